@@ -1,0 +1,26 @@
+/*
+ * The packet path's memory: one region per worker, reserved at start and cut into blocks by size class.
+ * Only its worker may call it.
+ */
+#pragma once
+
+#include <stddef.h>
+
+enum { ARENA_LARGEST = 256 * 1024 };
+
+struct arena;
+
+struct arena *arena_create(size_t bytes);
+void arena_destroy(struct arena *arena);
+
+/* Uninitialised and 16-byte aligned; NULL when the arena is full or `size` is past ARENA_LARGEST. */
+void *arena_alloc(struct arena *arena, size_t size);
+void *arena_zalloc(struct arena *arena, size_t size);
+/* On failure returns NULL and leaves `block` as it was. `block` may be NULL. */
+void *arena_resize(struct arena *arena, void *block, size_t size);
+void arena_free(struct arena *arena, void *block);
+
+/* Bytes in live blocks. */
+size_t arena_used(const struct arena *arena);
+/* Bytes in pages that any size class could still take. */
+size_t arena_room(const struct arena *arena);

@@ -1,0 +1,106 @@
+/* Borrowed bytes, and the checked way to read them. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+#include <string.h>
+
+#define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
+#define LIKELY(x) __builtin_expect(!!(x), 1)
+#define UNLIKELY(x) __builtin_expect(!!(x), 0)
+#define BIT(n) (UINT64_C(1) << (n))
+#define CONTAINER_OF(pointer, type, member) ((type *)((char *)(pointer)-offsetof(type, member)))
+#define SPAN(literal) ((struct span){ (const uint8_t *)(literal), sizeof(literal) - 1 })
+
+struct span {
+	const uint8_t *data;
+	size_t len;
+};
+
+static inline uint64_t min_u64(uint64_t a, uint64_t b)
+{
+	return a < b ? a : b;
+}
+
+static inline uint64_t max_u64(uint64_t a, uint64_t b)
+{
+	return a > b ? a : b;
+}
+
+static inline uint8_t ascii_lower(uint8_t c)
+{
+	return (uint8_t)(c - 'A') < 26 ? c | 0x20 : c;
+}
+
+static inline uint16_t load_le16(const uint8_t *at)
+{
+	uint16_t value;
+	memcpy(&value, at, sizeof value);
+	return value;
+}
+
+static inline uint32_t load_le32(const uint8_t *at)
+{
+	uint32_t value;
+	memcpy(&value, at, sizeof value);
+	return value;
+}
+
+static inline uint64_t load_le64(const uint8_t *at)
+{
+	uint64_t value;
+	memcpy(&value, at, sizeof value);
+	return value;
+}
+
+static inline uint16_t load_be16(const uint8_t *at)
+{
+	return __builtin_bswap16(load_le16(at));
+}
+
+static inline uint32_t load_be32(const uint8_t *at)
+{
+	return __builtin_bswap32(load_le32(at));
+}
+
+static inline uint64_t load_be64(const uint8_t *at)
+{
+	return __builtin_bswap64(load_le64(at));
+}
+
+/* Removes `len` bytes from the front and returns them, or NULL, changing nothing, if there are fewer. */
+static inline const uint8_t *span_take(struct span *span, size_t len)
+{
+	const uint8_t *front = span->data;
+	if (len > span->len || !front)
+		return NULL;
+	span->data += len;
+	span->len -= len;
+	return front;
+}
+
+static inline bool span_starts(struct span span, struct span prefix)
+{
+	return span.len >= prefix.len && (!prefix.len || !memcmp(span.data, prefix.data, prefix.len));
+}
+
+static inline bool span_starts_nocase(struct span span, struct span prefix)
+{
+	if (span.len < prefix.len)
+		return false;
+	for (size_t i = 0; i < prefix.len; i++)
+		if (ascii_lower(span.data[i]) != ascii_lower(prefix.data[i]))
+			return false;
+	return true;
+}
+
+static inline bool span_equal(struct span a, struct span b)
+{
+	return a.len == b.len && span_starts(a, b);
+}
+
+static inline bool span_equal_nocase(struct span a, struct span b)
+{
+	return a.len == b.len && span_starts_nocase(a, b);
+}

@@ -1,0 +1,36 @@
+/*
+ * Every counter is one row, COUNTER(id, "exported.name", "unit", "meaning"), in its folder's counters.def.
+ * A worker adds to its own array; any thread may read it.
+ */
+#pragma once
+
+#include <stdint.h>
+
+enum counter {
+#define COUNTER(id, name, unit, help) COUNTER_##id,
+#include "base/all_counters.def"
+#undef COUNTER
+	COUNTERS
+};
+
+struct counter_info {
+	const char *name, *unit, *help;
+};
+
+extern const struct counter_info counter_table[COUNTERS];
+
+struct counters {
+	uint64_t value[COUNTERS];
+};
+
+static inline uint64_t counter_read(const struct counters *counters, enum counter id)
+{
+	return __atomic_load_n(&counters->value[id], __ATOMIC_RELAXED);
+}
+
+static inline void counter_add(struct counters *counters, enum counter id, uint64_t amount)
+{
+	__atomic_store_n(&counters->value[id], counter_read(counters, id) + amount, __ATOMIC_RELAXED);
+}
+
+#define COUNT(counters, id) counter_add(counters, COUNTER_##id, 1)

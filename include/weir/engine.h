@@ -1,0 +1,39 @@
+/* One worker's inspection: decoded packets in, verdicts and events out. It runs on plain bytes. */
+#pragma once
+
+#include "weir/event.h"
+#include "weir/match.h"
+
+/* Rules compiled for the filter cascade. Never changes, and is shared by all workers. */
+struct ruleset;
+
+/* Takes the list, also on failure. */
+struct ruleset *ruleset_compile(struct rule_list *list, const struct settings *settings, struct error *error);
+void ruleset_destroy(struct ruleset *ruleset);
+const struct rule_list *ruleset_rules(const struct ruleset *ruleset);
+
+struct engine;
+
+struct engine_config {
+	const struct settings *settings;
+	const struct ruleset *ruleset;
+	struct match_shared *shared;
+	struct arena *arena;
+	struct counters *counters;
+	struct event_sink *events;
+	const struct frame_ops *frames;
+	bool is_inline;
+};
+
+enum { BURST_MOST = 32 };
+
+struct engine *engine_create(const struct engine_config *config);
+void engine_destroy(struct engine *engine);
+
+/* Judges up to BURST_MOST packets in order, setting each one's `drop` and verdict flags. Skips non-IP ones.
+ */
+void engine_inspect(struct engine *engine, struct packet *packets, unsigned count);
+/* Lets time pass: call it after each burst, and when idle. */
+void engine_tick(struct engine *engine, uint64_t now_us);
+/* Ends every flow, deciding what waited for that, and releases every frame. */
+void engine_flush(struct engine *engine);

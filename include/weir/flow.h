@@ -1,0 +1,68 @@
+/* The per-worker flow table. Only its worker may call it. */
+#pragma once
+
+#include "weir/stream.h"
+
+enum flow_flag {
+	FLOW_BLOCKED = 1 << 0, /* a drop rule fired; outlives FIN and RST */
+	FLOW_PASSED = 1 << 1,  /* a pass rule fired, or `bypass`: no more inspection */
+	FLOW_OPAQUE = 1 << 2,  /* encrypted; payloads are skipped */
+	FLOW_ALERTED = 1 << 3,
+	FLOW_PROBED = 1 << 4, /* `service` is settled, even if as none */
+};
+
+struct detect_flow;
+
+struct flow {
+	address_t address[2]; /* of the sender, by enum direction: the client's first */
+	uint16_t port[2];
+	uint16_t vlan[2];
+	uint8_t ip_version, ip_proto;
+	uint8_t service; /* index into the protocol table; 0 for none */
+	uint8_t flags;
+	uint32_t hash;
+	uint64_t first_us, last_us;
+	uint64_t bytes[2];
+	uint32_t packets[2];
+
+	/* The engine's; zero in a new flow. */
+	void *parser;
+	struct detect_flow *detect;
+	uint16_t rule_group[2];
+	uint16_t rules_generation;
+	uint8_t last_speaker; /* 1 + the direction that last sent payload */
+	uint8_t probed;	      /* directions, as ON_ bits, whose first bytes fit no protocol */
+	uint32_t turn_len;    /* bytes that the last speaker has sent since the other one spoke */
+
+	struct stream stream;
+};
+
+static_assert(sizeof(struct flow) <= 256, "an idle flow stays within four cache lines");
+
+struct flow_table;
+
+/* Called for every flow that leaves the table, by expiry, eviction, reuse of its ports or a flush. */
+typedef void flow_end_fn(void *user, struct flow *flow);
+
+struct flow_table *flow_table_create(const struct settings *settings, struct counters *counters,
+				     flow_end_fn *on_end, void *user);
+void flow_table_destroy(struct flow_table *table);
+
+/* Whether the packet belongs to a flow at all. */
+bool flow_tracks(const struct packet *packet);
+/* A burst is looked up in three sweeps, so that its cache misses overlap. This one prefetches the bucket. */
+uint32_t flow_hash(const struct flow_table *table, const struct packet *packet);
+void flow_prefetch(const struct flow_table *table, uint32_t hash);
+/* Finds or opens the packet's flow, and counts the packet on it. NULL if there is no room or it opens none.
+ */
+struct flow *flow_get(struct flow_table *table, const struct packet *packet, uint32_t hash,
+		      enum direction *direction);
+
+/* Ends some idle flows, with work bounded by `budget` entries. */
+void flow_table_expire(struct flow_table *table, uint64_t now_us, unsigned budget);
+void flow_table_flush(struct flow_table *table);
+
+/* In the sense of `flow:established`. */
+bool flow_established(const struct flow *flow);
+/* The same for each event of a flow; below 2^53, so that JSON readers keep it whole. */
+uint64_t flow_id(const struct flow *flow);

@@ -1,0 +1,80 @@
+/* Full matching: a rule's options against the bytes that detect/ offers. */
+#pragma once
+
+#include "weir/flow.h"
+#include "weir/rule.h"
+
+enum outcome {
+	OUTCOME_NO,    /* more bytes help only if they complete another of the rule's literals */
+	OUTCOME_MORE,  /* any further byte, or the end of the buffer, may change it */
+	OUTCOME_STATE, /* stopped by a flowbit, flowint or xbit */
+	OUTCOME_LIMIT, /* the work budget ran out; counted */
+	OUTCOME_MATCH,
+};
+
+enum view_end {
+	VIEW_COMPLETE,
+	VIEW_OPEN,   /* more may come: a test that it could undo is not decided yet */
+	VIEW_PAUSED, /* as open, but only negations with a bounded range wait; the others are decided now */
+};
+
+/* The part of a buffer that is in reach. */
+struct view {
+	struct span bytes;
+	uint64_t base; /* bytes of the buffer before these: depth, offset and ^ count from there */
+	enum view_end end;
+};
+
+/* A flow's flowbits and flowints, in the arena. NULL while it has none. Their ids are the same across
+ * reloads. */
+struct marks;
+/* Thresholds and xbits. Shared by all workers, without locks, and kept across reloads. */
+struct match_shared;
+/* A worker's scratch space. */
+struct match_worker;
+
+struct match {
+	struct match_worker *worker;
+	struct packet *packet; /* NULL when a flow is being ended */
+	struct flow *flow;     /* NULL for a packet that has none */
+	struct marks **marks;  /* NULL without a flow */
+	enum direction direction;
+	address_t source, destination;
+	uint64_t time_us;
+	bool big_endian; /* for the `dce` option */
+	/* Gives a SOURCE_PAYLOAD or SOURCE_FIELD buffer, transformed; false if there is none at that index.
+	 */
+	bool (*view)(struct match *match, const struct buffer *buffer, unsigned index, struct view *view);
+};
+
+struct match_shared *match_shared_create(const struct settings *settings);
+void match_shared_destroy(struct match_shared *shared);
+struct match_worker *match_worker_create(const struct settings *settings, struct match_shared *shared,
+					 struct arena *arena, struct counters *counters);
+void match_worker_destroy(struct match_worker *worker);
+
+/* Changes no state. */
+enum outcome match_rule(const struct rule *rule, struct match *match);
+/* Straight after a match: sets flowbits, flowints and xbits. Returns whether the flow's marks changed. */
+bool match_apply(const struct rule *rule, struct match *match);
+/* Straight after a match of RULE_REPLACES on the packet's own payload: rewrites it. */
+void match_replace(const struct rule *rule, struct match *match);
+
+enum threshold_result {
+	THRESHOLD_FIRE,
+	THRESHOLD_QUIET, /* the action holds, but no alert is logged */
+	THRESHOLD_BELOW, /* neither */
+};
+
+/* Counts one match. `action` comes in as the rule's, and a rate filter may change it. */
+enum threshold_result match_threshold(const struct rule *rule, struct match *match, enum action *action);
+
+/* Applies a buffer's transforms. `scratch` has room for transform_room(); the result may lie in `bytes`. */
+size_t transform_room(const struct buffer *buffer, size_t len);
+struct span transform_apply(const struct buffer *buffer, struct match_worker *worker, struct span bytes,
+			    uint8_t *scratch);
+
+bool marks_has(const struct marks *marks, uint32_t bit);
+/* The flowbits that are set. */
+size_t marks_bits(const struct marks *marks, const uint32_t **bits);
+void marks_free(struct arena *arena, struct marks *marks);

@@ -1,0 +1,64 @@
+/* TCP state and reassembly for one flow. Only the flow's worker may call it. */
+#pragma once
+
+#include "weir/window.h"
+
+struct stream_holes;
+
+struct stream_side {
+	/* Delivered bytes: at least the last `stream.window` before the newest delivery, and all
+	 * unacknowledged. */
+	struct window window;
+	struct stream_holes *holes; /* out-of-order segments */
+	uint32_t next_seq, acked_seq;
+	uint8_t flags, ttl;
+};
+
+/* All zero is a session that has seen nothing. */
+struct stream {
+	struct stream_side side[2]; /* by the sender's enum direction */
+};
+
+/* Receives a direction's bytes, once each and in order. */
+struct stream_sink {
+	/* `bytes` are already the end of the side's window, unless it is opaque. `frame` owns them, or is
+	 * NULL. */
+	void (*data)(struct stream_sink *sink, enum direction direction, struct span bytes, void *frame);
+	/* `len` bytes will never be seen. The window is empty and starts after them. */
+	void (*gap)(struct stream_sink *sink, enum direction direction, uint64_t len);
+	/* A FIN was reached in order, or a RST came. More bytes may still follow: the receiver may ignore it.
+	 */
+	void (*close)(struct stream_sink *sink, enum direction direction);
+};
+
+struct stream_context {
+	const struct settings *settings;
+	struct arena *arena;
+	struct store *store;
+	struct counters *counters;
+	struct stream_sink *sink;
+	bool is_inline;
+};
+
+/*
+ * Takes one TCP segment, and gives the sink all that it unlocks; an ACK may unlock the other direction.
+ * Returns why the segment must not be forwarded, if so. Inline it may clear URG, setting PACKET_REWRITTEN.
+ */
+enum drop_reason stream_segment(struct stream_context *context, struct stream *stream, struct packet *packet,
+				enum direction direction);
+/* Gives the sink what waits behind holes, and frees everything. */
+void stream_finish(struct stream_context *context, struct stream *stream);
+/* Frees everything, delivering nothing. */
+void stream_discard(struct stream_context *context, struct stream *stream);
+/* While opaque, a side's bytes are delivered but not kept: nothing will look back at ciphertext. */
+void stream_set_opaque(struct stream_context *context, struct stream *stream, enum direction direction,
+		       bool opaque);
+
+/* In the sense of `flow:established`: the handshake is done, or the flow was met in the middle. */
+bool stream_established(const struct stream *stream);
+/* Both sides have sent FIN, or one a RST. */
+bool stream_closed(const struct stream *stream);
+/* Whether this direction's first bytes were missed. */
+bool stream_midstream(const struct stream *stream, enum direction direction);
+/* Whether `packet` opens a new connection on the ports of this one. */
+bool stream_reopened(const struct stream *stream, const struct packet *packet, enum direction direction);

@@ -1,0 +1,45 @@
+/*
+ * A window is the recent bytes of a stream, kept as references into the frames that brought them. The store
+ * behind all of a worker's windows keeps the number of frames held within a budget, by copying the oldest
+ * pieces into the arena. When that is full too, it forgets judged bytes, oldest first, and counts it.
+ */
+#pragma once
+
+#include "weir/arena.h"
+#include "weir/counters.h"
+#include "weir/packet.h"
+#include "weir/settings.h"
+
+/* How the store keeps a frame alive past its packet's verdict. */
+struct frame_ops {
+	void (*hold)(void *frame);
+	void (*release)(void *frame);
+};
+
+struct store;
+struct piece;
+
+/* All zero is an empty window. It may not move while it holds bytes. */
+struct window {
+	struct piece *first, *last;
+	uint64_t start, end; /* stream offsets of the bytes held */
+};
+
+struct store *store_create(const struct settings *settings, struct arena *arena, struct counters *counters,
+			   const struct frame_ops *frames);
+void store_destroy(struct store *store);
+
+/*
+ * Adds bytes at the end. `frame` owns them, or is NULL to have them copied. With no room, returns false and
+ * leaves the window empty at the new end. It may shrink any other window.
+ */
+bool window_append(struct store *store, struct window *window, struct span bytes, void *frame);
+/* Forgets the whole pieces that lie before `offset`. */
+void window_trim(struct store *store, struct window *window, uint64_t offset);
+/* Forgets everything, and moves the end on by `skip` bytes. */
+void window_clear(struct store *store, struct window *window, uint64_t skip);
+/*
+ * The bytes [from, to), which must be held: in place if one piece has them, else gathered into `scratch`.
+ * Costs time for the pieces from `from` to the end only. Valid until the next append to any window.
+ */
+const uint8_t *window_read(const struct window *window, uint64_t from, uint64_t to, uint8_t *scratch);

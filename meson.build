@@ -1,0 +1,25 @@
+project('weir', 'c',
+  version: '0.1.0',
+  license: 'BSD-3-Clause',
+  meson_version: '>=1.0',
+  default_options: ['c_std=gnu11', 'buildtype=debugoptimized', 'warning_level=2', 'werror=true'])
+
+cc = meson.get_compiler('c')
+add_project_arguments('-D_GNU_SOURCE', '-DWEIR_VERSION="@0@"'.format(meson.project_version()),
+  '-Wshadow', '-Wstrict-prototypes', '-Wmissing-prototypes', '-Wvla',
+  '-Wno-unused-parameter', '-Wno-missing-field-initializers', language: 'c')
+
+includes = include_directories('include', 'src')
+dpdk = dependency('libdpdk', include_type: 'system')
+libraries = [dependency('threads'), cc.find_library('m')]
+foreach name : ['libhs', 'libpcap', 'libpcre2-8', 'libisal', 'libcrypto', 'libnghttp2', 'yaml-0.1', 'jansson']
+  libraries += dependency(name, include_type: 'system')
+endforeach
+
+subdir('src')
+
+# DPDK stays at the edge: everything in `core` runs on plain bytes.
+core = static_library('weir-core', core_sources, include_directories: includes, dependencies: libraries)
+core_dep = declare_dependency(link_with: core, include_directories: includes, dependencies: libraries)
+
+subdir('tests')

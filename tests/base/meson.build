@@ -1,0 +1,2 @@
+support_sources += files('random.c')
+unit_tests += ['base/arena']

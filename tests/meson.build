@@ -1,0 +1,13 @@
+# Each folder adds its cmocka programs to `unit_tests`, as 'folder/name' for folder/name_test.c.
+unit_tests = []
+support_sources = []
+foreach folder : ['base', 'decode', 'flow', 'stream', 'protocol', 'rules', 'match', 'mspm', 'detect', 'output', 'control', 'port', 'worker']
+  subdir(folder)
+endforeach
+
+test_dep = declare_dependency(include_directories: '.', dependencies: [core_dep, dependency('cmocka')])
+support = static_library('test-support', support_sources, dependencies: test_dep)
+foreach name : unit_tests
+  test(name, executable(name.underscorify(), name + '_test.c', link_with: support, dependencies: test_dep),
+    suite: 'unit', timeout: 300)
+endforeach
