@@ -11,3 +11,10 @@ foreach name : unit_tests
   test(name, executable(name.underscorify(), name + '_test.c', link_with: support, dependencies: test_dep),
     suite: 'unit', timeout: 300)
 endforeach
+
+recorder = static_library('recorder', recorder_sources, dependencies: test_dep)
+foreach name : protocol_tests
+  program = executable('protocol_' + name.underscorify(), 'protocol' / name + '_test.c',
+    link_whole: recorder, link_with: support, dependencies: test_dep)
+  test('protocol' / name, program, suite: 'unit', timeout: 300)
+endforeach

@@ -1,0 +1,1 @@
+core_sources += files('fields.c', 'gather.c', 'table.c')

@@ -1,0 +1,61 @@
+/* Numbers the fields of all protocols by distinct name. Built before main(), and constant from then on. */
+#include "weir/protocol.h"
+
+struct named_field {
+	const struct field *row;
+	uint64_t services;
+	unsigned directions;
+	uint8_t index[PROTOCOLS_MOST]; /* meaningful for the bits of `services` */
+};
+
+static struct named_field fields[FIELDS_MOST];
+static unsigned count;
+
+static struct named_field *find_or_add(const struct field *row)
+{
+	for (unsigned id = 0; id < count; id++)
+		if (!strcmp(fields[id].row->name, row->name))
+			return &fields[id];
+	assert(count < FIELDS_MOST);
+	fields[count].row = row;
+	return &fields[count++];
+}
+
+__attribute__((constructor)) static void index_fields(void)
+{
+	for (unsigned service = 1; service < protocol_count; service++) {
+		const struct protocol *protocol = protocols[service];
+		assert(protocol->field_count <= PROTOCOL_FIELDS_MOST);
+		for (unsigned i = 0; i < protocol->field_count; i++) {
+			struct named_field *field = find_or_add(&protocol->fields[i]);
+			field->services |= BIT(service);
+			field->directions |= protocol->fields[i].directions;
+			field->index[service] = (uint8_t)i;
+		}
+	}
+}
+
+unsigned field_count(void)
+{
+	return count;
+}
+
+const struct field *field_row(unsigned id)
+{
+	return fields[id].row;
+}
+
+uint64_t field_services(unsigned id)
+{
+	return fields[id].services;
+}
+
+unsigned field_directions(unsigned id)
+{
+	return fields[id].directions;
+}
+
+int field_index(unsigned id, unsigned service)
+{
+	return fields[id].services & BIT(service) ? fields[id].index[service] : -1;
+}

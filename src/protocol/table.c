@@ -1,0 +1,61 @@
+/* The list of protocols, and recognising one by a flow's first bytes. */
+#include <netinet/in.h>
+#include <strings.h>
+
+#include "weir/protocol.h"
+
+#define PROTOCOL(name) extern const struct protocol name##_protocol;
+#include "protocol/protocols.def"
+#undef PROTOCOL
+
+const struct protocol *const protocols[] = {
+	NULL,
+#define PROTOCOL(name) &name##_protocol,
+#include "protocol/protocols.def"
+#undef PROTOCOL
+};
+
+const unsigned protocol_count = COUNT_OF(protocols);
+
+static_assert(COUNT_OF(protocols) <= PROTOCOLS_MOST, "a set of protocols is one word");
+
+static bool has_word(const char *words, const char *word)
+{
+	while (words && *words) {
+		size_t len = strcspn(words, " ");
+		if (len == strlen(word) && !strncasecmp(words, word, len))
+			return true;
+		words += len + strspn(words + len, " ");
+	}
+	return false;
+}
+
+uint64_t protocol_named(const char *name)
+{
+	uint64_t services = 0;
+	for (unsigned service = 1; service < protocol_count; service++)
+		if (has_word(protocols[service]->rule_names, name))
+			services |= BIT(service);
+	return services;
+}
+
+enum probe protocol_probe(const struct parse *parse, struct span bytes, uint8_t *service)
+{
+	const unsigned transport = parse->ip_proto == IPPROTO_TCP ? ON_TCP : ON_UDP;
+	bool undecided = false;
+
+	if (!bytes.len)
+		return PROBE_MORE;
+	for (unsigned i = 1; i < protocol_count; i++) {
+		const struct protocol *protocol = protocols[i];
+		if (!(protocol->transports & transport) || !protocol->probe)
+			continue;
+		enum probe answer = protocol->probe(parse, bytes);
+		if (answer == PROBE_YES || answer == PROBE_REVERSED) {
+			*service = (uint8_t)i;
+			return answer;
+		}
+		undecided |= answer == PROBE_MORE;
+	}
+	return undecided && transport == ON_TCP && bytes.len < PROBE_BYTES_MOST ? PROBE_MORE : PROBE_NO;
+}
