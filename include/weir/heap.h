@@ -3,6 +3,7 @@
 
 #include <stddef.h>
 
+_Noreturn void heap_exhausted(void);
 void *heap_zalloc(size_t count, size_t size);
 void *heap_copy(const void *data, size_t size);
 char *heap_string(const char *text);

@@ -4,12 +4,16 @@
 #include <stdlib.h>
 #include <string.h>
 
+void heap_exhausted(void)
+{
+	fputs("weir: out of memory\n", stderr);
+	_Exit(EXIT_FAILURE);
+}
+
 static void *checked(void *block)
 {
-	if (!block) {
-		fputs("weir: out of memory\n", stderr);
-		_Exit(EXIT_FAILURE);
-	}
+	if (!block)
+		heap_exhausted();
 	return block;
 }
 

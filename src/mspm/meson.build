@@ -1,0 +1,1 @@
+core_sources += files('compile.c', 'hyperscan.c', 'pinned.c', 'rarity.c', 'scan.c', 'scan_avx2.c', 'search.c')

@@ -1,0 +1,69 @@
+/* The multi-string pattern matcher: which of many short literals does a buffer hold? */
+#pragma once
+
+#include "weir/bytes.h"
+#include "weir/error.h"
+
+/* Longer literals are represented by their rarest piece, which bounds what must be kept across segments. */
+enum { PATTERN_MOST = 16 };
+
+struct pattern {
+	uint8_t bytes[PATTERN_MOST];
+	uint8_t len;
+	bool nocase;
+};
+
+enum mspm_kernel { MSPM_FASTEST, MSPM_PORTABLE, MSPM_HYPERSCAN };
+
+/* A pattern that was found, with the ends of its first and last occurrence. */
+struct hit {
+	uint32_t pattern, first_end, last_end;
+};
+
+/* The result of a scan, and a worker's scratch space. */
+struct hits {
+	struct hit *items;
+	uint32_t count;
+	uint32_t *slots; /* by pattern: its index in `items`, if that item agrees */
+	size_t room;
+	void *hyperscan;
+};
+
+struct mspm;
+
+struct mspm *mspm_compile(const struct pattern *patterns, size_t count, enum mspm_kernel kernel,
+			  struct error *error);
+void mspm_destroy(struct mspm *mspm);
+
+/* Makes zeroed or earlier `hits` large enough for this matcher too. Load time only. */
+void hits_fit(struct hits *hits, const struct mspm *mspm);
+void hits_fini(struct hits *hits);
+
+/* Replaces the contents of `hits`. Exact: each pattern that occurs is reported once, and no other. */
+void mspm_scan(const struct mspm *mspm, struct span bytes, struct hits *hits);
+
+/* Lookups for literals whose place is known: at an offset from the start, or at the very end. */
+
+enum { PINNED_AT_END = UINT16_MAX };
+
+struct pin {
+	struct pattern pattern; /* of a length that pinned_width() gives */
+	uint16_t offset;
+	uint32_t value;
+};
+
+struct pinned;
+
+typedef void pinned_found_fn(void *user, uint32_t value);
+
+/* How much of a literal of this length one lookup can use. */
+size_t pinned_width(size_t len);
+struct pinned *pinned_compile(const struct pin *pins, size_t count);
+void pinned_destroy(struct pinned *pinned);
+/* Reports each pin that matches, letter case aside, and very rarely one that does not. */
+void pinned_lookup(const struct pinned *pinned, struct span bytes, pinned_found_fn *found, void *user);
+
+/* How surprising these bytes would be at a given place in ordinary traffic, in bits. */
+float rarity_bits(struct span bytes);
+/* The start of the rarest piece of `len` bytes. */
+size_t rarity_best_piece(struct span bytes, size_t len);

@@ -1,0 +1,173 @@
+#include "test.h"
+#include "weir/heap.h"
+#include "weir/mspm.h"
+#include "weir/search.h"
+
+enum { PATTERNS = 300 };
+
+/* Few distinct bytes, among them pairs that differ only in the case bit, make near misses common. */
+static void fill(uint64_t *seed, uint8_t *bytes, size_t len)
+{
+	static const uint8_t alphabet[] = { 'a', 'A', 'z', 'Z', '@', '`', 0, ' ', 0xc1, 0xe1 };
+	for (size_t i = 0; i < len; i++)
+		bytes[i] = alphabet[random_below(seed, sizeof alphabet)];
+}
+
+static size_t make_patterns(uint64_t *seed, struct pattern *patterns)
+{
+	size_t count = 1 + random_below(seed, random_below(seed, 2) ? PATTERNS : 8);
+	unsigned shortest = 1 + random_below(seed, 12);
+	for (size_t i = 0; i < count; i++) {
+		patterns[i] =
+			(struct pattern){ .len = shortest + random_below(seed, PATTERN_MOST + 1 - shortest),
+					  .nocase = random_below(seed, 2) };
+		fill(seed, patterns[i].bytes, patterns[i].len);
+	}
+	return count;
+}
+
+/* Exactly sized, with patterns planted in it, also at both ends. */
+static struct span make_input(uint64_t *seed, const struct pattern *patterns, size_t count)
+{
+	size_t len = random_below(seed, random_below(seed, 8) ? 100 : 3000);
+	uint8_t *bytes = heap_zalloc(len, 1);
+	fill(seed, bytes, len);
+	for (unsigned plant = 0; plant < 6; plant++) {
+		const struct pattern *pattern = &patterns[random_below(seed, count)];
+		if (pattern->len > len)
+			continue;
+		size_t room = len - pattern->len;
+		size_t at = plant == 4 ? 0 : plant == 5 ? room : random_below(seed, room + 1);
+		memcpy(bytes + at, pattern->bytes, pattern->len);
+		bytes[at + random_below(seed, pattern->len)] ^= random_below(seed, 2) << 5;
+	}
+	return (struct span){ bytes, len };
+}
+
+static struct hit plain_hit(const struct pattern *patterns, uint32_t index, struct span input)
+{
+	struct span needle = { patterns[index].bytes, patterns[index].len };
+	struct hit hit = { .pattern = index };
+	for (size_t at = 0; at < input.len; at++) {
+		struct span rest = { input.data + at, input.len - at };
+		if (patterns[index].nocase ? span_starts_nocase(rest, needle) : span_starts(rest, needle)) {
+			hit.last_end = at + needle.len;
+			hit.first_end = hit.first_end ? hit.first_end : hit.last_end;
+		}
+	}
+	return hit;
+}
+
+static void check_kernel(enum mspm_kernel kernel, unsigned sets)
+{
+	uint64_t seed = 1;
+	size_t found = 0;
+	struct hits hits = { 0 };
+	for (unsigned set = 0; set < sets; set++) {
+		struct pattern patterns[PATTERNS];
+		struct error error;
+		size_t count = make_patterns(&seed, patterns);
+		struct mspm *mspm = mspm_compile(patterns, count, kernel, &error);
+		assert_non_null(mspm);
+		hits_fit(&hits, mspm);
+		for (unsigned round = 0; round < 20; round++) {
+			struct span input = make_input(&seed, patterns, count);
+			mspm_scan(mspm, input, &hits);
+			size_t expected = 0;
+			for (uint32_t i = 0; i < count; i++)
+				expected += plain_hit(patterns, i, input).last_end != 0;
+			assert_int_equal(hits.count, expected);
+			for (uint32_t i = 0; i < hits.count; i++) {
+				struct hit hit = plain_hit(patterns, hits.items[i].pattern, input);
+				assert_memory_equal(&hits.items[i], &hit, sizeof hit);
+			}
+			found += expected;
+			free((void *)input.data);
+		}
+		mspm_destroy(mspm);
+	}
+	hits_fini(&hits);
+	assert_true(found > (size_t)sets * 20);
+}
+
+static void vector_kernel_is_exact(void **state)
+{
+	check_kernel(MSPM_FASTEST, 200);
+}
+
+static void portable_kernel_is_exact(void **state)
+{
+	check_kernel(MSPM_PORTABLE, 200);
+}
+
+static void hyperscan_is_exact(void **state)
+{
+	check_kernel(MSPM_HYPERSCAN, 20);
+}
+
+static void search_agrees_with_its_twin(void **state)
+{
+	uint64_t seed = 2;
+	for (unsigned round = 0; round < 20000; round++) {
+		struct pattern pattern = { .len = 1 + random_below(&seed, PATTERN_MOST),
+					   .nocase = round & 1 };
+		fill(&seed, pattern.bytes, pattern.len);
+		struct span input = make_input(&seed, &pattern, 1), needle = { pattern.bytes, pattern.len };
+		uint32_t end = plain_hit(&pattern, 0, input).first_end;
+		const uint8_t *expected = end ? input.data + end - pattern.len : NULL;
+		assert_ptr_equal(search_literal(input, needle, pattern.nocase), expected);
+		assert_ptr_equal(search_literal_portable(input, needle, pattern.nocase), expected);
+		free((void *)input.data);
+	}
+}
+
+static void collect(void *found, uint32_t value)
+{
+	*(uint64_t *)found |= BIT(value);
+}
+
+static void pins_match_only_in_their_place(void **state)
+{
+	const struct pin pins[] = {
+		{ { "GET ", 4 }, 0, 0 },
+		{ { "/", 1 }, 4, 1 },
+		{ { ".bad.example.com", 16 }, PINNED_AT_END, 2 },
+		{ { ".com", 4 }, PINNED_AT_END, 3 },
+	};
+	const struct {
+		struct span input;
+		uint64_t found;
+	} cases[] = {
+		{ SPAN("get /"), BIT(0) | BIT(1) },
+		{ SPAN(" GET /"), 0 },
+		{ SPAN("GET"), 0 },
+		{ SPAN("x.BAD.example.com"), BIT(2) | BIT(3) },
+		{ SPAN("x.bad.example.com."), 0 },
+	};
+	struct pinned *pinned = pinned_compile(pins, COUNT_OF(pins));
+	for (size_t i = 0; i < COUNT_OF(cases); i++) {
+		uint64_t found = 0;
+		pinned_lookup(pinned, cases[i].input, collect, &found);
+		assert_int_equal(found, cases[i].found);
+	}
+	pinned_destroy(pinned);
+}
+
+static void the_rare_piece_is_chosen(void **state)
+{
+	assert_int_equal(rarity_best_piece(SPAN("User-Agent: qZx7Kw\r\nAccept: "), 6), 12);
+	assert_true(rarity_bits(SPAN("<script>")) < rarity_bits(SPAN("qZx7")));
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(vector_kernel_is_exact),
+		cmocka_unit_test(portable_kernel_is_exact),
+		cmocka_unit_test(hyperscan_is_exact),
+		cmocka_unit_test(search_agrees_with_its_twin),
+		cmocka_unit_test(pins_match_only_in_their_place),
+		cmocka_unit_test(the_rare_piece_is_chosen),
+	};
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
