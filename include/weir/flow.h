@@ -34,6 +34,7 @@ struct flow {
 	uint8_t probed;	      /* directions, as ON_ bits, whose first bytes fit no protocol */
 	uint32_t turn_len;    /* bytes that the last speaker has sent since the other one spoke */
 
+	uint8_t icmp_type; /* part of the key; a reply has its request's */
 	struct stream stream;
 };
 
@@ -58,9 +59,15 @@ void flow_prefetch(const struct flow_table *table, uint32_t hash);
 struct flow *flow_get(struct flow_table *table, const struct packet *packet, uint32_t hash,
 		      enum direction *direction);
 
+/* Swaps client and server, with all that `struct flow` keeps by direction, but for `rule_group`. */
+void flow_reverse(struct flow *flow);
+
 /* Ends some idle flows, with work bounded by `budget` entries. */
 void flow_table_expire(struct flow_table *table, uint64_t now_us, unsigned budget);
 void flow_table_flush(struct flow_table *table);
+
+/* Flows in the table now. */
+size_t flow_table_count(const struct flow_table *table);
 
 /* In the sense of `flow:established`. */
 bool flow_established(const struct flow *flow);

@@ -10,8 +10,14 @@ struct stream_side {
 	 * unacknowledged. */
 	struct window window;
 	struct stream_holes *holes; /* out-of-order segments */
-	uint32_t next_seq, acked_seq;
-	uint8_t flags, ttl;
+	uint32_t next_seq;	    /* of the byte at `window.end` */
+	uint32_t acked_seq;	    /* never past `next_seq` */
+	uint32_t claimed_seq;	    /* an ACK of bytes not seen; believed once the sender agrees */
+	uint32_t reach;		    /* the largest window that the receiver has offered */
+	uint32_t rival_seq;	    /* follows the latest SYN that did not fit this connection */
+	uint16_t flags;
+	uint8_t ttl;   /* the highest seen */
+	uint8_t scale; /* of the windows that this side offers */
 };
 
 /* All zero is a session that has seen nothing. */
@@ -29,6 +35,8 @@ struct stream_sink {
 	/* A FIN was reached in order, or a RST came. More bytes may still follow: the receiver may ignore it.
 	 */
 	void (*close)(struct stream_sink *sink, enum direction direction);
+	/* Optional. The packet's payload has no place in the stream, and can only be inspected alone. */
+	void (*stray)(struct stream_sink *sink, enum direction direction);
 };
 
 struct stream_context {
@@ -54,11 +62,16 @@ void stream_discard(struct stream_context *context, struct stream *stream);
 void stream_set_opaque(struct stream_context *context, struct stream *stream, enum direction direction,
 		       bool opaque);
 
+/* For `replace`: overwrites delivered bytes at a stream offset. Resends are then rewritten to agree. */
+void stream_replace(struct stream *stream, enum direction direction, uint64_t offset, struct span bytes);
+/* Swaps the directions. */
+void stream_reverse(struct stream *stream);
+
 /* In the sense of `flow:established`: the handshake is done, or the flow was met in the middle. */
 bool stream_established(const struct stream *stream);
 /* Both sides have sent FIN, or one a RST. */
 bool stream_closed(const struct stream *stream);
 /* Whether this direction's first bytes were missed. */
 bool stream_midstream(const struct stream *stream, enum direction direction);
-/* Whether `packet` opens a new connection on the ports of this one. */
-bool stream_reopened(const struct stream *stream, const struct packet *packet, enum direction direction);
+/* Whether `packet`, a SYN, opens a new connection on the ports of this one. Remembers one that yet may. */
+bool stream_reopened(struct stream *stream, const struct packet *packet, enum direction direction);

@@ -21,8 +21,9 @@ struct piece;
 
 /* All zero is an empty window. It may not move while it holds bytes. */
 struct window {
-	struct piece *first, *last;
+	struct piece *last;
 	uint64_t start, end; /* stream offsets of the bytes held */
+	bool shrunk;	     /* the store forgot bytes before `start` that no trim or clear has given up */
 };
 
 struct store *store_create(const struct settings *settings, struct arena *arena, struct counters *counters,
@@ -43,3 +44,11 @@ void window_clear(struct store *store, struct window *window, uint64_t skip);
  * Costs time for the pieces from `from` to the end only. Valid until the next append to any window.
  */
 const uint8_t *window_read(const struct window *window, uint64_t from, uint64_t to, uint8_t *scratch);
+/* Whether the held bytes at `offset` are `bytes`. Costs time for the pieces from the nearer end. */
+bool window_equals(const struct window *window, uint64_t offset, struct span bytes);
+/* Overwrites held bytes at `offset`, in their frames if that is where they lie. */
+void window_write(struct window *window, uint64_t offset, struct span bytes);
+/* Exchanges the contents of two windows. */
+void window_swap(struct window *a, struct window *b);
+/* The size of the newest piece, which holds all of the last append of up to 64 KiB; 0 if there is none. */
+size_t window_last_len(const struct window *window);

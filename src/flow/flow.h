@@ -1,0 +1,19 @@
+/* What the table needs to know about one flow. */
+#pragma once
+
+#include "weir/flow.h"
+
+/* Who gives way in a full table: the lowest first, and RANK_FIRM never. */
+enum flow_rank {
+	RANK_WEAK,     /* half-open, unanswered, or a single packet */
+	RANK_DOUBTFUL, /* closed, or established but seen in one direction only */
+	RANK_FIRM,     /* established both ways, or blocked */
+	RANKS
+};
+
+enum flow_rank flow_rank(const struct flow *flow);
+uint64_t flow_timeout_s(const struct flow *flow, const struct settings *settings);
+/* The ICMP type under which a request and its reply meet; 0 for other protocols. */
+uint8_t flow_icmp_type(const struct packet *packet);
+/* Makes a new flow of the packet's endpoints, and returns the packet's direction in it. */
+enum direction flow_init(struct flow *flow, const struct packet *packet, uint32_t hash);

@@ -1,0 +1,370 @@
+/*
+ * The flow table. A bucket is one cache line of short signatures and entry numbers; a full one spills into
+ * the next and counts that, so a lookup goes on only while something has spilled. The hash is keyed, and
+ * buckets are at most half full on average. Room for `flow.capacity` entries is reserved at start but touched
+ * only on use, freed entries first.
+ *
+ * Packets never reorder a list. Each flow waits in the queue of the rank it had when last looked at, and is
+ * looked at again after REVISIT_S: it has expired, or joins the queue of its present rank. A lookup checks
+ * the timeout too, so verdicts do not depend on when that happens. In a full table the oldest weak flow gives
+ * way, then a doubtful one, though never to a SYN; otherwise the packet has no flow, and `uninspected`
+ * decides.
+ */
+#include <netinet/in.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+
+#include "flow/flow.h"
+#include "weir/hash.h"
+#include "weir/heap.h"
+
+enum { CACHE_LINE = 64, SLOTS = 10, HUGE_PAGE = 2 << 20, US_PER_S = 1000000 };
+enum { REVISIT_S = 10, EVICTION_TRIES = 64 };
+enum { NO_ENTRY }; /* entries count from 1, so that untouched memory is empty */
+
+struct bucket {
+	uint16_t signature[SLOTS]; /* 0 for a free slot */
+	uint32_t spilled;	   /* flows that lie further on because this bucket was full */
+	uint32_t entry[SLOTS];
+};
+
+static_assert(sizeof(struct bucket) == CACHE_LINE, "a bucket is one cache line");
+
+struct entry {
+	_Alignas(CACHE_LINE) struct flow flow;
+};
+
+struct link {
+	uint32_t next;
+	uint32_t due_s;
+};
+
+struct queue {
+	uint32_t first, last;
+};
+
+struct flow_table {
+	struct bucket *buckets;
+	struct entry *entries;
+	struct link *links; /* by entry: its place in a queue, or among the freed */
+	uint32_t bucket_mask;
+	uint32_t capacity, touched, count, freed;
+	bool by_vlan;
+	struct hash_key key;
+	struct queue queues[RANKS];
+	const struct settings *settings;
+	struct counters *counters;
+	flow_end_fn *on_end;
+	void *user;
+	void *memory;
+	size_t memory_size;
+};
+
+struct flow_table *flow_table_create(const struct settings *settings, struct counters *counters,
+				     flow_end_fn *on_end, void *user)
+{
+	size_t entries = settings->flow_capacity + 1, buckets = 1;
+	while (buckets * SLOTS < 2 * entries)
+		buckets *= 2;
+	size_t used =
+		buckets * sizeof(struct bucket) + entries * (sizeof(struct entry) + sizeof(struct link));
+	uint8_t *memory = mmap(NULL, used + HUGE_PAGE, PROT_READ | PROT_WRITE,
+			       MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+	if (memory == MAP_FAILED)
+		return NULL;
+	uint8_t *aligned = memory + -(uintptr_t)memory % HUGE_PAGE;
+	madvise(aligned, used, MADV_HUGEPAGE);
+	struct flow_table *table = heap_zalloc(1, sizeof *table);
+	*table = (struct flow_table){
+		.buckets = (struct bucket *)aligned,
+		.entries = (struct entry *)(aligned + buckets * sizeof(struct bucket)),
+		.bucket_mask = (uint32_t)buckets - 1,
+		.capacity = (uint32_t)settings->flow_capacity,
+		.by_vlan = settings->flow_vlan,
+		.settings = settings,
+		.counters = counters,
+		.on_end = on_end,
+		.user = user,
+		.memory = memory,
+		.memory_size = used + HUGE_PAGE,
+	};
+	table->links = (struct link *)(table->entries + entries);
+	hash_key_init(&table->key);
+	return table;
+}
+
+void flow_table_destroy(struct flow_table *table)
+{
+	if (!table)
+		return;
+	munmap(table->memory, table->memory_size);
+	free(table);
+}
+
+static uint64_t hash_endpoint(const struct hash_key *key, address_t address, uint16_t port)
+{
+	uint64_t host = hash_fold((uint64_t)address ^ key->word[0], (uint64_t)(address >> 64) ^ key->word[1]);
+	return hash_fold(host ^ key->word[2], port ^ key->word[3]);
+}
+
+uint32_t flow_hash(const struct flow_table *table, const struct packet *packet)
+{
+	const struct hash_key *key = &table->key;
+	uint64_t ends = hash_endpoint(key, packet_source(packet), packet->source_port) +
+			hash_endpoint(key, packet_destination(packet), packet->destination_port);
+	uint64_t rest = packet->ip_proto;
+	if (UNLIKELY(!packet->source_port))
+		rest |= (uint64_t)flow_icmp_type(packet) << 8;
+	if (table->by_vlan)
+		rest |= (uint64_t)packet->vlan[0] << 16 | (uint64_t)packet->vlan[1] << 32;
+	uint64_t hash = hash_fold(ends ^ key->word[4], rest ^ key->word[5]);
+	hash ^= hash >> 32;
+	__builtin_prefetch(&table->buckets[hash & table->bucket_mask]);
+	return (uint32_t)hash;
+}
+
+static uint16_t signature_of(uint32_t hash)
+{
+	return (uint16_t)(hash >> 16 | 1);
+}
+
+static struct bucket *bucket_at(const struct flow_table *table, uint32_t place)
+{
+	return &table->buckets[place & table->bucket_mask];
+}
+
+static struct flow *flow_at(const struct flow_table *table, uint32_t entry)
+{
+	return &table->entries[entry].flow;
+}
+
+void flow_prefetch(const struct flow_table *table, uint32_t hash)
+{
+	const struct bucket *bucket = bucket_at(table, hash);
+	for (unsigned slot = 0; slot < SLOTS; slot++) {
+		if (bucket->signature[slot] != signature_of(hash))
+			continue;
+		const char *entry = (const char *)flow_at(table, bucket->entry[slot]);
+		for (size_t line = 0; line < sizeof(struct entry); line += CACHE_LINE)
+			__builtin_prefetch(entry + line, 1);
+		return;
+	}
+}
+
+static bool is_sent_by(const struct flow *flow, const struct packet *packet, enum direction direction)
+{
+	return flow->port[direction] == packet->source_port &&
+	       flow->port[!direction] == packet->destination_port &&
+	       flow->address[direction] == packet_source(packet) &&
+	       flow->address[!direction] == packet_destination(packet);
+}
+
+static bool belongs_to(const struct flow_table *table, const struct flow *flow, const struct packet *packet,
+		       enum direction *direction)
+{
+	if (flow->ip_proto != packet->ip_proto || flow->ip_version != packet->ip_version)
+		return false;
+	if (UNLIKELY(!packet->source_port) && flow->icmp_type != flow_icmp_type(packet))
+		return false;
+	if (table->by_vlan && (flow->vlan[0] != packet->vlan[0] || flow->vlan[1] != packet->vlan[1]))
+		return false;
+	/* Directions alternate at random, so the ports pick one without a branch. */
+	*direction = flow->port[TO_SERVER] != packet->source_port;
+	if (LIKELY(is_sent_by(flow, packet, *direction)))
+		return true;
+	*direction = TO_CLIENT;
+	return is_sent_by(flow, packet, TO_CLIENT);
+}
+
+static struct flow *find(const struct flow_table *table, const struct packet *packet, uint32_t hash,
+			 enum direction *direction)
+{
+	for (uint32_t probes = 0; probes <= table->bucket_mask; probes++) {
+		const struct bucket *bucket = bucket_at(table, hash + probes);
+		for (unsigned slot = 0; slot < SLOTS; slot++)
+			if (bucket->signature[slot] == signature_of(hash) &&
+			    belongs_to(table, flow_at(table, bucket->entry[slot]), packet, direction))
+				return flow_at(table, bucket->entry[slot]);
+		if (!bucket->spilled)
+			break;
+	}
+	return NULL;
+}
+
+static void index_add(struct flow_table *table, uint32_t hash, uint32_t entry)
+{
+	for (uint32_t place = hash;; place++) {
+		struct bucket *bucket = bucket_at(table, place);
+		for (unsigned slot = 0; slot < SLOTS; slot++)
+			if (!bucket->signature[slot]) {
+				bucket->signature[slot] = signature_of(hash);
+				bucket->entry[slot] = entry;
+				return;
+			}
+		bucket->spilled++;
+	}
+}
+
+static void index_remove(struct flow_table *table, uint32_t hash, uint32_t entry)
+{
+	for (uint32_t place = hash;; place++) {
+		struct bucket *bucket = bucket_at(table, place);
+		for (unsigned slot = 0; slot < SLOTS; slot++)
+			if (bucket->entry[slot] == entry) {
+				bucket->signature[slot] = 0;
+				bucket->entry[slot] = NO_ENTRY;
+				return;
+			}
+		bucket->spilled--;
+	}
+}
+
+static void enqueue(struct flow_table *table, enum flow_rank rank, uint32_t entry, uint64_t now_us)
+{
+	struct queue *queue = &table->queues[rank];
+	table->links[entry] = (struct link){ NO_ENTRY, (uint32_t)(now_us / US_PER_S) + REVISIT_S };
+	if (queue->first)
+		table->links[queue->last].next = entry;
+	else
+		queue->first = entry;
+	queue->last = entry;
+}
+
+static uint32_t dequeue(struct flow_table *table, enum flow_rank rank)
+{
+	uint32_t entry = table->queues[rank].first;
+	table->queues[rank].first = table->links[entry].next;
+	__builtin_prefetch(flow_at(table, table->links[entry].next));
+	return entry;
+}
+
+/* Ends the flow of an entry that is in no queue. */
+static void release(struct flow_table *table, uint32_t entry)
+{
+	struct flow *flow = flow_at(table, entry);
+	index_remove(table, flow->hash, entry);
+	table->on_end(table->user, flow);
+	table->links[entry].next = table->freed;
+	table->freed = entry;
+	table->count--;
+}
+
+/* A capture's clock may step back, so `now_us` may lie before the flow's last packet. */
+static bool has_expired(const struct flow_table *table, const struct flow *flow, uint64_t now_us)
+{
+	return now_us > flow->last_us + US_PER_S &&
+	       now_us > flow->last_us + flow_timeout_s(flow, table->settings) * US_PER_S;
+}
+
+static bool evict(struct flow_table *table, const struct packet *packet)
+{
+	bool is_syn = packet->ip_proto == IPPROTO_TCP && packet->tcp_flags & TCP_SYN;
+	unsigned tries = EVICTION_TRIES;
+	for (unsigned rank = RANK_WEAK; rank <= RANK_DOUBTFUL; rank++) {
+		for (; tries && table->queues[rank].first; tries--) {
+			uint32_t entry = dequeue(table, rank);
+			const struct flow *flow = flow_at(table, entry);
+			enum flow_rank now = flow_rank(flow);
+			bool spared = is_syn && now == RANK_DOUBTFUL && !stream_closed(&flow->stream);
+			if (now <= rank && !spared) {
+				COUNT(table->counters, flow_evicted);
+				release(table, entry);
+				return true;
+			}
+			enqueue(table, now, entry, packet->time_us);
+		}
+	}
+	return false;
+}
+
+static struct flow *open_flow(struct flow_table *table, const struct packet *packet, uint32_t hash,
+			      enum direction *direction)
+{
+	if (table->count == table->capacity && !evict(table, packet)) {
+		COUNT(table->counters, flow_no_room);
+		return NULL;
+	}
+	uint32_t entry = table->freed;
+	if (entry)
+		table->freed = table->links[entry].next;
+	else
+		entry = ++table->touched;
+	table->count++;
+	index_add(table, hash, entry);
+	enqueue(table, RANK_WEAK, entry, packet->time_us);
+	COUNT(table->counters, flow_opened);
+	*direction = flow_init(flow_at(table, entry), packet, hash);
+	return flow_at(table, entry);
+}
+
+/* Only time lifts a block: the segments that would prove the old connection dead were never forwarded. */
+static bool is_reopened(struct flow *flow, const struct packet *packet, enum direction direction)
+{
+	return packet->tcp_flags & TCP_SYN && packet->ip_proto == IPPROTO_TCP &&
+	       !(packet->flags & PACKET_BAD_CHECKSUM) && !(flow->flags & FLOW_BLOCKED) &&
+	       stream_reopened(&flow->stream, packet, direction);
+}
+
+/* Ends a flow, and starts the packet's in the same entry. */
+static enum direction renew(struct flow_table *table, struct flow *flow, const struct packet *packet,
+			    enum counter why)
+{
+	counter_add(table->counters, why, 1);
+	COUNT(table->counters, flow_opened);
+	table->on_end(table->user, flow);
+	return flow_init(flow, packet, flow->hash);
+}
+
+struct flow *flow_get(struct flow_table *table, const struct packet *packet, uint32_t hash,
+		      enum direction *direction)
+{
+	struct flow *flow = find(table, packet, hash, direction);
+	if (!flow)
+		flow = open_flow(table, packet, hash, direction);
+	else if (UNLIKELY(has_expired(table, flow, packet->time_us)))
+		*direction = renew(table, flow, packet, COUNTER_flow_expired);
+	else if (UNLIKELY(is_reopened(flow, packet, *direction)))
+		*direction = renew(table, flow, packet, COUNTER_flow_reused);
+	if (!flow)
+		return NULL;
+	flow->last_us = max_u64(flow->last_us, packet->time_us);
+	flow->packets[*direction] += flow->packets[*direction] < UINT32_MAX;
+	flow->bytes[*direction] += packet->len + packet->payload_lost;
+	return flow;
+}
+
+static bool is_due(const struct flow_table *table, enum flow_rank rank, uint64_t now_us)
+{
+	uint32_t first = table->queues[rank].first;
+	/* Due, or further off than was ever set, because the clock stepped back. */
+	return first && table->links[first].due_s - (uint32_t)(now_us / US_PER_S) - 1 >= 2 * REVISIT_S;
+}
+
+void flow_table_expire(struct flow_table *table, uint64_t now_us, unsigned budget)
+{
+	/* The firm go first: they come due at a bounded rate, while a flood of weak ones has eviction to end
+	 * it. */
+	for (unsigned rank = RANKS; rank--;) {
+		for (; budget && is_due(table, rank, now_us); budget--) {
+			uint32_t entry = dequeue(table, rank);
+			if (has_expired(table, flow_at(table, entry), now_us)) {
+				COUNT(table->counters, flow_expired);
+				release(table, entry);
+			} else {
+				enqueue(table, flow_rank(flow_at(table, entry)), entry, now_us);
+			}
+		}
+	}
+}
+
+void flow_table_flush(struct flow_table *table)
+{
+	for (unsigned rank = RANKS; rank--;)
+		while (table->queues[rank].first)
+			release(table, dequeue(table, rank));
+}
+
+size_t flow_table_count(const struct flow_table *table)
+{
+	return table->count;
+}

@@ -1,0 +1,221 @@
+/*
+ * Decides where a segment's bytes belong. Inline, every byte that the receiver may yet take is forwarded in
+ * one version only, so it does not matter which copy the receiver prefers, or which segments it discards.
+ *
+ *   in order                             delivered, whatever window was offered
+ *   past a hole                          forwarded and kept; with no room dropped (passive: holes become
+ * gaps) past every window ever offered       dropped resent, acknowledged                 passes resent,
+ * unacknowledged               dropped if it differs (passive: the first copy wins) resent, first copy no
+ * longer held    `uninspected` decides, as for the start of a stream met later on before the SYN, or in a gap
+ * dropped: else a forged SYN or ACK would smuggle bytes in
+ */
+#include "stream/side.h"
+
+struct segment {
+	uint32_t seq;
+	struct span bytes;
+	uint32_t lost; /* more bytes, which the capture cut off */
+};
+
+static uint32_t segment_len(const struct segment *segment)
+{
+	return (uint32_t)segment->bytes.len + segment->lost;
+}
+
+static void segment_skip(struct segment *segment, uint64_t len)
+{
+	len = min_u64(len, segment_len(segment));
+	size_t captured = min_u64(len, segment->bytes.len);
+	span_take(&segment->bytes, captured);
+	segment->lost -= (uint32_t)(len - captured);
+	segment->seq += (uint32_t)len;
+}
+
+static void segment_skip_to(struct segment *segment, uint32_t seq)
+{
+	if (seq_distance(seq, segment->seq) > 0)
+		segment_skip(segment, seq - segment->seq);
+}
+
+static enum drop_reason uninspected(const struct stream_context *context)
+{
+	return context->settings->uninspected == UNINSPECTED_DROP ? DROP_uninspected : DROP_none;
+}
+
+enum drop_reason payload_stray(const struct half *half, const struct packet *packet, enum drop_reason reason)
+{
+	struct stream_sink *sink = half->context->sink;
+	if (sink->stray && packet->payload_len)
+		sink->stray(sink, half->direction);
+	return reason;
+}
+
+/* RFC 9293 section 3.8.4: it may carry one byte of garbage, just before the next. */
+static bool is_keep_alive(const struct stream_side *side, const struct segment *segment)
+{
+	return segment_len(segment) == 1 && segment->seq + 1 == side->next_seq;
+}
+
+static bool in_unseen(const struct stream_side *side, const struct segment *segment)
+{
+	const struct stream_holes *holes = side->holes;
+	return holes && holes->unseen_seq != holes->unseen_end_seq &&
+	       seq_distance(segment->seq, holes->unseen_end_seq) < 0 &&
+	       seq_distance(segment->seq + segment_len(segment), holes->unseen_seq) > 0;
+}
+
+/* Checks the part of a resend that the window holds, or makes it agree where it is allowed to differ. */
+static enum drop_reason check_first_copy(const struct half *half, struct packet *packet,
+					 const struct segment *segment, bool may_differ)
+{
+	const struct window *window = &half->side->window;
+	uint32_t behind = half->side->next_seq - segment->seq;
+	struct span old = { segment->bytes.data, min_u64(segment->bytes.len, behind) };
+	uint64_t offset = window->end - behind;
+	if (window_equals(window, offset, old))
+		return DROP_none;
+	if (!may_differ) {
+		COUNT(half->context->counters, stream_conflict);
+		return DROP_stream_conflict;
+	}
+	if (half->context->is_inline) {
+		uint8_t *place = packet->data + (old.data - packet->data);
+		memmove(place, window_read(window, offset, offset + old.len, place), old.len);
+		packet->flags |= PACKET_REWRITTEN;
+	}
+	return DROP_none;
+}
+
+/* Judges the part of a segment that lies before `next_seq`. */
+static enum drop_reason check_resend(const struct half *half, struct packet *packet, struct segment segment)
+{
+	struct stream_context *context = half->context;
+	const struct stream_side *side = half->side;
+	const struct window *window = &side->window;
+	COUNT(context->counters, stream_resent);
+	bool keep_alive = is_keep_alive(side, &segment);
+	if (keep_alive && (side->acked_seq == side->next_seq || window->start == window->end))
+		return DROP_none;
+	bool before_start = side->next_seq - segment.seq > window->end;
+	if (side->flags & SIDE_SYN && (before_start || in_unseen(side, &segment))) {
+		COUNT(context->counters, stream_out_of_window);
+		return payload_stray(half, packet, DROP_stream_ambiguous);
+	}
+	if (!before_start || side->flags & SIDE_ACKED)
+		segment_skip_to(&segment, side->acked_seq);
+	if (!segment.bytes.len || segment.seq == side->next_seq || side->flags & SIDE_OPAQUE)
+		return before_start ? payload_stray(half, packet, DROP_none) : DROP_none;
+	uint64_t held = window->end - window->start;
+	if (side->next_seq - segment.seq > held) {
+		COUNT(context->counters, stream_unchecked);
+		if (payload_stray(half, packet, uninspected(context)))
+			return DROP_uninspected;
+		segment_skip_to(&segment, side->next_seq - (uint32_t)held);
+	}
+	/* Only an ACK tells a keep-alive from a second version of the last byte. */
+	bool may_differ = side->flags & SIDE_REPLACED || (keep_alive && !(side->flags & SIDE_ACKED));
+	return check_first_copy(half, packet, &segment, may_differ);
+}
+
+/* Delivers a segment that starts at or before `next_seq`, with what it unlocks. Held bytes came first, and
+ * win. */
+static void deliver_in_order(const struct half *half, struct segment segment, void *frame)
+{
+	struct stream_side *side = half->side;
+	for (;;) {
+		segment_skip_to(&segment, side->next_seq);
+		if (!segment_len(&segment) || side->flags & SIDE_DISCARDED)
+			return;
+		const struct held *first = holes_find(side->holes, side->next_seq);
+		uint32_t hole = first ? first->seq - side->next_seq : UINT32_MAX;
+		if (segment.bytes.len)
+			delivery_bytes(half,
+				       (struct span){ segment.bytes.data, min_u64(segment.bytes.len, hole) },
+				       frame);
+		else
+			delivery_gap(half, (uint32_t)min_u64(segment.lost, hole));
+		delivery_drain(half);
+	}
+}
+
+/* A passive sensor cannot ask for a segment again, so it stops waiting for what lies before. */
+static void give_up_holes(const struct half *half, const struct segment *segment, void *frame)
+{
+	struct stream_side *side = half->side;
+	const struct held *first;
+	while ((first = holes_find(side->holes, side->next_seq)) &&
+	       seq_distance(first->seq, segment->seq) <= 0)
+		delivery_skip_hole(half);
+	if (seq_distance(segment->seq, side->next_seq) > 0)
+		delivery_gap(half, segment->seq - side->next_seq);
+	deliver_in_order(half, *segment, frame);
+}
+
+static enum drop_reason keep_for_later(const struct half *half, const struct packet *packet,
+				       const struct segment *segment)
+{
+	struct stream_context *context = half->context;
+	struct stream_side *side = half->side;
+	if (!holes_keep(context, side, segment->seq, segment->bytes, segment->lost)) {
+		COUNT(context->counters, stream_no_room);
+		if (!context->is_inline)
+			give_up_holes(half, segment, packet->frame);
+		return DROP_stream_no_room;
+	}
+	COUNT(context->counters, stream_out_of_order);
+	delivery_settle_claim(half);
+	/* With no ACKs to close a hole that only the capture has, a sensor waits for a bounded stretch. */
+	if (!context->is_inline && !(side->flags & SIDE_ACKED))
+		while (side_holds(side) && side->holes->reserved > context->settings->stream_unacked)
+			delivery_skip_hole(half);
+	return DROP_none;
+}
+
+static enum drop_reason check_shrunken(const struct half *half)
+{
+	const struct window *window = &half->side->window;
+	if (!window->shrunk || window->end - window->start >= half->context->settings->stream_window)
+		return DROP_none;
+	COUNT(half->context->counters, stream_shrunken);
+	return uninspected(half->context);
+}
+
+static enum drop_reason take_irregular(const struct half *half, struct packet *packet, struct segment segment)
+{
+	struct stream_context *context = half->context;
+	struct stream_side *side = half->side;
+	if (!side_reaches(side, segment.seq)) {
+		COUNT(context->counters, stream_out_of_window);
+		return payload_stray(half, packet, DROP_stream_ambiguous);
+	}
+	int64_t ahead = seq_distance(segment.seq, side->next_seq);
+	enum drop_reason reason = ahead < 0 ? check_resend(half, packet, segment) : DROP_none;
+	if (ahead + segment_len(&segment) <= 0)
+		return reason;
+	segment_skip_to(&segment, side->next_seq);
+	if (!reason && !holes_agree(side->holes, segment.seq, segment.bytes)) {
+		COUNT(context->counters, stream_conflict);
+		reason = DROP_stream_conflict;
+	}
+	if (!reason)
+		reason = check_shrunken(half);
+	if (reason && context->is_inline)
+		return reason;
+	if (ahead > 0) {
+		enum drop_reason kept = keep_for_later(half, packet, &segment);
+		return reason ? reason : kept;
+	}
+	deliver_in_order(half, segment, packet->frame);
+	return reason;
+}
+
+enum drop_reason payload_take(const struct half *half, struct packet *packet, uint32_t seq)
+{
+	const struct stream_side *side = half->side;
+	if (LIKELY(seq == side->next_seq && !side->holes && !packet->payload_lost && !side->window.shrunk)) {
+		delivery_bytes(half, packet_payload(packet), packet->frame);
+		return DROP_none;
+	}
+	return take_irregular(half, packet,
+			      (struct segment){ seq, packet_payload(packet), packet->payload_lost });
+}

@@ -1,0 +1,359 @@
+/*
+ * TCP's control flags. There is no state machine for the connection: each direction is anchored by its own
+ * SYN, or by the first ACK or bytes seen, so split handshakes, one-way flows and flows met in the middle need
+ * no cases of their own. Since any one end may lie, what loses state needs the word of both:
+ *
+ * - An ACK of bytes not seen is only a claim, until the sender is seen to have got as far. An ACK on a
+ * segment outside its own window counts for nothing.
+ * - A RST or FIN is passed to the sink and shortens the flow's timeout, and new bytes undo it. Windows are
+ *   freed when both FINs are acknowledged. The payload of a RST enters no stream.
+ * - A SYN with a new number starts a new connection only if the other end has closed too, or answers it.
+ * - Urgent data stays in the stream; inline, URG is cleared so that the receiver agrees.
+ * - A segment whose TTL is under LOW_TTL and under half of its sender's highest changes nothing, and is
+ * dropped unless it is a bare ACK.
+ */
+#include "stream/side.h"
+
+enum { SEQ_AT = 4, ACK_AT = 8, FLAGS_AT = 13, WINDOW_AT = 14, OPTIONS_AT = 20 };
+enum { OPTION_END, OPTION_NOP, OPTION_SCALE = 3, OPTION_SCALE_LEN = 3 };
+enum { SCALE_MOST = 14, SCALE_NONE = UINT8_MAX }; /* RFC 7323 section 2.3 */
+enum { LOW_TTL = 16, REACH_LEAST = UINT16_MAX };
+
+static uint32_t header_word(const struct packet *packet, size_t at)
+{
+	return load_be32(packet->data + packet->l4 + at);
+}
+
+static uint32_t payload_size(const struct packet *packet)
+{
+	return packet->payload_len + packet->payload_lost;
+}
+
+static uint32_t first_seq(const struct stream_side *side)
+{
+	return side->next_seq - (uint32_t)side->window.end;
+}
+
+static bool is_unused(const struct stream_side *side)
+{
+	return !side->window.end && !side->holes;
+}
+
+static void anchor(struct stream_side *side, uint32_t seq)
+{
+	side->next_seq = side->acked_seq = seq;
+	side->flags |= SIDE_ANCHORED;
+}
+
+static uint8_t offered_scale(const struct packet *packet)
+{
+	const uint8_t *at = packet->data + packet->l4 + OPTIONS_AT, *end = packet->data + packet->payload;
+	while (end - at >= OPTION_SCALE_LEN && at[0] != OPTION_END) {
+		if (at[0] == OPTION_SCALE && at[1] == OPTION_SCALE_LEN)
+			return (uint8_t)min_u64(at[2], SCALE_MOST);
+		at += at[0] == OPTION_NOP ? 1 : min_u64(max_u64(at[1], 2), (uint64_t)(end - at));
+	}
+	return SCALE_NONE;
+}
+
+/* Errs on the large side: a window taken for too small would drop honest segments. */
+static uint32_t offered_window(const struct stream_side *sender, const struct stream_side *peer,
+			       const struct packet *packet)
+{
+	uint32_t window = load_be16(packet->data + packet->l4 + WINDOW_AT);
+	if (packet->tcp_flags & TCP_SYN || sender->scale == SCALE_NONE || peer->scale == SCALE_NONE)
+		return window;
+	return window << (sender->flags & SIDE_SCALE ? sender->scale : SCALE_MOST);
+}
+
+/* Of several SYNs, the receiver took another than the last. */
+static void follow_receiver(const struct half *half, uint32_t ack)
+{
+	struct stream_side *side = half->side;
+	if (ack - first_seq(side) <= side->window.end)
+		return;
+	while (delivery_skip_hole(half))
+		;
+	if (side->window.end)
+		delivery_gap(half, 0);
+	anchor(side, ack);
+}
+
+static void take_first_ack(const struct half *half, const struct packet *packet, uint32_t ack)
+{
+	struct stream_side *side = half->side;
+	if (!(side->flags & SIDE_ANCHORED)) {
+		anchor(side, ack);
+		if (packet->tcp_flags & TCP_SYN)
+			side->flags |= SIDE_SYN;
+	} else if (side->flags & SIDE_MANY_SYNS) {
+		follow_receiver(half, ack);
+	} else if (!(side->flags & SIDE_SYN) && seq_distance(ack, side->acked_seq) < 0) {
+		side->acked_seq = ack; /* it still waits for bytes from before the flow was met */
+	}
+	side->flags |= SIDE_ACKED;
+	side->reach = REACH_LEAST;
+}
+
+static void take_fin_ack(struct stream_context *context, struct stream *stream, struct stream_side *side)
+{
+	side->flags |= SIDE_FIN_ACKED;
+	side->acked_seq = side->next_seq;
+	if (!(stream->side[TO_SERVER].flags & stream->side[TO_CLIENT].flags & SIDE_FIN_ACKED))
+		return;
+	window_clear(context->store, &stream->side[TO_SERVER].window, 0);
+	window_clear(context->store, &stream->side[TO_CLIENT].window, 0);
+}
+
+/* `direction` is the packet's; the bytes that it acknowledges went the other way. */
+static inline void take_ack(struct stream_context *context, struct stream *stream,
+			    const struct packet *packet, enum direction direction)
+{
+	struct half half = half_of(context, stream, !direction);
+	struct stream_side *side = half.side;
+	uint32_t ack = header_word(packet, ACK_AT);
+	if (UNLIKELY(!(side->flags & SIDE_ACKED)))
+		take_first_ack(&half, packet, ack);
+	side->reach = (uint32_t)max_u64(side->reach, offered_window(&stream->side[direction], side, packet));
+	if (seq_distance(ack, side->acked_seq) <= 0)
+		return;
+	int64_t unseen = seq_distance(ack, side->next_seq);
+	if (LIKELY(unseen <= 0)) {
+		side->acked_seq = ack;
+		side->flags &= ~SIDE_CLAIMED;
+		delivery_trim(&half);
+	} else if (unseen == 1 && side->flags & SIDE_FIN) {
+		take_fin_ack(context, stream, side);
+	} else {
+		side->claimed_seq = ack;
+		side->flags |= SIDE_CLAIMED;
+		delivery_settle_claim(&half);
+	}
+}
+
+/* Whether the other end would look at a segment with this number at all (RFC 9293 section 3.10.7.4). */
+static bool is_acceptable(const struct stream_side *side, uint32_t seq)
+{
+	return seq == side->next_seq || !(side->flags & SIDE_ANCHORED) ||
+	       (side_reaches(side, seq) &&
+		seq_distance(side->acked_seq, seq) <= (int64_t)max_u64(side->reach, REACH_LEAST));
+}
+
+/* Whether a SYN, followed by `seq`, is this connection's. If so it anchors the side. */
+static bool take_syn(struct stream_side *side, const struct packet *packet, uint32_t seq)
+{
+	if (side->flags & SIDE_ANCHORED && seq != first_seq(side)) {
+		if (side->flags & SIDE_SYN && side->flags & SIDE_ACKED)
+			return false;
+		if (!is_unused(side) || side->flags & SIDE_ESTABLISHED) {
+			side->flags |= SIDE_MANY_SYNS;
+			return false;
+		}
+		side->flags |= SIDE_MANY_SYNS;
+	}
+	if (is_unused(side))
+		anchor(side, seq);
+	uint8_t scale = offered_scale(packet);
+	if (!(side->flags & SIDE_SCALE) || side->scale == SCALE_NONE ||
+	    (scale != SCALE_NONE && scale > side->scale))
+		side->scale = scale;
+	side->flags |= SIDE_SYN | SIDE_SCALE;
+	return true;
+}
+
+static void take_reset(struct stream_context *context, struct stream *stream, enum direction direction,
+		       uint32_t seq)
+{
+	struct stream_side *side = &stream->side[direction];
+	if (side->flags & SIDE_RESET || !is_acceptable(side, seq) ||
+	    (side->flags & SIDE_ANCHORED && seq_distance(seq, side->acked_seq) < 0))
+		return;
+	side->flags |= SIDE_RESET;
+	for (unsigned each = TO_SERVER; each <= TO_CLIENT; each++)
+		if (!(stream->side[each].flags & (SIDE_FIN | SIDE_DISCARDED)))
+			context->sink->close(context->sink, each);
+}
+
+/* A side met in the middle starts at its first bytes, even ones that are acknowledged already. */
+static void anchor_midstream(struct stream_side *side, uint32_t seq, uint32_t len)
+{
+	bool earlier = is_unused(side) && seq_distance(seq, side->next_seq) < 0 && len > 1;
+	if (!(side->flags & SIDE_ANCHORED) || earlier)
+		anchor(side, seq);
+}
+
+static void take_urgent(struct stream_context *context, struct packet *packet)
+{
+	COUNT(context->counters, stream_urgent);
+	if (context->is_inline) {
+		packet->data[packet->l4 + FLAGS_AT] &= (uint8_t)~TCP_URG;
+		packet->flags |= PACKET_REWRITTEN;
+	}
+}
+
+static bool has_low_ttl(struct stream_side *side, const struct packet *packet)
+{
+	side->ttl = (uint8_t)max_u64(side->ttl, packet->ttl);
+	return packet->ttl < LOW_TTL && packet->ttl < side->ttl / 2;
+}
+
+static void note_established(struct stream_context *context, struct stream *stream, enum direction direction)
+{
+	if (!((stream->side[TO_SERVER].flags | stream->side[TO_CLIENT].flags) &
+	      (SIDE_SYN | SIDE_ESTABLISHED)))
+		COUNT(context->counters, stream_midstream);
+	stream->side[direction].flags |= SIDE_ESTABLISHED;
+}
+
+static enum drop_reason take_any_segment(struct stream_context *context, struct stream *stream,
+					 struct packet *packet, enum direction direction)
+{
+	struct half half = half_of(context, stream, direction);
+	struct stream_side *side = half.side;
+	uint32_t seq = header_word(packet, SEQ_AT), len = payload_size(packet);
+	unsigned flags = packet->tcp_flags;
+	if (side->flags & SIDE_DISCARDED)
+		return DROP_none;
+	if (has_low_ttl(side, packet)) {
+		COUNT(context->counters, stream_low_ttl);
+		bool matters = len || flags & (TCP_SYN | TCP_FIN | TCP_RST);
+		return payload_stray(&half, packet, matters ? DROP_stream_ambiguous : DROP_none);
+	}
+	side->flags |= SIDE_SEEN;
+	if (flags & TCP_RST) {
+		take_reset(context, stream, direction, seq);
+		return payload_stray(&half, packet, DROP_none);
+	}
+	if (flags & TCP_URG)
+		take_urgent(context, packet);
+	if (flags & TCP_SYN) {
+		if (!take_syn(side, packet, ++seq)) {
+			COUNT(context->counters, stream_rival_syn);
+			return payload_stray(&half, packet, len ? DROP_stream_ambiguous : DROP_none);
+		}
+	} else if (flags & TCP_ACK || len) {
+		note_established(context, stream, direction);
+		if (!(side->flags & SIDE_SYN) && (len || flags & TCP_FIN))
+			anchor_midstream(side, seq, len);
+	}
+	if (flags & TCP_ACK && is_acceptable(side, seq))
+		take_ack(context, stream, packet, direction);
+	if (side->flags & SIDE_DISCARDED)
+		return DROP_none;
+	enum drop_reason reason = len ? payload_take(&half, packet, seq) : DROP_none;
+	if (flags & TCP_FIN && side->flags & SIDE_ANCHORED && !(reason && context->is_inline))
+		delivery_fin(&half, seq + len);
+	return reason;
+}
+
+enum drop_reason stream_segment(struct stream_context *context, struct stream *stream, struct packet *packet,
+				enum direction direction)
+{
+	const unsigned control = TCP_SYN | TCP_FIN | TCP_RST | TCP_URG | TCP_ACK;
+	const unsigned steady = SIDE_ESTABLISHED | SIDE_ANCHORED;
+	struct half half = half_of(context, stream, direction);
+	const struct stream_side *side = half.side;
+	uint32_t seq = header_word(packet, SEQ_AT);
+	if (UNLIKELY((packet->tcp_flags & control) != TCP_ACK || seq != side->next_seq ||
+		     packet->ttl != side->ttl || (side->flags & (steady | SIDE_DISCARDED)) != steady))
+		return take_any_segment(context, stream, packet, direction);
+	take_ack(context, stream, packet, direction);
+	if (!payload_size(packet) || side->flags & SIDE_DISCARDED)
+		return DROP_none;
+	return payload_take(&half, packet, seq);
+}
+
+void stream_finish(struct stream_context *context, struct stream *stream)
+{
+	for (unsigned direction = TO_SERVER; direction <= TO_CLIENT; direction++) {
+		struct half half = half_of(context, stream, direction);
+		while (half.side->holes && delivery_skip_hole(&half))
+			;
+	}
+	stream_discard(context, stream);
+}
+
+void stream_discard(struct stream_context *context, struct stream *stream)
+{
+	for (unsigned direction = TO_SERVER; direction <= TO_CLIENT; direction++) {
+		struct stream_side *side = &stream->side[direction];
+		if (side->holes)
+			holes_discard(context, side);
+		window_clear(context->store, &side->window, 0);
+		side->flags |= SIDE_DISCARDED;
+	}
+}
+
+void stream_set_opaque(struct stream_context *context, struct stream *stream, enum direction direction,
+		       bool opaque)
+{
+	struct stream_side *side = &stream->side[direction];
+	side->flags &= ~SIDE_OPAQUE;
+	if (opaque) {
+		side->flags |= SIDE_OPAQUE;
+		window_clear(context->store, &side->window, 0);
+	}
+}
+
+void stream_replace(struct stream *stream, enum direction direction, uint64_t offset, struct span bytes)
+{
+	struct stream_side *side = &stream->side[direction];
+	side->flags |= SIDE_REPLACED;
+	if (offset >= side->window.start && offset + bytes.len <= side->window.end)
+		window_write(&side->window, offset, bytes);
+}
+
+void stream_reverse(struct stream *stream)
+{
+	struct stream_side *client = &stream->side[TO_SERVER], *server = &stream->side[TO_CLIENT];
+	window_swap(&client->window, &server->window);
+	struct stream was = *stream;
+	*client = was.side[TO_CLIENT];
+	*server = was.side[TO_SERVER];
+	client->window = was.side[TO_SERVER].window;
+	server->window = was.side[TO_CLIENT].window;
+}
+
+bool stream_established(const struct stream *stream)
+{
+	return (stream->side[TO_SERVER].flags | stream->side[TO_CLIENT].flags) & SIDE_ESTABLISHED;
+}
+
+bool stream_closed(const struct stream *stream)
+{
+	unsigned client = stream->side[TO_SERVER].flags, server = stream->side[TO_CLIENT].flags;
+	return client & server & SIDE_FIN || (client | server) & SIDE_RESET;
+}
+
+bool stream_midstream(const struct stream *stream, enum direction direction)
+{
+	return !(stream->side[direction].flags & SIDE_SYN);
+}
+
+bool stream_reopened(struct stream *stream, const struct packet *packet, enum direction direction)
+{
+	struct stream_side *side = &stream->side[direction];
+	const struct stream_side *peer = &stream->side[!direction];
+	uint32_t seq = header_word(packet, SEQ_AT) + 1;
+	if (packet->tcp_flags & TCP_RST || has_low_ttl(side, packet))
+		return false;
+	if (packet->tcp_flags & TCP_ACK && peer->flags & SIDE_RIVAL &&
+	    header_word(packet, ACK_AT) == peer->rival_seq)
+		return true;
+	bool repeated = side->flags & SIDE_SYN && seq == first_seq(side);
+	bool ended = side->flags & (SIDE_FIN | SIDE_RESET);
+	if (repeated)
+		return side->flags & peer->flags & SIDE_FIN_ACKED && !(packet->tcp_flags & TCP_ACK);
+	if (peer->flags & SIDE_RESET || (ended && peer->flags & SIDE_FIN))
+		return true;
+	/* With one direction unseen nothing is proof, but the old connection must not be able to go on
+	 * unnoticed. */
+	if (!(peer->flags & SIDE_SEEN) && ended && side->next_seq - seq > REACH_UNKNOWN)
+		return true;
+	if (!(packet->tcp_flags & TCP_ACK) &&
+	    (side->flags & (SIDE_ACKED | SIDE_ESTABLISHED) || !is_unused(side))) {
+		side->rival_seq = seq;
+		side->flags |= SIDE_RIVAL;
+	}
+	return false;
+}

@@ -1,0 +1,71 @@
+/* What the parts of TCP reassembly share. session.c calls payload.c, and both call delivery.c. */
+#pragma once
+
+#include "stream/holes.h"
+
+enum side_flag {
+	SIDE_SEEN = 1 << 0,	   /* it has sent a segment */
+	SIDE_ANCHORED = 1 << 1,	   /* `next_seq` is known */
+	SIDE_SYN = 1 << 2,	   /* and its first byte is the connection's first */
+	SIDE_MANY_SYNS = 1 << 3,   /* it offered several initial numbers; the first ACK picks one */
+	SIDE_RIVAL = 1 << 4,	   /* `rival_seq` is set */
+	SIDE_SCALE = 1 << 5,	   /* `scale` is known */
+	SIDE_ESTABLISHED = 1 << 6, /* it has sent a segment that follows a handshake */
+	SIDE_ACKED = 1 << 7,	   /* its receiver's ACKs are seen */
+	SIDE_CLAIMED = 1 << 8,	   /* `claimed_seq` is set */
+	SIDE_FIN = 1 << 9,	   /* reached in order; `next_seq` does not count it */
+	SIDE_FIN_ACKED = 1 << 10,
+	SIDE_RESET = 1 << 11,
+	SIDE_OPAQUE = 1 << 12,
+	SIDE_REPLACED = 1 << 13,  /* the window differs from what the sender sent, on purpose */
+	SIDE_DISCARDED = 1 << 14, /* the sink called stream_discard(); nothing more is kept or delivered */
+};
+
+/* How far past the next byte a segment may lie when its receiver's window is unknown, and at most. */
+enum { REACH_UNKNOWN = 64 << 20, REACH_MOST = 1 << 30 };
+
+/* One direction of a stream, while a segment is being handled. */
+struct half {
+	struct stream_context *context;
+	struct stream_side *side;
+	enum direction direction;
+};
+
+static inline struct half half_of(struct stream_context *context, struct stream *stream,
+				  enum direction direction)
+{
+	return (struct half){ context, &stream->side[direction], direction };
+}
+
+static inline bool side_holds(const struct stream_side *side)
+{
+	return side->holes && side->holes->root;
+}
+
+/* Whether `seq` is within the receiver's reach, of the bytes in order or of those that it claims to have. */
+static inline bool side_reaches(const struct stream_side *side, uint32_t seq)
+{
+	uint32_t reach = side->flags & SIDE_ACKED ? side->reach : REACH_UNKNOWN;
+	return seq_distance(seq, side->next_seq) <= reach ||
+	       (side->flags & SIDE_CLAIMED && seq - side->claimed_seq <= reach &&
+		seq - side->next_seq <= REACH_MOST);
+}
+
+/* Forgets the bytes that neither rules nor resends need. */
+void delivery_trim(const struct half *half);
+/* Gives the sink the bytes at `next_seq`. */
+void delivery_bytes(const struct half *half, struct span bytes, void *frame);
+void delivery_gap(const struct half *half, uint32_t len);
+/* Gives the sink the held bytes, and FIN, that now are in order. */
+void delivery_drain(const struct half *half);
+/* Gives up the first hole as a gap, and drains. False if nothing is held. */
+bool delivery_skip_hole(const struct half *half);
+/* Gives up the holes that the receiver has acknowledged, if the sender is known to have got as far. */
+void delivery_settle_claim(const struct half *half);
+/* Takes a FIN, which may lie past a hole. */
+void delivery_fin(const struct half *half, uint32_t seq);
+
+/* Takes a segment's payload, which starts at `seq`. */
+enum drop_reason payload_take(const struct half *half, struct packet *packet, uint32_t seq);
+/* Tells the sink that the payload enters no stream, and returns `reason`. */
+enum drop_reason payload_stray(const struct half *half, const struct packet *packet, enum drop_reason reason);

@@ -1,0 +1,360 @@
+/*
+ * Windows and their store. A window is a ring of pieces, each a reference into a frame or a copy in the
+ * arena.
+ *
+ * - At most `stream.frames` pieces are references. Past that the oldest is copied, so only bytes that are
+ * still wanted that many segments later are ever copied; most are trimmed first.
+ * - Pieces under TINY_BYTES are copied at once and coalesced, so one-byte segments hold no frames and make
+ *   no long lists.
+ * - Copies take at most `stream.memory`, and a third of the arena. Past that the oldest is forgotten with all
+ *   before it in its window, which is marked `shrunk`. Idle flows thus give way to busy ones.
+ */
+#include <stdlib.h>
+#include <sys/queue.h>
+
+#include "stream/store.h"
+#include "weir/heap.h"
+
+enum {
+	TINY_BYTES = 192,
+	COALESCED_MOST = 2048, /* blocks for tiny pieces double up to this size */
+	COPY_MOST = 64 * 1024,
+	FORGET_TRIES = 8, /* when others have filled the arena, forgetting may not help */
+	ARENA_SHARE_COPIES = 3,
+	ARENA_SHARE_RESERVED = 8,
+};
+
+struct piece {
+	struct piece *previous, *next; /* the last one's `next` is the first */
+	TAILQ_ENTRY(piece) age;
+	struct window *window;
+	void *frame; /* NULL for a copy, whose bytes follow this header */
+	uint8_t *data;
+	uint32_t len, capacity;
+};
+
+TAILQ_HEAD(piece_queue, piece);
+
+struct store {
+	struct piece_queue references, copies; /* oldest first */
+	struct piece *spare;		       /* freed references, through `next` */
+	size_t untouched;		       /* pool[0, untouched) have never been used */
+	size_t copy_room, reserve_room;
+	struct frame_ops frames;
+	struct arena *arena;
+	struct counters *counters;
+	struct piece pool[];
+};
+
+struct store *store_create(const struct settings *settings, struct arena *arena, struct counters *counters,
+			   const struct frame_ops *frames)
+{
+	size_t references = frames ? settings->stream_frames : 0;
+	struct store *store = heap_zalloc(1, sizeof *store + references * sizeof(struct piece));
+	TAILQ_INIT(&store->references);
+	TAILQ_INIT(&store->copies);
+	store->untouched = references;
+	store->copy_room = min_u64(settings->stream_memory, arena_room(arena) / ARENA_SHARE_COPIES);
+	store->reserve_room =
+		min_u64(settings->stream_reorder_memory, arena_room(arena) / ARENA_SHARE_RESERVED);
+	if (frames)
+		store->frames = *frames;
+	store->arena = arena;
+	store->counters = counters;
+	return store;
+}
+
+void store_destroy(struct store *store)
+{
+	free(store);
+}
+
+bool store_reserve(struct store *store, size_t held, size_t bytes)
+{
+	if (held + bytes > store->reserve_room)
+		return false;
+	store->reserve_room -= bytes;
+	return true;
+}
+
+void store_unreserve(struct store *store, size_t bytes)
+{
+	store->reserve_room += bytes;
+}
+
+static void link_after(struct piece *anchor, struct piece *piece)
+{
+	piece->previous = anchor;
+	piece->next = anchor->next;
+	anchor->next->previous = piece;
+	anchor->next = piece;
+}
+
+static void link_last(struct window *window, struct piece *piece)
+{
+	if (window->last)
+		link_after(window->last, piece);
+	else
+		piece->previous = piece->next = piece;
+	piece->window = window;
+	window->last = piece;
+}
+
+static void remove_piece(struct store *store, struct piece *piece)
+{
+	if (piece->window->last == piece)
+		piece->window->last = piece->previous == piece ? NULL : piece->previous;
+	piece->previous->next = piece->next;
+	piece->next->previous = piece->previous;
+	if (piece->frame) {
+		TAILQ_REMOVE(&store->references, piece, age);
+		store->frames.release(piece->frame);
+		piece->next = store->spare;
+		store->spare = piece;
+	} else {
+		TAILQ_REMOVE(&store->copies, piece, age);
+		store->copy_room += sizeof *piece + piece->capacity;
+		arena_free(store->arena, piece);
+	}
+}
+
+static void remove_first(struct store *store, struct window *window)
+{
+	window->start += window->last->next->len;
+	remove_piece(store, window->last->next);
+}
+
+static void forget_through(struct store *store, const struct piece *piece)
+{
+	struct window *window = piece->window;
+	uint64_t start = window->start;
+	while (window->last->next != piece)
+		remove_first(store, window);
+	remove_first(store, window);
+	window->shrunk = true;
+	counter_add(store->counters, COUNTER_store_forgotten, window->start - start);
+}
+
+static bool forget_oldest_copy(struct store *store)
+{
+	if (TAILQ_EMPTY(&store->copies))
+		return false;
+	forget_through(store, TAILQ_FIRST(&store->copies));
+	return true;
+}
+
+/* An empty copy in no window yet. Making room for it may take pieces from any window. */
+static struct piece *new_copy(struct store *store, size_t capacity)
+{
+	size_t size = sizeof(struct piece) + capacity;
+	while (store->copy_room < size)
+		if (!forget_oldest_copy(store))
+			return NULL;
+	struct piece *copy;
+	for (unsigned tries = 0; !(copy = arena_alloc(store->arena, size)); tries++)
+		if (tries == FORGET_TRIES || !forget_oldest_copy(store))
+			return NULL;
+	store->copy_room -= size;
+	*copy = (struct piece){ .data = (uint8_t *)(copy + 1), .capacity = (uint32_t)capacity };
+	return copy;
+}
+
+static void fill_copy(struct store *store, struct piece *copy, const uint8_t *data, size_t len)
+{
+	memcpy(copy->data + copy->len, data, len);
+	copy->len += (uint32_t)len;
+	TAILQ_INSERT_TAIL(&store->copies, copy, age);
+}
+
+/* Leaves at least one reference spare. */
+static void compact_oldest_reference(struct store *store)
+{
+	struct piece *oldest = TAILQ_FIRST(&store->references);
+	struct piece *copy = new_copy(store, oldest->len);
+	if (TAILQ_FIRST(&store->references) != oldest) { /* it went in making room */
+		if (copy)
+			store->copy_room += sizeof *copy + copy->capacity;
+		arena_free(store->arena, copy);
+		return;
+	}
+	if (!copy) {
+		forget_through(store, oldest);
+		return;
+	}
+	fill_copy(store, copy, oldest->data, oldest->len);
+	counter_add(store->counters, COUNTER_store_compacted, oldest->len);
+	copy->window = oldest->window;
+	link_after(oldest, copy);
+	if (copy->window->last == oldest)
+		copy->window->last = copy;
+	remove_piece(store, oldest);
+}
+
+/* NULL only if the store may hold no frames at all. */
+static struct piece *new_reference(struct store *store)
+{
+	if (!store->spare) {
+		if (store->untouched)
+			return &store->pool[--store->untouched];
+		if (TAILQ_EMPTY(&store->references))
+			return NULL;
+		compact_oldest_reference(store);
+	}
+	struct piece *piece = store->spare;
+	store->spare = piece->next;
+	return piece;
+}
+
+static bool append_reference(struct store *store, struct window *window, struct span bytes, void *frame)
+{
+	struct piece *piece = new_reference(store);
+	if (!piece)
+		return false;
+	store->frames.hold(frame);
+	piece->frame = frame;
+	piece->data = (uint8_t *)bytes.data;
+	piece->len = piece->capacity = (uint32_t)bytes.len;
+	TAILQ_INSERT_TAIL(&store->references, piece, age);
+	link_last(window, piece);
+	return true;
+}
+
+static bool append_copy(struct store *store, struct window *window, const uint8_t *data, size_t len)
+{
+	struct piece *copy = window->last;
+	if (copy && copy->capacity - copy->len >= len) {
+		TAILQ_REMOVE(&store->copies, copy, age);
+	} else {
+		size_t capacity = len;
+		if (len < TINY_BYTES && copy && !copy->frame)
+			capacity += min_u64(2 * (size_t)copy->capacity, COALESCED_MOST - sizeof *copy - len);
+		copy = new_copy(store, capacity);
+		if (!copy)
+			return false;
+		link_last(window, copy);
+	}
+	fill_copy(store, copy, data, len);
+	return true;
+}
+
+bool window_append(struct store *store, struct window *window, struct span bytes, void *frame)
+{
+	if (frame && bytes.len >= TINY_BYTES && append_reference(store, window, bytes, frame)) {
+		window->end += bytes.len;
+		return true;
+	}
+	while (bytes.len) {
+		size_t len = min_u64(bytes.len, COPY_MOST);
+		if (!append_copy(store, window, bytes.data, len)) {
+			counter_add(store->counters, COUNTER_store_forgotten,
+				    window->end - window->start + bytes.len);
+			window_clear(store, window, bytes.len);
+			window->shrunk = true;
+			return false;
+		}
+		window->end += len;
+		span_take(&bytes, len);
+	}
+	return true;
+}
+
+void window_trim(struct store *store, struct window *window, uint64_t offset)
+{
+	if (offset < window->start)
+		return;
+	window->shrunk = false;
+	while (window->last && window->start + window->last->next->len <= offset)
+		remove_first(store, window);
+}
+
+void window_clear(struct store *store, struct window *window, uint64_t skip)
+{
+	window_trim(store, window, window->end);
+	window->end += skip;
+	window->start = window->end;
+}
+
+void window_swap(struct window *a, struct window *b)
+{
+	struct window *both[] = { a, b }, was_a = *a;
+	*a = *b;
+	*b = was_a;
+	for (size_t i = 0; i < COUNT_OF(both); i++)
+		for (struct piece *piece = both[i]->last; piece && piece->window != both[i];
+		     piece = piece->next)
+			piece->window = both[i];
+}
+
+/* A place in a window. */
+struct cursor {
+	const struct piece *piece;
+	size_t at;
+};
+
+static struct cursor seek(const struct window *window, uint64_t offset)
+{
+	const struct piece *piece = window->last;
+	uint64_t start = window->end - piece->len;
+	if (offset < start && offset - window->start < window->end - offset) {
+		start = window->start;
+		for (piece = piece->next; start + piece->len <= offset; piece = piece->next)
+			start += piece->len;
+	}
+	while (offset < start) {
+		piece = piece->previous;
+		start -= piece->len;
+	}
+	return (struct cursor){ piece, offset - start };
+}
+
+/* Steps over the rest of the cursor's piece, giving where that is and, in `len`, up to `most` of its size. */
+static uint8_t *step(struct cursor *cursor, size_t most, size_t *len)
+{
+	uint8_t *data = cursor->piece->data + cursor->at;
+	*len = min_u64(most, cursor->piece->len - cursor->at);
+	*cursor = (struct cursor){ cursor->piece->next, 0 };
+	return data;
+}
+
+const uint8_t *window_read(const struct window *window, uint64_t from, uint64_t to, uint8_t *scratch)
+{
+	if (from == to)
+		return scratch;
+	struct cursor cursor = seek(window, from);
+	for (size_t done = 0, len; done < to - from; done += len) {
+		const uint8_t *data = step(&cursor, to - from - done, &len);
+		if (len == to - from)
+			return data;
+		memcpy(scratch + done, data, len);
+	}
+	return scratch;
+}
+
+bool window_equals(const struct window *window, uint64_t offset, struct span bytes)
+{
+	if (!bytes.len)
+		return true;
+	struct cursor cursor = seek(window, offset);
+	for (size_t done = 0, len; done < bytes.len; done += len) {
+		const uint8_t *data = step(&cursor, bytes.len - done, &len);
+		if (memcmp(data, bytes.data + done, len) != 0)
+			return false;
+	}
+	return true;
+}
+
+void window_write(struct window *window, uint64_t offset, struct span bytes)
+{
+	if (!bytes.len)
+		return;
+	struct cursor cursor = seek(window, offset);
+	for (size_t done = 0, len; done < bytes.len; done += len) {
+		uint8_t *data = step(&cursor, bytes.len - done, &len);
+		memmove(data, bytes.data + done, len);
+	}
+}
+
+size_t window_last_len(const struct window *window)
+{
+	return window->last ? window->last->len : 0;
+}
