@@ -95,13 +95,20 @@ static enum gathered gather_pieces(struct parse *parse, struct gather *gather, c
 	return GATHERED_RECORD;
 }
 
+struct span gather_rest(struct gather *gather, struct span *input)
+{
+	struct span rest = take_up_to(input, gather->skip);
+	gather->skip -= rest.len;
+	return rest;
+}
+
 enum gathered gather_next(struct parse *parse, struct gather *gather, const struct framing *framing,
 			  struct span *input, struct span *record)
 {
 	if (!gather->header_have)
 		kept_clear(parse, &gather->copy);
 	for (;;) {
-		gather->skip -= take_up_to(input, gather->skip).len;
+		gather_rest(gather, input);
 		if (!input->len)
 			return GATHERED_NOTHING;
 		if (!gather->header_have && input->len >= framing->header_len) {

@@ -52,6 +52,8 @@ enum gathered {
  */
 enum gathered gather_next(struct parse *parse, struct gather *gather, const struct framing *framing,
 			  struct span *input, struct span *record);
+/* Takes from `input` the bytes of the last record that would otherwise be skipped. */
+struct span gather_rest(struct gather *gather, struct span *input);
 /* Bytes were lost. True if the start of the next record is still known. */
 bool gather_gap(struct parse *parse, struct gather *gather, const struct framing *framing, uint64_t len);
 /* Forgets any partial record, and frees it. */

@@ -1,0 +1,56 @@
+/* ASN.1 elements with one-byte tags and definite lengths (X.690), as certificates, SNMP and Kerberos use. */
+#pragma once
+
+#include "protocol/value.h"
+
+enum ber_tag {
+	BER_INTEGER = 0x02,
+	BER_OCTET_STRING = 0x04,
+	BER_OID = 0x06,
+	BER_UTF8_STRING = 0x0c,
+	BER_NUMERIC_STRING = 0x12,
+	BER_PRINTABLE_STRING = 0x13,
+	BER_T61_STRING = 0x14,
+	BER_IA5_STRING = 0x16,
+	BER_UTC_TIME = 0x17,
+	BER_GENERALIZED_TIME = 0x18,
+	BER_GENERAL_STRING = 0x1b,
+	BER_SEQUENCE = 0x30,
+	BER_SET = 0x31,
+	BER_APPLICATION = 0x60, /* plus its number; constructed */
+	BER_CONTEXT = 0xa0,	/* likewise */
+	BER_NUMBER_MASK = 0x1f,
+};
+
+/* Takes the next element. On failure changes nothing. */
+static inline bool ber_take_any(struct span *input, uint8_t *tag, struct span *content)
+{
+	enum { LONG_FORM = 0x80 };
+	if (input->len < 2)
+		return false;
+	const unsigned first = input->data[1];
+	const unsigned width = first & LONG_FORM ? first - LONG_FORM : 1;
+	struct span rest = span_from(*input, first & LONG_FORM ? 2 : 1);
+	if (!width || width > sizeof(size_t) || !span_take_vector(&rest, width, content))
+		return false;
+	*tag = input->data[0];
+	*input = rest;
+	return true;
+}
+
+/* The same, only if it has this tag. */
+static inline bool ber_take(struct span *input, uint8_t tag, struct span *content)
+{
+	return input->len && input->data[0] == tag && ber_take_any(input, &tag, content);
+}
+
+static inline bool ber_take_integer(struct span *input, uint64_t *number)
+{
+	struct span digits;
+	if (!ber_take(input, BER_INTEGER, &digits))
+		return false;
+	*number = 0;
+	for (size_t i = 0; i < digits.len; i++)
+		*number = *number << 8 | digits.data[i];
+	return true;
+}

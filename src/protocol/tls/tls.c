@@ -1,0 +1,313 @@
+/*
+ * TLS records (RFC 8446, 5.1), and the handshake messages that stream through them. Only hellos and
+ * certificates are kept; everything else is passed over by its length.
+ */
+#include "protocol/tls/tls.h"
+
+enum {
+	RECORD_HEADER_LEN = 5,
+	RECORD_BODY_MOST = 16384 + 2048,
+	MAJOR_VERSION = 3,
+	MINOR_VERSION_MOST = 4,
+	CHAIN_OFFSET = HANDSHAKE_HEADER_LEN + 3,
+};
+
+enum record_type { RECORD_CHANGE_CIPHER = 20, RECORD_ALERT, RECORD_HANDSHAKE, RECORD_DATA, RECORD_HEARTBEAT };
+
+/* An SSL 2 record is a two-byte length with its top bit set, and then the message's type. */
+enum { SSL2_MARK = 0x80, SSL2_CLIENT_HELLO = 1, SSL2_CLIENT_MASTER_KEY = 2, SSL2_SERVER_HELLO = 4 };
+
+#define STEP_FIELDS FIELD_RANGE(TLS_VERSION, TLS_STATE)
+#define CERTIFICATE_FIELDS FIELD_RANGE(TLS_CERTS, TLS_VALID)
+
+/* What a side needs only until it starts to encrypt. */
+struct opening {
+	struct gather messages;
+	struct handshake handshake;
+	bool message_open;
+};
+
+struct side {
+	struct gather records;
+	struct opening *opening;
+	uint16_t version;
+	bool greeted;	   /* it sent a valid hello */
+	bool encrypting;   /* so that handshake records are ciphertext too */
+	bool in_handshake; /* the present record holds handshake messages */
+	bool lost;	   /* where its records start is no longer known */
+};
+
+struct tls {
+	struct side side[2];
+	bool suspect; /* something was not TLS, so the flow is never taken for ciphertext */
+};
+
+static void end_message(struct parse *parse, struct opening *opening)
+{
+	if (opening->message_open)
+		message_end(parse, &opening->handshake.message);
+	kept_clear(parse, &opening->handshake.hello_bytes);
+	kept_clear(parse, &opening->handshake.chain);
+	opening->handshake = (struct handshake){ 0 };
+	opening->message_open = false;
+}
+
+static void close_opening(struct parse *parse, struct side *side)
+{
+	if (!side->opening)
+		return;
+	end_message(parse, side->opening);
+	gather_reset(parse, &side->opening->messages);
+	arena_free(parse->arena, side->opening);
+	side->opening = NULL;
+}
+
+static bool has_opening(struct parse *parse, struct side *side)
+{
+	if (!side->opening)
+		side->opening = arena_zalloc(parse->arena, sizeof *side->opening);
+	if (!side->opening) {
+		COUNT(parse->counters, protocol_no_memory);
+		parse->uninspected = true;
+	}
+	return side->opening != NULL;
+}
+
+static void announce(struct parse *parse, struct side *side, unsigned step, uint64_t fields)
+{
+	struct handshake *handshake = &side->opening->handshake;
+	if (!side->opening->message_open)
+		message_begin(parse, &handshake->message, parse->direction, tls_get);
+	side->opening->message_open = true;
+	handshake->version = side->version;
+	handshake->steps |= step;
+	message_fields(parse, &handshake->message, fields);
+}
+
+static unsigned hello_step(const struct parse *parse)
+{
+	return parse->direction == TO_SERVER ? STEP_CLIENT_HELLO : STEP_SERVER_HELLO;
+}
+
+/* A second hello, as after a HelloRetryRequest, is a message of its own: it may name another server. */
+static void read_hello(struct parse *parse, struct side *side, struct span bytes)
+{
+	struct handshake *handshake = &side->opening->handshake;
+
+	end_message(parse, side->opening);
+	if (!kept_append(parse, &handshake->hello_bytes, bytes, ARENA_LARGEST))
+		return;
+	if (!hello_read(kept_span(&handshake->hello_bytes), parse->direction, &handshake->hello)) {
+		COUNT(parse->counters, protocol_malformed);
+		return;
+	}
+	side->greeted = true;
+	side->version = hello_version(&handshake->hello);
+	announce(parse, side, hello_step(parse),
+		 hello_fields(parse->direction) | FIELD_RANGE(TLS_RANDOM, TLS_RANDOM_BYTES) | STEP_FIELDS);
+}
+
+static void read_chain(struct parse *parse, struct side *side, struct span bytes)
+{
+	struct kept *chain = &side->opening->handshake.chain;
+	kept_clear(parse, chain);
+	if (kept_append(parse, chain, span_from(bytes, CHAIN_OFFSET), ARENA_LARGEST))
+		announce(parse, side, 0, CERTIFICATE_FIELDS | STEP_FIELDS);
+}
+
+static struct record_size measure_message(const uint8_t *header)
+{
+	const uint32_t whole = handshake_len(header);
+	const bool kept = *header == HANDSHAKE_CLIENT_HELLO || *header == HANDSHAKE_SERVER_HELLO ||
+			  *header == HANDSHAKE_CERTIFICATE;
+	return (struct record_size){ whole, kept ? whole : 0 };
+}
+
+static void read_messages(struct parse *parse, struct side *side, struct span bytes)
+{
+	static const struct framing framing = { HANDSHAKE_HEADER_LEN, measure_message };
+	struct span message;
+
+	while (gather_next(parse, &side->opening->messages, &framing, &bytes, &message)) {
+		switch (message.data[0]) {
+		case HANDSHAKE_CLIENT_HELLO:
+		case HANDSHAKE_SERVER_HELLO:
+			read_hello(parse, side, message);
+			break;
+		case HANDSHAKE_CERTIFICATE:
+			read_chain(parse, side, message);
+			break;
+		case HANDSHAKE_SERVER_KEY_EXCHANGE:
+			announce(parse, side, STEP_SERVER_KEY_EXCHANGE, STEP_FIELDS);
+			break;
+		case HANDSHAKE_CLIENT_KEY_EXCHANGE:
+			announce(parse, side, STEP_CLIENT_KEY_EXCHANGE, STEP_FIELDS);
+			break;
+		default:
+			break;
+		}
+	}
+}
+
+static void lose_side(struct parse *parse, struct side *side)
+{
+	side->lost = true;
+	side->in_handshake = false;
+	close_opening(parse, side);
+	gather_reset(parse, &side->records);
+}
+
+static void distrust(struct parse *parse, struct tls *tls, struct side *side)
+{
+	COUNT(parse->counters, protocol_malformed);
+	tls->suspect = true;
+	parse->opaque = false;
+	lose_side(parse, side);
+}
+
+static void read_ssl2_record(struct parse *parse, struct tls *tls, struct side *side, uint8_t type)
+{
+	const bool from_client = parse->direction == TO_SERVER;
+
+	if (!side->greeted && type == (from_client ? SSL2_CLIENT_HELLO : SSL2_SERVER_HELLO)) {
+		side->greeted = true;
+		side->version = VERSION_SSL_2;
+		if (has_opening(parse, side))
+			announce(parse, side, hello_step(parse), STEP_FIELDS);
+	} else if (tls->side[TO_CLIENT].version != VERSION_SSL_2) {
+		distrust(parse, tls, side);
+	} else {
+		if (from_client && type == SSL2_CLIENT_MASTER_KEY && has_opening(parse, side))
+			announce(parse, side, STEP_CLIENT_KEY_EXCHANGE, STEP_FIELDS);
+		lose_side(parse, side); /* even the types are encrypted from here on */
+	}
+}
+
+/* Both sides said hello, or the flow was met after the client had: the peers then skip it too. */
+static bool earned_trust(const struct parse *parse, const struct tls *tls)
+{
+	if (tls->suspect)
+		return false;
+	return tls->side[TO_SERVER].greeted ? tls->side[TO_CLIENT].greeted : parse->midstream;
+}
+
+/* In TLS 1.3 a ChangeCipherSpec means nothing, and may come before a hello in the clear. */
+static bool cipher_changes(const struct parse *parse, const struct tls *tls)
+{
+	const struct side *server = &tls->side[TO_CLIENT];
+	if (server->greeted)
+		return server->version <= VERSION_TLS_1_2;
+	return parse->midstream ||
+	       (tls->side[TO_SERVER].greeted && tls->side[TO_SERVER].version <= VERSION_TLS_1_2);
+}
+
+static void read_record_header(struct parse *parse, struct tls *tls, struct side *side, const uint8_t *header)
+{
+	side->in_handshake = false;
+	if (header[0] & SSL2_MARK) {
+		read_ssl2_record(parse, tls, side, header[2]);
+		return;
+	}
+	if (!side->greeted || side->version == VERSION_SSL_2)
+		side->version = load_be16(header + 1);
+	if (header[0] == RECORD_HANDSHAKE) {
+		side->in_handshake = !side->encrypting && has_opening(parse, side);
+	} else if (header[0] == RECORD_DATA) {
+		parse->opaque = earned_trust(parse, tls);
+		close_opening(parse, side);
+	} else if (header[0] == RECORD_CHANGE_CIPHER && cipher_changes(parse, tls)) {
+		side->encrypting = true;
+		close_opening(parse, side);
+	}
+}
+
+static struct record_size measure_record(const uint8_t *header)
+{
+	if (header[0] & SSL2_MARK)
+		return (struct record_size){ 2 + (load_be16(header) & INT16_MAX) };
+	if (header[0] < RECORD_CHANGE_CIPHER || header[0] > RECORD_HEARTBEAT || header[1] != MAJOR_VERSION ||
+	    load_be16(header + 3) > RECORD_BODY_MOST)
+		return (struct record_size){ GATHER_MALFORMED };
+	return (struct record_size){ RECORD_HEADER_LEN + load_be16(header + 3) };
+}
+
+static const struct framing record_framing = { RECORD_HEADER_LEN, measure_record };
+
+static size_t tls_parse(struct parse *parse, struct span bytes)
+{
+	struct tls *tls = parse->state;
+	struct side *side = &tls->side[parse->direction];
+	struct span rest = bytes, header;
+
+	while (!side->lost) {
+		struct span body = gather_rest(&side->records, &rest);
+		if (side->in_handshake)
+			read_messages(parse, side, body);
+		enum gathered found = gather_next(parse, &side->records, &record_framing, &rest, &header);
+		if (found == GATHERED_NOTHING)
+			break;
+		if (found == GATHERED_GARBAGE)
+			distrust(parse, tls, side);
+		else
+			read_record_header(parse, tls, side, header.data);
+	}
+	return bytes.len;
+}
+
+static void tls_gap(struct parse *parse, uint64_t len)
+{
+	struct side *side = &((struct tls *)parse->state)->side[parse->direction];
+	side->in_handshake = false;
+	close_opening(parse, side);
+	if (!gather_gap(parse, &side->records, &record_framing, len))
+		lose_side(parse, side);
+}
+
+static void tls_finish(struct parse *parse)
+{
+	struct tls *tls = parse->state;
+	lose_side(parse, &tls->side[TO_SERVER]);
+	lose_side(parse, &tls->side[TO_CLIENT]);
+}
+
+static enum probe probe_ssl2(const struct parse *parse, struct span bytes)
+{
+	if (bytes.len < RECORD_HEADER_LEN)
+		return PROBE_MORE;
+	const uint16_t version = load_be16(bytes.data + 3);
+	const bool known = version == 2 || (version >= VERSION_SSL_3 && version <= VERSION_TLS_1_2);
+	return bytes.data[2] == SSL2_CLIENT_HELLO && known ? probe_sent_by(parse, true) : PROBE_NO;
+}
+
+static enum probe tls_probe(const struct parse *parse, struct span bytes)
+{
+	const uint8_t type = bytes.data[0];
+	const bool may_start_late = parse->midstream || parse->direction == TO_CLIENT;
+
+	if (type & SSL2_MARK)
+		return probe_ssl2(parse, bytes);
+	if (type != RECORD_HANDSHAKE && !(may_start_late && (type == RECORD_ALERT || type == RECORD_DATA)))
+		return PROBE_NO;
+	if (bytes.len <= RECORD_HEADER_LEN)
+		return bytes.len == 1 || bytes.data[1] == MAJOR_VERSION ? PROBE_MORE : PROBE_NO;
+	if (bytes.data[1] != MAJOR_VERSION || bytes.data[2] > MINOR_VERSION_MOST)
+		return PROBE_NO;
+	const uint8_t message = bytes.data[RECORD_HEADER_LEN];
+	if (type == RECORD_HANDSHAKE &&
+	    (message == HANDSHAKE_CLIENT_HELLO || message == HANDSHAKE_SERVER_HELLO))
+		return probe_sent_by(parse, message == HANDSHAKE_CLIENT_HELLO);
+	return PROBE_YES;
+}
+
+const struct protocol tls_protocol = {
+	.name = "tls",
+	.rule_names = "tls ssl",
+	.transports = ON_TCP,
+	.fields = tls_fields,
+	.field_count = TLS_FIELDS,
+	.state_size = sizeof(struct tls),
+	.probe = tls_probe,
+	.parse = tls_parse,
+	.gap = tls_gap,
+	.finish = tls_finish,
+};

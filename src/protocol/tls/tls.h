@@ -1,0 +1,51 @@
+/* What the TLS parser and its fields share. */
+#pragma once
+
+#include "protocol/gather.h"
+#include "protocol/tls/hello.h"
+
+enum tls_field {
+	TLS_RANDOM = HELLO_FIELDS,
+	TLS_RANDOM_TIME,
+	TLS_RANDOM_BYTES,
+	TLS_VERSION,
+	TLS_VERSION_CHOICE,
+	TLS_STATE,
+	TLS_CERTS,
+	TLS_CHAIN_LEN,
+	TLS_SUBJECT,
+	TLS_ISSUER,
+	TLS_SERIAL,
+	TLS_FINGERPRINT,
+	TLS_SUBJECT_TEST,
+	TLS_ISSUER_TEST,
+	TLS_FINGERPRINT_TEST,
+	TLS_NOT_BEFORE,
+	TLS_NOT_AFTER,
+	TLS_EXPIRED,
+	TLS_VALID,
+	TLS_FIELDS,
+};
+
+/* Steps of the handshake that `ssl_state` names. */
+enum {
+	STEP_CLIENT_HELLO = 1 << 0,
+	STEP_SERVER_HELLO = 1 << 1,
+	STEP_CLIENT_KEY_EXCHANGE = 1 << 2,
+	STEP_SERVER_KEY_EXCHANGE = 1 << 3,
+	STEP_UNKNOWN = 1 << 4,
+};
+
+enum { CHAIN_MOST = 64 };
+
+/* One side's handshake is one message, so that a rule can test its hello and certificate together. */
+struct handshake {
+	struct message message;
+	struct kept hello_bytes, chain;
+	struct hello hello; /* `random` is NULL without one */
+	uint16_t version;
+	uint8_t steps;
+};
+
+extern const struct field tls_fields[TLS_FIELDS];
+field_get_fn tls_get;

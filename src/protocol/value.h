@@ -1,0 +1,93 @@
+/* Small pieces for reading fields from the wire and handing them to rules. */
+#pragma once
+
+#include "weir/protocol.h"
+
+/* Bits `first` to `last`, both included. */
+#define FIELD_RANGE(first, last) (BIT((last) + 1) - BIT(first))
+
+/* The part of `whole` at that place, cut short or empty where `whole` ends first. */
+static inline struct span span_part(struct span whole, size_t offset, size_t len)
+{
+	if (offset > whole.len || !whole.data)
+		return (struct span){ 0 };
+	return (struct span){ whole.data + offset, min_u64(len, whole.len - offset) };
+}
+
+static inline struct span span_from(struct span whole, size_t offset)
+{
+	return span_part(whole, offset, SIZE_MAX);
+}
+
+/* Takes a big-endian length of `width` bytes, and then that many bytes. */
+static inline bool span_take_vector(struct span *input, unsigned width, struct span *vector)
+{
+	const uint8_t *prefix = span_take(input, width);
+	size_t len = 0;
+	for (unsigned i = 0; prefix && i < width; i++)
+		len = len << 8 | prefix[i];
+	if (!prefix || len > input->len)
+		return false;
+	*vector = (struct span){ span_take(input, len), len };
+	return true;
+}
+
+/* Takes the bytes before the first `separator`, or all of them, and drops the separator. */
+static inline struct span span_take_until(struct span *input, uint8_t separator)
+{
+	const uint8_t *end = input->len ? memchr(input->data, separator, input->len) : NULL;
+	struct span front = { input->data, end ? (size_t)(end - input->data) : input->len };
+	span_take(input, front.len + (end != NULL));
+	return front;
+}
+
+static inline bool on_port(const struct parse *parse, uint16_t port)
+{
+	return parse->port[0] == port || parse->port[1] == port;
+}
+
+/* The answer of a probe that knows its protocol, and whether a client sent these bytes. */
+static inline enum probe probe_sent_by(const struct parse *parse, bool client)
+{
+	return client == (parse->direction == TO_SERVER) ? PROBE_YES : PROBE_REVERSED;
+}
+
+/* Whether `bytes` begin with `prefix`, or still might. */
+static inline enum probe probe_prefix(struct span bytes, struct span prefix)
+{
+	if (bytes.data[0] != prefix.data[0])
+		return PROBE_NO;
+	if (bytes.len < prefix.len)
+		return span_starts(prefix, bytes) ? PROBE_MORE : PROBE_NO;
+	return span_starts(bytes, prefix) ? PROBE_YES : PROBE_NO;
+}
+
+/* Offers a message, in the direction being parsed, whose fields are all known at once. */
+void message_whole(struct parse *parse, struct message *message, field_get_fn *get, uint64_t fields);
+
+/* For `get`. Each returns false if there is no value: `bytes` has no data, or scratch has run out. */
+
+static inline bool give_span(struct span bytes, struct span *value)
+{
+	*value = bytes;
+	return bytes.data != NULL;
+}
+
+bool give_copy(struct parse *parse, const void *bytes, size_t len, struct span *value);
+bool give_number(struct parse *parse, uint64_t number, struct span *value);
+
+enum hex_style { HEX_PLAIN, HEX_COLONS, HEX_UPPER, HEX_UPPER_COLONS };
+bool give_hex(struct parse *parse, struct span bytes, enum hex_style style, struct span *value);
+bool give_md5(struct parse *parse, struct span text, struct span *value);
+/* UTF-16LE as UTF-8, up to the first NUL. */
+bool give_utf16(struct parse *parse, struct span text, struct span *value);
+
+/* Each writes at `out` and returns the end: at most 3 bytes for each of `bytes`, or DECIMAL_MOST. */
+enum { DECIMAL_MOST = 10 };
+uint8_t *put_hex(uint8_t *out, struct span bytes, enum hex_style style);
+uint8_t *put_decimal(uint8_t *out, uint32_t number);
+
+static inline uint8_t *put_span(uint8_t *out, struct span bytes)
+{
+	return bytes.len ? mempcpy(out, bytes.data, bytes.len) : out;
+}
