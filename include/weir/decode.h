@@ -27,9 +27,12 @@ void decode_packet(const struct decoder *decoder, struct packet *packet);
  */
 bool decode_inner(const struct decoder *decoder, const struct packet *outer, struct packet *inner);
 
-/* Sets PACKET_BAD_CHECKSUM if the IP or transport checksum is wrong. */
+/*
+ * Sets PACKET_BAD_CHECKSUM if the IP or transport checksum is wrong. One that an offloading host left
+ * unfinished counts as right and sets PACKET_REWRITTEN, so that an inline run finishes it.
+ */
 void checksum_verify(const struct decoder *decoder, struct packet *packet);
-/* Recomputes them after PACKET_REWRITTEN. For a tunnel, mend the inner packet first. */
+/* Recomputes them after PACKET_REWRITTEN. For a tunnel, mend the inner packet first. Bad ones stay bad. */
 void checksum_mend(struct packet *packet);
 
 enum { REJECT_BYTES_MOST = 1280 };

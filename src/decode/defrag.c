@@ -1,0 +1,192 @@
+/*
+ * Judges a frame layer by layer: into each tunnel, and from each last fragment into its datagram.
+ *
+ * The frames that a layer's bytes came in travel down with it. A layer that is an incomplete datagram keeps
+ * them, and a complete one adds its own. Whatever has not been kept at the end shares one verdict, so no
+ * frame leaves before every byte in it has been judged.
+ */
+#include "decode/fragments.h"
+
+struct descent {
+	struct defrag *defrag;
+	struct held_frames frames; /* those that came before the frame being judged */
+	struct pending *waits_for; /* the incomplete datagram that the descent ended in */
+	uint64_t path;
+	unsigned depth;
+};
+
+static enum drop_reason judge_layer(struct descent *descent, struct packet *packet);
+
+static enum drop_reason first_of(enum drop_reason a, enum drop_reason b)
+{
+	return a ? a : b;
+}
+
+/* A passive run notes what it would have dropped, and looks on. */
+static bool stops(const struct descent *descent, enum drop_reason drop)
+{
+	return drop && descent->defrag->config.is_inline;
+}
+
+static enum drop_reason uninspected(const struct descent *descent)
+{
+	const struct settings *settings = descent->defrag->config.decoder->settings;
+	return settings->uninspected == UNINSPECTED_DROP ? DROP_uninspected : DROP_none;
+}
+
+static enum drop_reason judge_tunnel(struct descent *descent, struct packet *outer)
+{
+	struct defrag *defrag = descent->defrag;
+	struct packet inner;
+	if (!decode_inner(defrag->config.decoder, outer, &inner))
+		return inner.flags & PACKET_MALFORMED ? uninspected(descent) : DROP_none;
+	address_t way[] = { packet_source(outer), packet_destination(outer), descent->path, outer->ip_proto };
+	descent->path = hash_bytes(&defrag->hash_key, way, sizeof way);
+	enum drop_reason drop = judge_layer(descent, &inner);
+	outer->flags |= inner.flags & PACKET_REWRITTEN;
+	return drop;
+}
+
+static enum drop_reason judge_rebuilt(struct descent *descent, struct packet *rebuilt)
+{
+	const struct decoder *decoder = descent->defrag->config.decoder;
+	COUNT(decoder->counters, defrag_rebuilt);
+	decode_packet(decoder, rebuilt);
+	if (!rebuilt->ip_version)
+		return DROP_fragment_conflict;
+	enum drop_reason drop = judge_layer(descent, rebuilt);
+	return first_of(drop, rebuilt->flags & PACKET_REWRITTEN ? DROP_fragment_rewrite : DROP_none);
+}
+
+/*
+ * A receiver may have discarded some fragments of an irregular datagram and kept the rest, which a second
+ * datagram with the same identification could then complete differently. So that one is refused.
+ */
+static void retire(struct descent *descent, struct pending *pending)
+{
+	STAILQ_CONCAT(&pending->frames, &descent->frames);
+	STAILQ_CONCAT(&descent->frames, &pending->frames);
+	if (pending->is_irregular && descent->defrag->config.is_inline)
+		pending_refuse(descent->defrag, pending, DROP_fragment_conflict);
+	else
+		pending_remove(descent->defrag, pending, DROP_none);
+}
+
+/* Rebuilds the datagram as a frame that starts with its own IP header's link header, if it has one. */
+static enum drop_reason judge_datagram(struct descent *descent, struct pending *pending,
+				       const struct packet *last)
+{
+	const struct defrag_config *config = &descent->defrag->config;
+	uint8_t *bytes = arena_alloc(config->arena, datagram_len(&pending->datagram));
+	size_t len = bytes ? datagram_write(&pending->datagram, bytes) : 0;
+	size_t tunnel_len = last->flags & PACKET_INNER ? pending->datagram.l3 : 0;
+	retire(descent, pending);
+	if (!len) {
+		counter_add(config->decoder->counters,
+			    bytes ? COUNTER_defrag_malformed : COUNTER_defrag_no_room, 1);
+		arena_free(config->arena, bytes);
+		return bytes ? DROP_fragment_conflict : DROP_fragment_no_room;
+	}
+	struct packet rebuilt = {
+		.data = bytes + tunnel_len,
+		.time_us = last->time_us,
+		.len = len - tunnel_len,
+		.flags = PACKET_REBUILT | (last->flags & PACKET_INNER),
+		.link = last->link,
+		.port = last->port,
+	};
+	if (last->flags & PACKET_INNER) {
+		rebuilt.link = LINK_RAW;
+		memcpy(rebuilt.vlan, last->vlan, sizeof rebuilt.vlan);
+	}
+	enum drop_reason drop = judge_rebuilt(descent, &rebuilt);
+	arena_free(config->arena, bytes);
+	return drop;
+}
+
+static enum drop_reason count_fit(struct counters *counters, enum fit fit)
+{
+	static const struct {
+		enum counter counter;
+		enum drop_reason drop;
+	} outcomes[] = {
+		[FIT_OVERLAP] = { COUNTER_defrag_overlap, DROP_none },
+		[FIT_CONFLICT] = { COUNTER_defrag_conflict, DROP_fragment_conflict },
+		[FIT_MALFORMED] = { COUNTER_defrag_malformed, DROP_fragment_conflict },
+		[FIT_NO_ROOM] = { COUNTER_defrag_no_room, DROP_fragment_no_room },
+	};
+	if (fit != FIT_NEW)
+		counter_add(counters, outcomes[fit].counter, 1);
+	return outcomes[fit].drop;
+}
+
+static enum drop_reason judge_fragment(struct descent *descent, const struct packet *fragment)
+{
+	struct defrag *defrag = descent->defrag;
+	struct counters *counters = defrag->config.decoder->counters;
+	COUNT(counters, defrag_fragments);
+	if (fragment->payload_lost)
+		return uninspected(descent);
+	pending_make_room(defrag);
+	struct pending *pending = pending_get(defrag, fragment, descent->path);
+	if (!pending)
+		return count_fit(counters, FIT_NO_ROOM);
+	if (pending->refusal)
+		return pending->refusal;
+
+	enum fit fit = pending_add(defrag, pending, fragment);
+	enum drop_reason drop = first_of(fragment->drop, count_fit(counters, fit));
+	if (stops(descent, drop) || fit == FIT_NO_ROOM) {
+		pending_refuse(defrag, pending, drop);
+		return drop;
+	}
+	if (datagram_complete(&pending->datagram))
+		return first_of(drop, judge_datagram(descent, pending, fragment));
+	descent->waits_for = pending;
+	return drop;
+}
+
+static enum drop_reason judge_contents(struct descent *descent, struct packet *packet)
+{
+	const struct decoder *decoder = descent->defrag->config.decoder;
+	if (!defrag_wants(packet))
+		return packet->flags & PACKET_MALFORMED ? uninspected(descent) : DROP_none;
+	if (descent->depth++ == decoder->settings->decode_depth) {
+		COUNT(decoder->counters, decode_too_deep);
+		return uninspected(descent);
+	}
+	if (packet->flags & PACKET_FRAGMENT)
+		return judge_fragment(descent, packet);
+	return stops(descent, packet->drop) ? DROP_none : judge_tunnel(descent, packet);
+}
+
+static enum drop_reason judge_layer(struct descent *descent, struct packet *packet)
+{
+	const struct defrag_config *config = &descent->defrag->config;
+	config->inspect(config->user, packet);
+	enum drop_reason drop = first_of(packet->drop, judge_contents(descent, packet));
+	if (!config->is_inline)
+		packet->flags &= ~PACKET_REWRITTEN;
+	if (packet->flags & PACKET_REWRITTEN)
+		checksum_mend(packet);
+	return drop;
+}
+
+bool defrag_judge(struct defrag *defrag, struct packet *packet)
+{
+	defrag_expire(defrag, packet->time_us);
+	struct descent descent = { .defrag = defrag, .frames = STAILQ_HEAD_INITIALIZER(descent.frames) };
+	packet->drop = judge_layer(&descent, packet);
+	packet->flags &= ~PACKET_REWRITTEN;
+
+	if (descent.waits_for && defrag->config.is_inline) {
+		if (!packet->drop && frames_hold(defrag, &descent.frames, packet)) {
+			STAILQ_CONCAT(&descent.waits_for->frames, &descent.frames);
+			return true;
+		}
+		packet->drop = first_of(packet->drop, DROP_fragment_no_room);
+		pending_refuse(defrag, descent.waits_for, packet->drop);
+	}
+	frames_settle(defrag, &descent.frames, packet->drop);
+	return false;
+}

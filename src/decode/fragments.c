@@ -1,0 +1,131 @@
+#include "decode/fragments.h"
+
+#include <stdlib.h>
+
+#include "weir/heap.h"
+
+enum { MICROSECONDS = 1000000 };
+
+struct defrag *defrag_create(const struct defrag_config *config)
+{
+	struct defrag *defrag = heap_zalloc(1, sizeof *defrag);
+	defrag->config = *config;
+	hash_key_init(&defrag->hash_key);
+	TAILQ_INIT(&defrag->by_age);
+	return defrag;
+}
+
+void defrag_destroy(struct defrag *defrag)
+{
+	free(defrag);
+}
+
+bool frames_hold(struct defrag *defrag, struct held_frames *frames, const struct packet *packet)
+{
+	struct held_frame *held = arena_alloc(defrag->config.arena, sizeof *held);
+	if (!held)
+		return false;
+	*held = (struct held_frame){ .frame = packet->frame, .port = packet->port };
+	STAILQ_INSERT_TAIL(frames, held, link);
+	defrag->frames_held++;
+	return true;
+}
+
+void frames_settle(struct defrag *defrag, struct held_frames *frames, enum drop_reason drop)
+{
+	for (struct held_frame *held; (held = STAILQ_FIRST(frames));) {
+		STAILQ_REMOVE_HEAD(frames, link);
+		defrag->config.settle(defrag->config.user, held->frame, held->port, drop);
+		arena_free(defrag->config.arena, held);
+		defrag->frames_held--;
+	}
+}
+
+/*
+ * IPv4 tells datagrams apart by protocol too (RFC 791); IPv6 does not (RFC 8200 4.5). Inline, fragments that
+ * go different ways must not complete one another: the receiver would get a part, and take the rest unjudged.
+ */
+static struct fragment_key key_of(const struct defrag *defrag, const struct packet *fragment, uint64_t path)
+{
+	uint64_t protocol = fragment->ip_version == 4 ? 1 + fragment->ip_proto : 0;
+	uint64_t port = defrag->config.is_inline ? fragment->port : 0;
+	return (struct fragment_key){
+		.source = packet_source(fragment),
+		.destination = packet_destination(fragment),
+		.path = path ^ (protocol << 8 | port),
+		.id = fragment_id(fragment),
+		.vlan = { fragment->vlan[0], fragment->vlan[1] },
+	};
+}
+
+struct pending *pending_get(struct defrag *defrag, const struct packet *fragment, uint64_t path)
+{
+	struct fragment_key key = key_of(defrag, fragment, path);
+	size_t bucket = hash_bytes(&defrag->hash_key, &key, sizeof key) % FRAGMENT_BUCKETS;
+	struct pending *pending = LIST_FIRST(&defrag->buckets[bucket]);
+	while (pending && memcmp(&pending->key, &key, sizeof key))
+		pending = LIST_NEXT(pending, in_bucket);
+	if (pending || !(pending = arena_alloc(defrag->config.arena, sizeof *pending)))
+		return pending;
+
+	*pending = (struct pending){ .key = key, .first_us = fragment->time_us, .ttl = fragment->ttl };
+	STAILQ_INIT(&pending->frames);
+	LIST_INSERT_HEAD(&defrag->buckets[bucket], pending, in_bucket);
+	TAILQ_INSERT_TAIL(&defrag->by_age, pending, by_age);
+	defrag->memory += sizeof *pending;
+	return pending;
+}
+
+enum fit pending_add(struct defrag *defrag, struct pending *pending, const struct packet *fragment)
+{
+	defrag->memory -= pending->datagram.memory;
+	enum fit fit = datagram_add(&pending->datagram, defrag->config.arena, fragment);
+	defrag->memory += pending->datagram.memory;
+	pending->is_irregular |= fit != FIT_NEW || fragment->ttl != pending->ttl;
+	return fit;
+}
+
+void pending_refuse(struct defrag *defrag, struct pending *pending, enum drop_reason drop)
+{
+	frames_settle(defrag, &pending->frames, drop);
+	defrag->memory -= pending->datagram.memory;
+	datagram_clear(&pending->datagram, defrag->config.arena);
+	pending->refusal = drop;
+}
+
+void pending_remove(struct defrag *defrag, struct pending *pending, enum drop_reason drop)
+{
+	pending_refuse(defrag, pending, drop);
+	LIST_REMOVE(pending, in_bucket);
+	TAILQ_REMOVE(&defrag->by_age, pending, by_age);
+	defrag->memory -= sizeof *pending;
+	arena_free(defrag->config.arena, pending);
+}
+
+static void give_up_oldest(struct defrag *defrag, enum drop_reason drop, enum counter counter)
+{
+	struct pending *oldest = TAILQ_FIRST(&defrag->by_age);
+	if (!oldest->refusal)
+		counter_add(defrag->config.decoder->counters, counter, 1);
+	pending_remove(defrag, oldest, drop);
+}
+
+void pending_make_room(struct defrag *defrag)
+{
+	const struct settings *settings = defrag->config.decoder->settings;
+	while (!TAILQ_EMPTY(&defrag->by_age) &&
+	       (defrag->memory >= settings->defrag_memory || defrag->frames_held >= settings->defrag_frames))
+		give_up_oldest(defrag, DROP_fragment_no_room, COUNTER_defrag_no_room);
+}
+
+void defrag_expire(struct defrag *defrag, uint64_t now_us)
+{
+	uint64_t timeout_us = defrag->config.decoder->settings->defrag_timeout_s * MICROSECONDS;
+	while (!TAILQ_EMPTY(&defrag->by_age) && TAILQ_FIRST(&defrag->by_age)->first_us + timeout_us <= now_us)
+		give_up_oldest(defrag, DROP_fragment_timeout, COUNTER_defrag_timeout);
+}
+
+void defrag_flush(struct defrag *defrag)
+{
+	defrag_expire(defrag, UINT64_MAX);
+}

@@ -1,0 +1,56 @@
+/* The general decoder: one function a layer, each taking its header from the front of what is left. */
+#pragma once
+
+#include "decode/wire.h"
+#include "weir/decode.h"
+
+struct walk {
+	const struct decoder *decoder;
+	struct packet *packet;
+	struct span rest;
+	size_t lost; /* bytes past `rest` that the IP length promises and the capture lacks */
+};
+
+/* Marks and counts the packet. Returns false, so that a caller can `return walk_malformed(...)`. */
+static inline bool walk_malformed(struct walk *walk, enum counter reason)
+{
+	walk->packet->flags |= PACKET_MALFORMED;
+	counter_add(walk->decoder->counters, reason, 1);
+	return false;
+}
+
+/* Takes `len` bytes, or marks the packet as malformed and returns NULL. */
+static inline const uint8_t *walk_take(struct walk *walk, size_t len, enum counter reason)
+{
+	const uint8_t *header = span_take(&walk->rest, len);
+	if (!header)
+		walk_malformed(walk, reason);
+	return header;
+}
+
+static inline size_t walk_offset(const struct walk *walk)
+{
+	return walk->rest.data - walk->packet->data;
+}
+
+/* Decodes any frame. The shortcut in decode_packet() is tested against it. */
+void decode_general(const struct decoder *decoder, struct packet *packet);
+
+/* Takes the header that `packet->link` implies, and says what follows. */
+enum ether_type link_enter(struct walk *walk);
+/* Takes tags, labels and shims, starting with one of `type`, and decodes the IP packet under them. */
+void link_decode(struct walk *walk, enum ether_type type);
+
+void ip_decode(struct walk *walk, unsigned version);
+/* The offset of the end of a decoded packet's captured IP bytes. */
+size_t ip_end(const struct packet *packet);
+/* The length of an extension header already known to be whole. */
+size_t ip_extension_len(uint8_t protocol, const uint8_t *header);
+/* The address that transport checksums cover: with a source route, its last stop. */
+const uint8_t *ip_final_destination(const struct packet *packet);
+
+/* Takes the header of `packet->ip_proto`, leaving the payload. False if it is malformed. */
+bool transport_decode(struct walk *walk);
+
+/* Whether a packet with this transport header and payload carries another packet. */
+bool tunnel_recognise(const struct walk *walk);

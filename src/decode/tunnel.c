@@ -1,0 +1,174 @@
+/* Tunnels: which packets carry another, and the headers between the two. */
+#include "decode/layers.h"
+
+/* Takes a tunnel's header and says what follows. */
+typedef enum ether_type tunnel_fn(struct walk *walk);
+
+static const uint8_t *take(struct walk *walk, size_t len)
+{
+	return walk_take(walk, len, COUNTER_malformed_tunnel);
+}
+
+static enum ether_type enter_ipv4(struct walk *walk)
+{
+	return ETHER_IPV4;
+}
+
+static enum ether_type enter_ipv6(struct walk *walk)
+{
+	return ETHER_IPV6;
+}
+
+static enum ether_type enter_mpls(struct walk *walk)
+{
+	return ETHER_MPLS;
+}
+
+/* Types II and III start alike, with the VLAN that the mirrored frame was on. */
+static const uint8_t *take_erspan(struct walk *walk, size_t len)
+{
+	enum { VLAN_ID = 0x0fff };
+	const uint8_t *erspan = take(walk, len);
+	if (erspan)
+		walk->packet->vlan[0] = load_be16(erspan) & VLAN_ID;
+	return erspan;
+}
+
+static enum ether_type enter_erspan2(struct walk *walk)
+{
+	enum { BYTES = 8 };
+	return take_erspan(walk, BYTES) ? ETHER_BRIDGED : ETHER_NONE;
+}
+
+static enum ether_type enter_erspan3(struct walk *walk)
+{
+	enum { BYTES = 12, HAS_PLATFORM_HEADER = 1, PLATFORM_BYTES = 8 };
+	const uint8_t *erspan = take_erspan(walk, BYTES);
+	if (!erspan || (erspan[BYTES - 1] & HAS_PLATFORM_HEADER && !take(walk, PLATFORM_BYTES)))
+		return ETHER_NONE;
+	return ETHER_BRIDGED;
+}
+
+/* RFC 1701 4.1: entries of a 4-byte header and an address list, up to one with no addresses. */
+static bool take_gre_route(struct walk *walk)
+{
+	enum { ENTRY_BYTES = 4, ENTRY_LENGTH = 3 };
+	const uint8_t *entry;
+	while ((entry = take(walk, ENTRY_BYTES)) && entry[ENTRY_LENGTH])
+		if (!take(walk, entry[ENTRY_LENGTH]))
+			return false;
+	return entry;
+}
+
+/* RFC 1701, and version 1 as PPTP uses it (RFC 2637 4.1). */
+static enum ether_type enter_gre(struct walk *walk)
+{
+	enum { HAS_ROUTE = 0x4000, HAS_KEY = 0x2000, HAS_SEQUENCE = 0x1000, HAS_ACK = 0x0080, VERSION = 7 };
+	const uint8_t *gre = take(walk, GRE_BYTES);
+	if (!gre)
+		return ETHER_NONE;
+	uint16_t flags = load_be16(gre);
+	size_t words = !!(flags & (GRE_HAS_CHECKSUM | HAS_ROUTE)) + !!(flags & HAS_KEY) +
+		       !!(flags & HAS_SEQUENCE) + ((flags & VERSION) == 1 && flags & HAS_ACK);
+	if (!take(walk, words * 4) || (flags & HAS_ROUTE && !take_gre_route(walk)))
+		return ETHER_NONE;
+	if (!walk->rest.len) /* a bare acknowledgement, or a keep-alive */
+		return ETHER_NONE;
+
+	enum ether_type type = load_be16(gre + 2);
+	if (type == ETHER_ERSPAN) /* type I has no sequence number, and no header of its own */
+		return flags & HAS_SEQUENCE ? enter_erspan2(walk) : ETHER_BRIDGED;
+	return type == ETHER_ERSPAN3 ? enter_erspan3(walk) : type;
+}
+
+/* RFC 7348 5. */
+static enum ether_type enter_vxlan(struct walk *walk)
+{
+	enum { BYTES = 8, HAS_NETWORK_ID = 0x08 };
+	const uint8_t *vxlan = span_take(&walk->rest, BYTES);
+	return vxlan && vxlan[0] & HAS_NETWORK_ID ? ETHER_BRIDGED : ETHER_NONE;
+}
+
+/* RFC 8926 3.4. */
+static enum ether_type enter_geneve(struct walk *walk)
+{
+	enum { BYTES = 8, VERSION = 0xc0, OPTION_WORDS = 0x3f };
+	const uint8_t *geneve = span_take(&walk->rest, BYTES);
+	if (!geneve || geneve[0] & VERSION || !span_take(&walk->rest, (geneve[0] & OPTION_WORDS) * 4))
+		return ETHER_NONE;
+	return load_be16(geneve + 2);
+}
+
+/* RFC 4380 5.1.1. Peers talk on any port, so it is known by an IPv6 header that fits the datagram exactly. */
+static enum ether_type enter_teredo(struct walk *walk)
+{
+	enum { AUTHENTICATION_BYTES = 13, ORIGIN_BYTES = 8 };
+	struct span *rest = &walk->rest;
+	if (rest->len >= AUTHENTICATION_BYTES && load_be16(rest->data) == 1)
+		span_take(rest, AUTHENTICATION_BYTES + rest->data[2] + rest->data[3]);
+	if (rest->len >= ORIGIN_BYTES && load_be16(rest->data) == 0)
+		span_take(rest, ORIGIN_BYTES);
+	bool fits = rest->len >= IPV6_BYTES && rest->data[0] >> 4 == 6 &&
+		    load_be16(rest->data + IPV6_LENGTH) == rest->len + walk->lost - IPV6_BYTES;
+	return fits ? ETHER_IPV6 : ETHER_NONE;
+}
+
+static tunnel_fn *tunnel_in_udp(const struct settings *settings, const struct packet *packet)
+{
+	uint16_t port = packet->destination_port;
+	if (port && port == settings->decode_vxlan_port)
+		return enter_vxlan;
+	if (port && port == settings->decode_geneve_port)
+		return enter_geneve;
+	return settings->decode_teredo && packet->ip_version == 4 ? enter_teredo : NULL;
+}
+
+static tunnel_fn *tunnel_of(const struct settings *settings, const struct packet *packet)
+{
+	switch (packet->ip_proto) {
+	case IPPROTO_UDP:
+		return tunnel_in_udp(settings, packet);
+	case IPPROTO_IPIP:
+		return enter_ipv4;
+	case IPPROTO_IPV6:
+		return enter_ipv6;
+	case IPPROTO_GRE:
+		return enter_gre;
+	case IPPROTO_MPLS:
+		return enter_mpls;
+	default:
+		return NULL;
+	}
+}
+
+bool tunnel_recognise(const struct walk *walk)
+{
+	tunnel_fn *enter = tunnel_of(walk->decoder->settings, walk->packet);
+	/* Anything may use a UDP port, so there the header must fit too. Trying one changes only the copy. */
+	struct walk trial = *walk;
+	return enter && (walk->packet->ip_proto != IPPROTO_UDP || enter(&trial) != ETHER_NONE);
+}
+
+bool decode_inner(const struct decoder *decoder, const struct packet *outer, struct packet *inner)
+{
+	size_t end = outer->flags & PACKET_TRANSPORT ? outer->payload + outer->payload_len : ip_end(outer);
+	*inner = (struct packet){
+		.data = outer->data,
+		.frame = outer->frame,
+		.time_us = outer->time_us,
+		.len = end,
+		.flags = PACKET_INNER | (outer->flags & (PACKET_CUT | PACKET_BAD_CHECKSUM)),
+		.link = outer->link,
+		.port = outer->port,
+	};
+	struct walk walk = { .decoder = decoder,
+			     .packet = inner,
+			     .rest = { outer->data + outer->payload, end - outer->payload },
+			     .lost = outer->payload_lost };
+	enum ether_type type = tunnel_of(decoder->settings, outer)(&walk);
+	walk.lost = 0;
+	link_decode(&walk, type);
+	if (inner->ip_version)
+		COUNT(decoder->counters, decode_tunnel);
+	return inner->ip_version;
+}
