@@ -67,7 +67,9 @@ void stream_replace(struct stream *stream, enum direction direction, uint64_t of
 /* Swaps the directions. */
 void stream_reverse(struct stream *stream);
 
-/* In the sense of `flow:established`: the handshake is done, or the flow was met in the middle. */
+/* The handshake is done, or the flow was met in the middle. */
+bool stream_handshaken(const struct stream *stream);
+/* In the sense of `flow:established`: the same, but not yet on the bare ACK that makes it so. */
 bool stream_established(const struct stream *stream);
 /* Both sides have sent FIN, or one a RST. */
 bool stream_closed(const struct stream *stream);

@@ -113,8 +113,9 @@ bool flow_established(const struct flow *flow)
 
 enum flow_rank flow_rank(const struct flow *flow)
 {
-	if (!flow_established(flow) || (uint64_t)flow->packets[TO_SERVER] + flow->packets[TO_CLIENT] < 2)
-		/* A rule that drops a flood must not let it fill the table. */
+	bool open = flow->ip_proto == IPPROTO_TCP ? stream_handshaken(&flow->stream) : is_answered(flow);
+	/* Even if blocked: a rule that drops a flood must not let it fill the table. */
+	if (!open || (uint64_t)flow->packets[TO_SERVER] + flow->packets[TO_CLIENT] < 2)
 		return RANK_WEAK;
 	if (flow->flags & FLOW_BLOCKED)
 		return RANK_FIRM;
@@ -129,8 +130,8 @@ uint64_t flow_timeout_s(const struct flow *flow, const struct settings *settings
 		return is_answered(flow) ? settings->flow_timeout_established : settings->flow_timeout_new;
 	if (stream_closed(&flow->stream))
 		return settings->flow_timeout_tcp_closed;
-	return stream_established(&flow->stream) ? settings->flow_timeout_tcp_established
-						 : settings->flow_timeout_tcp_new;
+	return stream_handshaken(&flow->stream) ? settings->flow_timeout_tcp_established
+						: settings->flow_timeout_tcp_new;
 }
 
 uint64_t flow_id(const struct flow *flow)

@@ -272,6 +272,8 @@ static bool evict(struct flow_table *table, const struct packet *packet)
 				return true;
 			}
 			enqueue(table, now, entry, packet->time_us);
+			if (now == rank)
+				return false;
 		}
 	}
 	return false;

@@ -84,6 +84,9 @@ void delivery_drain(const struct half *half)
 		if (holes->fin_seq == side->next_seq)
 			reach_fin(half);
 	}
+	if (holes &&
+	    side->next_seq - holes->unseen_end_seq > REACH_MOST) /* before the numbers come round again */
+		holes->unseen_seq = holes->unseen_end_seq;
 	holes_tidy(half->context, side);
 }
 

@@ -50,6 +50,12 @@ enum drop_reason payload_stray(const struct half *half, const struct packet *pac
 	return reason;
 }
 
+static enum drop_reason refuse_out_of_window(const struct half *half, const struct packet *packet)
+{
+	COUNT(half->context->counters, stream_out_of_window);
+	return payload_stray(half, packet, DROP_stream_ambiguous);
+}
+
 /* RFC 9293 section 3.8.4: it may carry one byte of garbage, just before the next. */
 static bool is_keep_alive(const struct stream_side *side, const struct segment *segment)
 {
@@ -97,16 +103,18 @@ static enum drop_reason check_resend(const struct half *half, struct packet *pac
 	if (keep_alive && (side->acked_seq == side->next_seq || window->start == window->end))
 		return DROP_none;
 	bool before_start = side->next_seq - segment.seq > window->end;
-	if (side->flags & SIDE_SYN && (before_start || in_unseen(side, &segment))) {
-		COUNT(context->counters, stream_out_of_window);
-		return payload_stray(half, packet, DROP_stream_ambiguous);
-	}
+	if (before_start ? side->flags & SIDE_SYN : in_unseen(side, &segment))
+		return refuse_out_of_window(half, packet);
 	if (!before_start || side->flags & SIDE_ACKED)
 		segment_skip_to(&segment, side->acked_seq);
 	if (!segment.bytes.len || segment.seq == side->next_seq || side->flags & SIDE_OPAQUE)
 		return before_start ? payload_stray(half, packet, DROP_none) : DROP_none;
 	uint64_t held = window->end - window->start;
 	if (side->next_seq - segment.seq > held) {
+		/* No honest sender has more than a window in flight: this one has pushed the first copy out.
+		 */
+		if (side->flags & SIDE_ACKED && side->next_seq - segment.seq > side->reach)
+			return refuse_out_of_window(half, packet);
 		COUNT(context->counters, stream_unchecked);
 		if (payload_stray(half, packet, uninspected(context)))
 			return DROP_uninspected;
@@ -164,10 +172,13 @@ static enum drop_reason keep_for_later(const struct half *half, const struct pac
 	}
 	COUNT(context->counters, stream_out_of_order);
 	delivery_settle_claim(half);
-	/* With no ACKs to close a hole that only the capture has, a sensor waits for a bounded stretch. */
-	if (!context->is_inline && !(side->flags & SIDE_ACKED))
-		while (side_holds(side) && side->holes->reserved > context->settings->stream_unacked)
-			delivery_skip_hole(half);
+	/* Until the receiver is heard, the hole may be a decoy's doing, and these the bytes that it takes
+	 * next. */
+	if (context->is_inline)
+		return side->flags & SIDE_ACKED ? DROP_none : payload_stray(half, packet, DROP_none);
+	/* No ACK may come to close a hole that only the capture has. */
+	while (side_holds(side) && side->holes->reserved > context->settings->stream_unacked)
+		delivery_skip_hole(half);
 	return DROP_none;
 }
 
@@ -184,10 +195,10 @@ static enum drop_reason take_irregular(const struct half *half, struct packet *p
 {
 	struct stream_context *context = half->context;
 	struct stream_side *side = half->side;
-	if (!side_reaches(side, segment.seq)) {
-		COUNT(context->counters, stream_out_of_window);
-		return payload_stray(half, packet, DROP_stream_ambiguous);
-	}
+	/* A sensor that stops seeing ACKs must still follow the sender past a hole. */
+	bool continues = !context->is_inline && side_holds(side) && segment.seq == side->holes->end_seq;
+	if (!continues && !side_reaches(side, segment.seq))
+		return refuse_out_of_window(half, packet);
 	int64_t ahead = seq_distance(segment.seq, side->next_seq);
 	enum drop_reason reason = ahead < 0 ? check_resend(half, packet, segment) : DROP_none;
 	if (ahead + segment_len(&segment) <= 0)

@@ -4,13 +4,14 @@
  * no cases of their own. Since any one end may lie, what loses state needs the word of both:
  *
  * - An ACK of bytes not seen is only a claim, until the sender is seen to have got as far. An ACK on a
- * segment outside its own window counts for nothing.
+ * segment outside its own window counts for nothing, nor inline does an ACK or RST from the wrong side of the
+ * wire.
  * - A RST or FIN is passed to the sink and shortens the flow's timeout, and new bytes undo it. Windows are
  *   freed when both FINs are acknowledged. The payload of a RST enters no stream.
  * - A SYN with a new number starts a new connection only if the other end has closed too, or answers it.
  * - Urgent data stays in the stream; inline, URG is cleared so that the receiver agrees.
  * - A segment whose TTL is under LOW_TTL and under half of its sender's highest changes nothing, and is
- * dropped unless it is a bare ACK.
+ * dropped unless it is a bare ACK. Some senders do lower it (BGP), so its resend passes.
  */
 #include "stream/side.h"
 
@@ -105,6 +106,19 @@ static void take_fin_ack(struct stream_context *context, struct stream *stream, 
 	window_clear(context->store, &stream->side[TO_CLIENT].window, 0);
 }
 
+static void take_claim(const struct half *half, uint32_t ack)
+{
+	struct stream_side *side = half->side;
+	/* A capture may show each ACK before its bytes. */
+	if (side->flags & SIDE_CLAIMED &&
+	    side->claimed_seq - side->acked_seq <= side->next_seq - side->acked_seq)
+		side->acked_seq = side->claimed_seq;
+	side->claimed_seq = ack;
+	side->flags |= SIDE_CLAIMED;
+	side->ttl = 0; /* it may have been the segments with a low one that arrived */
+	delivery_settle_claim(half);
+}
+
 /* `direction` is the packet's; the bytes that it acknowledges went the other way. */
 static inline void take_ack(struct stream_context *context, struct stream *stream,
 			    const struct packet *packet, enum direction direction)
@@ -115,19 +129,19 @@ static inline void take_ack(struct stream_context *context, struct stream *strea
 	if (UNLIKELY(!(side->flags & SIDE_ACKED)))
 		take_first_ack(&half, packet, ack);
 	side->reach = (uint32_t)max_u64(side->reach, offered_window(&stream->side[direction], side, packet));
-	if (seq_distance(ack, side->acked_seq) <= 0)
+	if (seq_distance(ack, side->acked_seq) < 0)
 		return;
 	int64_t unseen = seq_distance(ack, side->next_seq);
 	if (LIKELY(unseen <= 0)) {
-		side->acked_seq = ack;
 		side->flags &= ~SIDE_CLAIMED;
+		if (ack == side->acked_seq)
+			return;
+		side->acked_seq = ack;
 		delivery_trim(&half);
 	} else if (unseen == 1 && side->flags & SIDE_FIN) {
 		take_fin_ack(context, stream, side);
 	} else {
-		side->claimed_seq = ack;
-		side->flags |= SIDE_CLAIMED;
-		delivery_settle_claim(&half);
+		take_claim(&half, ack);
 	}
 }
 
@@ -139,17 +153,26 @@ static bool is_acceptable(const struct stream_side *side, uint32_t seq)
 		seq_distance(side->acked_seq, seq) <= (int64_t)max_u64(side->reach, REACH_LEAST));
 }
 
+static void take_any_ack(struct stream_context *context, struct stream *stream, const struct packet *packet,
+			 enum direction direction, uint32_t seq)
+{
+	struct half peer = half_of(context, stream, !direction);
+	uint32_t ack = header_word(packet, ACK_AT);
+	if (is_acceptable(&stream->side[direction], seq))
+		take_ack(context, stream, packet, direction);
+	else if (peer.side->flags & SIDE_ANCHORED && !side_reaches(peer.side, ack))
+		take_claim(&peer, ack); /* more than a window was missed both ways */
+}
+
 /* Whether a SYN, followed by `seq`, is this connection's. If so it anchors the side. */
 static bool take_syn(struct stream_side *side, const struct packet *packet, uint32_t seq)
 {
 	if (side->flags & SIDE_ANCHORED && seq != first_seq(side)) {
-		if (side->flags & SIDE_SYN && side->flags & SIDE_ACKED)
+		if (side->flags & SIDE_ACKED)
 			return false;
-		if (!is_unused(side) || side->flags & SIDE_ESTABLISHED) {
-			side->flags |= SIDE_MANY_SYNS;
-			return false;
-		}
 		side->flags |= SIDE_MANY_SYNS;
+		if (!is_unused(side) || side->flags & SIDE_ESTABLISHED)
+			return false;
 	}
 	if (is_unused(side))
 		anchor(side, seq);
@@ -157,16 +180,23 @@ static bool take_syn(struct stream_side *side, const struct packet *packet, uint
 	if (!(side->flags & SIDE_SCALE) || side->scale == SCALE_NONE ||
 	    (scale != SCALE_NONE && scale > side->scale))
 		side->scale = scale;
-	side->flags |= SIDE_SYN | SIDE_SCALE;
+	side->flags = (side->flags | SIDE_SYN | SIDE_SCALE) & ~SIDE_RESET;
 	return true;
+}
+
+/* RFC 5961 section 3.2 asks for the very next number, which is one that was sent and is not acknowledged. */
+static bool is_next_expected(const struct stream_side *side, uint32_t seq)
+{
+	uint32_t end = side_holds(side) ? side->holes->end_seq : side->next_seq;
+	return !(side->flags & SIDE_ANCHORED) || seq - side->acked_seq <= end + 1 - side->acked_seq ||
+	       (side->flags & SIDE_CLAIMED && seq == side->claimed_seq);
 }
 
 static void take_reset(struct stream_context *context, struct stream *stream, enum direction direction,
 		       uint32_t seq)
 {
 	struct stream_side *side = &stream->side[direction];
-	if (side->flags & SIDE_RESET || !is_acceptable(side, seq) ||
-	    (side->flags & SIDE_ANCHORED && seq_distance(seq, side->acked_seq) < 0))
+	if (side->flags & SIDE_RESET || !is_next_expected(side, seq))
 		return;
 	side->flags |= SIDE_RESET;
 	for (unsigned each = TO_SERVER; each <= TO_CLIENT; each++)
@@ -178,6 +208,10 @@ static void take_reset(struct stream_context *context, struct stream *stream, en
 static void anchor_midstream(struct stream_side *side, uint32_t seq, uint32_t len)
 {
 	bool earlier = is_unused(side) && seq_distance(seq, side->next_seq) < 0 && len > 1;
+	if (earlier && side->flags & SIDE_ACKED) { /* the receiver is not waiting for what lies between */
+		side->claimed_seq = side->acked_seq;
+		side->flags |= SIDE_CLAIMED;
+	}
 	if (!(side->flags & SIDE_ANCHORED) || earlier)
 		anchor(side, seq);
 }
@@ -197,12 +231,39 @@ static bool has_low_ttl(struct stream_side *side, const struct packet *packet)
 	return packet->ttl < LOW_TTL && packet->ttl < side->ttl / 2;
 }
 
-static void note_established(struct stream_context *context, struct stream *stream, enum direction direction)
+static enum drop_reason refuse_low_ttl(const struct half *half, const struct packet *packet)
 {
-	if (!((stream->side[TO_SERVER].flags | stream->side[TO_CLIENT].flags) &
-	      (SIDE_SYN | SIDE_ESTABLISHED)))
-		COUNT(context->counters, stream_midstream);
-	stream->side[direction].flags |= SIDE_ESTABLISHED;
+	COUNT(half->context->counters, stream_low_ttl);
+	if (!payload_size(packet) && !(packet->tcp_flags & (TCP_SYN | TCP_FIN | TCP_RST)))
+		return DROP_none;
+	/* Safe inline, where no second version of a segment is forwarded. */
+	if (half->context->is_inline)
+		half->side->ttl = packet->ttl;
+	return payload_stray(half, packet, DROP_stream_ambiguous);
+}
+
+static unsigned port_flag(const struct stream_context *context, const struct packet *packet)
+{
+	return context->is_inline && packet->port & 1 ? SIDE_ODD_PORT : 0;
+}
+
+/* As in Suricata, the bare ACK that ends a handshake is not yet `flow:established`, nor is a lone FIN. */
+static void note_established(struct stream_context *context, struct stream *stream,
+			     const struct packet *packet, enum direction direction)
+{
+	struct stream_side *side = &stream->side[direction], *peer = &stream->side[!direction];
+	bool before = stream_handshaken(stream);
+	if (!before) {
+		bool saw_syn = (side->flags | peer->flags) & SIDE_SYN;
+		if ((packet->tcp_flags & (TCP_SYN | TCP_RST | TCP_ACK)) != TCP_ACK ||
+		    (packet->tcp_flags & TCP_FIN && !saw_syn && !payload_size(packet)))
+			return;
+		if (!saw_syn)
+			COUNT(context->counters, stream_midstream);
+	}
+	side->flags |= SIDE_ESTABLISHED;
+	if (before || payload_size(packet))
+		peer->flags |= SIDE_ESTABLISHED;
 }
 
 static enum drop_reason take_any_segment(struct stream_context *context, struct stream *stream,
@@ -214,14 +275,15 @@ static enum drop_reason take_any_segment(struct stream_context *context, struct 
 	unsigned flags = packet->tcp_flags;
 	if (side->flags & SIDE_DISCARDED)
 		return DROP_none;
-	if (has_low_ttl(side, packet)) {
-		COUNT(context->counters, stream_low_ttl);
-		bool matters = len || flags & (TCP_SYN | TCP_FIN | TCP_RST);
-		return payload_stray(&half, packet, matters ? DROP_stream_ambiguous : DROP_none);
-	}
-	side->flags |= SIDE_SEEN;
+	if (has_low_ttl(side, packet))
+		return refuse_low_ttl(&half, packet);
+	if (!(side->flags & SIDE_SEEN))
+		side->flags |= SIDE_SEEN | port_flag(context, packet);
+	note_established(context, stream, packet, direction);
+	bool own_port = (side->flags & SIDE_ODD_PORT) == port_flag(context, packet);
 	if (flags & TCP_RST) {
-		take_reset(context, stream, direction, seq);
+		if (own_port)
+			take_reset(context, stream, direction, seq);
 		return payload_stray(&half, packet, DROP_none);
 	}
 	if (flags & TCP_URG)
@@ -231,13 +293,11 @@ static enum drop_reason take_any_segment(struct stream_context *context, struct 
 			COUNT(context->counters, stream_rival_syn);
 			return payload_stray(&half, packet, len ? DROP_stream_ambiguous : DROP_none);
 		}
-	} else if (flags & TCP_ACK || len) {
-		note_established(context, stream, direction);
-		if (!(side->flags & SIDE_SYN) && (len || flags & TCP_FIN))
-			anchor_midstream(side, seq, len);
+	} else if (!(side->flags & SIDE_SYN) && (len || flags & TCP_FIN)) {
+		anchor_midstream(side, seq, len);
 	}
-	if (flags & TCP_ACK && is_acceptable(side, seq))
-		take_ack(context, stream, packet, direction);
+	if (flags & TCP_ACK && own_port)
+		take_any_ack(context, stream, packet, direction, seq);
 	if (side->flags & SIDE_DISCARDED)
 		return DROP_none;
 	enum drop_reason reason = len ? payload_take(&half, packet, seq) : DROP_none;
@@ -246,88 +306,31 @@ static enum drop_reason take_any_segment(struct stream_context *context, struct 
 	return reason;
 }
 
+/* Whether take_any_segment() would do no more for an in-order segment than take its ACK and payload. */
+static bool is_routine(const struct stream_context *context, const struct stream *stream,
+		       const struct packet *packet, enum direction direction)
+{
+	const unsigned control = TCP_SYN | TCP_FIN | TCP_RST | TCP_URG | TCP_ACK;
+	const unsigned steady = SIDE_SEEN | SIDE_ANCHORED;
+	const struct stream_side *side = &stream->side[direction];
+	return (packet->tcp_flags & control) == TCP_ACK && packet->ttl == side->ttl &&
+	       (side->flags & (steady | SIDE_DISCARDED | SIDE_ODD_PORT)) ==
+		       (steady | port_flag(context, packet)) &&
+	       side->flags & stream->side[!direction].flags & SIDE_ESTABLISHED;
+}
+
 enum drop_reason stream_segment(struct stream_context *context, struct stream *stream, struct packet *packet,
 				enum direction direction)
 {
-	const unsigned control = TCP_SYN | TCP_FIN | TCP_RST | TCP_URG | TCP_ACK;
-	const unsigned steady = SIDE_ESTABLISHED | SIDE_ANCHORED;
 	struct half half = half_of(context, stream, direction);
 	const struct stream_side *side = half.side;
 	uint32_t seq = header_word(packet, SEQ_AT);
-	if (UNLIKELY((packet->tcp_flags & control) != TCP_ACK || seq != side->next_seq ||
-		     packet->ttl != side->ttl || (side->flags & (steady | SIDE_DISCARDED)) != steady))
+	if (UNLIKELY(seq != side->next_seq || !is_routine(context, stream, packet, direction)))
 		return take_any_segment(context, stream, packet, direction);
 	take_ack(context, stream, packet, direction);
 	if (!payload_size(packet) || side->flags & SIDE_DISCARDED)
 		return DROP_none;
 	return payload_take(&half, packet, seq);
-}
-
-void stream_finish(struct stream_context *context, struct stream *stream)
-{
-	for (unsigned direction = TO_SERVER; direction <= TO_CLIENT; direction++) {
-		struct half half = half_of(context, stream, direction);
-		while (half.side->holes && delivery_skip_hole(&half))
-			;
-	}
-	stream_discard(context, stream);
-}
-
-void stream_discard(struct stream_context *context, struct stream *stream)
-{
-	for (unsigned direction = TO_SERVER; direction <= TO_CLIENT; direction++) {
-		struct stream_side *side = &stream->side[direction];
-		if (side->holes)
-			holes_discard(context, side);
-		window_clear(context->store, &side->window, 0);
-		side->flags |= SIDE_DISCARDED;
-	}
-}
-
-void stream_set_opaque(struct stream_context *context, struct stream *stream, enum direction direction,
-		       bool opaque)
-{
-	struct stream_side *side = &stream->side[direction];
-	side->flags &= ~SIDE_OPAQUE;
-	if (opaque) {
-		side->flags |= SIDE_OPAQUE;
-		window_clear(context->store, &side->window, 0);
-	}
-}
-
-void stream_replace(struct stream *stream, enum direction direction, uint64_t offset, struct span bytes)
-{
-	struct stream_side *side = &stream->side[direction];
-	side->flags |= SIDE_REPLACED;
-	if (offset >= side->window.start && offset + bytes.len <= side->window.end)
-		window_write(&side->window, offset, bytes);
-}
-
-void stream_reverse(struct stream *stream)
-{
-	struct stream_side *client = &stream->side[TO_SERVER], *server = &stream->side[TO_CLIENT];
-	window_swap(&client->window, &server->window);
-	struct stream was = *stream;
-	*client = was.side[TO_CLIENT];
-	*server = was.side[TO_SERVER];
-	client->window = was.side[TO_SERVER].window;
-	server->window = was.side[TO_CLIENT].window;
-}
-
-bool stream_established(const struct stream *stream)
-{
-	return (stream->side[TO_SERVER].flags | stream->side[TO_CLIENT].flags) & SIDE_ESTABLISHED;
-}
-
-bool stream_closed(const struct stream *stream)
-{
-	unsigned client = stream->side[TO_SERVER].flags, server = stream->side[TO_CLIENT].flags;
-	return client & server & SIDE_FIN || (client | server) & SIDE_RESET;
-}
-
-bool stream_midstream(const struct stream *stream, enum direction direction)
-{
-	return !(stream->side[direction].flags & SIDE_SYN);
 }
 
 bool stream_reopened(struct stream *stream, const struct packet *packet, enum direction direction)

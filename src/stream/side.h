@@ -4,21 +4,23 @@
 #include "stream/holes.h"
 
 enum side_flag {
-	SIDE_SEEN = 1 << 0,	   /* it has sent a segment */
-	SIDE_ANCHORED = 1 << 1,	   /* `next_seq` is known */
-	SIDE_SYN = 1 << 2,	   /* and its first byte is the connection's first */
-	SIDE_MANY_SYNS = 1 << 3,   /* it offered several initial numbers; the first ACK picks one */
-	SIDE_RIVAL = 1 << 4,	   /* `rival_seq` is set */
-	SIDE_SCALE = 1 << 5,	   /* `scale` is known */
-	SIDE_ESTABLISHED = 1 << 6, /* it has sent a segment that follows a handshake */
-	SIDE_ACKED = 1 << 7,	   /* its receiver's ACKs are seen */
-	SIDE_CLAIMED = 1 << 8,	   /* `claimed_seq` is set */
-	SIDE_FIN = 1 << 9,	   /* reached in order; `next_seq` does not count it */
+	SIDE_SEEN = 1 << 0,	 /* it has sent a segment */
+	SIDE_ANCHORED = 1 << 1,	 /* `next_seq` is known */
+	SIDE_SYN = 1 << 2,	 /* and its first byte is the connection's first */
+	SIDE_MANY_SYNS = 1 << 3, /* it offered several initial numbers; the first ACK picks one */
+	SIDE_RIVAL = 1 << 4,	 /* `rival_seq` is set */
+	SIDE_SCALE = 1 << 5,	 /* `scale` is known */
+	SIDE_ESTABLISHED =
+		1 << 6,	       /* on one side when the handshake ends, and on both from the next segment */
+	SIDE_ACKED = 1 << 7,   /* its receiver's ACKs are seen */
+	SIDE_CLAIMED = 1 << 8, /* `claimed_seq` is set */
+	SIDE_FIN = 1 << 9,     /* reached in order; `next_seq` does not count it */
 	SIDE_FIN_ACKED = 1 << 10,
 	SIDE_RESET = 1 << 11,
 	SIDE_OPAQUE = 1 << 12,
 	SIDE_REPLACED = 1 << 13,  /* the window differs from what the sender sent, on purpose */
 	SIDE_DISCARDED = 1 << 14, /* the sink called stream_discard(); nothing more is kept or delivered */
+	SIDE_ODD_PORT = 1 << 15,  /* which port of an inline pair its first segment came in by */
 };
 
 /* How far past the next byte a segment may lie when its receiver's window is unknown, and at most. */

@@ -1,0 +1,74 @@
+/* What the engine and the flow table may ask of a stream, besides giving it segments. */
+#include "stream/side.h"
+
+void stream_finish(struct stream_context *context, struct stream *stream)
+{
+	for (unsigned direction = TO_SERVER; direction <= TO_CLIENT; direction++) {
+		struct half half = half_of(context, stream, direction);
+		while (half.side->holes && delivery_skip_hole(&half))
+			;
+	}
+	stream_discard(context, stream);
+}
+
+void stream_discard(struct stream_context *context, struct stream *stream)
+{
+	for (unsigned direction = TO_SERVER; direction <= TO_CLIENT; direction++) {
+		struct stream_side *side = &stream->side[direction];
+		if (side->holes)
+			holes_discard(context, side);
+		window_clear(context->store, &side->window, 0);
+		side->flags |= SIDE_DISCARDED;
+	}
+}
+
+void stream_set_opaque(struct stream_context *context, struct stream *stream, enum direction direction,
+		       bool opaque)
+{
+	struct stream_side *side = &stream->side[direction];
+	side->flags &= ~SIDE_OPAQUE;
+	if (opaque) {
+		side->flags |= SIDE_OPAQUE;
+		window_clear(context->store, &side->window, 0);
+	}
+}
+
+void stream_replace(struct stream *stream, enum direction direction, uint64_t offset, struct span bytes)
+{
+	struct stream_side *side = &stream->side[direction];
+	side->flags |= SIDE_REPLACED;
+	if (offset >= side->window.start && offset + bytes.len <= side->window.end)
+		window_write(&side->window, offset, bytes);
+}
+
+void stream_reverse(struct stream *stream)
+{
+	struct stream_side *client = &stream->side[TO_SERVER], *server = &stream->side[TO_CLIENT];
+	window_swap(&client->window, &server->window);
+	struct stream was = *stream;
+	*client = was.side[TO_CLIENT];
+	*server = was.side[TO_SERVER];
+	client->window = was.side[TO_SERVER].window;
+	server->window = was.side[TO_CLIENT].window;
+}
+
+bool stream_established(const struct stream *stream)
+{
+	return stream->side[TO_SERVER].flags & stream->side[TO_CLIENT].flags & SIDE_ESTABLISHED;
+}
+
+bool stream_handshaken(const struct stream *stream)
+{
+	return (stream->side[TO_SERVER].flags | stream->side[TO_CLIENT].flags) & SIDE_ESTABLISHED;
+}
+
+bool stream_closed(const struct stream *stream)
+{
+	unsigned client = stream->side[TO_SERVER].flags, server = stream->side[TO_CLIENT].flags;
+	return client & server & SIDE_FIN || (client | server) & SIDE_RESET;
+}
+
+bool stream_midstream(const struct stream *stream, enum direction direction)
+{
+	return !(stream->side[direction].flags & SIDE_SYN);
+}

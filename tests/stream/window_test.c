@@ -1,0 +1,147 @@
+#include "stream/wire.h"
+
+enum { PIECE = 1000 };
+
+static uint8_t byte_at(size_t window, uint64_t offset)
+{
+	return (uint8_t)(offset * 7 + offset / 251 + window);
+}
+
+static bool append(struct wire *wire, struct window *window, size_t name, size_t len, bool in_frame)
+{
+	static uint8_t bytes[1 << 17];
+	for (size_t i = 0; i < len; i++)
+		bytes[i] = byte_at(name, window->end + i);
+	uint8_t *data;
+	void *frame = wire_frame((struct span){ bytes, len }, &data);
+	bool kept = window_append(wire->context.store, window, (struct span){ data, len },
+				  in_frame ? frame : NULL);
+	wire_frames.release(frame);
+	return kept;
+}
+
+static void assert_holds(const struct window *window, size_t name, uint64_t from, uint64_t to)
+{
+	static uint8_t scratch[WIRE_BYTES_MOST], expected[WIRE_BYTES_MOST];
+	for (uint64_t at = from; at < to; at++)
+		expected[at - from] = byte_at(name, at);
+	assert_memory_equal(window_read(window, from, to, scratch), expected, to - from);
+	assert_true(window_equals(window, from, (struct span){ expected, to - from }));
+}
+
+static struct wire *create(uint64_t frames, uint64_t memory)
+{
+	struct settings settings = settings_default;
+	settings.stream_frames = frames;
+	settings.stream_memory = memory;
+	return wire_create(&settings, true);
+}
+
+static void frames_are_copied_only_past_the_budget(void **state)
+{
+	struct wire *wire = create(3, MIB);
+	struct window *window = &wire->stream.side[0].window;
+	for (unsigned i = 1; i <= 5; i++) {
+		assert_true(append(wire, window, 0, PIECE, true));
+		assert_int_equal(wire_frames_alive(), min_u64(i, 3));
+		assert_counted(wire, store_compacted, (max_u64(i, 3) - 3) * PIECE);
+	}
+	assert_holds(window, 0, 0, 5 * PIECE);
+	assert_non_null(window_read(window, 4 * PIECE, 5 * PIECE, NULL));
+	window_trim(wire->context.store, window, 4 * PIECE - 1);
+	assert_int_equal(window->start, 3 * PIECE);
+	assert_int_equal(wire_frames_alive(), 2);
+	wire_destroy(wire);
+}
+
+static void tiny_pieces_are_coalesced(void **state)
+{
+	struct wire *wire = create(16, MIB);
+	struct window *window = &wire->stream.side[0].window;
+	for (unsigned i = 0; i < 20000; i++)
+		append(wire, window, 0, 1, true);
+	assert_int_equal(wire_frames_alive(), 0);
+	assert_in_range(arena_used(wire->context.arena), 20000, 25000);
+	assert_holds(window, 0, 0, 20000);
+	wire_destroy(wire);
+}
+
+static void the_idle_window_gives_way(void **state)
+{
+	struct wire *wire = create(0, 4 * KIB);
+	struct window *idle = &wire->stream.side[0].window, *busy = &wire->stream.side[1].window;
+	append(wire, idle, 0, PIECE, true);
+	for (unsigned i = 0; i < 3; i++)
+		append(wire, busy, 1, PIECE, true);
+	assert_true(idle->shrunk && !busy->shrunk);
+	assert_int_equal(idle->start, PIECE);
+	assert_counted(wire, store_forgotten, PIECE);
+	assert_holds(busy, 1, 0, 3 * PIECE);
+	window_trim(wire->context.store, idle, PIECE);
+	assert_false(idle->shrunk);
+
+	assert_false(append(wire, busy, 1, 5 * PIECE, false));
+	assert_true(busy->shrunk && busy->start == 8 * PIECE && busy->end == busy->start);
+	wire_destroy(wire);
+}
+
+static void a_long_append_is_kept_whole(void **state)
+{
+	struct wire *wire = create(0, MIB);
+	assert_true(append(wire, &wire->stream.side[0].window, 0, 100000, false));
+	assert_holds(&wire->stream.side[0].window, 0, 0, 100000);
+	wire_destroy(wire);
+}
+
+static void use_at_random(struct wire *wire, struct window *window, size_t name, uint64_t *seed)
+{
+	uint64_t held = window->end - window->start;
+	uint64_t offset = window->start + random_below(seed, (uint32_t)held + 1);
+	unsigned choice = random_below(seed, 40);
+	if (choice == 0) {
+		window_clear(wire->context.store, window, random_below(seed, 9));
+	} else if (choice < 8 || held > WIRE_BYTES_MOST / 2) {
+		window_trim(wire->context.store, window, offset);
+		assert_true(window->start <= offset);
+	} else if (choice < 16) {
+		assert_holds(window, name, offset,
+			     offset + random_below(seed, (uint32_t)(window->end - offset) + 1));
+	} else {
+		size_t len = 1 + random_below(seed, choice & 1 ? 1500 : 20);
+		uint64_t start = window->start, end = window->end + len;
+		bool kept = append(wire, window, name, len, random_below(seed, 4));
+		assert_int_equal(window->end, end);
+		assert_true(window->start == start || window->shrunk);
+		assert_true(kept ? window->start <= end - len : window->start == end);
+	}
+}
+
+static void random_use_keeps_the_right_bytes(void **state)
+{
+	for (uint64_t round = 0; round < 40; round++) {
+		uint64_t seed = round;
+		struct wire *wire = create(random_below(&seed, 12), KIB << random_below(&seed, 8));
+		struct window windows[5] = { 0 };
+		for (unsigned step = 0; step < 3000; step++) {
+			size_t name = random_below(&seed, COUNT_OF(windows));
+			use_at_random(wire, &windows[name], name, &seed);
+			assert_true(wire_frames_alive() <= wire->settings.stream_frames);
+			assert_true(arena_used(wire->context.arena) <= wire->settings.stream_memory * 3 / 2);
+		}
+		for (size_t name = 0; name < COUNT_OF(windows); name++)
+			window_clear(wire->context.store, &windows[name], 0);
+		wire_destroy(wire);
+	}
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(frames_are_copied_only_past_the_budget),
+		cmocka_unit_test(tiny_pieces_are_coalesced),
+		cmocka_unit_test(the_idle_window_gives_way),
+		cmocka_unit_test(a_long_append_is_kept_whole),
+		cmocka_unit_test(random_use_keeps_the_right_bytes),
+	};
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
