@@ -17,7 +17,7 @@ static size_t transport_len(const struct packet *packet)
 }
 
 /* Where the transport header keeps its Internet checksum; 0 if there is none that can be checked. */
-static size_t transport_field(const struct packet *packet)
+static inline size_t transport_field(const struct packet *packet)
 {
 	if (!(packet->flags & PACKET_TRANSPORT) || packet->payload_lost)
 		return 0;
@@ -35,7 +35,7 @@ static size_t transport_field(const struct packet *packet)
 }
 
 /* The pseudo-header's sum, for a transport packet of `len` bytes. */
-static inline uint64_t pseudo_sum(const struct packet *packet, uint32_t len)
+__attribute__((always_inline)) static inline uint64_t pseudo_sum(const struct packet *packet, uint32_t len)
 {
 	if (packet->ip_proto == IPPROTO_ICMP)
 		return 0;
@@ -44,8 +44,7 @@ static inline uint64_t pseudo_sum(const struct packet *packet, uint32_t len)
 	if (LIKELY(packet->l4 - packet->l3 == IPV4_BYTES))
 		return sum + load_le32(source) + load_le32(source + sizeof(struct in_addr));
 	size_t address_len = ip_address_len(packet);
-	return sum + sum_bytes_plain(source, address_len) +
-	       sum_bytes_plain(ip_final_destination(packet), address_len);
+	return sum + sum_bytes(source, address_len) + sum_bytes(ip_final_destination(packet), address_len);
 }
 
 static bool lacks_ip_length(const struct packet *packet)
@@ -54,10 +53,17 @@ static bool lacks_ip_length(const struct packet *packet)
 	return packet->ip_proto == IPPROTO_TCP && !load_le16(packet->data + packet->l3 + field);
 }
 
+/* With its length a constant, the usual header's sum compiles to a few loads. */
+static uint64_t ipv4_sum(const uint8_t *ip)
+{
+	return LIKELY(ip[0] == IPV4_PLAIN) ? sum_bytes_plain(ip, IPV4_BYTES)
+					   : sum_bytes(ip, ipv4_header_len(ip));
+}
+
 static enum checksum_state ip_state(const struct packet *packet)
 {
 	const uint8_t *ip = packet->data + packet->l3;
-	if (packet->ip_version == 4 && sum_fold(sum_bytes_plain(ip, ipv4_header_len(ip))) != SUM_VALID)
+	if (packet->ip_version == 4 && sum_fold(ipv4_sum(ip)) != SUM_VALID)
 		return load_le16(ip + IPV4_CHECKSUM) ? CHECKSUM_BAD : CHECKSUM_UNFINISHED;
 	return lacks_ip_length(packet) ? CHECKSUM_UNFINISHED : CHECKSUM_GOOD;
 }

@@ -39,14 +39,11 @@ static bool take_udp(struct walk *walk)
 /* The fixed fields that some messages have after the common header. Rules do not count them as payload. */
 static size_t icmp4_fields_len(const uint8_t *icmp)
 {
-	enum { TIMESTAMPS_BYTES = 12, MASK_BYTES = 4, ROUTER_COUNT = 4, ROUTER_WORDS = 5 };
+	enum { TIMESTAMPS_BYTES = 12, ROUTER_COUNT = 4, ROUTER_WORDS = 5 };
 	switch (icmp[0]) {
 	case ICMP_TIMESTAMP:
 	case ICMP_TIMESTAMPREPLY:
 		return TIMESTAMPS_BYTES;
-	case ICMP_ADDRESS:
-	case ICMP_ADDRESSREPLY:
-		return MASK_BYTES;
 	case ICMP_ROUTERADVERT:
 		return icmp[ROUTER_COUNT] * icmp[ROUTER_WORDS] * 4;
 	default:

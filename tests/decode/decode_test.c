@@ -198,7 +198,7 @@ static void payloads_start_and_end_where_rules_expect(void **state)
 		{ IPPROTO_SCTP, BYTES("\0\x01\0\x02tag crc hello") },
 		{ IPPROTO_ICMP, BYTES("\x08\0\0\0idsqhello") },
 		{ IPPROTO_ICMP, BYTES("\x0d\0\0\0idsqtimetimetimehello") },
-		{ IPPROTO_ICMP, BYTES("\x11\0\0\0idsqmaskhello") },
+		{ IPPROTO_ICMP, BYTES("\x11\0\0\0idsqhello") },
 		{ IPPROTO_PIM, BYTES("hello") },
 	};
 	for (size_t row = 0; row < COUNT_OF(rows); row++) {
