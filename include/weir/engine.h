@@ -3,6 +3,7 @@
 
 #include "weir/event.h"
 #include "weir/match.h"
+#include "weir/profile.h"
 
 /* Rules compiled for the filter cascade. Never changes, and is shared by all workers. */
 struct ruleset;
@@ -22,6 +23,11 @@ struct engine_config {
 	struct counters *counters;
 	struct event_sink *events;
 	const struct frame_ops *frames;
+	struct profile *profile; /* or NULL */
+	/* Optional: where a new flow goes. Unless it is 0, the flow's packets only get it as their `place`.
+	 */
+	uint8_t (*place_flow)(void *user);
+	void *user;
 	bool is_inline;
 };
 

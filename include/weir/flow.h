@@ -8,7 +8,8 @@ enum flow_flag {
 	FLOW_PASSED = 1 << 1,  /* a pass rule fired, or `bypass`: no more inspection */
 	FLOW_OPAQUE = 1 << 2,  /* encrypted; payloads are skipped */
 	FLOW_ALERTED = 1 << 3,
-	FLOW_PROBED = 1 << 4, /* `service` is settled, even if as none */
+	FLOW_PROBED = 1 << 4,	/* `service` is settled, even if as none */
+	FLOW_WOUND_UP = 1 << 5, /* blocked or passed, and its inspection state is gone */
 };
 
 struct detect_flow;
@@ -17,8 +18,9 @@ struct flow {
 	address_t address[2]; /* of the sender, by enum direction: the client's first */
 	uint16_t port[2];
 	uint16_t vlan[2];
-	uint8_t ip_version, ip_proto;
-	uint8_t service; /* index into the protocol table; 0 for none */
+	uint8_t ip_proto;
+	uint8_t icmp_type; /* part of the key; a reply has its request's */
+	uint8_t service;   /* index into the protocol table; 0 for none */
 	uint8_t flags;
 	uint32_t hash;
 	uint64_t first_us, last_us;
@@ -26,15 +28,22 @@ struct flow {
 	uint32_t packets[2];
 
 	/* The engine's; zero in a new flow. */
-	void *parser;
+	union {
+		void *parser;
+		uint32_t unparsed[2]; /* until there is a service: bytes that its parser will have to catch up
+					 on */
+	};
 	struct detect_flow *detect;
+	uint32_t turn_len[2]; /* bytes in each side's latest turn: a run that the other side did not interrupt
+			       */
 	uint16_t rule_group[2];
-	uint16_t rules_generation;
-	uint8_t last_speaker; /* 1 + the direction that last sent payload */
-	uint8_t probed;	      /* directions, as ON_ bits, whose first bytes fit no protocol */
-	uint32_t turn_len;    /* bytes that the last speaker has sent since the other one spoke */
+	unsigned rules_generation : 15;
+	unsigned last_speaker : 2;     /* 1 + the direction that last sent payload */
+	unsigned probed : 2;	       /* directions, as ON_ bits, whose first bytes fit no protocol */
+	unsigned addresses_judged : 2; /* directions that the address-only rules have seen */
+	unsigned place : 8;	       /* from `place_flow`; 0 is this worker */
 
-	uint8_t icmp_type; /* part of the key; a reply has its request's */
+	unsigned ip_version : 3;
 	struct stream stream;
 };
 

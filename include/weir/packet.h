@@ -57,9 +57,10 @@ struct packet {
 	uint8_t ip_proto;
 	uint8_t tcp_flags;
 	uint8_t ttl;
-	uint8_t link; /* enum link_type of `data` */
-	uint8_t port; /* index of the port it arrived on */
-	uint8_t drop; /* enum drop_reason; a passive run records it and forwards nothing anyway */
+	uint8_t link;  /* enum link_type of `data` */
+	uint8_t port;  /* index of the port it arrived on */
+	uint8_t place; /* verdict: if not 0, uninspected, since its flow was placed elsewhere */
+	uint8_t drop;  /* enum drop_reason; a passive run records it and forwards nothing anyway */
 };
 
 static_assert(sizeof(struct packet) <= 64, "a packet record is one cache line");

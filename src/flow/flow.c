@@ -94,6 +94,8 @@ void flow_reverse(struct flow *flow)
 	SWAP(flow->port);
 	SWAP(flow->bytes);
 	SWAP(flow->packets);
+	SWAP(flow->turn_len);
+	flow->addresses_judged = flow->addresses_judged >> 1 | (flow->addresses_judged & 1) << 1;
 	if (flow->last_speaker)
 		flow->last_speaker = 1 + !(flow->last_speaker - 1);
 	if (flow->probed == ON_TO_SERVER || flow->probed == ON_TO_CLIENT)

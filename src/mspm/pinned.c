@@ -63,7 +63,7 @@ static void add_probe(struct pinned *pinned, struct probe probe)
 	for (size_t i = 0; i < pinned->probe_count; i++)
 		if (pinned->probes[i].offset == probe.offset && pinned->probes[i].width == probe.width)
 			return;
-	APPEND(pinned->probes, pinned->probe_count);
+	(void)APPEND(pinned->probes, pinned->probe_count);
 	size_t at = pinned->probe_count - 1;
 	for (; at && pinned->probes[at - 1].reach > probe.reach; at--)
 		pinned->probes[at] = pinned->probes[at - 1];

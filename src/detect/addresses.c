@@ -1,0 +1,94 @@
+/* Finds the address-only rules that name an address. */
+#include <stdlib.h>
+
+#include "detect/ruleset.h"
+#include "weir/heap.h"
+
+/* One very wide range would make every lookup walk back to it, so its rule is always tried instead. */
+enum { BLOCK_BITS = 12, WIDEST_V4_BITS = 24, WIDEST_V6_BITS = 104 };
+
+static bool is_v4(address_t address)
+{
+	return address >> 32 == ADDRESS_V4_BASE >> 32;
+}
+
+/* How many addresses the set has, roughly, or 0 if it cannot be indexed. */
+static double set_size(const struct address_set *set)
+{
+	double size = 0;
+	for (size_t i = 0; set && i < set->count; i++) {
+		struct address_range range = set->ranges[i];
+		bool meets_v4 =
+			range.first <= (ADDRESS_V4_BASE | UINT32_MAX) && range.last >= ADDRESS_V4_BASE;
+		if (meets_v4 && !(is_v4(range.first) && is_v4(range.last)))
+			return 0;
+		if ((range.last - range.first) >> (meets_v4 ? WIDEST_V4_BITS : WIDEST_V6_BITS))
+			return 0;
+		size += (double)(range.last - range.first) + 1;
+	}
+	return size;
+}
+
+void address_index_add(struct address_index *index, const struct rule *rule, uint32_t id)
+{
+	double sources = set_size(rule->sources), destinations = set_size(rule->destinations);
+	if (sources == 0 && destinations == 0) {
+		*APPEND(index->broad, index->broad_count) = id;
+		return;
+	}
+	bool by_source = destinations == 0 || (sources > 0 && sources < destinations);
+	const struct address_set *set = by_source ? rule->sources : rule->destinations;
+	for (size_t i = 0; i < set->count; i++)
+		*APPEND(index->entries, index->count) =
+			(struct address_entry){ set->ranges[i].first, set->ranges[i].last, .rule = id };
+}
+
+static int by_first(const void *a, const void *b)
+{
+	address_t first = ((const struct address_entry *)a)->first,
+		  second = ((const struct address_entry *)b)->first;
+	return (first > second) - (first < second);
+}
+
+void address_index_finish(struct address_index *index)
+{
+	if (!index->count)
+		return;
+	qsort(index->entries, index->count, sizeof *index->entries, by_first);
+	index->occupied = heap_zalloc(BIT(32 - BLOCK_BITS) / 64, sizeof *index->occupied);
+	address_t reach = 0;
+	for (struct address_entry *entry = index->entries; entry < index->entries + index->count; entry++) {
+		entry->reach = reach = entry->last > reach ? entry->last : reach;
+		if (!is_v4(entry->first))
+			continue;
+		for (uint32_t block = (uint32_t)entry->first >> BLOCK_BITS;
+		     block <= (uint32_t)entry->last >> BLOCK_BITS; block++)
+			index->occupied[block / 64] |= BIT(block % 64);
+	}
+}
+
+void address_index_fini(struct address_index *index)
+{
+	free(index->entries);
+	free(index->occupied);
+	free(index->broad);
+}
+
+void address_index_lookup(const struct address_index *index, address_t address, pinned_found_fn *found,
+			  void *user)
+{
+	uint32_t block = (uint32_t)address >> BLOCK_BITS;
+	if (!index->count || (is_v4(address) && !(index->occupied[block / 64] & BIT(block % 64))))
+		return;
+	size_t low = 0, high = index->count;
+	while (low < high) {
+		size_t middle = (low + high) / 2;
+		if (index->entries[middle].first <= address)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	while (low-- && index->entries[low].reach >= address)
+		if (index->entries[low].last >= address)
+			found(user, index->entries[low].rule);
+}

@@ -1,0 +1,186 @@
+/* The first two stages of the cascade: triggers, then the rule's header. */
+#include "detect/detector.h"
+
+enum { INSERTION_SORT_MOST = 24 };
+
+static bool ends_fit(const struct detector *detector, const struct rule *rule, bool test_ports, bool swapped)
+{
+	const struct match *match = &detector->match;
+	if (test_ports &&
+	    !(port_set_has(rule->destination_ports,
+			   swapped ? detector->source_port : detector->destination_port) &&
+	      port_set_has(rule->source_ports, swapped ? detector->destination_port : detector->source_port)))
+		return false;
+	return address_set_has(rule->sources, swapped ? match->destination : match->source) &&
+	       address_set_has(rule->destinations, swapped ? match->source : match->destination);
+}
+
+static bool state_fits(const struct match *match, const struct rule *rule)
+{
+	if (!match->flow)
+		return rule->directions == ON_BOTH && !(rule->flags & RULE_ESTABLISHED);
+	if (!(rule->directions & 1U << match->direction))
+		return false;
+	return !(rule->flags & (RULE_ESTABLISHED | RULE_NOT_ESTABLISHED)) ||
+	       flow_established(match->flow) == !!(rule->flags & RULE_ESTABLISHED);
+}
+
+static bool header_fits(const struct detector *detector, const struct rule *rule)
+{
+	const struct flow *flow = detector->match.flow;
+	const struct packet *packet = detector->match.packet;
+	unsigned service = flow ? flow->service : 0, ip_proto = flow ? flow->ip_proto : packet->ip_proto;
+	bool test_ports = true;
+	if (rule->flags & RULE_SERVICE_OR_PORTS && rule->services)
+		test_ports = !service;
+	if (rule->services && !(rule->services & BIT(service)) &&
+	    (service || !(rule->flags & RULE_SERVICE_OR_PORTS)))
+		return false;
+	if (rule->ip_proto >= 0 &&
+	    rule->ip_proto != (ip_proto == IPPROTO_ICMPV6 && rule->ip_proto == IPPROTO_ICMP ? IPPROTO_ICMP
+											    : (int)ip_proto))
+		return false;
+	if (rule->ip_version && rule->ip_version != (flow ? flow->ip_version : packet->ip_version))
+		return false;
+	/* A fragment has no transport header to go by; its datagram is judged when it is whole. */
+	if (!flow && packet->flags & PACKET_FRAGMENT && (rule->source_ports || rule->destination_ports))
+		return false;
+	return (ends_fit(detector, rule, test_ports, false) ||
+		(rule->flags & RULE_EITHER_WAY && ends_fit(detector, rule, test_ports, true))) &&
+	       state_fits(&detector->match, rule);
+}
+
+static void consider(void *user, uint32_t id)
+{
+	struct detector *detector = user;
+	const struct rule *rule = &detector->rules[id];
+	detector->reached |= REACHED_PATTERN;
+	if (detector->candidate_bits[id / 64] & BIT(id % 64) || !header_fits(detector, rule))
+		return;
+	detector->reached |= REACHED_HEADER;
+	detector->candidate_bits[id / 64] |= BIT(id % 64);
+	detector->candidates[detector->candidate_count++] = id;
+	detector->candidates_write_state |= !!(rule->flags & RULE_WRITES_STATE);
+}
+
+void candidates_from_addresses(struct detector *detector)
+{
+	const struct address_index *index = &detector->ruleset->addresses;
+	address_index_lookup(index, detector->match.source, consider, detector);
+	address_index_lookup(index, detector->match.destination, consider, detector);
+	for (size_t i = 0; i < index->broad_count; i++)
+		consider(detector, index->broad[i]);
+}
+
+static inline bool guard_passes(const struct guard *guard, const struct packet *packet)
+{
+	if (!packet)
+		return true;
+	if ((packet->tcp_flags & guard->tcp_flags_mask) != guard->tcp_flags ||
+	    packet->payload_len < guard->dsize_least || packet->payload_len > guard->dsize_most ||
+	    (guard->ip_proto >= 0 && guard->ip_proto != packet->ip_proto))
+		return false;
+	return guard->icmp_type < 0 ||
+	       (packet->flags & PACKET_TRANSPORT && packet->data[packet->l4] == guard->icmp_type);
+}
+
+void candidates_from_guards(struct detector *detector, const struct guards *guards)
+{
+	for (uint32_t i = 0; i < guards->count; i++)
+		if (guard_passes(&guards->items[i], detector->match.packet))
+			consider(detector, guards->items[i].rule);
+}
+
+static struct guards gates_of(const struct guards *gated, uint32_t bit)
+{
+	uint32_t low = 0, high = gated->count;
+	while (low < high) {
+		uint32_t middle = (low + high) / 2;
+		if (gated->items[middle].needs_bit < bit)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	while (high < gated->count && gated->items[high].needs_bit == bit)
+		high++;
+	return (struct guards){ gated->items + low, high - low };
+}
+
+void candidates_from_gates(struct detector *detector, const struct guards *gated)
+{
+	if (!gated->count)
+		return;
+	const uint32_t *bits = NULL;
+	size_t count = detector->marks ? marks_bits(detector->marks, &bits) : 0;
+	for (size_t i = 0; i < count; i++) {
+		struct guards open = gates_of(gated, bits[i]);
+		candidates_from_guards(detector, &open);
+	}
+	if (detector->candidates_write_state)
+		candidates_from_guards(detector, gated);
+}
+
+void candidates_from_pins(struct detector *detector, const struct filter *filter, struct span bytes)
+{
+	if (filter->pinned)
+		pinned_lookup(filter->pinned, bytes, consider, detector);
+}
+
+void candidates_from_hits(struct detector *detector, const struct filter *filter, const struct hits *hits,
+			  size_t from, size_t to)
+{
+	for (const struct hit *hit = hits->items; hit < hits->items + hits->count; hit++) {
+		if (hit->last_end <= from || hit->first_end > to)
+			continue;
+		for (uint32_t i = filter->pattern_start[hit->pattern];
+		     i < filter->pattern_start[hit->pattern + 1]; i++)
+			consider(detector, filter->pattern_rules[i]);
+	}
+}
+
+void candidates_from_scan(struct detector *detector, const struct filter *filter, struct span bytes)
+{
+	if (!filter->floating)
+		return;
+	mspm_scan(filter->floating, bytes, &detector->hits);
+	candidates_from_hits(detector, filter, &detector->hits, 0, bytes.len);
+}
+
+void candidates_from_seam(struct detector *detector, const struct filter *filter, const struct seam *seam)
+{
+	if (!filter->floating || !seam->old)
+		return;
+	mspm_scan(filter->floating, seam->bytes, &detector->hits);
+	candidates_from_hits(detector, filter, &detector->hits, seam->old, seam->bytes.len);
+}
+
+void seam_init(struct seam *seam, const struct window *window, size_t fresh)
+{
+	uint64_t joint = max_u64(window->start, window->end - fresh);
+	seam->old = min_u64(joint - window->start, PATTERN_MOST - 1);
+	seam->bytes.len = seam->old + min_u64(window->end - joint, PATTERN_MOST - 1);
+	if (seam->old)
+		seam->bytes.data = window_read(window, joint - seam->old, joint - seam->old + seam->bytes.len,
+					       seam->scratch);
+}
+
+uint32_t candidates_take(struct detector *detector)
+{
+	uint32_t *ids = detector->candidates, count = detector->candidate_count;
+	if (count <= INSERTION_SORT_MOST) {
+		for (uint32_t i = 0; i < count; i++) {
+			uint32_t id = ids[i], at = i;
+			detector->candidate_bits[id / 64] = 0;
+			for (; at && ids[at - 1] > id; at--)
+				ids[at] = ids[at - 1];
+			ids[at] = id;
+		}
+	} else {
+		for (uint32_t word = 0, at = 0; at < count; word++)
+			for (uint64_t *bits = &detector->candidate_bits[word]; *bits; *bits &= *bits - 1)
+				ids[at++] = word * 64 + (uint32_t)__builtin_ctzll(*bits);
+	}
+	detector->candidate_count = 0;
+	detector->candidates_write_state = false;
+	return count;
+}

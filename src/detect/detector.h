@@ -1,0 +1,250 @@
+/*
+ * One worker's inspection state. Bytes go through the cascade in three steps:
+ *
+ *   candidates.c      filters name rules whose trigger is present, and the header test thins them out
+ *   raw.c, message.c  the rule's other literals must be present; only then are its options evaluated
+ *   alerts.c          matches wait for the end of the packet, where pass rules and thresholds have their say
+ *
+ * A candidate that cannot be decided yet becomes a watch (watch.c). It remembers what it waits for, so later
+ * segments cost a search of the new bytes for one literal, not another pass over the window.
+ */
+#pragma once
+
+#include "detect/ruleset.h"
+#include "weir/profile.h"
+
+enum {
+	DELIVERY_MOST = 256 * 1024,
+	MESSAGE_STREAMS = 2,
+	GROUPS_MOST = 4,
+	ALERTS_MOST = 256,
+	ALERT_BYTES = 256 * 1024,
+	CACHED_INDEXES = 8,
+	SCRATCH_BYTES = 4 << 20,
+};
+
+enum wait {
+	WAIT_NOTHING,	  /* a new candidate */
+	WAIT_FIELDS,	  /* for another field of its message */
+	WAIT_LITERAL,	  /* for one literal */
+	WAIT_ANY_LITERAL, /* its options failed; a further occurrence may satisfy them */
+	WAIT_BYTES,
+	WAIT_STATE,
+	WAIT_TRIGGER, /* it has fired; only bytes from `floor` on can make it fire again */
+	WAIT_NEVER,   /* not for this body */
+};
+
+struct watch {
+	uint32_t rule;
+	uint8_t wait;
+	bool triggered; /* by the bytes now being inspected */
+	uint16_t literal;
+	uint64_t expiry; /* the stream offset at which its trigger leaves the window */
+	uint64_t floor;
+};
+
+struct watches {
+	uint16_t count, generation;
+	struct watch items[]; /* by rule */
+};
+
+/* What a flow has only while it needs it. */
+struct detect_flow {
+	struct watches *watches[2];
+	struct marks *marks;
+	uint64_t tag_until_us;
+	uint32_t tag_rule, tag_packets;
+};
+
+struct body {
+	struct window window;
+	uint8_t field;
+	bool open, complete;
+	uint32_t fresh; /* bytes at the end that no watch has seen */
+};
+
+struct message_state {
+	struct watches *watches;
+	struct body bodies[MESSAGE_STREAMS];
+};
+
+/* The bytes of a window that rules may see, gathered at most once. */
+struct reach {
+	const struct window *window;
+	uint64_t from, fresh_from;
+	uint8_t *scratch;
+	const uint8_t *gathered; /* from `gathered_from` to the end, or NULL */
+	uint64_t gathered_from;
+};
+
+/* The bytes around the joint between a window's older and fresh bytes, for patterns that span it. */
+struct seam {
+	struct span bytes;
+	size_t old;
+	uint8_t scratch[2 * PATTERN_MOST];
+};
+
+struct alert {
+	const struct rule *rule;
+	enum direction direction;
+	bool holds_for_flow;
+	unsigned value_count;
+	struct event_value values[EVENT_VALUES_MOST];
+};
+
+struct cached_view {
+	uint64_t epoch;
+	struct span bytes;
+	bool present;
+};
+
+enum reached { REACHED_SCANNED = 1, REACHED_PATTERN = 2, REACHED_HEADER = 4, REACHED_OPTIONS = 8 };
+
+struct detector {
+	const struct ruleset *ruleset;
+	const struct rule *rules;
+	const struct settings *settings;
+	struct counters *counters;
+	struct arena *arena;
+	struct store *store;
+	struct event_sink *events;
+	struct profile *profile;
+	bool is_inline;
+
+	/* The packet, flow and direction under inspection. */
+	struct match match;
+	struct marks *marks; /* the flow's, borrowed for the packet */
+	uint16_t source_port, destination_port;
+	uint8_t reached;
+	bool uninspected;
+	bool packet_judged, packet_stray;
+	uint8_t reversed_service; /* found by a probe, and waiting for the flow to be turned round */
+
+	/* What raw rules last saw; its hits serve again for body bytes within it. */
+	struct span delivered;
+	void *delivered_frame;
+	const struct mspm *delivered_matcher;
+	struct hits delivered_hits, hits;
+
+	uint32_t *candidates;
+	uint32_t candidate_count;
+	uint64_t *candidate_bits;
+	bool candidates_write_state;
+	struct watch *kept;
+
+	/* What the view callback offers. */
+	struct view payload;
+	enum view_end body_end; /* how a body that is still open is offered */
+	struct message *message;
+	struct reach raw_reach, body_reach[MESSAGE_STREAMS];
+	struct cached_view (*views)[CACHED_INDEXES];
+	uint64_t epoch;
+	uint8_t *scratch;
+	size_t scratch_used;
+	uint8_t *service_scratch;
+
+	struct parse parse;
+	struct stream_context streams;
+	struct stream_sink sink;
+
+	struct alert *alerts, *alert_order[ALERTS_MOST];
+	unsigned alert_count;
+	uint8_t *alert_bytes;
+	size_t alert_bytes_used;
+};
+
+static inline void detector_give_up(struct detector *detector, enum counter reason)
+{
+	counter_add(detector->counters, reason, 1);
+	detector->uninspected = true;
+}
+
+/* Turns to one direction of the current flow. */
+static inline void detector_face(struct detector *detector, enum direction direction)
+{
+	const struct flow *flow = detector->match.flow;
+	detector->match.direction = direction;
+	detector->match.source = flow->address[direction];
+	detector->match.destination = flow->address[!direction];
+	detector->source_port = flow->port[direction];
+	detector->destination_port = flow->port[!direction];
+}
+
+/* Works out what depends only on the flow's ports and the rule set. */
+void detector_group_flow(struct detector *detector);
+/* Makes the flow's detect_flow if need be; NULL, and counted, without room. */
+struct detect_flow *detector_flow_state(struct detector *detector);
+
+/* candidates.c */
+
+void candidates_from_addresses(struct detector *detector);
+void candidates_from_guards(struct detector *detector, const struct guards *guards);
+/* Call it last: a candidate that sets a flowbit opens every gate. */
+void candidates_from_gates(struct detector *detector, const struct guards *gated);
+void candidates_from_pins(struct detector *detector, const struct filter *filter, struct span bytes);
+/* Hits that may lie within [from, to) of the scanned bytes. */
+void candidates_from_hits(struct detector *detector, const struct filter *filter, const struct hits *hits,
+			  size_t from, size_t to);
+void candidates_from_scan(struct detector *detector, const struct filter *filter, struct span bytes);
+void candidates_from_seam(struct detector *detector, const struct filter *filter, const struct seam *seam);
+void seam_init(struct seam *seam, const struct window *window, size_t fresh);
+/* Puts them in rule order and ends the collection; returns how many there are. */
+uint32_t candidates_take(struct detector *detector);
+
+/* watch.c */
+
+/* Decides what it can, and returns whether the watch is to be kept. */
+typedef bool watch_step_fn(struct detector *detector, struct watch *watch, const struct rule *rule);
+
+/* Steps through the candidates and the list's watches, in rule order. Returns how many are in `kept`. */
+uint32_t watches_step(struct detector *detector, const struct watches *list, watch_step_fn *step);
+/* Replaces the list by those kept. */
+void watches_keep(struct detector *detector, struct watches **list, uint32_t count);
+
+void reach_init(struct reach *reach, const struct window *window, uint64_t fresh, uint64_t depth);
+struct span reach_bytes(struct reach *reach, uint64_t from);
+/* Whether the fresh bytes complete an occurrence. */
+bool reach_has_fresh(struct reach *reach, const struct literal *literal);
+/* Whether `view` holds the literal where it may lie. */
+bool view_has(const struct view *view, const struct literal *literal);
+/* Whether no further byte can bring the literal. */
+bool view_is_past(const struct view *view, const struct literal *literal);
+/* Evaluates the options, and on a match applies them and queues the alert. */
+enum outcome rule_try(struct detector *detector, const struct rule *rule, bool holds_for_flow);
+bool rule_lacks_bit(const struct detector *detector, const struct rule *rule);
+
+/* raw.c */
+
+void raw_replace(struct detector *detector);
+/* Judges the packet alone. `streamed`: its payload has been or will be judged as part of the stream. */
+void raw_packet(struct detector *detector, bool streamed);
+/* Judges the newest bytes of the current direction's window, and the packet too if they are its payload. */
+void raw_stream(struct detector *detector, struct span bytes);
+/* The sender has finished for now: decides what waited for more. */
+void raw_turn_end(struct detector *detector);
+/* The raw bytes that a rule with fields sees. */
+struct view raw_view_for(struct detector *detector, const struct rule *rule);
+
+/* fields.c */
+
+bool fields_view(struct match *match, const struct buffer *buffer, unsigned index, struct view *view);
+/* Forgets cached values and scratch space. */
+void fields_reset(struct detector *detector, struct message *message);
+struct body *fields_body(const struct detector *detector, int field);
+
+/* service.c */
+
+extern const struct stream_sink service_sink;
+
+void service_segment(struct detector *detector);
+void service_datagram(struct detector *detector);
+/* Delivers what waits behind holes. */
+void service_flush(struct detector *detector);
+void service_finish(struct detector *detector);
+
+/* alerts.c */
+
+void alerts_add(struct detector *detector, const struct rule *rule, bool holds_for_flow);
+/* Logs the queued matches and applies their actions. */
+void alerts_settle(struct detector *detector);
+void alerts_log_tagged(struct detector *detector);

@@ -1,0 +1,342 @@
+/* A packet's way through inspection, and the end of a flow. */
+#include <stdlib.h>
+
+#include "detect/detector.h"
+#include "weir/heap.h"
+
+/* Flow entries that one tick may look at for expiry. */
+enum { EXPIRY_BUDGET = 8 };
+
+struct engine {
+	struct detector detector;
+	struct flow_table *flows;
+	uint8_t (*place_flow)(void *user);
+	void *user;
+};
+
+struct detect_flow *detector_flow_state(struct detector *detector)
+{
+	struct flow *flow = detector->match.flow;
+	if (!flow->detect)
+		flow->detect = arena_zalloc(detector->arena, sizeof *flow->detect);
+	if (!flow->detect)
+		detector_give_up(detector, COUNTER_uninspected_no_memory);
+	return flow->detect;
+}
+
+void detector_group_flow(struct detector *detector)
+{
+	struct flow *flow = detector->match.flow;
+	enum transport transport = transport_of(flow->ip_proto);
+	for (unsigned owner = 0; owner < 2 && transport != TRANSPORT_OTHER; owner++)
+		flow->rule_group[owner] =
+			detector->ruleset->port_group_of[transport][owner][flow->port[owner]];
+}
+
+static void begin(struct detector *detector, struct packet *packet, struct flow *flow, uint64_t time_us)
+{
+	detector->match.packet = packet;
+	detector->match.flow = flow;
+	detector->match.time_us = time_us;
+	detector->match.marks = flow ? &detector->marks : NULL;
+	detector->marks = flow && flow->detect ? flow->detect->marks : NULL;
+	detector->reached = 0;
+	detector->uninspected = detector->packet_judged = detector->packet_stray = false;
+	detector->delivered.len = 0;
+	if (!flow || LIKELY(flow->rules_generation == detector->ruleset->generation))
+		return;
+	flow->rules_generation = detector->ruleset->generation;
+	flow->addresses_judged = 0;
+	if (flow->detect)
+		flow->detect->tag_packets = 0;
+	detector_group_flow(detector);
+}
+
+/* Decides whatever still waits, and frees all that hangs off the flow. */
+static void wind_up(struct detector *detector)
+{
+	struct flow *flow = detector->match.flow;
+	for (unsigned direction = 0; direction < 2 && flow->detect; direction++) {
+		detector_face(detector, direction);
+		raw_turn_end(detector);
+	}
+	service_finish(detector);
+	if (detector->alert_count)
+		alerts_settle(detector);
+	for (unsigned direction = 0; direction < 2 && flow->detect; direction++)
+		arena_free(detector->arena, flow->detect->watches[direction]);
+	arena_free(detector->arena, flow->detect);
+	if (detector->marks)
+		marks_free(detector->arena, detector->marks);
+	flow->detect = NULL;
+	detector->marks = NULL;
+}
+
+static bool is_settled(const struct detector *detector, const struct flow *flow)
+{
+	return flow->flags & FLOW_PASSED || (flow->flags & FLOW_BLOCKED && detector->is_inline);
+}
+
+static void on_flow_end(void *user, struct flow *flow)
+{
+	struct detector *detector = user;
+	if (is_settled(detector, flow) && flow->flags & FLOW_WOUND_UP) {
+		stream_discard(&detector->streams, &flow->stream);
+		return;
+	}
+	begin(detector, NULL, flow, flow->last_us);
+	detector->match.direction = TO_SERVER;
+	if (flow->ip_proto == IPPROTO_TCP) {
+		service_flush(detector);
+	}
+	wind_up(detector);
+	stream_discard(&detector->streams, &flow->stream);
+}
+
+/* A blocked or passed flow needs nothing but its verdict from here on. */
+static void retire(struct detector *detector)
+{
+	struct flow *flow = detector->match.flow;
+	wind_up(detector);
+	flow->flags |= FLOW_WOUND_UP;
+	if (flow->flags & FLOW_BLOCKED && detector->is_inline)
+		stream_discard(&detector->streams, &flow->stream);
+	else
+		for (unsigned direction = 0; direction < 2 && flow->ip_proto == IPPROTO_TCP; direction++)
+			stream_set_opaque(&detector->streams, &flow->stream, direction, true);
+}
+
+static void count_funnel(struct detector *detector)
+{
+	unsigned reached = detector->reached;
+	counter_add(detector->counters, COUNTER_funnel_scanned, !!(reached & REACHED_SCANNED));
+	counter_add(detector->counters, COUNTER_funnel_pattern, !!(reached & REACHED_PATTERN));
+	counter_add(detector->counters, COUNTER_funnel_header, !!(reached & REACHED_HEADER));
+	counter_add(detector->counters, COUNTER_funnel_options, !!(reached & REACHED_OPTIONS));
+}
+
+static void conclude(struct detector *detector)
+{
+	struct packet *packet = detector->match.packet;
+	struct flow *flow = detector->match.flow;
+	if (UNLIKELY(detector->alert_count))
+		alerts_settle(detector);
+	if (detector->reached)
+		count_funnel(detector);
+	if (UNLIKELY(detector->marks || (flow && flow->detect)) && flow) {
+		if (detector_flow_state(detector))
+			flow->detect->marks = detector->marks;
+		else
+			marks_free(detector->arena, detector->marks);
+	}
+	if (UNLIKELY(detector->uninspected)) {
+		COUNT(detector->counters, uninspected);
+		if (detector->settings->uninspected == UNINSPECTED_DROP && !packet->drop) {
+			packet->drop = DROP_uninspected;
+			/* The stream has taken these bytes, so their resend would pass unjudged. */
+			if (flow && flow->ip_proto == IPPROTO_TCP)
+				flow->flags |= FLOW_BLOCKED;
+		}
+	}
+	if (flow && UNLIKELY(is_settled(detector, flow))) {
+		detector->marks = flow->detect ? flow->detect->marks : NULL;
+		retire(detector);
+	}
+}
+
+static void inspect_alone(struct detector *detector, struct packet *packet)
+{
+	begin(detector, packet, NULL, packet->time_us);
+	detector->match.direction = TO_SERVER;
+	detector->match.source = packet_source(packet);
+	detector->match.destination = packet_destination(packet);
+	detector->source_port = packet->source_port;
+	detector->destination_port = packet->destination_port;
+	raw_packet(detector, false);
+}
+
+static void inspect_in_flow(struct detector *detector, struct packet *packet, struct flow *flow,
+			    enum direction direction)
+{
+	begin(detector, packet, flow, packet->time_us);
+	detector_face(detector, direction);
+	if (UNLIKELY(flow->detect && flow->detect->tag_packets))
+		alerts_log_tagged(detector);
+	if (UNLIKELY(detector->ruleset->has_replacers) && packet->payload_len && !(flow->flags & FLOW_OPAQUE))
+		raw_replace(detector);
+	bool is_sound = (packet->flags & (PACKET_TRANSPORT | PACKET_BAD_CHECKSUM)) == PACKET_TRANSPORT;
+	if (is_sound && flow->ip_proto == IPPROTO_TCP)
+		service_segment(detector);
+	else if (is_sound && flow->ip_proto == IPPROTO_UDP && packet->payload_len)
+		service_datagram(detector);
+	else
+		raw_packet(detector, false);
+	if (UNLIKELY(flow->flags & FLOW_BLOCKED) && !packet->drop)
+		packet->drop = DROP_blocked_flow;
+}
+
+static void follow_verdict(struct detector *detector, struct packet *packet, struct flow *flow,
+			   enum direction direction)
+{
+	if (flow->flags & FLOW_BLOCKED) {
+		packet->drop = DROP_blocked_flow;
+	} else if (flow->ip_proto == IPPROTO_TCP &&
+		   (packet->flags & (PACKET_TRANSPORT | PACKET_BAD_CHECKSUM)) == PACKET_TRANSPORT) {
+		/* The stream must still see the close, or the next connection on these ports would pass too.
+		 */
+		begin(detector, packet, flow, packet->time_us);
+		stream_segment(&detector->streams, &flow->stream, packet, direction);
+	}
+}
+
+static bool is_placed_elsewhere(struct engine *engine, struct packet *packet, struct flow *flow)
+{
+	if (packet->flags & (PACKET_TUNNEL | PACKET_FRAGMENT))
+		return false;
+	if (!flow->rules_generation && !flow->place)
+		flow->place = engine->place_flow(engine->user);
+	packet->place = flow->place;
+	return flow->place;
+}
+
+static void inspect(struct engine *engine, struct packet *packet, bool tracked, uint32_t hash)
+{
+	struct detector *detector = &engine->detector;
+	enum direction direction = TO_SERVER;
+	profile_enter(detector->profile, STAGE_flow);
+	struct flow *flow = tracked ? flow_get(engine->flows, packet, hash, &direction) : NULL;
+	profile_enter(detector->profile, STAGE_filter);
+	if (!flow) {
+		inspect_alone(detector, packet);
+		if (tracked && flow_opens(packet))
+			detector_give_up(detector, COUNTER_uninspected_no_flow);
+	} else if (engine->place_flow && is_placed_elsewhere(engine, packet, flow)) {
+		return;
+	} else if (UNLIKELY(flow->flags & FLOW_WOUND_UP)) {
+		follow_verdict(detector, packet, flow, direction);
+		return;
+	} else {
+		inspect_in_flow(detector, packet, flow, direction);
+	}
+	conclude(detector);
+}
+
+void engine_inspect(struct engine *engine, struct packet *packets, unsigned count)
+{
+	uint32_t hashes[BURST_MOST];
+	bool tracked[BURST_MOST];
+	enum stage stage = profile_enter(engine->detector.profile, STAGE_flow);
+	for (unsigned i = 0; i < count; i++) {
+		tracked[i] = packets[i].ip_version && flow_tracks(&packets[i]);
+		hashes[i] = tracked[i] ? flow_hash(engine->flows, &packets[i]) : 0;
+	}
+	for (unsigned i = 0; i < count; i++)
+		if (tracked[i])
+			flow_prefetch(engine->flows, hashes[i]);
+	for (unsigned i = 0; i < count; i++)
+		if (packets[i].ip_version)
+			inspect(engine, &packets[i], tracked[i], hashes[i]);
+	profile_enter(engine->detector.profile, stage);
+}
+
+void engine_tick(struct engine *engine, uint64_t now_us)
+{
+	enum stage stage = profile_enter(engine->detector.profile, STAGE_flow);
+	flow_table_expire(engine->flows, now_us, EXPIRY_BUDGET);
+	profile_enter(engine->detector.profile, stage);
+}
+
+void engine_flush(struct engine *engine)
+{
+	flow_table_flush(engine->flows);
+}
+
+static void allocate_scratch(struct detector *detector)
+{
+	const struct settings *settings = detector->settings;
+	const struct ruleset *ruleset = detector->ruleset;
+	detector->candidates = heap_zalloc(ruleset->list->count, sizeof *detector->candidates);
+	detector->candidate_bits =
+		heap_zalloc(ruleset->list->count / 64 + 1, sizeof *detector->candidate_bits);
+	detector->views = heap_zalloc(ruleset->list->buffer_count, sizeof *detector->views);
+	for (size_t i = 0; i < ruleset->matcher_count; i++) {
+		hits_fit(&detector->hits, ruleset->matchers[i]);
+		hits_fit(&detector->delivered_hits, ruleset->matchers[i]);
+	}
+	detector->kept = heap_zalloc(settings->watches_most, sizeof *detector->kept);
+	detector->scratch = heap_zalloc(SCRATCH_BYTES, 1);
+	detector->service_scratch = heap_zalloc(DELIVERY_MOST, 1);
+	detector->raw_reach.scratch = heap_zalloc(settings->stream_window + DELIVERY_MOST, 1);
+	for (unsigned i = 0; i < MESSAGE_STREAMS; i++)
+		detector->body_reach[i].scratch = heap_zalloc(settings->body_window + DELIVERY_MOST, 1);
+	detector->alerts = heap_zalloc(ALERTS_MOST, sizeof *detector->alerts);
+	for (unsigned i = 0; i < ALERTS_MOST; i++)
+		detector->alert_order[i] = &detector->alerts[i];
+	detector->alert_bytes = heap_zalloc(ALERT_BYTES, 1);
+}
+
+static void free_scratch(struct detector *detector)
+{
+	free(detector->candidates);
+	free(detector->candidate_bits);
+	free(detector->views);
+	hits_fini(&detector->hits);
+	hits_fini(&detector->delivered_hits);
+	free(detector->kept);
+	free(detector->scratch);
+	free(detector->service_scratch);
+	free(detector->raw_reach.scratch);
+	for (unsigned i = 0; i < MESSAGE_STREAMS; i++)
+		free(detector->body_reach[i].scratch);
+	free(detector->alerts);
+	free(detector->alert_bytes);
+}
+
+struct engine *engine_create(const struct engine_config *config)
+{
+	const struct settings *settings = config->settings;
+	struct engine *engine = heap_zalloc(1, sizeof *engine);
+	struct detector *detector = &engine->detector;
+	struct store *store = store_create(settings, config->arena, config->counters, config->frames);
+	*detector = (struct detector){
+		.ruleset = config->ruleset,
+		.rules = config->ruleset->list->rules,
+		.settings = settings,
+		.counters = config->counters,
+		.arena = config->arena,
+		.store = store,
+		.events = config->events,
+		.profile = config->profile,
+		.is_inline = config->is_inline,
+		.match = { .worker = match_worker_create(settings, config->shared, config->arena,
+							 config->counters),
+			   .view = fields_view },
+		.parse = { settings, config->arena, config->counters, protocol_worker_create(settings) },
+		.streams = { settings, config->arena, store, config->counters, &detector->sink,
+			     config->is_inline },
+		.sink = service_sink,
+	};
+	allocate_scratch(detector);
+	engine->place_flow = config->place_flow;
+	engine->user = config->user;
+	engine->flows = flow_table_create(settings, config->counters, on_flow_end, detector);
+	if (engine->flows)
+		return engine;
+	engine_destroy(engine);
+	return NULL;
+}
+
+void engine_destroy(struct engine *engine)
+{
+	if (!engine)
+		return;
+	if (engine->flows) {
+		engine_flush(engine);
+		flow_table_destroy(engine->flows);
+	}
+	free_scratch(&engine->detector);
+	protocol_worker_destroy(engine->detector.parse.worker);
+	match_worker_destroy(engine->detector.match.worker);
+	store_destroy(engine->detector.store);
+	free(engine);
+}

@@ -1,0 +1,102 @@
+/* Gives match/ the buffers it asks for: fetched from the parser, transformed, and cached for the moment. */
+#include "detect/detector.h"
+
+enum { PARSER_SCRATCH_MOST = 1 << 20 };
+
+void fields_reset(struct detector *detector, struct message *message)
+{
+	detector->message = message;
+	detector->epoch++;
+	detector->scratch_used = 0;
+	detector->match.big_endian = message && message->big_endian;
+}
+
+static uint8_t *scratch_take(struct detector *detector, size_t len)
+{
+	if (len > SCRATCH_BYTES - detector->scratch_used) {
+		detector_give_up(detector, COUNTER_uninspected_no_memory);
+		return NULL;
+	}
+	uint8_t *room = detector->scratch + detector->scratch_used;
+	detector->scratch_used += (len + 15) & ~(size_t)15;
+	return room;
+}
+
+uint8_t *parse_scratch(struct parse *parse, size_t len)
+{
+	return scratch_take(CONTAINER_OF(parse, struct detector, parse),
+			    len > PARSER_SCRATCH_MOST ? SIZE_MAX : len);
+}
+
+static bool transform(struct detector *detector, const struct buffer *buffer, struct span *bytes)
+{
+	if (!buffer->transforms)
+		return true;
+	uint8_t *room = scratch_take(detector, transform_room(buffer, bytes->len));
+	if (room)
+		*bytes = transform_apply(buffer, detector->match.worker, *bytes, room);
+	return room;
+}
+
+struct body *fields_body(const struct detector *detector, int field)
+{
+	struct message_state *state = detector->message->state;
+	for (unsigned i = 0; state && i < MESSAGE_STREAMS; i++)
+		if (state->bodies[i].open && state->bodies[i].field == field)
+			return &state->bodies[i];
+	return NULL;
+}
+
+static bool fetch(struct detector *detector, const struct buffer *buffer, int field, unsigned index,
+		  struct span *bytes)
+{
+	struct message *message = detector->message;
+	struct field_request request = { (unsigned)field, index, buffer->parameter };
+	enum stage stage = profile_enter(detector->profile, STAGE_protocol);
+	bool present =
+		message->ready & BIT(field) && message->get(&detector->parse, message, &request, bytes);
+	profile_enter(detector->profile, stage);
+	return present;
+}
+
+static bool field_view(struct detector *detector, const struct buffer *buffer, unsigned index,
+		       struct view *view)
+{
+	unsigned service = detector->message->service;
+	int field = (int)detector->ruleset->plans[service].field_of[buffer->id];
+	if (field < 0)
+		return false;
+	enum field_kind kind = protocols[service]->fields[field].kind;
+	if (index && kind != FIELD_LIST)
+		return false;
+	struct reach *reach = NULL;
+	*view = (struct view){ 0 };
+	if (kind == FIELD_STREAM) {
+		const struct body *body = fields_body(detector, field);
+		if (!body)
+			return false;
+		reach = &detector->body_reach[body - detector->message->state->bodies];
+		view->base = reach->from;
+		view->end = body->complete ? VIEW_COMPLETE : detector->body_end;
+	}
+	struct cached_view uncached = { 0 },
+			   *cached = index < CACHED_INDEXES ? &detector->views[buffer->id][index] : &uncached;
+	if (cached->epoch != detector->epoch) {
+		cached->epoch = detector->epoch;
+		if (reach)
+			cached->bytes = reach_bytes(reach, reach->from);
+		cached->present = (reach || fetch(detector, buffer, field, index, &cached->bytes)) &&
+				  transform(detector, buffer, &cached->bytes);
+	}
+	view->bytes = cached->bytes;
+	return cached->present;
+}
+
+bool fields_view(struct match *match, const struct buffer *buffer, unsigned index, struct view *view)
+{
+	struct detector *detector = CONTAINER_OF(match, struct detector, match);
+	if (buffer->source == SOURCE_FIELD)
+		return detector->message && field_view(detector, buffer, index, view);
+	*view = detector->payload;
+	return !index && transform(detector, buffer, &view->bytes);
+}

@@ -1,0 +1,365 @@
+/* Rules on the fields of a message. This is the side of weir/protocol.h that parsers call. */
+#include "detect/detector.h"
+
+static struct detector *detector_of(const struct parse *parse)
+{
+	return CONTAINER_OF(parse, struct detector, parse);
+}
+
+static const struct service_plan *plan_of(const struct detector *detector)
+{
+	return &detector->ruleset->plans[detector->message->service];
+}
+
+static const struct field *row_of(const struct detector *detector, int field)
+{
+	return &protocols[detector->message->service]->fields[field];
+}
+
+static struct message_state *state_of(struct detector *detector, struct message *message)
+{
+	if (!message->state)
+		message->state = arena_zalloc(detector->arena, sizeof *message->state);
+	if (!message->state)
+		detector_give_up(detector, COUNTER_uninspected_no_memory);
+	return message->state;
+}
+
+/* The open body that a buffer reads, if it is one. */
+static struct body *body_of(const struct detector *detector, const struct buffer *buffer)
+{
+	return fields_body(detector, plan_of(detector)->field_of[buffer->id]);
+}
+
+static struct reach *reach_of(struct detector *detector, const struct body *body)
+{
+	return &detector->body_reach[body - detector->message->state->bodies];
+}
+
+static bool has_whole_literal(struct detector *detector, const struct literal *literal)
+{
+	struct view view;
+	for (unsigned index = 0; fields_view(&detector->match, literal->buffer, index, &view); index++)
+		if (view_has(&view, literal))
+			return true;
+	return false;
+}
+
+/* Whether the fields that are already final hold the rule's literals. */
+static bool final_fields_fit(struct detector *detector, const struct rule *rule)
+{
+	for (size_t i = 0; i < rule->literal_count && !detector->ruleset->unfiltered; i++) {
+		int field = (int)plan_of(detector)->field_of[rule->literals[i].buffer->id];
+		if (field >= 0 && detector->message->ready & BIT(field) &&
+		    row_of(detector, field)->kind != FIELD_STREAM &&
+		    !has_whole_literal(detector, &rule->literals[i]))
+			return false;
+	}
+	return true;
+}
+
+/* What a rule reads of the message, and whether all of it has begun to arrive. */
+struct needs {
+	const struct body *body;
+	bool reads_body, unmet;
+};
+
+static struct needs needs_of(const struct detector *detector, const struct rule *rule)
+{
+	struct needs needs = { 0 };
+	for (size_t i = 0; i < rule->buffer_count; i++) {
+		int field = (int)plan_of(detector)->field_of[rule->buffers[i]->id];
+		if (field < 0)
+			continue;
+		if (row_of(detector, field)->kind == FIELD_STREAM) {
+			needs.reads_body = true;
+			needs.body = fields_body(detector, field);
+			needs.unmet |= !needs.body;
+		} else {
+			needs.unmet |= !(detector->message->ready & BIT(field));
+		}
+	}
+	return needs;
+}
+
+static bool body_has_fresh(struct detector *detector, const struct literal *literal)
+{
+	const struct body *body = body_of(detector, literal->buffer);
+	return body && (literal->buffer->transforms || reach_has_fresh(reach_of(detector, body), literal));
+}
+
+static bool wakes(struct detector *detector, const struct watch *watch, const struct rule *rule)
+{
+	if (watch->wait == WAIT_LITERAL)
+		return body_has_fresh(detector, &rule->literals[watch->literal]);
+	if (watch->wait != WAIT_ANY_LITERAL || detector->ruleset->unfiltered)
+		return watch->wait != WAIT_NEVER;
+	for (size_t i = 0; i < rule->literal_count; i++)
+		if (body_has_fresh(detector, &rule->literals[i]))
+			return true;
+	return false;
+}
+
+/* WAIT_NOTHING if the bodies and the raw stream hold the rule's literals, else what to wait for. */
+static enum wait missing_literal(struct detector *detector, struct watch *watch, const struct rule *rule)
+{
+	for (size_t i = 0; i < rule->literal_count && !detector->ruleset->unfiltered; i++) {
+		const struct literal *literal = &rule->literals[i];
+		struct view view;
+		if (literal->buffer->transforms)
+			continue;
+		if (literal->buffer->source == SOURCE_PAYLOAD && !view_has(&detector->payload, literal))
+			return WAIT_BYTES;
+		if (!body_of(detector, literal->buffer) ||
+		    !fields_view(&detector->match, literal->buffer, 0, &view) || view_has(&view, literal))
+			continue;
+		watch->literal = (uint16_t)i;
+		return view_is_past(&view, literal) ? WAIT_NEVER : WAIT_LITERAL;
+	}
+	return WAIT_NOTHING;
+}
+
+static enum wait judge(struct detector *detector, struct watch *watch, const struct rule *rule)
+{
+	if (rule_lacks_bit(detector, rule))
+		return WAIT_STATE;
+	if (rule->flags & RULE_PAYLOAD)
+		detector->payload = raw_view_for(detector, rule);
+	enum wait wait = missing_literal(detector, watch, rule);
+	if (wait)
+		return wait;
+	switch (rule_try(detector, rule, true)) {
+	case OUTCOME_NO:
+		return rule->flags & RULE_PAYLOAD ? WAIT_BYTES : WAIT_ANY_LITERAL;
+	case OUTCOME_MORE:
+		return WAIT_BYTES;
+	case OUTCOME_STATE:
+		return WAIT_STATE;
+	default:
+		return WAIT_NEVER;
+	}
+}
+
+static bool step(struct detector *detector, struct watch *watch, const struct rule *rule)
+{
+	if (watch->wait <= WAIT_FIELDS && !final_fields_fit(detector, rule))
+		return false;
+	struct needs needs = needs_of(detector, rule);
+	if (needs.unmet) {
+		watch->wait = WAIT_FIELDS;
+		return true;
+	}
+	/* A trigger in the body slides out of the window; one in another field holds for the whole message.
+	 */
+	uint64_t end = needs.body ? needs.body->window.end : 0;
+	if (watch->triggered && needs.body && needs.body->fresh)
+		watch->expiry = end + detector->settings->body_window;
+	bool expires = watch->expiry && end >= watch->expiry;
+	detector->body_end = expires ? VIEW_PAUSED : VIEW_OPEN;
+	if (wakes(detector, watch, rule))
+		watch->wait = judge(detector, watch, rule);
+	if (!needs.reads_body)
+		return watch->wait == WAIT_STATE || watch->wait == WAIT_BYTES;
+	if (needs.body->complete) {
+		/* The next file of the message starts afresh, unless this one had the trigger. */
+		watch->wait = WAIT_FIELDS;
+		return !watch->expiry;
+	}
+	return !expires || watch->wait == WAIT_NEVER;
+}
+
+static void run_watches(struct detector *detector, struct message *message)
+{
+	struct message_state *state = message->state;
+	if (!detector->candidate_count && !(state && state->watches))
+		return;
+	for (unsigned i = 0; state && i < MESSAGE_STREAMS; i++)
+		reach_init(&detector->body_reach[i], &state->bodies[i].window, state->bodies[i].fresh,
+			   detector->settings->body_window);
+	uint32_t kept = watches_step(detector, state ? state->watches : NULL, step);
+	if ((kept || state) && state_of(detector, message))
+		watches_keep(detector, &message->state->watches, kept);
+}
+
+/* A parser may speak of a message in either direction, whichever it is reading. */
+static struct detector *enter(struct parse *parse, struct message *message)
+{
+	struct detector *detector = detector_of(parse);
+	profile_enter(detector->profile, STAGE_filter);
+	fields_reset(detector, message);
+	detector_face(detector, message->direction);
+	return detector;
+}
+
+static void leave(struct detector *detector)
+{
+	detector->message = NULL;
+	profile_enter(detector->profile, STAGE_protocol);
+}
+
+static const struct filter *filter_of(const struct detector *detector, const struct buffer *buffer)
+{
+	return &detector->ruleset->by_buffer[buffer->id][detector->message->direction];
+}
+
+bool parse_wants(const struct parse *parse, uint64_t fields)
+{
+	return detector_of(parse)->ruleset->plans[parse->service].wanted & fields;
+}
+
+void message_begin(struct parse *parse, struct message *message, enum direction direction, field_get_fn *get)
+{
+	*message = (struct message){ .get = get, .service = parse->service, .direction = (uint8_t)direction };
+}
+
+static void collect_field(struct detector *detector, const struct buffer *buffer)
+{
+	const struct filter *filter = filter_of(detector, buffer);
+	struct view view;
+	for (unsigned index = 0;
+	     (filter->floating || filter->pinned) && fields_view(&detector->match, buffer, index, &view);
+	     index++) {
+		candidates_from_scan(detector, filter, view.bytes);
+		candidates_from_pins(detector, filter, view.bytes);
+	}
+	if (filter->always.count && fields_view(&detector->match, buffer, 0, &view))
+		candidates_from_guards(detector, &filter->always);
+}
+
+static void collect_gated(struct detector *detector, uint64_t fields)
+{
+	for (; fields && (detector->marks || detector->candidates_write_state); fields &= fields - 1) {
+		const struct field_buffers *buffers = &plan_of(detector)->buffers[__builtin_ctzll(fields)];
+		for (size_t i = 0; i < buffers->count; i++)
+			candidates_from_gates(detector, &filter_of(detector, buffers->items[i])->gated);
+	}
+}
+
+void message_fields(struct parse *parse, struct message *message, uint64_t fields)
+{
+	struct detector *detector = enter(parse, message);
+	message->ready |= fields;
+	fields &= plan_of(detector)->triggering[message->direction];
+	for (uint64_t left = fields; left; left &= left - 1) {
+		const struct field_buffers *buffers = &plan_of(detector)->buffers[__builtin_ctzll(left)];
+		for (size_t i = 0; i < buffers->count; i++)
+			collect_field(detector, buffers->items[i]);
+	}
+	collect_gated(detector, fields);
+	run_watches(detector, message);
+	leave(detector);
+}
+
+static struct body *body_open(struct detector *detector, struct message *message, unsigned field)
+{
+	struct body *body = fields_body(detector, (int)field);
+	if (body || !state_of(detector, message))
+		return body;
+	for (body = message->state->bodies; body < message->state->bodies + MESSAGE_STREAMS; body++) {
+		if (!body->open) {
+			*body = (struct body){ .field = (uint8_t)field, .open = true };
+			return body;
+		}
+	}
+	detector_give_up(detector, COUNTER_uninspected_no_memory);
+	return NULL;
+}
+
+static bool was_delivered(const struct detector *detector, struct span bytes)
+{
+	uintptr_t offset = (uintptr_t)bytes.data - (uintptr_t)detector->delivered.data;
+	return offset < detector->delivered.len && bytes.len <= detector->delivered.len - offset;
+}
+
+static void collect_body(struct detector *detector, const struct filter *filter, const struct body *body,
+			 struct span bytes)
+{
+	const struct window *window = &body->window;
+	uint64_t before = window->end - bytes.len;
+	if (filter->floating && filter->floating == detector->delivered_matcher &&
+	    was_delivered(detector, bytes)) {
+		size_t from = (size_t)(bytes.data - detector->delivered.data);
+		candidates_from_hits(detector, filter, &detector->delivered_hits, from, from + bytes.len);
+	} else {
+		candidates_from_scan(detector, filter, bytes);
+	}
+	struct seam seam;
+	seam_init(&seam, window, bytes.len);
+	candidates_from_seam(detector, filter, &seam);
+	if (filter->pinned && before < PINNED_REACH && !window->start) {
+		uint8_t scratch[PINNED_REACH];
+		size_t len = min_u64(window->end, PINNED_REACH);
+		candidates_from_pins(detector, filter,
+				     (struct span){ window_read(window, 0, len, scratch), len });
+	}
+	candidates_from_guards(detector, &filter->always);
+}
+
+static void body_extend(struct detector *detector, struct body *body, struct span bytes)
+{
+	uint64_t depth = detector->settings->body_window;
+	if (body->window.end > depth)
+		window_trim(detector->store, &body->window, body->window.end - depth);
+	if (body->window.shrunk)
+		detector_give_up(detector, COUNTER_uninspected_shrunken);
+	if (!window_append(detector->store, &body->window, bytes,
+			   was_delivered(detector, bytes) ? detector->delivered_frame : NULL))
+		detector_give_up(detector, COUNTER_uninspected_no_memory);
+	counter_add(detector->counters, COUNTER_detect_body_bytes, bytes.len);
+
+	const struct field_buffers *buffers = &plan_of(detector)->buffers[body->field];
+	for (size_t i = 0; i < buffers->count; i++)
+		collect_body(detector, filter_of(detector, buffers->items[i]), body, bytes);
+	collect_gated(detector, BIT(body->field));
+	body->fresh = (uint32_t)bytes.len;
+	run_watches(detector, detector->message);
+	body->fresh = 0;
+}
+
+void message_stream(struct parse *parse, struct message *message, unsigned field, struct span bytes)
+{
+	if (!bytes.len || !parse_wants(parse, BIT(field)))
+		return;
+	struct detector *detector = enter(parse, message);
+	struct body *body = body_open(detector, message, field);
+	if (body)
+		body_extend(detector, body, bytes);
+	leave(detector);
+}
+
+static void body_close(struct detector *detector, struct body *body)
+{
+	window_clear(detector->store, &body->window, 0);
+	body->open = false;
+}
+
+void message_stream_end(struct parse *parse, struct message *message, unsigned field)
+{
+	if (!message->state)
+		return;
+	struct detector *detector = enter(parse, message);
+	struct body *body = fields_body(detector, (int)field);
+	if (body) {
+		body->complete = true;
+		run_watches(detector, message);
+		body_close(detector, body);
+	}
+	leave(detector);
+}
+
+void message_end(struct parse *parse, struct message *message)
+{
+	struct message_state *state = message->state;
+	if (!state)
+		return;
+	struct detector *detector = enter(parse, message);
+	for (unsigned i = 0; i < MESSAGE_STREAMS; i++)
+		state->bodies[i].complete = true;
+	run_watches(detector, message);
+	for (unsigned i = 0; i < MESSAGE_STREAMS; i++)
+		body_close(detector, &state->bodies[i]);
+	arena_free(detector->arena, state->watches);
+	arena_free(detector->arena, state);
+	message->state = NULL;
+	leave(detector);
+}

@@ -1,0 +1,370 @@
+/*
+ * Rules on packets and on raw TCP streams.
+ *
+ * A stream has no start or end of its own, so `depth`, `offset` and `^` need one. The peers use the start of
+ * a packet or of a reassembled chunk. weir tries the packet, the start of the stream, and the start of the
+ * sender's turn: its first byte since the other side last spoke. A turn's end is the buffer's end for
+ * negations.
+ */
+#include "detect/detector.h"
+
+enum { STARTS_MOST = 2 };
+
+static unsigned groups_of(const struct detector *detector, const struct group *groups[GROUPS_MOST])
+{
+	const struct ruleset *ruleset = detector->ruleset;
+	const struct flow *flow = detector->match.flow;
+	enum direction direction = detector->match.direction;
+	enum transport transport = transport_of(flow ? flow->ip_proto : detector->match.packet->ip_proto);
+	unsigned count = 0;
+	groups[count++] = &ruleset->any[transport][direction];
+	if (flow && flow->service)
+		groups[count++] = &ruleset->by_service[flow->service][direction];
+	for (unsigned owner = 0; owner < 2 && transport != TRANSPORT_OTHER; owner++) {
+		uint16_t port = owner == direction ? detector->source_port : detector->destination_port;
+		uint16_t group =
+			flow ? flow->rule_group[owner] : ruleset->port_group_of[transport][owner][port];
+		if (group)
+			groups[count++] = &ruleset->by_port[group][direction];
+	}
+	return count;
+}
+
+static bool has_literals(const struct detector *detector, const struct rule *rule, const struct view *view,
+			 uint16_t *missing)
+{
+	for (size_t i = 0; i < rule->literal_count && !detector->ruleset->unfiltered; i++) {
+		if (!rule->literals[i].buffer->transforms && !view_has(view, &rule->literals[i])) {
+			*missing = (uint16_t)i;
+			return false;
+		}
+	}
+	return true;
+}
+
+static bool packet_matches(struct detector *detector, const struct rule *rule)
+{
+	const struct packet *packet = detector->match.packet;
+	uint16_t missing;
+	detector->payload = (struct view){ packet_payload(packet) };
+	detector->scratch_used = 0;
+	if (!detector->ruleset->unfiltered &&
+	    (packet->payload_len < rule->dsize_least || packet->payload_len > rule->dsize_most ||
+	     (packet->tcp_flags & rule->tcp_flags_mask) != rule->tcp_flags || rule_lacks_bit(detector, rule)))
+		return false;
+	/* As in Suricata, an action holds for the whole flow unless the rule speaks of one packet. */
+	bool holds_for_flow = rule->flags & RULE_ADDRESSES_ONLY ||
+			      (!(rule->flags & RULE_PACKET) && packet->ip_proto == IPPROTO_TCP &&
+			       rule->flags & RULE_PAYLOAD) ||
+			      (!(rule->flags & (RULE_PACKET | RULE_PAYLOAD | RULE_READS_STATE)));
+	return has_literals(detector, rule, &detector->payload, &missing) &&
+	       rule_try(detector, rule, holds_for_flow) == OUTCOME_MATCH;
+}
+
+static bool is_packet_rule(const struct rule *rule)
+{
+	return rule->flags & RULE_PACKET || !(rule->flags & RULE_PAYLOAD);
+}
+
+static bool is_anchored_on_packets(const struct rule *rule)
+{
+	return (rule->flags & (RULE_ANCHORED | RULE_STREAM_ONLY)) == RULE_ANCHORED;
+}
+
+static bool step_lone_packet(struct detector *detector, struct watch *watch, const struct rule *rule)
+{
+	if (!(rule->flags & RULE_STREAM_ONLY) || detector->match.packet->ip_proto != IPPROTO_TCP)
+		packet_matches(detector, rule);
+	return false;
+}
+
+static bool step_streamed_packet(struct detector *detector, struct watch *watch, const struct rule *rule)
+{
+	if (is_packet_rule(rule) || is_anchored_on_packets(rule))
+		packet_matches(detector, rule);
+	return false;
+}
+
+static bool step_replacer(struct detector *detector, struct watch *watch, const struct rule *rule)
+{
+	if (packet_matches(detector, rule) && detector->is_inline)
+		match_replace(rule, &detector->match);
+	return false;
+}
+
+static void collect_whole(struct detector *detector, const struct filter *filter, struct span bytes)
+{
+	candidates_from_scan(detector, filter, bytes);
+	candidates_from_pins(detector, filter, bytes);
+	candidates_from_guards(detector, &filter->always);
+}
+
+/* It runs before reassembly, so that the stream holds what the receiver gets, and a resend compares equal. */
+void raw_replace(struct detector *detector)
+{
+	collect_whole(detector, &detector->ruleset->replacers, packet_payload(detector->match.packet));
+	candidates_from_gates(detector, &detector->ruleset->replacers.gated);
+	fields_reset(detector, NULL);
+	watches_step(detector, NULL, step_replacer);
+}
+
+static void collect_packet_rules(struct detector *detector, const struct group *const *groups, unsigned count)
+{
+	struct flow *flow = detector->match.flow;
+	unsigned direction_bit = 1U << detector->match.direction;
+	detector->packet_judged = true;
+	if (!flow || !(flow->addresses_judged & direction_bit)) {
+		candidates_from_addresses(detector);
+		if (flow)
+			flow->addresses_judged |= direction_bit;
+	}
+	for (unsigned i = 0; i < count; i++)
+		if (groups[i]->packet.always.count)
+			candidates_from_guards(detector, &groups[i]->packet.always);
+}
+
+static void collect_gated(struct detector *detector, const struct group *const *groups, unsigned count,
+			  bool packet, bool payload)
+{
+	for (unsigned i = 0; i < count && (detector->marks || detector->candidates_write_state); i++) {
+		if (packet)
+			candidates_from_gates(detector, &groups[i]->packet.gated);
+		if (payload)
+			candidates_from_gates(detector, &groups[i]->payload.gated);
+	}
+}
+
+void raw_packet(struct detector *detector, bool streamed)
+{
+	const struct group *groups[GROUPS_MOST];
+	const struct flow *flow = detector->match.flow;
+	struct span payload = packet_payload(detector->match.packet);
+	bool has_payload = payload.len && !(flow && flow->flags & FLOW_OPAQUE);
+	unsigned count = groups_of(detector, groups);
+	collect_packet_rules(detector, groups, count);
+	if (has_payload) {
+		detector->reached |= REACHED_SCANNED;
+		counter_add(detector->counters, COUNTER_detect_raw_bytes, streamed ? 0 : payload.len);
+		for (unsigned i = 0; i < count; i++)
+			collect_whole(detector, &groups[i]->payload, payload);
+	}
+	collect_gated(detector, groups, count, true, has_payload);
+	if (detector->candidate_count) {
+		fields_reset(detector, NULL);
+		watches_step(detector, NULL, streamed ? step_streamed_packet : step_lone_packet);
+	}
+}
+
+static uint64_t turn_start(const struct detector *detector)
+{
+	const struct flow *flow = detector->match.flow;
+	uint64_t end = flow->stream.side[detector->match.direction].window.end;
+	return end - min_u64(end, flow->turn_len[detector->match.direction]);
+}
+
+static struct view view_from(struct detector *detector, uint64_t start, enum view_end end)
+{
+	uint64_t from = max_u64(start, detector->raw_reach.from);
+	return (struct view){ reach_bytes(&detector->raw_reach, from), from - start, end };
+}
+
+/* Where the rule's buffer may start, the latest place first. */
+static unsigned starts_for(const struct detector *detector, const struct watch *watch,
+			   const struct rule *rule, uint64_t starts[STARTS_MOST])
+{
+	uint64_t turn = turn_start(detector), oldest = max_u64(detector->raw_reach.from, watch->floor);
+	unsigned count = 0;
+	if (rule->flags & RULE_ANCHORED) {
+		if (turn >= watch->floor)
+			starts[count++] = turn;
+		if (turn && !oldest)
+			starts[count++] = 0;
+		return count;
+	}
+	if (rule->flags & RULE_END_SENSITIVE && turn > oldest)
+		starts[count++] = turn;
+	starts[count++] = oldest;
+	return count;
+}
+
+static bool wakes(struct detector *detector, const struct watch *watch, const struct rule *rule)
+{
+	switch (watch->wait) {
+	case WAIT_TRIGGER:
+		return watch->triggered;
+	case WAIT_LITERAL:
+		return reach_has_fresh(&detector->raw_reach, &rule->literals[watch->literal]);
+	case WAIT_ANY_LITERAL:
+		for (size_t i = 0; i < rule->literal_count && !watch->triggered; i++)
+			if (rule->literals[i].buffer->transforms ||
+			    reach_has_fresh(&detector->raw_reach, &rule->literals[i]))
+				return true;
+		return watch->triggered;
+	default:
+		return true;
+	}
+}
+
+static bool fired(const struct detector *detector, struct watch *watch)
+{
+	watch->wait = WAIT_TRIGGER;
+	watch->floor = detector->raw_reach.window->end;
+	watch->expiry = watch->floor + detector->settings->stream_window;
+	return true;
+}
+
+/* Tries each start, and leaves in the watch what could still change the result. */
+static bool judge_stream(struct detector *detector, struct watch *watch, const struct rule *rule,
+			 enum view_end end)
+{
+	uint64_t starts[STARTS_MOST];
+	unsigned count = starts_for(detector, watch, rule, starts);
+	enum wait wait = WAIT_NOTHING;
+	for (unsigned i = 0; i < count; i++) {
+		uint16_t missing;
+		detector->payload = view_from(detector, starts[i], end);
+		detector->scratch_used = 0;
+		if (!has_literals(detector, rule, &detector->payload, &missing)) {
+			if (view_is_past(&detector->payload, &rule->literals[missing]) || wait > WAIT_LITERAL)
+				continue;
+			wait = wait && missing != watch->literal ? WAIT_ANY_LITERAL : WAIT_LITERAL;
+			watch->literal = missing;
+			continue;
+		}
+		enum outcome outcome =
+			rule_lacks_bit(detector, rule) ? OUTCOME_STATE : rule_try(detector, rule, true);
+		if (outcome == OUTCOME_MATCH || outcome == OUTCOME_LIMIT)
+			return fired(detector, watch);
+		wait = max_u64(wait, outcome == OUTCOME_STATE  ? WAIT_STATE
+				     : outcome == OUTCOME_MORE ? WAIT_BYTES
+							       : WAIT_ANY_LITERAL);
+	}
+	watch->wait = wait ? wait : WAIT_TRIGGER;
+	return wait || watch->floor;
+}
+
+static bool step_stream(struct detector *detector, struct watch *watch, const struct rule *rule)
+{
+	const struct packet *packet = detector->match.packet;
+	bool is_payload = packet && detector->delivered.data == packet->data + packet->payload &&
+			  detector->delivered.len == packet->payload_len;
+	if (is_packet_rule(rule)) {
+		if (is_payload)
+			packet_matches(detector, rule);
+		return false;
+	}
+	uint64_t end = detector->raw_reach.window->end;
+	if (watch->triggered)
+		watch->expiry = end + detector->settings->stream_window;
+	if (is_payload && watch->triggered && is_anchored_on_packets(rule) && watch->floor < end &&
+	    packet_matches(detector, rule))
+		return fired(detector, watch);
+
+	/* A verdict cannot wait for the turn's end, since by then the receiver has the bytes. */
+	bool expires = end >= watch->expiry;
+	enum view_end view_end = rule->action != ACTION_ALERT || expires ? VIEW_PAUSED : VIEW_OPEN;
+	return (!wakes(detector, watch, rule) || judge_stream(detector, watch, rule, view_end)) &&
+	       (!expires || watch->floor == end);
+}
+
+static bool step_turn_end(struct detector *detector, struct watch *watch, const struct rule *rule)
+{
+	if (watch->wait != WAIT_BYTES && watch->wait != WAIT_STATE)
+		return true;
+	bool keep = judge_stream(detector, watch, rule, VIEW_COMPLETE);
+	/* A flowbit that a later turn sets does not reach back into this one. */
+	return watch->wait == WAIT_STATE ? fired(detector, watch) : keep;
+}
+
+static void run_watches(struct detector *detector, uint64_t fresh, watch_step_fn *step)
+{
+	struct flow *flow = detector->match.flow;
+	enum direction direction = detector->match.direction;
+	const struct watches *list = flow->detect ? flow->detect->watches[direction] : NULL;
+	if (!list && !detector->candidate_count)
+		return;
+	fields_reset(detector, NULL);
+	reach_init(&detector->raw_reach, &flow->stream.side[direction].window, fresh,
+		   detector->settings->stream_window);
+	uint32_t kept = watches_step(detector, list, step);
+	if ((kept || list) && detector_flow_state(detector))
+		watches_keep(detector, &flow->detect->watches[direction], kept);
+}
+
+/* A pinned literal may straddle segments at the start of the turn or of the stream. */
+static void collect_split_pins(struct detector *detector, const struct filter *filter, uint64_t start,
+			       size_t fresh)
+{
+	const struct window *window = &detector->match.flow->stream.side[detector->match.direction].window;
+	uint64_t before = window->end - fresh - start;
+	if (before >= PINNED_REACH || start < window->start)
+		return;
+	uint8_t scratch[PINNED_REACH];
+	size_t len = min_u64(window->end - start, PINNED_REACH);
+	candidates_from_pins(detector, filter,
+			     (struct span){ window_read(window, start, start + len, scratch), len });
+}
+
+static void collect_stream(struct detector *detector, const struct filter *filter, struct span bytes,
+			   const struct seam *seam, bool shares_hits)
+{
+	const struct flow *flow = detector->match.flow;
+	enum direction direction = detector->match.direction;
+	uint64_t before = flow->stream.side[direction].window.end - bytes.len, turn = turn_start(detector);
+	if (filter->floating && shares_hits) {
+		detector->delivered_matcher = filter->floating;
+		mspm_scan(filter->floating, bytes, &detector->delivered_hits);
+		candidates_from_hits(detector, filter, &detector->delivered_hits, 0, bytes.len);
+	} else {
+		candidates_from_scan(detector, filter, bytes);
+	}
+	candidates_from_seam(detector, filter, seam);
+	candidates_from_guards(detector, &filter->always);
+	if (!filter->pinned)
+		return;
+	candidates_from_pins(detector, filter, bytes);
+	if (turn < before)
+		collect_split_pins(detector, filter, turn, bytes.len);
+	if (turn)
+		collect_split_pins(detector, filter, 0, bytes.len);
+}
+
+void raw_stream(struct detector *detector, struct span bytes)
+{
+	const struct group *groups[GROUPS_MOST];
+	const struct packet *packet = detector->match.packet;
+	bool is_payload =
+		packet && bytes.data == packet->data + packet->payload && bytes.len == packet->payload_len;
+	unsigned count = groups_of(detector, groups);
+	detector->reached |= REACHED_SCANNED;
+	detector->delivered = bytes;
+	detector->delivered_matcher = NULL;
+	counter_add(detector->counters, COUNTER_detect_raw_bytes, bytes.len);
+	struct seam seam;
+	seam_init(&seam, &detector->match.flow->stream.side[detector->match.direction].window, bytes.len);
+	if (is_payload && !detector->packet_judged)
+		collect_packet_rules(detector, groups, count);
+	for (unsigned i = 0; i < count; i++)
+		collect_stream(detector, &groups[i]->payload, bytes, &seam, i == 0);
+	collect_gated(detector, groups, count, is_payload, true);
+	run_watches(detector, bytes.len, step_stream);
+}
+
+void raw_turn_end(struct detector *detector)
+{
+	run_watches(detector, 0, step_turn_end);
+}
+
+struct view raw_view_for(struct detector *detector, const struct rule *rule)
+{
+	const struct flow *flow = detector->match.flow;
+	if (flow->ip_proto != IPPROTO_TCP)
+		return (struct view){ detector->delivered };
+	const struct window *window = &flow->stream.side[detector->match.direction].window;
+	reach_init(&detector->raw_reach, window, min_u64(detector->delivered.len, window->end),
+		   detector->settings->stream_window);
+	return view_from(detector,
+			 rule->flags & (RULE_ANCHORED | RULE_END_SENSITIVE) ? turn_start(detector)
+									    : detector->raw_reach.from,
+			 VIEW_COMPLETE);
+}

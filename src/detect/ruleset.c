@@ -1,0 +1,195 @@
+/* Sorts the rules into filters, by where their triggers can be met. */
+#include "detect/ruleset.h"
+
+#include <stdlib.h>
+
+#include "weir/heap.h"
+
+/* The rules of each filter and group, before they are built. */
+struct sorting {
+	struct rule_ids any[TRANSPORTS][2];
+	struct rule_ids by_service[PROTOCOLS_MOST][2];
+	struct rule_ids (*by_buffer)[2];
+	struct rule_ids by_port, replacers;
+};
+
+static void add(struct rule_ids *ids, uint32_t id)
+{
+	*APPEND(ids->items, ids->count) = id;
+}
+
+static void add_by_direction(struct rule_ids ids[2], const struct rule *rule, uint32_t id)
+{
+	for (unsigned direction = 0; direction < 2; direction++)
+		if (rule->directions & 1U << direction)
+			add(&ids[direction], id);
+}
+
+/* Enters a rule with a weak trigger only where its header can fit, if that is narrower than everywhere. */
+static bool sort_narrowly(struct sorting *sorting, const struct rule *rule, uint32_t id)
+{
+	bool needs_service = rule->services && !(rule->flags & RULE_SERVICE_OR_PORTS);
+	if (!needs_service) {
+		if (!port_groups_suit(rule))
+			return false;
+		add(&sorting->by_port, id);
+	}
+	for (uint64_t services = rule->services; services; services &= services - 1)
+		add_by_direction(sorting->by_service[__builtin_ctzll(services)], rule, id);
+	return true;
+}
+
+static void sort_rule(struct compiler *compiler, struct sorting *sorting, uint32_t id)
+{
+	struct ruleset *ruleset = compiler->ruleset;
+	const struct rule *rule = &ruleset->list->rules[id];
+	const struct trigger *trigger = &compiler->triggers[id];
+	if (rule->flags & RULE_ADDRESSES_ONLY && ruleset->unfiltered) {
+		*APPEND(ruleset->addresses.broad, ruleset->addresses.broad_count) = id;
+	} else if (rule->flags & RULE_ADDRESSES_ONLY) {
+		address_index_add(&ruleset->addresses, rule, id);
+	} else if (trigger->buffer) {
+		add_by_direction(sorting->by_buffer[trigger->buffer->id], rule, id);
+	} else if (rule->flags & RULE_REPLACES) {
+		add(&sorting->replacers, id);
+	} else if (ruleset->unfiltered || !trigger->weak || !sort_narrowly(sorting, rule, id)) {
+		for (enum transport transport = 0; transport < TRANSPORTS; transport++)
+			if (rule->ip_proto < 0 || transport_of(rule->ip_proto) == transport)
+				add_by_direction(sorting->any[transport], rule, id);
+	}
+}
+
+static void plan_service(struct ruleset *ruleset, const struct sorting *sorting, unsigned service)
+{
+	const struct rule_list *list = ruleset->list;
+	struct service_plan *plan = &ruleset->plans[service];
+	plan->field_of = heap_zalloc(list->buffer_count, sizeof *plan->field_of);
+	for (size_t id = 0; id < list->buffer_count; id++) {
+		const struct buffer *buffer = list->buffers[id];
+		int field = buffer->source == SOURCE_FIELD ? field_index(buffer->field, service) : -1;
+		plan->field_of[id] = (int8_t)field;
+		if (field < 0)
+			continue;
+		const struct rule_ids *rules = sorting->by_buffer[id];
+		if (rules[TO_SERVER].count || rules[TO_CLIENT].count)
+			*APPEND(plan->buffers[field].items, plan->buffers[field].count) = buffer;
+		for (unsigned direction = 0; direction < 2; direction++)
+			plan->triggering[direction] |= rules[direction].count ? BIT(field) : 0;
+	}
+	for (const struct rule *rule = list->rules; rule < list->rules + list->count; rule++)
+		for (size_t i = 0; i < rule->buffer_count && rule->services & BIT(service); i++)
+			if (plan->field_of[rule->buffers[i]->id] >= 0)
+				plan->wanted |= BIT(plan->field_of[rule->buffers[i]->id]);
+}
+
+static void build_direction(struct compiler *compiler, const struct sorting *sorting,
+			    enum direction direction)
+{
+	struct ruleset *ruleset = compiler->ruleset;
+	const struct rule_list *list = ruleset->list;
+	/* Most body bytes are raw TCP bytes too, so one matcher serves both. */
+	struct draft *shared = heap_zalloc(list->buffer_count + 1, sizeof *shared);
+	size_t sharing = 1;
+	for (size_t id = 0; id < list->buffer_count; id++) {
+		struct draft draft = { &ruleset->by_buffer[id][direction],
+				       sorting->by_buffer[id][direction] };
+		if (buffer_is_stream(list->buffers[id]))
+			shared[sharing++] = draft;
+		else
+			filters_build(compiler, &draft, 1);
+	}
+	for (enum transport transport = 0; transport < TRANSPORTS; transport++)
+		group_build(compiler, &ruleset->any[transport][direction], sorting->any[transport][direction],
+			    shared, transport == TRANSPORT_TCP ? sharing : 0);
+	free(shared);
+	for (unsigned service = 0; service < protocol_count; service++)
+		group_build(compiler, &ruleset->by_service[service][direction],
+			    sorting->by_service[service][direction], NULL, 0);
+}
+
+static uint16_t next_generation(void)
+{
+	static unsigned compiled;
+	return (uint16_t)(1 + __atomic_fetch_add(&compiled, 1, __ATOMIC_RELAXED) % INT16_MAX);
+}
+
+struct ruleset *ruleset_compile(struct rule_list *list, const struct settings *settings, struct error *error)
+{
+	static const enum mspm_kernel kernels[] = { MSPM_FASTEST, MSPM_PORTABLE, MSPM_HYPERSCAN,
+						    MSPM_PORTABLE };
+	struct ruleset *ruleset = heap_zalloc(1, sizeof *ruleset);
+	*ruleset = (struct ruleset){
+		.list = list,
+		.generation = next_generation(),
+		.unfiltered = settings->matcher == MATCHER_NONE,
+		.by_service = heap_zalloc(protocol_count, sizeof *ruleset->by_service),
+		.by_buffer = heap_zalloc(list->buffer_count, sizeof *ruleset->by_buffer),
+		.plans = heap_zalloc(protocol_count, sizeof *ruleset->plans),
+	};
+	struct compiler compiler = { ruleset, triggers_choose(list, ruleset->unfiltered),
+				     kernels[settings->matcher], error };
+	struct sorting sorting = { .by_buffer = heap_zalloc(list->buffer_count, sizeof *sorting.by_buffer) };
+	for (uint32_t id = 0; id < list->count; id++)
+		sort_rule(&compiler, &sorting, id);
+
+	for (unsigned service = 1; service < protocol_count; service++)
+		plan_service(ruleset, &sorting, service);
+	address_index_finish(&ruleset->addresses);
+	build_direction(&compiler, &sorting, TO_SERVER);
+	build_direction(&compiler, &sorting, TO_CLIENT);
+	port_groups_build(&compiler, sorting.by_port);
+	ruleset->has_replacers = sorting.replacers.count;
+	filters_build(&compiler, &(struct draft){ &ruleset->replacers, sorting.replacers }, 1);
+
+	free(sorting.by_buffer);
+	free(compiler.triggers);
+	if (!compiler.failed)
+		return ruleset;
+	ruleset_destroy(ruleset);
+	return NULL;
+}
+
+static void groups_fini(struct group (*groups)[2], size_t count)
+{
+	for (size_t i = 0; i < count; i++) {
+		for (unsigned direction = 0; direction < 2; direction++) {
+			filter_fini(&groups[i][direction].packet);
+			filter_fini(&groups[i][direction].payload);
+		}
+	}
+}
+
+void ruleset_destroy(struct ruleset *ruleset)
+{
+	if (!ruleset)
+		return;
+	groups_fini(ruleset->any, TRANSPORTS);
+	groups_fini(ruleset->by_service, protocol_count);
+	groups_fini(ruleset->by_port, ruleset->port_group_count);
+	for (size_t id = 0; id < ruleset->list->buffer_count; id++) {
+		filter_fini(&ruleset->by_buffer[id][TO_SERVER]);
+		filter_fini(&ruleset->by_buffer[id][TO_CLIENT]);
+	}
+	filter_fini(&ruleset->replacers);
+	for (size_t i = 0; i < ruleset->matcher_count; i++)
+		mspm_destroy(ruleset->matchers[i]);
+	for (unsigned service = 0; service < protocol_count; service++) {
+		for (size_t field = 0; field < PROTOCOL_FIELDS_MOST; field++)
+			free(ruleset->plans[service].buffers[field].items);
+		free(ruleset->plans[service].field_of);
+	}
+	address_index_fini(&ruleset->addresses);
+	rule_list_destroy(ruleset->list);
+	free(ruleset->by_service);
+	free(ruleset->by_port);
+	free(ruleset->port_group_of);
+	free(ruleset->by_buffer);
+	free(ruleset->plans);
+	free(ruleset->matchers);
+	free(ruleset);
+}
+
+const struct rule_list *ruleset_rules(const struct ruleset *ruleset)
+{
+	return ruleset->list;
+}

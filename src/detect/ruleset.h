@@ -1,0 +1,154 @@
+/*
+ * A compiled rule set. Each rule has one trigger: the cheapest test that can rule it out. Triggers are
+ * gathered into filters, one for each place that bytes come from. Rules are named by their index in the list.
+ */
+#pragma once
+
+#include <netinet/in.h>
+
+#include "weir/engine.h"
+#include "weir/mspm.h"
+
+enum matcher { MATCHER_HASH, MATCHER_PORTABLE, MATCHER_HYPERSCAN, MATCHER_NONE };
+enum transport { TRANSPORT_TCP, TRANSPORT_UDP, TRANSPORT_OTHER, TRANSPORTS };
+
+/* No pin reaches further into a buffer, so a stream's pins are settled once it is this long. */
+enum { PINNED_REACH = 96 };
+
+enum trigger_kind {
+	TRIGGER_ALWAYS,
+	TRIGGER_FLOWBIT,
+	TRIGGER_PINNED,
+	TRIGGER_FLOATING,
+};
+
+struct trigger {
+	enum trigger_kind kind;
+	const struct buffer *buffer; /* NULL for the payload */
+	struct pattern pattern;
+	uint16_t first, last; /* TRIGGER_PINNED: its offsets */
+	bool weak;	      /* worth keeping away from traffic that the rule's header excludes */
+};
+
+/* A rule that no literal triggers, with what can be tested without touching the rule. */
+struct guard {
+	uint32_t rule, needs_bit;
+	uint32_t dsize_least, dsize_most;
+	uint8_t tcp_flags_mask, tcp_flags;
+	int16_t icmp_type, ip_proto;
+};
+
+struct guards {
+	struct guard *items;
+	uint32_t count;
+};
+
+struct filter {
+	struct mspm *floating; /* may be shared with other filters, so that bytes are scanned once for all */
+	uint32_t *pattern_start; /* each pattern's first index in `pattern_rules`, and one more */
+	uint32_t *pattern_rules;
+	struct pinned *pinned;
+	struct guards always;
+	struct guards gated; /* by `needs_bit` */
+};
+
+/* The rules for one direction of some class of flows. */
+struct group {
+	struct filter packet; /* those that need no payload; only guards */
+	struct filter payload;
+};
+
+/* Rules that test only addresses, by the ranges of their narrower side. */
+struct address_index {
+	struct address_entry {
+		address_t first, last;
+		address_t reach; /* the greatest `last` up to here */
+		uint32_t rule;
+	} * entries;
+	size_t count;
+	uint64_t *occupied; /* a bit for each IPv4 /20 that some entry touches */
+	uint32_t *broad;    /* rules too wide to index */
+	size_t broad_count;
+};
+
+/* How one protocol's fields meet the rules. */
+struct service_plan {
+	uint64_t wanted;	/* fields that some rule reads */
+	uint64_t triggering[2]; /* fields that have a filter, by direction */
+	struct field_buffers {
+		const struct buffer **items;
+		size_t count;
+	} buffers[PROTOCOL_FIELDS_MOST];
+	int8_t *field_of; /* by buffer id; -1 if the protocol lacks it */
+};
+
+struct ruleset {
+	struct rule_list *list;
+	uint16_t generation; /* never 0; tells a flow that its groups and watches are of other rules */
+	bool unfiltered;
+	struct address_index addresses;
+	struct group any[TRANSPORTS][2];
+	struct group (*by_service)[2];
+	struct group (*by_port)[2]; /* number 0 is empty */
+	size_t port_group_count;
+	uint16_t (
+		*port_group_of)[2][UINT16_MAX + 1]; /* by TCP or UDP, then the port's owner as a direction */
+	struct filter (*by_buffer)[2];
+	struct filter replacers;
+	bool has_replacers;
+	struct service_plan *plans;
+	struct mspm **matchers; /* owns every filter's `floating` */
+	size_t matcher_count;
+};
+
+static inline bool buffer_is_stream(const struct buffer *buffer)
+{
+	return buffer->source == SOURCE_FIELD && field_row(buffer->field)->kind == FIELD_STREAM;
+}
+
+static inline enum transport transport_of(int ip_proto)
+{
+	return ip_proto == IPPROTO_TCP	 ? TRANSPORT_TCP
+	       : ip_proto == IPPROTO_UDP ? TRANSPORT_UDP
+					 : TRANSPORT_OTHER;
+}
+
+/* Load time. */
+
+struct rule_ids {
+	uint32_t *items;
+	size_t count;
+};
+
+struct compiler {
+	struct ruleset *ruleset;
+	struct trigger *triggers; /* by rule */
+	enum mspm_kernel kernel;
+	struct error *error;
+	bool failed;
+};
+
+/* A filter to be, and the rules that go into it. */
+struct draft {
+	struct filter *filter;
+	struct rule_ids rules;
+};
+
+struct trigger *triggers_choose(const struct rule_list *list, bool unfiltered);
+
+/* Builds filters that share one matcher, and frees the drafts' rules. */
+void filters_build(struct compiler *compiler, struct draft *drafts, size_t count);
+/* Builds a group, and frees `rules`. `others` are drafts to share its matcher, after one slot left for it. */
+void group_build(struct compiler *compiler, struct group *group, struct rule_ids rules, struct draft *others,
+		 size_t count);
+void filter_fini(struct filter *filter);
+
+/* Whether the rule's ports are few enough to put it in port groups. */
+bool port_groups_suit(const struct rule *rule);
+void port_groups_build(struct compiler *compiler, struct rule_ids rules);
+
+void address_index_add(struct address_index *index, const struct rule *rule, uint32_t id);
+void address_index_finish(struct address_index *index);
+void address_index_fini(struct address_index *index);
+void address_index_lookup(const struct address_index *index, address_t address, pinned_found_fn *found,
+			  void *user);

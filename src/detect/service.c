@@ -1,0 +1,349 @@
+/* Takes a flow's bytes to the raw rules and to its protocol's parser, first finding out which protocol that
+ * is. */
+#include "detect/detector.h"
+
+static struct parse *parse_for(struct detector *detector, enum direction direction)
+{
+	const struct flow *flow = detector->match.flow;
+	struct parse *parse = &detector->parse;
+	parse->state = flow->service ? flow->parser : NULL;
+	memcpy(parse->address, flow->address, sizeof parse->address);
+	memcpy(parse->port, flow->port, sizeof parse->port);
+	parse->time_us = detector->match.time_us;
+	parse->ip_proto = flow->ip_proto;
+	parse->service = flow->service;
+	parse->direction = (uint8_t)direction;
+	parse->midstream = flow->ip_proto == IPPROTO_TCP && stream_midstream(&flow->stream, direction);
+	parse->opaque = flow->flags & FLOW_OPAQUE;
+	parse->uninspected = parse->hand_over = false;
+	parse->next_protocol = NULL;
+	profile_enter(detector->profile, STAGE_protocol);
+	return parse;
+}
+
+static void set_opaque(struct detector *detector, bool opaque)
+{
+	struct flow *flow = detector->match.flow;
+	if (opaque == !!(flow->flags & FLOW_OPAQUE))
+		return;
+	flow->flags ^= FLOW_OPAQUE;
+	for (unsigned direction = 0; direction < 2 && flow->ip_proto == IPPROTO_TCP; direction++) {
+		detector_face(detector, direction);
+		raw_turn_end(detector);
+		stream_set_opaque(&detector->streams, &flow->stream, direction, opaque);
+	}
+}
+
+static void parse_done(struct detector *detector, enum direction direction)
+{
+	detector->uninspected |= detector->parse.uninspected;
+	set_opaque(detector, detector->parse.opaque);
+	detector_face(detector, direction);
+	profile_enter(detector->profile, STAGE_filter);
+}
+
+static void service_start(struct detector *detector, unsigned service)
+{
+	struct flow *flow = detector->match.flow;
+	size_t size = protocols[service]->state_size;
+	flow->flags |= FLOW_PROBED;
+	flow->parser = size ? arena_zalloc(detector->arena, size) : NULL;
+	if (size && !flow->parser)
+		detector_give_up(detector, COUNTER_uninspected_no_memory);
+	else
+		flow->service = (uint8_t)service;
+}
+
+void service_finish(struct detector *detector)
+{
+	struct flow *flow = detector->match.flow;
+	enum direction direction = detector->match.direction;
+	if (!flow->service)
+		return;
+	if (protocols[flow->service]->finish) {
+		protocols[flow->service]->finish(parse_for(detector, direction));
+		parse_done(detector, direction);
+	}
+	arena_free(detector->arena, flow->parser);
+	flow->parser = NULL;
+}
+
+static void hand_over(struct detector *detector, const char *next_protocol)
+{
+	struct flow *flow = detector->match.flow;
+	service_finish(detector);
+	flow->service = flow->probed = 0;
+	flow->flags &= ~FLOW_PROBED;
+	for (unsigned service = 1; next_protocol && service < protocol_count; service++)
+		if (!strcmp(protocols[service]->name, next_protocol) &&
+		    protocols[service]->transports & ON_TCP && !flow->service)
+			service_start(detector, service);
+}
+
+/* Returns what is left when the parser hands over without naming the next. */
+static struct span parse_bytes(struct detector *detector, struct span bytes)
+{
+	const struct flow *flow = detector->match.flow;
+	enum direction direction = detector->match.direction;
+	while (bytes.len && flow->service) {
+		size_t used = protocols[flow->service]->parse(parse_for(detector, direction), bytes);
+		parse_done(detector, direction);
+		span_take(&bytes, detector->parse.hand_over ? min_u64(used, bytes.len) : bytes.len);
+		if (detector->parse.hand_over)
+			hand_over(detector, detector->parse.next_protocol);
+	}
+	return bytes;
+}
+
+static bool is_unprobed(const struct flow *flow, enum direction direction)
+{
+	return !(flow->flags & FLOW_PROBED) && !(flow->probed & 1U << direction);
+}
+
+/* The protocol that the bytes begin, if any. One that wants the flow turned round waits in
+ * `reversed_service`. */
+static unsigned probe(struct detector *detector, struct span bytes, bool may_grow)
+{
+	struct flow *flow = detector->match.flow;
+	uint8_t service = 0;
+	bytes.len = min_u64(bytes.len, PROBE_BYTES_MOST);
+	enum probe answer = protocol_probe(parse_for(detector, detector->match.direction), bytes, &service);
+	profile_enter(detector->profile, STAGE_filter);
+	if (answer == PROBE_NO || (answer == PROBE_MORE && (!may_grow || bytes.len == PROBE_BYTES_MOST)))
+		flow->probed |= 1U << detector->match.direction;
+	if (flow->probed == ON_BOTH)
+		flow->flags |= FLOW_PROBED;
+	if (answer == PROBE_REVERSED)
+		detector->reversed_service = service;
+	return answer == PROBE_YES ? service : 0;
+}
+
+static unsigned turn_round(struct detector *detector)
+{
+	struct flow *flow = detector->match.flow;
+	unsigned service = detector->reversed_service;
+	uint32_t unparsed = flow->unparsed[TO_SERVER];
+	flow->unparsed[TO_SERVER] = flow->unparsed[TO_CLIENT];
+	flow->unparsed[TO_CLIENT] = unparsed;
+	for (unsigned direction = 0; direction < 2 && flow->detect; direction++)
+		watches_keep(detector, &flow->detect->watches[direction], 0);
+	flow_reverse(flow);
+	detector_group_flow(detector);
+	detector_face(detector, !detector->match.direction);
+	detector->reversed_service = 0;
+	return service;
+}
+
+static void deliver(struct detector *detector, struct span bytes, void *frame)
+{
+	detector->delivered = bytes;
+	detector->delivered_frame = frame;
+	detector->delivered_matcher = NULL;
+}
+
+void service_datagram(struct detector *detector)
+{
+	struct span payload = packet_payload(detector->match.packet);
+	unsigned service = is_unprobed(detector->match.flow, detector->match.direction)
+				   ? probe(detector, payload, false)
+				   : 0;
+	if (detector->reversed_service)
+		service = turn_round(detector);
+	if (service)
+		service_start(detector, service);
+	raw_packet(detector, false);
+	deliver(detector, payload, NULL);
+	parse_bytes(detector, payload);
+}
+
+/* The last `len` bytes of the current direction, as far as the window still has them. */
+static struct span recent_bytes(struct detector *detector, uint64_t len)
+{
+	const struct window *window = &detector->match.flow->stream.side[detector->match.direction].window;
+	if (len <= detector->delivered.len)
+		return (struct span){ detector->delivered.data + detector->delivered.len - len, len };
+	len = min_u64(min_u64(len, window->end - window->start), DELIVERY_MOST);
+	/* Always a copy, since the parser's calls may move the window's pieces. */
+	memmove(detector->service_scratch,
+		window_read(window, window->end - len, window->end, detector->service_scratch), len);
+	return (struct span){ detector->service_scratch, len };
+}
+
+static void parse_gap(struct detector *detector, uint64_t len)
+{
+	const struct flow *flow = detector->match.flow;
+	enum direction direction = detector->match.direction;
+	if (flow->service && protocols[flow->service]->gap) {
+		protocols[flow->service]->gap(parse_for(detector, direction), len);
+		parse_done(detector, direction);
+	}
+}
+
+/* Parses bytes that raw rules have seen, following hand-overs to whatever protocol comes next. */
+static void parse_stream(struct detector *detector, struct span bytes)
+{
+	struct flow *flow = detector->match.flow;
+	while (flow->service) {
+		bytes = parse_bytes(detector, bytes);
+		if (!bytes.len || flow->flags & FLOW_PROBED)
+			return;
+		flow->unparsed[detector->match.direction] = (uint32_t)bytes.len;
+		unsigned service = probe(detector, bytes, true);
+		if (service)
+			service_start(detector, service);
+	}
+}
+
+static void replay(struct detector *detector, uint32_t len)
+{
+	struct span bytes = recent_bytes(detector, len);
+	if (bytes.len < len)
+		parse_gap(detector, len - bytes.len);
+	if (!bytes.len)
+		return;
+	deliver(detector, bytes, bytes.data == detector->service_scratch ? NULL : detector->delivered_frame);
+	raw_stream(detector, bytes);
+	parse_stream(detector, bytes);
+}
+
+/* The protocol is known at last: its rules and its parser see what came before, the other side's bytes first.
+ */
+static void catch_up(struct detector *detector, unsigned service)
+{
+	struct flow *flow = detector->match.flow;
+	enum direction direction = detector->match.direction;
+	uint32_t own = flow->unparsed[direction], other = flow->unparsed[!direction];
+	service_start(detector, service);
+	if (other) {
+		struct span delivered = detector->delivered;
+		void *frame = detector->delivered_frame;
+		deliver(detector, (struct span){ 0 }, NULL);
+		detector_face(detector, !direction);
+		replay(detector, other);
+		detector_face(detector, direction);
+		deliver(detector, delivered, frame);
+	}
+	replay(detector, own);
+}
+
+static uint32_t saturated(uint64_t value)
+{
+	return (uint32_t)min_u64(value, UINT32_MAX);
+}
+
+static void take_turn(struct detector *detector, enum direction direction, uint64_t len)
+{
+	struct flow *flow = detector->match.flow;
+	if (flow->last_speaker != 1 + direction) {
+		if (flow->detect && flow->detect->watches[!direction]) {
+			detector_face(detector, !direction);
+			raw_turn_end(detector);
+		}
+		flow->last_speaker = 1 + direction;
+		flow->turn_len[direction] = 0;
+	}
+	flow->turn_len[direction] = saturated(flow->turn_len[direction] + len);
+	if (!(flow->flags & FLOW_PROBED))
+		flow->unparsed[direction] = saturated(flow->unparsed[direction] + len);
+	detector_face(detector, direction);
+}
+
+/* The parser goes first, since only it can tell whether the ciphertext still is one. */
+static void inspect_opaque(struct detector *detector, struct span bytes, void *frame)
+{
+	struct flow *flow = detector->match.flow;
+	parse_stream(detector, bytes);
+	if (flow->flags & FLOW_OPAQUE) {
+		counter_add(detector->counters, COUNTER_detect_opaque_bytes, bytes.len);
+		return;
+	}
+	struct window *window = &flow->stream.side[detector->match.direction].window;
+	window_clear(detector->store, window, 0);
+	window->start = window->end -= bytes.len;
+	window_append(detector->store, window, bytes, frame);
+	raw_stream(detector, bytes);
+}
+
+static void inspect_clear(struct detector *detector, struct span bytes)
+{
+	const struct flow *flow = detector->match.flow;
+	enum direction direction = detector->match.direction;
+	unsigned service = 0;
+	if (is_unprobed(flow, direction) && !detector->reversed_service)
+		service = probe(detector, recent_bytes(detector, flow->unparsed[direction]), true);
+	if (service) {
+		catch_up(detector, service);
+	} else if (!detector->reversed_service) {
+		raw_stream(detector, bytes);
+		parse_stream(detector, bytes);
+	}
+}
+
+static void on_data(struct stream_sink *sink, enum direction direction, struct span bytes, void *frame)
+{
+	struct detector *detector = CONTAINER_OF(sink, struct detector, sink);
+	if (detector->match.flow->flags & FLOW_PASSED)
+		return;
+	enum stage stage = profile_enter(detector->profile, STAGE_filter);
+	take_turn(detector, direction, bytes.len);
+	deliver(detector, bytes, frame);
+	if (detector->match.flow->flags & FLOW_OPAQUE)
+		inspect_opaque(detector, bytes, frame);
+	else
+		inspect_clear(detector, bytes);
+	deliver(detector, (struct span){ 0 }, NULL);
+	profile_enter(detector->profile, stage);
+}
+
+static void on_gap(struct stream_sink *sink, enum direction direction, uint64_t len)
+{
+	struct detector *detector = CONTAINER_OF(sink, struct detector, sink);
+	struct flow *flow = detector->match.flow;
+	take_turn(detector, direction, len);
+	if (!(flow->flags & FLOW_PROBED))
+		flow->unparsed[direction] = 0;
+	parse_gap(detector, len);
+}
+
+static void on_close(struct stream_sink *sink, enum direction direction)
+{
+	struct detector *detector = CONTAINER_OF(sink, struct detector, sink);
+	const struct flow *flow = detector->match.flow;
+	detector_face(detector, direction);
+	raw_turn_end(detector);
+	if (flow->service && protocols[flow->service]->close) {
+		protocols[flow->service]->close(parse_for(detector, direction));
+		parse_done(detector, direction);
+	}
+}
+
+static void on_stray(struct stream_sink *sink, enum direction direction)
+{
+	CONTAINER_OF(sink, struct detector, sink)->packet_stray = true;
+}
+
+const struct stream_sink service_sink = {
+	.data = on_data, .gap = on_gap, .close = on_close, .stray = on_stray
+};
+
+void service_segment(struct detector *detector)
+{
+	struct packet *packet = detector->match.packet;
+	enum direction direction = detector->match.direction;
+	profile_enter(detector->profile, STAGE_stream);
+	packet->drop =
+		(uint8_t)stream_segment(&detector->streams, &detector->match.flow->stream, packet, direction);
+	profile_enter(detector->profile, STAGE_filter);
+	detector_face(detector, direction);
+	/* The sides cannot be swapped while the stream is delivering. */
+	if (UNLIKELY(detector->reversed_service))
+		catch_up(detector, turn_round(detector));
+	if (!detector->packet_judged && !(detector->match.flow->flags & FLOW_PASSED))
+		raw_packet(detector, !detector->packet_stray);
+}
+
+void service_flush(struct detector *detector)
+{
+	stream_finish(&detector->streams, &detector->match.flow->stream);
+	detector->reversed_service = 0;
+}

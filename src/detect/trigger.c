@@ -1,0 +1,155 @@
+/* Chooses each rule's trigger: of all its literals and ways to look for them, the one least often met. */
+#include <math.h>
+#include <stdlib.h>
+
+#include "detect/ruleset.h"
+#include "weir/hash.h"
+#include "weir/heap.h"
+
+/* Scores are bits: each one halves how often a buffer is expected to set the trigger off. */
+enum {
+	RARE_ENOUGH = 26,  /* beyond this, the cheaper lookup matters more than the rarer literal */
+	HINT_BONUS = 4,	   /* the rule's author has seen traffic that the model has not */
+	PINNED_BIAS = 4,   /* the edges of a buffer are more predictable than the model knows */
+	WEAK_BELOW = 16,   /* such a trigger is kept to the ports, services or flowbit that the rule needs */
+	USELESS_BELOW = 1, /* scanning for it would cost more than trying the rule */
+	PINNED_SLACK_MOST = 4,
+	POPULARITY_LOG2 = 18,
+};
+
+struct choice {
+	struct trigger trigger;
+	float score;
+	uint32_t rule;
+	uint32_t popularity_slot;
+};
+
+struct choices {
+	struct choice *items;
+	size_t count;
+	uint16_t *popularity; /* how many rules could use the same piece: a sign that it is common */
+};
+
+static bool is_streamed(const struct buffer *buffer)
+{
+	return buffer->source == SOURCE_PAYLOAD || buffer_is_stream(buffer);
+}
+
+static float log2_places(const struct literal *literal)
+{
+	uint64_t usual = literal->buffer->source == SOURCE_PAYLOAD ? 512
+			 : is_streamed(literal->buffer)		   ? 4096
+								   : 64;
+	return log2f((float)usual);
+}
+
+/* What a floating pattern of this length adds to every scan of long buffers. */
+static float scan_burden(const struct literal *literal)
+{
+	if (!is_streamed(literal->buffer))
+		return 0;
+	return literal->len < 5 ? 5 : literal->len < 11 ? 1 : 0;
+}
+
+static void offer(struct choices *choices, uint32_t rule, const struct literal *literal, struct span piece,
+		  struct trigger trigger)
+{
+	static const struct hash_key key = { { 0x243f6a8885a308d3, 0x13198a2e03707344, 0xa4093822299f31d0,
+					       0x082efa98ec4e6c89, 0x452821e638d01377, 0xbe5466cf34e90c6c } };
+	trigger.buffer = literal->buffer->source == SOURCE_PAYLOAD ? NULL : literal->buffer;
+	trigger.pattern = (struct pattern){ .len = (uint8_t)piece.len, .nocase = literal->nocase };
+	for (size_t i = 0; i < piece.len; i++)
+		trigger.pattern.bytes[i] = literal->nocase ? ascii_lower(piece.data[i]) : piece.data[i];
+
+	float score = rarity_bits(piece) + (literal->fast_pattern ? HINT_BONUS : 0);
+	if (trigger.kind == TRIGGER_FLOATING) {
+		score = fminf(score - log2_places(literal), RARE_ENOUGH) - scan_burden(literal);
+	} else {
+		/* Each new offset is another probe for every buffer; the start and the end are probed anyway.
+		 */
+		bool at_edge = trigger.last == 0 || trigger.last == PINNED_AT_END;
+		score = fminf(score - PINNED_BIAS - log2f((float)(trigger.last - trigger.first + 1)),
+			      RARE_ENOUGH + (at_edge ? 1 : -6));
+	}
+	uint64_t hash = hash_bytes(&key, trigger.pattern.bytes, piece.len) + (uint64_t)trigger.kind +
+			4ULL * literal->buffer->id;
+	uint32_t slot = hash % BIT(POPULARITY_LOG2);
+	choices->popularity[slot] += choices->popularity[slot] < UINT16_MAX;
+	*APPEND(choices->items, choices->count) = (struct choice){ trigger, score, rule, slot };
+}
+
+static void offer_literal(struct choices *choices, uint32_t rule, const struct literal *literal)
+{
+	struct span bytes = { literal->bytes, literal->len };
+	size_t width = pinned_width(bytes.len), len = min_u64(bytes.len, PATTERN_MOST);
+	if (literal->last >= literal->first && literal->last - literal->first <= PINNED_SLACK_MOST &&
+	    literal->last <= PINNED_REACH - width)
+		offer(choices, rule, literal, (struct span){ bytes.data, width },
+		      (struct trigger){ .kind = TRIGGER_PINNED,
+					.first = (uint16_t)literal->first,
+					.last = (uint16_t)literal->last });
+	if (literal->at_end && !is_streamed(literal->buffer))
+		offer(choices, rule, literal, (struct span){ bytes.data + bytes.len - width, width },
+		      (struct trigger){
+			      .kind = TRIGGER_PINNED, .first = PINNED_AT_END, .last = PINNED_AT_END });
+	offer(choices, rule, literal, (struct span){ bytes.data + rarity_best_piece(bytes, len), len },
+	      (struct trigger){ .kind = TRIGGER_FLOATING });
+}
+
+static bool can_trigger(const struct rule *rule, const struct literal *literal)
+{
+	/* A rule with fields is judged within a message, which raw bytes cannot point to. */
+	if (literal->buffer->source == SOURCE_PAYLOAD && rule->flags & RULE_FIELDS)
+		return false;
+	return literal->len && !(literal->buffer->transforms && is_streamed(literal->buffer));
+}
+
+/* Without a literal, a rule is tried whenever one of its buffers comes; a whole one comes least often. */
+static struct trigger plain_trigger(const struct rule *rule, bool gated)
+{
+	struct trigger trigger = { .kind = gated ? TRIGGER_FLOWBIT : TRIGGER_ALWAYS, .weak = true };
+	for (size_t i = 0; i < rule->buffer_count; i++)
+		if (rule->buffers[i]->source == SOURCE_FIELD &&
+		    (!trigger.buffer || buffer_is_stream(trigger.buffer)))
+			trigger.buffer = rule->buffers[i];
+	return trigger;
+}
+
+static struct trigger settle(const struct rule *rule, const struct choice *best)
+{
+	struct trigger trigger = best->trigger;
+	bool scans_much =
+		trigger.kind == TRIGGER_FLOATING && (!trigger.buffer || buffer_is_stream(trigger.buffer));
+	trigger.weak = trigger.kind == TRIGGER_PINNED || best->score < WEAK_BELOW || trigger.pattern.len < 5;
+	if (scans_much && trigger.weak && rule->needs_bit)
+		return (struct trigger){ .kind = TRIGGER_FLOWBIT, .buffer = trigger.buffer, .weak = true };
+	if (scans_much && best->score < USELESS_BELOW && trigger.pattern.len <= 2)
+		return (struct trigger){ .kind = TRIGGER_ALWAYS, .buffer = trigger.buffer, .weak = true };
+	return trigger;
+}
+
+struct trigger *triggers_choose(const struct rule_list *list, bool unfiltered)
+{
+	struct trigger *triggers = heap_zalloc(list->count, sizeof *triggers);
+	struct choices choices = { .popularity =
+					   heap_zalloc(BIT(POPULARITY_LOG2), sizeof *choices.popularity) };
+	for (uint32_t id = 0; id < list->count; id++) {
+		const struct rule *rule = &list->rules[id];
+		triggers[id] = plain_trigger(rule, rule->needs_bit && !unfiltered);
+		for (size_t i = 0; i < rule->literal_count && !unfiltered; i++)
+			if (can_trigger(rule, &rule->literals[i]))
+				offer_literal(&choices, id, &rule->literals[i]);
+	}
+	const struct choice *best = NULL;
+	for (size_t i = 0; i < choices.count; i++) {
+		struct choice *choice = &choices.items[i];
+		choice->score -= 1.5F * log2f(choices.popularity[choice->popularity_slot]);
+		if (!best || best->rule != choice->rule || choice->score > best->score) {
+			best = choice;
+			triggers[best->rule] = settle(&list->rules[best->rule], best);
+		}
+	}
+	free(choices.items);
+	free(choices.popularity);
+	return triggers;
+}

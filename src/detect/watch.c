@@ -1,0 +1,136 @@
+/* What raw streams and messages share: lists of undecided rules, the fingerprint test, and full matching. */
+#include "detect/detector.h"
+#include "weir/search.h"
+
+static bool step_one(struct detector *detector, struct watch *watch, watch_step_fn *step)
+{
+	const struct rule *rule = &detector->rules[watch->rule];
+	if (LIKELY(!detector->profile))
+		return step(detector, watch, rule);
+	struct rule_cost *cost = &detector->profile->rules[watch->rule];
+	uint64_t start = __builtin_ia32_rdtsc();
+	cost->candidates += watch->triggered;
+	bool keep = step(detector, watch, rule);
+	cost->cycles += __builtin_ia32_rdtsc() - start;
+	return keep;
+}
+
+uint32_t watches_step(struct detector *detector, const struct watches *list, watch_step_fn *step)
+{
+	enum stage stage = profile_enter(detector->profile, STAGE_fingerprint);
+	uint32_t candidates = candidates_take(detector), kept = 0;
+	uint32_t watches = list && list->generation == detector->ruleset->generation ? list->count : 0;
+	for (uint32_t c = 0, w = 0; c < candidates || w < watches;) {
+		uint32_t candidate = c < candidates ? detector->candidates[c] : UINT32_MAX;
+		struct watch watch = { .rule = candidate };
+		if (w < watches && list->items[w].rule <= candidate)
+			watch = list->items[w++];
+		watch.triggered = watch.rule == candidate;
+		c += watch.triggered;
+		if (!step_one(detector, &watch, step))
+			continue;
+		if (kept < detector->settings->watches_most)
+			detector->kept[kept++] = watch;
+		else
+			detector_give_up(detector, COUNTER_uninspected_watches);
+	}
+	profile_enter(detector->profile, stage);
+	return kept;
+}
+
+void watches_keep(struct detector *detector, struct watches **list, uint32_t count)
+{
+	struct watches *watches = NULL;
+	if (count) {
+		watches = arena_resize(detector->arena, *list,
+				       sizeof *watches + count * sizeof *watches->items);
+		if (!watches)
+			detector_give_up(detector, COUNTER_uninspected_no_memory);
+	}
+	if (watches) {
+		*watches = (struct watches){ (uint16_t)count, detector->ruleset->generation };
+		memcpy(watches->items, detector->kept, count * sizeof *watches->items);
+	} else {
+		arena_free(detector->arena, *list);
+	}
+	*list = watches;
+}
+
+void reach_init(struct reach *reach, const struct window *window, uint64_t fresh, uint64_t depth)
+{
+	reach->window = window;
+	reach->fresh_from = max_u64(window->start, window->end - fresh);
+	reach->from = max_u64(window->start, reach->fresh_from - min_u64(reach->fresh_from, depth));
+	reach->gathered = NULL;
+}
+
+struct span reach_bytes(struct reach *reach, uint64_t from)
+{
+	uint64_t end = reach->window->end;
+	if (from >= end)
+		return (struct span){ reach->scratch, 0 };
+	if (!reach->gathered || from < reach->gathered_from) {
+		/* Each byte has its own place in the scratch space, so a longer gather leaves earlier views
+		 * valid. */
+		reach->gathered =
+			window_read(reach->window, from, end, reach->scratch + (from - reach->from));
+		reach->gathered_from = from;
+	}
+	return (struct span){ reach->gathered + (from - reach->gathered_from), end - from };
+}
+
+static bool has(struct span bytes, const struct literal *literal)
+{
+	return search_literal(bytes, (struct span){ literal->bytes, literal->len }, literal->nocase);
+}
+
+bool reach_has_fresh(struct reach *reach, const struct literal *literal)
+{
+	if (reach->fresh_from == reach->window->end)
+		return false;
+	uint64_t overlap = min_u64(literal->len - 1, reach->fresh_from - reach->from);
+	return has(reach_bytes(reach, reach->fresh_from - overlap), literal);
+}
+
+bool view_has(const struct view *view, const struct literal *literal)
+{
+	uint64_t end = view->base + view->bytes.len, from = max_u64(literal->first, view->base);
+	uint64_t to = literal->last == LITERAL_ANYWHERE
+			      ? end
+			      : min_u64(end, (uint64_t)literal->last + literal->len);
+	if (literal->at_end && view->end == VIEW_COMPLETE)
+		from = max_u64(from, end - min_u64(end, literal->len));
+	return from < to && has((struct span){ view->bytes.data + (from - view->base), to - from }, literal);
+}
+
+bool view_is_past(const struct view *view, const struct literal *literal)
+{
+	return literal->last != LITERAL_ANYWHERE &&
+	       view->base + view->bytes.len >= (uint64_t)literal->last + literal->len;
+}
+
+bool rule_lacks_bit(const struct detector *detector, const struct rule *rule)
+{
+	return rule->needs_bit && !(detector->marks && marks_has(detector->marks, rule->needs_bit));
+}
+
+enum outcome rule_try(struct detector *detector, const struct rule *rule, bool holds_for_flow)
+{
+	enum stage stage = profile_enter(detector->profile, STAGE_match);
+	detector->reached |= REACHED_OPTIONS;
+	COUNT(detector->counters, detect_evaluated);
+	enum outcome outcome = match_rule(rule, &detector->match);
+	if (outcome == OUTCOME_MATCH) {
+		match_apply(rule, &detector->match);
+		alerts_add(detector, rule, holds_for_flow);
+	} else if (outcome == OUTCOME_LIMIT) {
+		detector_give_up(detector, COUNTER_uninspected_budget);
+	}
+	if (detector->profile) {
+		struct rule_cost *cost = &detector->profile->rules[rule - detector->rules];
+		cost->evaluated++;
+		cost->matches += outcome == OUTCOME_MATCH;
+	}
+	profile_enter(detector->profile, stage);
+	return outcome;
+}
