@@ -54,7 +54,9 @@ struct stream_context {
  */
 enum drop_reason stream_segment(struct stream_context *context, struct stream *stream, struct packet *packet,
 				enum direction direction);
-/* Gives the sink what waits behind holes, and frees everything. */
+/* Gives the sink what waits behind holes. */
+void stream_drain(struct stream_context *context, struct stream *stream);
+/* The same, and frees everything. */
 void stream_finish(struct stream_context *context, struct stream *stream);
 /* Frees everything, delivering nothing. */
 void stream_discard(struct stream_context *context, struct stream *stream);

@@ -208,7 +208,7 @@ static void inspect(struct engine *engine, struct packet *packet, bool tracked, 
 	profile_enter(detector->profile, STAGE_filter);
 	if (!flow) {
 		inspect_alone(detector, packet);
-		if (tracked && flow_opens(packet))
+		if (tracked)
 			detector_give_up(detector, COUNTER_uninspected_no_flow);
 	} else if (engine->place_flow && is_placed_elsewhere(engine, packet, flow)) {
 		return;

@@ -344,6 +344,6 @@ void service_segment(struct detector *detector)
 
 void service_flush(struct detector *detector)
 {
-	stream_finish(&detector->streams, &detector->match.flow->stream);
+	stream_drain(&detector->streams, &detector->match.flow->stream);
 	detector->reversed_service = 0;
 }

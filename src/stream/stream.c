@@ -1,13 +1,18 @@
 /* What the engine and the flow table may ask of a stream, besides giving it segments. */
 #include "stream/side.h"
 
-void stream_finish(struct stream_context *context, struct stream *stream)
+void stream_drain(struct stream_context *context, struct stream *stream)
 {
 	for (unsigned direction = TO_SERVER; direction <= TO_CLIENT; direction++) {
 		struct half half = half_of(context, stream, direction);
 		while (half.side->holes && delivery_skip_hole(&half))
 			;
 	}
+}
+
+void stream_finish(struct stream_context *context, struct stream *stream)
+{
+	stream_drain(context, stream);
 	stream_discard(context, stream);
 }
 
