@@ -22,8 +22,9 @@ struct piece;
 /* All zero is an empty window. It may not move while it holds bytes. */
 struct window {
 	struct piece *last;
-	uint64_t start, end; /* stream offsets of the bytes held */
-	bool shrunk;	     /* the store forgot bytes before `start` that no trim or clear has given up */
+	uint64_t start, end;  /* stream offsets of the bytes held */
+	bool shrunk;	      /* the store forgot bytes before `start` that no trim or clear has given up */
+	bool outlasts_frames; /* the store's */
 };
 
 struct store *store_create(const struct settings *settings, struct arena *arena, struct counters *counters,

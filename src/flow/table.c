@@ -138,20 +138,26 @@ static struct flow *flow_at(const struct flow_table *table, uint32_t entry)
 	return &table->entries[entry].flow;
 }
 
+/* Inlined by force: gcc deletes calls to a function that only prefetches. */
+static inline __attribute__((always_inline)) void prefetch_entry(const struct flow_table *table,
+								 uint32_t entry)
+{
+	for (size_t line = 0; line < sizeof(struct entry); line += CACHE_LINE)
+		__builtin_prefetch((const char *)flow_at(table, entry) + line, 1);
+}
+
 void flow_prefetch(const struct flow_table *table, uint32_t hash)
 {
 	const struct bucket *bucket = bucket_at(table, hash);
 	for (unsigned slot = 0; slot < SLOTS; slot++) {
-		if (bucket->signature[slot] != signature_of(hash))
-			continue;
-		const char *entry = (const char *)flow_at(table, bucket->entry[slot]);
-		for (size_t line = 0; line < sizeof(struct entry); line += CACHE_LINE)
-			__builtin_prefetch(entry + line, 1);
-		return;
+		if (bucket->signature[slot] == signature_of(hash)) {
+			prefetch_entry(table, bucket->entry[slot]);
+			return;
+		}
 	}
 }
 
-static bool is_sent_by(const struct flow *flow, const struct packet *packet, enum direction direction)
+static inline bool is_sent_by(const struct flow *flow, const struct packet *packet, enum direction direction)
 {
 	return flow->port[direction] == packet->source_port &&
 	       flow->port[!direction] == packet->destination_port &&
@@ -232,9 +238,11 @@ static void enqueue(struct flow_table *table, enum flow_rank rank, uint32_t entr
 
 static uint32_t dequeue(struct flow_table *table, enum flow_rank rank)
 {
-	uint32_t entry = table->queues[rank].first;
-	table->queues[rank].first = table->links[entry].next;
-	__builtin_prefetch(flow_at(table, table->links[entry].next));
+	uint32_t entry = table->queues[rank].first, next = table->links[entry].next;
+	table->queues[rank].first = next;
+	/* Queues are mostly taken from in runs. NO_ENTRY has a flow and a link too, all zero. */
+	__builtin_prefetch(bucket_at(table, flow_at(table, next)->hash), 1);
+	prefetch_entry(table, table->links[next].next);
 	return entry;
 }
 

@@ -4,6 +4,8 @@
  *
  * - At most `stream.frames` pieces are references. Past that the oldest is copied, so only bytes that are
  * still wanted that many segments later are ever copied; most are trimmed first.
+ * - A long window that this happens to copies its next bytes at once, while they are in the cache, and so
+ *   leaves the frames to those that fit.
  * - Pieces under TINY_BYTES are copied at once and coalesced, so one-byte segments hold no frames and make
  *   no long lists.
  * - Copies take at most `stream.memory`, and a third of the arena. Past that the oldest is forgotten with all
@@ -19,6 +21,7 @@ enum {
 	TINY_BYTES = 192,
 	COALESCED_MOST = 2048, /* blocks for tiny pieces double up to this size */
 	COPY_MOST = 64 * 1024,
+	LONG_WINDOW = 16 * 1024,
 	FORGET_TRIES = 8, /* when others have filled the arena, forgetting may not help */
 	ARENA_SHARE_COPIES = 3,
 	ARENA_SHARE_RESERVED = 8,
@@ -184,6 +187,7 @@ static void compact_oldest_reference(struct store *store)
 	fill_copy(store, copy, oldest->data, oldest->len);
 	counter_add(store->counters, COUNTER_store_compacted, oldest->len);
 	copy->window = oldest->window;
+	copy->window->outlasts_frames = true;
 	link_after(oldest, copy);
 	if (copy->window->last == oldest)
 		copy->window->last = copy;
@@ -193,15 +197,13 @@ static void compact_oldest_reference(struct store *store)
 /* NULL only if the store may hold no frames at all. */
 static struct piece *new_reference(struct store *store)
 {
-	if (!store->spare) {
-		if (store->untouched)
-			return &store->pool[--store->untouched];
-		if (TAILQ_EMPTY(&store->references))
-			return NULL;
+	if (!store->spare && store->untouched)
+		return &store->pool[--store->untouched];
+	if (!store->spare && !TAILQ_EMPTY(&store->references))
 		compact_oldest_reference(store);
-	}
 	struct piece *piece = store->spare;
-	store->spare = piece->next;
+	if (piece)
+		store->spare = piece->next;
 	return piece;
 }
 
@@ -239,7 +241,10 @@ static bool append_copy(struct store *store, struct window *window, const uint8_
 
 bool window_append(struct store *store, struct window *window, struct span bytes, void *frame)
 {
-	if (frame && bytes.len >= TINY_BYTES && append_reference(store, window, bytes, frame)) {
+	if (window->end - window->start < LONG_WINDOW)
+		window->outlasts_frames = false;
+	if (frame && bytes.len >= TINY_BYTES && !window->outlasts_frames &&
+	    append_reference(store, window, bytes, frame)) {
 		window->end += bytes.len;
 		return true;
 	}

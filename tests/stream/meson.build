@@ -1,2 +1,5 @@
 support_sources += files('wire.c')
 unit_tests += ['stream/window', 'stream/payload', 'stream/session', 'stream/receiver']
+
+benchmark('reassembly', executable('reassembly_benchmark', 'reassembly_benchmark.c', 'wire.c',
+  include_directories: '..', dependencies: [core_dep, dependency('cmocka')]), timeout: 300)

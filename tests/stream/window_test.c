@@ -54,6 +54,21 @@ static void frames_are_copied_only_past_the_budget(void **state)
 	wire_destroy(wire);
 }
 
+static void a_long_window_leaves_the_frames_to_others(void **state)
+{
+	struct wire *wire = create(20, MIB);
+	struct window *window = &wire->stream.side[0].window;
+	for (unsigned i = 0; i < 60; i++)
+		append(wire, window, 0, PIECE, true);
+	assert_counted(wire, store_compacted, PIECE);
+	assert_holds(window, 0, 0, 60 * PIECE);
+	window_trim(wire->context.store, window, 59 * PIECE);
+	assert_int_equal(wire_frames_alive(), 0);
+	append(wire, window, 0, PIECE, true);
+	assert_int_equal(wire_frames_alive(), 1);
+	wire_destroy(wire);
+}
+
 static void tiny_pieces_are_coalesced(void **state)
 {
 	struct wire *wire = create(16, MIB);
@@ -138,6 +153,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(frames_are_copied_only_past_the_budget),
+		cmocka_unit_test(a_long_window_leaves_the_frames_to_others),
 		cmocka_unit_test(tiny_pieces_are_coalesced),
 		cmocka_unit_test(the_idle_window_gives_way),
 		cmocka_unit_test(a_long_append_is_kept_whole),
