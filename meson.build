@@ -22,4 +22,8 @@ subdir('src')
 core = static_library('weir-core', core_sources, include_directories: includes, dependencies: libraries)
 core_dep = declare_dependency(link_with: core, include_directories: includes, dependencies: libraries)
 
+edge = static_library('weir-edge', edge_sources, dependencies: [core_dep, dpdk])
+edge_dep = declare_dependency(link_with: edge, dependencies: [core_dep, dpdk])
+weir = executable('weir', 'src/main.c', dependencies: edge_dep, install: true, build_by_default: false)
+
 subdir('tests')

@@ -42,6 +42,9 @@ enum packet_flag {
 	PACKET_REWRITTEN = 1 << 10,   /* verdict: bytes were changed, so checksums need mending */
 };
 
+/* Where a flow is inspected. Any other value is the index of an overflow worker. */
+enum { PLACE_HOME = 0, PLACE_SHED = UINT8_MAX /* nowhere, and asked again at its next packet */ };
+
 struct packet {
 	uint8_t *data; /* contiguous; the offsets below count from here */
 	void *frame;   /* the mbuf that owns `data`, or NULL when the bytes last only for this call */

@@ -193,7 +193,7 @@ static bool is_placed_elsewhere(struct engine *engine, struct packet *packet, st
 {
 	if (packet->flags & (PACKET_TUNNEL | PACKET_FRAGMENT))
 		return false;
-	if (!flow->rules_generation && !flow->place)
+	if (!flow->rules_generation && (flow->place == PLACE_HOME || flow->place == PLACE_SHED))
 		flow->place = engine->place_flow(engine->user);
 	packet->place = flow->place;
 	return flow->place;

@@ -1,0 +1,59 @@
+/* Frames: mbufs, possibly chained, with weir's notes in their private area. Each has one owning worker. */
+#pragma once
+
+#include <rte_mbuf.h>
+
+#include "weir/error.h"
+#include "weir/window.h"
+
+enum { FRAME_BYTES_MOST = 256 * 1024, SEGMENT_BYTES = RTE_MBUF_DEFAULT_DATAROOM };
+enum { FRAME_SEGMENTS_MOST = FRAME_BYTES_MOST / SEGMENT_BYTES, POOL_CACHE_FRAMES = 256 };
+
+struct frame_notes {
+	/* Set by the port. */
+	uint64_t time_us;
+	uint32_t wire_len;
+	uint8_t format; /* index into link_formats */
+
+	/* The workers'. */
+	uint8_t way_out;       /* a port's index */
+	bool is_judged;	       /* it only needs sending */
+	bool is_reply;	       /* made by weir, so neither received nor forwarded */
+	struct packet decoded; /* only while it crosses to another worker */
+};
+
+static inline struct frame_notes *frame_notes(struct rte_mbuf *frame)
+{
+	return rte_mbuf_to_priv(frame);
+}
+
+extern const struct frame_ops frame_references;
+
+/* On the calling lcore's NUMA node. */
+struct rte_mempool *frame_pool_create(unsigned frames, struct error *error);
+
+/* A frame with a copy of at most FRAME_BYTES_MOST bytes and blank notes; NULL while the pool is too low. */
+struct rte_mbuf *frame_create(struct rte_mempool *pool, struct span bytes);
+void frame_free(struct rte_mbuf *frame);
+
+/* In place, or for a chain gathered into `scratch`, which has room for FRAME_BYTES_MOST. */
+static inline uint8_t *frame_bytes(struct rte_mbuf *frame, uint8_t *scratch)
+{
+	return (uint8_t *)rte_pktmbuf_read(frame, 0, frame->pkt_len, scratch);
+}
+
+/* Writes gathered bytes back into their chain. */
+void frame_scatter(struct rte_mbuf *frame, const uint8_t *bytes);
+
+/*
+ * DPDK's rings and pools order memory in ways that ThreadSanitizer cannot see. These two mark where a frame
+ * leaves one thread and where it reaches the next.
+ */
+#ifdef __SANITIZE_THREAD__
+#include <sanitizer/tsan_interface.h>
+#define FRAME_LEAVES(frame) __tsan_release(frame)
+#define FRAME_ARRIVES(frame) __tsan_acquire(frame)
+#else
+#define FRAME_LEAVES(frame) ((void)(frame))
+#define FRAME_ARRIVES(frame) ((void)(frame))
+#endif

@@ -1,0 +1,63 @@
+/* Where frames come from and go to. Each queue of a port is used by one worker only. */
+#pragma once
+
+#include "weir/frame.h"
+
+enum { PORTS_MOST = 2, PERCENT = 100 };
+
+struct port;
+
+struct port_ops {
+	/* Gives frames, with the port's part of their notes set. */
+	unsigned (*receive)(struct port *port, unsigned queue, struct rte_mbuf **frames, unsigned most);
+	/* Takes as many as it returns, from the front. It must not change them: the store may still refer to
+	 * them. */
+	unsigned (*send)(struct port *port, unsigned queue, struct rte_mbuf **frames, unsigned count);
+	/* Optional: how full a receive queue is, in percent; negative if the driver cannot tell. */
+	int (*backlog)(struct port *port, unsigned queue);
+	/* Optional: frames lost before weir received them. Only for when the workers have stopped. */
+	uint64_t (*missed)(struct port *port);
+	/* False if something failed on the way; it was reported then. */
+	bool (*close)(struct port *port);
+};
+
+struct port {
+	const struct port_ops *ops;
+	const char *driver;
+	unsigned rx_queues;
+	unsigned tx_queues; /* 0 if it sends nothing */
+	int descriptor;	    /* readable when frames wait, or -1 */
+	bool is_capture;    /* it has its own clock, and waits for the workers */
+	bool is_kernel;	    /* the kernel needs CPU time to feed it */
+	bool ended;	    /* a capture has been read to its end */
+	uint64_t size;	    /* of a capture's files; 0 if unknown */
+};
+
+struct port_config {
+	const struct settings *settings;
+	struct rte_mempool *pool;
+	unsigned rx_queues, tx_queues; /* wanted; a port may have fewer */
+};
+
+/* `name` is a PCI address, a kernel interface or a DPDK virtual device. */
+struct port *port_open(const char *name, const struct port_config *config, struct error *error);
+/* `path` is a file, a folder of them or "-". What is sent goes to `out_path`, unless that is NULL. */
+struct port *capture_open(const char *path, const char *out_path, struct rte_mempool *pool,
+			  struct error *error);
+
+/* The clock of live ports. */
+uint64_t port_clock_us(void);
+
+/* DPDK's environment, which a process can start only once. Each worker gets an lcore beside the main one. */
+struct runtime_config {
+	const struct settings *settings;
+	const char *const *ports;
+	size_t port_count;
+	unsigned workers;
+	unsigned frames;      /* that the pool will hold */
+	char *const *options; /* the user's own, for EAL */
+	size_t option_count;
+};
+
+bool runtime_start(const struct runtime_config *config, struct error *error);
+void runtime_stop(void);

@@ -1,0 +1,42 @@
+/* The workers of one run, each on its own lcore. These calls are the main lcore's. */
+#pragma once
+
+#include "weir/engine.h"
+#include "weir/link.h"
+#include "weir/output.h"
+#include "weir/port.h"
+
+struct team_config {
+	const struct settings *settings;
+	const struct ruleset *ruleset;
+	const struct filter *filter; /* frames it does not select pass uninspected; may be NULL */
+	struct output *output;
+	struct rte_mempool *pool;
+	struct port *ports[PORTS_MOST]; /* a frame leaves by the other one, or by the only one */
+	unsigned port_count;
+	bool is_inline;
+};
+
+struct team;
+
+/* Regular and overflow workers together. */
+static inline unsigned team_size(const struct settings *settings)
+{
+	return (unsigned)(settings->worker_count + settings->overflow_workers);
+}
+
+/* How many frames the pool needs, so that it never runs dry, with this many live ports. */
+unsigned team_frames(const struct settings *settings, unsigned live_ports);
+
+/* Returns once every worker is polling. */
+struct team *team_start(const struct team_config *config, struct error *error);
+/* Becomes readable when the workers have finished: after team_stop(), or at the end of a capture. */
+int team_descriptor(const struct team *team);
+/* The workers stop receiving, and finish with the frames they have. */
+void team_stop(struct team *team);
+void team_wait(struct team *team);
+/* At any time until team_destroy(). */
+const struct counters *team_counters(const struct team *team, unsigned worker);
+void team_add_counters(const struct team *team, struct counters *sum);
+/* After team_wait(). */
+void team_destroy(struct team *team);

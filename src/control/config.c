@@ -1,0 +1,230 @@
+#include "control/config.h"
+
+#include <ctype.h>
+#include <errno.h>
+#include <inttypes.h>
+#include <stdlib.h>
+#include <strings.h>
+
+#include "weir/bytes.h"
+#include "weir/heap.h"
+
+enum kind { KIND_NUMBER, KIND_SIZE, KIND_FLAG, KIND_CHOICE, KIND_TEXT };
+
+struct setting {
+	const char *key, *help;
+	enum kind kind;
+	size_t offset;
+	uint64_t least, most;
+	const char *choices;
+};
+
+static const struct setting table[] = {
+#define AT(member) offsetof(struct settings, member)
+#define NUMBER(member, key, preset, least, most, help) { key, help, KIND_NUMBER, AT(member), least, most },
+#define SIZE(member, key, preset, least, most, help) { key, help, KIND_SIZE, AT(member), least, most },
+#define FLAG(member, key, preset, help) { key, help, KIND_FLAG, AT(member) },
+#define CHOICE(member, key, list, help) { key, help, KIND_CHOICE, AT(member), .choices = (list) },
+#define TEXT(member, key, preset, help) { key, help, KIND_TEXT, AT(member) },
+#include "base/all_settings.def"
+#undef AT
+};
+
+static const char variable_prefix[] = "vars.", rule_files_key[] = "rule-files";
+
+void config_init(struct config *config)
+{
+	*config = (struct config){ .settings = settings_default };
+}
+
+void config_fini(struct config *config)
+{
+	for (size_t i = 0; i < config->string_count; i++)
+		free(config->strings[i]);
+	free(config->strings);
+	free(config->variables);
+	free(config->rule_files);
+}
+
+static const char *keep(struct config *config, const char *text)
+{
+	return *APPEND(config->strings, config->string_count) = heap_string(text);
+}
+
+static char key_letter(char letter)
+{
+	return letter == '_' ? '-' : (char)ascii_lower((uint8_t)letter);
+}
+
+/* Letter case does not matter, nor which of - and _ joins two words. */
+static bool same_key(const char *a, const char *b)
+{
+	for (; key_letter(*a) == key_letter(*b); a++, b++)
+		if (!*a)
+			return true;
+	return false;
+}
+
+static const struct setting *find(const char *key)
+{
+	for (size_t i = 0; i < COUNT_OF(table); i++)
+		if (same_key(table[i].key, key))
+			return &table[i];
+	return NULL;
+}
+
+/* The name in vars.NAME, vars.address-groups.NAME or vars.port-groups.NAME; else NULL. */
+static const char *variable_name(const char *key)
+{
+	static const char *const prefixes[] = { "vars.address-groups.", "vars.port-groups.",
+						variable_prefix };
+	for (size_t i = 0; i < COUNT_OF(prefixes); i++) {
+		size_t len = strlen(prefixes[i]);
+		if (strncasecmp(key, prefixes[i], len) == 0)
+			return key[len] && !strpbrk(key + len, ".-") ? key + len : NULL;
+	}
+	return NULL;
+}
+
+bool config_knows(const char *key)
+{
+	return find(key) || variable_name(key) || same_key(key, rule_files_key);
+}
+
+/* The index of `word` among words separated by |, or -1. */
+static int word_index(const char *words, const char *word)
+{
+	for (int index = 0;; index++) {
+		size_t len = strcspn(words, "|");
+		if (len == strlen(word) && strncasecmp(words, word, len) == 0)
+			return index;
+		if (!words[len])
+			return -1;
+		words += len + 1;
+	}
+}
+
+static bool parse_number(const struct setting *setting, const char *text, uint64_t *number,
+			 struct error *error)
+{
+	static const char *const units[] = { "|b", "k|kb|kib", "m|mb|mib", "g|gb|gib" };
+	char *unit;
+	errno = 0;
+	uint64_t value = strtoull(text, &unit, strncasecmp(text, "0x", 2) ? 10 : 16);
+	bool valid = isdigit((unsigned char)*text) && !errno;
+	unit += strspn(unit, " ");
+	size_t power = 0;
+	while (power < COUNT_OF(units) && word_index(units[power], unit) < 0)
+		power++;
+	valid &= setting->kind == KIND_SIZE ? power < COUNT_OF(units) : !*unit;
+	for (; valid && power; power--)
+		valid = !__builtin_mul_overflow(value, KIB, &value);
+	if (!valid || value < setting->least || value > setting->most)
+		return error_set(error, "'%s' is not a %s from %" PRIu64 " to %" PRIu64, text,
+				 setting->kind == KIND_SIZE ? "size (as in 64kb)" : "whole number",
+				 setting->least, setting->most);
+	*number = value;
+	return true;
+}
+
+static bool parse_flag(const char *text, bool *flag, struct error *error)
+{
+	*flag = word_index("yes|true|on|1", text) >= 0;
+	return *flag || word_index("no|false|off|0", text) >= 0 ||
+	       error_set(error, "'%s' is neither yes nor no", text);
+}
+
+static bool parse_choice(const struct setting *setting, const char *text, unsigned *choice,
+			 struct error *error)
+{
+	int index = word_index(setting->choices, text);
+	if (index < 0)
+		return error_set(error, "'%s' is not one of %s", text, setting->choices);
+	*choice = (unsigned)index;
+	return true;
+}
+
+static bool assign(struct config *config, const struct setting *setting, const char *text,
+		   struct error *error)
+{
+	void *member = (char *)&config->settings + setting->offset;
+	switch (setting->kind) {
+	case KIND_FLAG:
+		return parse_flag(text, member, error);
+	case KIND_CHOICE:
+		return parse_choice(setting, text, member, error);
+	case KIND_TEXT:
+		*(const char **)member = keep(config, text);
+		return true;
+	default:
+		return parse_number(setting, text, member, error);
+	}
+}
+
+bool config_set(struct config *config, const char *key, const char *value, const char *origin,
+		struct error *error)
+{
+	const struct setting *setting = find(key);
+	if (setting)
+		return assign(config, setting, value, error) || error_prefix(error, "%s: %s: ", origin, key);
+	if (variable_name(key))
+		*APPEND(config->variables, config->variable_count) =
+			(struct variable){ keep(config, variable_name(key)), keep(config, value),
+					   keep(config, origin) };
+	else if (same_key(key, rule_files_key))
+		*APPEND(config->rule_files, config->rule_file_count) = keep(config, value);
+	else
+		return error_set(error, "%s: unknown setting '%s'; --list-settings shows them all", origin,
+				 key);
+	return true;
+}
+
+static void print_size(uint64_t bytes, FILE *out)
+{
+	static const char *const units[] = { "", "kb", "mb", "gb" };
+	size_t power = 0;
+	for (; bytes && bytes % KIB == 0 && power + 1 < COUNT_OF(units); power++)
+		bytes /= KIB;
+	fprintf(out, "%" PRIu64 "%s", bytes, units[power]);
+}
+
+static void print_choice(const char *choices, unsigned index, FILE *out)
+{
+	for (; index; index--)
+		choices += strcspn(choices, "|") + 1;
+	fprintf(out, "%.*s", (int)strcspn(choices, "|"), choices);
+}
+
+static void print_value(const struct settings *settings, const struct setting *setting, FILE *out)
+{
+	const void *member = (const char *)settings + setting->offset;
+	switch (setting->kind) {
+	case KIND_NUMBER:
+		fprintf(out, "%" PRIu64, *(const uint64_t *)member);
+		break;
+	case KIND_SIZE:
+		print_size(*(const uint64_t *)member, out);
+		break;
+	case KIND_FLAG:
+		fputs(*(const bool *)member ? "yes" : "no", out);
+		break;
+	case KIND_CHOICE:
+		print_choice(setting->choices, *(const unsigned *)member, out);
+		break;
+	case KIND_TEXT:
+		fputs(*(const char *const *)member ? *(const char *const *)member : "", out);
+		break;
+	}
+}
+
+void config_print(const struct config *config, FILE *out)
+{
+	for (const struct setting *setting = table; setting < table + COUNT_OF(table); setting++) {
+		fprintf(out, "%s = ", setting->key);
+		print_value(&config->settings, setting, out);
+		fprintf(out, "\n    %s", setting->help);
+		if (setting->choices)
+			fprintf(out, " (%s)", setting->choices);
+		fputc('\n', out);
+	}
+}

@@ -1,0 +1,35 @@
+/* Everything that a configuration file or --set can say: settings, rule variables and rule files. */
+#pragma once
+
+#include <stdio.h>
+
+#include "weir/error.h"
+#include "weir/settings.h"
+
+struct variable {
+	const char *name, *value;
+	const char *origin; /* where it was set, for messages */
+};
+
+struct config {
+	struct settings settings;
+	struct variable *variables; /* of two with one name, the later wins */
+	size_t variable_count;
+	const char **rule_files;
+	size_t rule_file_count;
+	char **strings; /* owns all the text above */
+	size_t string_count;
+};
+
+void config_init(struct config *config);
+void config_fini(struct config *config);
+
+/* Whether config_set() knows this dotted key. */
+bool config_knows(const char *key);
+/* Copies the text. Each value of `rule-files` adds a file. */
+bool config_set(struct config *config, const char *key, const char *value, const char *origin,
+		struct error *error);
+/* Reads a YAML file: weir's own, or a whole suricata.yaml. */
+bool config_load(struct config *config, const char *path, struct error *error);
+/* Every setting, as `key = value`, with its meaning. */
+void config_print(const struct config *config, FILE *out);

@@ -1,0 +1,275 @@
+#include "control/options.h"
+
+#include <getopt.h>
+#include <limits.h>
+#include <stdlib.h>
+#include <strings.h>
+
+#include "weir/heap.h"
+
+enum { FILTER_BYTES_MOST = 1 * MIB, WORD = 1 /* getopt's code for an argument that is no option */ };
+
+enum {
+	OPTION_SET = UCHAR_MAX + 1,
+	OPTION_WORKERS,
+	OPTION_PIDFILE,
+	OPTION_DIALECT,
+	OPTION_STRICT,
+	OPTION_LIST_KEYWORDS,
+	OPTION_LIST_SETTINGS,
+	OPTION_LIST_COUNTERS,
+};
+
+static const char short_options[] = "-:r:i:S:R:l:c:k:w:F:QTVh";
+
+static const struct option long_options[] = {
+	{ "set", required_argument, NULL, OPTION_SET },
+	{ "workers", required_argument, NULL, OPTION_WORKERS },
+	{ "pidfile", required_argument, NULL, OPTION_PIDFILE },
+	{ "dialect", required_argument, NULL, OPTION_DIALECT },
+	{ "init-errors-fatal", no_argument, NULL, OPTION_STRICT },
+	{ "simulate-ips", no_argument, NULL, 'Q' },
+	{ "list-keywords", no_argument, NULL, OPTION_LIST_KEYWORDS },
+	{ "list-settings", no_argument, NULL, OPTION_LIST_SETTINGS },
+	{ "list-counters", no_argument, NULL, OPTION_LIST_COUNTERS },
+	{ "version", no_argument, NULL, 'V' },
+	{ "help", no_argument, NULL, 'h' },
+	{ 0 },
+};
+
+/* Flags that are short for a setting. */
+static const struct {
+	int option;
+	const char *spelling, *key;
+} shorthands[] = {
+	{ 'l', "-l", "default-log-dir" },
+	{ 'k', "-k", "checksums" },
+	{ OPTION_WORKERS, "--workers", "workers.count" },
+	{ OPTION_PIDFILE, "--pidfile", "pid-file" },
+};
+
+void options_print_help(FILE *out)
+{
+	fputs("weir is an inline intrusion prevention system for Suricata and Snort rules.\n"
+	      "\n"
+	      "Usage:\n"
+	      "  weir -r CAPTURE -S RULES -l DIR          inspect a capture; needs no root or hugepages\n"
+	      "  weir -r CAPTURE -S RULES -Q -w OUT.pcap  the same with inline verdicts\n"
+	      "  weir -i PORT -i PORT -S RULES            run inline; with one -i, as a passive sensor\n"
+	      "  weir -T -S RULES                         check the configuration and the rules\n"
+	      "\n"
+	      "Traffic:\n"
+	      "  -r CAPTURE           a pcap or pcapng file, a folder of them, or - for standard input\n"
+	      "  -i PORT              a PCI address, a kernel interface or a DPDK --vdev string\n"
+	      "  -Q, --simulate-ips   give a capture inline verdicts\n"
+	      "  -w FILE              with -Q, write the packets that would have been forwarded\n"
+	      "  -k all|none          verify checksums, or not (default: all)\n"
+	      "  EXPRESSION, -F FILE  a BPF filter; what it does not select passes uninspected\n"
+	      "  --workers N          spread the traffic over N cores (default: 1)\n"
+	      "  -- OPTION...         pass the rest to DPDK's EAL\n"
+	      "\n"
+	      "Rules:\n"
+	      "  -S, -R PATH          a rule file, or a folder of them; may be repeated\n"
+	      "  --dialect NAME       suricata, snort2 or snort3 (default: recognised for each file)\n"
+	      "  --init-errors-fatal  stop if any rule is refused\n"
+	      "  -T                   load everything and exit; non-zero if any rule is refused\n"
+	      "\n"
+	      "Configuration:\n"
+	      "  -c FILE              settings and rule variables in YAML; a suricata.yaml will do\n"
+	      "  --set KEY=VALUE      override a setting, or a variable as vars.HOME_NET=...\n"
+	      "  -l DIR               where eve.json goes (default: the current folder)\n"
+	      "  --pidfile FILE       hold the process id there during the run\n"
+	      "\n"
+	      "Information:\n"
+	      "  --list-keywords, --list-settings, --list-counters, -V, -h\n",
+	      out);
+}
+
+static bool set_pair(struct options *options, const char *pair, struct error *error)
+{
+	const char *equals = strchr(pair, '=');
+	if (!equals)
+		return error_set(error, "--set %s: expected KEY=VALUE", pair);
+	char *key = heap_string(pair);
+	key[equals - pair] = '\0';
+	bool good = config_set(&options->config, key, equals + 1, "--set", error);
+	free(key);
+	return good;
+}
+
+static bool set_dialect(struct options *options, const char *name, struct error *error)
+{
+	static const char *const names[DIALECTS] = {
+		[DIALECT_SURICATA] = "suricata", [DIALECT_SNORT2] = "snort2", [DIALECT_SNORT3] = "snort3"
+	};
+	for (options->dialect = 0; options->dialect < DIALECTS; options->dialect++)
+		if (strcasecmp(name, names[options->dialect]) == 0)
+			return true;
+	return error_set(error, "--dialect %s: expected suricata, snort2 or snort3", name);
+}
+
+static void extend_filter(struct options *options, const char *words)
+{
+	char *longer;
+	if (asprintf(&longer, "%s%s%s", options->filter ? options->filter : "", options->filter ? " " : "",
+		     words) < 0)
+		heap_exhausted();
+	free(options->filter);
+	options->filter = longer;
+}
+
+/* As in tcpdump's filter files, # starts a comment. */
+static bool read_filter(struct options *options, const char *path, struct error *error)
+{
+	FILE *file = fopen(path, "rbe");
+	if (!file)
+		return error_set(error, "cannot read %s: %m", path);
+	char *text = heap_zalloc(1, FILTER_BYTES_MOST + 1);
+	size_t len = fread(text, 1, FILTER_BYTES_MOST, file);
+	bool whole = feof(file) && !ferror(file);
+	fclose(file);
+	if (span_starts((struct span){ (const uint8_t *)text, len }, SPAN("\xef\xbb\xbf")))
+		memset(text, ' ', SPAN("\xef\xbb\xbf").len);
+	for (char *comment = text; (comment = strchr(comment, '#'));)
+		memset(comment, ' ', strcspn(comment, "\n"));
+	extend_filter(options, text);
+	free(text);
+	return whole || error_set(error, "%s is not a BPF filter of at most 1 MiB", path);
+}
+
+static bool take_shorthand(struct options *options, int option, const char *argument, struct error *error)
+{
+	for (size_t i = 0; i < COUNT_OF(shorthands); i++)
+		if (shorthands[i].option == option)
+			return config_set(&options->config, shorthands[i].key, argument,
+					  shorthands[i].spelling, error);
+	return true;
+}
+
+static enum task task_of(int option, enum task otherwise)
+{
+	static const int flags[] = {
+		[TASK_CHECK] = 'T',
+		[TASK_HELP] = 'h',
+		[TASK_VERSION] = 'V',
+		[TASK_LIST_KEYWORDS] = OPTION_LIST_KEYWORDS,
+		[TASK_LIST_SETTINGS] = OPTION_LIST_SETTINGS,
+		[TASK_LIST_COUNTERS] = OPTION_LIST_COUNTERS,
+	};
+	for (enum task task = TASK_CHECK; task < COUNT_OF(flags); task++)
+		if (flags[task] == option)
+			return task;
+	return otherwise;
+}
+
+static bool take_option(struct options *options, int option, const char *argument, struct error *error)
+{
+	switch (option) {
+	case 'r':
+		if (options->capture)
+			return error_set(error,
+					 "-r is given twice; put the captures in a folder, and name that");
+		options->capture = argument;
+		return true;
+	case 'i':
+		*APPEND(options->ports, options->port_count) = argument;
+		return true;
+	case 'S':
+	case 'R':
+		*APPEND(options->rule_paths, options->rule_path_count) = argument;
+		return true;
+	case 'w':
+		options->out_capture = argument;
+		return true;
+	case 'Q':
+		options->is_inline = true;
+		return true;
+	case OPTION_STRICT:
+		options->strict = true;
+		return true;
+	case WORD:
+		extend_filter(options, argument);
+		return true;
+	case 'F':
+		return read_filter(options, argument, error);
+	case OPTION_DIALECT:
+		return set_dialect(options, argument, error);
+	case OPTION_SET:
+		return set_pair(options, argument, error);
+	default:
+		options->task = task_of(option, options->task);
+		return take_shorthand(options, option, argument, error);
+	}
+}
+
+static bool take_file(struct options *options, int option, const char *argument, struct error *error)
+{
+	return option != 'c' || config_load(&options->config, argument, error);
+}
+
+typedef bool take_fn(struct options *options, int option, const char *argument, struct error *error);
+
+static bool scan(struct options *options, int argc, char **argv, take_fn *take, struct error *error)
+{
+	optind = 0;
+	for (int at = 1, option; (option = getopt_long(argc, argv, short_options, long_options, NULL)) != -1;
+	     at = optind) {
+		if (option == ':')
+			return error_set(error, "%s needs a value", argv[at]);
+		if (option == '?')
+			return error_set(error, "unknown option %s; see --help", argv[at]);
+		if (!take(options, option, optarg, error))
+			return false;
+	}
+	return true;
+}
+
+static bool check_traffic(const struct options *options, struct error *error)
+{
+	if (!options->capture == !options->port_count)
+		return error_set(error, "give either a capture with -r or ports with -i; see --help");
+	if (options->port_count > 2)
+		return error_set(error, "give one -i for a passive sensor, or two to run inline");
+	if (options->port_count == 2 && strcmp(options->ports[0], options->ports[1]) == 0)
+		return error_set(error, "port %s is given twice; inline needs two different ports",
+				 options->ports[0]);
+	if (options->port_count == 1 && options->is_inline)
+		return error_set(error, "-Q cannot block anything on one port; give a second -i");
+	if (options->out_capture && !(options->capture && options->is_inline))
+		return error_set(error,
+				 "-w writes what a capture would have forwarded, so it needs -r and -Q");
+	return true;
+}
+
+static bool check(const struct options *options, struct error *error)
+{
+	const struct config *config = &options->config;
+	if (options->task != TASK_RUN && options->task != TASK_CHECK)
+		return true;
+	if (options->task == TASK_RUN && !check_traffic(options, error))
+		return false;
+	if (config->settings.overflow_first > config->settings.overflow_second)
+		return error_set(error, "overflow.first must not be above overflow.second");
+	return options->rule_path_count || config->rule_file_count ||
+	       error_set(error, "no rules: name them with -S, or as `rule-files` in the configuration");
+}
+
+bool options_parse(struct options *options, int argc, char **argv, struct error *error)
+{
+	*options = (struct options){ .dialect = DIALECTS };
+	config_init(&options->config);
+	if (!scan(options, argc, argv, take_file, error) || !scan(options, argc, argv, take_option, error))
+		return false;
+	options->eal = argv + optind;
+	options->eal_count = (size_t)(argc - optind);
+	options->is_inline |= options->port_count == 2;
+	return check(options, error);
+}
+
+void options_fini(struct options *options)
+{
+	config_fini(&options->config);
+	free(options->ports);
+	free(options->rule_paths);
+	free(options->filter);
+}

@@ -1,0 +1,35 @@
+/* The command line. Its strings are borrowed from argv. */
+#pragma once
+
+#include "control/config.h"
+#include "weir/protocol.h"
+
+enum task {
+	TASK_RUN,
+	TASK_CHECK,
+	TASK_HELP,
+	TASK_VERSION,
+	TASK_LIST_KEYWORDS,
+	TASK_LIST_SETTINGS,
+	TASK_LIST_COUNTERS
+};
+
+struct options {
+	enum task task;
+	struct config config; /* the files of -c in order, then the flags and --set in order */
+	const char *capture, *out_capture;
+	const char **ports;
+	size_t port_count;
+	const char **rule_paths;
+	size_t rule_path_count;
+	enum dialect dialect; /* DIALECTS to recognise each file's */
+	bool is_inline, strict;
+	char *filter; /* a BPF expression, or NULL */
+	char *const *eal;
+	size_t eal_count;
+};
+
+/* Call options_fini() even if it fails. */
+bool options_parse(struct options *options, int argc, char **argv, struct error *error);
+void options_fini(struct options *options);
+void options_print_help(FILE *out);

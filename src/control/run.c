@@ -1,0 +1,230 @@
+#include "control/run.h"
+
+#include <poll.h>
+#include <signal.h>
+#include <sys/signalfd.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "control/load.h"
+#include "weir/heap.h"
+
+enum { PROGRESS_INTERVAL_MS = 500 };
+
+static const struct settings *settings_of(const struct run *run)
+{
+	return &run->options->config.settings;
+}
+
+static sigset_t handled_signals(void)
+{
+	sigset_t signals;
+	sigemptyset(&signals);
+	sigaddset(&signals, SIGINT);
+	sigaddset(&signals, SIGTERM);
+	sigaddset(&signals, SIGHUP);
+	return signals;
+}
+
+static bool write_pid_file(struct run *run, struct error *error)
+{
+	const char *path = settings_of(run)->pid_file;
+	if (!*path)
+		return true;
+	FILE *file = fopen(path, "we");
+	run->has_pid_file = file;
+	if (file)
+		fprintf(file, "%d\n", (int)getpid());
+	return (file && fclose(file) == 0) || error_set(error, "cannot write %s: %m", path);
+}
+
+static bool start_runtime(struct run *run, struct error *error)
+{
+	const struct options *options = run->options;
+	const struct settings *settings = settings_of(run);
+	struct runtime_config config = {
+		.settings = settings,
+		.ports = options->ports,
+		.port_count = options->port_count,
+		.workers = team_size(settings),
+		.frames = team_frames(settings, (unsigned)options->port_count),
+		.options = options->eal,
+		.option_count = options->eal_count,
+	};
+	run->has_runtime = runtime_start(&config, error);
+	if (run->has_runtime)
+		run->team.pool = frame_pool_create(config.frames, error);
+	return run->team.pool;
+}
+
+bool run_init(struct run *run, const struct options *options, struct error *error)
+{
+	*run = (struct run){ .options = options,
+			     .team = { .settings = &options->config.settings,
+				       .is_inline = options->is_inline } };
+	/* Every thread inherits this mask, so signals reach only the descriptor. */
+	sigset_t signals = handled_signals();
+	pthread_sigmask(SIG_BLOCK, &signals, NULL);
+	signal(SIGXFSZ, SIG_IGN);
+	run->signals = signalfd(-1, &signals, SFD_CLOEXEC);
+	if (run->signals < 0)
+		return error_set(error, "cannot receive signals: %m");
+	if (options->filter && !(run->team.filter = run->filter = filter_create(options->filter, error)))
+		return false;
+	return start_runtime(run, error) && write_pid_file(run, error);
+}
+
+static bool add_port(struct run *run, struct port *port)
+{
+	if (port)
+		run->team.ports[run->team.port_count++] = port;
+	return port;
+}
+
+bool run_open_ports(struct run *run, struct error *error)
+{
+	const struct options *options = run->options;
+	if (options->capture)
+		return add_port(run,
+				capture_open(options->capture, options->out_capture, run->team.pool, error));
+	const struct port_config config = {
+		.settings = settings_of(run),
+		.pool = run->team.pool,
+		.rx_queues = (unsigned)settings_of(run)->worker_count,
+		.tx_queues = options->is_inline ? team_size(settings_of(run)) : 0,
+	};
+	for (size_t i = 0; i < options->port_count; i++)
+		if (!add_port(run, port_open(options->ports[i], &config, error)))
+			return false;
+	return true;
+}
+
+bool run_load_rules(struct run *run, struct error *error)
+{
+	run->team.ruleset = run->ruleset = load_rules(run->options, error);
+	return run->ruleset;
+}
+
+static void announce(const struct run *run)
+{
+	printf("ready: %s", run->options->is_inline ? "inline between" : "passive on");
+	for (size_t i = 0; i < run->options->port_count; i++)
+		printf("%s %s (%s)", i ? " and" : "", run->options->ports[i], run->team.ports[i]->driver);
+	printf("\n");
+	fflush(stdout);
+}
+
+static void handle_signal(const struct run *run, struct team *team)
+{
+	struct signalfd_siginfo signal;
+	if (read(run->signals, &signal, sizeof signal) != sizeof signal)
+		return;
+	if (signal.ssi_signo == SIGHUP) {
+		output_reopen(run->team.output);
+		return;
+	}
+	team_stop(team);
+	/* A worker may be stuck reading a pipe, so the same signal again ends the process at once. */
+	sigset_t fatal;
+	sigemptyset(&fatal);
+	sigaddset(&fatal, (int)signal.ssi_signo);
+	if (run->options->capture)
+		pthread_sigmask(SIG_UNBLOCK, &fatal, NULL);
+}
+
+static void supervise(const struct run *run, struct team *team)
+{
+	bool shows_progress = run->options->capture && isatty(STDERR_FILENO);
+	struct pollfd finished_or_signal[] = { { team_descriptor(team), POLLIN }, { run->signals, POLLIN } };
+	while (!finished_or_signal[0].revents) {
+		if (poll(finished_or_signal, COUNT_OF(finished_or_signal),
+			 shows_progress ? PROGRESS_INTERVAL_MS : -1) == 0) {
+			struct counters total = { 0 };
+			team_add_counters(team, &total);
+			summary_print_progress(&total, run->team.ports[0]->size, stderr);
+		}
+		if (finished_or_signal[1].revents)
+			handle_signal(run, team);
+	}
+	if (shows_progress)
+		fputs("\r\033[K", stderr);
+	team_wait(team);
+}
+
+static double seconds_now(void)
+{
+	struct timespec now;
+	clock_gettime(CLOCK_MONOTONIC, &now);
+	return (double)now.tv_sec + (double)now.tv_nsec * 1e-9;
+}
+
+static bool run_team(struct run *run, struct summary *summary, struct error *error)
+{
+	struct team *team = team_start(&run->team, error);
+	if (!team)
+		return false;
+	double start = seconds_now();
+	if (run->options->port_count)
+		announce(run);
+	supervise(run, team);
+	summary->seconds = seconds_now() - start;
+	summary->worker_count = team_size(settings_of(run));
+	summary->workers = heap_zalloc(summary->worker_count, sizeof *summary->workers);
+	for (unsigned i = 0; i < summary->worker_count; i++)
+		summary->workers[i] = *team_counters(team, i);
+	team_add_counters(team, &summary->total);
+	team_destroy(team);
+	return true;
+}
+
+static bool close_ports(struct run *run, struct counters *total)
+{
+	bool good = true;
+	while (run->team.port_count) {
+		struct port *port = run->team.ports[--run->team.port_count];
+		if (port->ops->missed)
+			counter_add(total, COUNTER_port_missed, port->ops->missed(port));
+		good &= port->ops->close(port);
+	}
+	return good;
+}
+
+bool run_traffic(struct run *run, struct summary *summary, struct error *error)
+{
+	const struct options *options = run->options;
+	*summary = (struct summary){ .is_inline = options->is_inline };
+	struct output *output =
+		output_create(&(struct output_config){ .settings = settings_of(run),
+						       .workers = team_size(settings_of(run)),
+						       .lossless = run->team.ports[0]->is_capture,
+						       .port_names = options->ports },
+			      error);
+	if (!output)
+		return false;
+	run->team.output = output;
+	bool good = run_team(run, summary, error);
+	output_finish(output);
+	uint64_t lines_lost = counter_read(output_counters(output), COUNTER_output_lines_lost);
+	output_destroy(output);
+	counter_add(&summary->total, COUNTER_output_lines_lost, lines_lost);
+
+	if (!close_ports(run, &summary->total) && good)
+		good = error_set(error, "not every capture could be read or written");
+	counter_add(&summary->total, COUNTER_port_leaked, rte_mempool_in_use_count(run->team.pool));
+	return good &&
+	       (!lines_lost || !options->capture || error_set(error, "not every event could be logged"));
+}
+
+void run_fini(struct run *run)
+{
+	close_ports(run, &(struct counters){ 0 });
+	if (run->ruleset)
+		ruleset_destroy(run->ruleset);
+	if (run->has_pid_file)
+		unlink(settings_of(run)->pid_file);
+	if (run->has_runtime)
+		runtime_stop();
+	filter_destroy(run->filter);
+	if (run->signals >= 0)
+		close(run->signals);
+}

@@ -1,0 +1,22 @@
+/* What a run tells its operator in numbers. */
+#pragma once
+
+#include <stdio.h>
+
+#include "weir/counters.h"
+#include "weir/error.h"
+
+struct summary {
+	struct counters total;
+	struct counters *workers;
+	unsigned worker_count;
+	double seconds;
+	bool is_inline;
+};
+
+void summary_print(const struct summary *summary, FILE *out);
+/* One JSON object: each counter's total by its name, and under "workers" the same for each worker. */
+bool summary_save(const struct summary *summary, const char *path, struct error *error);
+/* Overwrites the terminal's current line. `size` is that of the capture, or 0. */
+void summary_print_progress(const struct counters *total, uint64_t size, FILE *out);
+void summary_list_counters(FILE *out);

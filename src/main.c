@@ -1,0 +1,84 @@
+/* The weir program. */
+#include <stdlib.h>
+
+#include "control/load.h"
+#include "control/run.h"
+#include "weir/log.h"
+
+enum { EXIT_USAGE = 2 };
+
+static bool inspect_traffic(const struct options *options, struct error *error)
+{
+	struct run run;
+	struct summary summary = { 0 };
+	/* A capture is opened first, to fail early. Ports come last, or they would fill with stale frames. */
+	bool good = run_init(&run, options, error) &&
+		    (options->capture ? run_open_ports(&run, error) && run_load_rules(&run, error)
+				      : run_load_rules(&run, error) && run_open_ports(&run, error)) &&
+		    run_traffic(&run, &summary, error);
+	run_fini(&run);
+	if (summary.workers) {
+		const char *counters_path = options->config.settings.output_counters;
+		summary_print(&summary, stdout);
+		if (*counters_path)
+			good &= summary_save(&summary, counters_path, error);
+	}
+	free(summary.workers);
+	return good;
+}
+
+static bool check(const struct options *options, struct error *error)
+{
+	if (options->filter) {
+		struct filter *filter = filter_create(options->filter, error);
+		if (!filter)
+			return false;
+		filter_destroy(filter);
+	}
+	struct ruleset *ruleset = load_rules(options, error);
+	if (!ruleset)
+		return false;
+	ruleset_destroy(ruleset);
+	return true;
+}
+
+static bool perform(const struct options *options, struct error *error)
+{
+	switch (options->task) {
+	case TASK_RUN:
+		return inspect_traffic(options, error);
+	case TASK_CHECK:
+		return check(options, error);
+	case TASK_HELP:
+		options_print_help(stdout);
+		break;
+	case TASK_VERSION:
+		puts("weir " WEIR_VERSION);
+		break;
+	case TASK_LIST_KEYWORDS:
+		keywords_print(stdout);
+		break;
+	case TASK_LIST_SETTINGS:
+		config_print(&options->config, stdout);
+		break;
+	case TASK_LIST_COUNTERS:
+		summary_list_counters(stdout);
+		break;
+	}
+	return true;
+}
+
+int main(int argc, char **argv)
+{
+	struct options options;
+	struct error error;
+	int status = EXIT_USAGE;
+	if (options_parse(&options, argc, argv, &error))
+		status = perform(&options, &error) ? EXIT_SUCCESS : EXIT_FAILURE;
+	if (status != EXIT_SUCCESS) {
+		fflush(stdout);
+		log_line("%s", error.text);
+	}
+	options_fini(&options);
+	return status;
+}

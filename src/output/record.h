@@ -1,0 +1,36 @@
+/* An event made self-contained, so that it can cross to the output thread. */
+#pragma once
+
+#include "weir/event.h"
+
+enum { RECORD_PACKET_BYTES_MOST = 65535 };
+
+struct record {
+	const struct rule *rule;
+	uint64_t time_us;
+	enum event_type type;
+	enum event_verdict verdict;
+	enum direction direction;
+
+	address_t source, destination;
+	uint16_t source_port, destination_port;
+	uint16_t vlan[2];
+	uint8_t ip_version, ip_proto;
+	bool has_ports, has_icmp, has_packet, has_flow;
+	uint8_t icmp_type, icmp_code;
+	uint8_t port, link;
+
+	uint8_t service;
+	uint64_t flow_id, flow_start_us;
+	uint64_t flow_bytes[2];
+	uint32_t flow_packets[2];
+
+	/* Their bytes follow the values. */
+	struct span payload, packet;
+	unsigned value_count;
+	struct event_value values[];
+};
+
+size_t record_size(const struct event *event, const struct settings *settings);
+/* `record` has room for record_size(), and may not move afterwards. */
+void record_fill(struct record *record, const struct event *event, const struct settings *settings);

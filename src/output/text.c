@@ -1,0 +1,89 @@
+#include "output/text.h"
+
+#include <arpa/inet.h>
+#include <openssl/evp.h>
+#include <stdlib.h>
+#include <time.h>
+
+#include "weir/heap.h"
+
+enum { DIGITS_MOST = 20, MICROSECOND_DIGITS = 6, PROTOCOL_DIGITS = 3, TIME_BYTES_MOST = 64 };
+enum { MICROSECONDS = 1000000 };
+
+void text_fini(struct text *text)
+{
+	free(text->data);
+	*text = (struct text){ 0 };
+}
+
+char *text_room(struct text *text, size_t len)
+{
+	if (text->capacity - text->len <= len) {
+		text->capacity = 2 * (text->len + len + 1);
+		char *larger = heap_zalloc(1, text->capacity);
+		if (text->len)
+			memcpy(larger, text->data, text->len);
+		free(text->data);
+		text->data = larger;
+	}
+	return text->data + text->len;
+}
+
+static void padded_number(struct text *text, uint64_t number, size_t width)
+{
+	char digits[DIGITS_MOST];
+	size_t count = 0;
+	for (; number || count < width; number /= 10)
+		digits[sizeof digits - ++count] = (char)('0' + number % 10);
+	text_add(text, digits + sizeof digits - count, count);
+}
+
+void text_number(struct text *text, uint64_t number)
+{
+	padded_number(text, number, 1);
+}
+
+void text_address(struct text *text, address_t address, unsigned ip_version)
+{
+	uint64_t wire[2] = { htobe64((uint64_t)(address >> 64)), htobe64((uint64_t)address) };
+	uint32_t wire_v4 = htobe32((uint32_t)address);
+	char *room = text_room(text, INET6_ADDRSTRLEN);
+	if (ip_version == 4)
+		inet_ntop(AF_INET, &wire_v4, room, INET6_ADDRSTRLEN);
+	else
+		inet_ntop(AF_INET6, wire, room, INET6_ADDRSTRLEN);
+	text->len += strlen(room);
+}
+
+void text_protocol(struct text *text, uint8_t ip_proto)
+{
+	/* IANA's keywords. */
+	static const char *const names[UINT8_MAX + 1] = {
+		[IPPROTO_ICMP] = "ICMP",	[IPPROTO_IGMP] = "IGMP", [IPPROTO_IPIP] = "IPv4",
+		[IPPROTO_TCP] = "TCP",		[IPPROTO_UDP] = "UDP",	 [IPPROTO_IPV6] = "IPv6",
+		[IPPROTO_GRE] = "GRE",		[IPPROTO_ESP] = "ESP",	 [IPPROTO_AH] = "AH",
+		[IPPROTO_ICMPV6] = "IPv6-ICMP", [IPPROTO_PIM] = "PIM",	 [IPPROTO_SCTP] = "SCTP",
+	};
+	if (names[ip_proto])
+		text_put(text, names[ip_proto]);
+	else
+		padded_number(text, ip_proto, PROTOCOL_DIGITS);
+}
+
+void text_base64(struct text *text, struct span bytes)
+{
+	uint8_t *room = (uint8_t *)text_room(text, (bytes.len + 2) / 3 * 4);
+	text->len += (size_t)EVP_EncodeBlock(room, bytes.data, (int)bytes.len);
+}
+
+void text_time(struct text *text, uint64_t time_us, const char *before, const char *after)
+{
+	time_t seconds = (time_t)(time_us / MICROSECONDS);
+	struct tm parts = { 0 };
+	localtime_r(&seconds, &parts);
+	char *room = text_room(text, TIME_BYTES_MOST);
+	text->len += strftime(room, TIME_BYTES_MOST, before, &parts);
+	padded_number(text, time_us % MICROSECONDS, MICROSECOND_DIGITS);
+	room = text_room(text, TIME_BYTES_MOST);
+	text->len += strftime(room, TIME_BYTES_MOST, after, &parts);
+}

@@ -1,0 +1,32 @@
+/* A growing buffer that log lines are written into, and the value formats that the logs share. */
+#pragma once
+
+#include "weir/packet.h"
+
+/* All zero is empty. */
+struct text {
+	char *data;
+	size_t len, capacity;
+};
+
+void text_fini(struct text *text);
+/* Makes room for `len` more bytes and returns where they go. The caller adds what it used to `text->len`. */
+char *text_room(struct text *text, size_t len);
+
+static inline void text_add(struct text *text, const void *bytes, size_t len)
+{
+	memcpy(text->capacity - text->len > len ? text->data + text->len : text_room(text, len), bytes, len);
+	text->len += len;
+}
+
+static inline void text_put(struct text *text, const char *string)
+{
+	text_add(text, string, strlen(string));
+}
+
+void text_number(struct text *text, uint64_t number);
+void text_address(struct text *text, address_t address, unsigned ip_version);
+void text_protocol(struct text *text, uint8_t ip_proto);
+void text_base64(struct text *text, struct span bytes);
+/* Local time: `before` and `after` are strftime() formats, on either side of the microseconds. */
+void text_time(struct text *text, uint64_t time_us, const char *before, const char *after);

@@ -1,0 +1,20 @@
+/* One capture file, read through libpcap. */
+#pragma once
+
+#include "weir/error.h"
+#include "weir/link.h"
+
+struct captured {
+	struct span bytes; /* last until the next read */
+	uint64_t time_us;
+	uint32_t wire_len;
+	uint8_t format; /* index into link_formats */
+};
+
+struct capture_file;
+
+/* "-" is standard input. Borrows `path`. */
+struct capture_file *capture_file_open(const char *path, struct error *error);
+/* False at the end, or where the file is cut off or damaged, which it reports. */
+bool capture_file_read(struct capture_file *file, struct captured *frame);
+void capture_file_close(struct capture_file *file);

@@ -1,0 +1,79 @@
+#include "weir/frame.h"
+
+#include <rte_errno.h>
+
+static void hold(void *frame)
+{
+	rte_mbuf_refcnt_update(frame, 1);
+}
+
+static void release(void *frame)
+{
+	frame_free(frame);
+}
+
+const struct frame_ops frame_references = { .hold = hold, .release = release };
+
+struct rte_mempool *frame_pool_create(unsigned frames, struct error *error)
+{
+	/* A stack hands out the buffer freed last, which is still in the cache. */
+	struct rte_mempool *pool = rte_pktmbuf_pool_create_by_ops(
+		"frames", frames, POOL_CACHE_FRAMES, RTE_CACHE_LINE_ROUNDUP(sizeof(struct frame_notes)),
+		RTE_MBUF_DEFAULT_BUF_SIZE, (int)rte_socket_id(), "stack");
+	if (!pool)
+		error_set(error, "cannot make a pool of %u packet buffers: %s", frames,
+			  rte_strerror(rte_errno));
+	return pool;
+}
+
+/* Moves as much as fits from the front of `bytes` into a new segment. */
+static struct rte_mbuf *segment_create(struct rte_mempool *pool, struct span *bytes)
+{
+	struct rte_mbuf *segment = rte_mbuf_raw_alloc(pool);
+	if (UNLIKELY(!segment))
+		return NULL;
+	FRAME_ARRIVES(segment);
+	rte_pktmbuf_reset(segment);
+	size_t len = min_u64(bytes->len, SEGMENT_BYTES);
+	segment->data_len = (uint16_t)len;
+	segment->pkt_len = (uint32_t)len;
+	rte_memcpy(rte_pktmbuf_mtod(segment, void *), bytes->data, len);
+	span_take(bytes, len);
+	return segment;
+}
+
+struct rte_mbuf *frame_create(struct rte_mempool *pool, struct span bytes)
+{
+	struct rte_mbuf *frame = segment_create(pool, &bytes);
+	if (UNLIKELY(!frame))
+		return NULL;
+	for (struct rte_mbuf *last = frame; bytes.len; last = last->next) {
+		last->next = segment_create(pool, &bytes);
+		if (!last->next) {
+			frame_free(frame);
+			return NULL;
+		}
+		frame->nb_segs++;
+		frame->pkt_len += last->next->data_len;
+	}
+	memset(frame_notes(frame), 0, offsetof(struct frame_notes, decoded));
+	return frame;
+}
+
+void frame_free(struct rte_mbuf *frame)
+{
+	while (frame) {
+		struct rte_mbuf *next = frame->next;
+		struct rte_mbuf *unused = rte_pktmbuf_prefree_seg(frame);
+		FRAME_LEAVES(frame);
+		if (unused)
+			rte_mbuf_raw_free(unused);
+		frame = next;
+	}
+}
+
+void frame_scatter(struct rte_mbuf *frame, const uint8_t *bytes)
+{
+	for (; frame; bytes += frame->data_len, frame = frame->next)
+		memcpy(rte_pktmbuf_mtod(frame, void *), bytes, frame->data_len);
+}

@@ -1,0 +1,85 @@
+#include "weir/spread.h"
+#include "worker/worker.h"
+
+enum { SPREAD_OUTER, SPREAD_INNER };
+/* Asking a NIC for its backlog walks the descriptors, so it is asked only now and then. */
+enum { BURSTS_BETWEEN_QUERIES = 4 };
+
+static uint32_t innermost_hash(const struct worker *worker, struct packet packet)
+{
+	struct packet inner;
+	for (uint64_t depth = 0; depth < worker->settings->decode_depth; depth++) {
+		if (!(packet.flags & PACKET_TUNNEL) || !decode_inner(&worker->recoder, &packet, &inner))
+			break;
+		packet = inner;
+	}
+	return spread_hash(&packet);
+}
+
+unsigned balance_owner(const struct worker *worker, const struct packet *packet)
+{
+	if (!packet->ip_version)
+		return worker->index;
+	bool by_inner = worker->settings->worker_spread == SPREAD_INNER;
+	return spread_worker(by_inner ? innermost_hash(worker, *packet) : spread_hash(packet),
+			     (unsigned)worker->settings->worker_count);
+}
+
+void balance_note_burst(struct worker *worker, unsigned index, unsigned count)
+{
+	if (count < BURST_MOST) {
+		worker->full_bursts[index] = worker->port_depth[index] = 0;
+		return;
+	}
+	if (worker->full_bursts[index]++ % BURSTS_BETWEEN_QUERIES)
+		return;
+	struct port *port = worker->team->config.ports[index];
+	int depth = port->ops->backlog ? port->ops->backlog(port, worker->index) : -1;
+	/* Where the driver cannot tell, the frames taken since the queue was last empty stand in. */
+	uint64_t taken = (uint64_t)worker->full_bursts[index] * BURST_MOST;
+	worker->port_depth[index] =
+		depth >= 0 ? (unsigned)depth
+			   : (unsigned)min_u64(taken * PERCENT / worker->settings->port_descriptors, PERCENT);
+}
+
+static unsigned ring_depth(const struct team *team, unsigned from, unsigned to)
+{
+	const struct rte_ring *ring = team_ring(team, from, to);
+	return rte_ring_count(ring) * PERCENT / rte_ring_get_capacity(ring);
+}
+
+void balance_observe(struct worker *worker)
+{
+	unsigned depth = RTE_MAX(worker->port_depth[0], worker->port_depth[1]);
+	for (unsigned from = 0; from < worker->settings->worker_count; from++)
+		if (from != worker->index)
+			depth = RTE_MAX(depth, ring_depth(worker->team, from, worker->index));
+	overload_observe(&worker->overload, worker->settings, depth);
+}
+
+/* The least busy overflow worker, or PLACE_HOME if all are past the first threshold themselves. */
+static uint8_t find_room(const struct worker *worker)
+{
+	uint8_t place = PLACE_HOME;
+	unsigned least = (unsigned)worker->settings->overflow_first;
+	for (unsigned to = (unsigned)worker->settings->worker_count; to < worker->team->size; to++) {
+		unsigned depth = ring_depth(worker->team, worker->index, to);
+		if (depth < least) {
+			least = depth;
+			place = (uint8_t)to;
+		}
+	}
+	return place;
+}
+
+uint8_t balance_place_flow(void *user)
+{
+	struct worker *worker = user;
+	if (!overload_gives_away(&worker->overload, worker->settings))
+		return PLACE_HOME;
+	uint8_t place = find_room(worker);
+	if (place == PLACE_HOME)
+		return worker->overload.level == OVERLOAD_ALL ? PLACE_SHED : PLACE_HOME;
+	COUNT(&worker->counters, diverted_flows);
+	return place;
+}

@@ -1,0 +1,116 @@
+/* The one place where frames leave a worker: to a port, to another worker or back to the pool. */
+#include <unistd.h>
+
+#include "worker/worker.h"
+
+enum { FULL_RING_NAP_US = 100 };
+
+void egress_drop(struct worker *worker, struct rte_mbuf *frame, enum drop_reason reason)
+{
+	static const enum counter counters[DROP_REASONS] = {
+#define DROP(id, help) [DROP_##id] = COUNTER_drop_##id,
+#include "base/drops.def"
+#undef DROP
+	};
+	counter_add(&worker->counters, frame_notes(frame)->is_reply ? COUNTER_rejects_lost : counters[reason],
+		    1);
+	frame_free(frame);
+}
+
+static void flush_to_port(struct worker *worker, unsigned index)
+{
+	struct port *port = worker->team->config.ports[index];
+	struct outbox *outbox = &worker->to_port[index];
+	/* A frame that has been sent may no longer be read. */
+	bool is_reply[BURST_MOST];
+	for (unsigned i = 0; i < outbox->count; i++)
+		is_reply[i] = frame_notes(outbox->frames[i])->is_reply;
+	for (unsigned next = 0; next < outbox->count;) {
+		unsigned sent =
+			port->ops->send(port, worker->index, outbox->frames + next, outbox->count - next);
+		/* A port may refuse one frame, for its size, and still take the rest. */
+		if (!sent)
+			egress_drop(worker, outbox->frames[next++], DROP_tx_full);
+		for (; sent; sent--)
+			counter_add(&worker->counters, is_reply[next++] ? COUNTER_rejects : COUNTER_forwarded,
+				    1);
+	}
+	outbox->count = 0;
+}
+
+static void flush_to_worker(struct worker *worker, unsigned to)
+{
+	struct rte_ring *ring = team_ring(worker->team, worker->index, to);
+	struct outbox *outbox = &worker->to_worker[to];
+	for (unsigned next = 0; next < outbox->count;) {
+		next += rte_ring_sp_enqueue_burst(ring, (void **)outbox->frames + next, outbox->count - next,
+						  NULL);
+		if (next < outbox->count && worker->team->on_capture)
+			usleep(FULL_RING_NAP_US);
+		else if (next < outbox->count)
+			egress_drop(worker, outbox->frames[next++], DROP_queue_full);
+	}
+	outbox->count = 0;
+}
+
+void egress_hand_over(struct worker *worker, struct rte_mbuf *frame, unsigned to)
+{
+	struct outbox *outbox = &worker->to_worker[to];
+	FRAME_LEAVES(frame);
+	outbox->frames[outbox->count++] = frame;
+	if (outbox->count == BURST_MOST)
+		flush_to_worker(worker, to);
+}
+
+void egress_forward(struct worker *worker, struct rte_mbuf *frame)
+{
+	struct frame_notes *notes = frame_notes(frame);
+	unsigned queues = worker->team->config.ports[notes->way_out]->tx_queues;
+	if (worker->index < queues) {
+		struct outbox *outbox = &worker->to_port[notes->way_out];
+		outbox->frames[outbox->count++] = frame;
+		if (outbox->count == BURST_MOST)
+			flush_to_port(worker, notes->way_out);
+	} else if (queues) {
+		notes->is_judged = true;
+		egress_hand_over(worker, frame, worker->index % queues);
+	} else {
+		COUNT(&worker->counters, forwarded);
+		frame_free(frame);
+	}
+}
+
+static void send_reject(struct worker *worker, const struct packet *packet, bool to_sender)
+{
+	uint8_t bytes[REJECT_BYTES_MOST];
+	size_t len = reject_build(packet, to_sender, bytes);
+	struct rte_mbuf *frame =
+		len ? frame_create(worker->team->config.pool, (struct span){ bytes, len }) : NULL;
+	if (!frame) {
+		COUNT(&worker->counters, rejects_lost);
+		return;
+	}
+	frame_notes(frame)->is_reply = true;
+	frame_notes(frame)->way_out = to_sender ? packet->port : !packet->port;
+	egress_forward(worker, frame);
+}
+
+void egress_reject(struct worker *worker, const struct packet *packet)
+{
+	if (worker->team->config.port_count < PORTS_MOST)
+		return;
+	if (packet->flags & PACKET_REJECT)
+		send_reject(worker, packet, true);
+	if (packet->flags & PACKET_REJECT_PEER)
+		send_reject(worker, packet, false);
+}
+
+void egress_flush(struct worker *worker)
+{
+	for (unsigned i = 0; i < worker->team->config.port_count; i++)
+		if (worker->to_port[i].count)
+			flush_to_port(worker, i);
+	for (unsigned i = 0; i < worker->team->size; i++)
+		if (worker->to_worker[i].count)
+			flush_to_worker(worker, i);
+}

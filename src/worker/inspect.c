@@ -1,0 +1,185 @@
+/*
+ * From decoded packets to verdicts. Plain packets are inspected in batches. A tunnel, a fragment or a chained
+ * frame is judged alone, after those before it.
+ *
+ * Of a diverted flow, the home worker still inspects the wrappers: fragments and the tunnel's own packets. It
+ * must open them anyway to learn the flow. The overflow worker opens them again and inspects what is inside.
+ */
+#include "worker/worker.h"
+
+/* In a tunnel, a NIC's status speaks of whichever headers that NIC happens to know. */
+static bool nic_vouches(const struct rte_mbuf *frame)
+{
+	uint32_t transport = frame->packet_type & RTE_PTYPE_L4_MASK;
+	return (frame->ol_flags & RTE_MBUF_F_RX_L4_CKSUM_MASK) == RTE_MBUF_F_RX_L4_CKSUM_GOOD &&
+	       ((frame->ol_flags & RTE_MBUF_F_RX_IP_CKSUM_MASK) == RTE_MBUF_F_RX_IP_CKSUM_GOOD ||
+		RTE_ETH_IS_IPV6_HDR(frame->packet_type)) &&
+	       (transport == RTE_PTYPE_L4_TCP || transport == RTE_PTYPE_L4_UDP) &&
+	       !(frame->packet_type & RTE_PTYPE_TUNNEL_MASK);
+}
+
+static void verify(struct worker *worker, struct packet *packet)
+{
+	if (worker->settings->checksums == CHECKSUMS_ALL && packet->ip_version)
+		checksum_verify(worker->is_overflow ? &worker->recoder : &worker->decoder, packet);
+}
+
+/* What follows the engine for every packet, of any layer. */
+static void conclude(struct worker *worker, struct packet *packet)
+{
+	if (UNLIKELY(packet->flags & (PACKET_REJECT | PACKET_REJECT_PEER)))
+		egress_reject(worker, packet);
+	if (UNLIKELY(packet->place == PLACE_SHED))
+		COUNT(&worker->counters, shed);
+	bool uninspected = packet->place == PLACE_SHED || packet->flags & PACKET_MALFORMED;
+	if (UNLIKELY(uninspected) && !packet->drop && worker->settings->uninspected == UNINSPECTED_DROP)
+		packet->drop = DROP_uninspected;
+}
+
+static bool is_diverted(uint8_t place)
+{
+	return place != PLACE_HOME && place != PLACE_SHED;
+}
+
+static void dispatch(struct worker *worker, struct rte_mbuf *frame, enum drop_reason drop, uint8_t place)
+{
+	if (UNLIKELY(drop)) {
+		egress_drop(worker, frame, drop);
+	} else if (UNLIKELY(is_diverted(place))) {
+		COUNT(&worker->counters, diverted);
+		egress_hand_over(worker, frame, place);
+	} else {
+		egress_forward(worker, frame);
+	}
+}
+
+/* Keeps the packet as it was decoded, for an overflow worker. */
+static void keep_decoded(struct rte_mbuf *frame, const struct packet *packet)
+{
+	struct packet *kept = &frame_notes(frame)->decoded;
+	*kept = *packet;
+	kept->place = PLACE_HOME;
+}
+
+static void inspect_layer(void *user, struct packet *packet)
+{
+	struct worker *worker = user;
+	if (worker->is_overflow && defrag_wants(packet))
+		return;
+	/* The store may refer only to bytes that lie in their frame. */
+	struct rte_mbuf *frame = packet->frame;
+	if (frame && frame->nb_segs > 1)
+		packet->frame = NULL;
+	verify(worker, packet);
+	engine_inspect(worker->engine, packet, 1);
+	packet->frame = frame;
+	conclude(worker, packet);
+	worker->layered_place = packet->place;
+}
+
+static void settle_held(void *user, void *held, uint8_t port, enum drop_reason drop)
+{
+	struct worker *worker = user;
+	struct rte_mbuf *frame = held;
+	counter_add(&worker->counters, COUNTER_held, (uint64_t)-1);
+	worker->held_segments -= frame->nb_segs;
+	dispatch(worker, frame, drop, worker->layered_place);
+}
+
+static void judge_layers(struct worker *worker, struct rte_mbuf *frame, struct packet *packet)
+{
+	keep_decoded(frame, packet);
+	packet->frame = frame;
+	if (defrag_judge(worker->defrag, packet)) {
+		COUNT(&worker->counters, held);
+		/* Defragmentation limits frames; chains of many segments must not drain the pool within that
+		 * limit. */
+		worker->held_segments += frame->nb_segs;
+		if (worker->held_segments > worker->settings->defrag_frames)
+			defrag_flush(worker->defrag);
+	} else {
+		if (frame->nb_segs > 1 && worker->is_inline)
+			frame_scatter(frame, packet->data);
+		dispatch(worker, frame, packet->drop, worker->layered_place);
+	}
+	worker->layered_place = PLACE_HOME;
+}
+
+static void finish_plain(struct worker *worker, struct rte_mbuf *frame, struct packet *packet)
+{
+	conclude(worker, packet);
+	if (UNLIKELY(is_diverted(packet->place))) {
+		keep_decoded(frame, packet);
+	} else if (UNLIKELY(packet->flags & PACKET_REWRITTEN) && worker->is_inline) {
+		checksum_mend(packet);
+		if (frame->nb_segs > 1)
+			frame_scatter(frame, packet->data);
+	}
+	dispatch(worker, frame, packet->drop, packet->place);
+}
+
+void inspect_flush(struct worker *worker)
+{
+	if (!worker->batch_count)
+		return;
+	engine_inspect(worker->engine, worker->batch, worker->batch_count);
+	for (unsigned i = 0; i < worker->batch_count; i++)
+		finish_plain(worker, worker->batch_frames[i], &worker->batch[i]);
+	worker->batch_count = 0;
+}
+
+void inspect_frame(struct worker *worker, struct rte_mbuf *frame)
+{
+	struct packet *packet = inspect_slot(worker);
+	if (UNLIKELY(defrag_wants(packet))) {
+		inspect_flush(worker);
+		judge_layers(worker, frame, packet);
+		return;
+	}
+	if (frame->ol_flags && nic_vouches(frame))
+		COUNT(&worker->counters, checksum_offloaded);
+	else if (!worker->is_overflow)
+		verify(worker, packet);
+	worker->batch_frames[worker->batch_count++] = frame;
+	if (worker->batch_count == BURST_MOST || frame->nb_segs > 1)
+		inspect_flush(worker);
+}
+
+bool inspect_init(struct worker *worker)
+{
+	const struct team *team = worker->team;
+	worker->arena = arena_create(worker->settings->worker_memory);
+	if (!worker->arena)
+		return false;
+	worker->engine = engine_create(&(struct engine_config){
+		.settings = worker->settings,
+		.ruleset = team->config.ruleset,
+		.shared = team->shared,
+		.arena = worker->arena,
+		.counters = &worker->counters,
+		.events = output_sink(team->config.output, worker->index, &worker->counters),
+		.frames = &frame_references,
+		.is_inline = worker->is_inline,
+		.place_flow = worker->is_overflow || team->on_capture ? NULL : balance_place_flow,
+		.user = worker,
+	});
+	worker->defrag = defrag_create(&(struct defrag_config){
+		.decoder = worker->is_overflow ? &worker->recoder : &worker->decoder,
+		.arena = worker->arena,
+		/* Even a passive run must hold fragments, if their datagram may be diverted. */
+		.is_inline = worker->is_inline || worker->settings->overflow_workers,
+		.user = worker,
+		.inspect = inspect_layer,
+		.settle = settle_held,
+	});
+	return worker->engine && worker->defrag;
+}
+
+void inspect_fini(struct worker *worker)
+{
+	if (worker->defrag)
+		defrag_destroy(worker->defrag);
+	if (worker->engine)
+		engine_destroy(worker->engine);
+	arena_destroy(worker->arena);
+}

@@ -1,0 +1,212 @@
+/* The loop: frames from the ports and from other workers, a burst at a time. */
+#include "worker/worker.h"
+
+#include <poll.h>
+
+#include "weir/heap.h"
+
+enum { FIRST_NAP_US = 8, NANOSECONDS_IN_US = 1000 };
+
+static void decode_frame(struct worker *worker, struct rte_mbuf *frame, unsigned port, struct packet *packet)
+{
+	const struct frame_notes *notes = frame_notes(frame);
+	*packet = (struct packet){
+		.data = frame_bytes(frame, worker->scratch),
+		.frame = frame->nb_segs == 1 ? frame : NULL,
+		.time_us = notes->time_us,
+		.len = frame->pkt_len,
+		.flags = notes->wire_len > frame->pkt_len ? PACKET_CUT : 0,
+		.link = link_formats[notes->format].link,
+		.port = (uint8_t)port,
+	};
+	if (UNLIKELY(packet->flags & PACKET_CUT) && !worker->team->on_capture)
+		COUNT(&worker->counters, oversize);
+	decode_packet(&worker->decoder, packet);
+}
+
+static bool selected(struct worker *worker, struct rte_mbuf *frame)
+{
+	const struct frame_notes *notes = frame_notes(frame);
+	struct span bytes = { frame_bytes(frame, worker->scratch), frame->pkt_len };
+	return filter_selects(worker->team->config.filter, notes->format, bytes, notes->wire_len);
+}
+
+static void admit(struct worker *worker, struct rte_mbuf *frame, unsigned port)
+{
+	const struct team_config *config = &worker->team->config;
+	struct frame_notes *notes = frame_notes(frame);
+	notes->way_out = (uint8_t)(config->port_count - 1 - port);
+	notes->is_judged = notes->is_reply = false;
+	worker->now_us = notes->time_us;
+	COUNT(&worker->counters, received);
+	counter_add(&worker->counters, COUNTER_received_bytes, frame->pkt_len);
+
+	if (config->filter && !selected(worker, frame)) {
+		COUNT(&worker->counters, filtered);
+		inspect_flush(worker);
+		egress_forward(worker, frame);
+		return;
+	}
+	struct packet *packet = inspect_slot(worker);
+	decode_frame(worker, frame, port, packet);
+	unsigned owner = worker->settings->worker_count > 1 ? balance_owner(worker, packet) : worker->index;
+	if (owner == worker->index) {
+		inspect_frame(worker, frame);
+	} else {
+		COUNT(&worker->counters, handed_over);
+		notes->decoded = *packet;
+		egress_hand_over(worker, frame, owner);
+	}
+}
+
+static void take_over(struct worker *worker, struct rte_mbuf *frame)
+{
+	FRAME_ARRIVES(frame);
+	const struct frame_notes *notes = frame_notes(frame);
+	if (notes->is_judged) {
+		egress_forward(worker, frame);
+		return;
+	}
+	worker->now_us = notes->time_us;
+	struct packet *packet = inspect_slot(worker);
+	*packet = notes->decoded;
+	packet->data = frame_bytes(frame, worker->scratch);
+	inspect_frame(worker, frame);
+}
+
+/* The reader of a capture waits here, and never at a full ring, whose consumer may be waiting for it. */
+static bool others_have_room(const struct worker *worker)
+{
+	for (unsigned to = 0; to < worker->team->size; to++)
+		if (to != worker->index &&
+		    rte_ring_free_count(team_ring(worker->team, worker->index, to)) < BURST_MOST)
+			return false;
+	return true;
+}
+
+static unsigned poll_port(struct worker *worker, unsigned index)
+{
+	struct port *port = worker->team->config.ports[index];
+	if (worker->index >= port->rx_queues || (port->is_capture && !others_have_room(worker)))
+		return 0;
+	struct rte_mbuf *frames[BURST_MOST];
+	unsigned count = port->ops->receive(port, worker->index, frames, BURST_MOST);
+	if (!port->is_capture) {
+		for (unsigned i = 0; i < count; i++)
+			rte_prefetch0(rte_pktmbuf_mtod(frames[i], void *));
+		balance_note_burst(worker, index, count);
+		balance_observe(worker);
+	} else if (port->ended) {
+		team_stop(worker->team);
+	}
+	for (unsigned i = 0; i < count; i++)
+		admit(worker, frames[i], index);
+	return count;
+}
+
+static unsigned poll_worker(struct worker *worker, unsigned from)
+{
+	struct rte_mbuf *frames[BURST_MOST];
+	unsigned count = rte_ring_sc_dequeue_burst(team_ring(worker->team, from, worker->index),
+						   (void **)frames, BURST_MOST, NULL);
+	if (count && !worker->team->on_capture)
+		balance_observe(worker);
+	for (unsigned i = 0; i < count; i++)
+		take_over(worker, frames[i]);
+	return count;
+}
+
+/* One turn of the loop. Returns how many frames it took. */
+static unsigned turn(struct worker *worker, enum phase phase)
+{
+	const struct team *team = worker->team;
+	unsigned count = 0;
+	for (unsigned i = 0; phase == PHASE_RECEIVE && i < team->config.port_count; i++)
+		count += poll_port(worker, i);
+	for (unsigned i = 0; i < team->size; i++)
+		if (i != worker->index)
+			count += poll_worker(worker, i);
+	inspect_flush(worker);
+
+	if (!count && !team->on_capture)
+		worker->now_us = port_clock_us();
+	defrag_expire(worker->defrag, worker->now_us);
+	egress_flush(worker);
+	engine_tick(worker->engine, worker->now_us);
+	return count;
+}
+
+/* Sleeps, longer each time, until a frame comes to a port that can say so. Rings and other ports cannot. */
+static void rest(struct worker *worker)
+{
+	const struct team_config *config = &worker->team->config;
+	struct pollfd ports[PORTS_MOST];
+	nfds_t count = 0;
+	for (unsigned i = 0; i < config->port_count; i++)
+		if (worker->index < config->ports[i]->rx_queues)
+			ports[count++] =
+				(struct pollfd){ .fd = config->ports[i]->descriptor, .events = POLLIN };
+	worker->nap_us =
+		(unsigned)min_u64(2 * worker->nap_us + FIRST_NAP_US, worker->settings->worker_nap_us);
+	ppoll(ports, count, &(struct timespec){ .tv_nsec = (long)worker->nap_us * NANOSECONDS_IN_US }, NULL);
+}
+
+static bool phase_over(const struct team *team, enum phase phase)
+{
+	if (phase == PHASE_RECEIVE)
+		return atomic_load(&team->stopping);
+	return atomic_load(&team->left[phase - 1]) == team->size;
+}
+
+static void run_phase(struct worker *worker, enum phase phase)
+{
+	while (!phase_over(worker->team, phase)) {
+		if (turn(worker, phase))
+			worker->nap_us = 0;
+		else if (worker->team->sleeps)
+			rest(worker);
+	}
+	while (phase != PHASE_RECEIVE && turn(worker, phase))
+		;
+}
+
+void worker_run(struct worker *worker)
+{
+	for (enum phase phase = PHASE_RECEIVE; phase < PHASES; phase++) {
+		run_phase(worker, phase);
+		if (phase == PHASE_DIVERT) {
+			defrag_flush(worker->defrag);
+			egress_flush(worker);
+		}
+		atomic_fetch_add(&worker->team->left[phase], 1);
+	}
+	engine_flush(worker->engine);
+}
+
+struct worker *worker_create(struct team *team, unsigned index)
+{
+	const struct settings *settings = team->config.settings;
+	struct worker *worker = heap_zalloc(1, sizeof *worker);
+	worker->team = team;
+	worker->settings = settings;
+	worker->index = index;
+	worker->is_inline = team->config.is_inline;
+	worker->is_overflow = index >= settings->worker_count;
+	worker->decoder = (struct decoder){ settings, &worker->counters };
+	worker->recoder = (struct decoder){ settings, &worker->uncounted };
+	worker->to_worker = heap_zalloc(team->size, sizeof *worker->to_worker);
+	if (!inspect_init(worker)) {
+		worker_destroy(worker);
+		return NULL;
+	}
+	return worker;
+}
+
+void worker_destroy(struct worker *worker)
+{
+	if (!worker)
+		return;
+	inspect_fini(worker);
+	free(worker->to_worker);
+	free(worker);
+}

@@ -1,0 +1,113 @@
+/*
+ * One worker, and the path of a frame through it:
+ *
+ *     port --> worker.c --> inspect.c --> egress.c --> port
+ *              decode, spread   verdict       send, drop, reject
+ *
+ * Workers share only the rings between them, each with one producer and one consumer. A frame crosses at most
+ * three: to the worker that owns its addresses, on to an overflow worker, and to the worker that owns a
+ * transmit queue. All frames of a flow take the same way, so they stay in order. With a queue for each worker
+ * and no overload, none crosses any.
+ */
+#pragma once
+
+#include <rte_ring.h>
+#include <semaphore.h>
+#include <stdatomic.h>
+
+#include "weir/defrag.h"
+#include "weir/team.h"
+#include "worker/overload.h"
+
+/* At the end, a phase begins once every worker has left the one before, so no frame is left in a ring. */
+enum phase { PHASE_RECEIVE, PHASE_SPREAD, PHASE_DIVERT, PHASE_SEND, PHASES };
+
+struct team {
+	struct team_config config;
+	struct match_shared *shared;
+	unsigned size;
+	struct worker **workers;
+	struct rte_ring **rings; /* [to * size + from] */
+	bool on_capture;	 /* nothing may be lost, and time is the packets' */
+	bool sleeps;
+	atomic_bool stopping;
+	atomic_uint left[PHASES];
+	atomic_uint running;
+	sem_t prepared, released;
+	int finished; /* an eventfd */
+};
+
+static inline struct rte_ring *team_ring(const struct team *team, unsigned from, unsigned to)
+{
+	return team->rings[to * team->size + from];
+}
+
+struct outbox {
+	unsigned count;
+	struct rte_mbuf *frames[BURST_MOST];
+};
+
+struct worker {
+	/* Packets that wait to be inspected together. */
+	struct packet batch[BURST_MOST];
+	struct rte_mbuf *batch_frames[BURST_MOST];
+	unsigned batch_count;
+
+	struct team *team;
+	const struct settings *settings;
+	unsigned index;
+	bool is_inline, is_overflow;
+	uint64_t now_us;
+
+	struct arena *arena;
+	struct engine *engine;
+	struct defrag *defrag;
+	struct decoder decoder;
+	struct decoder recoder; /* for a second look at a packet, which must not count again */
+	uint8_t layered_place;	/* of the innermost packet of the frame being judged */
+	unsigned held_segments;
+
+	struct overload overload;
+	unsigned full_bursts[PORTS_MOST]; /* in a row */
+	unsigned port_depth[PORTS_MOST];
+	unsigned nap_us;
+
+	struct outbox to_port[PORTS_MOST];
+	struct outbox *to_worker;
+
+	struct counters counters, uncounted;
+	uint8_t scratch[FRAME_BYTES_MOST]; /* the bytes of the one chained frame being handled */
+};
+
+/* worker.c. On the worker's own lcore, so that its memory is on its own NUMA node. */
+struct worker *worker_create(struct team *team, unsigned index);
+void worker_run(struct worker *worker);
+void worker_destroy(struct worker *worker);
+
+/* inspect.c */
+bool inspect_init(struct worker *worker);
+void inspect_fini(struct worker *worker);
+/* Where the next packet is to be decoded. */
+static inline struct packet *inspect_slot(struct worker *worker)
+{
+	return &worker->batch[worker->batch_count];
+}
+/* Takes the frame whose packet is in the slot. Its verdict comes by the next inspect_flush(). */
+void inspect_frame(struct worker *worker, struct rte_mbuf *frame);
+void inspect_flush(struct worker *worker);
+
+/* egress.c. Each takes the frame. */
+void egress_forward(struct worker *worker, struct rte_mbuf *frame);
+void egress_drop(struct worker *worker, struct rte_mbuf *frame, enum drop_reason reason);
+/* To another worker, which inspects it; its packet is in its notes. */
+void egress_hand_over(struct worker *worker, struct rte_mbuf *frame, unsigned to);
+void egress_reject(struct worker *worker, const struct packet *packet);
+void egress_flush(struct worker *worker);
+
+/* balance.c: which worker inspects what. */
+unsigned balance_owner(const struct worker *worker, const struct packet *packet);
+/* Call after each burst from a port, and balance_observe() before inspecting. */
+void balance_note_burst(struct worker *worker, unsigned port, unsigned count);
+void balance_observe(struct worker *worker);
+/* The engine's `place_flow`. */
+uint8_t balance_place_flow(void *user);
