@@ -1,0 +1,58 @@
+#include "protocol/file.h"
+
+#include "protocol/text.h"
+
+enum { STREAM_PIECE_MOST = 64 * 1024 };
+
+void file_stream_field(struct parse *parse, struct message *message, unsigned field, struct span bytes)
+{
+	if (!parse_wants(parse, BIT(field)))
+		return;
+	while (bytes.len)
+		message_stream(parse, message, field, text_take(&bytes, STREAM_PIECE_MOST));
+}
+
+void file_open(struct parse *parse, struct message *message, struct file *file)
+{
+	file->open = true;
+	file->size = 0;
+	message_fields(parse, message, BIT(FILE_NAME));
+}
+
+void file_write(struct parse *parse, struct message *message, struct file *file, struct span bytes)
+{
+	if (!bytes.len)
+		return;
+	if (!file->open)
+		file_open(parse, message, file);
+	file->size += bytes.len;
+	file_stream_field(parse, message, FILE_DATA, bytes);
+}
+
+void file_close(struct parse *parse, struct message *message, struct file *file)
+{
+	if (!file->open)
+		return;
+	file->open = false;
+	message_fields(parse, message, BIT(FILE_SIZE));
+	message_stream_end(parse, message, FILE_DATA);
+}
+
+bool file_get(const struct file *file, unsigned field, struct span *value)
+{
+	if (field == FILE_SIZE) {
+		*value = (struct span){ (const uint8_t *)&file->size, sizeof file->size };
+		return !file->open;
+	}
+	*value = file->name;
+	return field == FILE_NAME && file->name.len;
+}
+
+bool file_disposition_name(struct span header, struct span *name)
+{
+	/* The starred forms are those of RFC 2231. */
+	return text_parameter(header, SPAN("filename"), name) ||
+	       text_parameter(header, SPAN("filename*"), name) ||
+	       text_parameter(header, SPAN("filename*0"), name) ||
+	       text_parameter(header, SPAN("filename*0*"), name);
+}

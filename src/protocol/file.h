@@ -1,0 +1,38 @@
+/* Files, as every protocol that carries them offers them. They are the first rows of its field table. */
+#pragma once
+
+#include "weir/protocol.h"
+
+enum { FILE_DATA, FILE_NAME, FILE_SIZE, FILE_FIELDS };
+enum { FILE_NAME_MOST = 255 };
+
+#define FILE_FIELD_BITS (BIT(FILE_FIELDS) - 1)
+
+/* clang-format off */
+#define FILE_FIELD_ROWS(on)                                                                         \
+	[FILE_DATA] = { "file.data", { "file.data file_data http.response_body", "file_data", "file_data" }, \
+			{ "http_server_body" }, { "Q" }, .kind = FIELD_STREAM, .directions = (on),  \
+			.help = "a decoded body, upload, attachment or transferred file" },         \
+	[FILE_NAME] = { "file.name", .directions = (on), .help = "the name of that file" },         \
+	[FILE_SIZE] = { "filesize", .kind = FIELD_NUMBER, .directions = (on),                       \
+			.help = "its decoded length, once it has ended" }
+/* clang-format on */
+
+/* The files of one message, one after another. Starts zeroed. */
+struct file {
+	struct span name; /* set before the file opens; its owner keeps the bytes */
+	uint64_t size;
+	bool open;
+};
+
+void file_open(struct parse *parse, struct message *message, struct file *file);
+/* Opens the file if need be. */
+void file_write(struct parse *parse, struct message *message, struct file *file, struct span bytes);
+/* Does nothing unless a file is open. */
+void file_close(struct parse *parse, struct message *message, struct file *file);
+bool file_get(const struct file *file, unsigned field, struct span *value);
+
+/* message_stream() for any length, and only if a rule reads the field. */
+void file_stream_field(struct parse *parse, struct message *message, unsigned field, struct span bytes);
+/* The file name among the parameters of a Content-Disposition header. */
+bool file_disposition_name(struct span header, struct span *name);

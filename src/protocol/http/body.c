@@ -1,0 +1,152 @@
+/* A body's way to the rules: inflated, then offered as each buffer that some rule reads. */
+#include "protocol/http/message.h"
+#include "protocol/mail/mime.h"
+#include "protocol/worker.h"
+
+enum { UNESCAPE_PIECE = 8192 };
+
+#define REQUEST_BODY_FIELDS (BIT(HTTP_REQUEST_BODY) | BIT(SNORT_CLIENT_BODY))
+
+struct codings {
+	enum coding list[INFLATE_LAYERS_MOST];
+	unsigned count;
+	bool has_unknown, has_too_many;
+};
+
+static void write_unescaped(struct parse *parse, struct http_message *message, struct span bytes)
+{
+	if (unescaper_is_idle(&message->unescaper) && !text_has(bytes, '%')) {
+		file_stream_field(parse, &message->base, SNORT_CLIENT_BODY, bytes);
+		return;
+	}
+	while (bytes.len) {
+		uint8_t room[UNESCAPE_PIECE + UNESCAPER_HOLDS_MOST];
+		struct builder out = { room, 0 };
+		unescaper_write(&message->unescaper, text_take(&bytes, UNESCAPE_PIECE), &out);
+		file_stream_field(parse, &message->base, SNORT_CLIENT_BODY, builder_span(&out));
+	}
+}
+
+static void write_decoded(struct parse *parse, void *user, struct span bytes)
+{
+	struct http_message *message = user;
+	if (http_is_request(message)) {
+		file_stream_field(parse, &message->base, HTTP_REQUEST_BODY, bytes);
+		if (parse_wants(parse, BIT(SNORT_CLIENT_BODY)))
+			write_unescaped(parse, message, bytes);
+	}
+	file_stream_field(parse, &message->base, SNORT_RAW_BODY, bytes);
+	if (message->form)
+		mime_write(parse, message->form, bytes);
+	else if (message->body_is_file)
+		file_write(parse, &message->base, &message->file, bytes);
+}
+
+static void add_coding(struct codings *codings, struct span name)
+{
+	static const char *const gzip[] = { "gzip", "x-gzip", NULL };
+	static const char *const deflate[] = { "deflate", "x-deflate", NULL };
+	static const char *const plain[] = { "identity", "chunked", "none", NULL };
+	bool is_gzip = text_is_one_of(name, gzip);
+
+	if (!is_gzip && !text_is_one_of(name, deflate))
+		codings->has_unknown |= name.len && !text_is_one_of(name, plain);
+	else if (codings->count == INFLATE_LAYERS_MOST)
+		codings->has_too_many = true;
+	else
+		codings->list[codings->count++] = is_gzip ? CODING_GZIP : CODING_DEFLATE;
+}
+
+static void add_codings(struct codings *codings, const struct head *head, enum header_kind kind)
+{
+	for (const struct header *header = head_find(head, kind); header;
+	     header = head_link(head, header->next_same))
+		for (struct span list = head_span(head, header->value); list.len;)
+			for (struct span item = text_split(&list, ','); item.len;)
+				add_coding(codings, text_take_word(&item));
+}
+
+static void begin_inflation(struct parse *parse, struct http_message *message)
+{
+	enum { USUAL_LAYERS_MOST = 2 };
+	struct codings codings = { 0 };
+
+	add_codings(&codings, &message->head, HEADER_CONTENT_ENCODING);
+	add_codings(&codings, &message->head, HEADER_TRANSFER_ENCODING);
+	if (codings.has_unknown) {
+		COUNT(parse->counters, http_unknown_coding);
+		http_message_report(parse, message, ANOMALY_BIT(http_abnormal_ce_header));
+	}
+	if (codings.has_too_many) {
+		COUNT(parse->counters, http_too_many_codings);
+		parse->uninspected = true;
+	}
+	if (codings.count > USUAL_LAYERS_MOST)
+		http_message_report(parse, message, ANOMALY_BIT(http_too_many_encoding_layers));
+	if (codings.count)
+		message->inflation =
+			inflation_create(parse, codings.list, codings.count, write_decoded, message);
+}
+
+static void begin_body(struct parse *parse, struct http_message *message)
+{
+	uint64_t readers = FILE_FIELD_BITS | BIT(SNORT_RAW_BODY) | BIT(HTTP_ANOMALIES);
+	bool is_request = http_is_request(message);
+
+	message->has_body = true;
+	if (!parse_wants(parse, readers | (is_request ? REQUEST_BODY_FIELDS : 0)))
+		return;
+	begin_inflation(parse, message);
+	message->body_is_file = !is_request || http_is_upload(message);
+	if (is_request && parse_wants(parse, FILE_FIELD_BITS))
+		message->form = mime_create_form(parse, &message->base, &message->file,
+						 head_first_value(&message->head, HEADER_CONTENT_TYPE));
+}
+
+void http_body_write(struct parse *parse, struct http_message *message, struct span bytes)
+{
+	if (!bytes.len)
+		return;
+	if (!message->has_body)
+		begin_body(parse, message);
+	if (!message->inflation) {
+		write_decoded(parse, message, bytes);
+		return;
+	}
+	unsigned faults = inflation_write(parse, message->inflation, bytes);
+	if (faults & INFLATE_CORRUPT)
+		http_message_report(parse, message,
+				    message->is_http2 ? ANOMALY_BIT(http2_failed_decompression)
+						      : ANOMALY_BIT(http_gzip_decompression_failed));
+	if (faults & INFLATE_BOMB)
+		http_message_report(parse, message, ANOMALY_BIT(http_compression_bomb));
+}
+
+static void end_inflation(struct parse *parse, struct http_message *message)
+{
+	if (message->inflation)
+		inflation_finish(parse, message->inflation);
+	message->inflation = NULL;
+}
+
+void http_body_gap(struct parse *parse, struct http_message *message)
+{
+	if (!message->has_body)
+		begin_body(parse, message);
+	end_inflation(parse, message);
+}
+
+void http_body_end(struct parse *parse, struct http_message *message)
+{
+	uint8_t room[UNESCAPER_HOLDS_MOST];
+	struct builder out = { room, 0 };
+
+	if (!message->has_body)
+		return;
+	end_inflation(parse, message);
+	unescaper_flush(&message->unescaper, &out);
+	file_stream_field(parse, &message->base, SNORT_CLIENT_BODY, builder_span(&out));
+	if (message->form)
+		mime_finish(parse, message->form);
+	file_close(parse, &message->base, &message->file);
+}

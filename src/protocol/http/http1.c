@@ -1,0 +1,452 @@
+/*
+ * HTTP/1 framing (RFC 9112). Each direction is a small state machine, and requests wait in a queue for their
+ * responses, whose framing depends on them.
+ *
+ * No byte is skipped because it makes no sense. Bytes that begin no start line, also after a gap or a broken
+ * chunk, are stray: they are inspected as a body until a line looks like a start line again.
+ */
+#include "protocol/http/message.h"
+#include "protocol/http/start.h"
+
+enum step {
+	AT_START, /* of a line that may be a start line; the open message, if any, takes it if it is not */
+	IN_STRAY_LINE,
+	IN_HEAD,
+	IN_SIZED_BODY,
+	IN_OPEN_BODY, /* which the connection's end ends */
+	BEFORE_CHUNK_SIZE,
+	IN_CHUNK_SIZE,
+	AFTER_CHUNK_SIZE,
+	IN_CHUNK,
+	AFTER_CHUNK,
+	IN_TRAILERS,
+};
+
+struct side {
+	struct http_message *open;
+	uint64_t remaining; /* of a sized body or a chunk */
+	uint8_t step;
+	bool is_lost;	 /* after a gap, a message may begin with any segment */
+	bool was_peeked; /* the unfinished head has been inspected */
+	bool after_space;
+	uint8_t start_len;
+	uint8_t start[START_BYTES_MOST];
+};
+
+struct http1 {
+	struct side sides[2];
+	struct http_message *first, *last; /* unanswered requests */
+	uint32_t queued;
+	uint32_t unqueued; /* later ones, for which there was no room */
+	bool has_seen_request;
+};
+
+static void end_message(struct parse *parse, struct side *side)
+{
+	if (side->open)
+		http_message_end(parse, side->open);
+	side->open = NULL;
+	side->step = AT_START;
+	side->was_peeked = false;
+}
+
+static bool changes_framing(const struct http_message *request)
+{
+	return http_method_is(request, SPAN("HEAD")) || http_method_is(request, SPAN("CONNECT")) ||
+	       head_find(&request->head, HEADER_UPGRADE);
+}
+
+static void queue_request(struct parse *parse, struct http_message *request)
+{
+	struct http1 *http = parse->state;
+	http->has_seen_request = true;
+	if (http->unqueued || http->queued == parse->settings->http_pipeline) {
+		COUNT(parse->counters, http_pipeline_full);
+		parse->uninspected |= changes_framing(request);
+		http->unqueued++;
+		return;
+	}
+	request->users++;
+	*(http->queued++ ? &http->last->next : &http->first) = request;
+	http->last = request;
+}
+
+static void dequeue_request(struct parse *parse)
+{
+	struct http1 *http = parse->state;
+	struct http_message *request = http->first;
+	if (!request) {
+		http->unqueued -= http->unqueued > 0;
+		return;
+	}
+	http->first = request->next;
+	http->queued--;
+	http_message_release(parse, request);
+}
+
+/* Transfer-Encoding overrides Content-Length (RFC 9112 6.3). */
+static void frame_body(struct parse *parse, struct side *side)
+{
+	if (http_is_chunked(side->open)) {
+		side->step = BEFORE_CHUNK_SIZE;
+	} else if (http_content_length(side->open, &side->remaining)) {
+		side->step = IN_SIZED_BODY;
+		if (!side->remaining)
+			end_message(parse, side);
+	} else if (!http_is_request(side->open)) {
+		side->step = IN_OPEN_BODY;
+	} else if (http_is_upload(side->open)) {
+		side->step = AT_START; /* old servers read a body all the same */
+	} else {
+		end_message(parse, side);
+	}
+}
+
+static void finish_request_head(struct parse *parse, struct side *side)
+{
+	struct http_message *request = side->open;
+	uint64_t announced = side->was_peeked ? 0 : request->base.ready;
+	COUNT(parse->counters, http_requests);
+	http_message_announce(parse, request, REQUEST_FIELDS & ~announced);
+	queue_request(parse, request);
+	frame_body(parse, side);
+}
+
+/* Only the server can agree to leave HTTP, and only if it was asked to. */
+static bool leaves_http(const struct http1 *http, const struct http_message *response, unsigned status)
+{
+	if (status == STATUS_SWITCHING)
+		return response->request ? head_find(&response->request->head, HEADER_UPGRADE) != NULL
+					 : !http->has_seen_request || http->unqueued;
+	return status >= STATUS_OK && status < STATUS_REDIRECTION &&
+	       http_method_is(response->request, SPAN("CONNECT"));
+}
+
+static void finish_response_head(struct parse *parse, struct side *side)
+{
+	struct http1 *http = parse->state;
+	struct http_message *response = side->open;
+	unsigned status = http_status(response);
+	bool is_interim = status >= STATUS_CONTINUE && status < STATUS_OK;
+
+	COUNT(parse->counters, http_responses);
+	/* Suricata's rules never see a 100 Continue. */
+	http_message_announce(parse, response,
+			      status == STATUS_CONTINUE ? SNORT_RESPONSE_FIELDS : RESPONSE_FIELDS);
+	if (!response->request && !http->unqueued)
+		http_message_report(parse, response, ANOMALY_BIT(http_unable_to_match_response_to_request));
+	if (leaves_http(http, response, status)) {
+		parse->hand_over = true;
+		if (is_interim &&
+		    span_equal_nocase(head_first_value(&response->head, HEADER_UPGRADE), SPAN("h2c")))
+			parse->next_protocol = "http2";
+	}
+	if (!is_interim)
+		dequeue_request(parse);
+	if (is_interim || parse->hand_over || status == STATUS_NO_CONTENT || status == STATUS_NOT_MODIFIED ||
+	    http_method_is(response->request, SPAN("HEAD")))
+		end_message(parse, side);
+	else
+		frame_body(parse, side);
+}
+
+/* An answer shows that a request with no marked end, such as one of HTTP/0.9, is over. */
+static void settle_request(struct parse *parse)
+{
+	struct side *client = &((struct http1 *)parse->state)->sides[TO_SERVER];
+	if (!client->open)
+		return;
+	if (client->step == IN_HEAD && client->open->head.index.headers_at && !http_version(client->open).len)
+		finish_request_head(parse, client);
+	if (client->step == AT_START && !client->is_lost)
+		end_message(parse, client);
+}
+
+static bool begin_message(struct parse *parse, struct side *side)
+{
+	struct http1 *http = parse->state;
+	enum direction direction = side == &http->sides[TO_SERVER] ? TO_SERVER : TO_CLIENT;
+
+	if (direction == TO_CLIENT)
+		settle_request(parse);
+	side->open = http_message_begin(parse, direction);
+	if (side->open && direction == TO_CLIENT && http->first) {
+		side->open->request = http->first;
+		http->first->users++;
+	}
+	return side->open;
+}
+
+static void write_stray(struct parse *parse, struct side *side, struct span bytes)
+{
+	if (!side->open) {
+		COUNT(parse->counters, http_stray);
+		if (!begin_message(parse, side))
+			return;
+		if (!http_is_request(side->open))
+			message_fields(parse, &side->open->base, SNORT_LINE_FIELDS);
+	}
+	if (http_is_request(side->open) && !side->is_lost)
+		http_message_report(parse, side->open, ANOMALY_BIT(http_request_body_unexpected));
+	http_body_write(parse, side->open, bytes);
+}
+
+/* Takes as many lines as it can at once, since a download met in the middle is all stray. */
+static void read_stray_lines(struct parse *parse, struct side *side, struct span *input)
+{
+	struct span rest = *input, line;
+	do
+		line = text_take_line(&rest);
+	while (rest.len && http_start_test(parse->direction, rest) == PROBE_NO);
+	write_stray(parse, side, text_take(input, input->len - rest.len));
+	if (text_ends_with(line, '\n'))
+		side->step = AT_START;
+}
+
+static struct span take_held_start(struct side *side)
+{
+	struct span held = { side->start, side->start_len };
+	side->start_len = 0;
+	return held;
+}
+
+static void begin_head(struct parse *parse, struct side *side)
+{
+	struct span held = take_held_start(side);
+	bool after_space = side->after_space;
+
+	end_message(parse, side);
+	side->is_lost = side->after_space = false;
+	side->step = begin_message(parse, side) ? IN_HEAD : IN_STRAY_LINE;
+	if (side->open && held.len) {
+		head_read(parse, &side->open->head, &held);
+		head_keep(parse, &side->open->head);
+	}
+	if (side->open && after_space && http_is_request(side->open))
+		http_message_report(parse, side->open, ANOMALY_BIT(http_request_line_leading_whitespace));
+}
+
+static void read_start(struct parse *parse, struct side *side, struct span *input)
+{
+	if (!side->start_len && text_is_space(*input->data) && !(side->open && side->open->has_body)) {
+		side->after_space = *span_take(input, 1) != '\n';
+		return;
+	}
+	struct span start = *input;
+	if (side->start_len) {
+		size_t more = min_u64(input->len, START_BYTES_MOST - side->start_len);
+		memcpy(side->start + side->start_len, input->data, more);
+		start = (struct span){ side->start, side->start_len + more };
+	}
+	switch (http_start_test(parse->direction, start)) {
+	case PROBE_YES:
+		begin_head(parse, side);
+		break;
+	case PROBE_MORE:
+		memmove(side->start, start.data, start.len);
+		side->start_len = (uint8_t)start.len;
+		span_take(input, input->len);
+		break;
+	default:
+		write_stray(parse, side, take_held_start(side));
+		side->step = IN_STRAY_LINE;
+	}
+}
+
+static void read_head(struct parse *parse, struct side *side, struct span *input)
+{
+	struct http_message *message = side->open;
+	bool is_request = http_is_request(message);
+
+	if (head_read(parse, &message->head, input)) {
+		(is_request ? finish_request_head : finish_response_head)(parse, side);
+	} else if (message->head.index.oddities & HEAD_TOO_LONG) {
+		if (!side->was_peeked)
+			http_message_announce(parse, message, is_request ? REQUEST_FIELDS : RESPONSE_FIELDS);
+		side->was_peeked = true;
+	} else if (is_request && message->head.index.headers_at && !(message->base.ready & BIT(HTTP_URI))) {
+		message_fields(parse, &message->base, REQUEST_LINE_FIELDS);
+	}
+}
+
+static void read_chunk_size(struct parse *parse, struct side *side, struct span *input)
+{
+	int digit = text_hex(*input->data);
+	if (side->step == BEFORE_CHUNK_SIZE && text_is_space(*input->data)) {
+		span_take(input, 1);
+	} else if (digit >= 0 && side->remaining <= INT64_MAX / 16) {
+		side->remaining = side->remaining * 16 + (unsigned)digit;
+		side->step = IN_CHUNK_SIZE;
+		span_take(input, 1);
+	} else if (digit < 0 && side->step == IN_CHUNK_SIZE) {
+		if (*input->data == ';' && http_is_request(side->open))
+			http_message_report(parse, side->open, ANOMALY_BIT(http_request_chunk_extension));
+		side->step = AFTER_CHUNK_SIZE;
+	} else {
+		COUNT(parse->counters, protocol_malformed);
+		http_message_report(
+			parse, side->open,
+			HTTP_ANOMALY(side->open, invalid_request_chunk_len, invalid_response_chunk_len));
+		side->step = AT_START;
+		side->is_lost = true;
+	}
+}
+
+static void count_down(struct parse *parse, struct side *side, uint64_t len)
+{
+	side->remaining -= len;
+	if (side->remaining)
+		return;
+	if (side->step == IN_CHUNK)
+		side->step = AFTER_CHUNK;
+	else
+		end_message(parse, side);
+}
+
+static void read_counted(struct parse *parse, struct side *side, struct span *input)
+{
+	struct span piece = text_take(input, side->remaining);
+	http_body_write(parse, side->open, piece);
+	count_down(parse, side, piece.len);
+}
+
+static void read_some(struct parse *parse, struct side *side, struct span *input)
+{
+	switch (side->step) {
+	case AT_START:
+		read_start(parse, side, input);
+		break;
+	case IN_STRAY_LINE:
+		read_stray_lines(parse, side, input);
+		break;
+	case IN_HEAD:
+		side->remaining = 0;
+		read_head(parse, side, input);
+		break;
+	case IN_SIZED_BODY:
+	case IN_CHUNK:
+		read_counted(parse, side, input);
+		break;
+	case IN_OPEN_BODY:
+		http_body_write(parse, side->open, text_take(input, input->len));
+		break;
+	case BEFORE_CHUNK_SIZE:
+	case IN_CHUNK_SIZE:
+		read_chunk_size(parse, side, input);
+		break;
+	case AFTER_CHUNK_SIZE:
+		if (text_ends_with(text_take_line(input), '\n'))
+			side->step = side->remaining ? IN_CHUNK : IN_TRAILERS;
+		break;
+	case AFTER_CHUNK:
+		if (text_ends_with(text_take_line(input), '\n'))
+			side->step = BEFORE_CHUNK_SIZE;
+		break;
+	default:
+		if (head_read(parse, &side->open->head, input)) {
+			http_message_announce_trailers(parse, side->open);
+			end_message(parse, side);
+		}
+	}
+}
+
+static size_t http1_parse(struct parse *parse, struct span bytes)
+{
+	struct side *side = &((struct http1 *)parse->state)->sides[parse->direction];
+	struct span input = bytes;
+
+	if (side->step == IN_STRAY_LINE && (side->is_lost || parse->midstream) &&
+	    http_start_test(parse->direction, input) == PROBE_YES)
+		side->step = AT_START;
+	while (input.len && !parse->hand_over)
+		read_some(parse, side, &input);
+	if (side->open)
+		head_keep(parse, &side->open->head);
+	return bytes.len - input.len;
+}
+
+/* Inspects what there is of a head or trailers, and leaves them able to go on. */
+static void peek_head(struct parse *parse, struct side *side)
+{
+	struct http_message *message = side->open;
+	uint64_t fields = http_is_request(message) ? REQUEST_FIELDS : RESPONSE_FIELDS;
+	bool is_line_cut = !message->head.index.headers_at;
+
+	head_reindex(parse, &message->head, true);
+	if (side->step == IN_TRAILERS)
+		http_message_announce_trailers(parse, message);
+	else
+		http_message_announce(parse, message, fields & ~(side->was_peeked ? 0 : message->base.ready));
+	if (is_line_cut && http_is_request(message))
+		http_message_report(parse, message, ANOMALY_BIT(http_request_line_incomplete));
+	head_reindex(parse, &message->head, false);
+	side->was_peeked = true;
+}
+
+static bool is_reading_lines(const struct side *side)
+{
+	return side->step == IN_HEAD || side->step == IN_TRAILERS;
+}
+
+static void abandon(struct parse *parse, struct side *side)
+{
+	if (side->start_len)
+		write_stray(parse, side, take_held_start(side));
+	if (is_reading_lines(side))
+		peek_head(parse, side);
+	end_message(parse, side);
+}
+
+static void http1_gap(struct parse *parse, uint64_t len)
+{
+	struct side *side = &((struct http1 *)parse->state)->sides[parse->direction];
+	bool is_counted = side->step == IN_SIZED_BODY || side->step == IN_CHUNK;
+
+	if (side->open && !is_reading_lines(side))
+		http_body_gap(parse, side->open);
+	if (side->step == IN_OPEN_BODY)
+		return;
+	if (is_counted && len <= side->remaining) {
+		count_down(parse, side, len);
+		return;
+	}
+	if (side->step == IN_HEAD && parse->direction == TO_SERVER)
+		queue_request(parse, side->open);
+	if (side->step <= IN_SIZED_BODY || side->step == IN_TRAILERS)
+		abandon(parse, side);
+	side->step = AT_START;
+	side->is_lost = true;
+}
+
+/* The receiver may not have taken the FIN, so framing that more bytes could continue is kept. */
+static void http1_close(struct parse *parse)
+{
+	struct side *side = &((struct http1 *)parse->state)->sides[parse->direction];
+	if (side->step <= IN_STRAY_LINE || (side->step == IN_OPEN_BODY && !side->open->inflation))
+		abandon(parse, side);
+	else if (is_reading_lines(side) && !side->was_peeked)
+		peek_head(parse, side);
+}
+
+static void http1_finish(struct parse *parse)
+{
+	struct http1 *http = parse->state;
+	abandon(parse, &http->sides[TO_SERVER]);
+	abandon(parse, &http->sides[TO_CLIENT]);
+	while (http->first)
+		dequeue_request(parse);
+}
+
+const struct protocol http_protocol = {
+	.name = "http",
+	.rule_names = "http http1",
+	.transports = ON_TCP,
+	.fields = http_fields,
+	.field_count = HTTP1_FIELDS,
+	.state_size = sizeof(struct http1),
+	.probe = http_start_probe,
+	.parse = http1_parse,
+	.gap = http1_gap,
+	.close = http1_close,
+	.finish = http1_finish,
+};

@@ -1,0 +1,137 @@
+#include "protocol/http/message.h"
+
+#include "protocol/mail/mime.h"
+#include "protocol/worker.h"
+
+/* A body that is no form takes its name from Content-Disposition, or else from the request's path. */
+static bool get_file_name(struct parse *parse, const struct http_message *message, struct span *value)
+{
+	const struct http_message *request = http_request_of(message);
+	if (message->form)
+		return file_get(&message->file, FILE_NAME, value);
+	if (file_disposition_name(head_first_value(&message->head, HEADER_CONTENT_DISPOSITION), value))
+		return true;
+	return request && uri_suricata_path(parse, head_word(&request->head, WORD_TARGET), value) &&
+	       value->len;
+}
+
+static bool get(struct parse *parse, struct message *base, const struct field_request *request,
+		struct span *value)
+{
+	const struct http_message *message = CONTAINER_OF(base, struct http_message, base);
+	switch (request->field) {
+	case FILE_NAME:
+		return get_file_name(parse, message, value);
+	case FILE_SIZE:
+		return file_get(&message->file, FILE_SIZE, value);
+	case HTTP_ANOMALIES:
+		*value = (struct span){ (const uint8_t *)&message->anomalies, sizeof message->anomalies };
+		return true;
+	default:
+		return request->field >= SNORT_STATUS && request->field < HTTP1_FIELDS
+			       ? http_get_snort(parse, message, request, value)
+			       : http_get_suricata(parse, message, request, value);
+	}
+}
+
+struct http_message *http_message_begin(struct parse *parse, enum direction direction)
+{
+	struct http_message *message = parse_alloc(parse, sizeof *message);
+	if (!message)
+		return NULL;
+	memset(message, 0, offsetof(struct http_message, head.few));
+	message->users = 1;
+	message_begin(parse, &message->base, direction, get);
+	return message;
+}
+
+void http_message_release(struct parse *parse, struct http_message *message)
+{
+	if (!message || --message->users)
+		return;
+	http_message_release(parse, message->request);
+	head_fini(parse, &message->head);
+	arena_free(parse->arena, message);
+}
+
+void http_message_end(struct parse *parse, struct http_message *message)
+{
+	http_body_end(parse, message);
+	message_end(parse, &message->base);
+	if (message->form)
+		mime_destroy(parse, message->form);
+	if (message->users > 1)
+		head_keep(parse, &message->head);
+	http_message_release(parse, message);
+}
+
+static uint64_t add_anomalies(struct http_message *message, uint64_t anomalies)
+{
+	uint64_t fresh = anomalies & ~message->anomalies;
+	message->anomalies |= anomalies;
+	return fresh ? BIT(HTTP_ANOMALIES) : 0;
+}
+
+void http_message_report(struct parse *parse, struct http_message *message, uint64_t anomalies)
+{
+	if (add_anomalies(message, anomalies))
+		message_fields(parse, &message->base, BIT(HTTP_ANOMALIES));
+}
+
+void http_message_announce(struct parse *parse, struct http_message *message, uint64_t fields)
+{
+	if (parse_wants(parse, BIT(HTTP_ANOMALIES)))
+		fields |= add_anomalies(message, http_audit(parse, message));
+	message_fields(parse, &message->base, fields);
+}
+
+/* Suricata adds trailers to the headers; Snort keeps them apart. */
+void http_message_announce_trailers(struct parse *parse, struct http_message *message)
+{
+	uint64_t fields = http_is_request(message) ? REQUEST_FIELDS : RESPONSE_FIELDS;
+	if (message->head.index.lines_end > message->head.index.trailers_at)
+		http_message_announce(parse, message,
+				      (fields & SURICATA_HEADER_FIELDS) |
+					      FIELD_RANGE(SNORT_TRAILER, SNORT_RAW_TRAILER));
+}
+
+unsigned http_status(const struct http_message *response)
+{
+	struct span word = head_word(&response->head, WORD_STATUS);
+	uint64_t status;
+	return text_take_number(&word, &status) && status <= STATUS_MOST ? (unsigned)status : 0;
+}
+
+struct span http_version(const struct http_message *message)
+{
+	if (message->is_http2)
+		return SPAN("HTTP/2");
+	return head_word(&message->head,
+			 http_is_request(message) ? WORD_REQUEST_VERSION : WORD_RESPONSE_VERSION);
+}
+
+struct span http_target_authority(const struct http_message *request)
+{
+	struct span target = head_word(&request->head, WORD_TARGET);
+	if (span_starts(target, SPAN("/")))
+		return SPAN("");
+	return http_method_is(request, SPAN("CONNECT")) ? target : uri_split(target).authority;
+}
+
+bool http_is_chunked(const struct http_message *message)
+{
+	const struct head *head = &message->head;
+	for (const struct header *header = head_find(head, HEADER_TRANSFER_ENCODING); header;
+	     header = head_link(head, header->next_same))
+		if (text_contains_nocase(head_span(head, header->value), SPAN("chunked")))
+			return true;
+	return false;
+}
+
+bool http_content_length(const struct http_message *message, uint64_t *length)
+{
+	struct span value = head_first_value(&message->head, HEADER_CONTENT_LENGTH);
+	while (value.len && !text_is_digit(*value.data))
+		span_take(&value, 1);
+	return text_take_number(&value, length);
+}

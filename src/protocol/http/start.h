@@ -1,0 +1,10 @@
+/* Tells a start line of HTTP/1 from other bytes by its beginning. */
+#pragma once
+
+#include "weir/protocol.h"
+
+enum { START_BYTES_MOST = 30 };
+
+/* PROBE_NO, PROBE_YES or, with fewer than START_BYTES_MOST bytes, PROBE_MORE. */
+enum probe http_start_test(enum direction direction, struct span bytes);
+enum probe http_start_probe(const struct parse *parse, struct span bytes);

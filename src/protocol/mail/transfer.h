@@ -1,0 +1,20 @@
+/* Undoes a Content-Transfer-Encoding (RFC 2045 6) as the bytes arrive, as leniently as mail readers do. */
+#pragma once
+
+#include "protocol/text.h"
+
+enum transfer_encoding { TRANSFER_PLAIN, TRANSFER_BASE64, TRANSFER_QUOTED_PRINTABLE };
+enum { TRANSFER_PIECE_MOST = 8192, TRANSFER_ROOM = TRANSFER_PIECE_MOST + 8 };
+
+/* Starts zeroed but for `encoding`. */
+struct transfer {
+	uint8_t encoding;
+	uint8_t held_len;
+	uint8_t held[4];
+};
+
+enum transfer_encoding transfer_encoding_named(struct span name);
+/* Decodes at most TRANSFER_PIECE_MOST bytes. `out` has TRANSFER_ROOM. */
+void transfer_decode(struct transfer *transfer, struct span bytes, struct builder *out);
+/* Gives what an unfinished group holds. */
+void transfer_flush(struct transfer *transfer, struct builder *out);

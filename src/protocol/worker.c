@@ -1,0 +1,37 @@
+#include "protocol/worker.h"
+
+#include <stdlib.h>
+
+#include "weir/heap.h"
+
+struct protocol_worker *protocol_worker_create(const struct settings *settings)
+{
+	struct protocol_worker *worker = heap_zalloc(1, sizeof *worker);
+	hash_key_init(&worker->key);
+	inflater_pool_init(&worker->inflaters, settings->http_inflaters);
+	return worker;
+}
+
+void protocol_worker_destroy(struct protocol_worker *worker)
+{
+	if (!worker)
+		return;
+	inflater_pool_fini(&worker->inflaters);
+	free(worker);
+}
+
+void *parse_alloc(struct parse *parse, size_t size)
+{
+	void *block = arena_alloc(parse->arena, size);
+	if (UNLIKELY(!block)) {
+		COUNT(parse->counters, protocol_no_memory);
+		parse->uninspected = true;
+	}
+	return block;
+}
+
+void *parse_zalloc(struct parse *parse, size_t size)
+{
+	void *block = parse_alloc(parse, size);
+	return block ? memset(block, 0, size) : NULL;
+}

@@ -1,0 +1,14 @@
+/* What one worker's parsers share. */
+#pragma once
+
+#include "protocol/inflate.h"
+#include "weir/hash.h"
+
+struct protocol_worker {
+	struct hash_key key;
+	struct inflater_pool inflaters;
+};
+
+/* Arena memory for a parser. NULL is counted, and marked in parse->uninspected. */
+void *parse_alloc(struct parse *parse, size_t size);
+void *parse_zalloc(struct parse *parse, size_t size);
