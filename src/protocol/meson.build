@@ -1,6 +1,7 @@
 core_sources += files('argument.c', 'fields.c', 'gather.c', 'table.c', 'value.c')
 core_sources += files('dns.c')
 core_sources += files('tls/certificate.c', 'tls/fields.c', 'tls/fingerprint.c', 'tls/hello.c', 'tls/tls.c')
-core_sources += files('anomaly.c', 'file.c', 'inflate.c', 'text.c', 'worker.c')
+core_sources += files('anomaly.c', 'command.c', 'file.c', 'inflate.c', 'telnet.c', 'text.c', 'worker.c')
+subdir('ftp')
 subdir('http')
 subdir('mail')

@@ -61,7 +61,7 @@ static struct span take_parameter_value(struct span *rest)
 {
 	*rest = text_trim_front(*rest);
 	if (!span_starts(*rest, SPAN("\"")))
-		return text_trim_back(text_split(rest, ';'));
+		return text_trim_back(span_take_until(rest, ';'));
 
 	size_t len = 0;
 	span_take(rest, 1);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "protocol/gather.h"
+#include "protocol/value.h"
 
 /* Line ends count, so that a folded header reads as one line. */
 static inline bool text_is_space(uint8_t c)
@@ -48,14 +49,6 @@ static inline size_t text_find(struct span text, uint8_t c)
 static inline bool text_has(struct span text, uint8_t c)
 {
 	return text_find(text, c) < text.len;
-}
-
-/* Removes everything up to and including `separator`, and returns what came before it. */
-static inline struct span text_split(struct span *text, uint8_t separator)
-{
-	struct span front = text_take(text, text_find(*text, separator));
-	span_take(text, 1);
-	return front;
 }
 
 /* Removes and returns the rest of a line with its line feed, or as much of it as there is. */

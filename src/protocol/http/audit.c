@@ -107,7 +107,7 @@ static uint64_t audit_host(const struct parse *parse, const struct http_message 
 
 static bool is_double_encoded(struct span target)
 {
-	while (text_split(&target, '%'), target.len)
+	while (span_take_until(&target, '%'), target.len)
 		if (target.len >= 4 && span_starts(target, SPAN("25")) && text_hex(target.data[2]) >= 0 &&
 		    text_hex(target.data[3]) >= 0)
 			return true;

@@ -62,7 +62,7 @@ static void add_codings(struct codings *codings, const struct head *head, enum h
 	for (const struct header *header = head_find(head, kind); header;
 	     header = head_link(head, header->next_same))
 		for (struct span list = head_span(head, header->value); list.len;)
-			for (struct span item = text_split(&list, ','); item.len;)
+			for (struct span item = span_take_until(&list, ','); item.len;)
 				add_coding(codings, text_take_word(&item));
 }
 

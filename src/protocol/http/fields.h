@@ -2,6 +2,7 @@
 #pragma once
 
 #include "protocol/file.h"
+#include "protocol/value.h"
 
 enum http_field {
 	HTTP_REQUEST_BODY = FILE_FIELDS,
@@ -66,8 +67,6 @@ enum http_field {
 	HTTP2_SETTINGS,
 	HTTP2_FIELDS
 };
-
-#define FIELD_RANGE(first, last) (BIT((last) + 1) - BIT(first))
 
 /* What is announced when. Snort's rules may read a request's start line on its response. */
 #define SNORT_LINE_FIELDS FIELD_RANGE(SNORT_METHOD, SNORT_VERSION)

@@ -63,15 +63,12 @@ static bool get(struct parse *parse, struct message *base, const struct field_re
 		struct span *value)
 {
 	struct frame_message *frame = CONTAINER_OF(base, struct frame_message, base);
-	struct builder out;
+
 	uint64_t number;
 
 	if (request->field == HTTP2_SETTINGS)
 		return frame->type == FRAME_SETTINGS && text_give(frame->payload, value);
-	if (!read_number(frame, request->field, &number) || !builder_start(parse, sizeof number, &out))
-		return false;
-	builder_add(&out, (struct span){ (const uint8_t *)&number, sizeof number });
-	return text_give(builder_span(&out), value);
+	return read_number(frame, request->field, &number) && give_number(parse, number, value);
 }
 
 void frame_announce(struct parse *parse, uint8_t type, struct span payload)
@@ -79,16 +76,14 @@ void frame_announce(struct parse *parse, uint8_t type, struct span payload)
 	if (!parse_wants(parse, FRAME_FIELDS))
 		return;
 	struct frame_message frame = { .payload = payload, .type = type };
-	message_begin(parse, &frame.base, parse->direction, get);
-	message_fields(parse, &frame.base, FRAME_FIELDS);
-	message_end(parse, &frame.base);
+	message_whole(parse, &frame.base, get, FRAME_FIELDS);
 }
 
 /* Names are written with and without their underscores. */
 static bool is_named(struct span text, struct span name)
 {
 	while (text.len) {
-		struct span word = text_split(&text, '_');
+		struct span word = span_take_until(&text, '_');
 		if (!span_equal_nocase(word, text_take(&name, word.len)))
 			return false;
 	}

@@ -66,8 +66,7 @@ static void queue_request(struct parse *parse, struct http_message *request)
 		http->unqueued++;
 		return;
 	}
-	request->users++;
-	*(http->queued++ ? &http->last->next : &http->first) = request;
+	*(http->queued++ ? &http->last->next : &http->first) = http_message_share(request);
 	http->last = request;
 }
 
@@ -170,10 +169,8 @@ static bool begin_message(struct parse *parse, struct side *side)
 	if (direction == TO_CLIENT)
 		settle_request(parse);
 	side->open = http_message_begin(parse, direction);
-	if (side->open && direction == TO_CLIENT && http->first) {
-		side->open->request = http->first;
-		http->first->users++;
-	}
+	if (side->open && direction == TO_CLIENT)
+		side->open->request = http_message_share(http->first);
 	return side->open;
 }
 

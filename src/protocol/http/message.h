@@ -52,6 +52,14 @@ void http_body_end(struct parse *parse, struct http_message *message);
 /* What is odd about a whole head, as ANOMALY_BIT()s. */
 uint64_t http_audit(const struct parse *parse, const struct http_message *message);
 
+/* Adds a user. `message` may be NULL. */
+static inline struct http_message *http_message_share(struct http_message *message)
+{
+	if (message)
+		message->users++;
+	return message;
+}
+
 static inline bool http_is_request(const struct http_message *message)
 {
 	return message->base.direction == TO_SERVER;

@@ -13,7 +13,7 @@ static struct options read_options(const char *parameter)
 {
 	struct options options = { 0 };
 	for (struct span rest = text_of_string(parameter ? parameter : ""); rest.len;) {
-		struct span option = text_split(&rest, ',');
+		struct span option = span_take_until(&rest, ',');
 		struct span name = text_take_word(&option);
 		if (span_equal(name, SPAN("field")))
 			options.field = text_trim(option);
@@ -165,7 +165,7 @@ static bool get_true_ip(struct parse *parse, const struct head *head, struct spa
 			&list))
 		return false;
 	do
-		*value = text_trim(text_split(&list, ','));
+		*value = text_trim(span_take_until(&list, ','));
 	while (list.len);
 	return value->len;
 }

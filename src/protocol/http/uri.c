@@ -17,7 +17,7 @@ struct uri uri_split(struct span target)
 	if (!span_starts(target, SPAN("/"))) {
 		struct span scheme = { target.data, text_find(target, ':') };
 		if (scheme.len < target.len && is_scheme(scheme))
-			uri.scheme = text_split(&target, ':');
+			uri.scheme = span_take_until(&target, ':');
 	}
 	uri.fragment = target;
 	uri.query = text_take(&uri.fragment, text_find(target, '#'));
@@ -134,7 +134,7 @@ static void simplify(struct builder *path, bool slash_after_dots)
 	bool after_dots = false;
 
 	for (path->len = 0; rest.len;) {
-		struct span segment = text_split(&rest, '/');
+		struct span segment = span_take_until(&rest, '/');
 		if (!segment.len)
 			continue;
 		after_dots = span_starts(SPAN(".."), segment);

@@ -1,1 +1,1 @@
-core_sources += files('mime.c', 'transfer.c')
+core_sources += files('imap.c', 'mail.c', 'mime.c', 'pop3.c', 'smtp.c', 'transfer.c')

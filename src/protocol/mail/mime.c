@@ -128,7 +128,7 @@ static void name_part(struct part *part, struct span name)
 static void read_header(struct parse *parse, struct mime *mime, struct span value)
 {
 	struct part *part = &mime->part;
-	struct span header = text_trim(text_split(&value, ':'));
+	struct span header = text_trim(span_take_until(&value, ':'));
 	struct span name;
 
 	value = text_trim(value);

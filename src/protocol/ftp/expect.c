@@ -1,0 +1,92 @@
+/* A slot's tag is 0 when it is free, CLAIMED while one worker reads or writes it, and else a keyed hash. */
+#include "protocol/ftp/expect.h"
+
+#include <stdatomic.h>
+
+#include "weir/hash.h"
+
+enum { SETS = 1024, WAYS = 4, CLAIMED = 1, LIFETIME_US = 300 * 1000 * 1000 };
+
+/* Every new TCP flow looks here, so a set is one cache line, apart from the bulky entries. */
+struct set {
+	_Alignas(64) _Atomic uint64_t tags[WAYS];
+	_Atomic uint64_t due_until_us[WAYS];
+};
+
+static struct set sets[SETS];
+static struct expectation entries[SETS][WAYS];
+static struct hash_key key;
+
+__attribute__((constructor)) static void draw_key(void)
+{
+	hash_key_init(&key);
+}
+
+static uint64_t tag_of(const struct parse *parse, struct listener listener)
+{
+	address_t parts[] = { parse->address[listener.side], parse->address[!listener.side], listener.port };
+	return hash_bytes(&key, parts, sizeof parts) | BIT(63);
+}
+
+static bool claim(struct set *set, unsigned way, uint64_t tag)
+{
+	return tag != CLAIMED && atomic_compare_exchange_strong(&set->tags[way], &tag, CLAIMED);
+}
+
+/* WAYS if there is none. */
+static unsigned find(const struct parse *parse, uint64_t tag)
+{
+	struct set *set = &sets[tag % SETS];
+	unsigned way = 0;
+	while (way < WAYS && (set->tags[way] != tag || set->due_until_us[way] < parse->time_us))
+		way++;
+	return way;
+}
+
+static unsigned oldest(struct set *set)
+{
+	unsigned way = 0;
+	for (unsigned i = 1; i < WAYS; i++)
+		if (set->due_until_us[i] < set->due_until_us[way])
+			way = i;
+	return way;
+}
+
+void expect_put(struct parse *parse, struct listener listener, const struct expectation *expectation)
+{
+	uint64_t tag = tag_of(parse, listener);
+	struct set *set = &sets[tag % SETS];
+	unsigned way = find(parse, tag);
+
+	if (way == WAYS) {
+		way = oldest(set);
+		if (set->due_until_us[way] > parse->time_us)
+			COUNT(parse->counters, ftp_expectation_lost);
+	}
+	if (!claim(set, way, set->tags[way])) {
+		COUNT(parse->counters, ftp_expectation_lost);
+		return;
+	}
+	entries[tag % SETS][way] = *expectation;
+	set->due_until_us[way] = parse->time_us + LIFETIME_US;
+	set->tags[way] = tag;
+}
+
+bool expect_has(const struct parse *parse, struct listener listener)
+{
+	return find(parse, tag_of(parse, listener)) < WAYS;
+}
+
+bool expect_take(const struct parse *parse, struct listener listener, struct expectation *expectation)
+{
+	uint64_t tag = tag_of(parse, listener);
+	struct set *set = &sets[tag % SETS];
+	unsigned way = find(parse, tag);
+
+	if (way == WAYS || !claim(set, way, tag))
+		return false;
+	*expectation = entries[tag % SETS][way];
+	set->due_until_us[way] = 0;
+	set->tags[way] = 0;
+	return true;
+}

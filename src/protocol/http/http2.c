@@ -1,0 +1,443 @@
+/*
+ * HTTP/2 in clear text (RFC 9113). Each stream's headers and data become the same messages as HTTP/1's.
+ * Frames are read as they arrive: data is never copied, and nghttp2 decodes header blocks piece by piece.
+ */
+#include <nghttp2/nghttp2.h>
+
+#include "protocol/http/frame.h"
+#include "protocol/http/message.h"
+#include "protocol/worker.h"
+
+#define PREFACE "PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n"
+
+enum { HEADER_TABLE_MOST = 64 * 1024, CONTROL_BYTES_MOST = 256 * 6 };
+
+struct h2_stream {
+	struct h2_stream *next;
+	struct http_message *open[2];
+	struct http_message *request; /* kept for the response */
+	uint32_t id;
+};
+
+enum step { IN_FRAME_HEADER, IN_PAD_LENGTH, IN_CONTROL, IN_PAYLOAD, IN_SKIPPED, LOST };
+
+struct side {
+	nghttp2_hd_inflater *table;
+	struct kept held; /* a frame's header, or the control fields that follow it */
+	uint32_t left;	  /* of the present step */
+	uint32_t length;  /* of the frame, after that step */
+	uint32_t stream_id;
+	uint8_t type, flags, padding, step;
+	bool has_begun, has_lost_table;
+
+	/* The header block, which may span frames. */
+	uint32_t block_stream_id;
+	uint8_t block_direction; /* a server promises a request */
+	bool block_ends_stream;
+};
+
+struct http2 {
+	struct side sides[2];
+	struct h2_stream *streams; /* the last one used comes first */
+	unsigned stream_count;
+	nghttp2_mem memory;
+};
+
+static void *table_malloc(size_t size, void *arena)
+{
+	return arena_alloc(arena, size);
+}
+
+static void table_free(void *block, void *arena)
+{
+	if (block)
+		arena_free(arena, block);
+}
+
+static void *table_calloc(size_t count, size_t size, void *arena)
+{
+	return arena_zalloc(arena, count * size);
+}
+
+static void *table_realloc(void *block, size_t size, void *arena)
+{
+	return arena_resize(arena, block, size);
+}
+
+static void announce_head(struct parse *parse, struct http_message *message)
+{
+	struct head *head = &message->head;
+	bool is_request = http_is_request(message);
+	const struct header *method = head_find(head, HEADER_METHOD);
+	const struct header *second = head_find(head, is_request ? HEADER_PATH : HEADER_STATUS);
+
+	if (method)
+		head->index.words[WORD_METHOD] = method->value;
+	if (second)
+		head->index.words[is_request ? WORD_TARGET : WORD_STATUS] = second->value;
+	head->index.trailers_at = (uint16_t)head->text.len;
+	counter_add(parse->counters, is_request ? COUNTER_http_requests : COUNTER_http_responses, 1);
+	http_message_announce(parse, message,
+			      (is_request ? REQUEST_FIELDS : RESPONSE_FIELDS) | BIT(HTTP2_HEADER_NAME));
+}
+
+static bool is_announced(const struct http_message *message)
+{
+	return message->base.ready & BIT(HTTP_HEADER);
+}
+
+static void end_message(struct parse *parse, struct h2_stream *stream, enum direction direction)
+{
+	struct http_message *message = stream->open[direction];
+	if (!message)
+		return;
+	if (message->head.index.count && !is_announced(message))
+		announce_head(parse, message);
+	http_message_end(parse, message);
+	stream->open[direction] = NULL;
+}
+
+static void remove_stream(struct parse *parse, struct h2_stream **link)
+{
+	struct h2_stream *stream = *link;
+	end_message(parse, stream, TO_SERVER);
+	end_message(parse, stream, TO_CLIENT);
+	http_message_release(parse, stream->request);
+	*link = stream->next;
+	((struct http2 *)parse->state)->stream_count--;
+	arena_free(parse->arena, stream);
+}
+
+/* Returns whether the stream had a message in progress, whose rest will be inspected without its head. */
+static bool evict_stream(struct parse *parse, struct h2_stream **link)
+{
+	bool was_open = (*link)->open[TO_SERVER] || (*link)->open[TO_CLIENT];
+	remove_stream(parse, link);
+	if (was_open) {
+		COUNT(parse->counters, http2_streams_full);
+		parse->uninspected = true;
+	}
+	return was_open;
+}
+
+/* The open message of a stream, begun if need be. Its stream becomes the first in the list. */
+static struct http_message *message_of(struct parse *parse, uint32_t id, enum direction direction)
+{
+	struct http2 *http = parse->state;
+	struct h2_stream **link = &http->streams, **last = link;
+	bool is_crowded = false;
+
+	for (; *link && (*link)->id != id; link = &(*link)->next)
+		last = link;
+	struct h2_stream *stream = *link;
+	if (stream) {
+		*link = stream->next;
+	} else {
+		if (*last && http->stream_count == parse->settings->http2_streams)
+			is_crowded = evict_stream(parse, last);
+		stream = parse_zalloc(parse, sizeof *stream);
+		if (!stream)
+			return NULL;
+		stream->id = id;
+		http->stream_count++;
+	}
+	stream->next = http->streams;
+	http->streams = stream;
+	if (stream->open[direction])
+		return stream->open[direction];
+
+	struct http_message *message = stream->open[direction] = http_message_begin(parse, direction);
+	if (!message)
+		return NULL;
+	message->is_http2 = true;
+	if (direction == TO_CLIENT)
+		message->request = http_message_share(stream->request);
+	else if (!stream->request)
+		stream->request = http_message_share(message);
+	if (is_crowded)
+		http_message_report(parse, message, ANOMALY_BIT(http2_too_many_streams));
+	return message;
+}
+
+static struct h2_stream **find_stream(struct http2 *http, uint32_t id)
+{
+	struct h2_stream **link = &http->streams;
+	while (*link && (*link)->id != id)
+		link = &(*link)->next;
+	return link;
+}
+
+static void end_stream(struct parse *parse, uint32_t id, enum direction direction)
+{
+	struct h2_stream **link = find_stream(parse->state, id);
+	if (!*link)
+		return;
+	end_message(parse, *link, direction);
+	if (direction == TO_CLIENT && !(*link)->open[TO_SERVER])
+		remove_stream(parse, link);
+}
+
+/* Later header blocks refer to what is now unknown. Data is still inspected. */
+static void lose_table(struct parse *parse, struct side *side)
+{
+	if (!side->has_lost_table)
+		COUNT(parse->counters, http2_lost);
+	side->has_lost_table = parse->uninspected = true;
+}
+
+static bool open_table(struct parse *parse, struct side *side)
+{
+	nghttp2_mem *memory = &((struct http2 *)parse->state)->memory;
+	if (side->table)
+		return true;
+	*memory = (nghttp2_mem){ parse->arena, table_malloc, table_free, table_calloc, table_realloc };
+	/* The peer's SETTINGS may not have been seen, so any size up to the limit is taken as agreed. */
+	return !nghttp2_hd_inflate_new2(&side->table, memory) &&
+	       !nghttp2_hd_inflate_change_table_size(side->table, HEADER_TABLE_MOST);
+}
+
+static void read_header_block(struct parse *parse, struct side *side, struct span bytes, bool is_last)
+{
+	struct http_message *message = message_of(parse, side->block_stream_id, side->block_direction);
+	if (side->has_lost_table || !message || !open_table(parse, side)) {
+		lose_table(parse, side);
+		return;
+	}
+	for (;;) {
+		nghttp2_nv header;
+		int result = 0;
+		ssize_t used =
+			nghttp2_hd_inflate_hd2(side->table, &header, &result, bytes.data, bytes.len, is_last);
+		if (used < 0) {
+			http_message_report(parse, message, ANOMALY_BIT(http2_invalid_header));
+			lose_table(parse, side);
+			return;
+		}
+		span_take(&bytes, (size_t)used);
+		if (result & NGHTTP2_HD_INFLATE_EMIT)
+			head_add(parse, &message->head, (struct span){ header.name, header.namelen },
+				 (struct span){ header.value, header.valuelen });
+		if (result & NGHTTP2_HD_INFLATE_FINAL)
+			nghttp2_hd_inflate_end_headers(side->table);
+		if (result & NGHTTP2_HD_INFLATE_FINAL || !(result & NGHTTP2_HD_INFLATE_EMIT || bytes.len))
+			return;
+	}
+}
+
+static void end_header_block(struct parse *parse, struct side *side)
+{
+	read_header_block(parse, side, SPAN(""), true);
+	struct http_message *message = message_of(parse, side->block_stream_id, side->block_direction);
+	if (!message)
+		return;
+	if (is_announced(message))
+		http_message_announce_trailers(parse, message);
+	else
+		announce_head(parse, message);
+
+	unsigned status = http_is_request(message) ? 0 : http_status(message);
+	if (side->block_ends_stream)
+		end_stream(parse, side->block_stream_id, side->block_direction);
+	else if (status >= STATUS_CONTINUE && status < STATUS_OK)
+		end_message(parse, ((struct http2 *)parse->state)->streams, TO_CLIENT);
+}
+
+static bool carries_headers(const struct side *side)
+{
+	return side->type == FRAME_HEADERS || side->type == FRAME_PUSH_PROMISE ||
+	       side->type == FRAME_CONTINUATION;
+}
+
+static void begin_step(struct side *side, enum step step, uint32_t len)
+{
+	side->step = step;
+	side->left = (uint32_t)min_u64(len, side->length);
+	side->length -= side->left;
+	side->held.len = 0;
+}
+
+static uint32_t control_len(const struct side *side)
+{
+	switch (side->type) {
+	case FRAME_DATA:
+	case FRAME_CONTINUATION:
+		return 0;
+	case FRAME_HEADERS:
+		return side->flags & FRAME_HAS_PRIORITY ? FRAME_PRIORITY_LEN : 0;
+	case FRAME_PUSH_PROMISE:
+		return sizeof(uint32_t);
+	default:
+		return CONTROL_BYTES_MOST;
+	}
+}
+
+static void read_frame_header(struct side *side, const uint8_t *header)
+{
+	side->length = load_be32(header) >> 8;
+	side->type = header[3];
+	side->flags = header[4];
+	side->stream_id = load_be32(header + 5) & FRAME_ID_MASK;
+	side->padding = 0;
+
+	bool may_pad =
+		side->type == FRAME_DATA || side->type == FRAME_HEADERS || side->type == FRAME_PUSH_PROMISE;
+	begin_step(side, IN_PAD_LENGTH, may_pad && side->flags & FRAME_PADDED);
+}
+
+static void read_control(struct parse *parse, struct side *side, struct span control)
+{
+	frame_announce(parse, side->type, control);
+	if (side->type == FRAME_HEADERS) {
+		side->block_stream_id = side->stream_id;
+		side->block_direction = parse->direction;
+		side->block_ends_stream = side->flags & FRAME_END_STREAM;
+	} else if (side->type == FRAME_PUSH_PROMISE && control.len == sizeof(uint32_t)) {
+		side->block_stream_id = load_be32(control.data) & FRAME_ID_MASK;
+		side->block_direction = TO_SERVER;
+		side->block_ends_stream = true;
+	} else if (side->type == FRAME_RST_STREAM) {
+		/* Only the sender has stopped: the other side's frames may be on their way. */
+		end_stream(parse, side->stream_id, parse->direction);
+	}
+	begin_step(side, IN_PAYLOAD, side->length - (uint32_t)min_u64(side->padding, side->length));
+}
+
+static void read_payload(struct parse *parse, struct side *side, struct span bytes)
+{
+	if (carries_headers(side)) {
+		read_header_block(parse, side, bytes, false);
+	} else if (side->type == FRAME_DATA) {
+		struct http_message *message = message_of(parse, side->stream_id, parse->direction);
+		if (message)
+			http_body_write(parse, message, bytes);
+	}
+}
+
+static void end_payload(struct parse *parse, struct side *side)
+{
+	if (carries_headers(side) && side->flags & FRAME_END_HEADERS)
+		end_header_block(parse, side);
+	else if (side->type == FRAME_DATA && side->flags & FRAME_END_STREAM)
+		end_stream(parse, side->stream_id, parse->direction);
+	begin_step(side, IN_SKIPPED, side->length);
+}
+
+static void expect_frame(struct side *side)
+{
+	side->length = FRAME_HEADER_LEN;
+	begin_step(side, IN_FRAME_HEADER, FRAME_HEADER_LEN);
+}
+
+static void end_step(struct parse *parse, struct side *side, struct span bytes)
+{
+	switch (side->step) {
+	case IN_FRAME_HEADER:
+		read_frame_header(side, bytes.data);
+		break;
+	case IN_PAD_LENGTH:
+		side->padding = bytes.len ? *bytes.data : 0;
+		begin_step(side, IN_CONTROL, control_len(side));
+		break;
+	case IN_CONTROL:
+		read_control(parse, side, bytes);
+		break;
+	case IN_PAYLOAD:
+		end_payload(parse, side);
+		break;
+	default:
+		expect_frame(side);
+	}
+}
+
+static void lose_framing(struct parse *parse, struct side *side)
+{
+	lose_table(parse, side);
+	side->step = LOST;
+}
+
+static size_t http2_parse(struct parse *parse, struct span bytes)
+{
+	struct side *side = &((struct http2 *)parse->state)->sides[parse->direction];
+	struct span input = bytes;
+
+	if (!side->has_begun && input.len) {
+		side->has_begun = true;
+		side->step = IN_SKIPPED;
+		side->left = *input.data == *PREFACE ? SPAN(PREFACE).len : 0;
+	}
+	while (side->step != LOST && (input.len || (side->has_begun && !side->left))) {
+		struct span piece = text_take(&input, side->left);
+		side->left -= (uint32_t)piece.len;
+		if (side->step == IN_PAYLOAD && piece.len) {
+			read_payload(parse, side, piece);
+		} else if (side->step < IN_PAYLOAD && (side->left || side->held.len)) {
+			if (!kept_append(parse, &side->held, piece, CONTROL_BYTES_MOST))
+				side->step = LOST;
+			piece = kept_span(&side->held);
+		}
+		if (!side->left && side->step != LOST)
+			end_step(parse, side, piece);
+	}
+	if (side->step == LOST)
+		lose_framing(parse, side);
+	return bytes.len;
+}
+
+static void http2_gap(struct parse *parse, uint64_t len)
+{
+	struct side *side = &((struct http2 *)parse->state)->sides[parse->direction];
+	if (side->step != IN_PAYLOAD || side->type != FRAME_DATA || len > side->left) {
+		lose_framing(parse, side);
+		return;
+	}
+	struct http_message *message = message_of(parse, side->stream_id, parse->direction);
+	if (message)
+		http_body_gap(parse, message);
+	side->left -= (uint32_t)len;
+}
+
+static void http2_finish(struct parse *parse)
+{
+	struct http2 *http = parse->state;
+	while (http->streams)
+		remove_stream(parse, &http->streams);
+	for (unsigned i = 0; i < COUNT_OF(http->sides); i++) {
+		kept_clear(parse, &http->sides[i].held);
+		if (http->sides[i].table)
+			nghttp2_hd_inflate_del(http->sides[i].table);
+	}
+}
+
+/* A server may speak first, with its SETTINGS frame (RFC 9113 3.4). */
+static enum probe probe_settings(struct span bytes)
+{
+	enum { LENGTH_LOW = 2, SETTING_LEN = 6 };
+	static const uint8_t header[FRAME_HEADER_LEN] = { [3] = FRAME_SETTINGS };
+
+	for (size_t i = 0; i < min_u64(bytes.len, sizeof header); i++)
+		if (i == LENGTH_LOW ? bytes.data[i] % SETTING_LEN : bytes.data[i] != header[i])
+			return PROBE_NO;
+	return bytes.len < sizeof header ? PROBE_MORE : PROBE_YES;
+}
+
+static enum probe http2_probe(const struct parse *parse, struct span bytes)
+{
+	static const char *const preface[] = { "PRI * HTTP/2.0\r\n", NULL };
+	enum probe answer = text_probe(bytes, preface);
+	if (parse->direction == TO_SERVER)
+		return answer;
+	return answer == PROBE_YES ? PROBE_REVERSED : answer == PROBE_NO ? probe_settings(bytes) : answer;
+}
+
+const struct protocol http2_protocol = {
+	.name = "http2",
+	.rule_names = "http http2",
+	.transports = ON_TCP,
+	.fields = http_fields,
+	.field_count = HTTP2_FIELDS,
+	.state_size = sizeof(struct http2),
+	.probe = http2_probe,
+	.parse = http2_parse,
+	.gap = http2_gap,
+	.finish = http2_finish,
+};
