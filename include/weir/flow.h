@@ -63,8 +63,7 @@ bool flow_tracks(const struct packet *packet);
 /* A burst is looked up in three sweeps, so that its cache misses overlap. This one prefetches the bucket. */
 uint32_t flow_hash(const struct flow_table *table, const struct packet *packet);
 void flow_prefetch(const struct flow_table *table, uint32_t hash);
-/* Finds or opens the packet's flow, and counts the packet on it. NULL if there is no room or it opens none.
- */
+/* Finds or opens the packet's flow, and counts the packet on it. NULL if there is no room. */
 struct flow *flow_get(struct flow_table *table, const struct packet *packet, uint32_t hash,
 		      enum direction *direction);
 

@@ -2,12 +2,13 @@
  * Decides where a segment's bytes belong. Inline, every byte that the receiver may yet take is forwarded in
  * one version only, so it does not matter which copy the receiver prefers, or which segments it discards.
  *
- *   in order                             delivered, whatever window was offered
- *   past a hole                          forwarded and kept; with no room dropped (passive: holes become
- * gaps) past every window ever offered       dropped resent, acknowledged                 passes resent,
- * unacknowledged               dropped if it differs (passive: the first copy wins) resent, first copy no
- * longer held    `uninspected` decides, as for the start of a stream met later on before the SYN, or in a gap
- * dropped: else a forged SYN or ACK would smuggle bytes in
+ *   in order                           delivered, whatever window was offered
+ *   past a hole                        forwarded and kept; with no room dropped (passive: holes become gaps)
+ *   past every window ever offered     dropped
+ *   resent, acknowledged               passes
+ *   resent, unacknowledged             dropped if it differs (passive: the first copy wins)
+ *   resent, first copy not held        `uninspected` decides; dropped if more than a window behind
+ *   before the SYN, or in a gap        dropped: else a forged SYN or ACK would smuggle bytes in
  */
 #include "stream/side.h"
 
@@ -100,7 +101,7 @@ static enum drop_reason check_resend(const struct half *half, struct packet *pac
 	const struct window *window = &side->window;
 	COUNT(context->counters, stream_resent);
 	bool keep_alive = is_keep_alive(side, &segment);
-	if (keep_alive && (side->acked_seq == side->next_seq || window->start == window->end))
+	if (keep_alive && side->acked_seq == side->next_seq)
 		return DROP_none;
 	bool before_start = side->next_seq - segment.seq > window->end;
 	if (before_start ? side->flags & SIDE_SYN : in_unseen(side, &segment))
@@ -111,8 +112,7 @@ static enum drop_reason check_resend(const struct half *half, struct packet *pac
 		return before_start ? payload_stray(half, packet, DROP_none) : DROP_none;
 	uint64_t held = window->end - window->start;
 	if (side->next_seq - segment.seq > held) {
-		/* No honest sender has more than a window in flight: this one has pushed the first copy out.
-		 */
+		/* No honest sender has more than a window in flight; this one pushed the copy out. */
 		if (side->flags & SIDE_ACKED && side->next_seq - segment.seq > side->reach)
 			return refuse_out_of_window(half, packet);
 		COUNT(context->counters, stream_unchecked);

@@ -3,15 +3,15 @@
  * SYN, or by the first ACK or bytes seen, so split handshakes, one-way flows and flows met in the middle need
  * no cases of their own. Since any one end may lie, what loses state needs the word of both:
  *
- * - An ACK of bytes not seen is only a claim, until the sender is seen to have got as far. An ACK on a
- * segment outside its own window counts for nothing, nor inline does an ACK or RST from the wrong side of the
- * wire.
+ * - An ACK of bytes not seen is only a claim, until the sender is seen to have got as far.
+ * - An ACK on a segment outside its own window acknowledges nothing. Inline, an ACK or RST from the wrong
+ *   side of the wire is ignored. One that is right in every way cannot be told from the receiver's own.
  * - A RST or FIN is passed to the sink and shortens the flow's timeout, and new bytes undo it. Windows are
  *   freed when both FINs are acknowledged. The payload of a RST enters no stream.
  * - A SYN with a new number starts a new connection only if the other end has closed too, or answers it.
  * - Urgent data stays in the stream; inline, URG is cleared so that the receiver agrees.
- * - A segment whose TTL is under LOW_TTL and under half of its sender's highest changes nothing, and is
- * dropped unless it is a bare ACK. Some senders do lower it (BGP), so its resend passes.
+ * - A segment whose TTL is under LOW_TTL and under half of its sender's highest enters no stream, and is
+ *   dropped unless it is a bare ACK. Some senders do lower it (BGP), so its resend passes.
  */
 #include "stream/side.h"
 

@@ -3,7 +3,7 @@
  * arena.
  *
  * - At most `stream.frames` pieces are references. Past that the oldest is copied, so only bytes that are
- * still wanted that many segments later are ever copied; most are trimmed first.
+ *   still wanted that many segments later are ever copied; most are trimmed first.
  * - A long window that this happens to copies its next bytes at once, while they are in the cache, and so
  *   leaves the frames to those that fit.
  * - Pieces under TINY_BYTES are copied at once and coalesced, so one-byte segments hold no frames and make

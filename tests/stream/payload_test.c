@@ -324,6 +324,17 @@ static void a_shrunken_window_is_uninspected(void **state)
 	wire_destroy(wire);
 }
 
+static void a_forgotten_last_byte_is_no_keep_alive(void **state)
+{
+	struct wire *wire = wire_create(NULL, true);
+	wire->settings.uninspected = UNINSPECTED_DROP;
+	wire_handshake(wire);
+	assert_int_equal(wire_data(wire, 1, "a"), DROP_none);
+	window_clear(wire->context.store, &wire->stream.side[TO_SERVER].window, 0);
+	assert_int_equal(wire_data(wire, 1, "X"), DROP_uninspected);
+	wire_destroy(wire);
+}
+
 static void opaque_bytes_are_delivered_and_not_kept(void **state)
 {
 	struct wire *wire = wire_create(NULL, true);
@@ -407,6 +418,7 @@ int main(void)
 		cmocka_unit_test(history_stands_in_for_acks),
 		cmocka_unit_test(a_first_copy_cannot_be_pushed_out),
 		cmocka_unit_test(a_shrunken_window_is_uninspected),
+		cmocka_unit_test(a_forgotten_last_byte_is_no_keep_alive),
 		cmocka_unit_test(opaque_bytes_are_delivered_and_not_kept),
 		cmocka_unit_test(a_replacement_is_applied_to_resends),
 		cmocka_unit_test(the_sink_may_discard_the_stream),
