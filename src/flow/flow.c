@@ -88,6 +88,12 @@ enum direction flow_init(struct flow *flow, const struct packet *packet, uint32_
 	return direction;
 }
 
+static unsigned mirrored(unsigned directions)
+{
+	return (directions & ON_TO_SERVER ? ON_TO_CLIENT : 0) |
+	       (directions & ON_TO_CLIENT ? ON_TO_SERVER : 0);
+}
+
 void flow_reverse(struct flow *flow)
 {
 	SWAP(flow->address);
@@ -95,11 +101,10 @@ void flow_reverse(struct flow *flow)
 	SWAP(flow->bytes);
 	SWAP(flow->packets);
 	SWAP(flow->turn_len);
-	flow->addresses_judged = flow->addresses_judged >> 1 | (flow->addresses_judged & 1) << 1;
+	flow->addresses_judged = mirrored(flow->addresses_judged);
+	flow->probed = mirrored(flow->probed);
 	if (flow->last_speaker)
 		flow->last_speaker = 1 + !(flow->last_speaker - 1);
-	if (flow->probed == ON_TO_SERVER || flow->probed == ON_TO_CLIENT)
-		flow->probed ^= ON_BOTH;
 	stream_reverse(&flow->stream);
 }
 

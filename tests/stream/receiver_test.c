@@ -214,20 +214,40 @@ static struct tcp random_segment(uint64_t *seed)
 	};
 }
 
-static void nonsense_keeps_offsets_true_and_leaks_nothing(void **state)
+/* URG changes nothing in the stream, but keeps a segment off the fast path. */
+static void send_on_both_paths(struct wire *fast, struct wire *plain, struct tcp tcp)
+{
+	enum drop_reason reason = wire_send(fast, tcp);
+	tcp.flags |= TCP_URG;
+	assert_int_equal(wire_send(plain, tcp), reason);
+	for (unsigned direction = TO_SERVER; direction <= TO_CLIENT; direction++) {
+		const struct stream_side *side = &fast->stream.side[direction],
+					 *twin = &plain->stream.side[direction];
+		assert_int_equal(side->window.end, fast->received[direction].len);
+		assert_int_equal(side->window.end, twin->window.end);
+		assert_int_equal(side->acked_seq, twin->acked_seq);
+		assert_int_equal(side->flags, twin->flags);
+	}
+}
+
+static void both_paths_agree_on_nonsense_and_leak_nothing(void **state)
 {
 	for (uint64_t round = 0; round < ROUNDS; round++) {
 		uint64_t seed = round;
 		struct settings settings = settings_default;
 		settings.stream_reorder_memory = random_below(&seed, 4000);
-		struct wire *wire = wire_create(&settings, round & 1);
+		struct wire *wire = wire_create(&settings, round & 1),
+			    *plain = wire_create(&settings, round & 1);
 		for (unsigned step = 0; step < 60; step++) {
 			struct tcp tcp = random_segment(&seed);
-			wire_send(wire, tcp);
-			assert_int_equal(wire->stream.side[tcp.direction].window.end,
-					 wire->received[tcp.direction].len);
+			const struct stream_side *side = &wire->stream.side[tcp.direction];
+			if (side->window.end && random_below(&seed, 2))
+				tcp.seq = side->next_seq - wire->isn[tcp.direction];
+			send_on_both_paths(wire, plain, tcp);
 		}
+		stream_finish(&plain->context, &plain->stream);
 		wire_destroy(wire);
+		wire_destroy(plain);
 	}
 }
 
@@ -238,7 +258,7 @@ int main(void)
 		cmocka_unit_test(honest_talk_arrives_whole_with_tiny_limits),
 		cmocka_unit_test(the_receiver_gets_only_what_was_judged),
 		cmocka_unit_test(the_receiver_gets_only_what_was_judged_with_tiny_limits),
-		cmocka_unit_test(nonsense_keeps_offsets_true_and_leaks_nothing),
+		cmocka_unit_test(both_paths_agree_on_nonsense_and_leak_nothing),
 	};
 	return cmocka_run_group_tests(tests, NULL, NULL);
 }
