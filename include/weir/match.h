@@ -25,8 +25,8 @@ struct view {
 	enum view_end end;
 };
 
-/* A flow's flowbits and flowints, in the arena. NULL while it has none. Their ids are the same across
- * reloads. */
+/* A flow's flowbits and flowints, in the arena. NULL while it has none. An id is a 32-bit hash of
+ * the name, so it is the same across reloads. */
 struct marks;
 /* Thresholds and xbits. Shared by all workers, without locks, and kept across reloads. */
 struct match_shared;
@@ -55,10 +55,22 @@ void match_worker_destroy(struct match_worker *worker);
 
 /* Changes no state. */
 enum outcome match_rule(const struct rule *rule, struct match *match);
+
+/* The option that the last match_rule() got furthest with, if it did not match. */
+struct match_failure {
+	struct span option;	     /* its text in the rule */
+	const struct buffer *buffer; /* NULL if it reads none */
+	uint64_t offset;	     /* of the cursor in that buffer */
+};
+
+const struct match_failure *match_last_failure(const struct match_worker *worker);
 /* Straight after a match: sets flowbits, flowints and xbits. Returns whether the flow's marks changed. */
 bool match_apply(const struct rule *rule, struct match *match);
 /* Straight after a match of RULE_REPLACES on the packet's own payload: rewrites it. */
 void match_replace(const struct rule *rule, struct match *match);
+/* Then gives each rewrite's bytes and its offset in the payload; false past the last. */
+bool match_replacement(const struct rule *rule, const struct match *match, unsigned index, size_t *offset,
+		       struct span *bytes);
 
 enum threshold_result {
 	THRESHOLD_FIRE,

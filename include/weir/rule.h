@@ -1,6 +1,8 @@
 /* The one form that rules of all three dialects take. Nothing here changes once it is loaded. */
 #pragma once
 
+#include <stdio.h>
+
 #include "weir/protocol.h"
 
 /* Sorted, disjoint, inclusive. Equal sets are one object, so pointers can be compared. */
@@ -78,6 +80,8 @@ enum rule_flag {
 		1 << 15, /* Snort: `services` replace the ports on a flow that has a service */
 	RULE_BYPASS = 1 << 16,
 	RULE_REPLACES = 1 << 17,
+	RULE_SERVICE_ONLY =
+		1 << 18, /* app-layer-protocol with no buffer: runs once a direction, when probed */
 };
 
 struct rule_program;
@@ -151,3 +155,6 @@ void rule_loader_text(struct rule_loader *loader, const char *name, struct span 
 /* Destroys the loader. */
 struct rule_list *rule_loader_finish(struct rule_loader *loader);
 void rule_list_destroy(struct rule_list *list);
+
+/* Prints every keyword by dialect, as Markdown tables. */
+void keywords_print(FILE *out);

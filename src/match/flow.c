@@ -1,0 +1,130 @@
+/* Tests on the flow that a packet belongs to. */
+#include <netinet/in.h>
+
+#include "rules/keywords.h"
+
+enum { MICROSECONDS = 1000000 };
+
+struct stream_size {
+	struct range range;
+	uint8_t sides; /* ON_ bits of the senders */
+	bool needs_both;
+};
+
+struct service_check {
+	uint64_t services;
+	bool negated;
+};
+
+static bool fragment_test(const void *wanted, const struct match *match)
+{
+	return (match->packet && match->packet->flags & PACKET_REBUILT) == *(const bool *)wanted;
+}
+
+static bool flow_parse(struct builder *builder, char *value)
+{
+	static const uint32_t flags[] = { RULE_ESTABLISHED, RULE_NOT_ESTABLISHED, RULE_STREAM_ONLY,
+					  RULE_PACKET, 0 };
+	static const bool rebuilt[] = { false, true };
+	struct rule *rule = builder->rule;
+	const bool *fragments = NULL;
+	int choice;
+	for (const char *word; (word = text_next(&value, "," BLANKS));) {
+		if (text_is(word, "to_server from_client"))
+			rule->directions &= ON_TO_SERVER;
+		else if (text_is(word, "to_client from_server"))
+			rule->directions &= ON_TO_CLIENT;
+		else if ((choice = text_choice(
+				  word, "established not_established only_stream no_stream stateless")) >= 0)
+			rule->flags |= flags[choice];
+		else if ((choice = text_choice(word, "no_frag only_frag")) >= 0)
+			fragments = &rebuilt[choice];
+		else
+			return REFUSE(builder, "unknown word `%.40s`", word);
+	}
+	if (fragments)
+		builder_check(builder, fragment_test, fragments);
+	if (rule->flags & RULE_ESTABLISHED && rule->flags & RULE_NOT_ESTABLISHED)
+		return REFUSE(builder, "no flow is both established and not_established");
+	return true;
+}
+
+static bool age_test(const void *range, const struct match *match)
+{
+	const struct flow *flow = match->flow;
+	return flow && range_has(range, max_u64(match->time_us, flow->first_us) / MICROSECONDS -
+						flow->first_us / MICROSECONDS);
+}
+
+static bool age_parse(struct builder *builder, char *value)
+{
+	struct range *range = BUILDER_NEW(builder, struct range);
+	return range_parse(value, builder->rule->dialect, false, range, builder->error) &&
+	       builder_check(builder, age_test, range);
+}
+
+/* Sizes are in sequence numbers, so the SYN counts as a byte. */
+static bool stream_size_test(const void *data, const struct match *match)
+{
+	const struct stream_size *size = data;
+	if (!match->flow || match->flow->ip_proto != IPPROTO_TCP)
+		return false;
+	unsigned fitting = 0;
+	for (int direction = TO_SERVER; direction <= TO_CLIENT; direction++)
+		fitting |= range_has(&size->range, match->flow->stream.side[direction].window.end + 1)
+			   << direction;
+	return size->needs_both ? fitting == ON_BOTH : fitting & size->sides;
+}
+
+/* "server,<,5", or in Snort 3 "<5,to_client". */
+static bool stream_size_parse(struct builder *builder, char *value)
+{
+	static const uint8_t sides[] = { ON_TO_SERVER, ON_TO_CLIENT, ON_BOTH, ON_BOTH };
+	struct stream_size *size = BUILDER_NEW(builder, struct stream_size);
+	bool is_snort3 = builder->rule->dialect == DIALECT_SNORT3;
+	const char *choices = is_snort3 ? "to_server to_client either both" : "client server either both";
+	char *first = text_trim(strsep(&value, ","));
+	char *range = is_snort3 ? first : value;
+	const char *side = !is_snort3 ? first : value ? text_trim(value) : "either";
+	int choice = text_choice(side, choices);
+	if (choice < 0 || !range)
+		return REFUSE(builder, "it needs a comparison, and one of: %s", choices);
+	char *comma = strchr(range, ',');
+	if (comma)
+		*comma = ' ';
+	size->sides = sides[choice];
+	size->needs_both = text_is(side, "both");
+	return range_parse(range, builder->rule->dialect, false, &size->range, builder->error) &&
+	       builder_check(builder, stream_size_test, size);
+}
+
+/* A flow that is still being probed is neither one protocol nor another. */
+static bool service_test(const void *data, const struct match *match)
+{
+	const struct service_check *check = data;
+	const struct flow *flow = match->flow;
+	if (!flow || !(flow->service || flow->flags & FLOW_PROBED || flow->probed & 1 << match->direction))
+		return false;
+	return !(check->services & BIT(flow->service)) == check->negated;
+}
+
+static bool service_parse(struct builder *builder, char *value)
+{
+	struct service_check *check = BUILDER_NEW(builder, struct service_check);
+	check->negated = text_negated(&value);
+	check->services = text_is(value, "failed") ? BIT(0) : services_named(value);
+	if (!check->services)
+		return REFUSE(builder, "weir has no parser for the protocol `%.40s`", value);
+	builder->has_service_check = true;
+	return builder_check(builder, service_test, check);
+}
+
+const struct keyword flow_keywords[] = {
+	{ "flow", IN_ALL, TAKES_VALUE, flow_parse,
+	  "direction and state; stream or packet; whole or reassembled" },
+	{ "flow.age", IN_SURICATA, TAKES_VALUE, age_parse, "seconds since the flow began" },
+	{ "stream_size", IN_ALL, TAKES_VALUE, stream_size_parse, "TCP bytes that a side has sent" },
+	{ "app-layer-protocol", IN_SURICATA, TAKES_VALUE, service_parse,
+	  "the protocol recognised, or `failed`" },
+	{ 0 },
+};

@@ -1,0 +1,211 @@
+/* `pcre`, and Snort 3's `regex`. On a buffer that is still open, partial matching says whether to wait. */
+#include "match/regex.h"
+#include "rules/keywords.h"
+#include "rules/pattern.h"
+
+/* An anchored search rarely reads far, so it is charged this share of its subject. */
+enum { SEARCH_WORK = 64, ANCHORED_WORK_SHARE = 32 };
+
+struct pcre {
+	struct regex *regex;
+	const char *pattern;
+	unsigned flags;
+	bool negated, relative, anchored;
+	bool needs_start; /* no view but one of the buffer's start will do */
+	bool looks_at_end;
+	bool has_literals; /* so a match that lies wholly in later bytes brings the rule back by itself */
+	enum regex_mode modes[VIEW_PAUSED + 1]; /* by enum view_end */
+};
+
+static enum regex_result pcre_search(const struct pcre *pcre, struct run *run, int64_t *end)
+{
+	struct step *step = run->step;
+	int64_t wanted = pcre->relative ? run->at : 0;
+	int64_t start = max_i64(wanted, run_start(run));
+	int64_t from = step->resumed ? step->tried_to : start;
+	if (from > run_end(run) || (step->resumed && pcre->anchored) || (start > wanted && pcre->needs_start))
+		return REGEX_NO;
+
+	struct regex_search search = { run_bytes(run, start, run_end(run)), from - start, start > wanted,
+				       pcre->modes[run->view->end] };
+	enum regex_result result = regex_search(pcre->regex, run->match->worker->regex, &search);
+	*end = result == REGEX_MATCH ? start + (int64_t)search.end : run_end(run);
+	run->budget -= SEARCH_WORK +
+		       (*end - from) / (pcre->anchored && result != REGEX_MATCH ? ANCHORED_WORK_SHARE : 1);
+	step->tried_to = start + (int64_t)search.start + 1;
+	/* PCRE2 reports no partial match unless it has read a byte. */
+	return result == REGEX_NO && from == run_end(run) ? REGEX_CUT_SHORT : result;
+}
+
+static bool pcre_test(const void *data, struct run *run)
+{
+	const struct pcre *pcre = data;
+	int64_t end = 0;
+	enum regex_result result = pcre_search(pcre, run, &end);
+	if (result == REGEX_LIMIT) {
+		run->budget = -1;
+		return false;
+	}
+	if (pcre->negated && result == REGEX_MATCH)
+		return pcre->looks_at_end && run->view->end == VIEW_PAUSED ? run_starved(run) : false;
+	if (pcre->negated)
+		return (result == REGEX_NO && pcre->anchored) || run_holds_so_far(run);
+	if (result != REGEX_MATCH)
+		return result == REGEX_NO && (pcre->anchored || pcre->has_literals) ? false
+										    : run_starved(run);
+	/* The match could grow, and take the options after it along. */
+	if (end == run_end(run))
+		run_starved(run);
+	run->at = end;
+	return true;
+}
+
+static void literals_list(struct pcre *pcre, const struct pattern_facts *facts, struct survey *survey)
+{
+	for (size_t i = 0; i < facts->literal_count; i++) {
+		const struct pattern_literal *run = &facts->literals[i];
+		struct span bytes = { pool_copy(survey->builder->pool, run->bytes, run->len), run->len };
+		struct literal *literal = survey_literal(survey, bytes, facts->may_ignore_case);
+		if (literal && run->at_start && !pcre->relative)
+			literal->last = 0;
+		pcre->has_literals |= literal != NULL;
+	}
+}
+
+/* Partial matching is slower, and doubles the machine code, so it is used only where its answer matters. */
+static bool modes_prepare(struct pcre *pcre, bool is_stream, struct error *error)
+{
+	bool cut_matters = pcre->anchored || pcre->has_literals;
+	if (is_stream) {
+		pcre->modes[VIEW_PAUSED] = cut_matters && !pcre->negated ? REGEX_SOFT : REGEX_WHOLE;
+		pcre->modes[VIEW_OPEN] = cut_matters ? REGEX_SOFT : REGEX_WHOLE;
+		if (pcre->looks_at_end)
+			pcre->modes[VIEW_OPEN] = REGEX_HARD;
+	}
+	for (size_t i = 0; i < COUNT_OF(pcre->modes); i++)
+		if (!regex_prepare(pcre->regex, pcre->modes[i], error))
+			return error_prefix(error, "pcre: ");
+	return true;
+}
+
+static bool pcre_survey(struct draft *draft, struct survey *survey)
+{
+	struct pcre *pcre = draft->data;
+	struct pattern_facts facts;
+	pattern_study(pcre->pattern, pcre->flags, &facts);
+	pcre->anchored = regex_is_anchored(pcre->regex);
+	pcre->needs_start = pcre->flags & REGEX_ANCHORED || span_starts(span_of(pcre->pattern), SPAN("\\A"));
+	pcre->looks_at_end = facts.looks_at_end;
+	if (facts.from_start && !pcre->relative)
+		draft->traits |= OPTION_FROM_START;
+	if (facts.looks_at_end || pcre->negated)
+		draft->traits |= OPTION_END_SENSITIVE;
+	if (!pcre->negated)
+		literals_list(pcre, &facts, survey);
+	return modes_prepare(pcre, survey->source->is_stream, survey->builder->error);
+}
+
+/* `source` becomes the buffer that a flag names, if one does. */
+static bool flag_parse(struct builder *builder, struct pcre *pcre, char letter, const struct source **source)
+{
+	static const char letters[] = REGEX_FLAG_LETTERS;
+	enum dialect dialect = builder->rule->dialect;
+	int field;
+	if (strchr(letters, letter))
+		pcre->flags |= 1 << (strchr(letters, letter) - letters);
+	else if (letter == 'R')
+		pcre->relative = true;
+	else if (letter == 'B' && dialect != DIALECT_SNORT3)
+		*source = dialect == DIALECT_SNORT2 ? builder_payload(builder) : *source;
+	else if (letter == 'O' || is_blank(letter))
+		return true; /* O lifts a limit that is far below weir's */
+	else if ((field = field_of_pcre_flag(dialect, letter)) >= 0)
+		*source = field_source(builder, field, NULL);
+	else
+		return REFUSE(builder, "unknown flag `%c`", letter);
+	return true;
+}
+
+/* Suricata's "/(a)(b)/, flow:x, pkt:y" names captures for the log. They do not bear on matching. */
+static char *captures_cut(char *text)
+{
+	for (char *comma = text; (comma = strchr(comma, ',')); comma++) {
+		struct span rest = span_trim(span_of(comma + 1));
+		bool is_capture = span_starts(rest, SPAN("flow:")) || span_starts(rest, SPAN("pkt:"));
+		*comma = '\0';
+		const char *slash = strrchr(text, '/');
+		if (is_capture && slash && slash != strchr(text, '/') && slash[-1] != '\\')
+			break;
+		*comma = ',';
+	}
+	return text_unquote(text_trim(text));
+}
+
+/* Splits "/pattern/flags", or Snort's "m,pattern,flags". Returns the flags. */
+static char *pattern_cut(char **text, enum dialect dialect)
+{
+	char *open = **text == 'm' && dialect != DIALECT_SURICATA ? *text + 1 : strchr(*text, '/');
+	char *close = open && *open ? strrchr(open + 1, *open) : NULL;
+	if (!close)
+		return NULL;
+	*close = '\0';
+	*text = open + 1;
+	return close + 1;
+}
+
+static bool pcre_add(struct builder *builder, struct pcre *pcre, const char *pattern, const char *flags)
+{
+	const struct source *source = NULL;
+	for (; *flags; flags++)
+		if (!flag_parse(builder, pcre, *flags, &source))
+			return false;
+	pcre->pattern = pool_string(builder->pool, pattern);
+	pcre->regex = regex_get(builder, pattern, pcre->flags);
+	if (!pcre->regex)
+		return false;
+	unsigned traits =
+		(pcre->relative ? OPTION_RELATIVE : 0) | (pcre->negated ? 0 : OPTION_MOVES | OPTION_SEARCHES);
+	struct draft *draft =
+		source && source != builder->selected
+			? builder_option_in(builder, builder_chain(builder, source), pcre_test, pcre, traits)
+			: builder_option(builder, pcre_test, pcre, traits);
+	draft->survey = pcre_survey;
+	return true;
+}
+
+static bool pcre_parse(struct builder *builder, char *value)
+{
+	struct pcre *pcre = BUILDER_NEW(builder, struct pcre);
+	pcre->negated = text_negated(&value);
+	char *pattern = captures_cut(text_unquote(value));
+	pcre->negated |= text_negated(&pattern);
+	const char *flags = pattern_cut(&pattern, builder->rule->dialect);
+	return flags ? pcre_add(builder, pcre, pattern, flags)
+		     : REFUSE(builder, "it must read \"/pattern/flags\"");
+}
+
+static bool regex_parse(struct builder *builder, char *value)
+{
+	static const unsigned flags[] = { REGEX_NOCASE, REGEX_DOT_ALL, REGEX_MULTILINE, 0, 0 };
+	struct pcre *pcre = BUILDER_NEW(builder, struct pcre);
+	char *pattern = value + 1, *rest = strrchr(value, '"');
+	if (*value != '"' || rest == value)
+		return REFUSE(builder, "the pattern must be in quotes");
+	*rest++ = '\0';
+	for (const char *word; (word = text_next(&rest, ","));) {
+		int choice = text_choice(word, "nocase dotall multiline relative fast_pattern");
+		if (choice < 0)
+			return REFUSE(builder, "unknown modifier `%.40s`", word);
+		pcre->flags |= flags[choice];
+		pcre->relative |= text_is(word, "relative");
+	}
+	const char *letters = *pattern == '/' ? pattern_cut(&pattern, DIALECT_SNORT3) : NULL;
+	return pcre_add(builder, pcre, pattern, letters ? letters : "");
+}
+
+const struct keyword pcre_keywords[] = {
+	{ "pcre", IN_ALL, TAKES_VALUE, pcre_parse,
+	  "a regular expression, with the flags `ismxAEGRO` and those of buffers" },
+	{ "regex", IN_SNORT3, TAKES_VALUE, regex_parse, "the same, with modifiers after commas" },
+	{ 0 },
+};

@@ -1,0 +1,13 @@
+/* What each `classtype` stands for. */
+#pragma once
+
+#include "rules/builder.h"
+
+struct classification {
+	const char *description;
+	uint32_t priority;
+};
+
+void classes_preset(struct builder_shared *shared);
+/* Reads what follows "config classification:", which is "name,description,priority". */
+bool classes_add(struct builder_shared *shared, char *text, struct error *error);

@@ -1,0 +1,162 @@
+/* Keywords that come from the protocols' field tables. Nothing here knows any one protocol. */
+#include <stdio.h>
+
+#include "rules/builder.h"
+
+enum { PARAMETER_BYTES_MOST = 200 };
+
+struct field_test {
+	_Alignas(max_align_t) uint8_t argument[FIELD_ARGUMENT_SIZE];
+	bool (*test)(const void *argument, struct span value);
+};
+
+uint64_t services_named(char *name)
+{
+	for (char *at = name; *at; at++)
+		*at = (char)ascii_lower(*at);
+	return protocol_named(name);
+}
+
+static const struct field *row_in(unsigned id, unsigned service)
+{
+	int index = field_index(id, service);
+	return index < 0 ? NULL : &protocols[service]->fields[index];
+}
+
+const struct source *field_source(struct builder *builder, unsigned id, const char *parameter)
+{
+	const char *name = field_row(id)->name;
+	char key[2 * PARAMETER_BYTES_MOST];
+	if (parameter && strlen(parameter) > PARAMETER_BYTES_MOST) {
+		REFUSE(builder, "its value is longer than %d bytes", PARAMETER_BYTES_MOST);
+		return NULL;
+	}
+	if (parameter)
+		snprintf(key, sizeof key, "%s:%s", name, parameter);
+	struct source model = { { .source = SOURCE_FIELD, .field = id, .parameter = parameter, .name = name },
+				.key = parameter ? key : name };
+	for (uint64_t services = field_services(id); services; services &= services - 1) {
+		enum field_kind kind = row_in(id, __builtin_ctzll(services))->kind;
+		model.is_list |= kind == FIELD_LIST;
+		model.is_stream |= kind == FIELD_STREAM;
+	}
+	builder->field_services &= field_services(id);
+	builder->rule->directions &= field_directions(id);
+	return builder_source(builder, &model);
+}
+
+const struct source *field_source_named(struct builder *builder, const char *name)
+{
+	for (unsigned id = 0; id < field_count(); id++)
+		if (!strcmp(field_row(id)->name, name))
+			return field_source(builder, id, NULL);
+	REFUSE(builder, "no protocol offers %s", name);
+	return NULL;
+}
+
+bool field_select_named(struct builder *builder, const char *name)
+{
+	const struct source *source = field_source_named(builder, name);
+	if (source)
+		builder_select(builder, source);
+	return source;
+}
+
+int field_of_pcre_flag(enum dialect dialect, char flag)
+{
+	for (unsigned id = 0; id < field_count(); id++) {
+		for (uint64_t services = field_services(id); services; services &= services - 1) {
+			const char *flags = row_in(id, __builtin_ctzll(services))->pcre_flags[dialect];
+			if (flags && strchr(flags, flag))
+				return (int)id;
+		}
+	}
+	return -1;
+}
+
+static bool number_test(const void *range, struct run *run)
+{
+	uint64_t number;
+	if (run->view->bytes.len != sizeof number)
+		return false;
+	memcpy(&number, run->view->bytes.data, sizeof number);
+	return range_has(range, number);
+}
+
+static bool number_parse(struct builder *builder, unsigned id, char *value)
+{
+	struct range *range = BUILDER_NEW(builder, struct range);
+	if (!range_parse(value, builder->rule->dialect, false, range, builder->error))
+		return false;
+	builder_option_in(builder, builder_chain(builder, field_source(builder, id, NULL)), number_test,
+			  range, 0);
+	return true;
+}
+
+static bool own_test(const void *data, struct run *run)
+{
+	const struct field_test *test = data;
+	return test->test(test->argument, run->view->bytes);
+}
+
+/* Protocols may share a keyword but not its values, as with app-layer-event. The rule is for those that take
+ * it. */
+static bool own_syntax_parse(struct builder *builder, unsigned id, const char *value)
+{
+	struct field_test *test = BUILDER_NEW(builder, struct field_test);
+	uint64_t takers = 0;
+	for (uint64_t services = field_services(id); services; services &= services - 1) {
+		unsigned service = __builtin_ctzll(services);
+		const struct field *row = row_in(id, service);
+		struct field_test tried = { .test = row->test };
+		if (!row->parse(value, builder->rule->dialect, tried.argument, builder->error))
+			continue;
+		if (!takers)
+			*test = tried;
+		if (tried.test == test->test &&
+		    !memcmp(tried.argument, test->argument, sizeof tried.argument))
+			takers |= BIT(service);
+	}
+	if (!takers)
+		return false;
+	builder->field_services &= takers;
+	builder_option_in(builder, builder_chain(builder, field_source(builder, id, NULL)), own_test, test,
+			  0);
+	return true;
+}
+
+static bool sticky_parse(struct builder *builder, unsigned id, const char *parameter)
+{
+	const struct field *row = field_row(id);
+	struct field_test unused = { 0 };
+	if (parameter && !row->takes_parameter)
+		return REFUSE(builder, "it takes no value, so `%.40s` cannot be honoured", parameter);
+	if (parameter && row->parse &&
+	    !row->parse(parameter, builder->rule->dialect, unused.argument, builder->error))
+		return false;
+	const struct source *source = field_source(builder, id, parameter);
+	if (source)
+		builder_select(builder, source);
+	return source;
+}
+
+bool field_keyword_parse(struct builder *builder, unsigned id, char *value)
+{
+	switch (field_row(id)->kind) {
+	case FIELD_NUMBER:
+		return number_parse(builder, id, value);
+	case FIELD_TEST:
+		return own_syntax_parse(builder, id, value);
+	default:
+		return sticky_parse(builder, id, *value ? value : NULL);
+	}
+}
+
+bool field_modifier_parse(struct builder *builder, unsigned id)
+{
+	if (!builder->content)
+		return REFUSE(builder,
+			      "no content comes before it; if this is a Snort 3 rule, see --dialect");
+	builder->content->chain = builder_chain(builder, field_source(builder, id, NULL));
+	return true;
+}

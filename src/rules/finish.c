@@ -1,0 +1,76 @@
+/* From all that was read to the list that runs: the policy is applied, and rules and buffers are numbered. */
+#include <stdlib.h>
+
+#include "rules/loader.h"
+#include "weir/heap.h"
+
+enum { LOCAL_SID_FIRST = 1000000 };
+
+/* Marks the files that the policy speaks of. */
+static void policy_files(const struct rule_loader *loader, struct dictionary *files)
+{
+	for (size_t i = 0; i < loader->entry_count; i++) {
+		struct entry *entry = loader->entries[i];
+		if (entry->has_rule && entry->action)
+			*dictionary_slot(files, span_of(entry->rule.file)) = entry;
+	}
+}
+
+/* A policy lists the Snort rules that are on. It cannot know of a site's own files, so those stay on. */
+static bool is_on(const struct rule_loader *loader, const struct entry *entry, const struct dictionary *files)
+{
+	const struct rule *rule = &entry->rule;
+	if (entry->policy_switch != SWITCH_UNSET)
+		return entry->policy_switch == SWITCH_ON;
+	if (entry->own_switch != SWITCH_UNSET)
+		return entry->own_switch == SWITCH_ON;
+	if (!loader->has_policy)
+		return true;
+	bool is_talos = rule->sid < LOCAL_SID_FIRST && rule->dialect != DIALECT_SURICATA;
+	return !is_talos && !dictionary_get(files, span_of(rule->file));
+}
+
+static void buffers_list(struct rule_list *list, const struct rule *rule)
+{
+	for (unsigned i = 0; i < rule->program->chain_count; i++) {
+		struct source *source = (struct source *)rule->program->chains[i].source;
+		if (source->is_listed)
+			continue;
+		source->is_listed = true;
+		source->buffer.id = list->buffer_count;
+		list->buffers = heap_grow(list->buffers, list->buffer_count, sizeof(struct buffer *));
+		list->buffers[list->buffer_count++] = &source->buffer;
+	}
+}
+
+struct rule_list *rule_loader_finish(struct rule_loader *loader)
+{
+	struct rule_list *list = heap_zalloc(1, sizeof *list);
+	struct dictionary files = { 0 };
+	policy_files(loader, &files);
+	list->rules = heap_zalloc(loader->entry_count, sizeof *list->rules);
+	list->refused = loader->refused;
+	list->disabled = loader->disabled;
+	for (size_t i = 0; i < loader->entry_count; i++) {
+		const struct entry *entry = loader->entries[i];
+		if (!entry->has_rule)
+			continue;
+		if (!is_on(loader, entry, &files)) {
+			list->disabled++;
+			continue;
+		}
+		struct rule *rule = &list->rules[list->count++];
+		*rule = entry->rule;
+		if (entry->action) {
+			rule->action = entry->action->action;
+			rule->flags = (rule->flags & ~ACTION_FLAGS) | entry->action->flags;
+		}
+		buffers_list(list, rule);
+	}
+	dictionary_clear(&files);
+	rules_order(list->rules, list->count);
+	list->storage = loader->shared.storage;
+	loader->shared.storage = NULL;
+	rule_loader_destroy(loader);
+	return list;
+}

@@ -1,0 +1,186 @@
+#include "rules/keywords.h"
+
+enum { KEYWORD_BYTES_MOST = 64 };
+
+static const char *const dialect_names[DIALECTS] = { "Suricata", "Snort 2", "Snort 3" };
+
+static const struct keyword left_out[] = {
+	{ "lua luajit", IN_ALL, .help = "weir runs no Lua" },
+	{ "so soid", IN_ALL, .help = "weir loads no shared-object rules" },
+	{ "file.magic filemagic", IN_ALL, .help = "weir does not guess file types" },
+	{ "asn1", IN_ALL, .help = "weir has no general ASN.1 checker" },
+	{ "cvs", IN_ALL, .help = "weir has no CVS checker" },
+	{ "ftpbounce", IN_ALL, .help = "weir has no FTP bounce checker" },
+	{ 0 },
+};
+
+static const struct family {
+	const char *title;
+	const struct keyword *keywords;
+} families[] = {
+	{ "Describing a rule", describe_keywords },
+	{ "Contents", content_keywords },
+	{ "Regular expressions", pcre_keywords },
+	{ "Numbers in a buffer", byte_keywords },
+	{ "Sizes", size_keywords },
+	{ "Encoded data", decode_keywords },
+	{ "Packet buffers", buffer_keywords },
+	{ "Transforms", transform_keywords },
+	{ "Numbers in packet headers", number_keywords },
+	{ "Other header tests", header_keywords },
+	{ "Flows", flow_keywords },
+	{ "Marks on a flow", mark_keywords },
+	{ "Marks on hosts", xbit_keywords },
+	{ "Rates", threshold_keywords },
+	{ "Left out on purpose", left_out },
+};
+
+static struct meaning *meaning_add(struct dictionary *index, struct pool *pool, struct span name,
+				   enum dialect dialect)
+{
+	void **slot = dictionary_slot(index, name);
+	if (!*slot)
+		*slot = POOL_NEW(pool, struct meaning);
+	struct meaning *meaning = *slot;
+	meaning->dialects |= 1 << dialect;
+	return meaning;
+}
+
+static const char *field_keywords(const struct field *field, enum dialect dialect)
+{
+	if (field->keywords[dialect])
+		return field->keywords[dialect];
+	return dialect == DIALECT_SURICATA ? field->name : "";
+}
+
+static const char *or_empty(const char *text)
+{
+	return text ? text : "";
+}
+
+static void field_add(struct dictionary *index, struct pool *pool, unsigned id, const struct field *field)
+{
+	for (int dialect = 0; dialect < DIALECTS; dialect++) {
+		for (struct span names = span_of(field_keywords(field, dialect)); names.len;)
+			meaning_add(index, pool, span_word(&names), dialect)->field[dialect] = id + 1;
+		for (struct span names = span_of(or_empty(field->modifiers[dialect])); names.len;)
+			meaning_add(index, pool, span_word(&names), dialect)->modifier[dialect] = id + 1;
+	}
+}
+
+static void keyword_add(struct dictionary *index, struct pool *pool, const struct keyword *keyword)
+{
+	for (int dialect = 0; dialect < DIALECTS; dialect++)
+		for (struct span names = span_of(keyword->names);
+		     names.len && keyword->dialects & 1 << dialect;)
+			meaning_add(index, pool, span_word(&names), dialect)->keyword[dialect] = keyword;
+}
+
+void keywords_index(struct dictionary *index, struct pool *pool)
+{
+	for (size_t i = 0; i < COUNT_OF(families); i++)
+		for (const struct keyword *keyword = families[i].keywords; keyword->names; keyword++)
+			keyword_add(index, pool, keyword);
+	for (unsigned id = 0; id < field_count(); id++)
+		for (unsigned service = 1; service < protocol_count; service++)
+			if (field_index(id, service) >= 0)
+				field_add(index, pool, id,
+					  &protocols[service]->fields[field_index(id, service)]);
+}
+
+const struct meaning *keywords_find(const struct dictionary *index, struct span name)
+{
+	uint8_t lower[KEYWORD_BYTES_MOST];
+	if (name.len > sizeof lower)
+		return NULL;
+	for (size_t i = 0; i < name.len; i++)
+		lower[i] = ascii_lower(name.data[i]);
+	return dictionary_get(index, (struct span){ lower, name.len });
+}
+
+static bool meaning_parse(struct builder *builder, const struct meaning *meaning, char *value)
+{
+	enum dialect dialect = builder->rule->dialect;
+	const struct keyword *keyword = meaning->keyword[dialect];
+	if (!(meaning->dialects & 1 << dialect))
+		return REFUSE(builder, "this is a keyword of %s, but the file is read as %s; see --dialect",
+			      dialect_names[__builtin_ctz(meaning->dialects)], dialect_names[dialect]);
+	if (!keyword && !meaning->modifier[dialect])
+		return field_keyword_parse(builder, meaning->field[dialect] - 1, value);
+	if (keyword && !keyword->parse)
+		return REFUSE(builder, "left out on purpose: %s", keyword->help);
+	if (*value && (!keyword || keyword->takes == TAKES_NOTHING))
+		return REFUSE(builder, "it takes no value");
+	if (!keyword)
+		return field_modifier_parse(builder, meaning->modifier[dialect] - 1);
+	if (!*value && keyword->takes == TAKES_VALUE)
+		return REFUSE(builder, "it needs a value");
+	builder->keyword = keyword;
+	return keyword->parse(builder, value);
+}
+
+bool keyword_parse(struct builder *builder, const struct statement_option *option)
+{
+	const struct meaning *meaning = keywords_find(&builder->shared->keywords, option->name);
+	struct span name = { option->name.data, min_u64(option->name.len, KEYWORD_BYTES_MOST) };
+	if (!meaning)
+		return REFUSE(builder, "unknown keyword `%.*s`", SPAN_ARGS(name));
+	return meaning_parse(builder, meaning, builder_scratch(builder, option->value)) ||
+	       error_prefix(builder->error, "%.*s: ", SPAN_ARGS(name));
+}
+
+static void names_print(FILE *out, const char *names, const char *before, const char *after)
+{
+	for (struct span rest = span_of(names); rest.len;) {
+		struct span name = span_word(&rest);
+		fprintf(out, " %s`%.*s`%s", before, SPAN_ARGS(name), after);
+	}
+}
+
+static void table_begin(FILE *out, const char *before, const char *title)
+{
+	fprintf(out, "\n### %s%s\n\n|", before, title);
+	for (int dialect = 0; dialect < DIALECTS; dialect++)
+		fprintf(out, " %s |", dialect_names[dialect]);
+	fputs(" Meaning |\n|---|---|---|---|\n", out);
+}
+
+static void field_print(FILE *out, const struct field *field)
+{
+	for (int dialect = 0; dialect < DIALECTS; dialect++) {
+		fputc('|', out);
+		names_print(out, field_keywords(field, dialect), "", "");
+		names_print(out, or_empty(field->modifiers[dialect]), "[", "]");
+		for (const char *flag = or_empty(field->pcre_flags[dialect]); *flag; flag++)
+			fprintf(out, " `/%c`", *flag);
+		fputc(' ', out);
+	}
+	fprintf(out, "| %s |\n", or_empty(field->help));
+}
+
+static void keyword_print(FILE *out, const struct keyword *keyword)
+{
+	for (int dialect = 0; dialect < DIALECTS; dialect++) {
+		fputc('|', out);
+		names_print(out, keyword->dialects & 1 << dialect ? keyword->names : "", "", "");
+		fputc(' ', out);
+	}
+	fprintf(out, "| %s |\n", keyword->help);
+}
+
+void keywords_print(FILE *out)
+{
+	fputs("A keyword in [brackets] follows its content. `/U` is a flag of `pcre`.\n", out);
+	for (size_t i = 0; i < COUNT_OF(families); i++) {
+		table_begin(out, "", families[i].title);
+		for (const struct keyword *keyword = families[i].keywords; keyword->names; keyword++)
+			keyword_print(out, keyword);
+	}
+	for (unsigned service = 1; service < protocol_count; service++) {
+		const struct protocol *protocol = protocols[service];
+		if (protocol->field_count)
+			table_begin(out, "Protocol ", protocol->name);
+		for (unsigned i = 0; i < protocol->field_count; i++)
+			field_print(out, &protocol->fields[i]);
+	}
+}

@@ -1,0 +1,256 @@
+/* Statements into rules. A statement that cannot be honoured is reported and skipped; the rest still load. */
+#include "rules/loader.h"
+
+#include <stdarg.h>
+#include <stdlib.h>
+
+#include "match/regex.h"
+#include "rules/classes.h"
+#include "rules/keywords.h"
+#include "weir/heap.h"
+
+enum { REPORT_BYTES_MOST = 2048, ORIGIN_BYTES_MOST = 256 };
+
+struct rule_loader *rule_loader_create(rule_report_fn *report, void *user)
+{
+	struct rule_loader *loader = heap_zalloc(1, sizeof *loader);
+	struct builder_shared *shared = &loader->shared;
+	loader->report = report;
+	loader->user = user;
+	loader->builder = heap_zalloc(1, sizeof *loader->builder);
+	loader->builder->shared = shared;
+	shared->storage = heap_zalloc(1, sizeof *shared->storage);
+	sets_init(&shared->sets, &shared->storage->pool);
+	keywords_index(&shared->keywords, &loader->pool);
+	classes_preset(shared);
+	return loader;
+}
+
+static void storage_destroy(struct rule_storage *storage)
+{
+	if (!storage)
+		return;
+	for (size_t i = 0; i < storage->regex_count; i++)
+		regex_free(storage->regexes[i]);
+	free(storage->regexes);
+	pool_free(&storage->pool);
+	free(storage);
+}
+
+void rule_loader_destroy(struct rule_loader *loader)
+{
+	if (!loader)
+		return;
+	struct builder_shared *shared = &loader->shared;
+	struct dictionary *dictionaries[] = { &shared->keywords,    &shared->classes,
+					      &shared->sources,	    &shared->regexes,
+					      &shared->state_names, &shared->flowbit_groups,
+					      &loader->entry_by_id, &loader->paths_read };
+	for (size_t i = 0; i < COUNT_OF(dictionaries); i++)
+		dictionary_clear(dictionaries[i]);
+	sets_fini(&shared->sets);
+	storage_destroy(shared->storage);
+	pool_free(&loader->pool);
+	free(loader->entries);
+	free(loader->builder);
+	free(loader);
+}
+
+void rule_list_destroy(struct rule_list *list)
+{
+	if (!list)
+		return;
+	storage_destroy(list->storage);
+	free(list->rules);
+	free(list->buffers);
+	free(list);
+}
+
+void rule_loader_variable(struct rule_loader *loader, const char *name, const char *value, const char *origin)
+{
+	sets_variable(&loader->shared.sets, name, value, origin);
+}
+
+void rule_loader_dialect(struct rule_loader *loader, enum dialect dialect)
+{
+	loader->has_dialect = true;
+	loader->dialect = dialect;
+}
+
+void loader_report(struct rule_loader *loader, const char *format, ...)
+{
+	char text[REPORT_BYTES_MOST];
+	va_list arguments;
+	va_start(arguments, format);
+	vsnprintf(text, sizeof text, format, arguments);
+	va_end(arguments);
+	for (char *at = text; *at; at++)
+		if ((uint8_t)*at < ' ' || *at == '\x7f')
+			*at = '?';
+	if (loader->report)
+		loader->report(loader->user, text);
+}
+
+static void skip(struct rule_loader *loader, const char *file, unsigned line, uint32_t sid,
+		 const char *reason)
+{
+	loader->refused++;
+	if (sid)
+		loader_report(loader, "%s:%u: sid %u: %s", file, line, sid, reason);
+	else
+		loader_report(loader, "%s:%u: %s", file, line, reason);
+}
+
+/* Works on the text, because a rule that is refused may not split into options. */
+static uint32_t sid_guess(struct builder *builder, const struct statement *statement)
+{
+	struct span value = statement_value(statement, "sid");
+	const char *text = builder_scratch(builder, value.data ? value : statement->text);
+	if (!value.data && (text = strstr(text, "sid:")))
+		text += strlen("sid:");
+	return text ? strtoul(text, NULL, 10) : 0;
+}
+
+/* Word processors and web pages turn the quotes around a value into U+201C and U+201D. */
+static bool has_curly_quotes(const struct statement *statement)
+{
+	for (size_t i = 0; i < statement->option_count; i++) {
+		struct span value = statement->options[i].value;
+		if (span_starts(value, SPAN("!")))
+			span_take(&value, 1);
+		if (span_starts(value, SPAN("\u201c")) || span_starts(value, SPAN("\u201d")))
+			return true;
+	}
+	return (statement->fault &&
+		memmem(statement->text.data, statement->text.len, "\u201d;", strlen("\u201d;")));
+}
+
+static struct entry *entry_get(struct rule_loader *loader, uint32_t gid, uint32_t sid)
+{
+	uint32_t id[] = { gid, sid };
+	void **slot = dictionary_slot(&loader->entry_by_id, (struct span){ (const uint8_t *)id, sizeof id });
+	if (!*slot) {
+		*slot = POOL_NEW(&loader->pool, struct entry);
+		loader->entries = heap_grow(loader->entries, loader->entry_count, sizeof(struct entry *));
+		loader->entries[loader->entry_count++] = *slot;
+	}
+	return *slot;
+}
+
+/* Of two rules with one sid the higher revision stays, or else the first. */
+static void rule_keep(struct rule_loader *loader, const struct rule *rule, enum rule_switch own_switch)
+{
+	struct entry *entry = entry_get(loader, rule->gid, rule->sid);
+	bool wins = !entry->has_rule || rule->rev > entry->rule.rev;
+	if (entry->has_rule) {
+		const struct rule *kept = wins ? rule : &entry->rule, *lost = wins ? &entry->rule : rule;
+		struct error error;
+		error_set(&error, "duplicate sid; revision %u at %s:%u is used", kept->rev, kept->file,
+			  kept->line);
+		skip(loader, lost->file, lost->line, lost->sid, error.text);
+	}
+	if (wins) {
+		entry->rule = *rule;
+		entry->has_rule = true;
+		entry->own_switch = own_switch;
+	}
+}
+
+static bool rule_read(struct rule_loader *loader, const struct statement *statement, struct rule *rule,
+		      struct error *error)
+{
+	struct builder *builder = loader->builder;
+	if (!builder_build(builder, statement, rule, error))
+		return false;
+	if (!rule->program)
+		loader->disabled++;
+	else if (builder->disabled)
+		rule_keep(loader, rule, SWITCH_OFF);
+	else
+		rule_keep(loader, rule, builder->enabled ? SWITCH_ON : SWITCH_UNSET);
+	return true;
+}
+
+/* A line of a states file: "block (gid:1; sid:105; enable;)". */
+static bool is_state(const struct statement *statement)
+{
+	size_t known = 0;
+	const char *const names[] = { "gid", "sid", "enable" };
+	for (size_t i = 0; i < COUNT_OF(names); i++)
+		known += statement_value(statement, names[i]).data != NULL;
+	return known == statement->option_count && action_named(span_trim(statement->header));
+}
+
+static bool state_number(struct builder *builder, struct span value, int64_t *number, struct error *error)
+{
+	return text_number(value.data ? builder_scratch(builder, value) : NULL, 1, UINT32_MAX, number, error);
+}
+
+static bool state_read(struct rule_loader *loader, const struct statement *statement, struct error *error)
+{
+	struct span gid_text = statement_value(statement, "gid"),
+		    enable = statement_value(statement, "enable");
+	int64_t gid = 1, sid;
+	if ((gid_text.data && !state_number(loader->builder, gid_text, &gid, error)) ||
+	    !state_number(loader->builder, statement_value(statement, "sid"), &sid, error))
+		return false;
+	const char *choice = enable.len ? builder_scratch(loader->builder, enable) : "yes";
+	if (!text_is(choice, "yes no inherit"))
+		return error_set(error, "enable: it must be yes, no or inherit");
+	struct entry *entry = entry_get(loader, gid, sid);
+	entry->action = action_named(span_trim(statement->header));
+	entry->policy_switch = text_is(choice, "no") ? SWITCH_OFF : SWITCH_ON;
+	loader->has_policy |= enable.data && text_is(choice, "yes");
+	return true;
+}
+
+bool loader_directive(struct rule_loader *loader, const char *file, const struct statement *statement,
+		      struct error *error)
+{
+	char *word = builder_scratch(loader->builder, statement->text);
+	char *rest = text_argument(word);
+	if (text_is(word, "var ipvar portvar")) {
+		char origin[ORIGIN_BYTES_MOST];
+		const char *value = text_argument(rest);
+		snprintf(origin, sizeof origin, "%s:%u", file, statement->line);
+		if (*value)
+			rule_loader_variable(loader, rest, value, origin);
+		return *value || error_set(error, "`%s` needs a name and a value", word);
+	}
+	if (text_is(word, "include"))
+		return loader_include(loader, file, text_unquote(rest), error);
+	const char *setting = text_next(&rest, ":");
+	if (text_is(word, "config") && rest && text_is(setting, "classification"))
+		return classes_add(&loader->shared, rest, error);
+	return error_set(error, "`%.40s` does not begin a rule", word);
+}
+
+static bool statement_read(struct rule_loader *loader, const struct statement *statement, struct rule *rule,
+			   struct error *error)
+{
+	if (has_curly_quotes(statement))
+		return error_set(error,
+				 "it has curly quotes, as word processors make them; use straight ones (\")");
+	if (statement->fault)
+		return error_set(error, "%s", statement->fault);
+	if (!statement->has_options || span_starts(statement->text, SPAN("config ")))
+		return loader_directive(loader, rule->file, statement, error);
+	return is_state(statement) ? state_read(loader, statement, error)
+				   : rule_read(loader, statement, rule, error);
+}
+
+void rule_loader_text(struct rule_loader *loader, const char *name, struct span text)
+{
+	enum dialect dialect =
+		loader->has_dialect ? loader->dialect : dialect_recognise(&loader->shared.keywords, text);
+	const char *file = pool_string(&loader->shared.storage->pool, name);
+	struct reader *reader = reader_create(text);
+	for (const struct statement *statement; (statement = reader_next(reader));) {
+		struct rule rule = { .dialect = dialect, .file = file, .line = statement->line };
+		struct error error;
+		if (!statement_read(loader, statement, &rule, &error))
+			skip(loader, file, statement->line, sid_guess(loader->builder, statement),
+			     error.text);
+	}
+	reader_destroy(reader);
+}

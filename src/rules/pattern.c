@@ -1,0 +1,169 @@
+/* Syntax as in pcre2pattern(3). Only the top level is searched for literals: groups and classes end a run. */
+#include "rules/pattern.h"
+
+#include <ctype.h>
+
+#include "match/regex.h"
+#include "rules/text.h"
+
+enum { NOT_LITERAL = -1 };
+
+struct study {
+	const char *at;
+	unsigned depth;
+	bool is_extended;
+	bool is_opaque; /* no literal is certain */
+	struct pattern_literal run;
+	struct pattern_facts *facts;
+};
+
+static void run_close(struct study *study)
+{
+	struct pattern_facts *facts = study->facts;
+	struct pattern_literal *place = &facts->literals[0];
+	if (study->run.len >= PATTERN_LITERAL_LEAST) {
+		for (size_t i = 1; i < PATTERN_LITERALS_MOST; i++)
+			if (facts->literals[i].len < place->len)
+				place = &facts->literals[i];
+		facts->literal_count += !place->len;
+		if (study->run.len > place->len)
+			*place = study->run;
+	}
+	study->run.len = 0;
+	study->run.at_start = false;
+}
+
+static int hex_escape_take(struct study *study)
+{
+	int value = 0;
+	for (int digits = 0; digits < 2 && hex_value(*study->at) >= 0; digits++)
+		value = value << 4 | hex_value(*study->at++);
+	study->is_opaque |= *study->at == '{' && study->at[-1] == 'x';
+	return value;
+}
+
+static int escape_take(struct study *study)
+{
+	static const char letters[] = "nrtfea", bytes[] = "\n\r\t\f\x1b\a";
+	char c = *study->at;
+	study->at += c != '\0';
+	if (!isalnum((uint8_t)c))
+		return (uint8_t)c;
+	if (c == 'x')
+		return hex_escape_take(study);
+	if (strchr(letters, c))
+		return bytes[strchr(letters, c) - letters];
+	study->facts->from_start |= c == 'A' || c == 'G';
+	study->facts->looks_at_end |= strchr("zZbB", c) != NULL;
+	if (isdigit((uint8_t)c))
+		study->at += strspn(study->at, "0123456789");
+	else if (!strchr("dDsSwWhHvVRbBAZzG", c))
+		study->is_opaque = true; /* it takes an argument, or quotes what follows */
+	return NOT_LITERAL;
+}
+
+static void class_skip(struct study *study)
+{
+	const char *at = study->at;
+	at += *at == '^';
+	at += *at == ']';
+	for (; *at && *at != ']'; at++) {
+		size_t name_len =
+			at[0] == '[' && at[1] == ':' ? strspn(at + 2, "^abcdefghijklmnopqrstuvwxyz") : 0;
+		if (name_len && !strncmp(at + 2 + name_len, ":]", 2))
+			at += name_len + 3;
+		else if (at[0] == '\\' && at[1])
+			study->is_opaque |= strchr("QEc", *++at) != NULL;
+	}
+	study->at = at + (*at != '\0');
+}
+
+static void group_enter(struct study *study)
+{
+	const char *at = study->at;
+	study->depth++;
+	study->is_opaque |= at[0] == '*' || (at[0] == '?' && (at[1] == '#' || at[1] == 'C'));
+	if (at[0] != '?')
+		return;
+	size_t option_len = strspn(at + 1, "imsxnJU^-");
+	study->facts->may_ignore_case |= memchr(at + 1, 'i', option_len) != NULL;
+	study->is_opaque |= memchr(at + 1, 'x', option_len) != NULL;
+	study->facts->looks_at_end |= at[1] == '!';
+	study->at += 1 + option_len;
+}
+
+/* Returns the one byte that the next item matches, if it is that simple. */
+static int item_take(struct study *study)
+{
+	uint8_t c = *study->at++;
+	switch (c) {
+	case '\\':
+		return escape_take(study);
+	case '[':
+		class_skip(study);
+		break;
+	case '(':
+		group_enter(study);
+		break;
+	case ')':
+		study->depth--;
+		break;
+	case '|':
+		study->is_opaque |= !study->depth;
+		break;
+	case '^':
+		study->facts->from_start = true;
+		break;
+	case '$':
+		study->facts->looks_at_end = true;
+		break;
+	case '.':
+		break;
+	default:
+		study->is_opaque |= study->is_extended && (is_blank(c) || c == '#' || c > '~');
+		return c;
+	}
+	return NOT_LITERAL;
+}
+
+/* Takes a quantifier if there is one. Later PCRE2 releases allow {,n} and blanks, so those count too. */
+static bool quantifier_take(struct study *study, bool *allows_none)
+{
+	const char *at = study->at;
+	if (*at == '{') {
+		size_t len = strspn(at + 1, "0123456789, ");
+		if (!len || at[1 + len] != '}')
+			return false;
+		*allows_none = at[1] < '1' || at[1] > '9';
+		at += len + 1;
+	} else if (*at && strchr("?*+", *at)) {
+		*allows_none = *at != '+';
+	} else {
+		return false;
+	}
+	at++;
+	study->at = at + (*at == '?' || *at == '+');
+	return true;
+}
+
+void pattern_study(const char *pattern, unsigned flags, struct pattern_facts *facts)
+{
+	struct study study = { .at = pattern, .is_extended = flags & REGEX_EXTENDED, .facts = facts };
+	*facts = (struct pattern_facts){ .from_start = flags & REGEX_ANCHORED,
+					 .may_ignore_case = flags & REGEX_NOCASE };
+	while (*study.at) {
+		bool is_leading_caret = study.at == pattern && *pattern == '^' && !(flags & REGEX_MULTILINE);
+		bool allows_none = false;
+		int byte = item_take(&study);
+		bool repeats = quantifier_take(&study, &allows_none);
+		bool counts = byte != NOT_LITERAL && !study.depth && !allows_none;
+		if (counts)
+			study.run.bytes[study.run.len++] = byte;
+		if (!counts || repeats || study.run.len == PATTERN_LITERAL_MOST)
+			run_close(&study);
+		study.run.at_start |= is_leading_caret && !repeats;
+	}
+	run_close(&study);
+	if (study.is_opaque)
+		facts->literal_count = 0;
+}

@@ -1,0 +1,22 @@
+/* What can be told of a regular expression from its text. Whatever is not understood yields no claim. */
+#pragma once
+
+#include "weir/bytes.h"
+
+enum { PATTERN_LITERALS_MOST = 4, PATTERN_LITERAL_LEAST = 3, PATTERN_LITERAL_MOST = 64 };
+
+struct pattern_facts {
+	bool from_start;   /* it has ^, \A or \G */
+	bool looks_at_end; /* more bytes could undo a match */
+	bool may_ignore_case;
+	size_t literal_count;
+	/* The longest runs of bytes that every match holds. */
+	struct pattern_literal {
+		uint8_t bytes[PATTERN_LITERAL_MOST];
+		size_t len;
+		bool at_start; /* it follows a leading ^ */
+	} literals[PATTERN_LITERALS_MOST];
+};
+
+/* `pattern` must have compiled. `flags` are enum regex_flag bits. */
+void pattern_study(const char *pattern, unsigned flags, struct pattern_facts *facts);

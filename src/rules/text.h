@@ -1,0 +1,66 @@
+/* The small syntaxes that many keywords share. Functions that take `char *` cut it up in place. */
+#pragma once
+
+#include "weir/protocol.h"
+
+#define BLANKS " \t\r\n"
+#define SPAN_ARGS(span) (int)(span).len, (const char *)(span).data
+
+static inline bool is_blank(int c)
+{
+	return c == ' ' || (c >= '\t' && c <= '\r');
+}
+
+static inline struct span span_of(const char *text)
+{
+	return (struct span){ (const uint8_t *)text, strlen(text) };
+}
+
+/* The value of a hexadecimal digit, or -1. */
+static inline int hex_value(uint8_t c)
+{
+	if (c >= '0' && c <= '9')
+		return c - '0';
+	c = ascii_lower(c);
+	return c >= 'a' && c <= 'f' ? c - 'a' + 10 : -1;
+}
+
+struct span span_trim(struct span span);
+/* Takes the next run of bytes that are not blank; empty at the end. */
+struct span span_word(struct span *rest);
+
+char *text_trim(char *text);
+/* Takes the next item up to one of `separators`, trimmed. NULL once there are no more. */
+char *text_next(char **rest, const char *separators);
+/* Cuts "name value" after the name, and returns the value, which may be empty. */
+char *text_argument(char *item);
+/* Removes a pair of quotes, if there is one. */
+char *text_unquote(char *text);
+/* Removes a leading `!`, and says whether there was one. */
+bool text_negated(char **text);
+/* The place of `word` among `choices`, which spaces separate, in any letter case; or -1. */
+int text_choice(const char *word, const char *choices);
+
+static inline bool text_is(const char *word, const char *choices)
+{
+	return text_choice(word, choices) >= 0;
+}
+
+/* Decimal, or hexadecimal after 0x. */
+bool text_number(const char *text, int64_t least, int64_t most, int64_t *number, struct error *error);
+
+/* A comparison, as the inclusive range that satisfies it. */
+struct range {
+	uint64_t least, most;
+	bool negated;
+};
+
+static inline bool range_has(const struct range *range, uint64_t value)
+{
+	return (value >= range->least && value <= range->most) != range->negated;
+}
+
+/* `sign` is one of = == != ! < <= > >=, or empty for equality. */
+bool range_compare(const char *sign, uint64_t value, struct range *range, struct error *error);
+/* Reads 5, !5, <5, >=5, 1<>9, 1<=>9, 1-9 and 10kb. `inclusive` says whether `<>` takes in its ends. */
+bool range_parse(char *text, enum dialect dialect, bool inclusive, struct range *range, struct error *error);
