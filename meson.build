@@ -24,6 +24,6 @@ core_dep = declare_dependency(link_with: core, include_directories: includes, de
 
 edge = static_library('weir-edge', edge_sources, dependencies: [core_dep, dpdk])
 edge_dep = declare_dependency(link_with: edge, dependencies: [core_dep, dpdk])
-weir = executable('weir', 'src/main.c', dependencies: edge_dep, install: true, build_by_default: false)
+weir = executable('weir', 'src/main.c', dependencies: edge_dep, install: true)
 
 subdir('tests')

@@ -1,6 +1,6 @@
 #include "match/bytes.h"
 
-#include "rules/text.h"
+#include "rules/syntax.h"
 
 /* Reads as strtoull() would. Returns the bytes used, or 0 if there is no number. */
 static size_t digits_read(struct span text, unsigned base, uint64_t *number)

@@ -80,15 +80,15 @@ static bool decode_test(const void *data, struct run *run)
 static bool decode_parse(struct builder *builder, char *value)
 {
 	struct base64 *base64 = BUILDER_NEW(builder, struct base64);
-	for (char *word; (word = text_next(&value, ","));) {
-		const char *argument = text_argument(word);
-		if (text_is(word, "relative"))
+	for (char *word; (word = syntax_next(&value, ","));) {
+		const char *argument = syntax_argument(word);
+		if (syntax_is(word, "relative"))
 			base64->relative = true;
-		else if (!text_is(word, "bytes offset"))
+		else if (!syntax_is(word, "bytes offset"))
 			return REFUSE(builder, "unknown word `%.40s`", word);
-		else if (!text_number(argument, 0, INT32_MAX,
-				      text_is(word, "bytes") ? &base64->bytes : &base64->offset,
-				      builder->error))
+		else if (!syntax_number(argument, 0, INT32_MAX,
+					syntax_is(word, "bytes") ? &base64->bytes : &base64->offset,
+					builder->error))
 			return false;
 	}
 	if (builder->decoding_count == DECODINGS_MOST)
@@ -158,10 +158,10 @@ static bool ber_parse(struct builder *builder, char *value)
 {
 	struct ber *ber = BUILDER_NEW(builder, struct ber);
 	int64_t type;
-	if (!text_number(text_next(&value, ","), 0, UINT8_MAX, &type, builder->error))
+	if (!syntax_number(syntax_next(&value, ","), 0, UINT8_MAX, &type, builder->error))
 		return false;
-	*ber = (struct ber){ type, text_is("ber_data", builder->keyword->names), value };
-	if (value && (ber->enters || !text_is(text_trim(value), "optional")))
+	*ber = (struct ber){ type, syntax_is("ber_data", builder->keyword->names), value };
+	if (value && (ber->enters || !syntax_is(syntax_trim(value), "optional")))
 		return REFUSE(builder, "unknown word `%.40s`", value);
 	return builder_option(builder, ber_test, ber, OPTION_RELATIVE | OPTION_MOVES);
 }

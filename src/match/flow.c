@@ -29,15 +29,15 @@ static bool flow_parse(struct builder *builder, char *value)
 	struct rule *rule = builder->rule;
 	const bool *fragments = NULL;
 	int choice;
-	for (const char *word; (word = text_next(&value, "," BLANKS));) {
-		if (text_is(word, "to_server from_client"))
+	for (const char *word; (word = syntax_next(&value, "," BLANKS));) {
+		if (syntax_is(word, "to_server from_client"))
 			rule->directions &= ON_TO_SERVER;
-		else if (text_is(word, "to_client from_server"))
+		else if (syntax_is(word, "to_client from_server"))
 			rule->directions &= ON_TO_CLIENT;
-		else if ((choice = text_choice(
+		else if ((choice = syntax_choice(
 				  word, "established not_established only_stream no_stream stateless")) >= 0)
 			rule->flags |= flags[choice];
-		else if ((choice = text_choice(word, "no_frag only_frag")) >= 0)
+		else if ((choice = syntax_choice(word, "no_frag only_frag")) >= 0)
 			fragments = &rebuilt[choice];
 		else
 			return REFUSE(builder, "unknown word `%.40s`", word);
@@ -83,17 +83,17 @@ static bool stream_size_parse(struct builder *builder, char *value)
 	struct stream_size *size = BUILDER_NEW(builder, struct stream_size);
 	bool is_snort3 = builder->rule->dialect == DIALECT_SNORT3;
 	const char *choices = is_snort3 ? "to_server to_client either both" : "client server either both";
-	char *first = text_trim(strsep(&value, ","));
+	char *first = syntax_trim(strsep(&value, ","));
 	char *range = is_snort3 ? first : value;
-	const char *side = !is_snort3 ? first : value ? text_trim(value) : "either";
-	int choice = text_choice(side, choices);
+	const char *side = !is_snort3 ? first : value ? syntax_trim(value) : "either";
+	int choice = syntax_choice(side, choices);
 	if (choice < 0 || !range)
 		return REFUSE(builder, "it needs a comparison, and one of: %s", choices);
 	char *comma = strchr(range, ',');
 	if (comma)
 		*comma = ' ';
 	size->sides = sides[choice];
-	size->needs_both = text_is(side, "both");
+	size->needs_both = syntax_is(side, "both");
 	return range_parse(range, builder->rule->dialect, false, &size->range, builder->error) &&
 	       builder_check(builder, stream_size_test, size);
 }
@@ -111,8 +111,8 @@ static bool service_test(const void *data, const struct match *match)
 static bool service_parse(struct builder *builder, char *value)
 {
 	struct service_check *check = BUILDER_NEW(builder, struct service_check);
-	check->negated = text_negated(&value);
-	check->services = text_is(value, "failed") ? BIT(0) : services_named(value);
+	check->negated = syntax_negated(&value);
+	check->services = syntax_is(value, "failed") ? BIT(0) : services_named(value);
 	if (!check->services)
 		return REFUSE(builder, "weir has no parser for the protocol `%.40s`", value);
 	builder->has_service_check = true;

@@ -106,7 +106,7 @@ static bool names_parse(struct builder *builder, struct flowbits *bits, char *na
 		return REFUSE(builder, "`|` is only for tests, and does not mix with `&`");
 	/* "isnotset,a|b" means that one is unset in Suricata, but that neither is set in Snort. */
 	bits->needs_all = !has_or || (is_suricata && bits->command == BIT_IS_NOT_SET);
-	for (const char *name; (name = text_next(&names, is_suricata ? "|" : "|&"));) {
+	for (const char *name; (name = syntax_next(&names, is_suricata ? "|" : "|&"));) {
 		if (bits->count == NAMES_MOST)
 			return REFUSE(builder, "it names more than %d bits", NAMES_MOST);
 		if (!builder_state(builder, KIND_BIT, name, bits->command < BIT_IS_SET, &ids[bits->count++]))
@@ -119,21 +119,21 @@ static bool names_parse(struct builder *builder, struct flowbits *bits, char *na
 static bool flowbits_parse(struct builder *builder, char *value)
 {
 	struct rule *rule = builder->rule;
-	const char *word = text_trim(strsep(&value, ","));
-	if (text_is(word, "noalert")) {
+	const char *word = syntax_trim(strsep(&value, ","));
+	if (syntax_is(word, "noalert")) {
 		rule->flags |= RULE_NO_ALERT;
 		return true;
 	}
-	char *names = text_next(&value, ",");
-	const char *group = text_next(&value, ",");
-	int command = text_choice(word, BIT_COMMANDS);
+	char *names = syntax_next(&value, ",");
+	const char *group = syntax_next(&value, ",");
+	int command = syntax_choice(word, BIT_COMMANDS);
 	if (command < 0 || !names || value || (command == BIT_SET_ALONE && !group))
 		return REFUSE(builder, "it must be noalert, or one of " BIT_COMMANDS " and a name");
 
 	struct flowbits *bits = BUILDER_NEW(builder, struct flowbits);
 	bits->command = command;
-	if (group && text_is(names, "any all"))
-		bits->needs_all = text_is(names, "all");
+	if (group && syntax_is(names, "any all"))
+		bits->needs_all = syntax_is(names, "all");
 	else if (!names_parse(builder, bits, names))
 		return false;
 	if (group)
@@ -192,9 +192,9 @@ static bool number_apply(const void *data, struct match *match)
 static bool flowint_parse(struct builder *builder, char *value)
 {
 	struct flowint *flowint = BUILDER_NEW(builder, struct flowint);
-	const char *name = text_next(&value, ","), *word = text_next(&value, ","),
-		   *operand = text_next(&value, ",");
-	int command = word ? text_choice(word, NUMBER_COMMANDS) : -1;
+	const char *name = syntax_next(&value, ","), *word = syntax_next(&value, ","),
+		   *operand = syntax_next(&value, ",");
+	int command = word ? syntax_choice(word, NUMBER_COMMANDS) : -1;
 	bool writes = command < NUMBER_IS_SET;
 	if (command < 0 || value || !operand == (writes || command >= NUMBER_EQUAL))
 		return REFUSE(builder,
@@ -204,7 +204,7 @@ static bool flowint_parse(struct builder *builder, char *value)
 	if (operand && (*operand < '0' || *operand > '9')) {
 		if (!builder_state(builder, KIND_NUMBER, operand, false, &flowint->other_id))
 			return false;
-	} else if (operand && !text_number(operand, 0, UINT32_MAX, &number, builder->error)) {
+	} else if (operand && !syntax_number(operand, 0, UINT32_MAX, &number, builder->error)) {
 		return false;
 	}
 	flowint->value = number;

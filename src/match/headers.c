@@ -108,7 +108,7 @@ static bool ipopts_parse(struct builder *builder, char *value)
 {
 	static const char names[] = "any eol nop rr ts sec lsrr lsrre esec satid ssrr";
 	static const int kinds[] = { ANY_OPTION, 0, 1, 7, 68, 130, 131, 132, 133, 136, 137 };
-	int choice = text_choice(value, names);
+	int choice = syntax_choice(value, names);
 	return choice >= 0 ? packet_check(builder, ipopts_test, &kinds[choice])
 			   : REFUSE(builder, "it must be one of: %s", names);
 }
@@ -145,10 +145,10 @@ static bool rpc_parse(struct builder *builder, char *value)
 {
 	struct rpc *rpc = BUILDER_NEW(builder, struct rpc);
 	for (size_t i = 0; i < COUNT_OF(rpc->wanted); i++) {
-		const char *text = text_next(&value, ",");
+		const char *text = syntax_next(&value, ",");
 		rpc->wanted[i] = ANY_NUMBER;
-		if ((!i || (text && !text_is(text, "*"))) &&
-		    !text_number(text, 0, UINT32_MAX, &rpc->wanted[i], builder->error))
+		if ((!i || (text && !syntax_is(text, "*"))) &&
+		    !syntax_number(text, 0, UINT32_MAX, &rpc->wanted[i], builder->error))
 			return false;
 	}
 	return value ? REFUSE(builder, "it takes a program, a version and a procedure")
@@ -189,7 +189,7 @@ static bool checksum_test(const void *data, const struct match *match)
 static bool checksum_parse(struct builder *builder, char *value)
 {
 	struct checksum *checksum = pool_copy(builder->pool, builder->keyword->data, sizeof *checksum);
-	int choice = text_choice(text_unquote(value), "invalid valid");
+	int choice = syntax_choice(syntax_unquote(value), "invalid valid");
 	checksum->wants_valid = choice > 0;
 	return choice >= 0 ? packet_check(builder, checksum_test, checksum)
 			   : REFUSE(builder, "it must be valid or invalid");

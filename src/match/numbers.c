@@ -143,8 +143,8 @@ static bool number_test(const void *data, const struct match *match)
 /* Puts its number in place of a name, which is never shorter. */
 static void name_resolve(char *value, const char *names)
 {
-	char *name = text_trim(value + strspn(value, "!<>="));
-	int place = text_choice(name, names);
+	char *name = syntax_trim(value + strspn(value, "!<>="));
+	int place = syntax_choice(name, names);
 	if (place < 0 || place % 2)
 		return;
 	struct span rest = span_of(names), number = { 0 };
@@ -160,7 +160,7 @@ static bool number_parse(struct builder *builder, char *value)
 	struct number_check *check = BUILDER_NEW(builder, struct number_check);
 	enum dialect dialect = builder->rule->dialect;
 	check->read = number->read;
-	value = text_unquote(value);
+	value = syntax_unquote(value);
 	name_resolve(value, number->names);
 	bool inclusive = dialect == DIALECT_SNORT2 && number->read == dsize_read;
 	if (!range_parse(value, dialect, inclusive, &check->range, builder->error))

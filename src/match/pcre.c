@@ -138,7 +138,7 @@ static char *captures_cut(char *text)
 			break;
 		*comma = ',';
 	}
-	return text_unquote(text_trim(text));
+	return syntax_unquote(syntax_trim(text));
 }
 
 /* Splits "/pattern/flags", or Snort's "m,pattern,flags". Returns the flags. */
@@ -176,9 +176,9 @@ static bool pcre_add(struct builder *builder, struct pcre *pcre, const char *pat
 static bool pcre_parse(struct builder *builder, char *value)
 {
 	struct pcre *pcre = BUILDER_NEW(builder, struct pcre);
-	pcre->negated = text_negated(&value);
-	char *pattern = captures_cut(text_unquote(value));
-	pcre->negated |= text_negated(&pattern);
+	pcre->negated = syntax_negated(&value);
+	char *pattern = captures_cut(syntax_unquote(value));
+	pcre->negated |= syntax_negated(&pattern);
 	const char *flags = pattern_cut(&pattern, builder->rule->dialect);
 	return flags ? pcre_add(builder, pcre, pattern, flags)
 		     : REFUSE(builder, "it must read \"/pattern/flags\"");
@@ -192,12 +192,12 @@ static bool regex_parse(struct builder *builder, char *value)
 	if (*value != '"' || rest == value)
 		return REFUSE(builder, "the pattern must be in quotes");
 	*rest++ = '\0';
-	for (const char *word; (word = text_next(&rest, ","));) {
-		int choice = text_choice(word, "nocase dotall multiline relative fast_pattern");
+	for (const char *word; (word = syntax_next(&rest, ","));) {
+		int choice = syntax_choice(word, "nocase dotall multiline relative fast_pattern");
 		if (choice < 0)
 			return REFUSE(builder, "unknown modifier `%.40s`", word);
 		pcre->flags |= flags[choice];
-		pcre->relative |= text_is(word, "relative");
+		pcre->relative |= syntax_is(word, "relative");
 	}
 	const char *letters = *pattern == '/' ? pattern_cut(&pattern, DIALECT_SNORT3) : NULL;
 	return pcre_add(builder, pcre, pattern, letters ? letters : "");

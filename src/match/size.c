@@ -52,7 +52,7 @@ static bool size_add(struct builder *builder, const struct source *source, char 
 static bool bsize_parse(struct builder *builder, char *value)
 {
 	char *range = strsep(&value, ",");
-	if (value && !text_is(text_trim(value), "relative"))
+	if (value && !syntax_is(syntax_trim(value), "relative"))
 		return REFUSE(builder, "only `relative` may follow the length");
 	return size_add(builder, NULL, range, value);
 }
@@ -60,8 +60,8 @@ static bool bsize_parse(struct builder *builder, char *value)
 static bool urilen_parse(struct builder *builder, char *value)
 {
 	char *range = strsep(&value, ",");
-	int is_raw =
-		value ? text_choice(text_trim(value), "norm raw") : builder->rule->dialect == DIALECT_SNORT2;
+	int is_raw = value ? syntax_choice(syntax_trim(value), "norm raw")
+			   : builder->rule->dialect == DIALECT_SNORT2;
 	if (is_raw < 0)
 		return REFUSE(builder, "only `norm` or `raw` may follow the length");
 	const struct source *source = field_source_named(builder, is_raw ? "http.uri.raw" : "http.uri");
@@ -92,14 +92,14 @@ static bool isdataat_parse(struct builder *builder, char *value)
 {
 	struct data_at *test = BUILDER_NEW(builder, struct data_at);
 	bool is_raw = false;
-	test->negated = text_negated(&value);
-	if (!builder_operand(builder, text_next(&value, ","), 0, INT32_MAX, &test->offset))
+	test->negated = syntax_negated(&value);
+	if (!builder_operand(builder, syntax_next(&value, ","), 0, INT32_MAX, &test->offset))
 		return false;
-	for (const char *word; (word = text_next(&value, ","));) {
-		if (!text_is(word, "relative rawbytes"))
+	for (const char *word; (word = syntax_next(&value, ","));) {
+		if (!syntax_is(word, "relative rawbytes"))
 			return REFUSE(builder, "unknown word `%.40s`", word);
-		test->relative |= text_is(word, "relative");
-		is_raw |= text_is(word, "rawbytes") && builder->rule->dialect == DIALECT_SNORT2;
+		test->relative |= syntax_is(word, "relative");
+		is_raw |= syntax_is(word, "rawbytes") && builder->rule->dialect == DIALECT_SNORT2;
 	}
 	/* Suricata counts a relative offset from 1, and every other from 0. */
 	test->extra = !test->relative || builder->rule->dialect != DIALECT_SURICATA;

@@ -66,15 +66,15 @@ enum threshold_result match_threshold(const struct rule *rule, struct match *mat
 static bool word_parse(struct builder *builder, struct threshold *threshold, const char *word,
 		       const char *argument)
 {
-	if (text_is(word, "count"))
-		return text_number(argument, 1, TALLY_COUNT_MOST - 1, &threshold->count, builder->error);
-	if (text_is(word, "seconds"))
-		return text_number(argument, 0, UINT32_MAX, &threshold->seconds, builder->error);
-	if (text_is(word, "track"))
-		return (threshold->track = text_choice(argument, TRACK_KINDS)) >= 0 ||
+	if (syntax_is(word, "count"))
+		return syntax_number(argument, 1, TALLY_COUNT_MOST - 1, &threshold->count, builder->error);
+	if (syntax_is(word, "seconds"))
+		return syntax_number(argument, 0, UINT32_MAX, &threshold->seconds, builder->error);
+	if (syntax_is(word, "track"))
+		return (threshold->track = syntax_choice(argument, TRACK_KINDS)) >= 0 ||
 		       REFUSE(builder, "`track` takes one of " TRACK_KINDS);
-	if (text_is(word, "type") && threshold->type != TYPE_DETECTION)
-		return (threshold->type = text_choice(argument, THRESHOLD_TYPES)) >= 0 ||
+	if (syntax_is(word, "type") && threshold->type != TYPE_DETECTION)
+		return (threshold->type = syntax_choice(argument, THRESHOLD_TYPES)) >= 0 ||
 		       REFUSE(builder, "`type` takes one of " THRESHOLD_TYPES);
 	return REFUSE(builder, "unknown word `%.40s`", word);
 }
@@ -86,8 +86,8 @@ static bool rate_parse(struct builder *builder, char *value, int type, const str
 	if (*place)
 		return REFUSE(builder, "the rule has two");
 	*place = threshold;
-	for (char *word; (word = text_next(&value, ","));)
-		if (!word_parse(builder, threshold, word, text_argument(word)))
+	for (char *word; (word = syntax_next(&value, ","));)
+		if (!word_parse(builder, threshold, word, syntax_argument(word)))
 			return false;
 	if (threshold->type < 0 || threshold->track < 0 || threshold->count < 0 || threshold->seconds < 0)
 		return REFUSE(builder, "it needs %strack, count and seconds", type < 0 ? "type, " : "");

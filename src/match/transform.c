@@ -198,7 +198,7 @@ static bool plain_parse(struct builder *builder, char *value)
 
 static bool xor_parse(struct builder *builder, char *value)
 {
-	const char *digits = text_unquote(value);
+	const char *digits = syntax_unquote(value);
 	size_t len = strlen(digits) / 2;
 	uint8_t *key = pool_alloc(builder->pool, len);
 	if (!len || strspn(digits, "0123456789abcdefABCDEF") != 2 * len || digits[2 * len])
@@ -210,7 +210,7 @@ static bool xor_parse(struct builder *builder, char *value)
 
 static bool regex_parse(struct builder *builder, char *value)
 {
-	const char *pattern = text_unquote(value);
+	const char *pattern = syntax_unquote(value);
 	struct regex *regex = regex_get(builder, pattern, 0);
 	if (!regex || !regex_prepare(regex, REGEX_WHOLE, builder->error))
 		return false;

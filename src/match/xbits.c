@@ -49,11 +49,11 @@ static bool xbit_apply(const void *data, struct match *match)
 
 static bool word_parse(struct builder *builder, struct xbit *xbit, char *word)
 {
-	const char *argument = text_argument(word);
-	if (text_is(word, "expire"))
-		return text_number(argument, 1, UINT32_MAX, &xbit->seconds, builder->error);
-	xbit->track = text_is(word, "track") ? text_choice(argument, "ip_src ip_dst ip_pair")
-					     : text_choice(word, "src dst");
+	const char *argument = syntax_argument(word);
+	if (syntax_is(word, "expire"))
+		return syntax_number(argument, 1, UINT32_MAX, &xbit->seconds, builder->error);
+	xbit->track = syntax_is(word, "track") ? syntax_choice(argument, "ip_src ip_dst ip_pair")
+					       : syntax_choice(word, "src dst");
 	return xbit->track >= 0 ||
 	       REFUSE(builder, "it tracks ip_src, ip_dst or ip_pair; hostbits takes src or dst");
 }
@@ -61,19 +61,19 @@ static bool word_parse(struct builder *builder, struct xbit *xbit, char *word)
 static bool xbit_parse(struct builder *builder, char *value)
 {
 	struct xbit *xbit = BUILDER_NEW(builder, struct xbit);
-	const char *command = text_trim(strsep(&value, ","));
-	if (text_is(command, "noalert")) {
+	const char *command = syntax_trim(strsep(&value, ","));
+	if (syntax_is(command, "noalert")) {
 		builder->rule->flags |= RULE_NO_ALERT;
 		return true;
 	}
 	xbit->seconds = *(const int *)builder->keyword->data;
-	xbit->command = text_choice(command, XBIT_COMMANDS);
+	xbit->command = syntax_choice(command, XBIT_COMMANDS);
 	if (xbit->command < 0)
 		return REFUSE(builder, "it must begin with noalert or one of " XBIT_COMMANDS);
-	if (!builder_state(builder, KIND_XBIT, text_next(&value, ","), xbit->command < XBIT_IS_SET,
+	if (!builder_state(builder, KIND_XBIT, syntax_next(&value, ","), xbit->command < XBIT_IS_SET,
 			   &xbit->id))
 		return false;
-	for (char *word; (word = text_next(&value, ","));)
+	for (char *word; (word = syntax_next(&value, ","));)
 		if (!word_parse(builder, xbit, word))
 			return false;
 	if (xbit->command < XBIT_IS_SET)

@@ -126,7 +126,7 @@ bool builder_operand(struct builder *builder, const char *text, int64_t least, i
 {
 	*operand = (struct operand){ 0 };
 	if (!text || (!isalpha((uint8_t)text[0]) && text[0] != '_'))
-		return text_number(text, least, most, &operand->value, builder->error);
+		return syntax_number(text, least, most, &operand->value, builder->error);
 	for (unsigned slot = builder->variable_count; slot--;) {
 		if (!strcmp(builder->variable_names[slot], text)) {
 			operand->variable = slot + 1;

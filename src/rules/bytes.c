@@ -55,7 +55,7 @@ static bool math_word_parse(struct reading *reading, int word, const char *argum
 	case OFFSET:
 		return offset_parse(builder, argument, &option->offset);
 	case OPER:
-		option->sign = text_choice(argument, BYTE_MATH_SIGNS);
+		option->sign = syntax_choice(argument, BYTE_MATH_SIGNS);
 		return option->sign >= 0 || REFUSE(builder, "`oper` must be one of " BYTE_MATH_SIGNS);
 	case RVALUE:
 		return value_parse(builder, argument, &option->operand);
@@ -69,15 +69,15 @@ static bool number_word_parse(struct reading *reading, const char *word, const c
 {
 	struct byte_option *option = reading->option;
 	int64_t number = ALIGN_DEFAULT;
-	bool is_align = text_is(word, "align");
-	if (text_is(word, "post_offset"))
+	bool is_align = syntax_is(word, "align");
+	if (syntax_is(word, "post_offset"))
 		return offset_parse(reading->builder, argument, &option->operand);
-	if ((*argument || !is_align) &&
-	    !text_number(argument, 1, is_align ? ALIGN_DEFAULT : INT64_MAX, &number, reading->builder->error))
+	if ((*argument || !is_align) && !syntax_number(argument, 1, is_align ? ALIGN_DEFAULT : INT64_MAX,
+						       &number, reading->builder->error))
 		return error_prefix(reading->builder->error, "%s: ", word);
 	if (is_align)
 		option->align = number == 3 ? ALIGN_DEFAULT : number;
-	else if (text_is(word, "bitmask"))
+	else if (syntax_is(word, "bitmask"))
 		option->bitmask = number;
 	else
 		option->multiplier = number;
@@ -89,17 +89,17 @@ static bool plain_word_parse(struct reading *reading, const char *word)
 	static const uint8_t bases[] = { 8, 10, 16 };
 	struct byte_option *option = reading->option;
 	int choice;
-	if (text_is(word, "relative"))
+	if (syntax_is(word, "relative"))
 		option->relative = true;
-	else if (text_is(word, "string"))
+	else if (syntax_is(word, "string"))
 		option->is_string = true;
-	else if ((choice = text_choice(word, "oct dec hex")) >= 0)
+	else if ((choice = syntax_choice(word, "oct dec hex")) >= 0)
 		option->base = bases[choice];
-	else if ((choice = text_choice(word, "big little dce")) >= 0)
+	else if ((choice = syntax_choice(word, "big little dce")) >= 0)
 		option->order = choice;
-	else if ((choice = text_choice(word, "from_beginning from_end")) >= 0)
+	else if ((choice = syntax_choice(word, "from_beginning from_end")) >= 0)
 		option->origin = ORIGIN_BEGINNING + choice;
-	else if (!text_is(word, "endian"))
+	else if (!syntax_is(word, "endian"))
 		return REFUSE(reading->builder, "unknown word `%.40s`", word);
 	return true;
 }
@@ -107,15 +107,15 @@ static bool plain_word_parse(struct reading *reading, const char *word)
 static bool words_parse(struct reading *reading, char *text, const char *allowed)
 {
 	struct byte_option *option = reading->option;
-	for (char *word; (word = text_next(&text, ","));) {
-		const char *argument = text_argument(word);
-		int math_word = text_choice(word, "bytes offset oper rvalue result");
+	for (char *word; (word = syntax_next(&text, ","));) {
+		const char *argument = syntax_argument(word);
+		int math_word = syntax_choice(word, "bytes offset oper rvalue result");
 		bool ok;
-		if (!text_is(word, allowed))
+		if (!syntax_is(word, allowed))
 			ok = REFUSE(reading->builder, "unknown word `%.40s`", word);
 		else if (math_word >= 0)
 			ok = math_word_parse(reading, math_word, argument);
-		else if (text_is(word, "bitmask multiplier align post_offset"))
+		else if (syntax_is(word, "bitmask multiplier align post_offset"))
 			ok = number_word_parse(reading, word, argument);
 		else /* "endian little" and "string hex" are two plain words */
 			ok = plain_word_parse(reading, word) &&
@@ -152,22 +152,23 @@ static bool test_parse(struct builder *builder, char *value)
 {
 	struct reading reading = reading_begin(builder, 0);
 	struct byte_option *option = reading.option;
-	if (!size_parse(builder, text_next(&value, ","), &option->size))
+	if (!size_parse(builder, syntax_next(&value, ","), &option->size))
 		return false;
-	char *sign = text_next(&value, ",");
-	option->negated = sign && text_negated(&sign);
-	option->sign = sign ? text_choice(*sign && !text_is(sign, "==") ? sign : "=", BYTE_TEST_SIGNS) : -1;
+	char *sign = syntax_next(&value, ",");
+	option->negated = sign && syntax_negated(&sign);
+	option->sign =
+		sign ? syntax_choice(*sign && !syntax_is(sign, "==") ? sign : "=", BYTE_TEST_SIGNS) : -1;
 	if (option->sign < 0)
 		return REFUSE(builder, "the comparison must be one of " BYTE_TEST_SIGNS ", perhaps after !");
-	return value_parse(builder, text_next(&value, ","), &option->operand) &&
-	       offset_parse(builder, text_next(&value, ","), &option->offset) &&
+	return value_parse(builder, syntax_next(&value, ","), &option->operand) &&
+	       offset_parse(builder, syntax_next(&value, ","), &option->offset) &&
 	       words_parse(&reading, value, TEST_WORDS) && reading_end(&reading, byte_test_run, 0);
 }
 
 static bool place_parse(struct reading *reading, char **value)
 {
-	return size_parse(reading->builder, text_next(value, ","), &reading->option->size) &&
-	       offset_parse(reading->builder, text_next(value, ","), &reading->option->offset);
+	return size_parse(reading->builder, syntax_next(value, ","), &reading->option->size) &&
+	       offset_parse(reading->builder, syntax_next(value, ","), &reading->option->offset);
 }
 
 static bool jump_parse(struct builder *builder, char *value)
@@ -182,7 +183,7 @@ static bool extract_parse(struct builder *builder, char *value)
 	struct reading reading = reading_begin(builder, 10);
 	if (!place_parse(&reading, &value))
 		return false;
-	const char *name = text_next(&value, ",");
+	const char *name = syntax_next(&value, ",");
 	if (!words_parse(&reading, value, EXTRACT_WORDS))
 		return false;
 	struct draft *draft = reading_end(&reading, byte_extract_run, OPTION_MOVES | OPTION_DEFINES);

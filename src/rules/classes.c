@@ -68,15 +68,16 @@ void classes_preset(struct builder_shared *shared)
 
 bool classes_add(struct builder_shared *shared, char *text, struct error *error)
 {
-	const char *name = text_next(&text, ",");
+	const char *name = syntax_next(&text, ",");
 	char *comma = text ? strrchr(text, ',') : NULL;
 	int64_t priority;
 	if (!name || !comma)
 		return error_set(error, "a classification must read: name,description,priority");
 	*comma = '\0';
-	if (!text_number(text_trim(comma + 1), 0, UINT32_MAX, &priority, error))
+	if (!syntax_number(syntax_trim(comma + 1), 0, UINT32_MAX, &priority, error))
 		return false;
-	class_set(shared, name,
-		  &(struct classification){ pool_string(&shared->storage->pool, text_trim(text)), priority });
+	class_set(
+		shared, name,
+		&(struct classification){ pool_string(&shared->storage->pool, syntax_trim(text)), priority });
 	return true;
 }

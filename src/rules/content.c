@@ -44,7 +44,7 @@ static bool bytes_read(struct builder *builder, char **text, struct span *bytes)
 		*out++ = *at;
 	}
 	*bytes = (struct span){ start, out - start };
-	*text = text_trim(end + 1);
+	*text = syntax_trim(end + 1);
 	return (bytes->len && bytes->len <= CONTENT_BYTES_MOST) ||
 	       REFUSE(builder, "it must hold 1 to %d bytes", CONTENT_BYTES_MOST);
 }
@@ -111,7 +111,7 @@ static bool content_survey(struct draft *draft, struct survey *survey)
 static struct content *content_add(struct builder *builder, unsigned chain, char **value)
 {
 	struct content *content = BUILDER_NEW(builder, struct content);
-	content->negated = text_negated(value);
+	content->negated = syntax_negated(value);
 	if (!bytes_read(builder, value, &content->bytes))
 		return NULL;
 	unsigned traits = content->negated ? 0 : OPTION_MOVES | OPTION_SEARCHES;
@@ -155,16 +155,16 @@ static bool suboptions_parse(struct builder *builder, struct content *content, c
 	if (*text && (*text != ',' || builder->rule->dialect != DIALECT_SNORT3))
 		return REFUSE(builder,
 			      "text follows the closing quote; if this is a Snort 3 rule, see --dialect");
-	for (char *name; (name = text_next(&text, ","));) {
-		const char *argument = text_argument(name);
-		int bound = text_choice(name, "offset depth distance within");
+	for (char *name; (name = syntax_next(&text, ","));) {
+		const char *argument = syntax_argument(name);
+		int bound = syntax_choice(name, "offset depth distance within");
 		if (bound >= 0 && !bound_set(builder, bound, argument))
 			return error_prefix(builder->error, "%s: ", name);
 		if (bound < 0 &&
-		    !text_is(name, "nocase fast_pattern fast_pattern_offset fast_pattern_length"))
+		    !syntax_is(name, "nocase fast_pattern fast_pattern_offset fast_pattern_length"))
 			return REFUSE(builder, "unknown modifier `%.40s`", name);
-		content->nocase |= text_is(name, "nocase");
-		content->fast_pattern |= text_is(name, "fast_pattern");
+		content->nocase |= syntax_is(name, "nocase");
+		content->fast_pattern |= syntax_is(name, "fast_pattern");
 	}
 	return true;
 }
@@ -207,7 +207,7 @@ static bool fileext_parse(struct builder *builder, char *value)
 
 static bool bound_parse(struct builder *builder, char *value)
 {
-	return bound_set(builder, *(const enum content_bound *)builder->keyword->data, text_unquote(value));
+	return bound_set(builder, *(const enum content_bound *)builder->keyword->data, syntax_unquote(value));
 }
 
 static bool nocase_parse(struct builder *builder, char *value)
@@ -245,11 +245,11 @@ static bool fast_pattern_parse(struct builder *builder, char *value)
 	if (!content)
 		return false;
 	content->fast_pattern = true;
-	content->nocase |= text_is(value, "only") && builder->rule->dialect == DIALECT_SNORT2;
+	content->nocase |= syntax_is(value, "only") && builder->rule->dialect == DIALECT_SNORT2;
 	int64_t part;
-	return !*value || text_is(value, "only") ||
-	       (text_number(text_next(&value, ","), 0, UINT16_MAX, &part, builder->error) &&
-		text_number(value ? text_trim(value) : NULL, 0, UINT16_MAX, &part, builder->error));
+	return !*value || syntax_is(value, "only") ||
+	       (syntax_number(syntax_next(&value, ","), 0, UINT16_MAX, &part, builder->error) &&
+		syntax_number(value ? syntax_trim(value) : NULL, 0, UINT16_MAX, &part, builder->error));
 }
 
 static bool rawbytes_parse(struct builder *builder, char *value)

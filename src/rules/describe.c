@@ -12,7 +12,7 @@ enum { TAG_PACKETS_DEFAULT = 256, SHARED_OBJECT_GID = 3, TAG_BYTES_PER_PACKET = 
 
 static bool message_parse(struct builder *builder, char *value)
 {
-	char *message = pool_string(builder->pool, text_unquote(value));
+	char *message = pool_string(builder->pool, syntax_unquote(value));
 	char *out = message;
 	for (const char *at = message; *at; at++) {
 		if (at[0] == '\\' && at[1] && strchr("\\\";:", at[1]))
@@ -27,7 +27,7 @@ static bool message_parse(struct builder *builder, char *value)
 static bool u32_parse(struct builder *builder, char *value, int64_t least, uint32_t *member)
 {
 	int64_t number;
-	if (!text_number(text_unquote(value), least, UINT32_MAX, &number, builder->error))
+	if (!syntax_number(syntax_unquote(value), least, UINT32_MAX, &number, builder->error))
 		return false;
 	*member = number;
 	return true;
@@ -75,8 +75,8 @@ static bool classtype_parse(struct builder *builder, char *value)
 /* A service that weir has no parser for is never recognised, so the rule's ports decide, as in Snort. */
 static bool service_parse(struct builder *builder, char *value)
 {
-	for (char *name; (name = text_next(&value, ","));)
-		builder->named_services |= services_named(text_unquote(name));
+	for (char *name; (name = syntax_next(&value, ","));)
+		builder->named_services |= services_named(syntax_unquote(name));
 	return true;
 }
 
@@ -84,8 +84,8 @@ static bool metadata_parse(struct builder *builder, char *value)
 {
 	struct rule *rule = builder->rule;
 	char *rest = pool_string(builder->pool, value);
-	for (char *key; (key = text_next(&rest, ","));) {
-		char *text = text_argument(key);
+	for (char *key; (key = syntax_next(&rest, ","));) {
+		char *text = syntax_argument(key);
 		if (rule->metadata_count == METADATA_MOST)
 			return REFUSE(builder, "it has more than %d entries", METADATA_MOST);
 		if (!strcmp(key, "engine") && !strcmp(text, "shared"))
@@ -101,7 +101,7 @@ static bool metadata_parse(struct builder *builder, char *value)
 
 static bool target_parse(struct builder *builder, char *value)
 {
-	builder->rule->target = text_is(value, "dst_ip") ? 2 : 1 + text_choice(value, "src_ip dest_ip");
+	builder->rule->target = syntax_is(value, "dst_ip") ? 2 : 1 + syntax_choice(value, "src_ip dest_ip");
 	return builder->rule->target || REFUSE(builder, "it must be src_ip or dest_ip");
 }
 
@@ -109,24 +109,25 @@ static bool target_parse(struct builder *builder, char *value)
 static bool tag_parse(struct builder *builder, char *value)
 {
 	struct rule *rule = builder->rule;
-	const char *word = text_next(&value, ",");
-	if (!word || !text_is(word, "session host host_src host_dst"))
+	const char *word = syntax_next(&value, ",");
+	if (!word || !syntax_is(word, "session host host_src host_dst"))
 		return REFUSE(builder, "it must begin with session or host");
-	while ((word = text_next(&value, "," BLANKS))) {
-		if (text_is(word, "src dst exclusive"))
+	while ((word = syntax_next(&value, "," BLANKS))) {
+		if (syntax_is(word, "src dst exclusive"))
 			continue;
-		const char *other = text_next(&value, "," BLANKS);
-		bool unit_first = text_is(word, "packets seconds bytes");
+		const char *other = syntax_next(&value, "," BLANKS);
+		bool unit_first = syntax_is(word, "packets seconds bytes");
 		const char *unit = unit_first ? word : other;
 		int64_t count;
-		if (!text_number(unit_first ? other : word, 0, UINT32_MAX, &count, builder->error))
+		if (!syntax_number(unit_first ? other : word, 0, UINT32_MAX, &count, builder->error))
 			return false;
-		if (!unit || !text_is(unit, "packets seconds bytes"))
+		if (!unit || !syntax_is(unit, "packets seconds bytes"))
 			return REFUSE(builder, "it counts packets, seconds or bytes");
-		if (text_is(unit, "seconds"))
+		if (syntax_is(unit, "seconds"))
 			rule->tag_seconds = count;
 		else
-			rule->tag_packets = text_is(unit, "bytes") ? count / TAG_BYTES_PER_PACKET + 1 : count;
+			rule->tag_packets =
+				syntax_is(unit, "bytes") ? count / TAG_BYTES_PER_PACKET + 1 : count;
 	}
 	if (!rule->tag_packets && !rule->tag_seconds)
 		rule->tag_packets = TAG_PACKETS_DEFAULT;
@@ -141,10 +142,10 @@ static bool flag_parse(struct builder *builder, char *value)
 
 static bool enable_parse(struct builder *builder, char *value)
 {
-	if (*value && !text_is(value, "yes no inherit"))
+	if (*value && !syntax_is(value, "yes no inherit"))
 		return REFUSE(builder, "it must be yes, no or inherit");
-	builder->enabled = !*value || text_is(value, "yes");
-	builder->disabled = text_is(value, "no");
+	builder->enabled = !*value || syntax_is(value, "yes");
+	builder->disabled = syntax_is(value, "no");
 	return true;
 }
 
@@ -164,9 +165,10 @@ static bool version_fits(struct builder *builder, char *text, bool *fits)
 		memcpy(sign, text, sign_len);
 		text += sign_len;
 		int64_t parts[3] = { 0 };
-		char *version = text_next(&text, BLANKS);
+		char *version = syntax_next(&text, BLANKS);
 		for (size_t i = 0; i < COUNT_OF(parts) && (!i || version); i++)
-			if (!text_number(text_next(&version, "."), 0, UINT16_MAX, &parts[i], builder->error))
+			if (!syntax_number(syntax_next(&version, "."), 0, UINT16_MAX, &parts[i],
+					   builder->error))
 				return false;
 		struct range range;
 		if (!range_compare(sign, VERSION(parts[0], parts[1], parts[2]), &range, builder->error))
@@ -180,20 +182,20 @@ static bool version_fits(struct builder *builder, char *text, bool *fits)
 
 bool requirement_parse(struct builder *builder, char *value)
 {
-	for (char *item; (item = text_next(&value, ","));) {
+	for (char *item; (item = syntax_next(&value, ","));) {
 		bool met = false, fits;
 		if (span_starts(span_of(item), SPAN("version"))) {
 			item += strlen("version");
-			for (char *choice; (choice = text_next(&item, "|")); met |= fits)
+			for (char *choice; (choice = syntax_next(&item, "|")); met |= fits)
 				if (!version_fits(builder, choice, &fits))
 					return false;
 		} else {
-			const char *name = text_argument(item);
+			const char *name = syntax_argument(item);
 			const struct meaning *meaning =
 				keywords_find(&builder->shared->keywords, span_of(name));
 			const struct keyword *own = meaning ? meaning->keyword[DIALECT_SURICATA] : NULL;
-			met = (text_is(item, "keyword") && meaning && (!own || own->parse)) ||
-			      (text_is(item, "feature") && text_is(name, "ja3"));
+			met = (syntax_is(item, "keyword") && meaning && (!own || own->parse)) ||
+			      (syntax_is(item, "feature") && syntax_is(name, "ja3"));
 		}
 		builder->disabled |= !met;
 	}

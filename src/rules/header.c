@@ -100,7 +100,7 @@ static bool protocol_parse(struct builder *builder, struct span word)
 		return true;
 	}
 	char *name = builder_scratch(builder, word);
-	if (rule->dialect == DIALECT_SNORT3 && text_is(name, "file"))
+	if (rule->dialect == DIALECT_SNORT3 && syntax_is(name, "file"))
 		return field_select_named(builder, "file.data");
 	rule->services = services_named(name);
 	return rule->services || REFUSE(builder, "weir has no parser for the protocol `%.40s`", name);

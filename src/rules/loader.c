@@ -183,7 +183,8 @@ static bool is_state(const struct statement *statement)
 
 static bool state_number(struct builder *builder, struct span value, int64_t *number, struct error *error)
 {
-	return text_number(value.data ? builder_scratch(builder, value) : NULL, 1, UINT32_MAX, number, error);
+	return syntax_number(value.data ? builder_scratch(builder, value) : NULL, 1, UINT32_MAX, number,
+			     error);
 }
 
 static bool state_read(struct rule_loader *loader, const struct statement *statement, struct error *error)
@@ -195,12 +196,12 @@ static bool state_read(struct rule_loader *loader, const struct statement *state
 	    !state_number(loader->builder, statement_value(statement, "sid"), &sid, error))
 		return false;
 	const char *choice = enable.len ? builder_scratch(loader->builder, enable) : "yes";
-	if (!text_is(choice, "yes no inherit"))
+	if (!syntax_is(choice, "yes no inherit"))
 		return error_set(error, "enable: it must be yes, no or inherit");
 	struct entry *entry = entry_get(loader, gid, sid);
 	entry->action = action_named(span_trim(statement->header));
-	entry->policy_switch = text_is(choice, "no") ? SWITCH_OFF : SWITCH_ON;
-	loader->has_policy |= enable.data && text_is(choice, "yes");
+	entry->policy_switch = syntax_is(choice, "no") ? SWITCH_OFF : SWITCH_ON;
+	loader->has_policy |= enable.data && syntax_is(choice, "yes");
 	return true;
 }
 
@@ -208,19 +209,19 @@ bool loader_directive(struct rule_loader *loader, const char *file, const struct
 		      struct error *error)
 {
 	char *word = builder_scratch(loader->builder, statement->text);
-	char *rest = text_argument(word);
-	if (text_is(word, "var ipvar portvar")) {
+	char *rest = syntax_argument(word);
+	if (syntax_is(word, "var ipvar portvar")) {
 		char origin[ORIGIN_BYTES_MOST];
-		const char *value = text_argument(rest);
+		const char *value = syntax_argument(rest);
 		snprintf(origin, sizeof origin, "%s:%u", file, statement->line);
 		if (*value)
 			rule_loader_variable(loader, rest, value, origin);
 		return *value || error_set(error, "`%s` needs a name and a value", word);
 	}
-	if (text_is(word, "include"))
-		return loader_include(loader, file, text_unquote(rest), error);
-	const char *setting = text_next(&rest, ":");
-	if (text_is(word, "config") && rest && text_is(setting, "classification"))
+	if (syntax_is(word, "include"))
+		return loader_include(loader, file, syntax_unquote(rest), error);
+	const char *setting = syntax_next(&rest, ":");
+	if (syntax_is(word, "config") && rest && syntax_is(setting, "classification"))
 		return classes_add(&loader->shared, rest, error);
 	return error_set(error, "`%.40s` does not begin a rule", word);
 }

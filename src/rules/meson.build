@@ -18,5 +18,5 @@ core_sources += files(
   'sets.c',
   'statement.c',
   'store.c',
-  'text.c',
+  'syntax.c',
 )

@@ -139,7 +139,7 @@ bool loader_include(struct rule_loader *loader, const char *from, const char *pa
 static bool has_extension(const struct dirent *entry, const char *extension)
 {
 	const char *dot = strrchr(entry->d_name, '.');
-	return dot && entry->d_name[0] != '.' && text_is(dot + 1, extension);
+	return dot && entry->d_name[0] != '.' && syntax_is(dot + 1, extension);
 }
 
 static int is_loadable(const struct dirent *entry)

@@ -4,7 +4,7 @@
 #include <ctype.h>
 
 #include "match/regex.h"
-#include "rules/text.h"
+#include "rules/syntax.h"
 
 enum { NOT_LITERAL = -1 };
 

@@ -4,7 +4,7 @@
 #include <arpa/inet.h>
 #include <stdlib.h>
 
-#include "rules/text.h"
+#include "rules/syntax.h"
 #include "weir/heap.h"
 
 enum { NESTING_MOST = 32, ITEMS_MOST = 1 << 20, ITEM_BYTES_MOST = 128 };
@@ -52,7 +52,7 @@ static const char *const presets[][2] = {
 static void variable_set(struct sets *sets, struct span name, const char *value, const char *origin)
 {
 	struct variable *variable = POOL_NEW(sets->pool, struct variable);
-	variable->value = text_unquote(text_trim(pool_string(sets->pool, value)));
+	variable->value = syntax_unquote(syntax_trim(pool_string(sets->pool, value)));
 	variable->origin = pool_string(sets->pool, origin);
 	*dictionary_slot(&sets->variables, name) = variable;
 	dictionary_clear(&sets->by_text[ADDRESSES]);
@@ -164,7 +164,7 @@ static bool host_bits_read(const char *text, unsigned width, address_t *host, st
 		*host = (uint32_t) ~*host;
 		return !(*host & (*host + 1));
 	}
-	if (!text_number(text, 0, width, &prefix, error))
+	if (!syntax_number(text, 0, width, &prefix, error))
 		return false;
 	*host = prefix == width ? 0 : ADDRESS_LAST >> (128 - width + prefix);
 	return true;
@@ -200,8 +200,8 @@ static bool port_item(char *text, struct address_set *set, struct error *error)
 	const char *from = strsep(&text, ":");
 	const char *to = text ? text : from;
 	int64_t first = 0, last = UINT16_MAX;
-	if ((*from && !text_number(from, 0, UINT16_MAX, &first, error)) ||
-	    (*to && !text_number(to, first, UINT16_MAX, &last, error)))
+	if ((*from && !syntax_number(from, 0, UINT16_MAX, &first, error)) ||
+	    (*to && !syntax_number(to, first, UINT16_MAX, &last, error)))
 		return false;
 	set_add(set, first, last);
 	return true;

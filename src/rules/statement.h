@@ -1,7 +1,7 @@
 /* A rule file's text as statements: rules, however many lines they take, and one-line directives. */
 #pragma once
 
-#include "rules/text.h"
+#include "rules/syntax.h"
 
 enum { STATEMENT_BYTES_MOST = 256 * 1024, STATEMENT_LINES_MOST = 1024, STATEMENT_OPTIONS_MOST = 512 };
 

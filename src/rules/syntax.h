@@ -29,25 +29,25 @@ struct span span_trim(struct span span);
 /* Takes the next run of bytes that are not blank; empty at the end. */
 struct span span_word(struct span *rest);
 
-char *text_trim(char *text);
+char *syntax_trim(char *text);
 /* Takes the next item up to one of `separators`, trimmed. NULL once there are no more. */
-char *text_next(char **rest, const char *separators);
+char *syntax_next(char **rest, const char *separators);
 /* Cuts "name value" after the name, and returns the value, which may be empty. */
-char *text_argument(char *item);
+char *syntax_argument(char *item);
 /* Removes a pair of quotes, if there is one. */
-char *text_unquote(char *text);
+char *syntax_unquote(char *text);
 /* Removes a leading `!`, and says whether there was one. */
-bool text_negated(char **text);
+bool syntax_negated(char **text);
 /* The place of `word` among `choices`, which spaces separate, in any letter case; or -1. */
-int text_choice(const char *word, const char *choices);
+int syntax_choice(const char *word, const char *choices);
 
-static inline bool text_is(const char *word, const char *choices)
+static inline bool syntax_is(const char *word, const char *choices)
 {
-	return text_choice(word, choices) >= 0;
+	return syntax_choice(word, choices) >= 0;
 }
 
 /* Decimal, or hexadecimal after 0x. */
-bool text_number(const char *text, int64_t least, int64_t most, int64_t *number, struct error *error);
+bool syntax_number(const char *text, int64_t least, int64_t most, int64_t *number, struct error *error);
 
 /* A comparison, as the inclusive range that satisfies it. */
 struct range {

@@ -1,4 +1,4 @@
-#include "rules/text.h"
+#include "rules/syntax.h"
 
 #include <ctype.h>
 #include <errno.h>
@@ -24,7 +24,7 @@ struct span span_word(struct span *rest)
 	return word;
 }
 
-char *text_trim(char *text)
+char *syntax_trim(char *text)
 {
 	while (is_blank(*text))
 		text++;
@@ -35,25 +35,25 @@ char *text_trim(char *text)
 	return text;
 }
 
-char *text_next(char **rest, const char *separators)
+char *syntax_next(char **rest, const char *separators)
 {
 	while (*rest) {
-		char *item = text_trim(strsep(rest, separators));
+		char *item = syntax_trim(strsep(rest, separators));
 		if (*item)
 			return item;
 	}
 	return NULL;
 }
 
-char *text_argument(char *item)
+char *syntax_argument(char *item)
 {
 	char *end = item + strcspn(item, BLANKS);
 	if (*end)
 		*end++ = '\0';
-	return text_trim(end);
+	return syntax_trim(end);
 }
 
-char *text_unquote(char *text)
+char *syntax_unquote(char *text)
 {
 	size_t len = strlen(text);
 	if (len < 2 || text[0] != '"' || text[len - 1] != '"')
@@ -62,15 +62,15 @@ char *text_unquote(char *text)
 	return text + 1;
 }
 
-bool text_negated(char **text)
+bool syntax_negated(char **text)
 {
 	if (**text != '!')
 		return false;
-	*text = text_trim(*text + 1);
+	*text = syntax_trim(*text + 1);
 	return true;
 }
 
-int text_choice(const char *word, const char *choices)
+int syntax_choice(const char *word, const char *choices)
 {
 	struct span wanted = span_of(word);
 	for (int place = 0; choices && *choices; place++) {
@@ -94,7 +94,7 @@ static int64_t number_read(const char *text, const char **end)
 	return number;
 }
 
-bool text_number(const char *text, int64_t least, int64_t most, int64_t *number, struct error *error)
+bool syntax_number(const char *text, int64_t least, int64_t most, int64_t *number, struct error *error)
 {
 	const char *end;
 	if (!text)
@@ -108,16 +108,16 @@ bool text_number(const char *text, int64_t least, int64_t most, int64_t *number,
 
 bool range_compare(const char *sign, uint64_t value, struct range *range, struct error *error)
 {
-	bool negated = text_is(sign, "! != < >");
-	if (!*sign || text_is(sign, "= == ! !="))
+	bool negated = syntax_is(sign, "! != < >");
+	if (!*sign || syntax_is(sign, "= == ! !="))
 		*range = (struct range){ value, value, negated };
-	else if (text_is(sign, "<="))
+	else if (syntax_is(sign, "<="))
 		*range = (struct range){ 0, value };
-	else if (text_is(sign, ">="))
+	else if (syntax_is(sign, ">="))
 		*range = (struct range){ value, UINT64_MAX };
-	else if (text_is(sign, "<"))
+	else if (syntax_is(sign, "<"))
 		*range = value ? (struct range){ 0, value - 1 } : (struct range){ 0, UINT64_MAX, true };
-	else if (text_is(sign, ">"))
+	else if (syntax_is(sign, ">"))
 		*range = (struct range){ value + 1, UINT64_MAX };
 	else
 		return error_set(error, "`%.20s` is not a comparison", sign);
@@ -155,7 +155,7 @@ static void blanks_remove(char *text)
 bool range_parse(char *text, enum dialect dialect, bool inclusive, struct range *range, struct error *error)
 {
 	blanks_remove(text);
-	const char *at = text_unquote(text);
+	const char *at = syntax_unquote(text);
 	uint64_t first = 0, second = 0;
 	char sign[4] = "";
 	bool has_first = size_take(&at, &first);
@@ -163,7 +163,7 @@ bool range_parse(char *text, enum dialect dialect, bool inclusive, struct range 
 	memcpy(sign, at, sign_len);
 	at += sign_len;
 	bool has_second = size_take(&at, &second);
-	bool is_span = text_is(sign, "<> <=> -");
+	bool is_span = syntax_is(sign, "<> <=> -");
 
 	if (!*at && has_first && !sign_len)
 		return range_compare("", first, range, error);
