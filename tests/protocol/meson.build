@@ -1,3 +1,4 @@
 # These link the recorder in the engine's place, as 'name' for name_test.c.
 protocol_tests = []
 recorder_sources = files('recorder.c')
+protocol_tests += ['ftp', 'http2', 'http_fields', 'http_framing', 'http_inflate', 'mail']

@@ -43,6 +43,7 @@ static struct {
 	const struct conversation *conversation;
 	struct take *take;
 	struct arena *arena;
+	struct protocol_worker *worker;
 	unsigned open_messages;
 	void *scratch[SCRATCH_BLOCKS_MOST];
 	size_t scratch_count;
@@ -254,7 +255,9 @@ static void play(const struct conversation *conversation, struct cut cut, struct
 	recorder.open_messages = 0;
 	parse.arena = recorder.arena;
 	parse.counters = &take->outcome.counters;
-	parse.worker = conversation->worker;
+	if (!recorder.worker)
+		recorder.worker = protocol_worker_create(&settings_default);
+	parse.worker = conversation->worker ? conversation->worker : recorder.worker;
 	if (conversation->settings)
 		parse.settings = conversation->settings;
 	switch_protocol(&parse, service_named(conversation->protocol));

@@ -50,6 +50,18 @@ static void end_message(struct parse *parse, struct side *side)
 	side->was_peeked = false;
 }
 
+/* Fields that were only peeked at may have grown since, so they are announced again. */
+static void announce_head(struct parse *parse, struct side *side, uint64_t fields)
+{
+	uint64_t final = side->was_peeked ? 0 : side->open->base.ready;
+	http_message_announce(parse, side->open, fields & ~final);
+}
+
+static uint64_t head_fields(const struct http_message *message)
+{
+	return http_is_request(message) ? REQUEST_FIELDS : RESPONSE_FIELDS;
+}
+
 static bool changes_framing(const struct http_message *request)
 {
 	return http_method_is(request, SPAN("HEAD")) || http_method_is(request, SPAN("CONNECT")) ||
@@ -103,11 +115,10 @@ static void frame_body(struct parse *parse, struct side *side)
 
 static void finish_request_head(struct parse *parse, struct side *side)
 {
-	struct http_message *request = side->open;
-	uint64_t announced = side->was_peeked ? 0 : request->base.ready;
+
 	COUNT(parse->counters, http_requests);
-	http_message_announce(parse, request, REQUEST_FIELDS & ~announced);
-	queue_request(parse, request);
+	announce_head(parse, side, REQUEST_FIELDS);
+	queue_request(parse, side->open);
 	frame_body(parse, side);
 }
 
@@ -130,8 +141,7 @@ static void finish_response_head(struct parse *parse, struct side *side)
 
 	COUNT(parse->counters, http_responses);
 	/* Suricata's rules never see a 100 Continue. */
-	http_message_announce(parse, response,
-			      status == STATUS_CONTINUE ? SNORT_RESPONSE_FIELDS : RESPONSE_FIELDS);
+	announce_head(parse, side, status == STATUS_CONTINUE ? SNORT_RESPONSE_FIELDS : RESPONSE_FIELDS);
 	if (!response->request && !http->unqueued)
 		http_message_report(parse, response, ANOMALY_BIT(http_unable_to_match_response_to_request));
 	if (leaves_http(http, response, status)) {
@@ -258,9 +268,8 @@ static void read_head(struct parse *parse, struct side *side, struct span *input
 	if (head_read(parse, &message->head, input)) {
 		(is_request ? finish_request_head : finish_response_head)(parse, side);
 	} else if (message->head.index.oddities & HEAD_TOO_LONG) {
-		if (!side->was_peeked)
-			http_message_announce(parse, message, is_request ? REQUEST_FIELDS : RESPONSE_FIELDS);
-		side->was_peeked = true;
+		if (!(message->base.ready & BIT(HTTP_HEADER)))
+			announce_head(parse, side, head_fields(message));
 	} else if (is_request && message->head.index.headers_at && !(message->base.ready & BIT(HTTP_URI))) {
 		message_fields(parse, &message->base, REQUEST_LINE_FIELDS);
 	}
@@ -366,14 +375,13 @@ static size_t http1_parse(struct parse *parse, struct span bytes)
 static void peek_head(struct parse *parse, struct side *side)
 {
 	struct http_message *message = side->open;
-	uint64_t fields = http_is_request(message) ? REQUEST_FIELDS : RESPONSE_FIELDS;
 	bool is_line_cut = !message->head.index.headers_at;
 
 	head_reindex(parse, &message->head, true);
 	if (side->step == IN_TRAILERS)
 		http_message_announce_trailers(parse, message);
 	else
-		http_message_announce(parse, message, fields & ~(side->was_peeked ? 0 : message->base.ready));
+		announce_head(parse, side, head_fields(message));
 	if (is_line_cut && http_is_request(message))
 		http_message_report(parse, message, ANOMALY_BIT(http_request_line_incomplete));
 	head_reindex(parse, &message->head, false);

@@ -1,0 +1,69 @@
+#include "protocol/ftp/expect.h"
+#include "protocol/web.h"
+
+#define FTP(...) TALK("ftp", 21, __VA_ARGS__)
+
+static const char *probed_data(uint16_t port)
+{
+	return probed(ON_TCP, port, TO_CLIENT, SPAN("~some file~\n"));
+}
+
+static void commands(void **state)
+{
+	const struct conversation *talk = FTP(CLIENT("USER  a b\r\nPASV\nquit\r\n"));
+	assert_field(talk, "ftp.command", "USER|PASV|quit");
+	assert_field(talk, "ftp.command_data", "a b");
+}
+
+static void a_passive_port_is_expected_once(void **state)
+{
+	struct parse data = { .address = { ADDRESS_V4_BASE | 0xc0000201, ADDRESS_V4_BASE | 0xc0000202 } };
+	struct expectation expected;
+
+	assert_string_equal(probed_data(1025), "no");
+	recorded_outcome(FTP(SERVER("227 Entering (10,0,0,1,4,1)\r\n"), CLIENT("RETR a.txt\r\n")));
+	assert_string_equal(probed_data(1025), "ftp-data");
+	assert_true(expect_take(&data, (struct listener){ TO_CLIENT, 1025 }, &expected));
+	assert_int_equal(expected.kind, TRANSFER_RETRIEVE);
+	assert_true(span_equal((struct span){ expected.name, expected.name_len }, SPAN("a.txt")));
+	assert_string_equal(probed_data(1025), "no");
+}
+
+static void an_extended_passive_port(void **state)
+{
+	recorded_outcome(FTP(SERVER("229 Entering (|||2000|)\r\n")));
+	assert_string_equal(probed_data(2000), "ftp-data");
+}
+
+static void a_client_gives_away_only_its_own_ports(void **state)
+{
+	recorded_outcome(FTP(CLIENT("PORT 192,0,2,2,31,144\r\nEPRT |1|192.0.2.1|49152|\r\n")));
+	assert_string_equal(probed(ON_TCP, 8080, TO_SERVER, SPAN("GET / HTTP/1.1\r\n")), "http");
+	assert_string_equal(probed_midstream(20, TO_CLIENT, SPAN("~some file~\n")), "ftp-data reversed");
+}
+
+static void tls_starts_only_when_accepted(void **state)
+{
+	assert_string_equal(recorded_outcome(FTP(CLIENT("AUTH TLS\r\n"), SERVER("234 go\r\n")))->protocol,
+			    "");
+	assert_string_equal(recorded_outcome(FTP(CLIENT("AUTH TLS\r\n"), SERVER("502 no\r\n")))->protocol,
+			    "ftp");
+}
+
+static void telnet_is_recognised(void **state)
+{
+	assert_string_equal(probed(ON_TCP, 1, TO_CLIENT, SPAN("\xff\xfd\x18")), "telnet");
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(commands),
+		cmocka_unit_test(a_passive_port_is_expected_once),
+		cmocka_unit_test(an_extended_passive_port),
+		cmocka_unit_test(a_client_gives_away_only_its_own_ports),
+		cmocka_unit_test(tls_starts_only_when_accepted),
+		cmocka_unit_test(telnet_is_recognised),
+	};
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}

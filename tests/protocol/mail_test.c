@@ -1,0 +1,98 @@
+#include "protocol/web.h"
+
+#define SMTP(...) TALK("smtp", 25, SERVER("220 h\r\n"), __VA_ARGS__)
+#define POP3(...) TALK("pop3", 110, SERVER("+OK\r\n"), __VA_ARGS__)
+#define IMAP(...) TALK("imap", 143, SERVER("* OK\r\n"), __VA_ARGS__)
+#define MAIL(text) SMTP(CLIENT("DATA\r\n"), SERVER("354 go\r\n"), CLIENT(text "\r\n.\r\n"))
+#define SMALL_MAIL "Content-Type: a/b; name=n\r\n\r\nfile" /* 33 bytes */
+#define CLIENT_HELLO CLIENT("\x16\x03\x01\x00\x30\x01\x00\x00\x2c\x03\x03")
+
+#define assert_ends_as(talk, name) assert_string_equal(recorded_outcome(talk)->protocol, name)
+
+static void probing(void **state)
+{
+	assert_string_equal(probed(ON_TCP, 25, TO_CLIENT, SPAN("220 h")), "smtp");
+	assert_string_equal(probed(ON_TCP, 1, TO_CLIENT, SPAN("220 ftp.example ESMTP\r\n")), "smtp");
+	assert_string_equal(probed(ON_TCP, 1, TO_CLIENT, SPAN("220 smtp.example FTP\r\n")), "ftp");
+	assert_string_equal(probed(ON_TCP, 1, TO_SERVER, SPAN("ehlo h\r\n")), "smtp");
+	assert_string_equal(probed(ON_TCP, 1, TO_CLIENT, SPAN("+OK\r\n")), "pop3");
+	assert_string_equal(probed(ON_TCP, 110, TO_SERVER, SPAN("USER u\r\n")), "pop3");
+	assert_string_equal(probed(ON_TCP, 1, TO_CLIENT, SPAN("* OK\r\n")), "imap");
+}
+
+static void nested_parts_and_encodings(void **state)
+{
+	const struct conversation *talk =
+		MAIL("Content-Type: multipart/mixed;\r\n\tboundary=\"a\"\r\n\r\npreamble\r\n"
+		     "--a\r\nContent-Type: multipart/related; boundary=a-1\r\n\r\n"
+		     "--a-1\r\nContent-Transfer-Encoding: "
+		     "quoted-printable\r\n\r\nq=3D=\r\nr=zz\r\n--a-1--\r\nepilogue\r\n"
+		     "--a\r\nContent-Type: message/rfc822\r\n\r\nContent-Disposition: attachment; "
+		     "filename=\"x.exe\"\r\n"
+		     "Content-Transfer-Encoding: BASE64\r\n\r\nTV\r\nqQ!YQ==Yg\r\n"
+		     "--a\r\nno headers\r\n..dot\r\n--a--");
+	assert_field(talk, "file.data", "q=r=zz|MZ\\x90ab|no headers" CRLF ".dot");
+	assert_field(talk, "file.name", "x.exe");
+}
+
+static void plain_text_is_no_file(void **state)
+{
+	assert_field(MAIL("Subject: s\r\n\r\ntext"), "file.data", "");
+}
+
+static void commands_resume_after_mail(void **state)
+{
+	const struct conversation *talk =
+		SMTP(CLIENT("MAIL FROM:<a>\r\nDATA\r\n"), SERVER("250 ok\r\n554 no\r\n"), CLIENT("DATA\r\n"),
+		     SERVER("354 go\r\n"), CLIENT("RSET\r\n.\r\nQUIT\r\n"));
+	assert_field(talk, "smtp.command", "MAIL|DATA|DATA|QUIT");
+	assert_field(talk, "smtp.command_data", "FROM:<a>");
+}
+
+static void chunked_mail(void **state)
+{
+	const struct conversation *talk = SMTP(CLIENT("BDAT 33\r\n" SMALL_MAIL "BDAT 1 LAST\r\n!QUIT\r\n"));
+	assert_field(talk, "file.data", "file!");
+	assert_field(talk, "smtp.command", "BDAT|BDAT|QUIT");
+}
+
+static void pop3_retrieval(void **state)
+{
+	assert_field(POP3(SERVER("+OK\r\n1 33\r\n.\r\n+OK\r\n" SMALL_MAIL "\r\n.\r\n+OK\r\n")), "file.data",
+		     "file" CRLF);
+}
+
+static void imap_literals(void **state)
+{
+	assert_field(IMAP(SERVER("* 1 FETCH (BODY[] {33}\r\n" SMALL_MAIL ")\r\n")), "file.data", "file");
+	assert_field(IMAP(CLIENT("a APPEND x {999}\r\n"), SERVER("a NO\r\n"),
+			  CLIENT("b APPEND x {33+}\r\n" SMALL_MAIL "\r\n")),
+		     "file.data", "file");
+}
+
+static void tls_starts_only_when_accepted(void **state)
+{
+	assert_ends_as(SMTP(CLIENT("STARTTLS\r\n"), SERVER("220 go\r\n"), CLIENT_HELLO), "tls");
+	assert_ends_as(SMTP(CLIENT("STARTTLS\r\n"), SERVER("454 no\r\n"), CLIENT_HELLO), "smtp");
+	assert_ends_as(TALK("smtp", 25, CLIENT("STARTTLS\r\n"), SERVER("220 greeting\r\n")), "smtp");
+	assert_ends_as(POP3(CLIENT("STLS\r\n"), SERVER("+OK\r\n"), CLIENT_HELLO), "tls");
+	assert_ends_as(POP3(CLIENT("NOOP\r\nSTLS\r\n"), SERVER("+OK\r\n-ERR\r\n"), CLIENT_HELLO), "pop3");
+	assert_ends_as(IMAP(CLIENT("a STARTTLS\r\n"), SERVER("a OK\r\n"), CLIENT_HELLO), "tls");
+	assert_ends_as(IMAP(CLIENT("a NOOP\r\nb STARTTLS\r\n"), SERVER("a OK\r\nb NO\r\n"), CLIENT_HELLO),
+		       "imap");
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(probing),
+		cmocka_unit_test(nested_parts_and_encodings),
+		cmocka_unit_test(plain_text_is_no_file),
+		cmocka_unit_test(commands_resume_after_mail),
+		cmocka_unit_test(chunked_mail),
+		cmocka_unit_test(pop3_retrieval),
+		cmocka_unit_test(imap_literals),
+		cmocka_unit_test(tls_starts_only_when_accepted),
+	};
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
