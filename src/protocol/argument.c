@@ -3,14 +3,7 @@
 #include <ctype.h>
 #include <stdlib.h>
 
-static struct span trimmed(struct span text)
-{
-	while (text.len && isspace(text.data[0]))
-		span_take(&text, 1);
-	while (text.len && isspace(text.data[text.len - 1]))
-		text.len--;
-	return text;
-}
+#include "protocol/text.h"
 
 static struct span unquoted(struct span text)
 {
@@ -19,14 +12,9 @@ static struct span unquoted(struct span text)
 	return text;
 }
 
-static struct span span_of(const char *text)
-{
-	return (struct span){ (const uint8_t *)text, strlen(text) };
-}
-
 struct span argument_text(const char *text)
 {
-	return unquoted(trimmed(span_of(text ? text : "")));
+	return unquoted(text_trim(text_of_string(text ? text : "")));
 }
 
 static bool separates(uint8_t c, const char *separators)
@@ -46,9 +34,9 @@ struct span argument_next(struct span *text, const char *separators)
 
 bool argument_take(struct span *text, const char *prefix)
 {
-	if (!span_starts(*text, span_of(prefix)))
+	if (!span_starts(*text, text_of_string(prefix)))
 		return false;
-	*text = trimmed(span_from(*text, strlen(prefix)));
+	*text = text_trim(span_from(*text, strlen(prefix)));
 	return true;
 }
 
@@ -71,7 +59,7 @@ bool argument_number(struct span text, uint32_t most, uint32_t *number, struct e
 bool argument_name(struct span text, const struct named_number *names, uint32_t *number, struct error *error)
 {
 	for (const struct named_number *row = names; row->name; row++) {
-		if (span_equal_nocase(text, span_of(row->name))) {
+		if (span_equal_nocase(text, text_of_string(row->name))) {
 			*number = row->number;
 			return true;
 		}

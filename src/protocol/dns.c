@@ -115,10 +115,8 @@ static void read_message(struct parse *parse, struct span bytes)
 		return;
 	}
 	struct dns_message dns = { .bytes = bytes, .header = read_header(bytes.data) };
-	if (dns.header.questions > QUESTIONS_MOST) {
-		COUNT(parse->counters, protocol_too_long);
-		parse->uninspected = true;
-	}
+	if (dns.header.questions > QUESTIONS_MOST)
+		parse_over_limit(parse);
 	message_whole(parse, &dns.message, dns_get,
 		      BIT(DNS_OPCODE) | BIT(parse->direction == TO_SERVER ? DNS_QUERY : DNS_RCODE));
 }
@@ -139,7 +137,8 @@ static size_t dns_parse(struct parse *parse, struct span bytes)
 	if (parse->ip_proto != IPPROTO_TCP)
 		read_message(parse, bytes);
 	else
-		while (gather_next(parse, &dns->gather[parse->direction], &framing, &rest, &record))
+		while (gather_next(parse, &dns->gather[parse->direction], &framing, &rest, &record) ==
+		       GATHERED_RECORD)
 			read_message(parse, span_from(record, TCP_PREFIX_LEN));
 	return bytes.len;
 }

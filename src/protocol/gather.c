@@ -1,13 +1,20 @@
 #include "protocol/gather.h"
 
+#include "protocol/text.h"
+
 enum { KEPT_LEAST = 64 };
+
+void parse_over_limit(struct parse *parse)
+{
+	COUNT(parse->counters, protocol_too_long);
+	parse->uninspected = true;
+}
 
 bool kept_append(struct parse *parse, struct kept *kept, struct span bytes, size_t most)
 {
 	size_t len = kept->len + bytes.len;
 	if (len > most) {
-		COUNT(parse->counters, protocol_too_long);
-		parse->uninspected = true;
+		parse_over_limit(parse);
 		return false;
 	}
 	if (len > kept->room) {
@@ -39,13 +46,7 @@ void gather_reset(struct parse *parse, struct gather *gather)
 {
 	kept_clear(parse, &gather->copy);
 	gather->skip = 0;
-	gather->header_have = 0;
-}
-
-static struct span take_up_to(struct span *input, size_t most)
-{
-	size_t len = min_u64(most, input->len);
-	return (struct span){ span_take(input, len), len };
+	gather->given = false;
 }
 
 static struct record_size measure(const struct framing *framing, const uint8_t *header)
@@ -57,79 +58,107 @@ static struct record_size measure(const struct framing *framing, const uint8_t *
 	return size;
 }
 
-/* Adds to the copy of a record whose header is complete. True once it has all that is kept. */
-static bool copy_more(struct parse *parse, struct gather *gather, struct span header, struct record_size size,
-		      struct span *input)
+struct span gather_rest(struct gather *gather, struct span *input)
 {
-	size_t have = max_u64(gather->copy.len, header.len);
-	struct span more = take_up_to(input, size.keep - have);
-	size_t most = min_u64(size.keep, ARENA_LARGEST);
-
-	if ((gather->copy.len || kept_append(parse, &gather->copy, header, most)) &&
-	    kept_append(parse, &gather->copy, more, most))
-		return gather->copy.len == size.keep;
-	gather_reset(parse, gather);
-	gather->skip = (uint32_t)(size.whole - have - more.len);
-	return false;
+	struct span rest = text_take(input, gather->skip);
+	gather->skip -= rest.len;
+	return rest;
 }
 
-static enum gathered gather_pieces(struct parse *parse, struct gather *gather, const struct framing *framing,
-				   struct span *input, struct span *record)
+/* Copies from `input` until the copy is `len` bytes long. Takes nothing if there is no room. */
+static bool copy_up_to(struct parse *parse, struct kept *copy, struct span *input, size_t len)
 {
-	struct span piece = take_up_to(input, framing->header_len - gather->header_have);
-	memcpy(gather->header + gather->header_have, piece.data, piece.len);
-	gather->header_have += piece.len;
-	if (gather->header_have < framing->header_len)
-		return GATHERED_NOTHING;
+	struct span more = { input->data, min_u64(input->len, len > copy->len ? len - copy->len : 0) };
+	return kept_append(parse, copy, more, min_u64(max_u64(len, copy->len), ARENA_LARGEST)) &&
+	       span_take(input, more.len);
+}
 
-	struct record_size size = measure(framing, gather->header);
-	if (size.whole == GATHER_MALFORMED) {
-		gather->header_have = 0;
+static enum gathered gather_in_copy(struct parse *parse, struct gather *gather, const struct framing *framing,
+				    struct span *input, struct span *record)
+{
+	struct kept *copy = &gather->copy;
+
+	if (!copy_up_to(parse, copy, input, framing->header_len)) {
+		text_take(input, SIZE_MAX);
+		gather_reset(parse, gather);
 		return GATHERED_GARBAGE;
 	}
-	if (!copy_more(parse, gather, (struct span){ gather->header, framing->header_len }, size, input))
+	if (copy->len < framing->header_len)
 		return GATHERED_NOTHING;
-	*record = kept_span(&gather->copy);
-	gather->header_have = 0;
+	struct record_size size = measure(framing, copy->data);
+	if (size.whole == GATHER_MALFORMED && framing->seeks) {
+		memmove(copy->data, copy->data + 1, --copy->len);
+		return GATHERED_NOTHING;
+	}
+	if (size.whole == GATHER_MALFORMED) {
+		gather_reset(parse, gather);
+		return GATHERED_GARBAGE;
+	}
+	if (!copy_up_to(parse, copy, input, size.keep)) {
+		gather->skip = size.whole - copy->len;
+		kept_clear(parse, copy);
+	}
+	if (copy->len < size.keep)
+		return GATHERED_NOTHING;
+	*record = kept_span(copy);
+	gather->given = true;
 	gather->skip = size.whole - size.keep;
 	return GATHERED_RECORD;
 }
 
-struct span gather_rest(struct gather *gather, struct span *input)
+static bool gather_in_place(struct gather *gather, const struct framing *framing, struct span *input,
+			    struct span *record)
 {
-	struct span rest = take_up_to(input, gather->skip);
-	gather->skip -= rest.len;
-	return rest;
+	for (; input->len >= framing->header_len; span_take(input, 1)) {
+		struct record_size size = measure(framing, input->data);
+		if (size.whole == GATHER_MALFORMED && framing->seeks)
+			continue;
+		if (size.whole == GATHER_MALFORMED || size.keep > input->len)
+			break;
+		*record = text_take(input, size.keep);
+		gather->skip = size.whole - size.keep;
+		return true;
+	}
+	return false;
+}
+
+static void forget_given(struct parse *parse, struct gather *gather)
+{
+	if (gather->given)
+		kept_clear(parse, &gather->copy);
+	gather->given = false;
 }
 
 enum gathered gather_next(struct parse *parse, struct gather *gather, const struct framing *framing,
 			  struct span *input, struct span *record)
 {
-	if (!gather->header_have)
-		kept_clear(parse, &gather->copy);
-	for (;;) {
+	const size_t offered = input->len;
+	enum gathered result = GATHERED_NOTHING;
+
+	forget_given(parse, gather);
+	while (result == GATHERED_NOTHING) {
 		gather_rest(gather, input);
 		if (!input->len)
-			return GATHERED_NOTHING;
-		if (!gather->header_have && input->len >= framing->header_len) {
-			struct record_size size = measure(framing, input->data);
-			if (size.whole != GATHER_MALFORMED && size.keep <= input->len) {
-				*record = take_up_to(input, size.keep);
-				gather->skip = size.whole - size.keep;
+			break;
+		/* A search that has moved wholly into this input goes on there, which is faster. */
+		if (gather->copy.len < framing->header_len && gather->copy.len <= offered - input->len) {
+			*input = (struct span){ input->data - gather->copy.len,
+						input->len + gather->copy.len };
+			kept_clear(parse, &gather->copy);
+			if (gather_in_place(gather, framing, input, record))
 				return GATHERED_RECORD;
-			}
 		}
-		enum gathered result = gather_pieces(parse, gather, framing, input, record);
-		if (result != GATHERED_NOTHING)
-			return result;
+		result = gather_in_copy(parse, gather, framing, input, record);
 	}
+	return result;
 }
 
 bool gather_gap(struct parse *parse, struct gather *gather, const struct framing *framing, uint64_t len)
 {
 	uint64_t rest = gather->skip;
-	if (gather->header_have == framing->header_len)
-		rest = measure(framing, gather->header).whole - gather->copy.len;
+	forget_given(parse, gather);
+	if (gather->copy.len >= framing->header_len)
+		rest = measure(framing, gather->copy.data).whole - gather->copy.len;
 	gather_reset(parse, gather);
 	if (len > rest)
 		return false;

@@ -4,6 +4,9 @@
 
 #include "weir/protocol.h"
 
+/* Counts a message as longer than a parser keeps, and leaves it to the `uninspected` setting. */
+void parse_over_limit(struct parse *parse);
+
 /* Bytes that a parser keeps from one call to the next. Starts zeroed. */
 struct kept {
 	uint8_t *data;
@@ -19,7 +22,7 @@ static inline struct span kept_span(const struct kept *kept)
 	return (struct span){ kept->data, kept->len };
 }
 
-enum { GATHER_HEADER_MOST = 11, GATHER_MALFORMED = 0 };
+enum { GATHER_MALFORMED = 0 };
 
 struct record_size {
 	uint32_t whole; /* with the header; GATHER_MALFORMED if this is no header */
@@ -29,20 +32,20 @@ struct record_size {
 struct framing {
 	uint8_t header_len;
 	struct record_size (*measure)(const uint8_t *header);
+	bool seeks; /* after a bad header, look for a good one at every later byte */
 };
 
 /* One direction's progress. Starts zeroed. */
 struct gather {
 	struct kept copy;
 	uint32_t skip; /* bytes to pass over before the next header */
-	uint8_t header_have;
-	uint8_t header[GATHER_HEADER_MOST];
+	bool given;    /* `copy` is the last record, not part of the next */
 };
 
 enum gathered {
 	GATHERED_NOTHING, /* the input is used up */
 	GATHERED_RECORD,
-	GATHERED_GARBAGE, /* a bad header, now consumed */
+	GATHERED_GARBAGE, /* a bad header, or one there was no memory for */
 };
 
 /*
@@ -61,5 +64,5 @@ void gather_reset(struct parse *parse, struct gather *gather);
 
 static inline bool gather_between_records(const struct gather *gather)
 {
-	return !gather->header_have && !gather->skip;
+	return (gather->given || !gather->copy.len) && !gather->skip;
 }

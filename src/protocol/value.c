@@ -63,27 +63,30 @@ bool give_md5(struct parse *parse, struct span text, struct span *value)
 	return give_hex(parse, (struct span){ digest, sizeof digest }, HEX_PLAIN, value);
 }
 
+uint8_t *put_utf8(uint8_t *out, uint16_t unit)
+{
+	if (unit < 0x80) {
+		*out++ = unit;
+		return out;
+	}
+	if (unit < 0x800) {
+		*out++ = 0xc0 | unit >> 6;
+	} else {
+		*out++ = 0xe0 | unit >> 12;
+		*out++ = 0x80 | (unit >> 6 & 0x3f);
+	}
+	*out++ = 0x80 | (unit & 0x3f);
+	return out;
+}
+
 bool give_utf16(struct parse *parse, struct span text, struct span *value)
 {
 	uint8_t *start = text.data ? parse_scratch(parse, text.len / 2 * 3) : NULL;
 	uint8_t *out = start;
-	const uint8_t *pair;
 
 	if (!start)
 		return false;
-	while ((pair = span_take(&text, 2)) && load_le16(pair)) {
-		unsigned unit = load_le16(pair);
-		if (unit < 0x80) {
-			*out++ = unit;
-			continue;
-		}
-		if (unit < 0x800) {
-			*out++ = 0xc0 | unit >> 6;
-		} else {
-			*out++ = 0xe0 | unit >> 12;
-			*out++ = 0x80 | (unit >> 6 & 0x3f);
-		}
-		*out++ = 0x80 | (unit & 0x3f);
-	}
+	for (const uint8_t *pair; (pair = span_take(&text, 2)) && load_le16(pair);)
+		out = put_utf8(out, load_le16(pair));
 	return give_span((struct span){ start, out - start }, value);
 }

@@ -82,9 +82,9 @@ bool give_md5(struct parse *parse, struct span text, struct span *value);
 /* UTF-16LE as UTF-8, up to the first NUL. */
 bool give_utf16(struct parse *parse, struct span text, struct span *value);
 
-/* Each writes at `out` and returns the end: at most 3 bytes for each of `bytes`, or DECIMAL_MOST. */
-enum { DECIMAL_MOST = 10 };
+/* Each writes at `out` and returns the end: at most 3 bytes for each byte it is given. */
 uint8_t *put_hex(uint8_t *out, struct span bytes, enum hex_style style);
+uint8_t *put_utf8(uint8_t *out, uint16_t unit);
 uint8_t *put_decimal(uint8_t *out, uint32_t number);
 
 static inline uint8_t *put_span(uint8_t *out, struct span bytes)

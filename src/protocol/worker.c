@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "protocol/quic/initial.h"
 #include "weir/heap.h"
 
 struct protocol_worker *protocol_worker_create(const struct settings *settings)
@@ -9,6 +10,7 @@ struct protocol_worker *protocol_worker_create(const struct settings *settings)
 	struct protocol_worker *worker = heap_zalloc(1, sizeof *worker);
 	hash_key_init(&worker->key);
 	inflater_pool_init(&worker->inflaters, settings->http_inflaters);
+	worker->quic_ciphers = quic_ciphers_create();
 	return worker;
 }
 
@@ -17,6 +19,7 @@ void protocol_worker_destroy(struct protocol_worker *worker)
 	if (!worker)
 		return;
 	inflater_pool_fini(&worker->inflaters);
+	quic_ciphers_destroy(worker->quic_ciphers);
 	free(worker);
 }
 

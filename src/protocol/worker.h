@@ -7,6 +7,7 @@
 struct protocol_worker {
 	struct hash_key key;
 	struct inflater_pool inflaters;
+	struct quic_ciphers *quic_ciphers;
 };
 
 /* Arena memory for a parser. NULL is counted, and marked in parse->uninspected. */

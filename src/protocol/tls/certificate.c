@@ -30,6 +30,9 @@ static const struct {
 	ATTRIBUTE(X520("\x08"), "ST"),
 	ATTRIBUTE(PKCS9("\x01"), "Email"),
 	ATTRIBUTE(PILOT("\x19"), "DC"),
+	ATTRIBUTE(X520("\x00"), "objectClass"),
+	ATTRIBUTE(X520("\x01"), "aliasedEntryName"),
+	ATTRIBUTE(X520("\x02"), "knowledgeInformation"),
 	ATTRIBUTE(X520("\x04"), "surname"),
 	ATTRIBUTE(X520("\x05"), "serialNumber"),
 	ATTRIBUTE(X520("\x09"), "streetAddress"),
@@ -99,9 +102,15 @@ static uint8_t *put_label(uint8_t *out, struct span oid)
 	return put_oid(out, oid);
 }
 
-static bool is_text(uint8_t tag)
+static uint8_t *put_value(uint8_t *out, uint8_t tag, struct span content)
 {
-	return tag == BER_UTF8_STRING || (tag >= BER_NUMERIC_STRING && tag <= BER_GENERAL_STRING);
+	if (tag == BER_UTF8_STRING || (tag >= BER_NUMERIC_STRING && tag <= BER_GENERAL_STRING))
+		return put_span(out, content);
+	if (tag != BER_BMP_STRING)
+		return put_hex(out, content, HEX_UPPER);
+	for (const uint8_t *pair; (pair = span_take(&content, 2));)
+		out = put_utf8(out, load_be16(pair));
+	return out;
 }
 
 /* One relative distinguished name: usually a single attribute. */
@@ -117,7 +126,7 @@ static uint8_t *put_attributes(uint8_t *out, struct span set)
 			out = put_span(out, SPAN(" + "));
 		out = put_label(out, oid);
 		*out++ = '=';
-		out = is_text(tag) ? put_span(out, content) : put_hex(out, content, HEX_UPPER);
+		out = put_value(out, tag, content);
 	}
 	return out;
 }

@@ -223,7 +223,7 @@ static bool truth_parse(const char *text, enum dialect dialect, void *argument, 
 const struct field tls_fields[TLS_FIELDS] = {
 	[HELLO_SNI] = { "tls.sni", { "tls.sni tls_sni" }, .directions = ON_TO_SERVER,
 			.event_key = "tls.sni", .help = "the server name that a client asks for" },
-	FINGERPRINT_ROWS,
+	FINGERPRINT_ROWS("tls"),
 	[TLS_RANDOM] = { "tls.random", BUFFER, .help = "a hello's 32 random bytes" },
 	[TLS_RANDOM_TIME] = { "tls.random_time", BUFFER, .help = "the first 4 bytes of tls.random" },
 	[TLS_RANDOM_BYTES] = { "tls.random_bytes", BUFFER, .help = "the last 28 bytes of tls.random" },

@@ -43,15 +43,15 @@ enum {
 };
 
 /* clang-format off */
-#define FINGERPRINT_ROWS \
+#define FINGERPRINT_ROWS(protocol) \
 	[HELLO_JA3_HASH] = { "ja3.hash", { "ja3.hash ja3_hash" }, .directions = ON_TO_SERVER, \
-			     .event_key = "tls.ja3.hash", .help = "MD5 of ja3.string" }, \
+			     .event_key = protocol ".ja3.hash", .help = "MD5 of ja3.string" }, \
 	[HELLO_JA3_STRING] = { "ja3.string", { "ja3.string ja3_string" }, .directions = ON_TO_SERVER, \
 			       .help = "the version, ciphers, extensions and curves that a client offers" }, \
 	[HELLO_JA4_HASH] = { "ja4.hash", { "ja4.hash ja4_hash" }, .directions = ON_TO_SERVER, \
 			     .help = "a client's JA4 fingerprint" }, \
 	[HELLO_JA3S_HASH] = { "ja3s.hash", .directions = ON_TO_CLIENT, \
-			      .event_key = "tls.ja3s.hash", .help = "MD5 of ja3s.string" }, \
+			      .event_key = protocol ".ja3s.hash", .help = "MD5 of ja3s.string" }, \
 	[HELLO_JA3S_STRING] = { "ja3s.string", .directions = ON_TO_CLIENT, \
 				.help = "the version, cipher and extensions that a server chose" }
 /* clang-format on */

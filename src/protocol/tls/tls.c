@@ -4,6 +4,8 @@
  */
 #include "protocol/tls/tls.h"
 
+#include "protocol/worker.h"
+
 enum {
 	RECORD_HEADER_LEN = 5,
 	RECORD_BODY_MOST = 16384 + 2048,
@@ -65,11 +67,7 @@ static void close_opening(struct parse *parse, struct side *side)
 static bool has_opening(struct parse *parse, struct side *side)
 {
 	if (!side->opening)
-		side->opening = arena_zalloc(parse->arena, sizeof *side->opening);
-	if (!side->opening) {
-		COUNT(parse->counters, protocol_no_memory);
-		parse->uninspected = true;
-	}
+		side->opening = parse_zalloc(parse, sizeof *side->opening);
 	return side->opening != NULL;
 }
 
@@ -80,7 +78,8 @@ static void announce(struct parse *parse, struct side *side, unsigned step, uint
 		message_begin(parse, &handshake->message, parse->direction, tls_get);
 	side->opening->message_open = true;
 	handshake->version = side->version;
-	handshake->steps |= step;
+	/* A server's steps come in one flight, which Snort takes as a whole. */
+	handshake->steps = step == STEP_CLIENT_KEY_EXCHANGE ? step : handshake->steps | step;
 	message_fields(parse, &handshake->message, fields);
 }
 
@@ -128,7 +127,7 @@ static void read_messages(struct parse *parse, struct side *side, struct span by
 	static const struct framing framing = { HANDSHAKE_HEADER_LEN, measure_message };
 	struct span message;
 
-	while (gather_next(parse, &side->opening->messages, &framing, &bytes, &message)) {
+	while (gather_next(parse, &side->opening->messages, &framing, &bytes, &message) == GATHERED_RECORD) {
 		switch (message.data[0]) {
 		case HANDSHAKE_CLIENT_HELLO:
 		case HANDSHAKE_SERVER_HELLO:

@@ -1,0 +1,302 @@
+/* SIP (RFC 3261) over UDP and TCP. */
+#include <netinet/in.h>
+
+#include "protocol/argument.h"
+#include "protocol/text.h"
+
+enum { MESSAGE_MOST = 64 * 1024, METHOD_MOST = 32, STATUS_MOST = 999, STATUS_LEAST = 100, NO_LENGTH = -1 };
+
+enum {
+	SIP_METHOD,
+	SIP_URI,
+	SIP_REQUEST_LINE,
+	SIP_PROTOCOL,
+	SIP_RESPONSE_LINE,
+	SIP_STATUS,
+	SIP_REASON,
+	SIP_METHOD_TEST,
+	SIP_STATUS_TEST,
+	SIP_HEADER,
+	SIP_BODY,
+};
+
+struct sip_message {
+	struct message message;
+	struct span head, body;
+};
+
+/* One direction of a TCP connection. */
+struct side {
+	struct kept bytes;
+	uint32_t head_len; /* 0 until the blank line */
+	uint32_t line_start;
+	uint64_t body_left;
+	bool offered; /* the message met the limit, and the rest of its body is passed over */
+};
+
+struct sip {
+	struct side side[2];
+};
+
+#define VERSION_PREFIX SPAN("SIP/")
+
+static struct span take_line(struct span *text)
+{
+	return text_without_line_end(text_take_line(text));
+}
+
+/* The digits at the front, saturating. */
+static int64_t leading_number(struct span text)
+{
+	int64_t number = 0;
+	for (size_t i = 0; i < text.len && text_is_digit(text.data[i]) && number <= UINT32_MAX; i++)
+		number = number * 10 + text.data[i] - '0';
+	return number;
+}
+
+static int64_t content_length(struct span head)
+{
+	while (head.len) {
+		struct span content = take_line(&head);
+		struct span label = span_take_until(&content, ':');
+		struct span name = text_take_word(&label);
+		if (span_equal_nocase(name, SPAN("content-length")) || span_equal_nocase(name, SPAN("l")))
+			return leading_number(text_trim_front(content));
+	}
+	return NO_LENGTH;
+}
+
+static bool sip_get(struct parse *parse, struct message *message, const struct field_request *request,
+		    struct span *value)
+{
+	const struct sip_message *sip = CONTAINER_OF(message, struct sip_message, message);
+	struct span head = sip->head;
+	const struct span line = take_line(&head);
+	struct span third = line;
+	const struct span first = text_take_word(&third), second = text_take_word(&third);
+
+	switch (request->field) {
+	case SIP_METHOD:
+	case SIP_METHOD_TEST:
+		return give_span(first, value);
+	case SIP_URI:
+	case SIP_STATUS:
+		return give_span(second, value);
+	case SIP_STATUS_TEST:
+		return give_number(parse, leading_number(second), value);
+	case SIP_REASON:
+		return give_span(third, value);
+	case SIP_PROTOCOL:
+		return give_span(span_starts(first, VERSION_PREFIX) ? first : third, value);
+	case SIP_HEADER:
+		return give_span(sip->head, value);
+	case SIP_BODY:
+		return give_span(span_part(sip->body, 0, (size_t)content_length(head)), value) && value->len;
+	default:
+		return give_span(line, value);
+	}
+}
+
+/* Either end may send requests. Snort's keywords see them all; Suricata's only the client's. */
+static void offer(struct parse *parse, struct span bytes, size_t head_len)
+{
+	struct sip_message sip = { .head = span_part(bytes, 0, head_len),
+				   .body = span_from(bytes, head_len) };
+	const bool is_response = span_starts(bytes, VERSION_PREFIX);
+	uint64_t fields =
+		BIT(SIP_HEADER) | BIT(SIP_BODY) | BIT(is_response ? SIP_STATUS_TEST : SIP_METHOD_TEST);
+
+	if (is_response == (parse->direction == TO_CLIENT))
+		fields |= is_response ? FIELD_RANGE(SIP_PROTOCOL, SIP_REASON)
+				      : FIELD_RANGE(SIP_METHOD, SIP_PROTOCOL);
+	message_whole(parse, &sip.message, sip_get, fields);
+}
+
+static void read_datagram(struct parse *parse, struct span bytes)
+{
+	const struct span message = text_trim_front(bytes);
+	struct span rest = message;
+
+	if (!message.len || !text_is_letter(message.data[0])) /* a keep-alive */
+		return;
+	while (take_line(&rest).len)
+		continue;
+	offer(parse, message, message.len - rest.len);
+}
+
+static void reset_side(struct parse *parse, struct side *side)
+{
+	kept_clear(parse, &side->bytes);
+	*side = (struct side){ 0 };
+}
+
+/* Adds to the message. At the limit it is offered as it stands. */
+static void keep(struct parse *parse, struct side *side, struct span piece)
+{
+	if (side->offered)
+		return;
+	const struct span fitting = span_part(piece, 0, MESSAGE_MOST - side->bytes.len);
+	if (kept_append(parse, &side->bytes, fitting, MESSAGE_MOST) && fitting.len == piece.len)
+		return;
+	parse_over_limit(parse);
+	offer(parse, kept_span(&side->bytes), side->head_len ? side->head_len : side->bytes.len);
+	side->offered = true;
+}
+
+static void read_head_line(struct parse *parse, struct side *side, struct span *rest)
+{
+	if (!side->bytes.len)
+		*rest = text_trim_front(*rest);
+	const struct span piece = text_take_line(rest);
+
+	keep(parse, side, piece);
+	if (side->offered) {
+		reset_side(parse, side);
+	} else if (text_ends_with(piece, '\n')) {
+		struct span line = span_from(kept_span(&side->bytes), side->line_start);
+		side->line_start = side->bytes.len;
+		if (take_line(&line).len)
+			return;
+		const int64_t length = content_length(kept_span(&side->bytes));
+		side->head_len = side->bytes.len;
+		side->body_left = length == NO_LENGTH ? 0 : length;
+	}
+}
+
+static void read_stream(struct parse *parse, struct side *side, struct span rest)
+{
+	while (rest.len) {
+		if (side->head_len) {
+			const struct span piece = text_take(&rest, side->body_left);
+			keep(parse, side, piece);
+			side->body_left -= piece.len;
+		} else {
+			read_head_line(parse, side, &rest);
+		}
+		if (!side->head_len || side->body_left)
+			continue;
+		if (!side->offered)
+			offer(parse, kept_span(&side->bytes), side->head_len);
+		reset_side(parse, side);
+	}
+}
+
+static size_t sip_parse(struct parse *parse, struct span bytes)
+{
+	if (parse->ip_proto == IPPROTO_TCP)
+		read_stream(parse, &((struct sip *)parse->state)->side[parse->direction], bytes);
+	else
+		read_datagram(parse, bytes);
+	return bytes.len;
+}
+
+static void sip_gap(struct parse *parse, uint64_t len)
+{
+	reset_side(parse, &((struct sip *)parse->state)->side[parse->direction]);
+}
+
+static void sip_finish(struct parse *parse)
+{
+	struct sip *sip = parse->state;
+	reset_side(parse, &sip->side[TO_SERVER]);
+	reset_side(parse, &sip->side[TO_CLIENT]);
+}
+
+static enum probe sip_probe(const struct parse *parse, struct span bytes)
+{
+	const enum probe response = probe_prefix(bytes, VERSION_PREFIX);
+	size_t method_len = 0;
+
+	if (response != PROBE_NO)
+		return response == PROBE_YES ? probe_sent_by(parse, false) : response;
+	while (method_len < bytes.len && (uint8_t)(bytes.data[method_len] - 'A') < 26)
+		method_len++;
+	if (!method_len || method_len > METHOD_MOST)
+		return PROBE_NO;
+	if (method_len < bytes.len && bytes.data[method_len] != ' ')
+		return PROBE_NO;
+
+	struct span rest = span_from(bytes, method_len + 1);
+	if (span_starts_nocase(rest, SPAN("sip:")) || span_starts_nocase(rest, SPAN("sips:")))
+		return probe_sent_by(parse, true);
+	struct span line = text_take_line(&rest);
+	const bool whole_line = text_ends_with(line, '\n');
+	text_take_word(&line);
+	if (span_starts(line, VERSION_PREFIX))
+		return probe_sent_by(parse, true);
+	return whole_line ? PROBE_NO : PROBE_MORE;
+}
+
+/* `invite,bye`, or `!invite`. The text is kept, and read again at each test. */
+static bool methods_test(const void *argument, struct span value)
+{
+	const struct text_argument *wanted = argument;
+	struct span rest = { wanted->text, wanted->len };
+	for (struct span method; (method = argument_next(&rest, ",")).len;)
+		if (span_equal_nocase(method, value))
+			return !wanted->negated;
+	return wanted->negated;
+}
+
+/* A bit for each code; those below 10 stand for a whole hundred. */
+static bool statuses_parse(const char *text, enum dialect dialect, void *argument, struct error *error)
+{
+	uint64_t *codes = argument;
+	struct span rest = argument_text(text);
+	struct span item = argument_next(&rest, ",");
+	do {
+		uint32_t code = 0;
+		if (!argument_number(item, STATUS_MOST, &code, error) || !code ||
+		    (code > 9 && code < STATUS_LEAST))
+			return error_set(error, "needs codes from 100 to 999, or their first digits");
+		codes[code / 64] |= BIT(code % 64);
+		item = argument_next(&rest, ",");
+	} while (item.len);
+	return true;
+}
+
+static bool statuses_test(const void *argument, struct span value)
+{
+	const uint64_t *codes = argument;
+	const uint64_t code = load_le64(value.data);
+	return code >= STATUS_LEAST && code <= STATUS_MOST &&
+	       (codes[code / 64] & BIT(code % 64) || codes[0] & BIT(code / STATUS_LEAST));
+}
+
+#define SNORT_ONLY(keyword) keyword, { "", keyword, keyword }, .directions = ON_BOTH
+
+/* clang-format off */
+static const struct field fields[] = {
+	[SIP_METHOD] = { "sip.method", .directions = ON_TO_SERVER, .event_key = "sip.method",
+			 .help = "a request's method" },
+	[SIP_URI] = { "sip.uri", .directions = ON_TO_SERVER, .event_key = "sip.uri", .help = "a request's URI" },
+	[SIP_REQUEST_LINE] = { "sip.request_line", .directions = ON_TO_SERVER, .help = "a request's first line" },
+	[SIP_PROTOCOL] = { "sip.protocol", .directions = ON_BOTH, .event_key = "sip.version",
+			   .help = "the version, as SIP/2.0" },
+	[SIP_RESPONSE_LINE] = { "sip.response_line", .directions = ON_TO_CLIENT,
+				.help = "a response's first line" },
+	[SIP_STATUS] = { "sip.stat_code", .directions = ON_TO_CLIENT, .event_key = "sip.code",
+			 .help = "a response's code" },
+	[SIP_REASON] = { "sip.stat_msg", .directions = ON_TO_CLIENT, .event_key = "sip.reason",
+			 .help = "the words after a response's code" },
+	[SIP_METHOD_TEST] = { SNORT_ONLY("sip_method"), .kind = FIELD_TEST, .parse = text_argument_parse,
+			      .test = methods_test, .help = "the method is one of these: invite,bye" },
+	[SIP_STATUS_TEST] = { SNORT_ONLY("sip_stat_code"), .kind = FIELD_TEST, .parse = statuses_parse,
+			      .test = statuses_test, .help = "the code, or its first digit, is one of these: 180,4" },
+	[SIP_HEADER] = { SNORT_ONLY("sip_header"), .help = "the first line and the headers" },
+	[SIP_BODY] = { SNORT_ONLY("sip_body"), .help = "a message's body" },
+};
+/* clang-format on */
+
+const struct protocol sip_protocol = {
+	.name = "sip",
+	.rule_names = "sip",
+	.transports = ON_TCP | ON_UDP,
+	.fields = fields,
+	.field_count = COUNT_OF(fields),
+	.state_size = sizeof(struct sip),
+	.probe = sip_probe,
+	.parse = sip_parse,
+	.gap = sip_gap,
+	.finish = sip_finish,
+};

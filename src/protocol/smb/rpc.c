@@ -1,0 +1,319 @@
+#include "protocol/smb/rpc.h"
+
+enum packet_type {
+	TYPE_REQUEST = 0,
+	TYPE_RESPONSE = 2,
+	TYPE_FAULT = 3,
+	TYPE_BIND = 11,
+	TYPE_BIND_ACK = 12,
+	TYPE_BIND_NAK = 13,
+	TYPE_ALTER_CONTEXT = 14,
+	TYPE_ALTER_CONTEXT_ACK = 15,
+	TYPE_MOST = 20,
+};
+
+/* Places and values in a connection's packets. */
+enum {
+	CONNECTION_VERSION = 5,
+	AT_TYPE = 2,
+	AT_FLAGS = 3,
+	AT_FORMAT = 4,
+	AT_LENGTH = 8,
+	AT_AUTH_LENGTH = 10,
+	AT_CONTEXT = 20,
+	AT_OPERATION = 22,
+	AT_BODY = 24,
+	FLAG_FIRST = 0x01,
+	FLAG_LAST = 0x02,
+	FLAG_OBJECT = 0x80,
+	FORMAT_LITTLE_ENDIAN = 0x10,
+	FORMAT_EBCDIC = 0x01,
+	SYNTAX_LEN = UUID_LEN + 4,
+	LIST_HEADER_LEN = 4,
+	AUTH_HEADER_LEN = 8,
+};
+
+/* The same in datagrams. */
+enum {
+	DATAGRAM_VERSION = 4,
+	DATAGRAM_TYPE = 1,
+	DATAGRAM_FLAGS = 2,
+	DATAGRAM_INTERFACE = 24,
+	DATAGRAM_INTERFACE_VERSION = 60,
+	DATAGRAM_OPERATION = 68,
+	DATAGRAM_BODY_LENGTH = 74,
+	DATAGRAM_FRAGMENT_NUMBER = 76,
+	DATAGRAM_FLAG_LAST = 0x02,
+	DATAGRAM_FLAG_FRAGMENT = 0x04,
+	DATAGRAM_TYPE_MOST = 10,
+};
+
+enum { CONTEXTS_MOST = 512, STUB_MOST = ARENA_LARGEST };
+
+struct fragment {
+	struct span stub;
+	uint16_t context, operation;
+	bool first, last, named, big_endian;
+};
+
+static bool is_big_endian(const uint8_t *header)
+{
+	return !(header[AT_FORMAT] & FORMAT_LITTLE_ENDIAN);
+}
+
+static uint16_t load16(const uint8_t *header, const uint8_t *at)
+{
+	return is_big_endian(header) ? load_be16(at) : load_le16(at);
+}
+
+/* The major version is the low half of a 32-bit number. */
+static struct rpc_context read_interface(const uint8_t *header, const uint8_t *uuid, const uint8_t *version)
+{
+	static const uint8_t swapped[] = { 3, 2, 1, 0, 5, 4, 7, 6 };
+	struct rpc_context context = { .version = is_big_endian(header) ? load_be16(version + 2)
+									: load_le16(version) };
+	memcpy(context.uuid, uuid, UUID_LEN);
+	for (size_t i = 0; i < sizeof swapped && !is_big_endian(header); i++)
+		context.uuid[i] = uuid[swapped[i]];
+	return context;
+}
+
+static struct rpc_context *contexts_of(const struct rpc *rpc, size_t *count)
+{
+	*count = rpc->contexts.len / sizeof(struct rpc_context);
+	return (struct rpc_context *)rpc->contexts.data;
+}
+
+static bool add_context(struct parse *parse, struct rpc *rpc, const struct rpc_context *context)
+{
+	return kept_append(parse, &rpc->contexts, (struct span){ (const uint8_t *)context, sizeof *context },
+			   CONTEXTS_MOST * sizeof *context);
+}
+
+/* Every interface that the number may stand for: servers differ over which of two binds wins. */
+static bool give_interfaces(struct parse *parse, const struct rpc_call *call, struct span *value)
+{
+	size_t count, found = 0;
+	const struct rpc_context *contexts = contexts_of(call->rpc, &count);
+	uint8_t *matching = count ? parse_scratch(parse, count * sizeof *contexts) : NULL;
+
+	for (size_t i = 0; matching && i < count; i++)
+		if (contexts[i].id == call->context)
+			memcpy(matching + found++ * sizeof *contexts, &contexts[i], sizeof *contexts);
+	return found && give_span((struct span){ matching, found * sizeof *contexts }, value);
+}
+
+static bool rpc_get(struct parse *parse, struct message *message, const struct field_request *request,
+		    struct span *value)
+{
+	const struct rpc_call *call = CONTAINER_OF(message, struct rpc_call, message);
+	const unsigned field = request->field - call->rpc->first_field;
+
+	if (field == RPC_STUB)
+		return give_span(kept_span(&call->stub), value);
+	if (!call->named)
+		return false;
+	if (field == RPC_OPERATION)
+		return give_number(parse, call->operation, value);
+	return give_interfaces(parse, call, value);
+}
+
+static void end_call(struct parse *parse, struct rpc_call *call)
+{
+	if (call->unseen)
+		message_fields(parse, &call->message, BIT(call->rpc->first_field + RPC_STUB));
+	if (call->open)
+		message_end(parse, &call->message);
+	kept_clear(parse, &call->stub);
+	call->open = false;
+	call->unseen = false;
+}
+
+/* Rules run on a call's first fragment and again on the whole, which keeps the work linear. */
+static void add_fragment(struct parse *parse, struct rpc *rpc, const struct fragment *fragment)
+{
+	struct rpc_call *call = &rpc->call[parse->direction];
+
+	if (fragment->first)
+		end_call(parse, call);
+	if (call->open) {
+		call->unseen |= fragment->stub.len > 0;
+		if (!kept_append(parse, &call->stub, fragment->stub, STUB_MOST))
+			end_call(parse, call);
+	}
+	if (!call->open) {
+		*call = (struct rpc_call){ .rpc = rpc,
+					   .context = fragment->context,
+					   .operation = fragment->operation,
+					   .named = fragment->named,
+					   .open = true };
+		kept_append(parse, &call->stub, fragment->stub, STUB_MOST);
+		message_begin(parse, &call->message, parse->direction, rpc_get);
+		call->message.big_endian = fragment->big_endian;
+		message_fields(parse, &call->message,
+			       FIELD_RANGE(RPC_INTERFACE, RPC_STUB) << rpc->first_field);
+	}
+	if (fragment->last)
+		end_call(parse, call);
+}
+
+/* The signature and its padding are left out, or they would part a pattern that spans fragments. */
+static struct span without_trailer(struct span packet)
+{
+	const size_t auth_len = load16(packet.data, packet.data + AT_AUTH_LENGTH);
+	if (!auth_len || packet.len < AT_BODY + AUTH_HEADER_LEN + auth_len)
+		return packet;
+	packet.len -= AUTH_HEADER_LEN + auth_len;
+	packet.len -= min_u64(packet.data[packet.len + 2], packet.len - AT_BODY);
+	return packet;
+}
+
+static void read_call(struct parse *parse, struct rpc *rpc, struct span packet)
+{
+	const uint8_t *header = packet.data;
+	const struct rpc_call *request = &rpc->call[TO_SERVER];
+	const bool is_request = header[AT_TYPE] == TYPE_REQUEST;
+	const size_t object_len = is_request && header[AT_FLAGS] & FLAG_OBJECT ? UUID_LEN : 0;
+	const struct fragment fragment = {
+		.stub = span_from(without_trailer(packet), AT_BODY + object_len),
+		.context = load16(header, header + AT_CONTEXT),
+		.operation = is_request ? load16(header, header + AT_OPERATION) : request->operation,
+		.first = header[AT_FLAGS] & FLAG_FIRST,
+		.last = header[AT_FLAGS] & FLAG_LAST,
+		.named = is_request || request->named,
+		.big_endian = is_big_endian(header),
+	};
+	add_fragment(parse, rpc, &fragment);
+}
+
+/* Contexts count at once, so that calls are still named if the server's answer is never seen. */
+static void read_bind(struct parse *parse, struct rpc *rpc, struct span packet)
+{
+	struct span rest = span_from(packet, AT_BODY);
+	const uint8_t *list = span_take(&rest, LIST_HEADER_LEN), *item;
+
+	for (unsigned i = 0; list && i < *list && (item = span_take(&rest, 4 + SYNTAX_LEN)); i++) {
+		struct rpc_context context = read_interface(packet.data, item + 4, item + 4 + UUID_LEN);
+		context.id = load16(packet.data, item);
+		context.in_first_fragment = packet.data[AT_FLAGS] & FLAG_FIRST;
+		if (!add_context(parse, rpc, &context) || !span_take(&rest, (size_t)item[2] * SYNTAX_LEN))
+			return;
+	}
+}
+
+/* Forgets the contexts that the server refused. Its results are in the order they were asked for. */
+static void read_bind_ack(struct rpc *rpc, struct span packet)
+{
+	if (packet.len < AT_BODY + 2)
+		return;
+	const size_t address_end = AT_BODY + 2 + load16(packet.data, packet.data + AT_BODY);
+	struct span rest = span_from(packet, (address_end + 3) & ~(size_t)3);
+	const uint8_t *list = span_take(&rest, LIST_HEADER_LEN);
+	size_t count, kept = 0;
+	struct rpc_context *contexts = contexts_of(rpc, &count);
+
+	rest = span_part(rest, 0, list ? (size_t)*list * (4 + SYNTAX_LEN) : 0);
+	for (size_t i = 0; i < count; i++) {
+		const uint8_t *result = contexts[i].answered ? NULL : span_take(&rest, 4 + SYNTAX_LEN);
+		contexts[i].answered |= result != NULL;
+		if (!result || !load_le16(result))
+			contexts[kept++] = contexts[i];
+	}
+	rpc->contexts.len = (uint32_t)(kept * sizeof *contexts);
+}
+
+static bool is_format(uint8_t format)
+{
+	return !(format & ~(FORMAT_LITTLE_ENDIAN | FORMAT_EBCDIC));
+}
+
+bool rpc_is_header(const uint8_t *header)
+{
+	return header[0] == CONNECTION_VERSION && header[1] <= 1 && header[AT_TYPE] <= TYPE_MOST &&
+	       is_format(header[AT_FORMAT]) && load16(header, header + AT_LENGTH) >= RPC_HEADER_LEN;
+}
+
+bool rpc_is_from_client(const uint8_t *header)
+{
+	const uint8_t type = header[header[0] == DATAGRAM_VERSION ? DATAGRAM_TYPE : AT_TYPE];
+	return type != TYPE_RESPONSE && type != TYPE_FAULT && type != TYPE_BIND_ACK &&
+	       type != TYPE_BIND_NAK && type != TYPE_ALTER_CONTEXT_ACK;
+}
+
+static struct record_size measure_packet(const uint8_t *header)
+{
+	const uint32_t whole = rpc_is_header(header) ? load16(header, header + AT_LENGTH) : GATHER_MALFORMED;
+	return (struct record_size){ whole, whole };
+}
+
+static const struct framing framing = { RPC_HEADER_LEN, measure_packet, .seeks = true };
+
+void rpc_read_stream(struct parse *parse, struct rpc *rpc, struct span bytes)
+{
+	struct span packet;
+	while (gather_next(parse, &rpc->gather[parse->direction], &framing, &bytes, &packet) ==
+	       GATHERED_RECORD) {
+		const uint8_t type = packet.data[AT_TYPE];
+		if (packet.len < AT_BODY)
+			continue;
+		if (type == TYPE_REQUEST || type == TYPE_RESPONSE)
+			read_call(parse, rpc, packet);
+		else if (type == TYPE_BIND || type == TYPE_ALTER_CONTEXT)
+			read_bind(parse, rpc, packet);
+		else if ((type == TYPE_BIND_ACK || type == TYPE_ALTER_CONTEXT_ACK) &&
+			 parse->direction == TO_CLIENT)
+			read_bind_ack(rpc, packet);
+	}
+}
+
+void rpc_gap(struct parse *parse, struct rpc *rpc, uint64_t len)
+{
+	end_call(parse, &rpc->call[parse->direction]);
+	gather_gap(parse, &rpc->gather[parse->direction], &framing, len);
+}
+
+bool rpc_is_datagram(struct span bytes)
+{
+	return bytes.len >= RPC_DATAGRAM_HEADER_LEN && bytes.data[0] == DATAGRAM_VERSION &&
+	       bytes.data[DATAGRAM_TYPE] <= DATAGRAM_TYPE_MOST && is_format(bytes.data[AT_FORMAT]);
+}
+
+/* Each datagram names its own interface. Fragments are joined in the order they arrive. */
+void rpc_read_datagram(struct parse *parse, struct rpc *rpc, struct span bytes)
+{
+	const uint8_t *header = bytes.data;
+	if (!rpc_is_datagram(bytes)) {
+		COUNT(parse->counters, protocol_malformed);
+		return;
+	}
+	if (header[DATAGRAM_TYPE] != TYPE_REQUEST && header[DATAGRAM_TYPE] != TYPE_RESPONSE)
+		return;
+
+	const bool whole = !(header[DATAGRAM_FLAGS] & DATAGRAM_FLAG_FRAGMENT);
+	const struct fragment fragment = {
+		.stub = span_part(bytes, RPC_DATAGRAM_HEADER_LEN,
+				  load16(header, header + DATAGRAM_BODY_LENGTH)),
+		.operation = load16(header, header + DATAGRAM_OPERATION),
+		.first = whole || !load_le16(header + DATAGRAM_FRAGMENT_NUMBER),
+		.last = whole || header[DATAGRAM_FLAGS] & DATAGRAM_FLAG_LAST,
+		.named = true,
+		.big_endian = is_big_endian(header),
+	};
+	struct rpc_context context =
+		read_interface(header, header + DATAGRAM_INTERFACE, header + DATAGRAM_INTERFACE_VERSION);
+	context.in_first_fragment = fragment.first;
+	if (fragment.first)
+		end_call(parse, &rpc->call[parse->direction]);
+	rpc->contexts.len = 0;
+	add_context(parse, rpc, &context);
+	add_fragment(parse, rpc, &fragment);
+}
+
+void rpc_finish(struct parse *parse, struct rpc *rpc)
+{
+	for (unsigned direction = TO_SERVER; direction <= TO_CLIENT; direction++) {
+		end_call(parse, &rpc->call[direction]);
+		gather_reset(parse, &rpc->gather[direction]);
+	}
+	kept_clear(parse, &rpc->contexts);
+}

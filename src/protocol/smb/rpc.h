@@ -1,0 +1,69 @@
+/* DCE/RPC calls (The Open Group C706, chapter 12), whether they travel over TCP, UDP or an SMB pipe. */
+#pragma once
+
+#include "protocol/gather.h"
+#include "protocol/value.h"
+
+enum { UUID_LEN = 16, RPC_HEADER_LEN = 16, RPC_DATAGRAM_HEADER_LEN = 80 };
+
+/* Rows of both protocols' field tables, counting from `first`. */
+enum { RPC_INTERFACE, RPC_OPERATION, RPC_STUB, RPC_FIELDS };
+
+/* clang-format off */
+#define RPC_ROWS(first) \
+	[(first) + RPC_INTERFACE] = \
+		{ "dcerpc.iface", { "dcerpc.iface dce_iface", "dce_iface", "dce_iface" }, \
+		  .kind = FIELD_TEST, .directions = ON_BOTH, \
+		  .parse = rpc_interface_parse, .test = rpc_interface_test, \
+		  .help = "the interface called: UUID[,>VERSION][,any_frag]" }, \
+	[(first) + RPC_OPERATION] = \
+		{ "dcerpc.opnum", { "dcerpc.opnum dce_opnum", "dce_opnum", "dce_opnum" }, \
+		  .kind = FIELD_TEST, .directions = ON_BOTH, \
+		  .parse = rpc_operations_parse, .test = rpc_operations_test, \
+		  .help = "the operation called is one of these: 15,18-20" }, \
+	[(first) + RPC_STUB] = \
+		{ "dcerpc.stub_data", { "dcerpc.stub_data dce_stub_data", "dce_stub_data", "dce_stub_data" }, \
+		  .directions = ON_BOTH, .help = "a call's arguments or results, with fragments joined" }
+/* clang-format on */
+
+/* An interface that the client asked to call by a short number. dcerpc.iface's value is an array of them. */
+struct rpc_context {
+	uint8_t uuid[UUID_LEN]; /* in the order it is written */
+	uint16_t id, version;
+	bool in_first_fragment;
+	bool answered;
+};
+
+struct rpc_call {
+	struct message message;
+	struct rpc *rpc;
+	struct kept stub;
+	uint16_t context, operation;
+	bool open;
+	bool named;  /* `context` and `operation` are known */
+	bool unseen; /* `stub` has grown since rules last ran */
+};
+
+/* One connection or pipe. Starts zeroed, and may not move. */
+struct rpc {
+	struct gather gather[2];
+	struct rpc_call call[2];
+	struct kept contexts;
+	uint8_t first_field; /* as given to RPC_ROWS */
+};
+
+/* Whether these RPC_HEADER_LEN bytes can begin a packet of a connection. */
+bool rpc_is_header(const uint8_t *header);
+bool rpc_is_from_client(const uint8_t *header);
+void rpc_read_stream(struct parse *parse, struct rpc *rpc, struct span bytes);
+void rpc_gap(struct parse *parse, struct rpc *rpc, uint64_t len);
+
+bool rpc_is_datagram(struct span bytes);
+void rpc_read_datagram(struct parse *parse, struct rpc *rpc, struct span bytes);
+
+void rpc_finish(struct parse *parse, struct rpc *rpc);
+
+bool rpc_interface_parse(const char *text, enum dialect dialect, void *argument, struct error *error);
+bool rpc_interface_test(const void *argument, struct span value);
+bool rpc_operations_parse(const char *text, enum dialect dialect, void *argument, struct error *error);
+bool rpc_operations_test(const void *argument, struct span value);

@@ -1,0 +1,169 @@
+/* SMB 1 commands (MS-CIFS 2.2.4). Offsets into parameters are as that document lays them out. */
+#include "protocol/smb/smb.h"
+
+enum {
+	AT_COMMAND = 4,
+	AT_FLAGS2 = 10,
+	AT_TREE = 24,
+	AT_MULTIPLEX = 30,
+	HEADER_LEN = 32,
+	FLAG_UNICODE = 0x8000
+};
+enum { PARAMETERS_READ_MOST = 32, CHAIN_MOST = 32, TRANSACT_NAMED_PIPE = 0x26 };
+
+enum command {
+	CLOSE = 0x04,
+	WRITE = 0x0b,
+	TRANSACTION = 0x25,
+	TRANSACTION_SECONDARY = 0x26,
+	LOCKING_ANDX = 0x24,
+	WRITE_AND_CLOSE = 0x2c,
+	OPEN_ANDX = 0x2d,
+	READ_ANDX = 0x2e,
+	WRITE_ANDX = 0x2f,
+	SESSION_SETUP_ANDX = 0x73,
+	LOGOFF_ANDX = 0x74,
+	TREE_CONNECT_ANDX = 0x75,
+	NT_CREATE_ANDX = 0xa2,
+};
+
+struct block {
+	struct smb_command command;
+	uint8_t code;
+	uint8_t parameters[PARAMETERS_READ_MOST]; /* zeros past those that were sent */
+	size_t bytes_offset;
+};
+
+static uint16_t word(const struct block *block, size_t offset)
+{
+	return load_le16(block->parameters + offset);
+}
+
+/* A block without parameters is an error or an empty answer, and says nothing. */
+static bool read_block(struct block *block, size_t offset)
+{
+	struct span rest = span_from(block->command.message, offset);
+	const uint8_t *count = span_take(&rest, 1);
+	const size_t len = count ? 2 * (size_t)*count : 0;
+
+	if (!len || len > rest.len)
+		return false;
+	memset(block->parameters, 0, sizeof block->parameters);
+	memcpy(block->parameters, rest.data, min_u64(len, sizeof block->parameters));
+	block->bytes_offset = offset + 1 + len + 2;
+	return true;
+}
+
+static struct smb_text text_at(const struct block *block, size_t offset)
+{
+	const bool wide = load_le16(block->command.message.data + AT_FLAGS2) & FLAG_UNICODE;
+	offset += block->bytes_offset;
+	return (struct smb_text){ span_from(block->command.message, offset + (wide && offset % 2)), wide };
+}
+
+static void write_to(struct parse *parse, struct smb *smb, const struct block *block, uint16_t file,
+		     size_t offset, size_t len)
+{
+	smb_ask_about(smb, &block->command, file);
+	smb_carry(parse, smb, &block->command, offset, len);
+}
+
+static void read_request(struct parse *parse, struct smb *smb, const struct block *block)
+{
+	switch (block->code) {
+	case SESSION_SETUP_ANDX:
+		smb_log_on(parse, span_from(block->command.message, block->bytes_offset));
+		break;
+	case TREE_CONNECT_ANDX:
+		smb_ask_tree(parse, text_at(block, word(block, 6))); /* after the password */
+		break;
+	case NT_CREATE_ANDX:
+	case OPEN_ANDX:
+		smb_ask_open(parse, smb, &block->command, text_at(block, 0));
+		break;
+	case READ_ANDX:
+		smb_ask_about(smb, &block->command, word(block, 4));
+		break;
+	case WRITE_ANDX:
+		write_to(parse, smb, block, word(block, 4), word(block, 22),
+			 (size_t)word(block, 18) << 16 | word(block, 20));
+		break;
+	case WRITE:
+		write_to(parse, smb, block, word(block, 0), block->bytes_offset + 3, word(block, 2));
+		break;
+	case WRITE_AND_CLOSE:
+		write_to(parse, smb, block, word(block, 0), block->bytes_offset + 1, word(block, 2));
+		smb_close(parse, smb, word(block, 0));
+		break;
+	case TRANSACTION:
+		if (word(block, 28) == TRANSACT_NAMED_PIPE)
+			write_to(parse, smb, block, word(block, 30), word(block, 24), word(block, 22));
+		break;
+	case TRANSACTION_SECONDARY:
+		smb_carry(parse, smb, &block->command, word(block, 12), word(block, 10));
+		break;
+	case CLOSE:
+		smb_close(parse, smb, word(block, 0));
+		break;
+	default:
+		break;
+	}
+}
+
+static void read_response(struct parse *parse, struct smb *smb, const struct block *block)
+{
+	switch (block->code) {
+	case TREE_CONNECT_ANDX:
+		smb_tree_connected(
+			smb, block->command.tree,
+			span_starts(span_from(block->command.message, block->bytes_offset), SPAN("IPC")));
+		break;
+	case NT_CREATE_ANDX:
+		smb_opened(parse, smb, &block->command, word(block, 5));
+		break;
+	case OPEN_ANDX:
+		smb_opened(parse, smb, &block->command, word(block, 4));
+		break;
+	case READ_ANDX:
+		smb_carry(parse, smb, &block->command, word(block, 12),
+			  (size_t)word(block, 14) << 16 | word(block, 10));
+		break;
+	case TRANSACTION:
+		smb_carry(parse, smb, &block->command, word(block, 14), word(block, 12));
+		break;
+	default:
+		break;
+	}
+}
+
+static bool chains(uint8_t code)
+{
+	return code == LOCKING_ANDX || (code >= OPEN_ANDX && code <= WRITE_ANDX) ||
+	       (code >= SESSION_SETUP_ANDX && code <= TREE_CONNECT_ANDX) || code == NT_CREATE_ANDX;
+}
+
+void smb1_read(struct parse *parse, struct smb *smb, struct span message)
+{
+	if (message.len < HEADER_LEN)
+		return;
+	struct block block = {
+		.command = { message, load_le16(message.data + AT_MULTIPLEX),
+			     load_le16(message.data + AT_TREE) },
+		.code = message.data[AT_COMMAND],
+	};
+	size_t offset = HEADER_LEN;
+
+	/* Servers follow a chain even backwards, so only its length is bounded. */
+	for (unsigned links = 0; offset >= HEADER_LEN && read_block(&block, offset); links++) {
+		if (links == CHAIN_MOST) {
+			parse_over_limit(parse);
+			return;
+		}
+		if (parse->direction == TO_SERVER)
+			read_request(parse, smb, &block);
+		else
+			read_response(parse, smb, &block);
+		offset = chains(block.code) && block.parameters[0] != UINT8_MAX ? word(&block, 2) : 0;
+		block.code = block.parameters[0];
+	}
+}

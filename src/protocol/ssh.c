@@ -1,0 +1,228 @@
+/* SSH (RFC 4253): each side's banner and key exchange offer, up to where encryption begins. */
+#include "protocol/argument.h"
+#include "protocol/gather.h"
+
+enum {
+	BANNER_MOST = 256,
+	PACKET_HEADER_LEN = 6, /* length, padding length and type */
+	PACKET_MOST = 256 * 1024 - 4,
+	COOKIE_LEN = 16,
+	MESSAGE_KEXINIT = 20,
+	MESSAGE_NEWKEYS = 21,
+};
+
+/* The lists of a KEXINIT. From the ciphers on they come in pairs, the client's direction first. */
+enum { LIST_KEY_EXCHANGE, LIST_HOST_KEY, LIST_CIPHER, LIST_MAC = 4, LIST_COMPRESSION = 6, LISTS = 8 };
+
+enum {
+	SSH_PROTO,
+	SSH_SOFTWARE,
+	SSH_PROTO_TEST,
+	SSH_SOFTWARE_TEST,
+	SSH_HASSH,
+	SSH_HASSH_STRING,
+	SSH_HASSH_SERVER,
+	SSH_HASSH_SERVER_STRING,
+};
+
+enum stage { STAGE_BANNER, STAGE_PACKETS, STAGE_ENCRYPTED, STAGE_LOST };
+
+struct side {
+	struct message message;
+	bool message_open;
+	enum stage stage;
+	struct kept banner, offer;
+	struct gather packets;
+};
+
+struct ssh {
+	struct side side[2];
+};
+
+#define BANNER_PREFIX SPAN("SSH-")
+
+static bool give_hassh_string(struct parse *parse, struct span offer, enum direction direction,
+			      struct span *value)
+{
+	uint8_t *text = parse_scratch(parse, offer.len), *out = text;
+	struct span list[LISTS];
+
+	offer = span_from(offer, PACKET_HEADER_LEN + COOKIE_LEN);
+	for (size_t i = 0; i < LISTS; i++)
+		if (!text || !span_take_vector(&offer, 4, &list[i]))
+			return false;
+	out = put_span(out, list[LIST_KEY_EXCHANGE]);
+	for (size_t i = LIST_CIPHER; i <= LIST_COMPRESSION; i += 2) {
+		*out++ = ';';
+		out = put_span(out, list[i + direction]);
+	}
+	return give_span((struct span){ text, out - text }, value);
+}
+
+static bool ssh_get(struct parse *parse, struct message *message, const struct field_request *request,
+		    struct span *value)
+{
+	const struct side *side = CONTAINER_OF(message, struct side, message);
+	struct span software = span_from(kept_span(&side->banner), BANNER_PREFIX.len);
+	const struct span version = span_take_until(&software, '-');
+
+	switch (request->field) {
+	case SSH_PROTO:
+	case SSH_PROTO_TEST:
+		return give_span(version, value);
+	case SSH_SOFTWARE:
+	case SSH_SOFTWARE_TEST:
+		return give_span(span_take_until(&software, '\r'), value);
+	case SSH_HASSH_STRING:
+	case SSH_HASSH_SERVER_STRING:
+		return give_hassh_string(parse, kept_span(&side->offer), message->direction, value);
+	default:
+		return give_hassh_string(parse, kept_span(&side->offer), message->direction, value) &&
+		       give_md5(parse, *value, value);
+	}
+}
+
+static void leave_clear_text(struct parse *parse, struct side *side, enum stage stage)
+{
+	if (side->message_open)
+		message_end(parse, &side->message);
+	side->message_open = false;
+	side->stage = stage;
+	kept_clear(parse, &side->banner);
+	kept_clear(parse, &side->offer);
+	gather_reset(parse, &side->packets);
+}
+
+/* Other lines may come before the banner. One that runs too long is offered as far as the limit. */
+static void read_line(struct parse *parse, struct side *side, struct span *rest)
+{
+	const size_t offered = rest->len;
+	const struct span piece = span_take_until(rest, '\n');
+	const bool ended = piece.len < offered;
+
+	if (!kept_append(parse, &side->banner, span_part(piece, 0, BANNER_MOST - side->banner.len),
+			 BANNER_MOST)) {
+		leave_clear_text(parse, side, STAGE_LOST);
+		return;
+	}
+	if (!side->message_open && (ended || side->banner.len == BANNER_MOST) &&
+	    span_starts(kept_span(&side->banner), BANNER_PREFIX)) {
+		side->message_open = true;
+		message_begin(parse, &side->message, parse->direction, ssh_get);
+		message_fields(parse, &side->message, FIELD_RANGE(SSH_PROTO, SSH_SOFTWARE_TEST));
+	}
+	if (ended && side->message_open)
+		side->stage = STAGE_PACKETS;
+	else if (ended)
+		side->banner.len = 0;
+}
+
+static struct record_size measure_packet(const uint8_t *header)
+{
+	const uint32_t len = load_be32(header);
+	if (len > PACKET_MOST)
+		return (struct record_size){ GATHER_MALFORMED };
+	const bool kept = header[5] == MESSAGE_KEXINIT || header[5] == MESSAGE_NEWKEYS;
+	return (struct record_size){ 4 + len, kept ? 4 + len : 0 };
+}
+
+static const struct framing framing = { PACKET_HEADER_LEN, measure_packet };
+
+static void read_packet(struct parse *parse, struct side *side, struct span *rest)
+{
+	const unsigned hassh = parse->direction == TO_SERVER ? SSH_HASSH : SSH_HASSH_SERVER;
+	struct span packet;
+	enum gathered found = gather_next(parse, &side->packets, &framing, rest, &packet);
+
+	if (found == GATHERED_GARBAGE) {
+		COUNT(parse->counters, protocol_malformed);
+		leave_clear_text(parse, side, STAGE_LOST);
+	} else if (found == GATHERED_RECORD && packet.data[5] == MESSAGE_NEWKEYS) {
+		leave_clear_text(parse, side, STAGE_ENCRYPTED);
+	} else if (found == GATHERED_RECORD && packet.data[5] == MESSAGE_KEXINIT && !side->offer.len) {
+		if (kept_append(parse, &side->offer, packet, ARENA_LARGEST))
+			message_fields(parse, &side->message, FIELD_RANGE(hassh, hassh + 1));
+	}
+}
+
+static size_t ssh_parse(struct parse *parse, struct span bytes)
+{
+	struct ssh *ssh = parse->state;
+	struct side *side = &ssh->side[parse->direction];
+	struct span rest = bytes;
+
+	while (rest.len && side->stage == STAGE_BANNER)
+		read_line(parse, side, &rest);
+	while (rest.len && side->stage == STAGE_PACKETS)
+		read_packet(parse, side, &rest);
+	/* Only at the first ciphertext, so that raw rules still see both NEWKEYS packets. */
+	if (rest.len && side->stage == STAGE_ENCRYPTED &&
+	    ssh->side[!parse->direction].stage == STAGE_ENCRYPTED)
+		parse->opaque = true;
+	return bytes.len;
+}
+
+static void ssh_gap(struct parse *parse, uint64_t len)
+{
+	struct side *side = &((struct ssh *)parse->state)->side[parse->direction];
+	if (side->stage != STAGE_ENCRYPTED && !gather_gap(parse, &side->packets, &framing, len))
+		leave_clear_text(parse, side, STAGE_LOST);
+}
+
+static void ssh_finish(struct parse *parse)
+{
+	struct ssh *ssh = parse->state;
+	leave_clear_text(parse, &ssh->side[TO_SERVER], STAGE_LOST);
+	leave_clear_text(parse, &ssh->side[TO_CLIENT], STAGE_LOST);
+}
+
+static enum probe ssh_probe(const struct parse *parse, struct span bytes)
+{
+	return probe_prefix(bytes, BANNER_PREFIX);
+}
+
+static bool version_test(const void *argument, struct span value)
+{
+	const struct text_argument *wanted = argument;
+	const struct span text = { wanted->text, wanted->len };
+	if (span_equal(text, SPAN("2_compat")))
+		return (span_starts(value, SPAN("2")) || span_equal(value, SPAN("1.99"))) != wanted->negated;
+	return span_equal(value, text) != wanted->negated;
+}
+
+/* clang-format off */
+static const struct field fields[] = {
+	[SSH_PROTO] = { "ssh.proto", { "ssh.proto ssh_proto" }, .directions = ON_BOTH,
+			.event_key = "ssh.proto_version", .help = "the protocol version in a banner" },
+	[SSH_SOFTWARE] = { "ssh.software", { "ssh.software ssh_software" }, .directions = ON_BOTH,
+			   .event_key = "ssh.software_version", .help = "the software in a banner" },
+	[SSH_PROTO_TEST] = { "ssh.protoversion", .kind = FIELD_TEST, .directions = ON_BOTH,
+			     .parse = text_argument_parse, .test = version_test,
+			     .help = "the protocol version is this, or 2_compat" },
+	[SSH_SOFTWARE_TEST] = { "ssh.softwareversion", .kind = FIELD_TEST, .directions = ON_BOTH,
+				.parse = text_argument_parse, .test = text_argument_is_prefix,
+				.help = "the software begins with this text" },
+	[SSH_HASSH] = { "ssh.hassh", { "ssh.hassh ssh-hassh" }, .directions = ON_TO_SERVER,
+			.help = "MD5 of ssh.hassh.string" },
+	[SSH_HASSH_STRING] = { "ssh.hassh.string", { "ssh.hassh.string ssh-hassh-string" },
+			       .directions = ON_TO_SERVER, .help = "the algorithms that a client offers" },
+	[SSH_HASSH_SERVER] = { "ssh.hassh.server", { "ssh.hassh.server ssh-hassh-server" },
+			       .directions = ON_TO_CLIENT, .help = "MD5 of ssh.hassh.server.string" },
+	[SSH_HASSH_SERVER_STRING] = { "ssh.hassh.server.string",
+				      { "ssh.hassh.server.string ssh-hassh-server-string" },
+				      .directions = ON_TO_CLIENT, .help = "the algorithms that a server offers" },
+};
+/* clang-format on */
+
+const struct protocol ssh_protocol = {
+	.name = "ssh",
+	.rule_names = "ssh",
+	.transports = ON_TCP,
+	.fields = fields,
+	.field_count = COUNT_OF(fields),
+	.state_size = sizeof(struct ssh),
+	.probe = ssh_probe,
+	.parse = ssh_parse,
+	.gap = ssh_gap,
+	.finish = ssh_finish,
+};
