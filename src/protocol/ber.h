@@ -20,15 +20,23 @@ enum ber_tag {
 	BER_NUMBER_MASK = 0x1f,
 };
 
+enum { BER_LONG_FORM = 0x80 };
+
+/* For probes: what follows the header of the first element, which need not be whole. */
+static inline struct span ber_content_so_far(struct span input)
+{
+	const bool long_form = input.len >= 2 && input.data[1] & BER_LONG_FORM;
+	return span_from(input, 2 + (long_form ? input.data[1] - BER_LONG_FORM : 0));
+}
+
 /* Takes the next element. On failure changes nothing. */
 static inline bool ber_take_any(struct span *input, uint8_t *tag, struct span *content)
 {
-	enum { LONG_FORM = 0x80 };
 	if (input->len < 2)
 		return false;
 	const unsigned first = input->data[1];
-	const unsigned width = first & LONG_FORM ? first - LONG_FORM : 1;
-	struct span rest = span_from(*input, first & LONG_FORM ? 2 : 1);
+	const unsigned width = first & BER_LONG_FORM ? first - BER_LONG_FORM : 1;
+	struct span rest = span_from(*input, first & BER_LONG_FORM ? 2 : 1);
 	if (!width || width > sizeof(size_t) || !span_take_vector(&rest, width, content))
 		return false;
 	*tag = input->data[0];

@@ -49,6 +49,13 @@ void gather_reset(struct parse *parse, struct gather *gather)
 	gather->given = false;
 }
 
+void gather_finish_pair(struct parse *parse)
+{
+	struct gather *gathers = parse->state;
+	gather_reset(parse, &gathers[TO_SERVER]);
+	gather_reset(parse, &gathers[TO_CLIENT]);
+}
+
 static struct record_size measure(const struct framing *framing, const uint8_t *header)
 {
 	struct record_size size = framing->measure(header);

@@ -61,6 +61,8 @@ struct span gather_rest(struct gather *gather, struct span *input);
 bool gather_gap(struct parse *parse, struct gather *gather, const struct framing *framing, uint64_t len);
 /* Forgets any partial record, and frees it. */
 void gather_reset(struct parse *parse, struct gather *gather);
+/* The `finish` of a protocol whose state begins with a gather for each direction, and holds nothing else. */
+void gather_finish_pair(struct parse *parse);
 
 static inline bool gather_between_records(const struct gather *gather)
 {

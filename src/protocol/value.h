@@ -1,10 +1,19 @@
 /* Small pieces for reading fields from the wire and handing them to rules. */
 #pragma once
 
+#include <netinet/in.h>
+
 #include "weir/protocol.h"
 
 /* Bits `first` to `last`, both included. */
 #define FIELD_RANGE(first, last) (BIT((last) + 1) - BIT(first))
+
+/* The start of a row whose name is its keyword in all three dialects. */
+#define IN_EVERY_DIALECT(keyword)                                                                            \
+	keyword,                                                                                             \
+	{                                                                                                    \
+		keyword, keyword, keyword                                                                    \
+	}
 
 /* The part of `whole` at that place, cut short or empty where `whole` ends first. */
 static inline struct span span_part(struct span whole, size_t offset, size_t len)
@@ -50,6 +59,14 @@ static inline bool on_port(const struct parse *parse, uint16_t port)
 static inline enum probe probe_sent_by(const struct parse *parse, bool client)
 {
 	return client == (parse->direction == TO_SERVER) ? PROBE_YES : PROBE_REVERSED;
+}
+
+/* The same for one that knows the server's port. A handshake that was seen settles it. */
+static inline enum probe probe_served_on(const struct parse *parse, uint16_t port)
+{
+	return parse->port[1] == port || (parse->ip_proto == IPPROTO_TCP && !parse->midstream)
+		       ? PROBE_YES
+		       : PROBE_REVERSED;
 }
 
 /* Whether `bytes` begin with `prefix`, or still might. */

@@ -1,0 +1,1 @@
+core_sources += files('dnp3.c', 'modbus.c')
