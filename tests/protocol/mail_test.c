@@ -35,6 +35,13 @@ static void nested_parts_and_encodings(void **state)
 	assert_field(talk, "file.name", "x.exe");
 }
 
+static void a_message_labelled_as_encoded(void **state)
+{
+#define ENCODED_MESSAGE "Content-Type: message/rfc822\r\nContent-Transfer-Encoding: base64\r\n\r\n"
+	assert_field(MAIL(ENCODED_MESSAGE SMALL_MAIL), "file.data", "file" CRLF);
+	assert_field(MAIL(ENCODED_MESSAGE "YWJj"), "file.data", "abc");
+}
+
 static void plain_text_is_no_file(void **state)
 {
 	assert_field(MAIL("Subject: s\r\n\r\ntext"), "file.data", "");
@@ -87,6 +94,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(probing),
 		cmocka_unit_test(nested_parts_and_encodings),
+		cmocka_unit_test(a_message_labelled_as_encoded),
 		cmocka_unit_test(plain_text_is_no_file),
 		cmocka_unit_test(commands_resume_after_mail),
 		cmocka_unit_test(chunked_mail),

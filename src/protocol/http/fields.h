@@ -82,6 +82,11 @@ enum http_field {
 
 extern const struct field http_fields[HTTP2_FIELDS];
 
+/* These refuse a Snort 3 keyword's options if they would be ignored. */
+bool http_check_uri_options(const char *text, enum dialect dialect, void *argument, struct error *error);
+bool http_check_header_options(const char *text, enum dialect dialect, void *argument, struct error *error);
+bool http_check_options(const char *text, enum dialect dialect, void *argument, struct error *error);
+
 struct http_message;
 
 bool http_get_suricata(struct parse *parse, const struct http_message *message,

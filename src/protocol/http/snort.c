@@ -1,11 +1,12 @@
 /* The HTTP buffers in the forms that Snort gives them. */
+#include "protocol/argument.h"
 #include "protocol/http/message.h"
 
 #define JOINER SPAN(",")
 
 /* What may follow a Snort 3 keyword, as in `http_header:field host,request`. */
 struct options {
-	struct span field, part;
+	struct span field, part; /* `part` is any other word */
 	bool of_request;
 };
 
@@ -23,6 +24,32 @@ static struct options read_options(const char *parameter)
 			options.part = name;
 	}
 	return options;
+}
+
+static bool check_options(const char *text, bool takes_field, const char *const *parts, struct error *error)
+{
+	struct options options = read_options(text);
+	if (options.field.len && !takes_field)
+		return error_set(error, "only headers and trailers take `field`");
+	if (options.part.len && !(parts && text_is_one_of(options.part, parts)))
+		return error_set(error, "it has no option `%.*s`", SPAN_PRINTED(options.part));
+	return true;
+}
+
+bool http_check_uri_options(const char *text, enum dialect dialect, void *argument, struct error *error)
+{
+	static const char *const parts[] = { "scheme", "host", "port", "path", "query", "fragment", NULL };
+	return check_options(text, false, parts, error);
+}
+
+bool http_check_header_options(const char *text, enum dialect dialect, void *argument, struct error *error)
+{
+	return check_options(text, true, NULL, error);
+}
+
+bool http_check_options(const char *text, enum dialect dialect, void *argument, struct error *error)
+{
+	return check_options(text, false, NULL, error);
 }
 
 /* Snort's version is the last word of a request line, so its target may hold spaces. */
@@ -58,7 +85,7 @@ static struct span uri_part(const struct uri *uri, struct span name)
 		{ SPAN("query"), after_mark(uri->query) }, { SPAN("fragment"), after_mark(uri->fragment) },
 	};
 	for (size_t i = 0; i < COUNT_OF(parts); i++)
-		if (span_equal(name, parts[i].name))
+		if (span_equal_nocase(name, parts[i].name))
 			return parts[i].part;
 	return SPAN("");
 }
@@ -72,7 +99,7 @@ static bool get_uri(struct parse *parse, const struct http_message *request, str
 		return text_give(target, value);
 
 	struct uri uri = uri_split(target);
-	if (span_equal(part, SPAN("path")) && !is_raw)
+	if (span_equal_nocase(part, SPAN("path")) && !is_raw)
 		return uri.path.len && uri_snort(parse, uri.path, SPAN(""), value);
 	if (part.len)
 		return text_give(uri_part(&uri, part), value) &&

@@ -18,6 +18,7 @@ struct part {
 	bool is_message;   /* its body is another message */
 	bool is_multipart; /* its boundary is on the stack */
 	bool is_not_text;
+	bool awaits_message; /* if a header comes next, this part gives way to the message that it begins */
 	uint8_t name_len;
 	uint8_t name[FILE_NAME_MOST];
 };
@@ -106,8 +107,10 @@ static void begin_body(struct parse *parse, struct mime *mime)
 {
 	struct part *part = &mime->part;
 	bool is_encoded = part->transfer.encoding != TRANSFER_PLAIN;
-	if (part->is_message && !is_encoded && !part->is_multipart) {
-		begin_headers(mime);
+	/* A message may not be encoded (RFC 2046 5.2.1). Some readers ignore the label and some obey it, so
+	 * the first line decides. */
+	if (part->is_message && !part->is_multipart && !part->awaits_message) {
+		part->awaits_message = true;
 		return;
 	}
 	/* Snort inspects parts with no name too. Only a mail that is nothing but plain text is no file. */
@@ -169,6 +172,8 @@ static void read_header_line(struct parse *parse, struct mime *mime, struct span
 	}
 	read_header(parse, mime, previous);
 	if (text_has(line, ':') && !span_starts(line, SPAN("--"))) {
+		if (mime->part.awaits_message)
+			begin_headers(mime);
 		memmove(mime->header.data, line.data, line.len);
 		mime->header.len = mime->line_at = (uint32_t)line.len;
 		return;
