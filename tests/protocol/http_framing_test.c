@@ -17,6 +17,7 @@ static void probing(void **state)
 	assert_string_equal(probed(ON_TCP, 1, TO_SERVER, SPAN("BREW /pot\r\n")), "no");
 	assert_string_equal(probed(ON_TCP, 1, TO_SERVER, SPAN("OPTIONS rtsp://h RTSP/1.0\r\n")), "no");
 	assert_string_equal(probed(ON_TCP, 1, TO_CLIENT, SPAN("HTTP/1.1 200")), "http");
+	assert_string_equal(probed(ON_TCP, 1, TO_SERVER, SPAN("HTTP/1.1 200")), "no");
 	assert_string_equal(probed_midstream(1, TO_SERVER, SPAN("HTTP/1.1 200")), "http reversed");
 }
 
@@ -63,6 +64,11 @@ static void version_0_9(void **state)
 	assert_field(talk, "http.uri", "/old");
 	assert_field(talk, "file.name", "/old");
 	assert_field(talk, "file.data", "<html>" CRLF "HTML");
+}
+
+static void any_first_line_is_a_request(void **state)
+{
+	assert_field(HTTP(CLIENT("1=? a HTTP/1.1\r\n\r\n")), "http.method", "1=?");
 }
 
 static void stray_bytes_are_a_body(void **state)
@@ -158,6 +164,7 @@ int main(void)
 		cmocka_unit_test(a_broken_chunk_hides_nothing),
 		cmocka_unit_test(a_name_with_a_control_byte_frames_nothing),
 		cmocka_unit_test(version_0_9),
+		cmocka_unit_test(any_first_line_is_a_request),
 		cmocka_unit_test(stray_bytes_are_a_body),
 		cmocka_unit_test(unfinished_heads_are_inspected),
 		cmocka_unit_test(gaps),

@@ -122,8 +122,8 @@ static void ftp_finish(struct parse *parse)
 
 static enum probe ftp_probe(const struct parse *parse, struct span bytes)
 {
-	static const char *const starts[] = { "USER ", "PASS ",	 "FEAT",   "SYST\r", "AUTH TLS", "AUTH SSL",
-					      "PORT ", "PASV\r", "EPSV\r", "EPRT ",  "OPTS ",	 NULL };
+	static const char *const starts[] = { "USER ",	"FEAT",	  "SYST\r", "AUTH TLS", "AUTH SSL", "PORT ",
+					      "PASV\r", "EPSV\r", "EPRT ",  "OPTS ",	NULL };
 	static const struct greeter greeter = { starts, "FTP", { 21 } };
 	return command_probe(parse, bytes, &greeter);
 }

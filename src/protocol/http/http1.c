@@ -233,6 +233,14 @@ static void begin_head(struct parse *parse, struct side *side)
 		http_message_report(parse, side->open, ANOMALY_BIT(http_request_line_leading_whitespace));
 }
 
+/* With no message before it, there is nothing else that a connection's first line could be. */
+static bool is_first_request(const struct parse *parse, const struct side *side)
+{
+	const struct http1 *http = parse->state;
+	return parse->direction == TO_SERVER && !http->has_seen_request && !parse->midstream &&
+	       !side->is_lost;
+}
+
 static void read_start(struct parse *parse, struct side *side, struct span *input)
 {
 	if (!side->start_len && text_is_space(*input->data) && !(side->open && side->open->has_body)) {
@@ -245,7 +253,7 @@ static void read_start(struct parse *parse, struct side *side, struct span *inpu
 		memcpy(side->start + side->start_len, input->data, more);
 		start = (struct span){ side->start, side->start_len + more };
 	}
-	switch (http_start_test(parse->direction, start)) {
+	switch (is_first_request(parse, side) ? PROBE_YES : http_start_test(parse->direction, start)) {
 	case PROBE_YES:
 		begin_head(parse, side);
 		break;

@@ -426,7 +426,7 @@ static enum probe http2_probe(const struct parse *parse, struct span bytes)
 	enum probe answer = text_probe(bytes, preface);
 	if (parse->direction == TO_SERVER)
 		return answer;
-	return answer == PROBE_YES ? PROBE_REVERSED : answer == PROBE_NO ? probe_settings(bytes) : answer;
+	return answer == PROBE_YES && parse->midstream ? PROBE_REVERSED : probe_settings(bytes);
 }
 
 const struct protocol http2_protocol = {

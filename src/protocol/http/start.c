@@ -77,11 +77,14 @@ enum probe http_start_probe(const struct parse *parse, struct span bytes)
 	/* Servers skip blank lines before a request (RFC 9112 2.2), however many. */
 	bytes = text_trim_front(bytes);
 	enum probe answer = text_probe(bytes, status_start);
-	if (answer == PROBE_NO) {
+	if (answer == PROBE_NO || (!bytes.len && parse->direction == TO_SERVER)) {
 		direction = TO_SERVER;
 		answer = probe_request(bytes, is_cut);
 	}
 	if (answer == PROBE_MORE && is_cut && bytes.len < START_BYTES_MOST)
 		return PROBE_YES;
-	return answer == PROBE_YES && direction != parse->direction ? PROBE_REVERSED : answer;
+	if (direction == parse->direction)
+		return answer;
+	/* A handshake has shown who the client is, and rules go by that. */
+	return !parse->midstream ? PROBE_NO : answer == PROBE_YES ? PROBE_REVERSED : answer;
 }

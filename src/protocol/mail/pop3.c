@@ -81,7 +81,8 @@ static enum probe pop3_probe(const struct parse *parse, struct span bytes)
 
 	if (parse->direction == TO_CLIENT)
 		return text_probe(bytes, greetings);
-	if (parse->port[TO_SERVER] == POP3_PORT && text_probe(bytes, greetings) == PROBE_YES)
+	if (parse->midstream && parse->port[TO_SERVER] == POP3_PORT &&
+	    text_probe(bytes, greetings) == PROBE_YES)
 		return PROBE_REVERSED;
 	return parse->port[TO_CLIENT] == POP3_PORT ? text_probe(bytes, commands) : PROBE_NO;
 }
