@@ -52,6 +52,9 @@ static size_t base64_read(const struct base64 *base64, struct span text, uint8_t
 			out[(*len)++] = bits >> bit_count;
 		}
 	}
+	/* Snort takes a short last group only if it is padded. */
+	if (base64->skips_junk && (at == text.len || text.data[at] != '='))
+		*len -= *len % 3;
 	return at;
 }
 

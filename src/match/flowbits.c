@@ -139,6 +139,7 @@ static bool flowbits_parse(struct builder *builder, char *value)
 	if (group)
 		group_join(builder, bits, group);
 	rule->flags |= command < BIT_IS_SET ? RULE_WRITES_STATE : RULE_READS_STATE;
+	builder->clears_bits |= command == BIT_UNSET || command == BIT_TOGGLE;
 	if (command == BIT_IS_SET && bits->needs_all && bits->count && !rule->needs_bit)
 		rule->needs_bit = bits->ids[0];
 	if (command < BIT_IS_SET)

@@ -167,7 +167,10 @@ static bool number_parse(struct builder *builder, char *value)
 		return false;
 	if (number->imply && !check->range.negated)
 		number->imply(builder->rule, &check->range);
-	builder->rule->flags |= RULE_PACKET;
+	if (number->read == protocol_read)
+		builder->steady_check_count++;
+	else
+		builder->rule->flags |= RULE_PACKET;
 	return builder_check(builder, number_test, check);
 }
 

@@ -12,6 +12,7 @@ struct pcre {
 	unsigned flags;
 	bool negated, relative, anchored;
 	bool needs_start; /* no view but one of the buffer's start will do */
+	bool leads;	  /* a later option counts from where it ends */
 	bool looks_at_end;
 	bool has_literals; /* so a match that lies wholly in later bytes brings the rule back by itself */
 	enum regex_mode modes[VIEW_PAUSED + 1]; /* by enum view_end */
@@ -53,8 +54,8 @@ static bool pcre_test(const void *data, struct run *run)
 	if (result != REGEX_MATCH)
 		return result == REGEX_NO && (pcre->anchored || pcre->has_literals) ? false
 										    : run_starved(run);
-	/* The match could grow, and take the options after it along. */
-	if (end == run_end(run))
+	/* More bytes could move the match's end, and the options after it along. */
+	if (pcre->leads && run->view->end == VIEW_PAUSED)
 		run_starved(run);
 	run->at = end;
 	return true;
@@ -95,10 +96,11 @@ static bool pcre_survey(struct draft *draft, struct survey *survey)
 	pattern_study(pcre->pattern, pcre->flags, &facts);
 	pcre->anchored = regex_is_anchored(pcre->regex);
 	pcre->needs_start = pcre->flags & REGEX_ANCHORED || span_starts(span_of(pcre->pattern), SPAN("\\A"));
-	pcre->looks_at_end = facts.looks_at_end;
+	pcre->leads = survey->cursor_is_read && !pcre->negated;
+	pcre->looks_at_end = facts.looks_at_end || pcre->leads;
 	if (facts.from_start && !pcre->relative)
 		draft->traits |= OPTION_FROM_START;
-	if (facts.looks_at_end || pcre->negated)
+	if (pcre->looks_at_end || pcre->negated)
 		draft->traits |= OPTION_END_SENSITIVE;
 	if (!pcre->negated)
 		literals_list(pcre, &facts, survey);
@@ -123,6 +125,8 @@ static bool flag_parse(struct builder *builder, struct pcre *pcre, char letter, 
 		*source = field_source(builder, field, NULL);
 	else
 		return REFUSE(builder, "unknown flag `%c`", letter);
+	if (letter == 'Q')
+		field_narrow_to_response(builder);
 	return true;
 }
 

@@ -64,7 +64,7 @@ static bool urilen_parse(struct builder *builder, char *value)
 			   : builder->rule->dialect == DIALECT_SNORT2;
 	if (is_raw < 0)
 		return REFUSE(builder, "only `norm` or `raw` may follow the length");
-	const struct source *source = field_source_named(builder, is_raw ? "http.uri.raw" : "http.uri");
+	const struct source *source = field_uri(builder, is_raw);
 	return source && size_add(builder, source, range, false);
 }
 

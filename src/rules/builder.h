@@ -40,6 +40,7 @@ struct survey {
 	int64_t least, most; /* where the cursor can be */
 	uint64_t size_most;
 	struct literal *behind; /* the literal that ends at the cursor, if any */
+	bool cursor_is_read;	/* by an option after the one being surveyed */
 	bool placed;		/* the option being surveyed has set `least`, `most` and `behind` itself */
 	bool left;		/* see OPTION_LEAVES */
 };
@@ -89,6 +90,8 @@ struct builder {
 	uint32_t variables_read;
 	unsigned decoding_count, decoding_chain;
 	bool has_priority, has_service_check;
+	bool clears_bits;	     /* with `unset` or `toggle` */
+	unsigned steady_check_count; /* checks that give one answer for a whole flow */
 	bool disabled, enabled;
 	struct rule_program program;
 	unsigned draft_count, variable_count;
@@ -154,6 +157,11 @@ uint64_t services_named(char *name);
 const struct source *field_source(struct builder *builder, unsigned id, const char *parameter);
 const struct source *field_source_named(struct builder *builder, const char *name);
 bool field_select_named(struct builder *builder, const char *name);
+/* The URI that `uricontent` and `urilen` mean in this dialect. */
+const struct source *field_uri(struct builder *builder, bool is_raw);
+/* For the spellings of file.data that mean an HTTP response's body alone. */
+void field_narrow_to_response(struct builder *builder);
+void field_directions_settle(struct rule *rule);
 /* The field that a pcre flag stands for in this dialect, or -1. */
 int field_of_pcre_flag(enum dialect dialect, char flag);
 /* Parses a keyword that selects or tests a field, or one that moves a content to it. */

@@ -24,6 +24,15 @@ static void literals_fit(struct literal *literals, size_t count, uint64_t size_m
 	}
 }
 
+/* Whether these options depend on where the cursor is before them. */
+static bool cursor_is_read(struct draft **drafts, unsigned count)
+{
+	for (unsigned i = 0; i < count; i++)
+		if (drafts[i]->traits & (OPTION_RELATIVE | OPTION_MOVES))
+			return drafts[i]->traits & OPTION_RELATIVE;
+	return false;
+}
+
 static bool chain_survey(struct builder *builder, const struct source *source, struct draft **drafts,
 			 unsigned count)
 {
@@ -34,6 +43,7 @@ static bool chain_survey(struct builder *builder, const struct source *source, s
 	for (unsigned i = 0; i < count; i++) {
 		struct draft *draft = drafts[i];
 		survey.placed = false;
+		survey.cursor_is_read = cursor_is_read(drafts + i + 1, count - i - 1);
 		if (draft->survey && !draft->survey(draft, &survey))
 			return false;
 		bool from_start =
@@ -59,21 +69,15 @@ static bool chain_survey(struct builder *builder, const struct source *source, s
 static const struct option *options_link(struct pool *pool, struct draft **drafts, unsigned count)
 {
 	struct option *options = pool_alloc(pool, count * sizeof *options);
-	bool needs_cursor[BUILDER_ITEMS_MOST + 1];
-	needs_cursor[count] = false;
-	for (unsigned i = count; i--;) {
-		unsigned traits = drafts[i]->traits;
-		needs_cursor[i] =
-			traits & OPTION_RELATIVE || (needs_cursor[i + 1] && !(traits & OPTION_MOVES));
-	}
 	bool has_defined = false;
 	for (unsigned i = 0; i < count; i++) {
 		const struct draft *draft = drafts[i];
+		bool needs_cursor = cursor_is_read(drafts + i, count - i);
 		options[i] = (struct option){ draft->test, draft->data, draft->text, -1,
 					      draft->traits & OPTION_DEFINES };
-		if (i && needs_cursor[i] && drafts[i - 1]->traits & OPTION_SEARCHES)
+		if (i && needs_cursor && drafts[i - 1]->traits & OPTION_SEARCHES)
 			options[i].back = (int16_t)(i - 1);
-		else if (i && (needs_cursor[i] || has_defined))
+		else if (i && (needs_cursor || has_defined))
 			options[i].back = options[i - 1].back;
 		has_defined |= options[i].defines;
 	}
@@ -144,9 +148,9 @@ static bool services_settle(struct builder *builder)
 	bool has_fields = builder->field_services != UINT64_MAX;
 	if (!rule->services && rule->dialect != DIALECT_SURICATA) {
 		rule->services = builder->named_services;
-		if (has_fields && !(rule->services & builder->field_services) &&
-		    (rule->services || rule->dialect == DIALECT_SNORT3))
+		if (has_fields && !rule->services && rule->dialect == DIALECT_SNORT3)
 			rule->services = builder->field_services;
+		rule->services &= builder->field_services;
 		if (rule->services)
 			rule->flags |= RULE_SERVICE_OR_PORTS;
 	}
@@ -167,7 +171,8 @@ static void kind_settle(struct builder *builder)
 		return;
 	if (builder->has_service_check)
 		rule->flags |= RULE_SERVICE_ONLY;
-	else if (!builder->program.check_count && rule->directions == ON_BOTH && !(rule->flags & conditions))
+	else if (builder->program.check_count == builder->steady_check_count && !builder->clears_bits &&
+		 rule->directions == ON_BOTH && !(rule->flags & conditions))
 		rule->flags |= RULE_ADDRESSES_ONLY;
 }
 
@@ -182,6 +187,8 @@ bool builder_compile(struct builder *builder)
 			return false;
 	program->has_variables = builder->variable_count;
 	chains_store(builder);
+	if (rule->dialect != DIALECT_SURICATA)
+		field_directions_settle(rule);
 	if (!rule->directions)
 		return REFUSE(builder, "it needs both directions at once, so it can never match");
 	if (!services_settle(builder))

@@ -96,8 +96,7 @@ static bool content_survey(struct draft *draft, struct survey *survey)
 	if (content->replacement && (survey->left || survey->source->buffer.source != SOURCE_PAYLOAD))
 		return REFUSE(survey->builder,
 			      "replace: only a content on the packet's payload can be replaced");
-	if (content_is_relative(content))
-		draft->traits |= OPTION_RELATIVE;
+
 	if (content_has(content, BOUND_DEPTH) || bound_most(content, BOUND_OFFSET))
 		draft->traits |= OPTION_FROM_START;
 	if (content->negated || content->at_end)
@@ -139,9 +138,12 @@ static bool bound_set(struct builder *builder, enum content_bound bound, const c
 	if (content_has(content, bound))
 		return REFUSE(builder, "the content has it twice");
 	content->given |= 1 << bound;
+	if (content_is_relative(content))
+		builder->content->traits |= OPTION_RELATIVE;
 	struct operand *operand = &content->bounds[bound];
 	if (!builder_operand(builder, text, is_length ? 0 : INT32_MIN, INT32_MAX, operand))
 		return false;
+	/* Snort takes a length of 0 as no limit. */
 	if (is_length && !operand->variable && !operand->value && builder->rule->dialect != DIALECT_SURICATA)
 		content->given &= ~(1 << bound);
 	else if (is_length && !operand->variable && operand->value < (int64_t)content->bytes.len)
@@ -175,18 +177,21 @@ static bool content_parse(struct builder *builder, char *value)
 	return content && suboptions_parse(builder, content, value);
 }
 
-/* A content on the field that the keyword's row names. */
-static bool field_content_parse(struct builder *builder, char *value)
+static bool field_content_parse(struct builder *builder, const struct source *source, char *value)
 {
-	const struct source *source = field_source_named(builder, builder->keyword->data);
 	struct content *content =
 		source ? content_add(builder, builder_chain(builder, source), &value) : NULL;
 	return content && suboptions_parse(builder, content, value);
 }
 
+static bool uricontent_parse(struct builder *builder, char *value)
+{
+	return field_content_parse(builder, field_uri(builder, false), value);
+}
+
 static bool filename_parse(struct builder *builder, char *value)
 {
-	if (!field_content_parse(builder, value))
+	if (!field_content_parse(builder, field_source_named(builder, "file.name"), value))
 		return false;
 	last_content(builder)->nocase = true;
 	return true;
@@ -301,11 +306,9 @@ const struct keyword content_keywords[] = {
 	  "a hint that the content is rare" },
 	{ "rawbytes", IN_MODIFIER_DIALECTS, TAKES_NOTHING, rawbytes_parse, "on the payload as it came" },
 	{ "replace", IN_ALL, TAKES_VALUE, replace_parse, "rewrite the content in the packet" },
-	{ "uricontent", IN_MODIFIER_DIALECTS, TAKES_VALUE, field_content_parse,
-	  "a content on the normalised URI", "http.uri" },
-	{ "filename", IN_SURICATA, TAKES_VALUE, filename_parse, "part of a file's name, in either case",
-	  "file.name" },
-	{ "fileext", IN_SURICATA, TAKES_VALUE, fileext_parse, "a file's extension, in either case",
-	  "file.name" },
+	{ "uricontent", IN_MODIFIER_DIALECTS, TAKES_VALUE, uricontent_parse,
+	  "a content on the normalised URI" },
+	{ "filename", IN_SURICATA, TAKES_VALUE, filename_parse, "part of a file's name, in either case" },
+	{ "fileext", IN_SURICATA, TAKES_VALUE, fileext_parse, "a file's extension, in either case" },
 	{ 0 },
 };

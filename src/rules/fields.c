@@ -1,4 +1,4 @@
-/* Keywords that come from the protocols' field tables. Nothing here knows any one protocol. */
+/* Keywords that come from the protocols' field tables. */
 #include <stdio.h>
 
 #include "rules/builder.h"
@@ -60,6 +60,35 @@ bool field_select_named(struct builder *builder, const char *name)
 	if (source)
 		builder_select(builder, source);
 	return source;
+}
+
+const struct source *field_uri(struct builder *builder, bool is_raw)
+{
+	if (builder->rule->dialect == DIALECT_SURICATA)
+		return field_source_named(builder, is_raw ? "http.uri.raw" : "http.uri");
+	return field_source_named(builder, is_raw ? "snort.http_raw_uri" : "snort.http_uri");
+}
+
+void field_narrow_to_response(struct builder *builder)
+{
+	builder->field_services &= protocol_named("http");
+	builder->rule->directions &= ON_TO_CLIENT;
+}
+
+/* A response repeats its request's start line for Snort's rules. One that names no direction means the
+ * request. */
+void field_directions_settle(struct rule *rule)
+{
+	bool reads_request = false;
+	for (size_t i = 0; i < rule->buffer_count; i++) {
+		const char *name = rule->buffers[i]->name;
+		if (syntax_is(name, "file.data"))
+			return;
+		reads_request |= syntax_is(
+			name, "snort.http_method snort.http_uri snort.http_raw_uri snort.http_raw_request");
+	}
+	if (reads_request && rule->directions == ON_BOTH)
+		rule->directions = ON_TO_SERVER;
 }
 
 int field_of_pcre_flag(enum dialect dialect, char flag)

@@ -125,6 +125,9 @@ bool keyword_parse(struct builder *builder, const struct statement_option *optio
 	struct span name = { option->name.data, min_u64(option->name.len, KEYWORD_BYTES_MOST) };
 	if (!meaning)
 		return REFUSE(builder, "unknown keyword `%.*s`", SPAN_ARGS(name));
+	if (span_equal_nocase(name, SPAN("http.response_body")) ||
+	    span_equal_nocase(name, SPAN("http_server_body")))
+		field_narrow_to_response(builder);
 	return meaning_parse(builder, meaning, builder_scratch(builder, option->value)) ||
 	       error_prefix(builder->error, "%.*s: ", SPAN_ARGS(name));
 }

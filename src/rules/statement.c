@@ -58,6 +58,11 @@ static size_t option_len(struct span text)
 {
 	unsigned quotes = 0;
 	uint8_t previous = 0;
+	/* Most options are plain, and memchr() is far faster than the loop below. */
+	const uint8_t *semicolon = memchr(text.data, ';', text.len);
+	size_t plain_len = semicolon ? (size_t)(semicolon - text.data) : 0;
+	if (plain_len && semicolon[-1] != '\\' && !memchr(text.data, '"', plain_len))
+		return plain_len;
 	for (size_t i = 0; i < text.len; i++) {
 		uint8_t c = text.data[i];
 		if (c == '\\')

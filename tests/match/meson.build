@@ -1,0 +1,1 @@
+unit_tests += ['match/options', 'match/property', 'match/state']
