@@ -49,6 +49,12 @@ static void padding_priority_and_continuation(void **state)
 	assert_field(talk, "http2.priority", "16");
 }
 
+static void an_empty_header_block(void **state)
+{
+	assert_field(HTTP2(CLIENT(PREFACE HEADERS("\0", "\x05", "\x01"))), "http.request_line",
+		     "  HTTP/2" CRLF);
+}
+
 static void a_promise_is_a_request(void **state)
 {
 	const struct conversation *talk =
@@ -97,6 +103,7 @@ int main(void)
 		cmocka_unit_test(probing),
 		cmocka_unit_test(interleaved_streams),
 		cmocka_unit_test(padding_priority_and_continuation),
+		cmocka_unit_test(an_empty_header_block),
 		cmocka_unit_test(a_promise_is_a_request),
 		cmocka_unit_test(frame_keywords),
 		cmocka_unit_test(data_outlives_a_broken_header_table),

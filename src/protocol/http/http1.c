@@ -140,8 +140,10 @@ static void finish_response_head(struct parse *parse, struct side *side)
 	bool is_interim = status >= STATUS_CONTINUE && status < STATUS_OK;
 
 	COUNT(parse->counters, http_responses);
-	/* Suricata's rules never see a 100 Continue. */
-	announce_head(parse, side, status == STATUS_CONTINUE ? SNORT_RESPONSE_FIELDS : RESPONSE_FIELDS);
+	/* Suricata's rules never see a 100 Continue. A long request is not read again for each interim
+	 * answer. */
+	uint64_t fields = status == STATUS_CONTINUE ? SNORT_RESPONSE_FIELDS : RESPONSE_FIELDS;
+	announce_head(parse, side, is_interim ? fields & ~SNORT_LINE_FIELDS : fields);
 	if (!response->request && !http->unqueued)
 		http_message_report(parse, response, ANOMALY_BIT(http_unable_to_match_response_to_request));
 	if (leaves_http(http, response, status)) {

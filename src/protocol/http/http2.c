@@ -12,6 +12,9 @@
 
 enum { HEADER_TABLE_MOST = 64 * 1024, CONTROL_BYTES_MOST = 256 * 6 };
 
+/* One byte can stand for a whole table entry. Honest heads with large cookies grow some hundred times. */
+enum { HEAD_GROWTH_MOST = 512, HEAD_GROWTH_GRACE = 1024 * 1024 };
+
 struct h2_stream {
 	struct h2_stream *next;
 	struct http_message *open[2];
@@ -27,6 +30,7 @@ struct side {
 	uint32_t left;	  /* of the present step */
 	uint32_t length;  /* of the frame, after that step */
 	uint32_t stream_id;
+	uint64_t bytes_read, head_bytes;
 	uint8_t type, flags, padding, step;
 	bool has_begun, has_lost_table;
 
@@ -230,10 +234,13 @@ static void end_header_block(struct parse *parse, struct side *side)
 	struct http_message *message = message_of(parse, side->block_stream_id, side->block_direction);
 	if (!message)
 		return;
-	if (is_announced(message))
-		http_message_announce_trailers(parse, message);
-	else
+	if (!is_announced(message))
 		announce_head(parse, message);
+	else if (!side->has_lost_table)
+		http_message_announce_trailers(parse, message);
+	side->head_bytes += message->head.text.len;
+	if (side->head_bytes > HEAD_GROWTH_GRACE + side->bytes_read * HEAD_GROWTH_MOST)
+		lose_table(parse, side);
 
 	unsigned status = http_is_request(message) ? 0 : http_status(message);
 	if (side->block_ends_stream)
@@ -368,6 +375,7 @@ static size_t http2_parse(struct parse *parse, struct span bytes)
 	while (side->step != LOST && (input.len || (side->has_begun && !side->left))) {
 		struct span piece = text_take(&input, side->left);
 		side->left -= (uint32_t)piece.len;
+		side->bytes_read += piece.len;
 		if (side->step == IN_PAYLOAD && piece.len) {
 			read_payload(parse, side, piece);
 		} else if (side->step < IN_PAYLOAD && (side->left || side->held.len)) {

@@ -6,6 +6,8 @@
 
 enum { LINE_GROWTH_MOST = 4 }; /* a tidied line gains at most ": " and CRLF */
 
+enum { FRAME_MOST = 16 }; /* for what is added around the lines, such as " HTTP/2" */
+
 static const uint8_t header_of_field[HTTP1_FIELDS] = {
 	[HTTP_USER_AGENT] = HEADER_USER_AGENT,
 	[HTTP_REFERER] = HEADER_REFERER,
@@ -21,7 +23,7 @@ static const uint8_t header_of_field[HTTP1_FIELDS] = {
 
 static bool start_building(struct parse *parse, const struct head *head, struct builder *out)
 {
-	return builder_start(parse, head->text.len + (head->index.count + 2) * LINE_GROWTH_MOST, out);
+	return builder_start(parse, head->text.len + head->index.count * LINE_GROWTH_MOST + FRAME_MOST, out);
 }
 
 static void add_header(const struct head *head, const struct header *header, struct builder *out)

@@ -280,8 +280,11 @@ void unescaper_write(struct unescaper *unescaper, struct span bytes, struct buil
 			continue;
 		}
 		uint8_t c = *span_take(&bytes, 1);
+		bool is_doubled = c == '%' && unescaper->first.len == 1; /* "%%" stands for "%" */
 		if (!percent_accepts(&unescaper->first, c))
 			abandon_first(unescaper, out);
+		if (is_doubled)
+			continue;
 		bool is_escaped = percent_accepts(&unescaper->first, c);
 		int decoded = is_escaped ? percent_take(&unescaper->first, c) : c;
 		if (decoded != NOT_DECODED)
