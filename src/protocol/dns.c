@@ -7,7 +7,6 @@
 enum {
 	DNS_PORT = 53,
 	NETBIOS_NAME_PORT = 137,
-	MULTICAST_DNS_PORT = 5353,
 	HEADER_LEN = 12,
 	TCP_PREFIX_LEN = 2,
 	QUESTION_TAIL_LEN = 4, /* type and class */
@@ -151,14 +150,14 @@ static void dns_gap(struct parse *parse, uint64_t len)
 	gather_gap(parse, &dns->gather[parse->direction], &framing, len);
 }
 
-/* Off port 53 only an ordinary recursive query counts, and not on the ports of other name services. */
+/* Off port 53 only an ordinary recursive query counts, which leaves out mDNS, LLMNR and chance. */
 static enum probe probe_other_port(const struct parse *parse, struct span bytes, size_t whole)
 {
 	const struct dns_header header = read_header(bytes.data);
 	struct span rest = span_from(bytes, HEADER_LEN);
 
 	if ((header.flags & 0xff00) != FLAG_RECURSE || header.questions != 1 || header.records > 1 ||
-	    on_port(parse, NETBIOS_NAME_PORT) || on_port(parse, MULTICAST_DNS_PORT))
+	    on_port(parse, NETBIOS_NAME_PORT))
 		return PROBE_NO;
 	const uint8_t *tail = skip_question(&rest);
 	if (!tail)

@@ -1,4 +1,4 @@
-/* Google's QUIC before version 50, whose ClientHello is a list of tagged values, sent in the clear. */
+/* Google's QUIC, whose ClientHello is a list of tagged values: in the clear before version 50. */
 #pragma once
 
 #include "protocol/value.h"

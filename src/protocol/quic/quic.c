@@ -207,8 +207,12 @@ static void read_initial(struct parse *parse, struct quic *quic, const struct qu
 		}
 		adopt_id(parse, quic, packet->destination);
 	}
-	read_frames(parse, &quic->side[parse->direction], span_part(packet->bytes, 1, QUIC_VERSION_LEN),
-		    frames);
+	struct side *side = &quic->side[parse->direction];
+	struct quic_message message = { .version = google_version(packet->bytes) };
+	if (!message.version.data)
+		read_frames(parse, side, span_part(packet->bytes, 1, QUIC_VERSION_LEN), frames);
+	else if (google_hello_find(frames, &message.google))
+		offer(parse, side, &message);
 }
 
 static size_t quic_parse(struct parse *parse, struct span bytes)

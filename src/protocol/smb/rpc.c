@@ -48,10 +48,11 @@ enum {
 	DATAGRAM_TYPE_MOST = 10,
 };
 
-enum { CONTEXTS_MOST = 512, STUB_MOST = ARENA_LARGEST };
+enum { CONTEXTS_MOST = 512, BODY_MOST = ARENA_LARGEST };
 
 struct fragment {
-	struct span stub;
+	struct span body;
+	uint16_t object_len, trailer_len; /* at its ends */
 	uint16_t context, operation;
 	bool first, last, named, big_endian;
 };
@@ -109,8 +110,13 @@ static bool rpc_get(struct parse *parse, struct message *message, const struct f
 	const struct rpc_call *call = CONTAINER_OF(message, struct rpc_call, message);
 	const unsigned field = request->field - call->rpc->first_field;
 
+	if (field == RPC_BODY)
+		return give_span(kept_span(&call->body), value);
 	if (field == RPC_STUB)
-		return give_span(kept_span(&call->stub), value);
+		return give_span(
+			span_from((struct span){ call->body.data, call->body.len - call->trailer_len },
+				  call->object_len),
+			value);
 	if (!call->named)
 		return false;
 	if (field == RPC_OPERATION)
@@ -121,12 +127,25 @@ static bool rpc_get(struct parse *parse, struct message *message, const struct f
 static void end_call(struct parse *parse, struct rpc_call *call)
 {
 	if (call->unseen)
-		message_fields(parse, &call->message, BIT(call->rpc->first_field + RPC_STUB));
+		message_fields(parse, &call->message,
+			       FIELD_RANGE(RPC_BODY, RPC_STUB) << call->rpc->first_field);
 	if (call->open)
 		message_end(parse, &call->message);
-	kept_clear(parse, &call->stub);
+	kept_clear(parse, &call->body);
 	call->open = false;
 	call->unseen = false;
+}
+
+/* What lies between two fragments' stubs is left out, or it would part a pattern that spans them. */
+static bool extend_call(struct parse *parse, struct rpc_call *call, const struct fragment *fragment)
+{
+	call->body.len -= call->trailer_len;
+	call->trailer_len = 0;
+	if (!kept_append(parse, &call->body,
+			 span_from(fragment->body, call->body.len ? fragment->object_len : 0), BODY_MOST))
+		return false;
+	call->trailer_len = fragment->trailer_len;
+	return true;
 }
 
 /* Rules run on a call's first fragment and again on the whole, which keeps the work linear. */
@@ -134,20 +153,17 @@ static void add_fragment(struct parse *parse, struct rpc *rpc, const struct frag
 {
 	struct rpc_call *call = &rpc->call[parse->direction];
 
-	if (fragment->first)
+	if (fragment->first || (call->open && !extend_call(parse, call, fragment)))
 		end_call(parse, call);
-	if (call->open) {
-		call->unseen |= fragment->stub.len > 0;
-		if (!kept_append(parse, &call->stub, fragment->stub, STUB_MOST))
-			end_call(parse, call);
-	}
+	call->unseen = call->open;
 	if (!call->open) {
 		*call = (struct rpc_call){ .rpc = rpc,
+					   .object_len = fragment->object_len,
 					   .context = fragment->context,
 					   .operation = fragment->operation,
 					   .named = fragment->named,
 					   .open = true };
-		kept_append(parse, &call->stub, fragment->stub, STUB_MOST);
+		extend_call(parse, call, fragment);
 		message_begin(parse, &call->message, parse->direction, rpc_get);
 		call->message.big_endian = fragment->big_endian;
 		message_fields(parse, &call->message,
@@ -157,15 +173,14 @@ static void add_fragment(struct parse *parse, struct rpc *rpc, const struct frag
 		end_call(parse, call);
 }
 
-/* The signature and its padding are left out, or they would part a pattern that spans fragments. */
-static struct span without_trailer(struct span packet)
+/* The signature, its header and the padding before that. */
+static size_t trailer_len(const uint8_t *header, struct span stub)
 {
-	const size_t auth_len = load16(packet.data, packet.data + AT_AUTH_LENGTH);
-	if (!auth_len || packet.len < AT_BODY + AUTH_HEADER_LEN + auth_len)
-		return packet;
-	packet.len -= AUTH_HEADER_LEN + auth_len;
-	packet.len -= min_u64(packet.data[packet.len + 2], packet.len - AT_BODY);
-	return packet;
+	enum { AT_PADDING_LENGTH = 2 };
+	const size_t len = AUTH_HEADER_LEN + load16(header, header + AT_AUTH_LENGTH);
+	if (len == AUTH_HEADER_LEN || len > stub.len)
+		return 0;
+	return min_u64(len + stub.data[stub.len - len + AT_PADDING_LENGTH], stub.len);
 }
 
 static void read_call(struct parse *parse, struct rpc *rpc, struct span packet)
@@ -175,7 +190,9 @@ static void read_call(struct parse *parse, struct rpc *rpc, struct span packet)
 	const bool is_request = header[AT_TYPE] == TYPE_REQUEST;
 	const size_t object_len = is_request && header[AT_FLAGS] & FLAG_OBJECT ? UUID_LEN : 0;
 	const struct fragment fragment = {
-		.stub = span_from(without_trailer(packet), AT_BODY + object_len),
+		.body = span_from(packet, AT_BODY),
+		.object_len = object_len,
+		.trailer_len = trailer_len(header, span_from(packet, AT_BODY + object_len)),
 		.context = load16(header, header + AT_CONTEXT),
 		.operation = is_request ? load16(header, header + AT_OPERATION) : request->operation,
 		.first = header[AT_FLAGS] & FLAG_FIRST,
@@ -291,7 +308,7 @@ void rpc_read_datagram(struct parse *parse, struct rpc *rpc, struct span bytes)
 
 	const bool whole = !(header[DATAGRAM_FLAGS] & DATAGRAM_FLAG_FRAGMENT);
 	const struct fragment fragment = {
-		.stub = span_part(bytes, RPC_DATAGRAM_HEADER_LEN,
+		.body = span_part(bytes, RPC_DATAGRAM_HEADER_LEN,
 				  load16(header, header + DATAGRAM_BODY_LENGTH)),
 		.operation = load16(header, header + DATAGRAM_OPERATION),
 		.first = whole || !load_le16(header + DATAGRAM_FRAGMENT_NUMBER),

@@ -7,7 +7,7 @@
 enum { UUID_LEN = 16, RPC_HEADER_LEN = 16, RPC_DATAGRAM_HEADER_LEN = 80 };
 
 /* Rows of both protocols' field tables, counting from `first`. */
-enum { RPC_INTERFACE, RPC_OPERATION, RPC_STUB, RPC_FIELDS };
+enum { RPC_INTERFACE, RPC_OPERATION, RPC_BODY, RPC_STUB, RPC_FIELDS };
 
 /* clang-format off */
 #define RPC_ROWS(first) \
@@ -21,9 +21,12 @@ enum { RPC_INTERFACE, RPC_OPERATION, RPC_STUB, RPC_FIELDS };
 		  .kind = FIELD_TEST, .directions = ON_BOTH, \
 		  .parse = rpc_operations_parse, .test = rpc_operations_test, \
 		  .help = "the operation called is one of these: 15,18-20" }, \
+	[(first) + RPC_BODY] = \
+		{ "dcerpc.stub_data", { "dcerpc.stub_data dce_stub_data" }, .directions = ON_BOTH, \
+		  .help = "a call's arguments or results, with its object and signature; fragments are joined" }, \
 	[(first) + RPC_STUB] = \
-		{ "dcerpc.stub_data", { "dcerpc.stub_data dce_stub_data", "dce_stub_data", "dce_stub_data" }, \
-		  .directions = ON_BOTH, .help = "a call's arguments or results, with fragments joined" }
+		{ "dce_stub_data", { "", "dce_stub_data", "dce_stub_data" }, .directions = ON_BOTH, \
+		  .help = "a call's arguments or results; fragments are joined" }
 /* clang-format on */
 
 /* An interface that the client asked to call by a short number. dcerpc.iface's value is an array of them. */
@@ -37,11 +40,12 @@ struct rpc_context {
 struct rpc_call {
 	struct message message;
 	struct rpc *rpc;
-	struct kept stub;
+	struct kept body; /* the first fragment's object, every stub, and the last fragment's trailer */
+	uint16_t object_len, trailer_len;
 	uint16_t context, operation;
 	bool open;
 	bool named;  /* `context` and `operation` are known */
-	bool unseen; /* `stub` has grown since rules last ran */
+	bool unseen; /* `body` has grown since rules last ran */
 };
 
 /* One connection or pipe. Starts zeroed, and may not move. */

@@ -80,6 +80,8 @@ static void announce(struct parse *parse, struct side *side, unsigned step, uint
 	handshake->version = side->version;
 	/* A server's steps come in one flight, which Snort takes as a whole. */
 	handshake->steps = step == STEP_CLIENT_KEY_EXCHANGE ? step : handshake->steps | step;
+	/* Rules run again on whatever is announced again, so only news is. */
+	fields |= (STEP_FIELDS & ~handshake->message.ready) | (step ? BIT(TLS_STATE) : 0);
 	message_fields(parse, &handshake->message, fields);
 }
 
@@ -103,7 +105,7 @@ static void read_hello(struct parse *parse, struct side *side, struct span bytes
 	side->greeted = true;
 	side->version = hello_version(&handshake->hello);
 	announce(parse, side, hello_step(parse),
-		 hello_fields(parse->direction) | FIELD_RANGE(TLS_RANDOM, TLS_RANDOM_BYTES) | STEP_FIELDS);
+		 hello_fields(parse->direction) | FIELD_RANGE(TLS_RANDOM, TLS_RANDOM_BYTES));
 }
 
 static void read_chain(struct parse *parse, struct side *side, struct span bytes)
@@ -111,7 +113,7 @@ static void read_chain(struct parse *parse, struct side *side, struct span bytes
 	struct kept *chain = &side->opening->handshake.chain;
 	kept_clear(parse, chain);
 	if (kept_append(parse, chain, span_from(bytes, CHAIN_OFFSET), ARENA_LARGEST))
-		announce(parse, side, 0, CERTIFICATE_FIELDS | STEP_FIELDS);
+		announce(parse, side, 0, CERTIFICATE_FIELDS);
 }
 
 static struct record_size measure_message(const uint8_t *header)
@@ -137,12 +139,13 @@ static void read_messages(struct parse *parse, struct side *side, struct span by
 			read_chain(parse, side, message);
 			break;
 		case HANDSHAKE_SERVER_KEY_EXCHANGE:
-			announce(parse, side, STEP_SERVER_KEY_EXCHANGE, STEP_FIELDS);
+			announce(parse, side, STEP_SERVER_KEY_EXCHANGE, 0);
 			break;
 		case HANDSHAKE_CLIENT_KEY_EXCHANGE:
-			announce(parse, side, STEP_CLIENT_KEY_EXCHANGE, STEP_FIELDS);
+			announce(parse, side, STEP_CLIENT_KEY_EXCHANGE, 0);
 			break;
-		default:
+		default: /* rules that pair a step with raw bytes get another look */
+			announce(parse, side, 0, 0);
 			break;
 		}
 	}
@@ -172,12 +175,12 @@ static void read_ssl2_record(struct parse *parse, struct tls *tls, struct side *
 		side->greeted = true;
 		side->version = VERSION_SSL_2;
 		if (has_opening(parse, side))
-			announce(parse, side, hello_step(parse), STEP_FIELDS);
+			announce(parse, side, hello_step(parse), 0);
 	} else if (tls->side[TO_CLIENT].version != VERSION_SSL_2) {
 		distrust(parse, tls, side);
 	} else {
 		if (from_client && type == SSL2_CLIENT_MASTER_KEY && has_opening(parse, side))
-			announce(parse, side, STEP_CLIENT_KEY_EXCHANGE, STEP_FIELDS);
+			announce(parse, side, STEP_CLIENT_KEY_EXCHANGE, 0);
 		lose_side(parse, side); /* even the types are encrypted from here on */
 	}
 }
@@ -207,8 +210,11 @@ static void read_record_header(struct parse *parse, struct tls *tls, struct side
 		read_ssl2_record(parse, tls, side, header[2]);
 		return;
 	}
+	const bool met_late = !side->version && header[0] != RECORD_HANDSHAKE;
 	if (!side->greeted || side->version == VERSION_SSL_2)
 		side->version = load_be16(header + 1);
+	if ((met_late || header[0] == RECORD_HEARTBEAT) && has_opening(parse, side))
+		announce(parse, side, 0, 0);
 	if (header[0] == RECORD_HANDSHAKE) {
 		side->in_handshake = !side->encrypting && has_opening(parse, side);
 	} else if (header[0] == RECORD_DATA) {
@@ -281,11 +287,11 @@ static enum probe probe_ssl2(const struct parse *parse, struct span bytes)
 static enum probe tls_probe(const struct parse *parse, struct span bytes)
 {
 	const uint8_t type = bytes.data[0];
-	const bool may_start_late = parse->midstream || parse->direction == TO_CLIENT;
 
 	if (type & SSL2_MARK)
 		return probe_ssl2(parse, bytes);
-	if (type != RECORD_HANDSHAKE && !(may_start_late && (type == RECORD_ALERT || type == RECORD_DATA)))
+	/* As in the peers, a flow met in its application data is not known for TLS, and raw rules read it. */
+	if (type != RECORD_HANDSHAKE && !(type == RECORD_ALERT && parse->direction == TO_CLIENT))
 		return PROBE_NO;
 	if (bytes.len <= RECORD_HEADER_LEN)
 		return bytes.len == 1 || bytes.data[1] == MAJOR_VERSION ? PROBE_MORE : PROBE_NO;
