@@ -88,6 +88,7 @@ static bool chain_compile(struct builder *builder, unsigned index, uint32_t *var
 {
 	struct chain *chain = &builder->chains[index];
 	struct draft *drafts[BUILDER_ITEMS_MOST];
+	unsigned count = 0;
 	for (struct draft *draft = builder->drafts; draft < builder->drafts + builder->draft_count; draft++) {
 		if (draft->chain != index)
 			continue;
@@ -95,11 +96,12 @@ static bool chain_compile(struct builder *builder, unsigned index, uint32_t *var
 			return REFUSE(builder, "`%.*s` reads a variable from a buffer that is matched later",
 				      SPAN_ARGS(draft->text));
 		*variables_set |= draft->variables_set;
-		drafts[chain->count++] = draft;
+		drafts[count++] = draft;
 	}
-	if (!chain_survey(builder, chain->source, drafts, chain->count))
+	if (!chain_survey(builder, chain->source, drafts, count))
 		return false;
-	chain->options = options_link(builder->pool, drafts, chain->count);
+	chain->options = options_link(builder->pool, drafts, count);
+	chain->count = count;
 	return true;
 }
 

@@ -17,31 +17,36 @@ static bool path_fail(struct error *error, const char *path)
 	return error_set(error, "%s: %s", path, strerror(errno));
 }
 
-/* Reads to the end rather than by size, so that a pipe will do. The caller frees `text`. */
-static bool file_read(const char *path, char **text, size_t *len, struct error *error)
+/* Reads to the end rather than by size, so that a pipe will do. The caller frees the result; NULL on failure.
+ */
+static char *file_read(const char *path, size_t *len, struct error *error)
 {
 	FILE *file = fopen(path, "re");
-	if (!file)
-		return path_fail(error, path);
+	if (!file) {
+		path_fail(error, path);
+		return NULL;
+	}
+	char *text = NULL;
 	size_t blocks = 0;
-	for (*text = NULL, *len = 0; *len == blocks * READ_BYTES && *len < FILE_BYTES_MOST; blocks++) {
-		*text = heap_grow(*text, blocks, READ_BYTES);
-		*len += fread(*text + *len, 1, READ_BYTES, file);
+	for (*len = 0; *len == blocks * READ_BYTES && *len < FILE_BYTES_MOST; blocks++) {
+		text = heap_grow(text, blocks, READ_BYTES);
+		*len += fread(text + *len, 1, READ_BYTES, file);
 	}
 	bool ok = !ferror(file) || path_fail(error, path);
 	if (ok && *len >= FILE_BYTES_MOST)
 		ok = error_set(error, "%s: the file is larger than 1 GiB", path);
 	fclose(file);
-	if (!ok)
-		free(*text);
-	return ok;
+	if (ok)
+		return text;
+	free(text);
+	return NULL;
 }
 
 static bool classifications_read(struct rule_loader *loader, const char *path, struct error *error)
 {
-	char *text;
 	size_t len;
-	if (!file_read(path, &text, &len, error))
+	char *text = file_read(path, &len, error);
+	if (!text)
 		return false;
 	struct reader *reader = reader_create((struct span){ (const uint8_t *)text, len });
 	bool ok = true;
@@ -99,9 +104,9 @@ static void classifications_beside(struct rule_loader *loader, const char *file)
 
 static bool file_load(struct rule_loader *loader, const char *path, struct error *error)
 {
-	char *text;
 	size_t len;
-	if (!file_read(path, &text, &len, error))
+	char *text = file_read(path, &len, error);
+	if (!text)
 		return false;
 	classifications_beside(loader, path);
 	if (is_first_visit(loader, path))

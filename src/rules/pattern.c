@@ -37,7 +37,7 @@ static int hex_escape_take(struct study *study)
 {
 	int value = 0;
 	for (int digits = 0; digits < 2 && hex_value(*study->at) >= 0; digits++)
-		value = value << 4 | hex_value(*study->at++);
+		value = value * 16 + hex_value(*study->at++);
 	study->is_opaque |= *study->at == '{' && study->at[-1] == 'x';
 	return value;
 }
