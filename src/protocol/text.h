@@ -35,8 +35,10 @@ static inline struct span text_of_string(const char *string)
 /* Removes and returns at most `len` bytes from the front. */
 static inline struct span text_take(struct span *text, uint64_t len)
 {
-	len = min_u64(len, text->len);
-	return (struct span){ span_take(text, len), len };
+	struct span front = { text->data, min_u64(len, text->len) };
+	if (front.len)
+		*text = (struct span){ text->data + front.len, text->len - front.len };
+	return front;
 }
 
 /* The offset of the first `c`, or the length. */

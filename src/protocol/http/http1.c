@@ -400,7 +400,7 @@ static void peek_head(struct parse *parse, struct side *side)
 
 static bool is_reading_lines(const struct side *side)
 {
-	return side->step == IN_HEAD || side->step == IN_TRAILERS;
+	return side->open && (side->step == IN_HEAD || side->step == IN_TRAILERS);
 }
 
 static void abandon(struct parse *parse, struct side *side)
@@ -425,7 +425,7 @@ static void http1_gap(struct parse *parse, uint64_t len)
 		count_down(parse, side, len);
 		return;
 	}
-	if (side->step == IN_HEAD && parse->direction == TO_SERVER)
+	if (side->open && side->step == IN_HEAD && parse->direction == TO_SERVER)
 		queue_request(parse, side->open);
 	if (side->step <= IN_SIZED_BODY || side->step == IN_TRAILERS)
 		abandon(parse, side);
