@@ -1,0 +1,2 @@
+support_sources += files('rig.c')
+unit_tests += ['detect/engine', 'detect/filter']

@@ -1,0 +1,150 @@
+/*
+ * The hash filter against Hyperscan's literal matcher, on the same patterns and bytes, confirmation included.
+ *
+ *   mspm_benchmark [RULES CAPTURE]
+ *
+ * The patterns are the floating triggers of the rules for what TCP servers send; the bytes are the capture's
+ * TCP payloads, a packet at a time. Without arguments both are made up.
+ */
+#include <math.h>
+#include <pcap.h>
+#include <stdio.h>
+#include <time.h>
+
+#include "detect/ruleset.h"
+#include "test.h"
+#include "weir/decode.h"
+#include "weir/heap.h"
+
+enum { ROUNDS = 7, MADE_UP_PATTERNS = 2400, MADE_UP_SEGMENTS = 10000, SEGMENT = 1460 };
+
+static struct pattern *patterns;
+static size_t pattern_count;
+static struct span *segments;
+static size_t segment_count, total_bytes;
+
+static void add_pattern(const struct pattern *pattern)
+{
+	for (size_t i = 0; i < pattern_count; i++)
+		if (!memcmp(&patterns[i], pattern, sizeof *pattern))
+			return;
+	*APPEND(patterns, pattern_count) = *pattern;
+}
+
+static void add_segment(struct span bytes)
+{
+	*APPEND(segments, segment_count) = (struct span){ heap_copy(bytes.data, bytes.len), bytes.len };
+	total_bytes += bytes.len;
+}
+
+static void ignore(void *user, const char *text)
+{
+}
+
+static bool read_rules(const char *path, struct error *error)
+{
+	struct rule_loader *loader = rule_loader_create(ignore, NULL);
+	bool read = rule_loader_path(loader, path, error);
+	struct rule_list *list = rule_loader_finish(loader);
+	struct trigger *triggers = triggers_choose(list, false);
+	for (size_t i = 0; i < list->count; i++)
+		if (triggers[i].kind == TRIGGER_FLOATING && list->rules[i].directions & ON_TO_CLIENT &&
+		    list->rules[i].ip_proto != IPPROTO_UDP &&
+		    (!triggers[i].buffer || buffer_is_stream(triggers[i].buffer)))
+			add_pattern(&triggers[i].pattern);
+	free(triggers);
+	rule_list_destroy(list);
+	return read;
+}
+
+static bool read_capture(const char *path, struct error *error)
+{
+	pcap_t *capture = pcap_open_offline(path, error->text);
+	struct pcap_pkthdr *header;
+	const uint8_t *data;
+	static struct counters counters;
+	while (capture && pcap_next_ex(capture, &header, &data) == 1) {
+		struct packet packet = { .data = (uint8_t *)data, .len = header->caplen };
+		decode_packet(&(struct decoder){ &settings_default, &counters }, &packet);
+		if (packet.ip_proto == IPPROTO_TCP && packet.payload_len)
+			add_segment(packet_payload(&packet));
+	}
+	if (capture)
+		pcap_close(capture);
+	return capture;
+}
+
+static void make_up_text(uint64_t *seed, uint8_t *bytes, size_t len)
+{
+	static const char letters[] = "  eeettaaooiinnsshrdlcumwfgypbvk<>=\"/.";
+	for (size_t i = 0; i < len; i++)
+		bytes[i] = letters[random_below(seed, sizeof letters - 1)];
+}
+
+static void make_up(void)
+{
+	uint64_t seed = 1;
+	for (unsigned i = 0; i < MADE_UP_PATTERNS; i++) {
+		struct pattern pattern = { .len = i % 7 ? PATTERN_MOST : 4 + random_below(&seed, 7),
+					   .nocase = i % 2 };
+		make_up_text(&seed, pattern.bytes, pattern.len);
+		add_pattern(&pattern);
+	}
+	for (unsigned i = 0; i < MADE_UP_SEGMENTS; i++) {
+		uint8_t bytes[SEGMENT];
+		make_up_text(&seed, bytes, sizeof bytes);
+		add_segment((struct span){ bytes, sizeof bytes });
+	}
+}
+
+static double cpu_seconds(void)
+{
+	struct timespec now;
+	clock_gettime(CLOCK_THREAD_CPUTIME_ID, &now);
+	return (double)now.tv_sec + (double)now.tv_nsec / 1e9;
+}
+
+static double time_scan(const struct mspm *mspm, struct hits *hits, size_t *found)
+{
+	double start = cpu_seconds();
+	*found = 0;
+	for (size_t i = 0; i < segment_count; i++) {
+		mspm_scan(mspm, segments[i], hits);
+		*found += hits->count;
+	}
+	return cpu_seconds() - start;
+}
+
+int main(int argc, char **argv)
+{
+	static const char *const names[] = { "hash filter", "portable twin", "Hyperscan" };
+	struct error error;
+	if (argc != 3) {
+		make_up();
+	} else if (!read_rules(argv[1], &error) || !read_capture(argv[2], &error)) {
+		fprintf(stderr, "%s\n", error.text);
+		return EXIT_FAILURE;
+	}
+	struct mspm *matchers[COUNT_OF(names)];
+	struct hits hits = { 0 };
+	double best[] = { INFINITY, INFINITY, INFINITY };
+	size_t found[COUNT_OF(names)];
+	for (unsigned kernel = 0; kernel < COUNT_OF(names); kernel++) {
+		matchers[kernel] = mspm_compile(patterns, pattern_count, kernel, &error);
+		assert_non_null(matchers[kernel]);
+		hits_fit(&hits, matchers[kernel]);
+	}
+	for (unsigned round = 0; round < ROUNDS; round++)
+		for (unsigned kernel = 0; kernel < COUNT_OF(names); kernel++)
+			best[kernel] = fmin(best[kernel], time_scan(matchers[kernel], &hits, &found[kernel]));
+	printf("%zu patterns, %zu bytes in %zu segments\n", pattern_count, total_bytes, segment_count);
+	for (unsigned kernel = 0; kernel < COUNT_OF(names); kernel++) {
+		printf("%-14s %6.2f Gbit/s  %5.2f times Hyperscan  %zu hits\n", names[kernel],
+		       (double)total_bytes * 8e-9 / best[kernel], best[MSPM_HYPERSCAN] / best[kernel],
+		       found[kernel]);
+		assert_int_equal(found[kernel], found[MSPM_HYPERSCAN]);
+		mspm_destroy(matchers[kernel]);
+	}
+	hits_fini(&hits);
+	return EXIT_SUCCESS;
+}
