@@ -37,10 +37,11 @@ struct flow {
 	uint32_t turn_len[2]; /* bytes in each side's latest turn: a run that the other side did not interrupt
 			       */
 	uint16_t rule_group[2];
-	unsigned rules_generation : 15;
+	unsigned rules_generation : 13;
 	unsigned last_speaker : 2;     /* 1 + the direction that last sent payload */
 	unsigned probed : 2;	       /* directions, as ON_ bits, whose first bytes fit no protocol */
 	unsigned addresses_judged : 2; /* directions that the address-only rules have seen */
+	unsigned service_judged : 2;   /* the same for rules that test only the service */
 	unsigned place : 8;	       /* from `place_flow`; 0 is this worker */
 
 	unsigned ip_version : 3;

@@ -105,7 +105,9 @@ void alerts_log_tagged(struct detector *detector)
 static void block(struct detector *detector, const struct alert *alert, enum action action)
 {
 	struct packet *packet = detector->match.packet;
-	if (alert->holds_for_flow && detector->match.flow)
+	/* A passive Suricata stops inspecting a flow that it would block; a passive Snort goes on. */
+	bool ends_flow = detector->is_inline || alert->rule->dialect == DIALECT_SURICATA;
+	if (alert->holds_for_flow && ends_flow && detector->match.flow)
 		detector->match.flow->flags |= FLOW_BLOCKED;
 	if (!packet)
 		return;

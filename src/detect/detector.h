@@ -52,6 +52,8 @@ struct watches {
 struct detect_flow {
 	struct watches *watches[2];
 	struct marks *marks;
+	uint32_t mark_changes;
+	uint64_t marked_at[2]; /* rules that test the marks look no further back in the raw stream */
 	uint64_t tag_until_us;
 	uint32_t tag_rule, tag_packets;
 };
@@ -65,6 +67,7 @@ struct body {
 
 struct message_state {
 	struct watches *watches;
+	uint32_t mark_changes; /* as of the last run of its watches */
 	struct body bodies[MESSAGE_STREAMS];
 };
 
@@ -117,7 +120,10 @@ struct detector {
 	uint16_t source_port, destination_port;
 	uint8_t reached;
 	bool uninspected;
-	bool packet_judged, packet_stray;
+	enum direction packet_direction;
+	bool headers_judged, payload_judged; /* by the rules that speak of the packet */
+	bool packet_stray;
+	bool service_is_news;	  /* this is the first packet of its direction since probing ended */
 	uint8_t reversed_service; /* found by a probe, and waiting for the flow to be turned round */
 
 	/* What raw rules last saw; its hits serve again for body bytes within it. */
@@ -216,12 +222,16 @@ bool rule_lacks_bit(const struct detector *detector, const struct rule *rule);
 /* raw.c */
 
 void raw_replace(struct detector *detector);
+/* Judges the packet by the rules that need no payload. */
+void raw_headers(struct detector *detector);
 /* Judges the packet alone. `streamed`: its payload has been or will be judged as part of the stream. */
 void raw_packet(struct detector *detector, bool streamed);
 /* Judges the newest bytes of the current direction's window, and the packet too if they are its payload. */
 void raw_stream(struct detector *detector, struct span bytes);
 /* The sender has finished for now: decides what waited for more. */
 void raw_turn_end(struct detector *detector);
+/* The flow's marks have changed, which must not reach back into turns that are over. */
+void raw_note_marks(struct detector *detector);
 /* The raw bytes that a rule with fields sees. */
 struct view raw_view_for(struct detector *detector, const struct rule *rule);
 

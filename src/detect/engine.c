@@ -41,12 +41,13 @@ static void begin(struct detector *detector, struct packet *packet, struct flow 
 	detector->match.marks = flow ? &detector->marks : NULL;
 	detector->marks = flow && flow->detect ? flow->detect->marks : NULL;
 	detector->reached = 0;
-	detector->uninspected = detector->packet_judged = detector->packet_stray = false;
+	detector->uninspected = detector->headers_judged = detector->payload_judged = detector->packet_stray =
+		false;
 	detector->delivered.len = 0;
 	if (!flow || LIKELY(flow->rules_generation == detector->ruleset->generation))
 		return;
 	flow->rules_generation = detector->ruleset->generation;
-	flow->addresses_judged = 0;
+	flow->addresses_judged = flow->service_judged = 0;
 	if (flow->detect)
 		flow->detect->tag_packets = 0;
 	detector_group_flow(detector);
@@ -72,23 +73,17 @@ static void wind_up(struct detector *detector)
 	detector->marks = NULL;
 }
 
-static bool is_settled(const struct detector *detector, const struct flow *flow)
-{
-	return flow->flags & FLOW_PASSED || (flow->flags & FLOW_BLOCKED && detector->is_inline);
-}
-
 static void on_flow_end(void *user, struct flow *flow)
 {
 	struct detector *detector = user;
-	if (is_settled(detector, flow) && flow->flags & FLOW_WOUND_UP) {
+	if (flow->flags & FLOW_WOUND_UP) {
 		stream_discard(&detector->streams, &flow->stream);
 		return;
 	}
 	begin(detector, NULL, flow, flow->last_us);
 	detector->match.direction = TO_SERVER;
-	if (flow->ip_proto == IPPROTO_TCP) {
+	if (flow->ip_proto == IPPROTO_TCP)
 		service_flush(detector);
-	}
 	wind_up(detector);
 	stream_discard(&detector->streams, &flow->stream);
 }
@@ -99,7 +94,7 @@ static void retire(struct detector *detector)
 	struct flow *flow = detector->match.flow;
 	wind_up(detector);
 	flow->flags |= FLOW_WOUND_UP;
-	if (flow->flags & FLOW_BLOCKED && detector->is_inline)
+	if (flow->flags & FLOW_BLOCKED)
 		stream_discard(&detector->streams, &flow->stream);
 	else
 		for (unsigned direction = 0; direction < 2 && flow->ip_proto == IPPROTO_TCP; direction++)
@@ -138,7 +133,7 @@ static void conclude(struct detector *detector)
 				flow->flags |= FLOW_BLOCKED;
 		}
 	}
-	if (flow && UNLIKELY(is_settled(detector, flow))) {
+	if (flow && UNLIKELY(flow->flags & (FLOW_BLOCKED | FLOW_PASSED))) {
 		detector->marks = flow->detect ? flow->detect->marks : NULL;
 		retire(detector);
 	}
@@ -171,8 +166,6 @@ static void inspect_in_flow(struct detector *detector, struct packet *packet, st
 		service_datagram(detector);
 	else
 		raw_packet(detector, false);
-	if (UNLIKELY(flow->flags & FLOW_BLOCKED) && !packet->drop)
-		packet->drop = DROP_blocked_flow;
 }
 
 static void follow_verdict(struct detector *detector, struct packet *packet, struct flow *flow,

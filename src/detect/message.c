@@ -88,8 +88,16 @@ static bool body_has_fresh(struct detector *detector, const struct literal *lite
 	return body && (literal->buffer->transforms || reach_has_fresh(reach_of(detector, body), literal));
 }
 
+static uint32_t mark_changes(const struct detector *detector)
+{
+	return detector->match.flow->detect ? detector->match.flow->detect->mark_changes : 0;
+}
+
 static bool wakes(struct detector *detector, const struct watch *watch, const struct rule *rule)
 {
+	/* In Suricata a flowbit does not reach back to a rule earlier in the order. */
+	if (watch->wait == WAIT_STATE && rule->dialect == DIALECT_SURICATA && !needs_of(detector, rule).body)
+		return mark_changes(detector) != detector->message->state->mark_changes;
 	if (watch->wait == WAIT_LITERAL)
 		return body_has_fresh(detector, &rule->literals[watch->literal]);
 	if (watch->wait != WAIT_ANY_LITERAL || detector->ruleset->unfiltered)
@@ -177,8 +185,10 @@ static void run_watches(struct detector *detector, struct message *message)
 		reach_init(&detector->body_reach[i], &state->bodies[i].window, state->bodies[i].fresh,
 			   detector->settings->body_window);
 	uint32_t kept = watches_step(detector, state ? state->watches : NULL, step);
-	if ((kept || state) && state_of(detector, message))
+	if ((kept || state) && state_of(detector, message)) {
 		watches_keep(detector, &message->state->watches, kept);
+		message->state->mark_changes = mark_changes(detector);
+	}
 }
 
 /* A parser may speak of a message in either direction, whichever it is reading. */

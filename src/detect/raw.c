@@ -112,7 +112,13 @@ static void collect_packet_rules(struct detector *detector, const struct group *
 {
 	struct flow *flow = detector->match.flow;
 	unsigned direction_bit = 1U << detector->match.direction;
-	detector->packet_judged = true;
+	if (detector->headers_judged)
+		return;
+	detector->headers_judged = true;
+	detector->service_is_news = flow && (flow->flags & FLOW_PROBED || flow->probed & direction_bit) &&
+				    !(flow->service_judged & direction_bit);
+	if (detector->service_is_news)
+		flow->service_judged |= direction_bit;
 	if (!flow || !(flow->addresses_judged & direction_bit)) {
 		candidates_from_addresses(detector);
 		if (flow)
@@ -134,12 +140,25 @@ static void collect_gated(struct detector *detector, const struct group *const *
 	}
 }
 
+void raw_headers(struct detector *detector)
+{
+	const struct group *groups[GROUPS_MOST];
+	unsigned count = groups_of(detector, groups);
+	collect_packet_rules(detector, groups, count);
+	collect_gated(detector, groups, count, true, false);
+	if (detector->candidate_count) {
+		fields_reset(detector, NULL);
+		watches_step(detector, NULL, step_lone_packet);
+	}
+}
+
 void raw_packet(struct detector *detector, bool streamed)
 {
 	const struct group *groups[GROUPS_MOST];
 	const struct flow *flow = detector->match.flow;
 	struct span payload = packet_payload(detector->match.packet);
 	bool has_payload = payload.len && !(flow && flow->flags & FLOW_OPAQUE);
+	bool with_headers = !detector->headers_judged;
 	unsigned count = groups_of(detector, groups);
 	collect_packet_rules(detector, groups, count);
 	if (has_payload) {
@@ -148,7 +167,7 @@ void raw_packet(struct detector *detector, bool streamed)
 		for (unsigned i = 0; i < count; i++)
 			collect_whole(detector, &groups[i]->payload, payload);
 	}
-	collect_gated(detector, groups, count, true, has_payload);
+	collect_gated(detector, groups, count, with_headers, has_payload);
 	if (detector->candidate_count) {
 		fields_reset(detector, NULL);
 		watches_step(detector, NULL, streamed ? step_streamed_packet : step_lone_packet);
@@ -172,10 +191,14 @@ static struct view view_from(struct detector *detector, uint64_t start, enum vie
 static unsigned starts_for(const struct detector *detector, const struct watch *watch,
 			   const struct rule *rule, uint64_t starts[STARTS_MOST])
 {
-	uint64_t turn = turn_start(detector), oldest = max_u64(detector->raw_reach.from, watch->floor);
+	const struct detect_flow *state = detector->match.flow->detect;
+	uint64_t marked_at =
+		state && rule->flags & RULE_READS_STATE ? state->marked_at[detector->match.direction] : 0;
+	uint64_t floor = max_u64(watch->floor, marked_at);
+	uint64_t turn = turn_start(detector), oldest = max_u64(detector->raw_reach.from, floor);
 	unsigned count = 0;
 	if (rule->flags & RULE_ANCHORED) {
-		if (turn >= watch->floor)
+		if (turn >= floor)
 			starts[count++] = turn;
 		if (turn && !oldest)
 			starts[count++] = 0;
@@ -269,11 +292,8 @@ static bool step_stream(struct detector *detector, struct watch *watch, const st
 
 static bool step_turn_end(struct detector *detector, struct watch *watch, const struct rule *rule)
 {
-	if (watch->wait != WAIT_BYTES && watch->wait != WAIT_STATE)
-		return true;
-	bool keep = judge_stream(detector, watch, rule, VIEW_COMPLETE);
-	/* A flowbit that a later turn sets does not reach back into this one. */
-	return watch->wait == WAIT_STATE ? fired(detector, watch) : keep;
+	return (watch->wait != WAIT_BYTES && watch->wait != WAIT_STATE) ||
+	       judge_stream(detector, watch, rule, VIEW_COMPLETE);
 }
 
 static void run_watches(struct detector *detector, uint64_t fresh, watch_step_fn *step)
@@ -342,17 +362,34 @@ void raw_stream(struct detector *detector, struct span bytes)
 	counter_add(detector->counters, COUNTER_detect_raw_bytes, bytes.len);
 	struct seam seam;
 	seam_init(&seam, &detector->match.flow->stream.side[detector->match.direction].window, bytes.len);
-	if (is_payload && !detector->packet_judged)
+	bool with_headers = is_payload && !detector->headers_judged;
+	detector->payload_judged |= is_payload;
+	if (with_headers)
 		collect_packet_rules(detector, groups, count);
 	for (unsigned i = 0; i < count; i++)
 		collect_stream(detector, &groups[i]->payload, bytes, &seam, i == 0);
-	collect_gated(detector, groups, count, is_payload, true);
+	collect_gated(detector, groups, count, with_headers, true);
 	run_watches(detector, bytes.len, step_stream);
 }
 
 void raw_turn_end(struct detector *detector)
 {
 	run_watches(detector, 0, step_turn_end);
+}
+
+void raw_note_marks(struct detector *detector)
+{
+	const struct flow *flow = detector->match.flow;
+	struct detect_flow *state = flow ? detector_flow_state(detector) : NULL;
+	if (!state)
+		return;
+	state->mark_changes++;
+	for (unsigned direction = 0; direction < 2; direction++) {
+		uint64_t end = flow->stream.side[direction].window.end;
+		state->marked_at[direction] =
+			end -
+			(flow->last_speaker == 1 + direction ? min_u64(end, flow->turn_len[direction]) : 0);
+	}
 }
 
 struct view raw_view_for(struct detector *detector, const struct rule *rule)

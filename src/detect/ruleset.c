@@ -109,8 +109,9 @@ static void build_direction(struct compiler *compiler, const struct sorting *sor
 
 static uint16_t next_generation(void)
 {
+	enum { GENERATIONS = (1 << 13) - 1 }; /* what fits in a flow */
 	static unsigned compiled;
-	return (uint16_t)(1 + __atomic_fetch_add(&compiled, 1, __ATOMIC_RELAXED) % INT16_MAX);
+	return (uint16_t)(1 + __atomic_fetch_add(&compiled, 1, __ATOMIC_RELAXED) % GENERATIONS);
 }
 
 struct ruleset *ruleset_compile(struct rule_list *list, const struct settings *settings, struct error *error)

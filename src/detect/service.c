@@ -21,6 +21,11 @@ static struct parse *parse_for(struct detector *detector, enum direction directi
 	return parse;
 }
 
+static bool has_parser(const struct flow *flow)
+{
+	return flow->service && !(flow->flags & FLOW_WOUND_UP);
+}
+
 static void set_opaque(struct detector *detector, bool opaque)
 {
 	struct flow *flow = detector->match.flow;
@@ -72,7 +77,7 @@ static void hand_over(struct detector *detector, const char *next_protocol)
 {
 	struct flow *flow = detector->match.flow;
 	service_finish(detector);
-	flow->service = flow->probed = 0;
+	flow->service = flow->probed = flow->service_judged = 0;
 	flow->flags &= ~FLOW_PROBED;
 	for (unsigned service = 1; next_protocol && service < protocol_count; service++)
 		if (!strcmp(protocols[service]->name, next_protocol) &&
@@ -173,7 +178,7 @@ static void parse_gap(struct detector *detector, uint64_t len)
 {
 	const struct flow *flow = detector->match.flow;
 	enum direction direction = detector->match.direction;
-	if (flow->service && protocols[flow->service]->gap) {
+	if (has_parser(flow) && protocols[flow->service]->gap) {
 		protocols[flow->service]->gap(parse_for(detector, direction), len);
 		parse_done(detector, direction);
 	}
@@ -279,12 +284,24 @@ static void inspect_clear(struct detector *detector, struct span bytes)
 	}
 }
 
+/* A passive peer reads stream bytes only once they are acknowledged, so what they set off comes after the
+ * packet. */
+static void judge_headers_first(struct detector *detector)
+{
+	detector_face(detector, detector->packet_direction);
+	raw_headers(detector);
+	if (detector->alert_count)
+		alerts_settle(detector);
+}
+
 static void on_data(struct stream_sink *sink, enum direction direction, struct span bytes, void *frame)
 {
 	struct detector *detector = CONTAINER_OF(sink, struct detector, sink);
 	if (detector->match.flow->flags & FLOW_PASSED)
 		return;
 	enum stage stage = profile_enter(detector->profile, STAGE_filter);
+	if (!detector->is_inline && detector->match.packet && !detector->headers_judged)
+		judge_headers_first(detector);
 	take_turn(detector, direction, bytes.len);
 	deliver(detector, bytes, frame);
 	if (detector->match.flow->flags & FLOW_OPAQUE)
@@ -311,7 +328,7 @@ static void on_close(struct stream_sink *sink, enum direction direction)
 	const struct flow *flow = detector->match.flow;
 	detector_face(detector, direction);
 	raw_turn_end(detector);
-	if (flow->service && protocols[flow->service]->close) {
+	if (has_parser(flow) && protocols[flow->service]->close) {
 		protocols[flow->service]->close(parse_for(detector, direction));
 		parse_done(detector, direction);
 	}
@@ -329,7 +346,7 @@ const struct stream_sink service_sink = {
 void service_segment(struct detector *detector)
 {
 	struct packet *packet = detector->match.packet;
-	enum direction direction = detector->match.direction;
+	enum direction direction = detector->packet_direction = detector->match.direction;
 	profile_enter(detector->profile, STAGE_stream);
 	packet->drop =
 		(uint8_t)stream_segment(&detector->streams, &detector->match.flow->stream, packet, direction);
@@ -338,7 +355,7 @@ void service_segment(struct detector *detector)
 	/* The sides cannot be swapped while the stream is delivering. */
 	if (UNLIKELY(detector->reversed_service))
 		catch_up(detector, turn_round(detector));
-	if (!detector->packet_judged && !(detector->match.flow->flags & FLOW_PASSED))
+	if (!detector->payload_judged && !(detector->match.flow->flags & FLOW_PASSED))
 		raw_packet(detector, !detector->packet_stray);
 }
 

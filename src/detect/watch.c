@@ -121,7 +121,8 @@ enum outcome rule_try(struct detector *detector, const struct rule *rule, bool h
 	COUNT(detector->counters, detect_evaluated);
 	enum outcome outcome = match_rule(rule, &detector->match);
 	if (outcome == OUTCOME_MATCH) {
-		match_apply(rule, &detector->match);
+		if (match_apply(rule, &detector->match))
+			raw_note_marks(detector);
 		alerts_add(detector, rule, holds_for_flow);
 	} else if (outcome == OUTCOME_LIMIT) {
 		detector_give_up(detector, COUNTER_uninspected_budget);
