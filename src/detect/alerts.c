@@ -154,15 +154,25 @@ static bool settle(struct detector *detector, const struct alert *alert)
 	return false;
 }
 
+/* A passive peer parses TCP bytes once they are acknowledged, too late to silence their packet's own rules.
+ */
+static bool silences(const struct detector *detector, const struct rule *pass, const struct rule *rule)
+{
+	return detector->is_inline || !(pass->flags & RULE_FIELDS) || !(rule->flags & RULE_PACKET) ||
+	       detector->match.flow->ip_proto != IPPROTO_TCP;
+}
+
 void alerts_settle(struct detector *detector)
 {
 	enum stage stage = profile_enter(detector->profile, STAGE_alert);
-	bool passed = detector->match.flow && detector->match.flow->flags & FLOW_PASSED;
+	bool flow_passed = detector->match.flow && detector->match.flow->flags & FLOW_PASSED;
+	const struct rule *pass = NULL;
 	for (unsigned i = 0; i < detector->alert_count; i++) {
-		if (passed)
+		const struct alert *alert = detector->alert_order[i];
+		if (flow_passed || (pass && silences(detector, pass, alert->rule)))
 			COUNT(detector->counters, detect_suppressed);
-		else
-			passed = settle(detector, detector->alert_order[i]);
+		else if (settle(detector, alert))
+			pass = alert->rule;
 	}
 	detector->alert_count = 0;
 	detector->alert_bytes_used = 0;

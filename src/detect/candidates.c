@@ -15,6 +15,18 @@ static bool ends_fit(const struct detector *detector, const struct rule *rule, b
 	       address_set_has(rule->destinations, swapped ? match->source : match->destination);
 }
 
+bool rule_ends_fit(const struct detector *detector, const struct rule *rule, bool test_ports)
+{
+	return ends_fit(detector, rule, test_ports, false) ||
+	       (rule->flags & RULE_EITHER_WAY && ends_fit(detector, rule, test_ports, true));
+}
+
+static bool is_first_turn(const struct detector *detector)
+{
+	const struct flow *flow = detector->match.flow;
+	return flow->ip_proto == IPPROTO_TCP && !flow->turn_len[!detector->match.direction];
+}
+
 static bool state_fits(const struct match *match, const struct rule *rule)
 {
 	if (!match->flow)
@@ -32,24 +44,31 @@ static bool header_fits(const struct detector *detector, const struct rule *rule
 	unsigned service = flow ? flow->service : 0, ip_proto = flow ? flow->ip_proto : packet->ip_proto;
 	if (rule->flags & RULE_SERVICE_ONLY && !detector->service_is_news)
 		return false;
-	bool test_ports = true;
-	if (rule->flags & RULE_SERVICE_OR_PORTS && rule->services)
-		test_ports = !service;
-	if (rule->services && !(rule->services & BIT(service)) &&
-	    (service || !(rule->flags & RULE_SERVICE_OR_PORTS)))
-		return false;
+	bool by_service = rule->services & BIT(service);
+	if (rule->services && !(rule->flags & RULE_SERVICE_OR_PORTS)) {
+		if (!by_service)
+			return false;
+		by_service = false;
+	} else if (rule->services) {
+		/* Snort goes by the service once it knows one, and by the ports until then. */
+		bool is_known = detector->ruleset->snort_services & BIT(service);
+		by_service &= is_known || rule->flags & RULE_FIELDS;
+		if (!by_service && is_known && !is_first_turn(detector))
+			return false;
+	}
 	if (rule->ip_proto >= 0 &&
 	    rule->ip_proto != (ip_proto == IPPROTO_ICMPV6 && rule->ip_proto == IPPROTO_ICMP ? IPPROTO_ICMP
 											    : (int)ip_proto))
 		return false;
 	if (rule->ip_version && rule->ip_version != (flow ? flow->ip_version : packet->ip_version))
 		return false;
-	/* A fragment has no transport header to go by; its datagram is judged when it is whole. */
-	if (!flow && packet->flags & PACKET_FRAGMENT && (rule->source_ports || rule->destination_ports))
+	/* A fragment has no transport header to go by, and its bytes are judged when its datagram is whole.
+	 */
+	if (!flow && packet->flags & PACKET_FRAGMENT &&
+	    (rule->source_ports || rule->destination_ports ||
+	     (rule->flags & RULE_PAYLOAD && !(rule->flags & RULE_PACKET))))
 		return false;
-	return (ends_fit(detector, rule, test_ports, false) ||
-		(rule->flags & RULE_EITHER_WAY && ends_fit(detector, rule, test_ports, true))) &&
-	       state_fits(&detector->match, rule);
+	return rule_ends_fit(detector, rule, !by_service) && state_fits(&detector->match, rule);
 }
 
 static void consider(void *user, uint32_t id)

@@ -183,6 +183,7 @@ struct detect_flow *detector_flow_state(struct detector *detector);
 
 /* candidates.c */
 
+bool rule_ends_fit(const struct detector *detector, const struct rule *rule, bool test_ports);
 void candidates_from_addresses(struct detector *detector);
 void candidates_from_guards(struct detector *detector, const struct guards *guards);
 /* Call it last: a candidate that sets a flowbit opens every gate. */

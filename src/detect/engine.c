@@ -313,7 +313,7 @@ struct engine *engine_create(const struct engine_config *config)
 	engine->place_flow = config->place_flow;
 	engine->user = config->user;
 	engine->flows = flow_table_create(settings, config->counters, on_flow_end, detector);
-	if (engine->flows)
+	if (engine->flows && detector->match.worker)
 		return engine;
 	engine_destroy(engine);
 	return NULL;

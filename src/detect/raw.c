@@ -7,6 +7,7 @@
  * negations.
  */
 #include "detect/detector.h"
+#include "weir/search.h"
 
 enum { STARTS_MOST = 2 };
 
@@ -200,6 +201,8 @@ static unsigned starts_for(const struct detector *detector, const struct watch *
 	if (rule->flags & RULE_ANCHORED) {
 		if (turn >= floor)
 			starts[count++] = turn;
+		else if (rule->dialect == DIALECT_SNORT3 && watch->floor > turn)
+			starts[count++] = floor;
 		if (turn && !oldest)
 			starts[count++] = 0;
 		return count;
@@ -266,6 +269,21 @@ static bool judge_stream(struct detector *detector, struct watch *watch, const s
 	return wait || watch->floor;
 }
 
+/* Snort 3 shows a raw rule the head of an HTTP message only by port. By service, it sees from the body on. */
+static bool skip_http_head(struct detector *detector, struct watch *watch, const struct rule *rule)
+{
+	uint64_t turn = turn_start(detector);
+	if (rule->dialect != DIALECT_SNORT3 ||
+	    !(detector->ruleset->http_services & BIT(detector->match.flow->service)) ||
+	    turn < detector->raw_reach.from || rule_ends_fit(detector, rule, true))
+		return false;
+	struct span bytes = reach_bytes(&detector->raw_reach, turn);
+	const uint8_t *blank_line = search_literal(bytes, SPAN("\n\r\n"), false);
+	watch->floor = max_u64(watch->floor,
+			       turn + (blank_line ? (size_t)(blank_line - bytes.data) + 3 : bytes.len));
+	return true;
+}
+
 static bool step_stream(struct detector *detector, struct watch *watch, const struct rule *rule)
 {
 	const struct packet *packet = detector->match.packet;
@@ -279,6 +297,8 @@ static bool step_stream(struct detector *detector, struct watch *watch, const st
 	uint64_t end = detector->raw_reach.window->end;
 	if (watch->triggered)
 		watch->expiry = end + detector->settings->stream_window;
+	if (watch->triggered && skip_http_head(detector, watch, rule))
+		is_payload = false;
 	if (is_payload && watch->triggered && is_anchored_on_packets(rule) && watch->floor < end &&
 	    packet_matches(detector, rule))
 		return fired(detector, watch);

@@ -107,6 +107,18 @@ static void build_direction(struct compiler *compiler, const struct sorting *sor
 			    sorting->by_service[service][direction], NULL, 0);
 }
 
+static uint64_t snort_services(void)
+{
+	static const char *const names[] = { "http",	    "ssl",	"ssh",	  "dns",
+					     "sip",	    "smtp",	"imap",	  "pop3",
+					     "ftp",	    "ftp-data", "telnet", "dcerpc",
+					     "netbios-ssn", "sunrpc",	"modbus", "dnp3" };
+	uint64_t services = 0;
+	for (size_t i = 0; i < COUNT_OF(names); i++)
+		services |= protocol_named(names[i]);
+	return services;
+}
+
 static uint16_t next_generation(void)
 {
 	enum { GENERATIONS = (1 << 13) - 1 }; /* what fits in a flow */
@@ -123,6 +135,8 @@ struct ruleset *ruleset_compile(struct rule_list *list, const struct settings *s
 		.list = list,
 		.generation = next_generation(),
 		.unfiltered = settings->matcher == MATCHER_NONE,
+		.snort_services = snort_services(),
+		.http_services = protocol_named("http1"),
 		.by_service = heap_zalloc(protocol_count, sizeof *ruleset->by_service),
 		.by_buffer = heap_zalloc(list->buffer_count, sizeof *ruleset->by_buffer),
 		.plans = heap_zalloc(protocol_count, sizeof *ruleset->plans),

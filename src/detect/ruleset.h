@@ -86,6 +86,8 @@ struct ruleset {
 	struct rule_list *list;
 	uint16_t generation; /* never 0; tells a flow that its groups and watches are of other rules */
 	bool unfiltered;
+	uint64_t snort_services; /* protocols that Snort recognises too */
+	uint64_t http_services;
 	struct address_index addresses;
 	struct group any[TRANSPORTS][2];
 	struct group (*by_service)[2];

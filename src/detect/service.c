@@ -290,8 +290,6 @@ static void judge_headers_first(struct detector *detector)
 {
 	detector_face(detector, detector->packet_direction);
 	raw_headers(detector);
-	if (detector->alert_count)
-		alerts_settle(detector);
 }
 
 static void on_data(struct stream_sink *sink, enum direction direction, struct span bytes, void *frame)
