@@ -10,20 +10,12 @@ enum { EXIT_USAGE = 2 };
 static bool inspect_traffic(const struct options *options, struct error *error)
 {
 	struct run run;
-	struct summary summary = { 0 };
 	/* A capture is opened first, to fail early. Ports come last, or they would fill with stale frames. */
 	bool good = run_init(&run, options, error) &&
 		    (options->capture ? run_open_ports(&run, error) && run_load_rules(&run, error)
 				      : run_load_rules(&run, error) && run_open_ports(&run, error)) &&
-		    run_traffic(&run, &summary, error);
+		    run_traffic(&run, error);
 	run_fini(&run);
-	if (summary.workers) {
-		const char *counters_path = options->config.settings.output_counters;
-		summary_print(&summary, stdout);
-		if (*counters_path)
-			good &= summary_save(&summary, counters_path, error);
-	}
-	free(summary.workers);
 	return good;
 }
 

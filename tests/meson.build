@@ -1,5 +1,6 @@
 # Each folder adds its cmocka programs to `unit_tests`, as 'folder/name' for folder/name_test.c.
 unit_tests = []
+edge_tests = [] # those that need DPDK
 support_sources = []
 foreach folder : ['base', 'decode', 'flow', 'stream', 'protocol', 'rules', 'match', 'mspm', 'detect', 'output', 'control', 'port', 'worker']
   subdir(folder)
@@ -7,8 +8,9 @@ endforeach
 
 test_dep = declare_dependency(include_directories: '.', dependencies: [core_dep, dependency('cmocka')])
 support = static_library('test-support', support_sources, dependencies: test_dep)
-foreach name : unit_tests
-  test(name, executable(name.underscorify(), name + '_test.c', link_with: support, dependencies: test_dep),
+foreach name : unit_tests + edge_tests
+  needs = name in edge_tests ? [test_dep, edge_dep] : [test_dep]
+  test(name, executable(name.underscorify(), name + '_test.c', link_with: support, dependencies: needs),
     suite: 'unit', timeout: 300)
 endforeach
 

@@ -1,6 +1,8 @@
 /* Where frames come from and go to. Each queue of a port is used by one worker only. */
 #pragma once
 
+#include <stdatomic.h>
+
 #include "weir/frame.h"
 
 enum { PORTS_MOST = 2, PERCENT = 100 };
@@ -29,7 +31,7 @@ struct port {
 	int descriptor;	    /* readable when frames wait, or -1 */
 	bool is_capture;    /* it has its own clock, and waits for the workers */
 	bool is_kernel;	    /* the kernel needs CPU time to feed it */
-	bool ended;	    /* a capture has been read to its end */
+	atomic_bool ended;  /* it has given its last frame */
 	uint64_t size;	    /* of a capture's files; 0 if unknown */
 };
 

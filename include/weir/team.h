@@ -17,6 +17,8 @@ struct team_config {
 	bool is_inline;
 };
 
+enum { WORKER_IDLE_AUTO, WORKER_IDLE_SLEEP, WORKER_IDLE_SPIN };
+
 struct team;
 
 /* Regular and overflow workers together. */

@@ -33,6 +33,11 @@ char *heap_string(const char *text)
 	return checked(strdup(text));
 }
 
+FILE *heap_stream(char **text, size_t *len)
+{
+	return checked(open_memstream(text, len));
+}
+
 void *heap_grow(void *items, size_t count, size_t size)
 {
 	/* The capacity is the next power of two, so it need not be stored. */

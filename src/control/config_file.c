@@ -184,9 +184,7 @@ static void name_ignored_sections(const struct entries *entries, const char *pat
 {
 	char *names;
 	size_t len;
-	FILE *out = open_memstream(&names, &len);
-	if (!out)
-		heap_exhausted();
+	FILE *out = heap_stream(&names, &len);
 	const char *last = "";
 	for (size_t i = 0; i < entries->count; i++) {
 		const char *key = entries->items[i].key;
@@ -205,9 +203,7 @@ static char *join_list(const struct entries *entries, size_t *index)
 {
 	char *joined;
 	size_t len, list = entries->items[*index].list;
-	FILE *out = open_memstream(&joined, &len);
-	if (!out)
-		heap_exhausted();
+	FILE *out = heap_stream(&joined, &len);
 	fprintf(out, "[%s", entries->items[*index].value);
 	while (*index + 1 < entries->count && entries->items[*index + 1].list == list)
 		fprintf(out, ",%s", entries->items[++*index].value);

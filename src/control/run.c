@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "control/load.h"
+#include "control/summary.h"
 #include "weir/heap.h"
 
 enum { PROGRESS_INTERVAL_MS = 500 };
@@ -74,7 +75,7 @@ bool run_init(struct run *run, const struct options *options, struct error *erro
 	return start_runtime(run, error) && write_pid_file(run, error);
 }
 
-static bool add_port(struct run *run, struct port *port)
+bool run_add_port(struct run *run, struct port *port)
 {
 	if (port)
 		run->team.ports[run->team.port_count++] = port;
@@ -85,8 +86,8 @@ bool run_open_ports(struct run *run, struct error *error)
 {
 	const struct options *options = run->options;
 	if (options->capture)
-		return add_port(run,
-				capture_open(options->capture, options->out_capture, run->team.pool, error));
+		return run_add_port(
+			run, capture_open(options->capture, options->out_capture, run->team.pool, error));
 	const struct port_config config = {
 		.settings = settings_of(run),
 		.pool = run->team.pool,
@@ -94,7 +95,7 @@ bool run_open_ports(struct run *run, struct error *error)
 		.tx_queues = options->is_inline ? team_size(settings_of(run)) : 0,
 	};
 	for (size_t i = 0; i < options->port_count; i++)
-		if (!add_port(run, port_open(options->ports[i], &config, error)))
+		if (!run_add_port(run, port_open(options->ports[i], &config, error)))
 			return false;
 	return true;
 }
@@ -189,10 +190,9 @@ static bool close_ports(struct run *run, struct counters *total)
 	return good;
 }
 
-bool run_traffic(struct run *run, struct summary *summary, struct error *error)
+static bool run_logged(struct run *run, struct summary *summary, struct error *error)
 {
 	const struct options *options = run->options;
-	*summary = (struct summary){ .is_inline = options->is_inline };
 	struct output *output =
 		output_create(&(struct output_config){ .settings = settings_of(run),
 						       .workers = team_size(settings_of(run)),
@@ -213,6 +213,19 @@ bool run_traffic(struct run *run, struct summary *summary, struct error *error)
 	counter_add(&summary->total, COUNTER_port_leaked, rte_mempool_in_use_count(run->team.pool));
 	return good &&
 	       (!lines_lost || !options->capture || error_set(error, "not every event could be logged"));
+}
+
+bool run_traffic(struct run *run, struct error *error)
+{
+	struct summary summary = { .is_inline = run->options->is_inline };
+	bool good = run_logged(run, &summary, error);
+	if (!summary.workers)
+		return false;
+	summary_print(&summary, stdout);
+	if (*settings_of(run)->output_counters)
+		good &= summary_save(&summary, settings_of(run)->output_counters, error);
+	free(summary.workers);
+	return good;
 }
 
 void run_fini(struct run *run)

@@ -19,9 +19,10 @@ static const char *name_after(enum counter id, const char *prefix)
 /* By convention, a counter of a limit that was met has one of these in its name. */
 static bool tells_of_limit(enum counter id)
 {
-	static const char *const marks[] = { "limit",	 "no_room",	 "full",  "lost",
-					     "evicted",	 "shrunk",	 "shed",  "too_",
-					     "oversize", "kernel_drops", "leaked" };
+	static const char *const marks[] = { "limit",	  "no_room",	  "full",   "lost",
+					     "evicted",	  "shrunk",	  "shed",   "too_",
+					     "oversize",  "kernel_drops", "leaked", "no_memory",
+					     "_overflow", "uninspected." };
 	for (size_t i = 0; i < COUNT_OF(marks); i++)
 		if (strstr(counter_table[id].name, marks[i]))
 			return !name_after(id, "drop.");
@@ -77,7 +78,7 @@ void summary_print(const struct summary *summary, FILE *out)
 		(double)value[COUNTER_received_bytes] * gigabits_a_byte / summary->seconds);
 	/* A diverted flow has an entry at home and one at its overflow worker. */
 	fprintf(out, "flows: %" PRIu64 "\n", value[COUNTER_flow_opened] - value[COUNTER_diverted_flows]);
-	fprintf(out, "alerts: %" PRIu64 "\n", value[COUNTER_output_alerts]);
+	fprintf(out, "alerts: %" PRIu64 "\n", value[COUNTER_detect_alert]);
 	print_drops(summary, out);
 	if (value[COUNTER_received])
 		print_funnel(&summary->total, out);
@@ -104,6 +105,7 @@ bool summary_save(const struct summary *summary, const char *path, struct error 
 	json_t *root = counters_to_json(&summary->total), *workers = json_array();
 	for (unsigned i = 0; i < summary->worker_count; i++)
 		json_array_append_new(workers, counters_to_json(&summary->workers[i]));
+	json_object_set_new(root, "seconds", json_real(summary->seconds));
 	json_object_set_new(root, "workers", workers);
 	bool saved = json_dump_file(root, path, JSON_INDENT(1)) == 0 ||
 		     error_set(error, "cannot write %s: %m", path);
@@ -118,7 +120,7 @@ void summary_print_progress(const struct counters *total, uint64_t size, FILE *o
 	fputs("\r\033[K", out);
 	if (size)
 		fprintf(out, "%3.0f%%  ", percent * (double)done / (double)size);
-	fprintf(out, "%" PRIu64 " packets, %" PRIu64 " alerts", packets, total->value[COUNTER_output_alerts]);
+	fprintf(out, "%" PRIu64 " packets, %" PRIu64 " alerts", packets, total->value[COUNTER_detect_alert]);
 }
 
 void summary_list_counters(FILE *out)

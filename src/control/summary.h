@@ -15,7 +15,7 @@ struct summary {
 };
 
 void summary_print(const struct summary *summary, FILE *out);
-/* One JSON object: each counter's total by its name, and under "workers" the same for each worker. */
+/* One JSON object: each total by its name, "seconds", and under "workers" the counters of each. */
 bool summary_save(const struct summary *summary, const char *path, struct error *error);
 /* Overwrites the terminal's current line. `size` is that of the capture, or 0. */
 void summary_print_progress(const struct counters *total, uint64_t size, FILE *out);

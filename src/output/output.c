@@ -36,8 +36,6 @@ static void emit(struct event_sink *sink, const struct event *event)
 {
 	struct producer *producer = CONTAINER_OF(sink, struct producer, sink);
 	const struct output_config *config = &producer->output->config;
-	if (event->type == EVENT_ALERT)
-		COUNT(producer->counters, output_alerts);
 	size_t size = record_size(event, config->settings);
 	struct record *record;
 	while (!(record = queue_reserve(producer->queue, size))) {

@@ -53,7 +53,8 @@ static bool read_next(struct capture *capture)
 {
 	while (capture->file && !capture_file_read(capture->file, &capture->next))
 		change_file(capture);
-	capture->port.ended = !capture->file;
+	if (!capture->file)
+		capture->port.ended = true;
 	return capture->file;
 }
 

@@ -55,9 +55,7 @@ static bool add_lcores(const struct runtime_config *config, struct error *error)
 		return false;
 	char *lcores;
 	size_t len;
-	FILE *out = open_memstream(&lcores, &len);
-	if (!out)
-		return error_set(error, "out of memory");
+	FILE *out = heap_stream(&lcores, &len);
 	cpus_print_lcores(out, &plan);
 	fclose(out);
 	add("--lcores");

@@ -24,6 +24,14 @@ static void verify(struct worker *worker, struct packet *packet)
 		checksum_verify(worker->is_overflow ? &worker->recoder : &worker->decoder, packet);
 }
 
+static void verify_plain(struct worker *worker, const struct rte_mbuf *frame, struct packet *packet)
+{
+	if (nic_vouches(frame) && worker->settings->port_offloads)
+		COUNT(&worker->counters, checksum_offloaded);
+	else
+		verify(worker, packet);
+}
+
 /* What follows the engine for every packet, of any layer. */
 static void conclude(struct worker *worker, struct packet *packet)
 {
@@ -136,10 +144,8 @@ void inspect_frame(struct worker *worker, struct rte_mbuf *frame)
 		judge_layers(worker, frame, packet);
 		return;
 	}
-	if (frame->ol_flags && nic_vouches(frame))
-		COUNT(&worker->counters, checksum_offloaded);
-	else if (!worker->is_overflow)
-		verify(worker, packet);
+	if (!worker->is_overflow)
+		verify_plain(worker, frame, packet);
 	worker->batch_frames[worker->batch_count++] = frame;
 	if (worker->batch_count == BURST_MOST || frame->nb_segs > 1)
 		inspect_flush(worker);

@@ -5,8 +5,6 @@
 #include "weir/heap.h"
 #include "worker/worker.h"
 
-enum { IDLE_AUTO, IDLE_SLEEP, IDLE_SPIN };
-
 unsigned team_frames(const struct settings *settings, unsigned live_ports)
 {
 	/* A pool's cache grows to half as much again as its size. A burst may be in each outbox and in the
@@ -31,8 +29,8 @@ static struct rte_ring *ring_create(unsigned frames)
 
 static bool should_sleep(const struct team_config *config)
 {
-	if (config->settings->worker_idle != IDLE_AUTO)
-		return config->settings->worker_idle == IDLE_SLEEP;
+	if (config->settings->worker_idle != WORKER_IDLE_AUTO)
+		return config->settings->worker_idle == WORKER_IDLE_SLEEP;
 	for (unsigned i = 0; i < config->port_count; i++)
 		if (config->ports[i]->is_kernel || config->ports[i]->is_capture)
 			return true;

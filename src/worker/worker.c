@@ -96,9 +96,9 @@ static unsigned poll_port(struct worker *worker, unsigned index)
 			rte_prefetch0(rte_pktmbuf_mtod(frames[i], void *));
 		balance_note_burst(worker, index, count);
 		balance_observe(worker);
-	} else if (port->ended) {
-		team_stop(worker->team);
 	}
+	if (port->ended)
+		team_stop(worker->team);
 	for (unsigned i = 0; i < count; i++)
 		admit(worker, frames[i], index);
 	return count;

@@ -1,0 +1,1 @@
+unit_tests += ['output/json', 'output/queue']

@@ -1,0 +1,2 @@
+unit_tests += ['port/cpus']
+edge_tests += ['port/rss']

@@ -1,0 +1,17 @@
+/*
+ * A NIC in memory. It sorts a capture into queues as receive-side scaling would, and plays it for some laps,
+ * with new addresses on each. Copying a frame into its mbuf stands in for DMA, and costs the worker time.
+ */
+#pragma once
+
+#include "weir/port.h"
+
+struct playback {
+	const char *capture;
+	unsigned laps;
+	/* Packets a second, which arrive whether or not they are taken; 0 for as fast as they are taken. */
+	double rate;
+};
+
+struct port *memory_port_open(const struct playback *playback, const struct port_config *config,
+			      struct error *error);
