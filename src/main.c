@@ -3,6 +3,7 @@
 
 #include "control/load.h"
 #include "control/run.h"
+#include "control/summary.h"
 #include "weir/log.h"
 
 enum { EXIT_USAGE = 2 };

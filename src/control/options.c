@@ -15,6 +15,7 @@ enum {
 	OPTION_PIDFILE,
 	OPTION_DIALECT,
 	OPTION_STRICT,
+	OPTION_PROFILE,
 	OPTION_LIST_KEYWORDS,
 	OPTION_LIST_SETTINGS,
 	OPTION_LIST_COUNTERS,
@@ -28,6 +29,7 @@ static const struct option long_options[] = {
 	{ "pidfile", required_argument, NULL, OPTION_PIDFILE },
 	{ "dialect", required_argument, NULL, OPTION_DIALECT },
 	{ "init-errors-fatal", no_argument, NULL, OPTION_STRICT },
+	{ "profile", no_argument, NULL, OPTION_PROFILE },
 	{ "simulate-ips", no_argument, NULL, 'Q' },
 	{ "list-keywords", no_argument, NULL, OPTION_LIST_KEYWORDS },
 	{ "list-settings", no_argument, NULL, OPTION_LIST_SETTINGS },
@@ -81,6 +83,7 @@ void options_print_help(FILE *out)
 	      "  --pidfile FILE       hold the process id there during the run\n"
 	      "\n"
 	      "Information:\n"
+	      "  --profile            end with the cost of each stage and of the dearest rules\n"
 	      "  --list-keywords, --list-settings, --list-counters, -V, -h\n",
 	      out);
 }
@@ -186,6 +189,9 @@ static bool take_option(struct options *options, int option, const char *argumen
 		return true;
 	case OPTION_STRICT:
 		options->strict = true;
+		return true;
+	case OPTION_PROFILE:
+		options->profile = true;
 		return true;
 	case WORD:
 		extend_filter(options, argument);

@@ -103,6 +103,8 @@ bool run_open_ports(struct run *run, struct error *error)
 bool run_load_rules(struct run *run, struct error *error)
 {
 	run->team.ruleset = run->ruleset = load_rules(run->options, error);
+	if (run->ruleset && run->options->profile)
+		run->team.profile = profile_create(ruleset_rules(run->ruleset));
 	return run->ruleset;
 }
 
@@ -222,6 +224,9 @@ bool run_traffic(struct run *run, struct error *error)
 	if (!summary.workers)
 		return false;
 	summary_print(&summary, stdout);
+	if (run->team.profile)
+		profile_print(run->team.profile, ruleset_rules(run->ruleset),
+			      summary.total.value[COUNTER_received], stdout);
 	if (*settings_of(run)->output_counters)
 		good &= summary_save(&summary, settings_of(run)->output_counters, error);
 	free(summary.workers);
@@ -237,6 +242,7 @@ void run_fini(struct run *run)
 		unlink(settings_of(run)->pid_file);
 	if (run->has_runtime)
 		runtime_stop();
+	free(run->team.profile);
 	filter_destroy(run->filter);
 	if (run->signals >= 0)
 		close(run->signals);

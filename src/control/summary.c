@@ -56,6 +56,10 @@ static void print_funnel(const struct counters *total, FILE *out)
 			fprintf(out, "  %-28s %11.2f%%  %s\n", name_after(id, "funnel."),
 				percent * (double)total->value[id] / (double)total->value[COUNTER_received],
 				counter_table[id].help);
+	if (total->value[COUNTER_funnel_options])
+		fprintf(out, "rules evaluated for each of the last: %.2f\n",
+			(double)total->value[COUNTER_detect_evaluated] /
+				(double)total->value[COUNTER_funnel_options]);
 }
 
 static void print_limits(const struct counters *total, FILE *out)

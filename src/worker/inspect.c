@@ -131,8 +131,10 @@ void inspect_flush(struct worker *worker)
 	if (!worker->batch_count)
 		return;
 	engine_inspect(worker->engine, worker->batch, worker->batch_count);
+	enum stage stage = profile_enter(worker->profile, STAGE_port);
 	for (unsigned i = 0; i < worker->batch_count; i++)
 		finish_plain(worker, worker->batch_frames[i], &worker->batch[i]);
+	profile_enter(worker->profile, stage);
 	worker->batch_count = 0;
 }
 
@@ -165,6 +167,7 @@ bool inspect_init(struct worker *worker)
 		.counters = &worker->counters,
 		.events = output_sink(team->config.output, worker->index, &worker->counters),
 		.frames = &frame_references,
+		.profile = worker->profile,
 		.is_inline = worker->is_inline,
 		.place_flow = worker->is_overflow || team->on_capture ? NULL : balance_place_flow,
 		.user = worker,

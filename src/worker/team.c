@@ -127,6 +127,8 @@ void team_wait(struct team *team)
 	eventfd_t ignored;
 	eventfd_read(team->finished, &ignored);
 	rte_eal_mp_wait_lcore();
+	for (unsigned i = 0; team->config.profile && all_prepared(team) && i < team->size; i++)
+		profile_add(team->config.profile, team->workers[i]->profile);
 }
 
 const struct counters *team_counters(const struct team *team, unsigned worker)

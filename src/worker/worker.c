@@ -99,8 +99,10 @@ static unsigned poll_port(struct worker *worker, unsigned index)
 	}
 	if (port->ended)
 		team_stop(worker->team);
+	profile_enter(worker->profile, STAGE_decode);
 	for (unsigned i = 0; i < count; i++)
 		admit(worker, frames[i], index);
+	profile_enter(worker->profile, STAGE_port);
 	return count;
 }
 
@@ -195,6 +197,8 @@ struct worker *worker_create(struct team *team, unsigned index)
 	worker->decoder = (struct decoder){ settings, &worker->counters };
 	worker->recoder = (struct decoder){ settings, &worker->uncounted };
 	worker->to_worker = heap_zalloc(team->size, sizeof *worker->to_worker);
+	if (team->config.profile)
+		worker->profile = profile_create(ruleset_rules(team->config.ruleset));
 	if (!inspect_init(worker)) {
 		worker_destroy(worker);
 		return NULL;
@@ -207,6 +211,7 @@ void worker_destroy(struct worker *worker)
 	if (!worker)
 		return;
 	inspect_fini(worker);
+	free(worker->profile);
 	free(worker->to_worker);
 	free(worker);
 }

@@ -59,6 +59,7 @@ struct worker {
 	bool is_inline, is_overflow;
 	uint64_t now_us;
 
+	struct profile *profile; /* or NULL */
 	struct arena *arena;
 	struct engine *engine;
 	struct defrag *defrag;

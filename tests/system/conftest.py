@@ -36,8 +36,19 @@ class Run:
         return sorted(event["alert"]["signature_id"] for event in self.alerts)
 
     @property
+    def counters(self) -> dict[str, Any]:
+        return json.loads((self.folder / "counters.json").read_bytes())
+
+    @property
     def forwarded(self) -> list[bytes]:
         return read_pcap((self.folder / "forwarded.pcap").read_bytes())
+
+
+def check_balance(counters: dict[str, Any]) -> None:
+    """Every frame was forwarded or dropped, and its buffer came back."""
+    dropped = sum(count for name, count in counters.items() if name.startswith("drop."))
+    assert counters["decoder.pkts"] == counters["worker.forwarded"] + dropped
+    assert counters["worker.held"] == counters["port.frames_leaked"] == 0
 
 
 class Weir:
@@ -82,12 +93,16 @@ class Weir:
     ) -> Run:
         """Inspects Ethernet frames, or the bytes of a whole capture file. With `strict`, every rule must load."""
         capture = self.file("capture.pcap", frames if isinstance(frames, bytes) else pcap(frames))
-        arguments = ["-r", capture, "-S", self.file("test.rules", rules), "-l", ".", *flags]
+        arguments = ["-r", capture, "-S", self.file("test.rules", rules), "-l", "."]
+        arguments += ["--set", "output.counters=counters.json", *flags]
         if inline:
             arguments += ["-Q", "-w", "forwarded.pcap"]
         if strict:
             arguments.append("--init-errors-fatal")
-        return self.command(*arguments, status=status)
+        run = self.command(*arguments, status=status)
+        if run.status == 0:
+            check_balance(run.counters)
+        return run
 
 
 @pytest.fixture(scope="session")
