@@ -31,6 +31,7 @@ struct port {
 	int descriptor;	    /* readable when frames wait, or -1 */
 	bool is_capture;    /* it has its own clock, and waits for the workers */
 	bool is_kernel;	    /* the kernel needs CPU time to feed it */
+	bool keeps_frames;  /* its driver does not give all its buffers back when it is closed */
 	atomic_bool ended;  /* it has given its last frame */
 	uint64_t size;	    /* of a capture's files; 0 if unknown */
 };

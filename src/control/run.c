@@ -182,13 +182,16 @@ static bool run_team(struct run *run, struct summary *summary, struct error *err
 
 static bool close_ports(struct run *run, struct counters *total)
 {
-	bool good = true;
+	bool good = true, accountable = run->team.port_count;
 	while (run->team.port_count) {
 		struct port *port = run->team.ports[--run->team.port_count];
 		if (port->ops->missed)
 			counter_add(total, COUNTER_port_missed, port->ops->missed(port));
+		accountable &= !port->keeps_frames;
 		good &= port->ops->close(port);
 	}
+	if (accountable)
+		counter_add(total, COUNTER_port_leaked, rte_mempool_in_use_count(run->team.pool));
 	return good;
 }
 
@@ -212,7 +215,6 @@ static bool run_logged(struct run *run, struct summary *summary, struct error *e
 
 	if (!close_ports(run, &summary->total) && good)
 		good = error_set(error, "not every capture could be read or written");
-	counter_add(&summary->total, COUNTER_port_leaked, rte_mempool_in_use_count(run->team.pool));
 	return good &&
 	       (!lines_lost || !options->capture || error_set(error, "not every event could be logged"));
 }

@@ -209,6 +209,7 @@ struct port *device_open(const char *arguments, const struct port_config *config
 	}
 	device->port.driver = device->info.driver_name;
 	device->port.is_kernel = served_by_kernel(device->port.driver);
+	device->port.keeps_frames = strcmp(device->port.driver, "net_af_xdp") == 0;
 	if (device->is_nic)
 		settle_nic(device, arguments, config);
 	return &device->port;

@@ -2,6 +2,8 @@
 
 #include <rte_errno.h>
 
+enum { NOTES_BYTES = RTE_CACHE_LINE_ROUNDUP(sizeof(struct frame_notes)) };
+
 static void hold(void *frame)
 {
 	rte_mbuf_refcnt_update(frame, 1);
@@ -14,16 +16,38 @@ static void release(void *frame)
 
 const struct frame_ops frame_references = { .hold = hold, .release = release };
 
-struct rte_mempool *frame_pool_create(unsigned frames, struct error *error)
+static bool populate(struct rte_mempool *pool)
 {
 	/* A stack hands out the buffer freed last, which is still in the cache. */
-	struct rte_mempool *pool = rte_pktmbuf_pool_create_by_ops(
-		"frames", frames, POOL_CACHE_FRAMES, RTE_CACHE_LINE_ROUNDUP(sizeof(struct frame_notes)),
-		RTE_MBUF_DEFAULT_BUF_SIZE, (int)rte_socket_id(), "stack");
-	if (!pool)
-		error_set(error, "cannot make a pool of %u packet buffers: %s", frames,
-			  rte_strerror(rte_errno));
-	return pool;
+	int result = rte_mempool_set_ops_byname(pool, "stack", NULL);
+	if (result == 0) {
+		rte_pktmbuf_pool_init(
+			pool, &(struct rte_pktmbuf_pool_private){ RTE_MBUF_DEFAULT_BUF_SIZE, NOTES_BYTES });
+		result = rte_mempool_populate_default(pool);
+	}
+	if (result < 0) {
+		rte_errno = -result;
+		return false;
+	}
+	rte_mempool_obj_iter(pool, rte_pktmbuf_init, NULL);
+	return true;
+}
+
+struct rte_mempool *frame_pool_create(unsigned frames, struct error *error)
+{
+	/*
+	 * Without hugepages DPDK would give each buffer a page to itself, for DMA's sake. They would then all
+	 * share a few cache sets, and the last of them would lie outside the region that AF_XDP maps.
+	 */
+	unsigned flags = rte_eal_has_hugepages() || rte_eal_has_pci() ? 0 : RTE_MEMPOOL_F_NO_IOVA_CONTIG;
+	struct rte_mempool *pool = rte_mempool_create_empty(
+		"frames", frames, sizeof(struct rte_mbuf) + NOTES_BYTES + RTE_MBUF_DEFAULT_BUF_SIZE,
+		POOL_CACHE_FRAMES, sizeof(struct rte_pktmbuf_pool_private), (int)rte_socket_id(), flags);
+	if (pool && populate(pool))
+		return pool;
+	error_set(error, "cannot make a pool of %u packet buffers: %s", frames, rte_strerror(rte_errno));
+	rte_mempool_free(pool);
+	return NULL;
 }
 
 /* Moves as much as fits from the front of `bytes` into a new segment. */

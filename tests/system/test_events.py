@@ -51,7 +51,7 @@ def test_an_alert_has_what_log_readers_need(weir):
             "signature_id": 7,
             "rev": 3,
             "signature": 'Say "no" to café',
-            "category": "Web Application Attack",
+            "category": "Attack on a web application",
             "severity": 1,
             "source": {"ip": CLIENT, "port": 40000},
             "target": {"ip": SERVER, "port": 80},
@@ -81,7 +81,7 @@ def test_fast_log(weir, inline, mark):
     run = weir(RULE, visit(), "--set", "output.fast=yes", inline=inline)
     assert (run.folder / "fast.log").read_text() == (
         f'11/15/2023-00:13:20.004000  {mark} [**] [1:7:3] Say "no" to café [**] '
-        f"[Classification: Web Application Attack] [Priority: 1] {{TCP}} {CLIENT}:40000 -> {SERVER}:80\n"
+        f"[Classification: Attack on a web application] [Priority: 1] {{TCP}} {CLIENT}:40000 -> {SERVER}:80\n"
     )
     assert run.alerts[0]["alert"].get("would_block", False) != inline
 

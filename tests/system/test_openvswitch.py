@@ -13,7 +13,9 @@ SPREAD = Path(__file__).parents[2] / "configs" / "openvswitch" / "spread"
 CLIENTS = [f"10.9.0.{number}" for number in range(10, 34)]
 RULES = """
 drop http any any -> any any (msg:"secret"; http.uri; content:"/top-secret"; sid:1;)
-alert http any any -> any any (msg:"answered"; flow:to_client; http.stat_code; content:"200"; sid:2;)
+alert http any any -> any any (http.uri; content:"/before"; flowbits:set,before; noalert; sid:20;)
+alert http any any -> any any (http.stat_code; content:"200"; flowbits:isset,before; sid:2;)
+alert http any any -> any any (http.uri; content:"/after"; sid:3;)
 """
 
 
@@ -43,8 +45,8 @@ class Switch:
         self.run("ovs-appctl", "revalidator/wait")
 
 
-def clients_seen(sensor, sid, url):
-    events = [e for e in sensor.alerts if e["alert"]["signature_id"] == sid and e["http"].get("url") == url]
+def clients_seen(sensor, sid):
+    events = [e for e in sensor.alerts if e["alert"]["signature_id"] == sid]
     return {address for e in events for address in (e["src_ip"], e["dest_ip"])} - {SERVER}
 
 
@@ -69,27 +71,27 @@ def test_flows_spread_over_two_sensors_and_survive_one(program, tmp_path, tmp_pa
         switch.run(SPREAD, "west", "east", "one-w:one-e", "two-w:two-e")
         switch.wait_for_live("one-w", "one-e", "two-w", "two-e")
 
-        def wait_for_all(sid, url):
-            wait_until(lambda: clients_seen(one, sid, url) | clients_seen(two, sid, url) == set(CLIENTS), url)
+        def wait_for_all(sid):
+            wait_until(lambda: clients_seen(one, sid) | clients_seen(two, sid) == set(CLIENTS), f"sid {sid}")
 
-        # A response's alert has its request's URL only if one sensor saw both directions.
+        # A response alerts only if one sensor saw both directions.
         connections = [lab.enter_context(client.connect(address)) for address in CLIENTS]
         for connection in connections:
             fetch(connection, "/before")
-        wait_for_all(2, "/before")
-        assert clients_seen(one, 2, "/before") and clients_seen(two, 2, "/before")
+        wait_for_all(2)
+        assert clients_seen(one, 2) and clients_seen(two, 2)
 
         for address in CLIENTS:
             lab.enter_context(client.connect(address)).sendall(request("/top-secret"))
-        wait_for_all(1, "/top-secret")
+        wait_for_all(1)
         for sensor in sensors:
-            assert clients_seen(sensor, 1, "/top-secret") == clients_seen(sensor, 2, "/before")
+            assert clients_seen(sensor, 1) == clients_seen(sensor, 2)
             assert {event["host"] for event in sensor.alerts} == {sensor.folder.name}
         assert web.paths == ["/before"] * len(CLIENTS)
 
         one.process.send_signal(signal.SIGKILL)
         for connection in connections:
             fetch(connection, "/after")
-        wait_until(lambda: clients_seen(two, 2, "/after") == set(CLIENTS), "the other sensor to see them all")
+        wait_until(lambda: clients_seen(two, 3) == set(CLIENTS), "the other sensor to see them all")
         two.stop()
         assert "/top-secret" not in web.paths

@@ -2,6 +2,7 @@
 #include <netinet/if_ether.h>
 #include <netinet/ip.h>
 #include <netinet/tcp.h>
+#include <rte_ip.h>
 
 #include "test.h"
 #include "weir/team.h"
@@ -40,7 +41,7 @@ struct wire_frame {
 static struct rte_mempool *pool;
 static struct script script;
 
-/* The checksums are left wrong. The MAC addresses say which frame it is. */
+/* The TCP checksum is left wrong. The MAC addresses say which frame it is. */
 static struct rte_mbuf *build_frame(unsigned flow, unsigned round)
 {
 	struct tcphdr tcp = {
@@ -50,6 +51,7 @@ static struct rte_mbuf *build_frame(unsigned flow, unsigned round)
 		.doff = 5,
 		.ack = 1,
 		.window = UINT16_MAX,
+		.check = htons(0xbad),
 	};
 	uint8_t segment[sizeof tcp + SEGMENT_LEN];
 	memcpy(mempcpy(segment, &tcp, sizeof tcp), content + (round ? SEGMENT_LEN : 0), SEGMENT_LEN);
@@ -68,6 +70,7 @@ static struct rte_mbuf *build_frame(unsigned flow, unsigned round)
 			.saddr = htonl(0x0a000001),
 			.daddr = htonl(0x0a000002) },
 	};
+	wire.ip.check = (uint16_t)~rte_raw_cksum((const uint8_t *)&wire + ETHER_HDR_LEN, sizeof wire.ip);
 	memcpy(wire.data, segment + from, to - from);
 	size_t len = offsetof(struct wire_frame, data) + to - from;
 	struct rte_mbuf *frame = frame_create(pool, (struct span){ (const uint8_t *)&wire, len });
@@ -266,8 +269,8 @@ static void test_a_nic_vouches_only_for_whole_packets(void **state)
 		assert_int_equal(counted(COUNTER_checksum_offloaded), trusted * STEP_FLOWS);
 		bad[trusted] = counted(COUNTER_checksum_bad);
 	}
-	assert_int_equal(bad[false] - bad[true], STEP_FLOWS);
-	assert_true(bad[true] >= STEP_FLOWS);
+	assert_int_equal(bad[false], 2 * STEP_FLOWS);
+	assert_int_equal(bad[true], STEP_FLOWS);
 }
 
 static int start_dpdk(void **state)
