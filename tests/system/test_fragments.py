@@ -41,7 +41,6 @@ def test_fragments_of_a_tunnel_of_fragments(weir, word, sids):
     assert (run.sids, run.forwarded) == (sids, [] if sids else frames)
 
 
-@pytest.mark.xfail(strict=True, reason="the fragment alerts as well as its datagram")
 def test_a_match_inside_one_fragment_is_logged_once_with_its_ports(weir):
     run = weir(DATAGRAM_RULE, frames_of([fragments(udp(b"forbidden, and a tail"), 24)]))
     assert [event.get("dest_port") for event in run.alerts] == [53]
