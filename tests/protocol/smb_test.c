@@ -1,0 +1,206 @@
+#include "protocol/recorder.h"
+#include "protocol/wire.h"
+
+#define SERVICE "4b324fc8-1670-01d3-1278-5a47bf6ee188"
+#define SERVICE_BYTES "c84f324b 7016 d301 1278 5a47bf6ee188"
+#define OTHER "00000000-0000-0000-0000-000000000000"
+#define FILE_ID "z8 07 z7 "
+
+/* A little-endian packet. `start` is its type and flags, and `rest` begins at the signature's length. */
+static struct span rpc(const char *start, const char *rest)
+{
+	const struct span packet = wire("0500 % 10000000 0000 %", wire(start), wire(rest));
+	((uint8_t *)packet.data)[8] = (uint8_t)packet.len;
+	return packet;
+}
+
+/* Context 0 is another interface, and context 1 the service in version 3. */
+static struct span bind_packet(void)
+{
+	return rpc("0b 03", "z14 02 z3 0000 0100 z20 z20 0100 0100" SERVICE_BYTES "03000000 z20");
+}
+
+static struct span call_packet(void)
+{
+	return rpc("00 03", "z10 0100 0f00 'stub'");
+}
+
+static int calls(const struct conversation *talk, const char *interface)
+{
+	return recorded_matches(talk, "dcerpc.iface", DIALECT_SURICATA, interface);
+}
+
+#define RPC(...) (&(const struct conversation){ "dcerpc", ON_TCP, 135, TURNS(__VA_ARGS__) })
+#define SMB(...) (&(const struct conversation){ "smb", ON_TCP, 445, TURNS(__VA_ARGS__) })
+
+static void a_call_is_named_by_its_context(void **state)
+{
+	const struct conversation *talk = RPC(SENT("% %", bind_packet(), call_packet()));
+	assert_int_equal(calls(talk, SERVICE), 1);
+	assert_int_equal(calls(talk, OTHER), 0);
+	assert_int_equal(calls(talk, SERVICE ", >2, any_frag"), 1);
+	assert_int_equal(calls(talk, SERVICE ",<3"), 0);
+	assert_int_equal(calls(talk, SERVICE ",!3"), 0);
+	assert_int_equal(calls(talk, "4b324fc8"), -1);
+	assert_int_equal(
+		recorded_matches(talk, "dcerpc.iface", DIALECT_SNORT3, "uuid " SERVICE ", version <= 3"), 1);
+	assert_int_equal(recorded_matches(talk, "dcerpc.opnum", DIALECT_SNORT3, "\"2, 14-16\""), 1);
+	assert_int_equal(recorded_matches(talk, "dcerpc.opnum", DIALECT_SURICATA, "14"), 0);
+	assert_int_equal(recorded_matches(talk, "dcerpc.opnum", DIALECT_SURICATA, "9-2"), -1);
+}
+
+static void a_refused_context_is_forgotten(void **state)
+{
+	const struct span refusal = rpc("0c 03", "z14 0100 00 00 02 z3 z24 0200 z22");
+	const struct span consent = rpc("0c 03", "z14 0100 00 00 02 z3 0200 z22 z24");
+	assert_int_equal(
+		calls(RPC({ TO_SERVER, bind_packet() }, { TO_CLIENT, refusal }, { TO_SERVER, call_packet() }),
+		      SERVICE),
+		0);
+	assert_int_equal(
+		calls(RPC({ TO_SERVER, bind_packet() }, { TO_CLIENT, consent }, { TO_SERVER, call_packet() }),
+		      SERVICE),
+		1);
+}
+
+static void fragments_are_joined_without_their_signatures(void **state)
+{
+	const struct conversation *talk =
+		RPC(SENT("% % %", rpc("00 81", "0100 z12 'an object uuid..' 'one'  '_' 0a05 01 z5 'S'"),
+			 rpc("00 80", "z14 z16 'two'"), rpc("00 82", "z14 z16 'three'")));
+	assert_string_equal(recorded(talk, "dce_stub_data"), "one|onetwothree");
+	assert_non_null(strstr(recorded(talk, "dcerpc.stub_data"), "S|an object uuid..onetwothree"));
+}
+
+static void a_datagram_names_its_own_interface(void **state)
+{
+	const struct span datagram =
+		wire("04 00 0000 10 z3 z16" SERVICE_BYTES "z20 03000000 z4 0900 z4 0400 z4 'stub' 'spare'");
+	const struct conversation talk = { "dcerpc", ON_UDP, 135, TURNS({ TO_SERVER, datagram }) };
+	assert_string_equal(probed(ON_UDP, 1026, TO_SERVER, datagram), "dcerpc");
+	assert_int_equal(calls(&talk, SERVICE ",=3"), 1);
+	assert_int_equal(recorded_matches(&talk, "dcerpc.opnum", DIALECT_SURICATA, "9"), 1);
+	assert_string_equal(recorded(&talk, "dcerpc.stub_data"), "stub");
+}
+
+static struct span smb2(const char *command, bool response, struct span body)
+{
+	return wire("00 [3 fe 'SMB' 4000 z6 % 00 z2 % z3 z4 05 z7 z4 01000000 z24 %]", wire(command),
+		    wire(response ? "01" : "00"), body);
+}
+
+static struct span smb2_write(struct span data)
+{
+	return smb2(
+		"09", false,
+		wire("3100 7000 % z3 z8" FILE_ID "z16 %", (struct span){ &(uint8_t){ data.len }, 1 }, data));
+}
+
+#define ASK2(command, ...)                                                                                   \
+	{                                                                                                    \
+		TO_SERVER, smb2(command, false, wire(__VA_ARGS__))                                           \
+	}
+#define ANSWER2(command, ...)                                                                                \
+	{                                                                                                    \
+		TO_CLIENT, smb2(command, true, wire(__VA_ARGS__))                                            \
+	}
+
+static void smb2_files_have_a_name_data_and_size(void **state)
+{
+	const struct conversation *talk =
+		SMB(ASK2("03", "0900 0000 4800 0600 \"\\C$\""), ANSWER2("03", "1000 01 z13"),
+		    ASK2("05", "3900 z42 7800 0a00 z8 e900 \".exe\""), ANSWER2("05", "5900 z62" FILE_ID "z8"),
+		    SENT("% 85000000 %", smb2_write(wire("05 'one'")), smb2_write(wire("'two'"))),
+		    ASK2("08", "3100 z14" FILE_ID), ANSWER2("08", "1100 52 00 04000000 z8 ffff 'read' ff"),
+		    ASK2("06", "1800 z6" FILE_ID));
+	assert_string_equal(recorded(talk, "smb.share"), "\\C$");
+	assert_string_equal(recorded(talk, "smb.named_pipe"), "");
+	assert_string_equal(recorded(talk, "file.name"), "\\xc3\\xa9.exe|\\xc3\\xa9.exe");
+	assert_string_equal(recorded(talk, "file.data"), "\\x05onetwo|read");
+	assert_string_equal(recorded(talk, "filesize"), "7|4");
+}
+
+static void smb2_pipes_carry_calls_even_when_met_late(void **state)
+{
+	const struct conversation *talk =
+		SMB(SENT("'the end of something else' z20 %", smb2_write(bind_packet())),
+		    ASK2("0b", "3900 0000 17c01100" FILE_ID "78000000 1c000000 z24 %", call_packet()));
+	assert_int_equal(calls(talk, SERVICE), 1);
+	assert_string_equal(recorded(talk, "dcerpc.stub_data"), "stub");
+	assert_string_equal(recorded(talk, "file.data"), "");
+}
+
+static void a_logon_gives_user_and_domain(void **state)
+{
+	const struct conversation *talk =
+		SMB(ASK2("01", "1900 z10 5800 4c00 z8 a100 'NTLMSSP' 00 03000000 z16"
+			       "0400 0400 40000000 0600 0600 44000000 z16 01000000 \"HQ\" \"ann\""));
+	assert_string_equal(recorded(talk, "smb.ntlmssp_user"), "ann");
+	assert_string_equal(recorded(talk, "smb.ntlmssp_domain"), "HQ");
+}
+
+static struct span smb1(const char *command_and_flags, struct span blocks)
+{
+	return wire("00 [3 ff 'SMB' % z12 0100 z4 0900 %]", wire(command_and_flags), blocks);
+}
+
+static void smb1_chains_are_followed(void **state)
+{
+	const struct conversation *talk =
+		SMB({ TO_SERVER,
+		      smb1("73 z4 00 0080", wire("02 75 00 2700 0000"
+						 "04 ff 00 0000 0000 0100 0b00 00 00 \"ipc$\" 0000")) },
+		    { TO_CLIENT, smb1("75 z4 80 0080", wire("03 ff z5 0400 'IPC' 00")) },
+		    { TO_SERVER,
+		      smb1("2f z4 00 0080", wire("0c ff z3 0740 z14 7400 3b00 0000 %", bind_packet())) },
+		    { TO_SERVER,
+		      smb1("25 z4 00 0080", wire("10 z22 1c00 4300 0200 2600 0740 0000 %", call_packet())) });
+	assert_string_equal(recorded(talk, "smb.named_pipe"), "ipc$");
+	assert_string_equal(recorded(talk, "smb.share"), "");
+	assert_int_equal(calls(talk, SERVICE), 1);
+}
+
+static void smb1_files_have_a_name_and_data(void **state)
+{
+	const struct conversation *talk =
+		SMB({ TO_SERVER, smb1("a2 z7", wire("18 ff z47 0600 'a.txt' 00")) },
+		    { TO_CLIENT, smb1("a2 z4 80 z2", wire("22 ff z4 0740 z61 0000")) },
+		    { TO_SERVER, smb1("2e z7", wire("0a ff z3 0740 z14 0000")) },
+		    { TO_CLIENT, smb1("2e z4 80 z2", wire("0c ff z9 0400 3b00 z10 0400 'text'")) });
+	assert_string_equal(recorded(talk, "file.name"), "a.txt");
+	assert_string_equal(recorded(talk, "file.data"), "text");
+}
+
+static void a_chain_that_loops_is_cut_off(void **state)
+{
+	assert_true(
+		recorded_outcome(SMB({ TO_SERVER, smb1("74 z7", wire("02 74 00 2000 0000")) }))->uninspected);
+}
+
+static void both_are_recognised(void **state)
+{
+	assert_string_equal(probed(ON_TCP, 4445, TO_SERVER, smb2("00", false, wire("z36"))), "smb");
+	assert_string_equal(probed(ON_TCP, 139, TO_SERVER, wire("81 000044 20 'CKFDEN'")), "smb");
+	assert_string_equal(probed_midstream(445, TO_SERVER, wire("'tail' %", smb2("08", true, wire("z16")))),
+			    "smb reversed");
+	assert_string_equal(probed(ON_TCP, 49155, TO_SERVER, bind_packet()), "dcerpc");
+	assert_int_equal(protocol_named("dcerpc") & protocol_named("netbios-ssn"), protocol_named("smb"));
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(a_call_is_named_by_its_context),
+		cmocka_unit_test(a_refused_context_is_forgotten),
+		cmocka_unit_test(fragments_are_joined_without_their_signatures),
+		cmocka_unit_test(a_datagram_names_its_own_interface),
+		cmocka_unit_test(smb2_files_have_a_name_data_and_size),
+		cmocka_unit_test(smb2_pipes_carry_calls_even_when_met_late),
+		cmocka_unit_test(a_logon_gives_user_and_domain),
+		cmocka_unit_test(smb1_chains_are_followed),
+		cmocka_unit_test(smb1_files_have_a_name_and_data),
+		cmocka_unit_test(a_chain_that_loops_is_cut_off),
+		cmocka_unit_test(both_are_recognised),
+	};
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
