@@ -29,7 +29,7 @@ bool kept_append(struct parse *parse, struct kept *kept, struct span bytes, size
 		kept->data = data;
 		kept->room = (uint32_t)room;
 	}
-	if (bytes.len)
+	if (bytes.len && bytes.data && kept->data)
 		memcpy(kept->data + kept->len, bytes.data, bytes.len);
 	kept->len = (uint32_t)len;
 	return true;

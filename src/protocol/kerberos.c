@@ -124,7 +124,7 @@ static bool is_message_tag(uint8_t tag)
 static void read_message(struct parse *parse, struct span bytes)
 {
 	struct kerberos_message kerberos = { .members = inside(inside(bytes)) };
-	if (!kerberos.members.len || !is_message_tag(bytes.data[0])) {
+	if (!bytes.data || !kerberos.members.len || !is_message_tag(bytes.data[0])) {
 		COUNT(parse->counters, protocol_malformed);
 		return;
 	}

@@ -219,6 +219,8 @@ static enum probe sip_probe(const struct parse *parse, struct span bytes)
 	struct span rest = span_from(bytes, method_len + 1);
 	if (span_starts_nocase(rest, SPAN("sip:")) || span_starts_nocase(rest, SPAN("sips:")))
 		return probe_sent_by(parse, true);
+	if (!rest.len)
+		return PROBE_MORE;
 	struct span line = text_take_line(&rest);
 	const bool whole_line = text_ends_with(line, '\n');
 	text_take_word(&line);

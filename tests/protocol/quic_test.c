@@ -22,7 +22,7 @@ static struct span seal(const struct sender *sender, struct span frames)
 {
 	enum { HEADER_LEN = 19, TAG_LEN = 16 };
 	const struct span packet = wire("% [1" ID "] [1] 00 [2 00 % z8 z16]", wire(sender->start), frames);
-	uint8_t *bytes = (uint8_t *)packet.data, *payload = bytes + HEADER_LEN, mask[2 * TAG_LEN];
+	uint8_t *bytes = (uint8_t *)packet.data, *payload = bytes + HEADER_LEN, mask[2 * TAG_LEN] = { 0 };
 	const int payload_len = (int)packet.len - HEADER_LEN - TAG_LEN;
 	EVP_CIPHER_CTX *context = EVP_CIPHER_CTX_new();
 	int len;

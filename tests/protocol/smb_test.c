@@ -133,7 +133,7 @@ static void smb2_pipes_carry_calls_even_when_met_late(void **state)
 static void a_logon_gives_user_and_domain(void **state)
 {
 	const struct conversation *talk =
-		SMB(ASK2("01", "1900 z10 5800 4c00 z8 a100 'NTLMSSP' 00 03000000 z16"
+		SMB(ASK2("01", "1900 z10 5800 4c00 z8 a100 'NTLMSSP' 00 03000000 z16 "
 			       "0400 0400 40000000 0600 0600 44000000 z16 01000000 \"HQ\" \"ann\""));
 	assert_string_equal(recorded(talk, "smb.ntlmssp_user"), "ann");
 	assert_string_equal(recorded(talk, "smb.ntlmssp_domain"), "HQ");

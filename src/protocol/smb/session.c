@@ -17,7 +17,6 @@ struct smb_handle {
 struct names {
 	struct message message;
 	struct smb_text text[SMB_FIELDS];
-	bool always_share;
 };
 
 static bool give_text(struct parse *parse, struct smb_text text, struct span *value)
@@ -35,17 +34,16 @@ static bool names_get(struct parse *parse, struct message *message, const struct
 
 	if (!give_text(parse, names->text[request->field], value))
 		return false;
-	if (request->field == SMB_SHARE ? names->always_share : request->field != SMB_NAMED_PIPE)
+	if (request->field != SMB_SHARE && request->field != SMB_NAMED_PIPE)
 		return true;
 	/* The name tells them apart before the server does, in time to stop the request. */
 	return span_equal_nocase(span_from(*value, value->len - pipes.len), pipes) ==
 	       (request->field == SMB_NAMED_PIPE);
 }
 
-void smb_ask_tree(struct parse *parse, struct smb_text path, bool always_share)
+void smb_ask_tree(struct parse *parse, struct smb_text path)
 {
-	struct names names = { .text = { [SMB_SHARE] = path, [SMB_NAMED_PIPE] = path },
-			       .always_share = always_share };
+	struct names names = { .text = { [SMB_SHARE] = path, [SMB_NAMED_PIPE] = path } };
 	message_whole(parse, &names.message, names_get, BIT(SMB_SHARE) | BIT(SMB_NAMED_PIPE));
 }
 

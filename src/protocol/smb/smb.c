@@ -50,9 +50,9 @@ static void read_frame(struct parse *parse, struct smb *smb, struct span frame)
 	const struct smb_transfer *transfer = &smb->transfer[parse->direction];
 
 	smb->transfer[parse->direction].len = 0;
-	if (message.data[0] == SMB1_MARK)
+	if (frame.data[FRAME_LEN] == SMB1_MARK)
 		smb1_read(parse, smb, message);
-	else if (message.data[0] == SMB2_MARK)
+	else if (frame.data[FRAME_LEN] == SMB2_MARK)
 		smb2_read(parse, smb, message);
 	if (needed_len(frame.data) > message.len + transfer->len + transfer->padding)
 		parse_over_limit(parse);

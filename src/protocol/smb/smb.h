@@ -68,8 +68,7 @@ enum { SMB2_PEEK_LEN = 24 };
 uint32_t smb2_needs(const uint8_t *header);
 
 void smb_log_on(struct parse *parse, struct span security);
-/* Suricata puts IPC$ in smb.share too, but only in SMB 2. */
-void smb_ask_tree(struct parse *parse, struct smb_text path, bool always_share);
+void smb_ask_tree(struct parse *parse, struct smb_text path);
 void smb_tree_connected(struct smb *smb, uint32_t id, bool pipes);
 void smb_ask_open(struct parse *parse, struct smb *smb, const struct smb_command *command,
 		  struct smb_text name);

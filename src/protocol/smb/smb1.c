@@ -75,7 +75,7 @@ static void read_request(struct parse *parse, struct smb *smb, const struct bloc
 		smb_log_on(parse, span_from(block->command.message, block->bytes_offset));
 		break;
 	case TREE_CONNECT_ANDX:
-		smb_ask_tree(parse, text_at(block, word(block, 6)), false); /* after the password */
+		smb_ask_tree(parse, text_at(block, word(block, 6))); /* after the password */
 		break;
 	case NT_CREATE_ANDX:
 	case OPEN_ANDX:

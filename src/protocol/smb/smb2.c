@@ -32,7 +32,7 @@ static void read_request(struct parse *parse, struct smb *smb, const struct smb_
 		smb_log_on(parse, buffer_at(command, body, 12));
 		break;
 	case TREE_CONNECT:
-		smb_ask_tree(parse, (struct smb_text){ buffer_at(command, body, 4), true }, true);
+		smb_ask_tree(parse, (struct smb_text){ buffer_at(command, body, 4), true });
 		break;
 	case CREATE:
 		smb_ask_open(parse, smb, command, (struct smb_text){ buffer_at(command, body, 44), true });
