@@ -52,7 +52,7 @@ enum { CONTEXTS_MOST = 512, BODY_MOST = ARENA_LARGEST };
 
 struct fragment {
 	struct span body;
-	uint16_t object_len, trailer_len; /* at its ends */
+	uint16_t prefix_len, trailer_len; /* at its ends */
 	uint16_t context, operation;
 	bool first, last, named, big_endian;
 };
@@ -115,7 +115,7 @@ static bool rpc_get(struct parse *parse, struct message *message, const struct f
 	if (field == RPC_STUB)
 		return give_span(
 			span_from((struct span){ call->body.data, call->body.len - call->trailer_len },
-				  call->object_len),
+				  call->prefix_len),
 			value);
 	if (!call->named)
 		return false;
@@ -142,7 +142,7 @@ static bool extend_call(struct parse *parse, struct rpc_call *call, const struct
 	call->body.len -= call->trailer_len;
 	call->trailer_len = 0;
 	if (!kept_append(parse, &call->body,
-			 span_from(fragment->body, call->body.len ? fragment->object_len : 0), BODY_MOST))
+			 span_from(fragment->body, call->body.len ? fragment->prefix_len : 0), BODY_MOST))
 		return false;
 	call->trailer_len = fragment->trailer_len;
 	return true;
@@ -158,7 +158,7 @@ static void add_fragment(struct parse *parse, struct rpc *rpc, const struct frag
 	call->unseen = call->open;
 	if (!call->open) {
 		*call = (struct rpc_call){ .rpc = rpc,
-					   .object_len = fragment->object_len,
+					   .prefix_len = fragment->prefix_len,
 					   .context = fragment->context,
 					   .operation = fragment->operation,
 					   .named = fragment->named,
@@ -189,9 +189,11 @@ static void read_call(struct parse *parse, struct rpc *rpc, struct span packet)
 	const struct rpc_call *request = &rpc->call[TO_SERVER];
 	const bool is_request = header[AT_TYPE] == TYPE_REQUEST;
 	const size_t object_len = is_request && header[AT_FLAGS] & FLAG_OBJECT ? UUID_LEN : 0;
+	/* Outside SMB, Suricata's buffer for a response begins right after the common header. */
+	const size_t start = is_request || rpc->in_pipe ? AT_BODY : RPC_HEADER_LEN;
 	const struct fragment fragment = {
-		.body = span_from(packet, AT_BODY),
-		.object_len = object_len,
+		.body = span_from(packet, start),
+		.prefix_len = AT_BODY + object_len - start,
 		.trailer_len = trailer_len(header, span_from(packet, AT_BODY + object_len)),
 		.context = load16(header, header + AT_CONTEXT),
 		.operation = is_request ? load16(header, header + AT_OPERATION) : request->operation,

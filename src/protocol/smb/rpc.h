@@ -40,8 +40,8 @@ struct rpc_context {
 struct rpc_call {
 	struct message message;
 	struct rpc *rpc;
-	struct kept body; /* the first fragment's object, every stub, and the last fragment's trailer */
-	uint16_t object_len, trailer_len;
+	struct kept body; /* the first fragment's prefix, every stub, and the last fragment's trailer */
+	uint16_t prefix_len, trailer_len;
 	uint16_t context, operation;
 	bool open;
 	bool named;  /* `context` and `operation` are known */
@@ -53,6 +53,7 @@ struct rpc {
 	struct gather gather[2];
 	struct rpc_call call[2];
 	struct kept contexts;
+	bool in_pipe;
 	uint8_t first_field; /* as given to RPC_ROWS */
 };
 

@@ -233,6 +233,7 @@ static void deliver(struct parse *parse, struct smb *smb, const struct smb_trans
 		deliver_file_bytes(parse, handle, bytes);
 		return;
 	}
+	handle->pipe->in_pipe = true;
 	handle->pipe->first_field = FILE_FIELDS;
 	rpc_read_stream(parse, handle->pipe, bytes);
 }
