@@ -8,6 +8,9 @@ cc = meson.get_compiler('c')
 add_project_arguments('-D_GNU_SOURCE', '-DWEIR_VERSION="@0@"'.format(meson.project_version()),
   '-Wshadow', '-Wstrict-prototypes', '-Wmissing-prototypes', '-Wvla',
   '-Wno-unused-parameter', '-Wno-missing-field-initializers', language: 'c')
+if get_option('fuzz')
+  add_project_arguments('-fsanitize=fuzzer-no-link', '-fno-sanitize-recover=all', language: 'c')
+endif
 
 includes = include_directories('include', 'src')
 dpdk = dependency('libdpdk', include_type: 'system')

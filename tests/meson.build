@@ -2,7 +2,7 @@
 unit_tests = []
 edge_tests = [] # those that need DPDK
 support_sources = []
-foreach folder : ['base', 'decode', 'flow', 'stream', 'protocol', 'rules', 'match', 'mspm', 'detect', 'output', 'control', 'port', 'worker']
+foreach folder : ['base', 'decode', 'flow', 'stream', 'protocol', 'rules', 'match', 'mspm', 'detect', 'output', 'control', 'port', 'worker', 'hostile']
   subdir(folder)
 endforeach
 
@@ -20,3 +20,5 @@ foreach name : protocol_tests
     link_whole: recorder, link_with: support, dependencies: test_dep)
   test('protocol' / name, program, suite: 'unit', timeout: 300)
 endforeach
+
+subdir('fuzz')

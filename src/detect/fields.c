@@ -1,7 +1,9 @@
 /* Gives match/ the buffers it asks for: fetched from the parser, transformed, and cached for the moment. */
+#include <sanitizer/asan_interface.h>
+
 #include "detect/detector.h"
 
-enum { PARSER_SCRATCH_MOST = 1 << 20 };
+enum { PARSER_SCRATCH_MOST = 1 << 20, SCRATCH_GUARD = 64 };
 
 void fields_reset(struct detector *detector, struct message *message)
 {
@@ -19,6 +21,9 @@ static uint8_t *scratch_take(struct detector *detector, size_t len)
 	}
 	uint8_t *room = detector->scratch + detector->scratch_used;
 	detector->scratch_used += (len + 15) & ~(size_t)15;
+	ASAN_UNPOISON_MEMORY_REGION(room, len);
+	ASAN_POISON_MEMORY_REGION(
+		room + len, min_u64(SCRATCH_GUARD, (size_t)(detector->scratch + SCRATCH_BYTES - room) - len));
 	return room;
 }
 

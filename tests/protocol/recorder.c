@@ -1,8 +1,11 @@
 #include "protocol/recorder.h"
 
+#include <errno.h>
 #include <inttypes.h>
 #include <netinet/in.h>
 #include <stdio.h>
+
+#include "fuzz/script.h"
 
 enum {
 	CLIENT_PORT = 49152,
@@ -293,9 +296,46 @@ static void assert_same_when_cut(const struct conversation *conversation, struct
 	assert_int_equal(whole->outcome.opaque, split.outcome.opaque);
 }
 
+static void write_step(FILE *seed, enum script_step step, enum direction direction, struct span bytes)
+{
+	fprintf(seed, SCRIPT_MARK "%c", 2 * step + direction);
+	if (bytes.len)
+		fwrite(bytes.data, 1, bytes.len, seed);
+}
+
+/* The fuzzers start from these tests' conversations, which go to the folder that $WEIR_SEEDS names. */
+static void save_seed(const struct conversation *conversation)
+{
+	static unsigned count;
+	const char *folder = getenv("WEIR_SEEDS");
+	char path[FILENAME_MAX];
+	if (!folder)
+		return;
+	snprintf(path, sizeof path, "%s/%s.%s.%u", folder, conversation->protocol,
+		 program_invocation_short_name, count++);
+	FILE *seed = fopen(path, "wbe");
+	assert_non_null(seed);
+	const uint8_t how[] = { (conversation->transport == ON_UDP ? CONNECT_UDP : 0) |
+					(conversation->midstream ? CONNECT_MIDSTREAM : 0),
+				conversation->port >> 8, (uint8_t)conversation->port };
+	fputc(0, seed);
+	write_step(seed, STEP_CONNECT, TO_SERVER, (struct span){ how, sizeof how });
+	for (size_t i = 0; i < conversation->turn_count; i++) {
+		const struct turn *turn = &conversation->turns[i];
+		const uint8_t gap[] = { (uint8_t)(turn->gap >> 8), (uint8_t)turn->gap };
+		if (turn->gap)
+			write_step(seed, STEP_LOSE, turn->direction, (struct span){ gap, sizeof gap });
+		write_step(seed, STEP_SAY, turn->direction, turn->bytes);
+		if (turn->close)
+			write_step(seed, STEP_FINISH, turn->direction, SPAN(""));
+	}
+	fclose(seed);
+}
+
 static const struct take *play_every_way(const struct conversation *conversation)
 {
 	static struct take whole;
+	save_seed(conversation);
 	play(conversation, (struct cut){ 0 }, &whole);
 	if (conversation->transport != ON_TCP)
 		return &whole;

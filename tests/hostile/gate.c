@@ -1,0 +1,190 @@
+#include "hostile/gate.h"
+
+#include "weir/heap.h"
+
+static const uint64_t START_US = UINT64_C(1700000000000000);
+
+/* References that windows have to frames. */
+static uint64_t frames_in_windows;
+
+void gate_fail(const char *file, int line, const char *condition)
+{
+	fprintf(stderr, "%s:%d: required: %s\n", file, line, condition);
+	abort();
+}
+
+struct gate_frame *gate_frame_create(struct span bytes, enum link_type link, uint8_t port)
+{
+	struct gate_frame *frame =
+		malloc(max_u64(offsetof(struct gate_frame, data) + bytes.len, sizeof *frame));
+	REQUIRE(frame);
+	*frame = (struct gate_frame){ 1, (uint32_t)bytes.len, port, (uint8_t)link };
+	memcpy(frame->data, bytes.data, bytes.len);
+	return frame;
+}
+
+void gate_frame_release(void *frame)
+{
+	if (!--((struct gate_frame *)frame)->references)
+		free(frame);
+}
+
+static void window_hold(void *frame)
+{
+	frames_in_windows++;
+	((struct gate_frame *)frame)->references++;
+}
+
+static void window_release(void *frame)
+{
+	frames_in_windows--;
+	gate_frame_release(frame);
+}
+
+static const struct frame_ops window_references = { window_hold, window_release };
+
+static void on_refusal(void *user, const char *text)
+{
+	gate_fail(__FILE__, __LINE__, text);
+}
+
+struct ruleset *gate_compile(const char *rules, const struct settings *settings)
+{
+	struct error error;
+	struct rule_loader *loader = rule_loader_create(on_refusal, NULL);
+	rule_loader_text(loader, "gate.rules", (struct span){ (const uint8_t *)rules, strlen(rules) });
+	struct ruleset *ruleset = ruleset_compile(rule_loader_finish(loader), settings, &error);
+	REQUIRE(ruleset);
+	return ruleset;
+}
+
+struct settings gate_tiny_settings(void)
+{
+	struct settings tiny = settings_default;
+	tiny.uninspected = UNINSPECTED_DROP;
+	tiny.worker_memory = 4 * MIB;
+	tiny.flow_capacity = 4;
+	tiny.defrag_memory = 128 * KIB;
+	tiny.defrag_frames = 16;
+	tiny.stream_frames = 2;
+	tiny.stream_memory = 8 * KIB;
+	tiny.stream_reorder_memory = 2 * KIB;
+	tiny.stream_unacked = tiny.stream_history = 256;
+	tiny.watches_most = 2;
+	tiny.http_head_size = 256;
+	tiny.http_pipeline = tiny.http_inflaters = tiny.http2_streams = 1;
+	tiny.match_work = 4 * KIB;
+	tiny.match_regex_steps = 100;
+	tiny.match_table_entries = 8;
+	return tiny;
+}
+
+/* Reads each value, as the output thread would. */
+static void on_event(struct event_sink *sink, const struct event *event)
+{
+	static uint8_t copy[EVENT_VALUE_BYTES_MOST];
+	for (const struct event_value *at = event->values; at < event->values + event->value_count; at++)
+		if (at->bytes.len)
+			memcpy(copy, at->bytes.data, min_u64(at->bytes.len, sizeof copy));
+	CONTAINER_OF(sink, struct gate, sink)->alerts += event->type == EVENT_ALERT;
+}
+
+static void inspect(void *user, struct packet *packet)
+{
+	struct gate *gate = user;
+	uint8_t reply[REJECT_BYTES_MOST];
+	if (gate->settings.checksums == CHECKSUMS_ALL && packet->ip_version)
+		checksum_verify(&gate->decoder, packet);
+	engine_inspect(gate->engine, packet, 1);
+	if (packet->flags & (PACKET_REJECT | PACKET_REJECT_PEER))
+		reject_build(packet, packet->flags & PACKET_REJECT, reply);
+	if (packet->flags & PACKET_MALFORMED && !packet->drop &&
+	    gate->settings.uninspected == UNINSPECTED_DROP)
+		packet->drop = DROP_uninspected;
+}
+
+static void dispatch(struct gate *gate, struct gate_frame *frame, enum drop_reason drop)
+{
+	gate->drops[drop] += drop != DROP_none;
+	gate->dropped += drop != DROP_none;
+	gate->forwarded += drop == DROP_none;
+	if (!drop && gate->forward)
+		gate->forward(gate->user, frame);
+	gate_frame_release(frame);
+}
+
+static void settle(void *user, void *frame, uint8_t port, enum drop_reason drop)
+{
+	struct gate *gate = user;
+	gate->held--;
+	dispatch(gate, frame, drop);
+}
+
+struct gate *gate_create(const struct ruleset *ruleset, const struct settings *settings, bool is_inline)
+{
+	struct gate *gate = heap_zalloc(1, sizeof *gate);
+	gate->now_us = START_US;
+	gate->settings = *settings;
+	gate->decoder = (struct decoder){ &gate->settings, &gate->counters };
+	gate->sink.emit = on_event;
+	gate->arena = arena_create(settings->worker_memory);
+	gate->shared = match_shared_create(&gate->settings);
+	gate->engine = engine_create(&(struct engine_config){ .settings = &gate->settings,
+							      .ruleset = ruleset,
+							      .shared = gate->shared,
+							      .arena = gate->arena,
+							      .counters = &gate->counters,
+							      .events = &gate->sink,
+							      .frames = &window_references,
+							      .is_inline = is_inline });
+	gate->defrag = defrag_create(
+		&(struct defrag_config){ &gate->decoder, gate->arena, is_inline, gate, inspect, settle });
+	REQUIRE(gate->engine && gate->defrag);
+	return gate;
+}
+
+void gate_destroy(struct gate *gate)
+{
+	gate_drain(gate);
+	defrag_destroy(gate->defrag);
+	engine_destroy(gate->engine);
+	match_shared_destroy(gate->shared);
+	arena_destroy(gate->arena);
+	free(gate);
+}
+
+void gate_send(struct gate *gate, struct gate_frame *frame)
+{
+	struct packet packet = { .data = frame->data,
+				 .frame = frame,
+				 .time_us = gate->now_us,
+				 .len = frame->len,
+				 .link = frame->link,
+				 .port = frame->port };
+	gate->received++;
+	decode_packet(&gate->decoder, &packet);
+	if (!defrag_wants(&packet)) {
+		inspect(gate, &packet);
+		if (packet.flags & PACKET_REWRITTEN)
+			checksum_mend(&packet);
+		dispatch(gate, frame, packet.drop);
+	} else if (defrag_judge(gate->defrag, &packet)) {
+		gate->held++;
+	} else {
+		dispatch(gate, frame, packet.drop);
+	}
+	if (gate->received % BURST_MOST == 0) {
+		engine_tick(gate->engine, gate->now_us);
+		defrag_expire(gate->defrag, gate->now_us);
+	}
+	REQUIRE(gate->received == gate->forwarded + gate->dropped + gate->held);
+}
+
+void gate_drain(struct gate *gate)
+{
+	defrag_flush(gate->defrag);
+	engine_flush(gate->engine);
+	REQUIRE(!gate->held && gate->received == gate->forwarded + gate->dropped);
+	REQUIRE(!frames_in_windows);
+	REQUIRE(!arena_used(gate->arena));
+}

@@ -1,0 +1,1 @@
+support_sources += files('forge.c', 'gate.c')
