@@ -16,5 +16,6 @@ uint32_t spread_hash(const struct packet *packet);
 
 static inline unsigned spread_worker(uint32_t hash, unsigned workers)
 {
+	assert(workers > 0);
 	return hash % SPREAD_SLOTS % workers;
 }

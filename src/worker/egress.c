@@ -22,7 +22,7 @@ static void flush_to_port(struct worker *worker, unsigned index)
 	struct port *port = worker->team->config.ports[index];
 	struct outbox *outbox = &worker->to_port[index];
 	/* A frame that has been sent may no longer be read. */
-	bool is_reply[BURST_MOST];
+	bool is_reply[BURST_MOST] = { false };
 	for (unsigned i = 0; i < outbox->count; i++)
 		is_reply[i] = frame_notes(outbox->frames[i])->is_reply;
 	for (unsigned next = 0; next < outbox->count;) {

@@ -108,7 +108,7 @@ void egress_flush(struct worker *worker);
 /* balance.c: which worker inspects what. */
 unsigned balance_owner(const struct worker *worker, const struct packet *packet);
 /* Call after each burst from a port, and balance_observe() before inspecting. */
-void balance_note_burst(struct worker *worker, unsigned port, unsigned count);
+void balance_note_burst(struct worker *worker, unsigned index, unsigned count);
 void balance_observe(struct worker *worker);
 /* The engine's `place_flow`. */
 uint8_t balance_place_flow(void *user);
