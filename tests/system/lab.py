@@ -24,6 +24,7 @@ PATIENCE_S = 30
 CLIENT, SERVER = "10.9.0.1", "10.9.0.2"
 PAGES = {"/big": Random(1).randbytes(2_000_000)}
 SMALL_PAGE = b"hello"
+KNOWN_LEAKS = {"LSAN_OPTIONS": f"suppressions={Path(__file__).parents[1] / 'lsan.supp'}:print_suppressions=0"}
 
 
 def wait_until(condition: Callable[[], object], what: str) -> None:
@@ -173,7 +174,8 @@ class Lab(ExitStack):
         flags = ("--set", "output.counters=counters.json", "--set", f"sensor-name={name}", *flags)
         with (folder / "output").open("w") as output:
             words = [self.program, "-S", "test.rules", "--init-errors-fatal", *flags]
-            sensor = Sensor(self.spawn(space, *words, cwd=folder, stdout=output, stderr=output), folder)
+            process = self.spawn(space, *words, cwd=folder, env=os.environ | KNOWN_LEAKS, stdout=output, stderr=output)
+        sensor = Sensor(process, folder)
         wait_until(lambda: "ready" in sensor.output or sensor.process.poll() is not None, "weir to start")
         assert sensor.process.poll() is None, sensor.output
         return sensor
