@@ -20,6 +20,7 @@ struct event {
 	enum event_type type;
 	enum event_verdict verdict;
 	const struct rule *rule;
+	uint16_t node; /* of the policy graph; 0 without one */
 	uint64_t time_us;
 	const struct packet *packet; /* NULL when a flow is being ended */
 	const struct flow *flow;     /* NULL for a packet that has none */

@@ -68,6 +68,10 @@ void flow_prefetch(const struct flow_table *table, uint32_t hash);
 struct flow *flow_get(struct flow_table *table, const struct packet *packet, uint32_t hash,
 		      enum direction *direction);
 
+enum direction flow_direction(const struct flow *flow, const struct packet *packet);
+/* From 1 to `flow.capacity`, for tables that are kept beside this one. */
+uint32_t flow_index(const struct flow_table *table, const struct flow *flow);
+
 /* Swaps client and server, with all that `struct flow` keeps by direction, but for `rule_group`. */
 void flow_reverse(struct flow *flow);
 

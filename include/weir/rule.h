@@ -112,6 +112,7 @@ struct rule {
 	enum action action;
 	enum dialect dialect;
 	uint32_t gid, sid, rev, priority;
+	uint16_t node;			   /* of the policy graph; 0 without one */
 	uint32_t tag_packets, tag_seconds; /* `tag`: how much more of the flow to log */
 	uint8_t target;			   /* 0, or 1 for src_ip, 2 for dest_ip */
 	const char *message, *classtype, *category;
@@ -146,6 +147,11 @@ void rule_loader_destroy(struct rule_loader *loader);
 /* `origin` says where it was set, for messages. */
 void rule_loader_variable(struct rule_loader *loader, const char *name, const char *value,
 			  const char *origin);
+/*
+ * What is loaded from here on belongs to this node of a policy graph. A node has its own sids, flowbits and
+ * states files, and its own variables on top of those set before the first node.
+ */
+void rule_loader_node(struct rule_loader *loader, uint16_t node);
 /* Without this, each file's dialect is recognised. */
 void rule_loader_dialect(struct rule_loader *loader, enum dialect dialect);
 bool rule_loader_classifications(struct rule_loader *loader, const char *path, struct error *error);

@@ -32,6 +32,8 @@ static void copy_values(struct detector *detector, struct alert *alert)
 static struct alert *make_room(struct detector *detector, const struct rule *rule)
 {
 	struct alert **order = detector->alert_order;
+	if (detector->graph && !nodes_have_room(detector, rule))
+		return NULL;
 	if (detector->alert_count == ALERTS_MOST) {
 		COUNT(detector->counters, detect_alert_overflow);
 		if (order[ALERTS_MOST - 1]->rule <= rule)
@@ -55,6 +57,8 @@ void alerts_add(struct detector *detector, const struct rule *rule, bool holds_f
 	alert->rule = rule;
 	alert->direction = detector->match.direction;
 	alert->holds_for_flow = holds_for_flow;
+	alert->is_judged = false;
+	alert->ruling = 0;
 	alert->value_count = 0;
 	if (detector->message)
 		copy_values(detector, alert);
@@ -68,6 +72,7 @@ static void emit(struct detector *detector, enum event_type type, const struct a
 			   : detector->is_inline && detector->match.packet ? EVENT_BLOCKED
 									   : EVENT_WOULD_BLOCK,
 		.rule = alert->rule,
+		.node = alert->rule->node,
 		.time_us = detector->match.time_us,
 		.packet = detector->match.packet,
 		.flow = detector->match.flow,
@@ -102,7 +107,7 @@ void alerts_log_tagged(struct detector *detector)
 	     &(struct alert){ &detector->rules[state->tag_rule], detector->match.direction }, false);
 }
 
-static void block(struct detector *detector, const struct alert *alert, enum action action)
+void alert_block(struct detector *detector, const struct alert *alert, enum action action)
 {
 	struct packet *packet = detector->match.packet;
 	/* A passive Suricata stops inspecting a flow that it would block; a passive Snort goes on. */
@@ -111,7 +116,8 @@ static void block(struct detector *detector, const struct alert *alert, enum act
 		detector->match.flow->flags |= FLOW_BLOCKED;
 	if (!packet)
 		return;
-	packet->drop = DROP_rule;
+	if (packet->drop != DROP_policy)
+		packet->drop = DROP_rule;
 	if (action == ACTION_REJECT && alert->rule->flags & RULE_REJECT_RECEIVER)
 		packet->flags |= PACKET_REJECT_PEER;
 	if (action == ACTION_REJECT &&
@@ -119,39 +125,15 @@ static void block(struct detector *detector, const struct alert *alert, enum act
 		packet->flags |= PACKET_REJECT;
 }
 
-static void raise_alert(struct detector *detector, const struct alert *alert, bool blocks)
+void alert_raise(struct detector *detector, const struct alert *alert)
 {
 	COUNT(detector->counters, detect_alert);
-	emit(detector, EVENT_ALERT, alert, blocks);
+	emit(detector, EVENT_ALERT, alert, alert->ruling & RULING_DROP);
 	if (!detector->match.flow)
 		return;
 	detector->match.flow->flags |= FLOW_ALERTED;
 	if (alert->rule->tag_packets || alert->rule->tag_seconds)
 		start_tag(detector, alert->rule);
-}
-
-/* Returns whether it was a pass, which silences the rules after it. */
-static bool settle(struct detector *detector, const struct alert *alert)
-{
-	struct flow *flow = detector->match.flow;
-	const struct rule *rule = alert->rule;
-	enum action action = rule->action;
-	if (flow)
-		detector_face(detector, alert->direction);
-	enum threshold_result result = match_threshold(rule, &detector->match, &action);
-	if (result != THRESHOLD_FIRE)
-		COUNT(detector->counters, detect_suppressed);
-	if (result == THRESHOLD_BELOW)
-		return false;
-	if (flow && (rule->flags & RULE_BYPASS || (action == ACTION_PASS && alert->holds_for_flow)))
-		flow->flags |= FLOW_PASSED;
-	if (action == ACTION_PASS)
-		return true;
-	if (action != ACTION_ALERT)
-		block(detector, alert, action);
-	if (result == THRESHOLD_FIRE && !(rule->flags & RULE_NO_ALERT))
-		raise_alert(detector, alert, action != ACTION_ALERT);
-	return false;
 }
 
 /* A passive peer parses TCP bytes once they are acknowledged, too late to silence their packet's own rules.
@@ -162,18 +144,59 @@ static bool silences(const struct detector *detector, const struct rule *pass, c
 	       detector->match.flow->ip_proto != IPPROTO_TCP;
 }
 
+unsigned alert_judge(struct detector *detector, const struct alert *alert, const struct rule *pass)
+{
+	const struct rule *rule = alert->rule;
+	enum action action = rule->action;
+	if (pass && silences(detector, pass, rule)) {
+		COUNT(detector->counters, detect_suppressed);
+		return 0;
+	}
+	if (detector->match.flow)
+		detector_face(detector, alert->direction);
+	enum threshold_result result = match_threshold(rule, &detector->match, &action);
+	if (result != THRESHOLD_FIRE)
+		COUNT(detector->counters, detect_suppressed);
+	if (result == THRESHOLD_BELOW)
+		return 0;
+	bool passes_flow = rule->flags & RULE_BYPASS || (action == ACTION_PASS && alert->holds_for_flow);
+	unsigned ruling = passes_flow ? RULING_PASS_FLOW : 0;
+	if (action == ACTION_PASS)
+		return ruling | RULING_PASS;
+	if (action != ACTION_ALERT) {
+		alert_block(detector, alert, action);
+		ruling |= RULING_DROP;
+	}
+	if (rule->flags & RULE_NO_ALERT)
+		return ruling;
+	return ruling | RULING_MATCH | (result == THRESHOLD_FIRE ? RULING_LOG : 0);
+}
+
+static void settle_all(struct detector *detector)
+{
+	struct flow *flow = detector->match.flow;
+	const struct rule *pass = NULL;
+	for (unsigned i = 0; i < detector->alert_count; i++) {
+		struct alert *alert = detector->alert_order[i];
+		alert->ruling = alert_judge(detector, alert, pass);
+		if (flow && alert->ruling & RULING_PASS_FLOW)
+			flow->flags |= FLOW_PASSED;
+		if (alert->ruling & RULING_PASS)
+			pass = alert->rule;
+		if (alert->ruling & RULING_LOG)
+			alert_raise(detector, alert);
+	}
+}
+
 void alerts_settle(struct detector *detector)
 {
 	enum stage stage = profile_enter(detector->profile, STAGE_alert);
-	bool flow_passed = detector->match.flow && detector->match.flow->flags & FLOW_PASSED;
-	const struct rule *pass = NULL;
-	for (unsigned i = 0; i < detector->alert_count; i++) {
-		const struct alert *alert = detector->alert_order[i];
-		if (flow_passed || (pass && silences(detector, pass, alert->rule)))
-			COUNT(detector->counters, detect_suppressed);
-		else if (settle(detector, alert))
-			pass = alert->rule;
-	}
+	if (detector->graph)
+		nodes_settle_late(detector);
+	else if (detector->match.flow && detector->match.flow->flags & FLOW_PASSED)
+		counter_add(detector->counters, COUNTER_detect_suppressed, detector->alert_count);
+	else
+		settle_all(detector);
 	detector->alert_count = 0;
 	detector->alert_bytes_used = 0;
 	profile_enter(detector->profile, stage);

@@ -68,7 +68,8 @@ static bool header_fits(const struct detector *detector, const struct rule *rule
 	    (rule->source_ports || rule->destination_ports ||
 	     (rule->flags & RULE_PAYLOAD && !(rule->flags & RULE_PACKET))))
 		return false;
-	return rule_ends_fit(detector, rule, !by_service) && state_fits(&detector->match, rule);
+	return rule_ends_fit(detector, rule, !by_service) && state_fits(&detector->match, rule) &&
+	       detector_stance(detector, rule) & STANCE_IN_REACH;
 }
 
 static void consider(void *user, uint32_t id)

@@ -11,6 +11,7 @@
 #pragma once
 
 #include "detect/ruleset.h"
+#include "weir/passes.h"
 #include "weir/profile.h"
 
 enum {
@@ -90,7 +91,8 @@ struct seam {
 struct alert {
 	const struct rule *rule;
 	enum direction direction;
-	bool holds_for_flow;
+	bool holds_for_flow, is_judged;
+	uint8_t ruling;
 	unsigned value_count;
 	struct event_value values[EVENT_VALUES_MOST];
 };
@@ -112,7 +114,9 @@ struct detector {
 	struct store *store;
 	struct event_sink *events;
 	struct profile *profile;
+	struct graph_hooks *graph; /* NULL without a policy */
 	bool is_inline;
+	bool fields_only; /* no `rules` node is in this packet's reach */
 
 	/* The packet, flow and direction under inspection. */
 	struct match match;
@@ -163,6 +167,12 @@ static inline void detector_give_up(struct detector *detector, enum counter reas
 {
 	counter_add(detector->counters, reason, 1);
 	detector->uninspected = true;
+}
+
+static inline unsigned detector_stance(const struct detector *detector, const struct rule *rule)
+{
+	return LIKELY(!detector->graph) ? STANCE_IN_REACH
+					: detector->graph->stance(detector->graph, rule->node);
 }
 
 /* Turns to one direction of the current flow. */
@@ -256,6 +266,18 @@ void service_finish(struct detector *detector);
 /* alerts.c */
 
 void alerts_add(struct detector *detector, const struct rule *rule, bool holds_for_flow);
+/* Counts the match against its thresholds and applies its action; `pass` is an earlier pass rule, or NULL. */
+unsigned alert_judge(struct detector *detector, const struct alert *alert, const struct rule *pass);
+void alert_block(struct detector *detector, const struct alert *alert, enum action action);
+void alert_raise(struct detector *detector, const struct alert *alert);
 /* Logs the queued matches and applies their actions. */
 void alerts_settle(struct detector *detector);
 void alerts_log_tagged(struct detector *detector);
+
+/* nodes.c */
+
+bool nodes_have_room(struct detector *detector, const struct rule *rule);
+unsigned nodes_settle(struct detector *detector, unsigned node);
+void nodes_conclude(struct detector *detector, bool is_dropped);
+/* For matches that no packet carries through the graph, since their flow is ending. */
+void nodes_settle_late(struct detector *detector);

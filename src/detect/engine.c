@@ -76,6 +76,11 @@ static void wind_up(struct detector *detector)
 static void on_flow_end(void *user, struct flow *flow)
 {
 	struct detector *detector = user;
+	if (detector->graph) {
+		const struct engine *engine = CONTAINER_OF(detector, struct engine, detector);
+		detector->graph->flow_ends(detector->graph, flow, engine_flow_index(engine, flow));
+		detector->fields_only = false;
+	}
 	if (flow->flags & FLOW_WOUND_UP) {
 		stream_discard(&detector->streams, &flow->stream);
 		return;
@@ -230,6 +235,70 @@ void engine_inspect(struct engine *engine, struct packet *packets, unsigned coun
 		if (packets[i].ip_version)
 			inspect(engine, &packets[i], tracked[i], hashes[i]);
 	profile_enter(engine->detector.profile, stage);
+}
+
+void engine_set_hooks(struct engine *engine, struct graph_hooks *hooks)
+{
+	engine->detector.graph = hooks;
+}
+
+void engine_prefetch(struct engine *engine, const struct packet *packets, unsigned count, uint32_t *hashes)
+{
+	for (unsigned i = 0; i < count; i++)
+		hashes[i] = flow_tracks(&packets[i]) ? flow_hash(engine->flows, &packets[i]) : 0;
+	for (unsigned i = 0; i < count; i++)
+		flow_prefetch(engine->flows, hashes[i]);
+}
+
+bool engine_admit(struct engine *engine, struct packet *packet, uint32_t hash, struct flow **found)
+{
+	enum direction direction;
+	struct flow *flow = *found =
+		flow_tracks(packet) ? flow_get(engine->flows, packet, hash, &direction) : NULL;
+	if (!flow)
+		return true;
+	if (engine->place_flow && is_placed_elsewhere(engine, packet, flow))
+		return false;
+	if (UNLIKELY(flow->flags & FLOW_WOUND_UP)) {
+		follow_verdict(&engine->detector, packet, flow, direction);
+		return false;
+	}
+	/* Marks the flow as placed, even if no node ever examines it. */
+	if (!flow->rules_generation)
+		begin(&engine->detector, packet, flow, packet->time_us);
+	return true;
+}
+
+uint32_t engine_flow_index(const struct engine *engine, const struct flow *flow)
+{
+	return flow_index(engine->flows, flow);
+}
+
+bool engine_examine(struct engine *engine, struct packet *packet, struct flow *flow, bool fields_only)
+{
+	struct detector *detector = &engine->detector;
+	enum stage stage = profile_enter(detector->profile, STAGE_filter);
+	detector->fields_only = fields_only;
+	if (flow)
+		inspect_in_flow(detector, packet, flow, flow_direction(flow, packet));
+	else
+		inspect_alone(detector, packet);
+	if (!flow && flow_tracks(packet))
+		detector_give_up(detector, COUNTER_uninspected_no_flow);
+	profile_enter(detector->profile, stage);
+	return detector->alert_count;
+}
+
+unsigned engine_settle_node(struct engine *engine, unsigned node)
+{
+	return nodes_settle(&engine->detector, node);
+}
+
+void engine_conclude(struct engine *engine, bool is_dropped)
+{
+	if (UNLIKELY(engine->detector.alert_count))
+		nodes_conclude(&engine->detector, is_dropped);
+	conclude(&engine->detector);
 }
 
 void engine_tick(struct engine *engine, uint64_t now_us)

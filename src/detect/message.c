@@ -214,7 +214,9 @@ static const struct filter *filter_of(const struct detector *detector, const str
 
 bool parse_wants(const struct parse *parse, uint64_t fields)
 {
-	return detector_of(parse)->ruleset->plans[parse->service].wanted & fields;
+	const struct detector *detector = detector_of(parse);
+	const struct service_plan *plan = &detector->ruleset->plans[parse->service];
+	return plan->wanted & fields & (detector->fields_only ? ~plan->bodies : UINT64_MAX);
 }
 
 void message_begin(struct parse *parse, struct message *message, enum direction direction, field_get_fn *get)

@@ -155,6 +155,8 @@ void raw_headers(struct detector *detector)
 
 void raw_packet(struct detector *detector, bool streamed)
 {
+	if (UNLIKELY(detector->fields_only))
+		return;
 	const struct group *groups[GROUPS_MOST];
 	const struct flow *flow = detector->match.flow;
 	struct span payload = packet_payload(detector->match.packet);
@@ -305,7 +307,8 @@ static bool step_stream(struct detector *detector, struct watch *watch, const st
 
 	/* A verdict cannot wait for the turn's end, since by then the receiver has the bytes. */
 	bool expires = end >= watch->expiry;
-	enum view_end view_end = rule->action != ACTION_ALERT || expires ? VIEW_PAUSED : VIEW_OPEN;
+	bool is_verdict = rule->action != ACTION_ALERT || detector_stance(detector, rule) & STANCE_STEERS;
+	enum view_end view_end = is_verdict || expires ? VIEW_PAUSED : VIEW_OPEN;
 	return (!wakes(detector, watch, rule) || judge_stream(detector, watch, rule, view_end)) &&
 	       (!expires || watch->floor == end);
 }
@@ -371,6 +374,8 @@ static void collect_stream(struct detector *detector, const struct filter *filte
 
 void raw_stream(struct detector *detector, struct span bytes)
 {
+	if (UNLIKELY(detector->fields_only))
+		return;
 	const struct group *groups[GROUPS_MOST];
 	const struct packet *packet = detector->match.packet;
 	bool is_payload =

@@ -70,6 +70,7 @@ static void plan_service(struct ruleset *ruleset, const struct sorting *sorting,
 		plan->field_of[id] = (int8_t)field;
 		if (field < 0)
 			continue;
+		plan->bodies |= buffer_is_stream(buffer) ? BIT(field) : 0;
 		const struct rule_ids *rules = sorting->by_buffer[id];
 		if (rules[TO_SERVER].count || rules[TO_CLIENT].count)
 			*APPEND(plan->buffers[field].items, plan->buffers[field].count) = buffer;

@@ -74,6 +74,7 @@ struct address_index {
 /* How one protocol's fields meet the rules. */
 struct service_plan {
 	uint64_t wanted;	/* fields that some rule reads */
+	uint64_t bodies;	/* those of them that are FIELD_STREAM */
 	uint64_t triggering[2]; /* fields that have a filter, by direction */
 	struct field_buffers {
 		const struct buffer **items;

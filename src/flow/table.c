@@ -165,6 +165,16 @@ static inline bool is_sent_by(const struct flow *flow, const struct packet *pack
 	       flow->address[!direction] == packet_destination(packet);
 }
 
+enum direction flow_direction(const struct flow *flow, const struct packet *packet)
+{
+	return is_sent_by(flow, packet, TO_SERVER) ? TO_SERVER : TO_CLIENT;
+}
+
+uint32_t flow_index(const struct flow_table *table, const struct flow *flow)
+{
+	return (uint32_t)(CONTAINER_OF(flow, struct entry, flow) - table->entries);
+}
+
 static bool belongs_to(const struct flow_table *table, const struct flow *flow, const struct packet *packet,
 		       enum direction *direction)
 {

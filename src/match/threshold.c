@@ -38,7 +38,7 @@ static struct tally_key threshold_key(const struct threshold *threshold, const s
 	else if (threshold->track != TRACK_RULE)
 		key = tally_pair(match);
 	key.name = (uint64_t)rule->gid << 32 | rule->sid;
-	key.detail = threshold->type << 8 | threshold->track;
+	key.detail = (uint64_t)rule->node << 16 | threshold->type << 8 | threshold->track;
 	return key;
 }
 

@@ -193,6 +193,8 @@ void eve_format(struct text *text, const struct record *record, const struct for
 	if (record->has_packet && context->port_names)
 		json_put_string(text, "in_iface", context->port_names[record->port]);
 	json_put_string(text, "event_type", record->type == EVENT_ALERT ? "alert" : "packet");
+	if (record->node)
+		json_put_number(text, "policy_node", record->node);
 	if (record->vlan[0] || record->vlan[1])
 		put_vlans(text, record);
 	if (record->ip_version)

@@ -39,6 +39,10 @@ void fast_format(struct text *text, const struct record *record, const struct fo
 	put_printable(text, rule->category && *rule->category ? rule->category : "(null)");
 	text_put(text, "] [Priority: ");
 	text_number(text, rule->priority);
+	if (record->node) {
+		text_put(text, "] [Node: ");
+		text_number(text, record->node);
+	}
 	text_put(text, "] {");
 	text_protocol(text, record->ip_proto);
 	text_put(text, "} ");

@@ -95,6 +95,7 @@ void record_fill(struct record *record, const struct event *event, const struct 
 {
 	*record = (struct record){
 		.rule = event->rule,
+		.node = event->node,
 		.time_us = event->time_us,
 		.type = event->type,
 		.verdict = event->verdict,

@@ -7,6 +7,7 @@ enum { RECORD_PACKET_BYTES_MOST = 65535 };
 
 struct record {
 	const struct rule *rule;
+	uint16_t node;
 	uint64_t time_us;
 	enum event_type type;
 	enum event_verdict verdict;

@@ -154,12 +154,14 @@ bool builder_state(struct builder *builder, char kind, const char *name, bool wr
 {
 	static const struct hash_key key = { { 0x9e3779b97f4a7c15, 0xbf58476d1ce4e5b9, 0x94d049bb133111eb,
 					       0xd6e8feb86659fd93, 0xa0761d6478bd642f, 0xe7037ed1a0b428db } };
-	char full[STATE_NAME_MOST + 2];
+	char full[STATE_NAME_MOST + sizeof "b of node 65535"];
 	if (!name || strlen(name) > STATE_NAME_MOST)
 		return REFUSE(builder, "it needs a name of 1 to %d bytes", STATE_NAME_MOST);
 	if (builder->program.state_use_count == COUNT_OF(builder->state_uses))
 		return REFUSE(builder, "the rule names too many bits");
-	int len = snprintf(full, sizeof full, "%c%s", kind, name);
+	uint16_t node = builder->shared->node;
+	int len = node ? snprintf(full, sizeof full, "%c%s of node %u", kind, name, node)
+		       : snprintf(full, sizeof full, "%c%s", kind, name);
 	*id = max_u64((uint32_t)hash_bytes(&key, full, len), 1);
 
 	void **known = dictionary_slot(&builder->shared->state_names,
@@ -204,6 +206,7 @@ bool builder_build(struct builder *builder, const struct statement *statement, s
 	rule->ip_proto = rule->icmp_type = rule->only_ip_proto = -1;
 	rule->dsize_most = UINT32_MAX;
 	rule->gid = 1;
+	rule->node = builder->shared->node;
 	rule->priority = PRIORITY_DEFAULT;
 	rule->message = rule->category = "";
 	rule->text = pool_copy(builder->pool, statement->text.data, statement->text.len);

@@ -68,6 +68,7 @@ struct rule_storage {
 struct builder_shared {
 	struct rule_storage *storage;
 	struct sets sets;
+	uint16_t node;
 	struct dictionary keywords, classes, sources, regexes, state_names, flowbit_groups;
 };
 

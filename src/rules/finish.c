@@ -9,7 +9,7 @@ enum { LOCAL_SID_FIRST = 1000000 };
 /* Marks the files that the policy speaks of. */
 static void policy_files(const struct rule_loader *loader, struct dictionary *files)
 {
-	for (size_t i = 0; i < loader->entry_count; i++) {
+	for (size_t i = loader->first_entry; i < loader->entry_count; i++) {
 		struct entry *entry = loader->entries[i];
 		if (entry->has_rule && entry->action)
 			*dictionary_slot(files, span_of(entry->rule.file)) = entry;
@@ -30,6 +30,18 @@ static bool is_on(const struct rule_loader *loader, const struct entry *entry, c
 	return !is_talos && !dictionary_get(files, span_of(rule->file));
 }
 
+void loader_apply_states(struct rule_loader *loader)
+{
+	struct dictionary files = { 0 };
+	policy_files(loader, &files);
+	for (; loader->first_entry < loader->entry_count; loader->first_entry++) {
+		struct entry *entry = loader->entries[loader->first_entry];
+		entry->is_on = entry->has_rule && is_on(loader, entry, &files);
+	}
+	loader->has_policy = false;
+	dictionary_clear(&files);
+}
+
 static void buffers_list(struct rule_list *list, const struct rule *rule)
 {
 	for (unsigned i = 0; i < rule->program->chain_count; i++) {
@@ -46,8 +58,7 @@ static void buffers_list(struct rule_list *list, const struct rule *rule)
 struct rule_list *rule_loader_finish(struct rule_loader *loader)
 {
 	struct rule_list *list = heap_zalloc(1, sizeof *list);
-	struct dictionary files = { 0 };
-	policy_files(loader, &files);
+	loader_apply_states(loader);
 	list->rules = heap_zalloc(loader->entry_count, sizeof *list->rules);
 	list->refused = loader->refused;
 	list->disabled = loader->disabled;
@@ -55,7 +66,7 @@ struct rule_list *rule_loader_finish(struct rule_loader *loader)
 		const struct entry *entry = loader->entries[i];
 		if (!entry->has_rule)
 			continue;
-		if (!is_on(loader, entry, &files)) {
+		if (!entry->is_on) {
 			list->disabled++;
 			continue;
 		}
@@ -67,7 +78,6 @@ struct rule_list *rule_loader_finish(struct rule_loader *loader)
 		}
 		buffers_list(list, rule);
 	}
-	dictionary_clear(&files);
 	rules_order(list->rules, list->count);
 	list->storage = loader->shared.storage;
 	loader->shared.storage = NULL;

@@ -71,6 +71,15 @@ void rule_loader_variable(struct rule_loader *loader, const char *name, const ch
 	sets_variable(&loader->shared.sets, name, value, origin);
 }
 
+void rule_loader_node(struct rule_loader *loader, uint16_t node)
+{
+	loader_apply_states(loader);
+	loader->shared.node = node;
+	sets_begin_scope(&loader->shared.sets);
+	dictionary_clear(&loader->shared.flowbit_groups);
+	dictionary_clear(&loader->paths_read);
+}
+
 void rule_loader_dialect(struct rule_loader *loader, enum dialect dialect)
 {
 	loader->has_dialect = true;
@@ -127,7 +136,7 @@ static bool has_curly_quotes(const struct statement *statement)
 
 static struct entry *entry_get(struct rule_loader *loader, uint32_t gid, uint32_t sid)
 {
-	uint32_t id[] = { gid, sid };
+	uint32_t id[] = { gid, sid, loader->shared.node };
 	void **slot = dictionary_slot(&loader->entry_by_id, (struct span){ (const uint8_t *)id, sizeof id });
 	if (!*slot) {
 		*slot = POOL_NEW(&loader->pool, struct entry);

@@ -9,7 +9,7 @@ enum rule_switch { SWITCH_UNSET, SWITCH_ON, SWITCH_OFF };
 /* All that is known under one gid and sid. */
 struct entry {
 	struct rule rule;
-	bool has_rule;
+	bool has_rule, is_on;
 	enum rule_switch own_switch; /* from the rule's `enable` */
 	/* From a states file. */
 	const struct action_name *action;
@@ -27,6 +27,7 @@ struct rule_loader {
 	struct pool pool; /* for what does not outlast the loader */
 	struct entry **entries;
 	size_t entry_count;
+	size_t first_entry; /* of the current node */
 	struct dictionary entry_by_id, paths_read;
 	unsigned include_depth;
 	bool has_own_classes; /* the user named a file of them */
@@ -41,5 +42,7 @@ bool loader_include(struct rule_loader *loader, const char *from, const char *pa
 /* Handles a line that is not a rule. */
 bool loader_directive(struct rule_loader *loader, const char *file, const struct statement *statement,
 		      struct error *error);
+/* Decides which of the current node's rules are on. */
+void loader_apply_states(struct rule_loader *loader);
 /* Puts rules in the order of evaluation. */
 void rules_order(struct rule *rules, size_t count);

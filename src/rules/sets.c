@@ -49,14 +49,32 @@ static const char *const presets[][2] = {
 	{ "TEREDO_PORTS", "3544" },
 };
 
+static void texts_forget(struct sets *sets)
+{
+	dictionary_clear(&sets->by_text[ADDRESSES]);
+	dictionary_clear(&sets->by_text[PORTS]);
+}
+
+static const struct variable *variable_get(const struct sets *sets, struct span name)
+{
+	const struct variable *variable = dictionary_get(&sets->scoped, name);
+	return variable ? variable : dictionary_get(&sets->variables, name);
+}
+
 static void variable_set(struct sets *sets, struct span name, const char *value, const char *origin)
 {
 	struct variable *variable = POOL_NEW(sets->pool, struct variable);
 	variable->value = syntax_unquote(syntax_trim(pool_string(sets->pool, value)));
 	variable->origin = pool_string(sets->pool, origin);
-	*dictionary_slot(&sets->variables, name) = variable;
-	dictionary_clear(&sets->by_text[ADDRESSES]);
-	dictionary_clear(&sets->by_text[PORTS]);
+	*dictionary_slot(sets->has_scope ? &sets->scoped : &sets->variables, name) = variable;
+	texts_forget(sets);
+}
+
+void sets_begin_scope(struct sets *sets)
+{
+	sets->has_scope = true;
+	dictionary_clear(&sets->scoped);
+	texts_forget(sets);
 }
 
 void sets_variable(struct sets *sets, const char *name, const char *value, const char *origin)
@@ -66,7 +84,7 @@ void sets_variable(struct sets *sets, const char *name, const char *value, const
 
 const char *sets_variable_value(const struct sets *sets, struct span name)
 {
-	const struct variable *variable = dictionary_get(&sets->variables, name);
+	const struct variable *variable = variable_get(sets, name);
 	return variable ? variable->value : NULL;
 }
 
@@ -81,6 +99,7 @@ void sets_init(struct sets *sets, struct pool *pool)
 void sets_fini(struct sets *sets)
 {
 	dictionary_clear(&sets->variables);
+	dictionary_clear(&sets->scoped);
 	for (int kind = ADDRESSES; kind <= PORTS; kind++) {
 		dictionary_clear(&sets->by_text[kind]);
 		dictionary_clear(&sets->by_ranges[kind]);
@@ -212,8 +231,7 @@ static bool list_read(struct evaluation *evaluation, struct span *text, bool bra
 
 static const struct variable *variable_find(const struct sets *sets, struct span word)
 {
-	return span_starts(word, SPAN("$")) && span_take(&word, 1) ? dictionary_get(&sets->variables, word)
-								   : NULL;
+	return span_starts(word, SPAN("$")) && span_take(&word, 1) ? variable_get(sets, word) : NULL;
 }
 
 static struct span word_take(struct span *text)

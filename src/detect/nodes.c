@@ -1,0 +1,97 @@
+/* A packet's matches under a policy graph, where each node settles its own share. See weir/passes.h. */
+#include "detect/detector.h"
+
+static unsigned stance_of(const struct detector *detector, const struct alert *alert)
+{
+	return detector_stance(detector, alert->rule);
+}
+
+/* One rule that matches many messages of a packet must not fill the queue against other nodes' rules. */
+bool nodes_have_room(struct detector *detector, const struct rule *rule)
+{
+	if (detector->alert_count < ALERTS_MOST / 2)
+		return true;
+	for (unsigned i = 0; i < detector->alert_count; i++) {
+		if (detector->alert_order[i]->rule == rule) {
+			COUNT(detector->counters, detect_alert_overflow);
+			return false;
+		}
+	}
+	detector->uninspected |= detector->alert_count == ALERTS_MOST;
+	return true;
+}
+
+unsigned nodes_settle(struct detector *detector, unsigned node)
+{
+	const struct rule *pass = NULL;
+	unsigned rulings = 0;
+	for (unsigned i = 0; i < detector->alert_count; i++) {
+		struct alert *alert = detector->alert_order[i];
+		if (alert->rule->node != node)
+			continue;
+		if (!alert->is_judged)
+			alert->ruling = alert_judge(detector, alert, pass);
+		alert->is_judged = true;
+		if (alert->ruling & RULING_PASS)
+			pass = alert->rule;
+		rulings |= alert->ruling;
+	}
+	return rulings;
+}
+
+static bool is_blocked(const struct detector *detector)
+{
+	return detector->match.flow && detector->match.flow->flags & FLOW_BLOCKED;
+}
+
+static void enforce(struct detector *detector)
+{
+	for (unsigned i = 0; i < detector->alert_count; i++) {
+		struct alert *alert = detector->alert_order[i];
+		if (alert->ruling & RULING_MATCH) {
+			alert_block(detector, alert, ACTION_DROP);
+			alert->ruling |= RULING_DROP;
+		}
+	}
+}
+
+/*
+ * The stream has taken the dropped packet's bytes, so a resend of them will match nothing. The nodes that the
+ * packet did not live to see must therefore have their say now.
+ */
+static void settle_unreached(struct detector *detector)
+{
+	for (unsigned i = 0; i < detector->alert_count; i++) {
+		const struct alert *alert = detector->alert_order[i];
+		if (!alert->is_judged && alert->holds_for_flow &&
+		    stance_of(detector, alert) & STANCE_IN_REACH)
+			nodes_settle(detector, alert->rule->node);
+	}
+	enforce(detector);
+}
+
+void nodes_conclude(struct detector *detector, bool is_dropped)
+{
+	if (is_dropped)
+		enforce(detector);
+	if (is_dropped && detector->match.flow && !is_blocked(detector))
+		settle_unreached(detector);
+	for (unsigned i = 0; i < detector->alert_count; i++)
+		if (detector->alert_order[i]->ruling & RULING_LOG)
+			alert_raise(detector, detector->alert_order[i]);
+	detector->alert_count = 0;
+	detector->alert_bytes_used = 0;
+}
+
+void nodes_settle_late(struct detector *detector)
+{
+	for (unsigned i = 0; i < detector->alert_count; i++) {
+		struct alert *alert = detector->alert_order[i];
+		unsigned stance = stance_of(detector, alert);
+		if (!alert->is_judged && stance & STANCE_HAS_FLOW)
+			nodes_settle(detector, alert->rule->node);
+		if (alert->ruling & RULING_MATCH && stance & STANCE_DROPS)
+			alert->ruling |= RULING_DROP;
+	}
+	nodes_conclude(detector, false);
+}
