@@ -5,6 +5,8 @@
 
 #include "weir/heap.h"
 
+enum { HTTP_PORT = 80 };
+
 /* The rules of each filter and group, before they are built. */
 struct sorting {
 	struct rule_ids any[TRANSPORTS][2];
@@ -26,8 +28,16 @@ static void add_by_direction(struct rule_ids ids[2], const struct rule *rule, ui
 }
 
 /* Enters a rule with a weak trigger only where its header can fit, if that is narrower than everywhere. */
-static bool sort_narrowly(struct sorting *sorting, const struct rule *rule, uint32_t id)
+static bool sort_narrowly(const struct compiler *compiler, struct sorting *sorting, const struct rule *rule,
+			  uint32_t id)
 {
+	/* Most bytes are HTTP, where a pass of its own would cost more than a place in the common one. */
+	bool meets_http = rule->services
+				  ? rule->services & compiler->ruleset->http_services
+				  : rule->ip_proto == IPPROTO_TCP &&
+					    port_set_has(rule->source_ports, HTTP_PORT) && rule->source_ports;
+	if (meets_http && rule->directions & ON_TO_CLIENT && compiler->triggers[id].kind == TRIGGER_FLOATING)
+		return false;
 	bool needs_service = rule->services && !(rule->flags & RULE_SERVICE_OR_PORTS);
 	if (!needs_service) {
 		if (!port_groups_suit(rule))
@@ -52,7 +62,7 @@ static void sort_rule(struct compiler *compiler, struct sorting *sorting, uint32
 		add_by_direction(sorting->by_buffer[trigger->buffer->id], rule, id);
 	} else if (rule->flags & RULE_REPLACES) {
 		add(&sorting->replacers, id);
-	} else if (ruleset->unfiltered || !trigger->weak || !sort_narrowly(sorting, rule, id)) {
+	} else if (ruleset->unfiltered || !trigger->weak || !sort_narrowly(compiler, sorting, rule, id)) {
 		for (enum transport transport = 0; transport < TRANSPORTS; transport++)
 			if (rule->ip_proto < 0 || transport_of(rule->ip_proto) == transport)
 				add_by_direction(sorting->any[transport], rule, id);

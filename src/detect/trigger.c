@@ -8,11 +8,11 @@
 
 /* Scores are bits: each one halves how often a buffer is expected to set the trigger off. */
 enum {
-	RARE_ENOUGH = 26,  /* beyond this, the cheaper lookup matters more than the rarer literal */
-	HINT_BONUS = 4,	   /* the rule's author has seen traffic that the model has not */
-	PINNED_BIAS = 4,   /* the edges of a buffer are more predictable than the model knows */
-	WEAK_BELOW = 16,   /* such a trigger is kept to the ports, services or flowbit that the rule needs */
-	USELESS_BELOW = 1, /* scanning for it would cost more than trying the rule */
+	RARE_ENOUGH = 26,   /* beyond this, the cheaper lookup matters more than the rarer literal */
+	HINT_BONUS = 4,	    /* the rule's author has seen traffic that the model has not */
+	PINNED_BIAS = 4,    /* the edges of a buffer are more predictable than the model knows */
+	WEAK_BELOW = 16,    /* such a trigger is kept to the ports, services or flowbit that the rule needs */
+	USELESS_BELOW = 12, /* scanning for it would cost more than trying the rule */
 	PINNED_SLACK_MOST = 4,
 	POPULARITY_LOG2 = 18,
 };
@@ -48,7 +48,7 @@ static float scan_burden(const struct literal *literal)
 {
 	if (!is_streamed(literal->buffer))
 		return 0;
-	return literal->len < 5 ? 5 : literal->len < 11 ? 1 : 0;
+	return literal->len < 5 ? 14 : literal->len < 7 ? 12 : literal->len < 11 ? 1 : 0;
 }
 
 static void offer(struct choices *choices, uint32_t rule, const struct literal *literal, struct span piece,
@@ -120,10 +120,11 @@ static struct trigger settle(const struct rule *rule, const struct choice *best)
 	struct trigger trigger = best->trigger;
 	bool scans_much =
 		trigger.kind == TRIGGER_FLOATING && (!trigger.buffer || buffer_is_stream(trigger.buffer));
-	trigger.weak = trigger.kind == TRIGGER_PINNED || best->score < WEAK_BELOW || trigger.pattern.len < 5;
+	trigger.weak = trigger.kind == TRIGGER_PINNED || best->score < WEAK_BELOW || trigger.pattern.len < 7;
 	if (scans_much && trigger.weak && rule->needs_bit)
 		return (struct trigger){ .kind = TRIGGER_FLOWBIT, .buffer = trigger.buffer, .weak = true };
-	if (scans_much && best->score < USELESS_BELOW && trigger.pattern.len <= 2)
+	if (scans_much && trigger.pattern.len <= 2 &&
+	    rarity_bits((struct span){ trigger.pattern.bytes, trigger.pattern.len }) < USELESS_BELOW)
 		return (struct trigger){ .kind = TRIGGER_ALWAYS, .buffer = trigger.buffer, .weak = true };
 	return trigger;
 }

@@ -7,17 +7,14 @@
 
 enum {
 	/* With more patterns than this, the masks' eight buckets let too much through. */
-	MASKED_MOST = 32,
-	/* A set this small needs no tier at all, if the first bytes of its patterns are rare. */
-	MASKED_ALONE_MOST = 8,
-	MASKED_ALONE_BITS = 18,
-	/* A Bloom filter grows past the L1 cache only when it would otherwise be crowded. */
+	MASKED_MOST = 48,
+	/* A Bloom filter grows past half the L1 cache only when it would otherwise be crowded. */
 	BLOOM_L1_WORDS_LOG2 = 12,
 	BLOOM_CROWDED_LOG2 = 1,
 	PATTERNS_MOST = 1 << 24,
 };
 
-static const struct tier shapes[TIERS_MOST] = { { .gram = 8, .stride = 4 },
+static const struct tier shapes[TIERS_MOST] = { { .gram = 4, .stride = 4, .lead = WIDE_LEAD },
 						{ .gram = 4, .stride = 2 },
 						{ .gram = 3, .stride = 1 } };
 enum { MASKED = TIERS_MOST };
@@ -50,23 +47,35 @@ static struct confirm confirm_for(const struct pattern *pattern)
 	return confirm;
 }
 
-static uint32_t pattern_gram_hash(const struct pattern *pattern, size_t offset, unsigned gram)
+/* What a probe sees of a pattern when its gram is at `offset`. */
+struct sighting {
+	struct span bytes;
+	uint32_t hash, bits;
+};
+
+static struct sighting sight(const struct tier *tier, const struct pattern *pattern, size_t offset)
 {
-	uint8_t bytes[8] = { 0 };
-	memcpy(bytes, pattern->bytes + offset, gram);
-	return gram_hash(bytes, gram);
+	size_t left = offset >= tier->lead ? tier->lead : 0;
+	size_t right = offset + tier->gram + tier->lead <= pattern->len ? tier->lead : 0;
+	struct span bytes = { pattern->bytes + offset - left, left + tier->gram + right };
+	uint64_t probe = fold_case(load_padded(bytes, 0)) << 8 * (tier->lead - left);
+	return (struct sighting){ bytes, gram_hash(tier, probe), gram_bits(probe) };
 }
 
-/* Where the pattern's grams start: those least likely to be met, and not already shared by many patterns. */
+/* Where the pattern's grams start: those least likely to be met, in words that are neither full nor often
+ * probed. */
 static size_t choose_grams(const struct tier *tier, const struct pattern *pattern)
 {
 	float costs[PATTERN_MOST] = { 0 }, least = INFINITY;
 	size_t best = 0;
 	for (size_t at = 0; at + tier->gram <= pattern->len; at++) {
-		uint32_t sharing =
-			tier->buckets[pattern_gram_hash(pattern, at, tier->gram) >> tier->bucket_shift];
-		costs[at] = exp2f(-rarity_bits((struct span){ pattern->bytes + at, tier->gram })) +
-			    (float)(sharing * sharing) * 1e-8F;
+		struct sighting seen = sight(tier, pattern, at);
+		float fill =
+			(float)__builtin_popcount(tier->bloom[seen.hash >> tier->bloom_shift] | seen.bits) /
+			32;
+		float word_rate = exp2f(-rarity_bits((struct span){ pattern->bytes + at, tier->gram })) +
+				  exp2f(-(float)(32 - tier->bloom_shift));
+		costs[at] = exp2f(-rarity_bits(seen.bytes)) + word_rate * fill * fill * fill * fill;
 		if (at + 1 < tier->stride)
 			continue;
 		float cost = 0;
@@ -97,10 +106,11 @@ static void tier_build(struct tier *tier, const struct pattern *patterns, struct
 		const struct pattern *pattern = &patterns[members.patterns[i]];
 		size_t start = choose_grams(tier, pattern);
 		for (size_t phase = 0; phase < tier->stride; phase++) {
-			uint32_t hash = pattern_gram_hash(pattern, start + phase, tier->gram);
+			struct sighting seen = sight(tier, pattern, start + phase);
+			uint32_t hash = seen.hash;
 			unsorted[i * tier->stride + phase] =
 				(struct gram){ hash, members.patterns[i], start + phase };
-			tier->bloom[hash >> tier->bloom_shift] |= bloom_bits(hash);
+			tier->bloom[hash >> tier->bloom_shift] |= seen.bits;
 			tier->buckets[hash >> tier->bucket_shift]++;
 		}
 	}
@@ -169,8 +179,7 @@ static unsigned choose_bucket(struct nibbles buckets[MASK_BUCKETS], const struct
 static void masks_enter(struct masks *masks, const struct pattern *pattern, uint8_t bucket_bit)
 {
 	for (size_t place = 0; place < MASK_BYTES; place++) {
-		if (place >= pattern->len)
-			masks->ended[place] |= bucket_bit;
+
 		for (unsigned byte = 0; byte < 256; byte++) {
 			if (!pattern_allows(pattern, place, (uint8_t)byte))
 				continue;
@@ -185,23 +194,35 @@ static struct masks *masks_build(const struct pattern *patterns, struct members 
 {
 	struct masks *masks = heap_zalloc(1, sizeof *masks + members.count * sizeof *masks->patterns);
 	struct nibbles buckets[MASK_BUCKETS] = { 0 };
-	uint8_t *chosen = heap_zalloc(members.count, 1);
+	struct {
+		struct pattern pattern;
+		uint32_t offset;
+		unsigned bucket;
+	} *pieces = heap_zalloc(members.count, sizeof *pieces);
+	for (size_t i = 0; i < members.count; i++) {
+		const struct pattern *whole = &patterns[members.patterns[i]];
+		pieces[i].offset =
+			(uint32_t)rarity_best_piece((struct span){ whole->bytes, whole->len }, MASK_BYTES);
+		pieces[i].pattern = (struct pattern){ .len = (uint8_t)min_u64(whole->len, MASK_BYTES),
+						      .nocase = whole->nocase };
+		memcpy(pieces[i].pattern.bytes, whole->bytes + pieces[i].offset, pieces[i].pattern.len);
+	}
 	/* Shortest first: they widen a bucket most, so they should have the first choice. */
-	for (unsigned len = 1; len <= PATTERN_MOST; len++)
+	for (unsigned len = 1; len <= MASK_BYTES; len++)
 		for (size_t i = 0; i < members.count; i++)
-			if (patterns[members.patterns[i]].len == len)
-				chosen[i] = (uint8_t)choose_bucket(buckets, &patterns[members.patterns[i]]);
+			if (pieces[i].pattern.len == len)
+				pieces[i].bucket = choose_bucket(buckets, &pieces[i].pattern);
 	uint32_t placed = 0;
 	for (unsigned bucket = 0; bucket < MASK_BUCKETS; bucket++) {
 		for (size_t i = 0; i < members.count; i++) {
-			if (chosen[i] != bucket)
+			if (pieces[i].bucket != bucket)
 				continue;
-			masks_enter(masks, &patterns[members.patterns[i]], (uint8_t)(1U << bucket));
-			masks->patterns[placed++] = members.patterns[i];
+			masks_enter(masks, &pieces[i].pattern, (uint8_t)(1U << bucket));
+			masks->patterns[placed++] = (struct masked){ members.patterns[i], pieces[i].offset };
 		}
 		masks->bucket_start[bucket + 1] = placed;
 	}
-	free(chosen);
+	free(pieces);
 	return masks;
 }
 
@@ -220,25 +241,16 @@ static void members_move(struct members *from, struct members *to)
 	from->count = 0;
 }
 
-static bool suit_masks(const struct pattern *patterns, struct members members)
-{
-	for (size_t i = 0; i < members.count; i++)
-		if (rarity_bits((struct span){ patterns[members.patterns[i]].bytes, MASK_BYTES }) <
-		    MASKED_ALONE_BITS)
-			return false;
-	return true;
-}
-
 /* Each tier is a pass over the input, so a nearly empty one joins another that can take its patterns. */
-static void merge_passes(const struct pattern *patterns, struct members groups[TIERS_MOST + 1])
+static void merge_passes(struct members groups[TIERS_MOST + 1])
 {
-	if (groups[2].count + groups[MASKED].count <= MASKED_MOST)
-		members_move(&groups[2], &groups[MASKED]);
-	for (unsigned shape = 2; shape-- > 0;) {
-		if (groups[shape].count + groups[MASKED].count <= MASKED_ALONE_MOST &&
-		    suit_masks(patterns, groups[shape]))
+	for (unsigned shape = TIERS_MOST; shape-- > 0;) {
+		bool saves_a_pass = shape || groups[MASKED].count;
+		if (saves_a_pass &&
+		    groups[shape].count + groups[MASKED].count <= (shape ? MASKED_MOST : MASKED_MOST / 2))
 			members_move(&groups[shape], &groups[MASKED]);
-		else if (groups[shape].count <= MASKED_MOST && groups[shape + 1].count)
+		else if (shape + 1 < TIERS_MOST && groups[shape + 1].count &&
+			 groups[shape].count <= (shape ? 8 : 1) * (size_t)MASKED_MOST)
 			members_move(&groups[shape], &groups[shape + 1]);
 	}
 }
@@ -252,7 +264,7 @@ static void filter_build(struct mspm *mspm, const struct pattern *patterns)
 		*APPEND(group->patterns, group->count) = i;
 		mspm->confirms[i] = confirm_for(&patterns[i]);
 	}
-	merge_passes(patterns, groups);
+	merge_passes(groups);
 	for (unsigned shape = 0; shape < TIERS_MOST; shape++) {
 		if (!groups[shape].count)
 			continue;

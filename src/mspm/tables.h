@@ -1,8 +1,10 @@
 /*
  * The hash filter. Patterns are sorted into tiers by length. A tier probes the input only at every `stride`th
- * position, hashing the `gram` bytes there into a small Bloom filter. That finds every pattern of at least
- * gram + stride - 1 bytes, because `stride` overlapping grams of each are entered. What is too short for any
- * tier goes through shift-and masks. Letter case is folded away for hashing, and checked on confirmation.
+ * position, which finds every pattern that has a whole gram at each of `stride` successive offsets. A probe's
+ * gram chooses one word of a Bloom filter. At the longest stride, the bits in that word are chosen by the
+ * gram with its two neighbours on the left, the right or both, whichever the pattern has. So patterns from
+ * seven bytes up share one fetch, and are each tested on at least six. What is too short for any tier goes
+ * through shift-and masks. Letter case is folded away for hashing, and checked on confirmation.
  */
 #pragma once
 
@@ -10,11 +12,18 @@
 
 enum { TIERS_MOST = 3, MASK_BYTES = 4, MASK_BUCKETS = 8 };
 
-#define FOLD_CASE 0x20202020U
-#define HASH_FIRST 0x9e3779b1U
-#define HASH_SECOND 0x85ebca6bU
-/* Where in a gram's hash its two Bloom bits are named; the top bits choose the word. */
-enum { BLOOM_SHIFT_A = 13, BLOOM_SHIFT_B = 8 };
+#define HASH_WORD 0x9e3779b1U
+/* Pairs of 16-bit factors, for choosing bits within a word. */
+#define MIX_FIRST 0x6a4d7b1fU
+#define MIX_SECOND 0x5c6b79a3U
+
+enum { MIX_SHIFT = 4 };
+
+/* A probe reads eight bytes. At the longest stride its gram is the middle four, and these are its contexts.
+ */
+enum { WIDE_LEAD = 2 };
+#define CONTEXT_LEFT (UINT64_MAX >> 16)
+#define CONTEXT_RIGHT (UINT64_MAX << 16)
 
 /* A pattern as two overlapping words, so that confirming it reads nothing outside it. */
 struct confirm {
@@ -31,19 +40,21 @@ struct gram {
 
 struct tier {
 	unsigned gram, stride;
+	unsigned lead; /* bytes of a probe before its gram */
 	unsigned bloom_shift, bucket_shift;
 	uint32_t *bloom;
 	uint32_t *buckets; /* each one's first index in `grams`, and one more to end the last */
 	struct gram *grams;
 };
 
-/* For each of a pattern's first bytes, the buckets that allow each value there. */
+/* For each of a pattern's four rarest bytes, the buckets that allow each value there. */
 struct masks {
 	uint8_t by_low_nibble[MASK_BYTES][16], by_high_nibble[MASK_BYTES][16];
 	uint8_t by_byte[MASK_BYTES][256];
-	uint8_t ended[MASK_BYTES]; /* buckets with a pattern that needs no byte here */
 	uint32_t bucket_start[MASK_BUCKETS + 1];
-	uint32_t patterns[];
+	struct masked {
+		uint32_t pattern, offset;
+	} patterns[];
 };
 
 struct mspm {
@@ -56,19 +67,51 @@ struct mspm {
 	void *hyperscan;
 };
 
-/* Reads four bytes for a gram of three. */
-static inline uint32_t gram_hash(const uint8_t *at, unsigned gram)
+/* Sets bit 5 wherever bit 6 is set. Unlike setting it everywhere, that keeps zeros and spaces apart. */
+static inline uint64_t fold_case(uint64_t bytes)
 {
-	uint32_t first = load_le32(at) | FOLD_CASE;
-	if (gram == 3)
-		first <<= 8;
-	return first * HASH_FIRST + (gram == 8 ? (load_le32(at + 4) | FOLD_CASE) * HASH_SECOND : 0);
+	return bytes | (bytes >> 1 & UINT64_C(0x2020202020202020));
 }
 
-/* Each of the two bits is counted from the top, which suits the vector kernel. */
-static inline uint32_t bloom_bits(uint32_t hash)
+static inline uint64_t gram_mask(const struct tier *tier)
 {
-	return 1U << 31 >> (hash >> BLOOM_SHIFT_A & 31) | 1U << 31 >> (hash >> BLOOM_SHIFT_B & 31);
+	return (BIT(8 * tier->gram) - 1) << 8 * tier->lead;
+}
+
+/* `probe` is folded. A gram in its middle has its halves exchanged, as a vector blend leaves them. */
+static inline uint32_t gram_hash(const struct tier *tier, uint64_t probe)
+{
+	uint64_t gram = probe & gram_mask(tier);
+	return (uint32_t)(gram | gram >> 32) * HASH_WORD;
+}
+
+static inline uint32_t mix_pairs(uint32_t value, uint32_t factors)
+{
+	return (uint32_t)((int16_t)value * (int16_t)factors) +
+	       (uint32_t)((int16_t)(value >> 16) * (int16_t)(factors >> 16));
+}
+
+/* One bit in each byte of a word, which a vector shuffle makes cheaply. */
+static inline uint32_t gram_bits(uint64_t gram)
+{
+	uint32_t mix =
+		(mix_pairs((uint32_t)gram, MIX_FIRST) + mix_pairs((uint32_t)(gram >> 32), MIX_SECOND)) >>
+		MIX_SHIFT;
+	return 1U << (mix & 7) | 1U << 8 << (mix >> 8 & 7) | 1U << 16 << (mix >> 16 & 7) |
+	       1U << 24 << (mix >> 24 & 7);
+}
+
+/* Up to eight bytes, padded with zeros. */
+static inline uint64_t load_padded(struct span bytes, size_t at)
+{
+	if (LIKELY(at + 8 <= bytes.len))
+		return load_le64(bytes.data + at);
+	if (bytes.len >= 8)
+		return load_le64(bytes.data + bytes.len - 8) >> 8 * (at + 8 - bytes.len);
+	uint64_t value = 0;
+	for (size_t i = bytes.len; i-- > at;)
+		value = value << 8 | bytes.data[i];
+	return value;
 }
 
 static inline void confirm_load(const uint8_t *at, uint32_t len, uint64_t *head, uint64_t *tail)
@@ -101,12 +144,10 @@ static inline void hits_add(struct hits *hits, uint32_t pattern, uint32_t end)
 void scan_portable(const struct mspm *mspm, struct span bytes, struct hits *hits);
 void scan_avx2(const struct mspm *mspm, struct span bytes, struct hits *hits);
 
-/* The portable kernel's parts, which the vector kernel uses for confirming and for leftovers. */
-void tier_scan(const struct mspm *mspm, const struct tier *tier, struct span bytes, size_t from,
-	       struct hits *hits);
+/* Both kernels confirm with these, at each position that passed. */
 void tier_confirm(const struct mspm *mspm, const struct tier *tier, struct span bytes, size_t at,
 		  struct hits *hits);
-void masks_scan(const struct mspm *mspm, struct span bytes, size_t from, size_t to, struct hits *hits);
+void masks_confirm(const struct mspm *mspm, struct span bytes, size_t at, struct hits *hits);
 
 bool hyperscan_compile(struct mspm *mspm, const struct pattern *patterns, struct error *error);
 void hyperscan_destroy(struct mspm *mspm);

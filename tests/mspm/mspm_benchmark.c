@@ -3,7 +3,7 @@
  *
  *   mspm_benchmark [RULES CAPTURE]
  *
- * The patterns are the floating triggers of the rules for what TCP servers send; the bytes are the capture's
+ * The patterns are those that the engine looks for in all that TCP servers send; the bytes are the capture's
  * TCP payloads, a packet at a time. Without arguments both are made up.
  */
 #include <math.h>
@@ -12,6 +12,7 @@
 #include <time.h>
 
 #include "detect/ruleset.h"
+#include "mspm/tables.h"
 #include "test.h"
 #include "weir/decode.h"
 #include "weir/heap.h"
@@ -37,6 +38,13 @@ static void add_segment(struct span bytes)
 	total_bytes += bytes.len;
 }
 
+static void add_patterns(const struct filter *filter, const struct trigger *triggers)
+{
+	for (size_t i = 0; filter->floating && i < filter->pattern_start[filter->floating->pattern_count];
+	     i++)
+		add_pattern(&triggers[filter->pattern_rules[i]].pattern);
+}
+
 static void ignore(void *user, const char *text)
 {
 }
@@ -45,15 +53,15 @@ static bool read_rules(const char *path, struct error *error)
 {
 	struct rule_loader *loader = rule_loader_create(ignore, NULL);
 	bool read = rule_loader_path(loader, path, error);
-	struct rule_list *list = rule_loader_finish(loader);
-	struct trigger *triggers = triggers_choose(list, false);
-	for (size_t i = 0; i < list->count; i++)
-		if (triggers[i].kind == TRIGGER_FLOATING && list->rules[i].directions & ON_TO_CLIENT &&
-		    list->rules[i].ip_proto != IPPROTO_UDP &&
-		    (!triggers[i].buffer || buffer_is_stream(triggers[i].buffer)))
-			add_pattern(&triggers[i].pattern);
+	struct ruleset *ruleset = ruleset_compile(rule_loader_finish(loader), &settings_default, error);
+	struct trigger *triggers = triggers_choose(ruleset->list, false);
+	const struct filter *raw = &ruleset->any[TRANSPORT_TCP][TO_CLIENT].payload;
+	add_patterns(raw, triggers);
+	for (size_t id = 0; id < ruleset->list->buffer_count; id++)
+		if (buffer_is_stream(ruleset->list->buffers[id]))
+			add_patterns(&ruleset->by_buffer[id][TO_CLIENT], triggers);
 	free(triggers);
-	rule_list_destroy(list);
+	ruleset_destroy(ruleset);
 	return read;
 }
 
