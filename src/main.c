@@ -28,10 +28,25 @@ static bool check(const struct options *options, struct error *error)
 			return false;
 		filter_destroy(filter);
 	}
-	struct ruleset *ruleset = load_rules(options, error);
+	struct policy *policy;
+	struct ruleset *ruleset =
+		load_policy(options, &policy, error) ? load_rules(options, policy, error) : NULL;
+	policy_destroy(policy);
 	if (!ruleset)
 		return false;
 	ruleset_destroy(ruleset);
+	return true;
+}
+
+static bool print_policy_graph(const struct options *options, struct error *error)
+{
+	struct policy *policy;
+	if (!load_policy(options, &policy, error))
+		return false;
+	if (!policy)
+		return error_set(error, "--policy-graph needs -c with a file that has a `policy` section");
+	policy_print_graph(policy, stdout);
+	policy_destroy(policy);
 	return true;
 }
 
@@ -42,6 +57,8 @@ static bool perform(const struct options *options, struct error *error)
 		return inspect_traffic(options, error);
 	case TASK_CHECK:
 		return check(options, error);
+	case TASK_POLICY_GRAPH:
+		return print_policy_graph(options, error);
 	case TASK_HELP:
 		options_print_help(stdout);
 		break;

@@ -158,6 +158,8 @@ bool rule_loader_classifications(struct rule_loader *loader, const char *path, s
 /* A rule file, a states file or a folder of them. False only if it cannot be read at all. */
 bool rule_loader_path(struct rule_loader *loader, const char *path, struct error *error);
 void rule_loader_text(struct rule_loader *loader, const char *name, struct span text);
+void rule_loader_text_in(struct rule_loader *loader, enum dialect dialect, const char *name,
+			 struct span text);
 /* Destroys the loader. */
 struct rule_list *rule_loader_finish(struct rule_loader *loader);
 void rule_list_destroy(struct rule_list *list);

@@ -4,11 +4,13 @@
 #include "weir/engine.h"
 #include "weir/link.h"
 #include "weir/output.h"
+#include "weir/policy.h"
 #include "weir/port.h"
 
 struct team_config {
 	const struct settings *settings;
 	const struct ruleset *ruleset;
+	const struct policy *policy; /* or NULL */
 	const struct filter *filter; /* frames it does not select pass uninspected; may be NULL */
 	struct output *output;
 	struct rte_mempool *pool;
@@ -41,5 +43,7 @@ void team_wait(struct team *team);
 /* At any time until team_destroy(). */
 const struct counters *team_counters(const struct team *team, unsigned worker);
 void team_add_counters(const struct team *team, struct counters *sum);
+/* What the nodes of the policy graph have done, by id. The caller frees it. */
+struct node_tally *team_tallies(const struct team *team);
 /* After team_wait(). */
 void team_destroy(struct team *team);

@@ -179,6 +179,12 @@ bool config_set(struct config *config, const char *key, const char *value, const
 	return true;
 }
 
+void config_set_policy(struct config *config, const char *path, const char *text)
+{
+	config->policy_path = keep(config, path);
+	config->policy_text = keep(config, text);
+}
+
 static void print_size(uint64_t bytes, FILE *out)
 {
 	static const char *const units[] = { "", "kb", "mb", "gb" };

@@ -17,7 +17,8 @@ struct config {
 	size_t variable_count;
 	const char **rule_files;
 	size_t rule_file_count;
-	char **strings; /* owns all the text above */
+	const char *policy_path, *policy_text; /* the last file that had a policy graph, or NULL */
+	char **strings;			       /* owns all the text above */
 	size_t string_count;
 };
 
@@ -29,6 +30,7 @@ bool config_knows(const char *key);
 /* Copies the text. Each value of `rule-files` adds a file. */
 bool config_set(struct config *config, const char *key, const char *value, const char *origin,
 		struct error *error);
+void config_set_policy(struct config *config, const char *path, const char *text);
 /* Reads a YAML file: weir's own, or a whole suricata.yaml. */
 bool config_load(struct config *config, const char *path, struct error *error);
 /* Every setting, as `key = value`, with its meaning. */

@@ -4,6 +4,7 @@
  */
 #include <libgen.h>
 #include <limits.h>
+#include <strings.h>
 #include <yaml.h>
 
 #include "control/config.h"
@@ -11,7 +12,7 @@
 #include "weir/heap.h"
 #include "weir/log.h"
 
-enum { FILE_BYTES_MOST = 4 * MIB, NESTING_MOST = 32, INCLUDES_MOST = 32, KEY_BYTES_MOST = 256 };
+enum { FILE_BYTES_MOST = 32 * MIB, NESTING_MOST = 32, INCLUDES_MOST = 32, KEY_BYTES_MOST = 256 };
 
 /* Sections that only Suricata's files have. */
 static const char *const suricata_sections[] = {
@@ -29,6 +30,7 @@ struct entry {
 struct entries {
 	struct entry *items;
 	size_t count, lists, includes;
+	struct config *config;
 };
 
 struct reader {
@@ -37,6 +39,7 @@ struct reader {
 	yaml_parser_t parser;
 	yaml_event_t event; /* the current one */
 	struct error *error;
+	bool has_policy, in_policy;
 };
 
 static bool read_file(struct entries *entries, const char *path, struct error *error);
@@ -62,6 +65,8 @@ static bool advance(struct reader *reader)
 static void add_entry(struct reader *reader, const char *key, const char *value, size_t list, bool is_odd)
 {
 	char origin[PATH_MAX];
+	if (reader->in_policy && !is_odd)
+		return;
 	snprintf(origin, sizeof origin, "%s:%zu", reader->path, reader->event.start_mark.line + 1);
 	*APPEND(reader->entries->items, reader->entries->count) =
 		(struct entry){ heap_string(key), heap_string(value), heap_string(origin), list, is_odd };
@@ -93,6 +98,17 @@ static bool read_scalar(struct reader *reader, const char *key, size_t list)
 	return true;
 }
 
+/* The policy's two tables keep their structure, so its own reader gets the whole file. */
+static bool read_member(struct reader *reader, const char *key, unsigned depth)
+{
+	bool is_table = !strcasecmp(key, "policy.initial") || !strcasecmp(key, "policy.nodes");
+	reader->has_policy |= is_table;
+	reader->in_policy |= is_table;
+	bool good = advance(reader) && read_value(reader, key, 0, depth + 1);
+	reader->in_policy &= !is_table;
+	return good;
+}
+
 static bool read_mapping(struct reader *reader, const char *parent, unsigned depth)
 {
 	while (advance(reader)) {
@@ -104,7 +120,7 @@ static bool read_mapping(struct reader *reader, const char *parent, unsigned dep
 		if (snprintf(key, sizeof key, "%s%s%s", parent, *parent ? "." : "",
 			     (const char *)reader->event.data.scalar.value) >= (int)sizeof key)
 			return refuse(reader, "the key is too long");
-		if (!advance(reader) || !read_value(reader, key, 0, depth + 1))
+		if (!read_member(reader, key, depth))
 			break;
 	}
 	return false;
@@ -159,6 +175,8 @@ static bool read_file(struct entries *entries, const char *path, struct error *e
 	yaml_parser_set_input_string(&reader.parser, (const unsigned char *)text, len);
 	while (good && reader.event.type != YAML_STREAM_END_EVENT)
 		good = advance(&reader) && read_value(&reader, "", 0, 0);
+	if (good && reader.has_policy)
+		config_set_policy(entries->config, path, text);
 	yaml_event_delete(&reader.event);
 	yaml_parser_delete(&reader.parser);
 	free(text);
@@ -233,7 +251,7 @@ static bool apply(struct config *config, const struct entries *entries, bool len
 
 bool config_load(struct config *config, const char *path, struct error *error)
 {
-	struct entries entries = { 0 };
+	struct entries entries = { .config = config };
 	bool good = read_file(&entries, path, error);
 	bool lenient = good && is_suricata(&entries);
 	if (lenient)

@@ -26,7 +26,57 @@ static bool load_configured(struct rule_loader *loader, const char *folder, cons
 	return good;
 }
 
-static bool feed(struct rule_loader *loader, const struct options *options, struct error *error)
+static bool load_named(struct rule_loader *loader, const struct options *options, struct error *error)
+{
+	const struct config *config = &options->config;
+	bool good = true;
+	for (size_t i = 0; good && i < options->rule_path_count; i++)
+		good = rule_loader_path(loader, options->rule_paths[i], error);
+	/* As in Suricata, -S replaces the configured files. */
+	for (size_t i = 0; good && !options->rule_path_count && i < config->rule_file_count; i++)
+		good = load_configured(loader, config->settings.rule_folder, config->rule_files[i], error);
+	return good;
+}
+
+struct node_finder {
+	struct rule_finder finder;
+	const struct options *options;
+	bool gave_named;
+};
+
+static bool names_rules(const struct options *options)
+{
+	return options->rule_path_count || options->config.rule_file_count;
+}
+
+static bool find_for_node(struct rule_finder *finder, struct rule_loader *loader, const char *folder,
+			  const char *name, struct error *error)
+{
+	struct node_finder *own = CONTAINER_OF(finder, struct node_finder, finder);
+	const char *configured = own->options->config.settings.rule_folder;
+	if (name)
+		return load_configured(loader, *configured ? configured : folder, name, error);
+	own->gave_named = true;
+	return names_rules(own->options)
+		       ? load_named(loader, own->options, error)
+		       : error_set(
+				 error,
+				 "`default` stands for the rules of -S or `rule-files`, and there are none");
+}
+
+static bool load_nodes(struct rule_loader *loader, const struct options *options, const struct policy *policy,
+		       struct error *error)
+{
+	struct node_finder finder = { { find_for_node }, options };
+	if (!policy_load_rules(policy, loader, &finder.finder, error))
+		return false;
+	return finder.gave_named || !names_rules(options) ||
+	       error_set(error, "no node of the policy uses the rules of -S or `rule-files`; "
+				"give one `rules: default`");
+}
+
+static bool feed(struct rule_loader *loader, const struct options *options, const struct policy *policy,
+		 struct error *error)
 {
 	const struct config *config = &options->config;
 	const struct settings *settings = &config->settings;
@@ -35,20 +85,16 @@ static bool feed(struct rule_loader *loader, const struct options *options, stru
 				     config->variables[i].origin);
 	if (options->dialect != DIALECTS)
 		rule_loader_dialect(loader, options->dialect);
-	bool good = !*settings->classification_file ||
-		    rule_loader_classifications(loader, settings->classification_file, error);
-	for (size_t i = 0; good && i < options->rule_path_count; i++)
-		good = rule_loader_path(loader, options->rule_paths[i], error);
-	/* As in Suricata, -S replaces the configured files. */
-	for (size_t i = 0; good && !options->rule_path_count && i < config->rule_file_count; i++)
-		good = load_configured(loader, settings->rule_folder, config->rule_files[i], error);
-	return good;
+	if (*settings->classification_file &&
+	    !rule_loader_classifications(loader, settings->classification_file, error))
+		return false;
+	return policy ? load_nodes(loader, options, policy, error) : load_named(loader, options, error);
 }
 
-struct ruleset *load_rules(const struct options *options, struct error *error)
+struct ruleset *load_rules(const struct options *options, const struct policy *policy, struct error *error)
 {
 	struct rule_loader *loader = rule_loader_create(report, NULL);
-	if (!feed(loader, options, error)) {
+	if (!feed(loader, options, policy, error)) {
 		rule_loader_destroy(loader);
 		return NULL;
 	}
@@ -61,4 +107,18 @@ struct ruleset *load_rules(const struct options *options, struct error *error)
 		return NULL;
 	}
 	return ruleset_compile(list, &options->config.settings, error);
+}
+
+bool load_policy(const struct options *options, struct policy **policy, struct error *error)
+{
+	const char *path = options->config.policy_path, *text = options->config.policy_text;
+	*policy =
+		text ? policy_parse(path, (struct span){ (const uint8_t *)text, strlen(text) }, error) : NULL;
+	if (!*policy)
+		return !text;
+	if (!policy_report_unreachable(*policy, report, NULL) || options->task != TASK_CHECK)
+		return true;
+	policy_destroy(*policy);
+	*policy = NULL;
+	return error_set(error, "not every node of the policy can be reached");
 }

@@ -16,6 +16,7 @@ enum {
 	OPTION_DIALECT,
 	OPTION_STRICT,
 	OPTION_PROFILE,
+	OPTION_POLICY_GRAPH,
 	OPTION_LIST_KEYWORDS,
 	OPTION_LIST_SETTINGS,
 	OPTION_LIST_COUNTERS,
@@ -31,6 +32,7 @@ static const struct option long_options[] = {
 	{ "init-errors-fatal", no_argument, NULL, OPTION_STRICT },
 	{ "profile", no_argument, NULL, OPTION_PROFILE },
 	{ "simulate-ips", no_argument, NULL, 'Q' },
+	{ "policy-graph", no_argument, NULL, OPTION_POLICY_GRAPH },
 	{ "list-keywords", no_argument, NULL, OPTION_LIST_KEYWORDS },
 	{ "list-settings", no_argument, NULL, OPTION_LIST_SETTINGS },
 	{ "list-counters", no_argument, NULL, OPTION_LIST_COUNTERS },
@@ -84,6 +86,7 @@ void options_print_help(FILE *out)
 	      "\n"
 	      "Information:\n"
 	      "  --profile            end with the cost of each stage and of the dearest rules\n"
+	      "  --policy-graph       print the configuration's policy graph for Graphviz\n"
 	      "  --list-keywords, --list-settings, --list-counters, -V, -h\n",
 	      out);
 }
@@ -153,6 +156,7 @@ static enum task task_of(int option, enum task otherwise)
 {
 	static const int flags[] = {
 		[TASK_CHECK] = 'T',
+		[TASK_POLICY_GRAPH] = OPTION_POLICY_GRAPH,
 		[TASK_HELP] = 'h',
 		[TASK_VERSION] = 'V',
 		[TASK_LIST_KEYWORDS] = OPTION_LIST_KEYWORDS,
@@ -256,7 +260,7 @@ static bool check(const struct options *options, struct error *error)
 		return false;
 	if (config->settings.overflow_first > config->settings.overflow_second)
 		return error_set(error, "overflow.first must not be above overflow.second");
-	return options->rule_path_count || config->rule_file_count ||
+	return options->rule_path_count || config->rule_file_count || config->policy_text ||
 	       error_set(error, "no rules: name them with -S, or as `rule-files` in the configuration");
 }
 

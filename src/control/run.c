@@ -102,7 +102,10 @@ bool run_open_ports(struct run *run, struct error *error)
 
 bool run_load_rules(struct run *run, struct error *error)
 {
-	run->team.ruleset = run->ruleset = load_rules(run->options, error);
+	if (!load_policy(run->options, &run->policy, error))
+		return false;
+	run->team.policy = run->policy;
+	run->team.ruleset = run->ruleset = load_rules(run->options, run->policy, error);
 	if (run->ruleset && run->options->profile)
 		run->team.profile = profile_create(ruleset_rules(run->ruleset));
 	return run->ruleset;
@@ -176,6 +179,7 @@ static bool run_team(struct run *run, struct summary *summary, struct error *err
 	for (unsigned i = 0; i < summary->worker_count; i++)
 		summary->workers[i] = *team_counters(team, i);
 	team_add_counters(team, &summary->total);
+	summary->nodes = run->policy ? team_tallies(team) : NULL;
 	team_destroy(team);
 	return true;
 }
@@ -226,12 +230,15 @@ bool run_traffic(struct run *run, struct error *error)
 	if (!summary.workers)
 		return false;
 	summary_print(&summary, stdout);
+	if (run->policy)
+		policy_print_tallies(run->policy, summary.nodes, stdout);
 	if (run->team.profile)
 		profile_print(run->team.profile, ruleset_rules(run->ruleset),
 			      summary.total.value[COUNTER_received], stdout);
 	if (*settings_of(run)->output_counters)
 		good &= summary_save(&summary, settings_of(run)->output_counters, error);
 	free(summary.workers);
+	free(summary.nodes);
 	return good;
 }
 
@@ -240,6 +247,7 @@ void run_fini(struct run *run)
 	close_ports(run, &(struct counters){ 0 });
 	if (run->ruleset)
 		ruleset_destroy(run->ruleset);
+	policy_destroy(run->policy);
 	if (run->has_pid_file)
 		unlink(settings_of(run)->pid_file);
 	if (run->has_runtime)

@@ -8,6 +8,7 @@ struct run {
 	const struct options *options;
 	struct filter *filter;
 	struct ruleset *ruleset;
+	struct policy *policy; /* or NULL */
 	struct team_config team;
 	int signals; /* a signalfd */
 	bool has_runtime, has_pid_file;

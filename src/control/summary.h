@@ -5,17 +5,19 @@
 
 #include "weir/counters.h"
 #include "weir/error.h"
+#include "weir/policy.h"
 
 struct summary {
 	struct counters total;
 	struct counters *workers;
 	unsigned worker_count;
+	struct node_tally *nodes; /* by id; NULL without a policy graph */
 	double seconds;
 	bool is_inline;
 };
 
 void summary_print(const struct summary *summary, FILE *out);
-/* One JSON object: each total by its name, "seconds", and under "workers" the counters of each. */
+/* One JSON object: each total by its name, "seconds", and the counters of each of "workers" and "nodes". */
 bool summary_save(const struct summary *summary, const char *path, struct error *error);
 /* Overwrites the terminal's current line. `size` is that of the capture, or 0. */
 void summary_print_progress(const struct counters *total, uint64_t size, FILE *out);

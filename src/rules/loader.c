@@ -253,6 +253,11 @@ void rule_loader_text(struct rule_loader *loader, const char *name, struct span 
 {
 	enum dialect dialect =
 		loader->has_dialect ? loader->dialect : dialect_recognise(&loader->shared.keywords, text);
+	rule_loader_text_in(loader, dialect, name, text);
+}
+
+void rule_loader_text_in(struct rule_loader *loader, enum dialect dialect, const char *name, struct span text)
+{
 	const char *file = pool_string(&loader->shared.storage->pool, name);
 	struct reader *reader = reader_create(text);
 	for (const struct statement *statement; (statement = reader_next(reader));) {

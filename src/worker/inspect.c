@@ -79,7 +79,10 @@ static void inspect_layer(void *user, struct packet *packet)
 	if (frame && frame->nb_segs > 1)
 		packet->frame = NULL;
 	verify(worker, packet);
-	engine_inspect(worker->engine, packet, 1);
+	if (worker->walker)
+		walker_inspect(worker->walker, packet);
+	else
+		engine_inspect(worker->engine, packet, 1);
 	packet->frame = frame;
 	conclude(worker, packet);
 	worker->layered_place = packet->place;
@@ -126,10 +129,41 @@ static void finish_plain(struct worker *worker, struct rte_mbuf *frame, struct p
 	dispatch(worker, frame, packet->drop, packet->place);
 }
 
+static void finish_walked(void *user, void *frame, struct packet *packet)
+{
+	struct worker *worker = user;
+	counter_add(&worker->counters, COUNTER_held, (uint64_t)-1);
+	finish_plain(worker, frame, packet);
+}
+
+static void submit_batch(struct worker *worker)
+{
+	/* A chained frame's bytes last only until the next frame is decoded. */
+	bool ends_in_chain = worker->batch_frames[worker->batch_count - 1]->nb_segs > 1;
+	counter_add(&worker->counters, COUNTER_held, worker->batch_count);
+	walker_submit(worker->walker, worker->batch, (void *const *)worker->batch_frames,
+		      worker->batch_count);
+	worker->batch_count = 0;
+	if (ends_in_chain)
+		walker_drain(worker->walker);
+}
+
+unsigned inspect_recirculate(struct worker *worker, unsigned arrivals)
+{
+	/* A capture's clock can leap, which would end the flows of packets that still wait. */
+	if (worker->team->on_capture)
+		walker_drain(worker->walker);
+	return walker_recirculate(worker->walker, arrivals);
+}
+
 void inspect_flush(struct worker *worker)
 {
 	if (!worker->batch_count)
 		return;
+	if (worker->walker) {
+		submit_batch(worker);
+		return;
+	}
 	engine_inspect(worker->engine, worker->batch, worker->batch_count);
 	enum stage stage = profile_enter(worker->profile, STAGE_port);
 	for (unsigned i = 0; i < worker->batch_count; i++)
@@ -153,25 +187,42 @@ void inspect_frame(struct worker *worker, struct rte_mbuf *frame)
 		inspect_flush(worker);
 }
 
+static struct walker *create_walker(struct worker *worker, struct event_sink *events)
+{
+	return walker_create(&(struct walker_config){
+		.policy = worker->team->config.policy,
+		.settings = worker->settings,
+		.engine = worker->engine,
+		.counters = &worker->counters,
+		.events = events,
+		.is_inline = worker->is_inline,
+		.done = finish_walked,
+		.user = worker,
+	});
+}
+
 bool inspect_init(struct worker *worker)
 {
 	const struct team *team = worker->team;
 	worker->arena = arena_create(worker->settings->worker_memory);
 	if (!worker->arena)
 		return false;
+	struct event_sink *events = output_sink(team->config.output, worker->index, &worker->counters);
 	worker->engine = engine_create(&(struct engine_config){
 		.settings = worker->settings,
 		.ruleset = team->config.ruleset,
 		.shared = team->shared,
 		.arena = worker->arena,
 		.counters = &worker->counters,
-		.events = output_sink(team->config.output, worker->index, &worker->counters),
+		.events = events,
 		.frames = &frame_references,
 		.profile = worker->profile,
 		.is_inline = worker->is_inline,
 		.place_flow = worker->is_overflow || team->on_capture ? NULL : balance_place_flow,
 		.user = worker,
 	});
+	if (worker->engine && team->config.policy)
+		worker->walker = create_walker(worker, events);
 	worker->defrag = defrag_create(&(struct defrag_config){
 		.decoder = worker->is_overflow ? &worker->recoder : &worker->decoder,
 		.arena = worker->arena,
@@ -188,6 +239,7 @@ void inspect_fini(struct worker *worker)
 {
 	if (worker->defrag)
 		defrag_destroy(worker->defrag);
+	walker_destroy(worker->walker);
 	if (worker->engine)
 		engine_destroy(worker->engine);
 	arena_destroy(worker->arena);

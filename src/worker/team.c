@@ -10,8 +10,9 @@ unsigned team_frames(const struct settings *settings, unsigned live_ports)
 	/* A pool's cache grows to half as much again as its size. A burst may be in each outbox and in the
 	 * batch. */
 	uint64_t size = team_size(settings);
-	uint64_t each = settings->stream_frames + settings->defrag_frames + 2 * POOL_CACHE_FRAMES +
-			2 * FRAME_SEGMENTS_MOST + (size + PORTS_MOST + 1) * BURST_MOST;
+	uint64_t each = settings->stream_frames + settings->defrag_frames + settings->policy_ring +
+			2 * POOL_CACHE_FRAMES + 2 * FRAME_SEGMENTS_MOST +
+			(size + PORTS_MOST + 1) * BURST_MOST;
 	if (size > 1)
 		each += 2 * settings->worker_ring;
 	return (unsigned)(size * (each + 2 * settings->port_descriptors * live_ports));
@@ -141,6 +142,14 @@ void team_add_counters(const struct team *team, struct counters *sum)
 	for (unsigned i = 0; i < team->size; i++)
 		for (enum counter id = 0; id < COUNTERS; id++)
 			counter_add(sum, id, counter_read(team_counters(team, i), id));
+}
+
+struct node_tally *team_tallies(const struct team *team)
+{
+	struct node_tally *sums = heap_zalloc(POLICY_NODES_MOST + 1, sizeof *sums);
+	for (unsigned i = 0; i < team->size; i++)
+		walker_add_tallies(team->workers[i]->walker, sums);
+	return sums;
 }
 
 void team_destroy(struct team *team)

@@ -118,7 +118,7 @@ static unsigned poll_worker(struct worker *worker, unsigned from)
 	return count;
 }
 
-/* One turn of the loop. Returns how many frames it took. */
+/* One turn of the loop. Returns 0 if there was nothing to do. */
 static unsigned turn(struct worker *worker, enum phase phase)
 {
 	const struct team *team = worker->team;
@@ -129,6 +129,8 @@ static unsigned turn(struct worker *worker, enum phase phase)
 		if (i != worker->index)
 			count += poll_worker(worker, i);
 	inspect_flush(worker);
+	if (worker->walker)
+		count += inspect_recirculate(worker, count);
 
 	if (!count && !team->on_capture)
 		worker->now_us = port_clock_us();

@@ -62,6 +62,7 @@ struct worker {
 	struct profile *profile; /* or NULL */
 	struct arena *arena;
 	struct engine *engine;
+	struct walker *walker; /* drives the engine, if there is a policy graph */
 	struct defrag *defrag;
 	struct decoder decoder;
 	struct decoder recoder; /* for a second look at a packet, which must not count again */
@@ -93,9 +94,12 @@ static inline struct packet *inspect_slot(struct worker *worker)
 {
 	return &worker->batch[worker->batch_count];
 }
-/* Takes the frame whose packet is in the slot. Its verdict comes by the next inspect_flush(). */
+/* Takes the frame whose packet is in the slot. Unless it needs further passes, its verdict comes by the next
+ * inspect_flush(). */
 void inspect_frame(struct worker *worker, struct rte_mbuf *frame);
 void inspect_flush(struct worker *worker);
+/* Gives the policy graph's ring its share of a turn. Returns how many passes it made. */
+unsigned inspect_recirculate(struct worker *worker, unsigned arrivals);
 
 /* egress.c. Each takes the frame. */
 void egress_forward(struct worker *worker, struct rte_mbuf *frame);

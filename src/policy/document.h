@@ -1,0 +1,46 @@
+/* A YAML document, with the few ways that the policy section is read. Each failure names file and line. */
+#pragma once
+
+#include <yaml.h>
+
+#include "weir/bytes.h"
+#include "weir/error.h"
+
+struct document {
+	yaml_document_t yaml;
+	const char *name;   /* for messages */
+	const char *folder; /* where relative paths start */
+	struct error *error;
+};
+
+/* Set the other members first. Returns the root; only then must the document be closed. */
+yaml_node_t *document_open(struct document *document, struct span text);
+void document_close(struct document *document);
+
+/* Returns false. */
+__attribute__((format(printf, 3, 4))) bool document_refuse(struct document *document, const yaml_node_t *at,
+							   const char *format, ...);
+/* "file:line"; the caller frees it. */
+char *document_origin(const struct document *document, const yaml_node_t *at);
+
+/* Whether it is a mapping whose keys are distinct, and among `keys`, which spaces separate. */
+bool document_has_only(struct document *document, const yaml_node_t *mapping, const char *keys);
+/* NULL if there is no such key, or no mapping. */
+yaml_node_t *document_member(struct document *document, const yaml_node_t *mapping, const char *key);
+/* The pair's value, or NULL past the last. `key` may be NULL. */
+yaml_node_t *document_pair(struct document *document, const yaml_node_t *mapping, size_t index,
+			   yaml_node_t **key);
+/* NULL past the last. Anything but a list counts as a list of itself. */
+yaml_node_t *document_item(struct document *document, yaml_node_t *list, size_t index);
+
+/* These refuse whatever is not what they read. */
+const char *document_text(struct document *document, const yaml_node_t *scalar);
+/* Both leave the result alone if `scalar` is NULL. */
+bool document_number(struct document *document, const yaml_node_t *scalar, int64_t least, int64_t most,
+		     int64_t *number);
+bool document_choice(struct document *document, const yaml_node_t *scalar, const char *choices, int *choice);
+/* A list in the brackets of a rule, "[a,b]". The caller frees it. */
+char *document_join(struct document *document, yaml_node_t *list);
+
+/* As YAML on one line. */
+void document_print(struct document *document, const yaml_node_t *node, FILE *out);

@@ -1,0 +1,43 @@
+/* The `filter` node: a tcpdump expression, or lists of addresses, ports and VLANs. */
+#include "policy/filter.h"
+
+#include "weir/heap.h"
+
+struct filter_node {
+	struct lists *lists; /* or NULL, for the expression */
+	struct bpf_program expression;
+};
+
+static bool parse(struct node *node, struct document *document, yaml_node_t *value, yaml_node_t *variables)
+{
+	struct filter_node *filter = node->data = heap_zalloc(1, sizeof *filter);
+	if (value->type != YAML_MAPPING_NODE)
+		return expression_compile(&filter->expression, document, value);
+	filter->lists = lists_read(document, value);
+	return filter->lists;
+}
+
+static void destroy(void *data)
+{
+	struct filter_node *filter = data;
+	lists_destroy(filter->lists);
+	expression_fini(&filter->expression);
+	free(filter);
+}
+
+static bool test(const struct node *node, const struct visit *visit)
+{
+	const struct filter_node *filter = node->data;
+	return filter->lists ? lists_fit(filter->lists, visit->packet)
+			     : expression_fits(&filter->expression, visit);
+}
+
+const struct policy_lists *filter_lists(const struct node *node)
+{
+	const struct filter_node *filter = node->data;
+	return node->kind == &filter_kind && filter->lists ? lists_sets(filter->lists) : NULL;
+}
+
+const struct node_kind filter_kind = {
+	.key = "filter", .parse = parse, .destroy = destroy, .test = test, .is_pure = true
+};
