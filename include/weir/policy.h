@@ -74,6 +74,8 @@ struct walker_config {
 	bool is_inline;
 	/* Gives back a submitted packet with its verdict. It must not call the walker. */
 	void (*done)(void *user, void *frame, struct packet *packet);
+	/* Optional: told of each pass. */
+	void (*trace)(void *user, void *frame, unsigned node, bool matched);
 	void *user;
 };
 

@@ -187,6 +187,8 @@ static void take_pass(struct walker *walker, struct ticket *ticket)
 	tally_add(&tally->matches, matched);
 	tally_add(&tally->drops, next == NEXT_DROP);
 	COUNT(walker->config.counters, policy_passes);
+	if (UNLIKELY(walker->config.trace))
+		walker->config.trace(walker->config.user, ticket->frame, node->id, matched);
 	ticket->passes_left -= ticket->passes_left > 0;
 	follow(walker, ticket, next);
 }

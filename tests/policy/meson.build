@@ -1,0 +1,5 @@
+support_sources += files('circuit.c')
+unit_tests += ['policy/graph', 'policy/interpreter', 'policy/ring']
+
+benchmark('policy', executable('policy_benchmark', 'policy_benchmark.c', 'circuit.c', '../base/random.c',
+  include_directories: '..', dependencies: [core_dep, dependency('cmocka')]), timeout: 300)
