@@ -60,7 +60,7 @@ typedef void pinned_found_fn(void *user, uint32_t value);
 size_t pinned_width(size_t len);
 struct pinned *pinned_compile(const struct pin *pins, size_t count);
 void pinned_destroy(struct pinned *pinned);
-/* Reports each pin that matches, letter case aside, and very rarely one that does not. */
+/* Reports each pin that matches, and now and then one that differs, mostly in letter case. */
 void pinned_lookup(const struct pinned *pinned, struct span bytes, pinned_found_fn *found, void *user);
 
 /* How surprising these bytes would be at a given place in ordinary traffic, in bits. */

@@ -60,6 +60,8 @@ static bool header_fits(const struct detector *detector, const struct rule *rule
 	    rule->ip_proto != (ip_proto == IPPROTO_ICMPV6 && rule->ip_proto == IPPROTO_ICMP ? IPPROTO_ICMP
 											    : (int)ip_proto))
 		return false;
+	if (rule->only_ip_proto >= 0 && rule->only_ip_proto != (int)ip_proto)
+		return false;
 	if (rule->ip_version && rule->ip_version != (flow ? flow->ip_version : packet->ip_version))
 		return false;
 	/* A fragment has no transport header to go by, and its bytes are judged when its datagram is whole.
@@ -92,6 +94,15 @@ void candidates_from_addresses(struct detector *detector)
 	address_index_lookup(index, detector->match.destination, consider, detector);
 	for (size_t i = 0; i < index->broad_count; i++)
 		consider(detector, index->broad[i]);
+}
+
+void candidates_from_raw(struct detector *detector)
+{
+	const struct detect_flow *state = detector->match.flow->detect;
+	const struct watches *list = state ? state->watches[detector->match.direction] : NULL;
+	for (size_t i = 0; list && list->generation == detector->ruleset->generation && i < list->count; i++)
+		if (list->items[i].wait == WAIT_FIELDS)
+			consider(detector, list->items[i].rule);
 }
 
 static inline bool guard_passes(const struct guard *guard, const struct packet *packet)

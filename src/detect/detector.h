@@ -16,6 +16,7 @@
 
 enum {
 	DELIVERY_MOST = 256 * 1024,
+	BODY_SLACK = 16 * 1024, /* kept beyond the window, for rules whose turn is put off */
 	MESSAGE_STREAMS = 2,
 	GROUPS_MOST = 4,
 	ALERTS_MOST = 256,
@@ -26,7 +27,7 @@ enum {
 
 enum wait {
 	WAIT_NOTHING,	  /* a new candidate */
-	WAIT_FIELDS,	  /* for another field of its message */
+	WAIT_FIELDS,	  /* for its message, or another field of it */
 	WAIT_LITERAL,	  /* for one literal */
 	WAIT_ANY_LITERAL, /* its options failed; a further occurrence may satisfy them */
 	WAIT_BYTES,
@@ -38,10 +39,11 @@ enum wait {
 struct watch {
 	uint32_t rule;
 	uint8_t wait;
-	bool triggered; /* by the bytes now being inspected */
+	uint8_t body : 7;   /* 1 + the index of the one body that it reads, once known */
+	bool triggered : 1; /* by the bytes now being inspected */
 	uint16_t literal;
 	uint64_t expiry; /* the stream offset at which its trigger leaves the window */
-	uint64_t floor;
+	uint64_t floor;	 /* raw: where it last fired. Body: where its options last ran */
 };
 
 struct watches {
@@ -195,6 +197,8 @@ struct detect_flow *detector_flow_state(struct detector *detector);
 
 bool rule_ends_fit(const struct detector *detector, const struct rule *rule, bool test_ports);
 void candidates_from_addresses(struct detector *detector);
+/* Rules with fields whose trigger the raw stream has shown in this turn. */
+void candidates_from_raw(struct detector *detector);
 void candidates_from_guards(struct detector *detector, const struct guards *guards);
 /* Call it last: a candidate that sets a flowbit opens every gate. */
 void candidates_from_gates(struct detector *detector, const struct guards *gated);
@@ -244,7 +248,7 @@ void raw_turn_end(struct detector *detector);
 /* The flow's marks have changed, which must not reach back into turns that are over. */
 void raw_note_marks(struct detector *detector);
 /* The raw bytes that a rule with fields sees. */
-struct view raw_view_for(struct detector *detector, const struct rule *rule);
+struct view raw_view(struct detector *detector);
 
 /* fields.c */
 

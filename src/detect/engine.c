@@ -330,7 +330,8 @@ static void allocate_scratch(struct detector *detector)
 	detector->service_scratch = heap_zalloc(DELIVERY_MOST, 1);
 	detector->raw_reach.scratch = heap_zalloc(settings->stream_window + DELIVERY_MOST, 1);
 	for (unsigned i = 0; i < MESSAGE_STREAMS; i++)
-		detector->body_reach[i].scratch = heap_zalloc(settings->body_window + DELIVERY_MOST, 1);
+		detector->body_reach[i].scratch =
+			heap_zalloc(settings->body_window + BODY_SLACK + DELIVERY_MOST, 1);
 	detector->alerts = heap_zalloc(ALERTS_MOST, sizeof *detector->alerts);
 	for (unsigned i = 0; i < ALERTS_MOST; i++)
 		detector->alert_order[i] = &detector->alerts[i];

@@ -61,7 +61,8 @@ static bool final_fields_fit(struct detector *detector, const struct rule *rule)
 /* What a rule reads of the message, and whether all of it has begun to arrive. */
 struct needs {
 	const struct body *body;
-	bool reads_body, unmet;
+	unsigned bodies;
+	bool unmet;
 };
 
 static struct needs needs_of(const struct detector *detector, const struct rule *rule)
@@ -72,7 +73,7 @@ static struct needs needs_of(const struct detector *detector, const struct rule 
 		if (field < 0)
 			continue;
 		if (row_of(detector, field)->kind == FIELD_STREAM) {
-			needs.reads_body = true;
+			needs.bodies++;
 			needs.body = fields_body(detector, field);
 			needs.unmet |= !needs.body;
 		} else {
@@ -96,7 +97,7 @@ static uint32_t mark_changes(const struct detector *detector)
 static bool wakes(struct detector *detector, const struct watch *watch, const struct rule *rule)
 {
 	/* In Suricata a flowbit does not reach back to a rule earlier in the order. */
-	if (watch->wait == WAIT_STATE && rule->dialect == DIALECT_SURICATA && !needs_of(detector, rule).body)
+	if (watch->wait == WAIT_STATE && rule->dialect == DIALECT_SURICATA && !watch->body)
 		return mark_changes(detector) != detector->message->state->mark_changes;
 	if (watch->wait == WAIT_LITERAL)
 		return body_has_fresh(detector, &rule->literals[watch->literal]);
@@ -127,15 +128,16 @@ static enum wait missing_literal(struct detector *detector, struct watch *watch,
 	return WAIT_NOTHING;
 }
 
-static enum wait judge(struct detector *detector, struct watch *watch, const struct rule *rule)
+static enum wait judge(struct detector *detector, struct watch *watch, const struct rule *rule, uint64_t end)
 {
 	if (rule_lacks_bit(detector, rule))
 		return WAIT_STATE;
 	if (rule->flags & RULE_PAYLOAD)
-		detector->payload = raw_view_for(detector, rule);
+		detector->payload = raw_view(detector);
 	enum wait wait = missing_literal(detector, watch, rule);
 	if (wait)
 		return wait;
+	watch->floor = end;
 	switch (rule_try(detector, rule, true)) {
 	case OUTCOME_NO:
 		return rule->flags & RULE_PAYLOAD ? WAIT_BYTES : WAIT_ANY_LITERAL;
@@ -148,8 +150,44 @@ static enum wait judge(struct detector *detector, struct watch *watch, const str
 	}
 }
 
+/*
+ * A rule that only alerts is tried again once its body has doubled or grown by BODY_SLACK, so that a stubborn
+ * near miss costs linear time. A verdict or a flowbit cannot wait.
+ */
+static bool can_wait(const struct watch *watch, const struct rule *rule, const struct body *body)
+{
+	return rule->action == ACTION_ALERT && !(rule->flags & (RULE_WRITES_STATE | RULE_PAYLOAD)) &&
+	       !body->complete && body->window.end - watch->floor < min_u64(watch->floor, BODY_SLACK);
+}
+
+static bool step_with_body(struct detector *detector, struct watch *watch, const struct rule *rule,
+			   const struct body *body)
+{
+	/* A trigger in the body slides out of the window; one in another field holds for the whole message.
+	 */
+	uint64_t end = body->window.end;
+	if (watch->triggered && body->fresh)
+		watch->expiry = end + detector->settings->body_window;
+	bool expires = watch->expiry && end >= watch->expiry;
+	detector->body_end = expires ? VIEW_PAUSED : VIEW_OPEN;
+	if (wakes(detector, watch, rule))
+		watch->wait = !expires && can_wait(watch, rule, body) ? WAIT_BYTES
+								      : judge(detector, watch, rule, end);
+	if (!body->complete)
+		return !expires || watch->wait == WAIT_NEVER;
+	/* The next file of the message starts afresh, unless this one had the trigger. */
+	watch->wait = WAIT_FIELDS;
+	watch->floor = 0;
+	return !watch->expiry;
+}
+
 static bool step(struct detector *detector, struct watch *watch, const struct rule *rule)
 {
+	if (watch->wait > WAIT_FIELDS && watch->body) {
+		const struct body *body = &detector->message->state->bodies[watch->body - 1];
+		if (body->open)
+			return step_with_body(detector, watch, rule, body);
+	}
 	if (watch->wait <= WAIT_FIELDS && !final_fields_fit(detector, rule))
 		return false;
 	struct needs needs = needs_of(detector, rule);
@@ -157,23 +195,15 @@ static bool step(struct detector *detector, struct watch *watch, const struct ru
 		watch->wait = WAIT_FIELDS;
 		return true;
 	}
-	/* A trigger in the body slides out of the window; one in another field holds for the whole message.
-	 */
-	uint64_t end = needs.body ? needs.body->window.end : 0;
-	if (watch->triggered && needs.body && needs.body->fresh)
-		watch->expiry = end + detector->settings->body_window;
-	bool expires = watch->expiry && end >= watch->expiry;
-	detector->body_end = expires ? VIEW_PAUSED : VIEW_OPEN;
-	if (wakes(detector, watch, rule))
-		watch->wait = judge(detector, watch, rule);
-	if (!needs.reads_body)
-		return watch->wait == WAIT_STATE || watch->wait == WAIT_BYTES;
-	if (needs.body->complete) {
-		/* The next file of the message starts afresh, unless this one had the trigger. */
-		watch->wait = WAIT_FIELDS;
-		return !watch->expiry;
+	if (needs.body) {
+		watch->body = needs.bodies == 1 ? 1 + (needs.body - detector->message->state->bodies) : 0;
+		return step_with_body(detector, watch, rule, needs.body);
 	}
-	return !expires || watch->wait == WAIT_NEVER;
+	if (wakes(detector, watch, rule))
+		watch->wait = judge(detector, watch, rule, 0);
+	/* One that raw bytes trigger would come back with each field, so it must remember that it has fired.
+	 */
+	return watch->wait == WAIT_STATE || watch->wait == WAIT_BYTES || rule->flags & RULE_PAYLOAD;
 }
 
 static void run_watches(struct detector *detector, struct message *message)
@@ -183,7 +213,7 @@ static void run_watches(struct detector *detector, struct message *message)
 		return;
 	for (unsigned i = 0; state && i < MESSAGE_STREAMS; i++)
 		reach_init(&detector->body_reach[i], &state->bodies[i].window, state->bodies[i].fresh,
-			   detector->settings->body_window);
+			   detector->settings->body_window + BODY_SLACK);
 	uint32_t kept = watches_step(detector, state ? state->watches : NULL, step);
 	if ((kept || state) && state_of(detector, message)) {
 		watches_keep(detector, &message->state->watches, kept);
@@ -257,6 +287,7 @@ void message_fields(struct parse *parse, struct message *message, uint64_t field
 		for (size_t i = 0; i < buffers->count; i++)
 			collect_field(detector, buffers->items[i]);
 	}
+	candidates_from_raw(detector);
 	collect_gated(detector, fields);
 	run_watches(detector, message);
 	leave(detector);
@@ -309,7 +340,7 @@ static void collect_body(struct detector *detector, const struct filter *filter,
 
 static void body_extend(struct detector *detector, struct body *body, struct span bytes)
 {
-	uint64_t depth = detector->settings->body_window;
+	uint64_t depth = detector->settings->body_window + BODY_SLACK;
 	if (body->window.end > depth)
 		window_trim(detector->store, &body->window, body->window.end - depth);
 	if (body->window.shrunk)
@@ -322,6 +353,7 @@ static void body_extend(struct detector *detector, struct body *body, struct spa
 	const struct field_buffers *buffers = &plan_of(detector)->buffers[body->field];
 	for (size_t i = 0; i < buffers->count; i++)
 		collect_body(detector, filter_of(detector, buffers->items[i]), body, bytes);
+	candidates_from_raw(detector);
 	collect_gated(detector, BIT(body->field));
 	body->fresh = (uint32_t)bytes.len;
 	run_watches(detector, detector->message);

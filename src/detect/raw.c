@@ -18,7 +18,12 @@ static unsigned groups_of(const struct detector *detector, const struct group *g
 	enum direction direction = detector->match.direction;
 	enum transport transport = transport_of(flow ? flow->ip_proto : detector->match.packet->ip_proto);
 	unsigned count = 0;
-	groups[count++] = &ruleset->any[transport][direction];
+	/* The first bytes of a client's turn are seldom body, and the raw patterns alone are quicker to scan
+	 * for. */
+	bool expects_body = transport == TRANSPORT_TCP && flow && ruleset->plans[flow->service].has_bodies &&
+			    (direction == TO_CLIENT || flow->turn_len[direction] > detector->delivered.len);
+	groups[count++] =
+		expects_body ? &ruleset->with_bodies[direction] : &ruleset->any[transport][direction];
 	if (flow && flow->service)
 		groups[count++] = &ruleset->by_service[flow->service][direction];
 	for (unsigned owner = 0; owner < 2 && transport != TRANSPORT_OTHER; owner++) {
@@ -74,14 +79,15 @@ static bool is_anchored_on_packets(const struct rule *rule)
 
 static bool step_lone_packet(struct detector *detector, struct watch *watch, const struct rule *rule)
 {
-	if (!(rule->flags & RULE_STREAM_ONLY) || detector->match.packet->ip_proto != IPPROTO_TCP)
+	if (!(rule->flags & RULE_FIELDS) &&
+	    (!(rule->flags & RULE_STREAM_ONLY) || detector->match.packet->ip_proto != IPPROTO_TCP))
 		packet_matches(detector, rule);
 	return false;
 }
 
 static bool step_streamed_packet(struct detector *detector, struct watch *watch, const struct rule *rule)
 {
-	if (is_packet_rule(rule) || is_anchored_on_packets(rule))
+	if (!(rule->flags & RULE_FIELDS) && (is_packet_rule(rule) || is_anchored_on_packets(rule)))
 		packet_matches(detector, rule);
 	return false;
 }
@@ -291,7 +297,7 @@ static bool step_stream(struct detector *detector, struct watch *watch, const st
 	const struct packet *packet = detector->match.packet;
 	bool is_payload = packet && detector->delivered.data == packet->data + packet->payload &&
 			  detector->delivered.len == packet->payload_len;
-	if (is_packet_rule(rule)) {
+	if (is_packet_rule(rule) && !(rule->flags & RULE_FIELDS)) {
 		if (is_payload)
 			packet_matches(detector, rule);
 		return false;
@@ -299,6 +305,10 @@ static bool step_stream(struct detector *detector, struct watch *watch, const st
 	uint64_t end = detector->raw_reach.window->end;
 	if (watch->triggered)
 		watch->expiry = end + detector->settings->stream_window;
+	if (rule->flags & RULE_FIELDS) {
+		watch->wait = WAIT_FIELDS;
+		return watch->triggered || end - detector->delivered.len < watch->expiry;
+	}
 	if (watch->triggered && skip_http_head(detector, watch, rule))
 		is_payload = false;
 	if (is_payload && watch->triggered && is_anchored_on_packets(rule) && watch->floor < end &&
@@ -315,6 +325,8 @@ static bool step_stream(struct detector *detector, struct watch *watch, const st
 
 static bool step_turn_end(struct detector *detector, struct watch *watch, const struct rule *rule)
 {
+	if (watch->wait == WAIT_FIELDS)
+		return false;
 	return (watch->wait != WAIT_BYTES && watch->wait != WAIT_STATE) ||
 	       judge_stream(detector, watch, rule, VIEW_COMPLETE);
 }
@@ -417,7 +429,7 @@ void raw_note_marks(struct detector *detector)
 	}
 }
 
-struct view raw_view_for(struct detector *detector, const struct rule *rule)
+struct view raw_view(struct detector *detector)
 {
 	const struct flow *flow = detector->match.flow;
 	if (flow->ip_proto != IPPROTO_TCP)
@@ -425,8 +437,5 @@ struct view raw_view_for(struct detector *detector, const struct rule *rule)
 	const struct window *window = &flow->stream.side[detector->match.direction].window;
 	reach_init(&detector->raw_reach, window, min_u64(detector->delivered.len, window->end),
 		   detector->settings->stream_window);
-	return view_from(detector,
-			 rule->flags & (RULE_ANCHORED | RULE_END_SENSITIVE) ? turn_start(detector)
-									    : detector->raw_reach.from,
-			 VIEW_COMPLETE);
+	return view_from(detector, turn_start(detector), VIEW_COMPLETE);
 }

@@ -81,6 +81,7 @@ static void plan_service(struct ruleset *ruleset, const struct sorting *sorting,
 		if (field < 0)
 			continue;
 		plan->bodies |= buffer_is_stream(buffer) ? BIT(field) : 0;
+		plan->has_bodies |= buffer_is_stream(buffer);
 		const struct rule_ids *rules = sorting->by_buffer[id];
 		if (rules[TO_SERVER].count || rules[TO_CLIENT].count)
 			*APPEND(plan->buffers[field].items, plan->buffers[field].count) = buffer;
@@ -109,9 +110,12 @@ static void build_direction(struct compiler *compiler, const struct sorting *sor
 		else
 			filters_build(compiler, &draft, 1);
 	}
+	struct rule_ids tcp = sorting->any[TRANSPORT_TCP][direction];
+	tcp.items = heap_copy(tcp.items, tcp.count * sizeof *tcp.items);
+	group_build(compiler, &ruleset->with_bodies[direction], tcp, shared, sharing);
 	for (enum transport transport = 0; transport < TRANSPORTS; transport++)
 		group_build(compiler, &ruleset->any[transport][direction], sorting->any[transport][direction],
-			    shared, transport == TRANSPORT_TCP ? sharing : 0);
+			    NULL, 0);
 	free(shared);
 	for (unsigned service = 0; service < protocol_count; service++)
 		group_build(compiler, &ruleset->by_service[service][direction],
@@ -190,6 +194,7 @@ void ruleset_destroy(struct ruleset *ruleset)
 	if (!ruleset)
 		return;
 	groups_fini(ruleset->any, TRANSPORTS);
+	groups_fini(&ruleset->with_bodies, 1);
 	groups_fini(ruleset->by_service, protocol_count);
 	groups_fini(ruleset->by_port, ruleset->port_group_count);
 	for (size_t id = 0; id < ruleset->list->buffer_count; id++) {

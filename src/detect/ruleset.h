@@ -73,6 +73,7 @@ struct address_index {
 
 /* How one protocol's fields meet the rules. */
 struct service_plan {
+	bool has_bodies;	/* that some rule reads */
 	uint64_t wanted;	/* fields that some rule reads */
 	uint64_t bodies;	/* those of them that are FIELD_STREAM */
 	uint64_t triggering[2]; /* fields that have a filter, by direction */
@@ -91,6 +92,7 @@ struct ruleset {
 	uint64_t http_services;
 	struct address_index addresses;
 	struct group any[TRANSPORTS][2];
+	struct group with_bodies[2]; /* any[TRANSPORT_TCP] again, with a matcher that bodies share */
 	struct group (*by_service)[2];
 	struct group (*by_port)[2]; /* number 0 is empty */
 	size_t port_group_count;

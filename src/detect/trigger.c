@@ -96,10 +96,15 @@ static void offer_literal(struct choices *choices, uint32_t rule, const struct l
 	      (struct trigger){ .kind = TRIGGER_FLOATING });
 }
 
+static bool is_raw_in_message(const struct rule *rule, const struct literal *literal)
+{
+	return literal->buffer->source == SOURCE_PAYLOAD && rule->flags & RULE_FIELDS;
+}
+
 static bool can_trigger(const struct rule *rule, const struct literal *literal)
 {
-	/* A rule with fields is judged within a message, which raw bytes cannot point to. */
-	if (literal->buffer->source == SOURCE_PAYLOAD && rule->flags & RULE_FIELDS)
+	/* Only a stream can keep a raw hit until the message that the rule also reads has come. */
+	if (is_raw_in_message(rule, literal) && rule->ip_proto != IPPROTO_TCP)
 		return false;
 	return literal->len && !(literal->buffer->transforms && is_streamed(literal->buffer));
 }
@@ -118,9 +123,13 @@ static struct trigger plain_trigger(const struct rule *rule, bool gated)
 static struct trigger settle(const struct rule *rule, const struct choice *best)
 {
 	struct trigger trigger = best->trigger;
+	if (!trigger.buffer && rule->flags & RULE_FIELDS && best->score < 0)
+		return plain_trigger(rule, rule->needs_bit);
 	bool scans_much =
 		trigger.kind == TRIGGER_FLOATING && (!trigger.buffer || buffer_is_stream(trigger.buffer));
 	trigger.weak = trigger.kind == TRIGGER_PINNED || best->score < WEAK_BELOW || trigger.pattern.len < 7;
+	if (!trigger.buffer && rule->flags & RULE_FIELDS)
+		return trigger;
 	if (scans_much && trigger.weak && rule->needs_bit)
 		return (struct trigger){ .kind = TRIGGER_FLOWBIT, .buffer = trigger.buffer, .weak = true };
 	if (scans_much && trigger.pattern.len <= 2 &&

@@ -8,9 +8,9 @@
 enum {
 	/* With more patterns than this, the masks' eight buckets let too much through. */
 	MASKED_MOST = 48,
-	/* A Bloom filter grows past half the L1 cache only when it would otherwise be crowded. */
-	BLOOM_L1_WORDS_LOG2 = 12,
-	BLOOM_CROWDED_LOG2 = 1,
+	/* Many filters share the L1 cache, so past this size a word holds up to two grams. */
+	BLOOM_SMALL_WORDS_LOG2 = 9,
+	BLOOM_GRAMS_PER_WORD_LOG2 = 1,
 	PATTERNS_MOST = 1 << 24,
 };
 
@@ -93,8 +93,8 @@ static void tier_build(struct tier *tier, const struct pattern *patterns, struct
 {
 	size_t count = members.count * tier->stride;
 	unsigned bucket_bits = log2_up(count);
-	unsigned bloom_bits_log2 = (unsigned)min_u64(bucket_bits + 2, BLOOM_L1_WORDS_LOG2);
-	bloom_bits_log2 = (unsigned)max_u64(bloom_bits_log2, bucket_bits - BLOOM_CROWDED_LOG2);
+	unsigned bloom_bits_log2 = (unsigned)max_u64(min_u64(bucket_bits + 1, BLOOM_SMALL_WORDS_LOG2),
+						     bucket_bits - BLOOM_GRAMS_PER_WORD_LOG2);
 	tier->bucket_shift = 32 - bucket_bits;
 	tier->bloom_shift = 32 - bloom_bits_log2;
 	tier->bloom = heap_zalloc(BIT(bloom_bits_log2), sizeof *tier->bloom);

@@ -15,7 +15,8 @@ enum { SEEN_BITS_PER_BUCKET_LOG2 = 5 };
 
 struct probe {
 	uint16_t offset, width;
-	uint32_t reach; /* the shortest buffer it fits in */
+	uint32_t reach;		 /* the shortest buffer it fits in */
+	uint64_t first_bytes[4]; /* a bit for each byte that some pin starts with */
 };
 
 struct entry {
@@ -36,38 +37,40 @@ size_t pinned_width(size_t len)
 	return BIT(63 - __builtin_clzll(min_u64(len, PATTERN_MOST)));
 }
 
-static inline uint64_t probe_hash(struct probe probe, const uint8_t *at)
+static inline uint64_t probe_hash(const struct probe *probe, const uint8_t *at)
 {
-	uint64_t word, salt = (uint64_t)probe.offset << 8 | probe.width;
+	uint64_t word, salt = (uint64_t)probe->offset << 8 | probe->width;
 	/* Short keys keep their case bit unless it is a letter's: they have too few bits to spare. */
-	if (probe.width <= 2)
-		word = ascii_lower(at[0]) | (uint32_t)ascii_lower(at[probe.width - 1]) << 8;
-	else if (probe.width == 4)
+	if (probe->width <= 2)
+		word = ascii_lower(at[0]) | (uint32_t)ascii_lower(at[probe->width - 1]) << 8;
+	else if (probe->width == 4)
 		word = load_le32(at) | FOLD_CASE;
 	else
 		word = load_le64(at) | FOLD_CASE;
-	if (probe.width == 16)
+	if (probe->width == 16)
 		salt ^= load_le64(at + 8) | FOLD_CASE;
 	return hash_fold(word ^ UINT64_C(0xa0761d6478bd642f), salt ^ UINT64_C(0xe7037ed1a0b428db)) *
 	       UINT64_C(0x9e3779b97f4a7c15);
 }
 
-static struct probe probe_of(const struct pin *pin)
+static struct probe *probe_for(struct pinned *pinned, const struct pin *pin)
 {
 	uint16_t width = pin->pattern.len;
-	return (struct probe){ pin->offset, width, width + (pin->offset == PINNED_AT_END ? 0 : pin->offset) };
-}
-
-static void add_probe(struct pinned *pinned, struct probe probe)
-{
+	struct probe probe = { pin->offset, width, width + (pin->offset == PINNED_AT_END ? 0 : pin->offset) };
 	for (size_t i = 0; i < pinned->probe_count; i++)
 		if (pinned->probes[i].offset == probe.offset && pinned->probes[i].width == probe.width)
-			return;
+			return &pinned->probes[i];
 	(void)APPEND(pinned->probes, pinned->probe_count);
 	size_t at = pinned->probe_count - 1;
 	for (; at && pinned->probes[at - 1].reach > probe.reach; at--)
 		pinned->probes[at] = pinned->probes[at - 1];
 	pinned->probes[at] = probe;
+	return &pinned->probes[at];
+}
+
+static void allow_first_byte(struct probe *probe, uint8_t byte)
+{
+	probe->first_bytes[byte / 64] |= BIT(byte % 64);
 }
 
 struct pinned *pinned_compile(const struct pin *pins, size_t count)
@@ -79,16 +82,20 @@ struct pinned *pinned_compile(const struct pin *pins, size_t count)
 	pinned->buckets = heap_zalloc(BIT(bucket_bits) + 1, sizeof *pinned->buckets);
 	pinned->entries = heap_zalloc(count, sizeof *pinned->entries);
 	for (size_t i = 0; i < count; i++) {
-		uint64_t hash = probe_hash(probe_of(&pins[i]), pins[i].pattern.bytes);
+		struct probe *probe = probe_for(pinned, &pins[i]);
+		uint8_t first = pins[i].pattern.bytes[0];
+		allow_first_byte(probe, first);
+		if (pins[i].pattern.nocase)
+			allow_first_byte(probe, first ^ 0x20);
+		uint64_t hash = probe_hash(probe, pins[i].pattern.bytes);
 		uint64_t bit = hash >> (pinned->bucket_shift - SEEN_BITS_PER_BUCKET_LOG2);
 		pinned->seen[bit / 64] |= BIT(bit % 64);
 		pinned->buckets[hash >> pinned->bucket_shift]++;
-		add_probe(pinned, probe_of(&pins[i]));
 	}
 	for (size_t i = 1; i <= BIT(bucket_bits); i++)
 		pinned->buckets[i] += pinned->buckets[i - 1];
 	for (size_t i = 0; i < count; i++) {
-		uint64_t hash = probe_hash(probe_of(&pins[i]), pins[i].pattern.bytes);
+		uint64_t hash = probe_hash(probe_for(pinned, &pins[i]), pins[i].pattern.bytes);
 		pinned->entries[--pinned->buckets[hash >> pinned->bucket_shift]] =
 			(struct entry){ (uint32_t)hash, pins[i].value };
 	}
@@ -111,7 +118,9 @@ void pinned_lookup(const struct pinned *pinned, struct span bytes, pinned_found_
 	const struct probe *end = pinned->probes + pinned->probe_count;
 	for (const struct probe *probe = pinned->probes; probe < end && probe->reach <= bytes.len; probe++) {
 		size_t offset = probe->offset == PINNED_AT_END ? bytes.len - probe->width : probe->offset;
-		uint64_t hash = probe_hash(*probe, bytes.data + offset);
+		if (LIKELY(!(probe->first_bytes[bytes.data[offset] / 64] & BIT(bytes.data[offset] % 64))))
+			continue;
+		uint64_t hash = probe_hash(probe, bytes.data + offset);
 		uint64_t bit = hash >> (pinned->bucket_shift - SEEN_BITS_PER_BUCKET_LOG2);
 		if (LIKELY(!(pinned->seen[bit / 64] & BIT(bit % 64))))
 			continue;

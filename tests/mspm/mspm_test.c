@@ -129,7 +129,7 @@ static void collect(void *found, uint32_t value)
 static void pins_match_only_in_their_place(void **state)
 {
 	const struct pin pins[] = {
-		{ { "GET ", 4 }, 0, 0 },
+		{ { "GET ", 4, true }, 0, 0 },
 		{ { "/", 1 }, 4, 1 },
 		{ { ".bad.example.com", 16 }, PINNED_AT_END, 2 },
 		{ { ".com", 4 }, PINNED_AT_END, 3 },
