@@ -71,6 +71,8 @@ struct flow *flow_get(struct flow_table *table, const struct packet *packet, uin
 enum direction flow_direction(const struct flow *flow, const struct packet *packet);
 /* From 1 to `flow.capacity`, for tables that are kept beside this one. */
 uint32_t flow_index(const struct flow_table *table, const struct flow *flow);
+/* The TCP or UDP flow whose packet an ICMPv4 Destination Unreachable quotes, if it is in the table. */
+const struct flow *flow_quoted(const struct flow_table *table, const struct packet *packet);
 
 /* Swaps client and server, with all that `struct flow` keeps by direction, but for `rule_group`. */
 void flow_reverse(struct flow *flow);

@@ -95,6 +95,7 @@ struct parse {
 	bool uninspected; /* a limit was met, and counted: the `uninspected` setting decides */
 	bool hand_over;	  /* this protocol has ended: probe afresh from the first byte not consumed */
 	const char *next_protocol; /* with `hand_over`: skip probing, and use this one */
+	void *legacy;		   /* with `next_protocol`: what that protocol's `inherit` takes over */
 };
 
 struct protocol {
@@ -116,6 +117,9 @@ struct protocol {
 	void (*close)(struct parse *parse);
 	/* Optional: the flow is over. Ends each open message and frees what hangs off the state. */
 	void (*finish)(struct parse *parse);
+	/* Optional: takes the last protocol's `legacy`. If `state` is NULL there was no room, so it only
+	 * frees it. */
+	void (*inherit)(struct parse *parse, void *legacy);
 };
 
 /* What parsers call. detect/ implements it; the parsers' own tests put a recorder in its place. */

@@ -99,6 +99,21 @@ static enum ether_type enter_geneve(struct walk *walk)
 	return load_be16(geneve + 2);
 }
 
+/* One end of a Teredo packet has its prefix, or else is link-local (RFC 4380 2.6 and 5.2.1). */
+static bool has_teredo_address(const uint8_t *ip)
+{
+	enum { SOURCE = 8, DESTINATION = 24, TEREDO_PREFIX = 0x20010000, LINK_LOCAL = 0xfe80 };
+	return load_be32(ip + SOURCE) == TEREDO_PREFIX || load_be32(ip + DESTINATION) == TEREDO_PREFIX ||
+	       load_be16(ip + SOURCE) == LINK_LOCAL;
+}
+
+/* A DNS message with the right id looks like an IPv6 header. */
+static bool may_be_dns(const struct packet *packet)
+{
+	enum { DNS_PORT = 53 };
+	return packet->source_port == DNS_PORT || packet->destination_port == DNS_PORT;
+}
+
 /* RFC 4380 5.1.1. Peers talk on any port, so it is known by an IPv6 header that fits the datagram exactly. */
 static enum ether_type enter_teredo(struct walk *walk)
 {
@@ -110,7 +125,8 @@ static enum ether_type enter_teredo(struct walk *walk)
 		span_take(rest, ORIGIN_BYTES);
 	bool fits = rest->len >= IPV6_BYTES && rest->data[0] >> 4 == 6 &&
 		    load_be16(rest->data + IPV6_LENGTH) == rest->len + walk->lost - IPV6_BYTES;
-	return fits ? ETHER_IPV6 : ETHER_NONE;
+	return fits && (!may_be_dns(walk->packet) || has_teredo_address(rest->data)) ? ETHER_IPV6
+										     : ETHER_NONE;
 }
 
 static tunnel_fn *tunnel_in_udp(const struct settings *settings, const struct packet *packet)

@@ -27,14 +27,25 @@ static bool is_first_turn(const struct detector *detector)
 	return flow->ip_proto == IPPROTO_TCP && !flow->turn_len[!detector->match.direction];
 }
 
-static bool state_fits(const struct match *match, const struct rule *rule)
+/* Suricata has no session yet at a flow's first packet, though what it reassembles from it is established. */
+static bool is_before_session(const struct detector *detector, const struct rule *rule)
 {
+	const struct flow *flow = detector->match.flow;
+	return flow->packets[TO_SERVER] + flow->packets[TO_CLIENT] == 1 &&
+	       rule->dialect == DIALECT_SURICATA && !rule->services && !(rule->flags & RULE_PAYLOAD) &&
+	       (!detector->is_inline || rule->flags & RULE_NOT_ESTABLISHED);
+}
+
+static bool state_fits(const struct detector *detector, const struct rule *rule)
+{
+	const struct match *match = &detector->match;
 	if (!match->flow)
 		return rule->directions == ON_BOTH && !(rule->flags & RULE_ESTABLISHED);
 	if (!(rule->directions & 1U << match->direction))
 		return false;
 	return !(rule->flags & (RULE_ESTABLISHED | RULE_NOT_ESTABLISHED)) ||
-	       flow_established(match->flow) == !!(rule->flags & RULE_ESTABLISHED);
+	       (flow_established(match->flow) && !is_before_session(detector, rule)) ==
+		       !!(rule->flags & RULE_ESTABLISHED);
 }
 
 static bool header_fits(const struct detector *detector, const struct rule *rule)
@@ -53,7 +64,7 @@ static bool header_fits(const struct detector *detector, const struct rule *rule
 		/* Snort goes by the service once it knows one, and by the ports until then. */
 		bool is_known = detector->ruleset->snort_services & BIT(service);
 		by_service &= is_known || rule->flags & RULE_FIELDS;
-		if (!by_service && is_known && !is_first_turn(detector))
+		if (!by_service && is_known && (rule->flags & RULE_FIELDS || !is_first_turn(detector)))
 			return false;
 	}
 	if (rule->ip_proto >= 0 &&
@@ -70,7 +81,7 @@ static bool header_fits(const struct detector *detector, const struct rule *rule
 	    (rule->source_ports || rule->destination_ports ||
 	     (rule->flags & RULE_PAYLOAD && !(rule->flags & RULE_PACKET))))
 		return false;
-	return rule_ends_fit(detector, rule, !by_service) && state_fits(&detector->match, rule) &&
+	return rule_ends_fit(detector, rule, !by_service) && state_fits(detector, rule) &&
 	       detector_stance(detector, rule) & STANCE_IN_REACH;
 }
 

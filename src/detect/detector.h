@@ -239,6 +239,11 @@ bool rule_lacks_bit(const struct detector *detector, const struct rule *rule);
 void raw_replace(struct detector *detector);
 /* Judges the packet by the rules that need no payload. */
 void raw_headers(struct detector *detector);
+/*
+ * A passive run judges a packet's headers before it knows their service. If no packet of this direction has
+ * come since, and none will, this gives rules such as `alert http` their turn.
+ */
+void raw_service(struct detector *detector, enum direction direction);
 /* Judges the packet alone. `streamed`: its payload has been or will be judged as part of the stream. */
 void raw_packet(struct detector *detector, bool streamed);
 /* Judges the newest bytes of the current direction's window, and the packet too if they are its payload. */

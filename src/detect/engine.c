@@ -73,6 +73,11 @@ static void wind_up(struct detector *detector)
 	detector->marks = NULL;
 }
 
+static bool is_one_way(const struct flow *flow)
+{
+	return flow->last_speaker && !(flow->packets[TO_SERVER] && flow->packets[TO_CLIENT]);
+}
+
 static void on_flow_end(void *user, struct flow *flow)
 {
 	struct detector *detector = user;
@@ -81,6 +86,8 @@ static void on_flow_end(void *user, struct flow *flow)
 		detector->graph->flow_ends(detector->graph, flow, engine_flow_index(engine, flow));
 		detector->fields_only = false;
 	}
+	if (is_one_way(flow))
+		COUNT(detector->counters, flow_one_way);
 	if (flow->flags & FLOW_WOUND_UP) {
 		stream_discard(&detector->streams, &flow->stream);
 		return;
@@ -89,14 +96,30 @@ static void on_flow_end(void *user, struct flow *flow)
 	detector->match.direction = TO_SERVER;
 	if (flow->ip_proto == IPPROTO_TCP)
 		service_flush(detector);
+	for (unsigned direction = 0; direction < 2 && flow->ip_proto == IPPROTO_TCP; direction++)
+		if (flow->stream.side[direction].window.end)
+			raw_service(detector, direction);
 	wind_up(detector);
 	stream_discard(&detector->streams, &flow->stream);
+}
+
+/* A passive Suricata learns of a pass from stream bytes only after it has judged the ACK of those bytes. */
+static void judge_acknowledgement(struct detector *detector)
+{
+	struct flow *flow = detector->match.flow;
+	flow->flags &= ~FLOW_PASSED;
+	raw_service(detector, !detector->packet_direction);
+	if (detector->alert_count)
+		alerts_settle(detector);
+	flow->flags |= FLOW_PASSED;
 }
 
 /* A blocked or passed flow needs nothing but its verdict from here on. */
 static void retire(struct detector *detector)
 {
 	struct flow *flow = detector->match.flow;
+	if (flow->flags & FLOW_PASSED && flow->ip_proto == IPPROTO_TCP)
+		judge_acknowledgement(detector);
 	wind_up(detector);
 	flow->flags |= FLOW_WOUND_UP;
 	if (flow->flags & FLOW_BLOCKED)
@@ -197,6 +220,12 @@ static bool is_placed_elsewhere(struct engine *engine, struct packet *packet, st
 	return flow->place;
 }
 
+static bool quotes_blocked_flow(const struct engine *engine, const struct packet *packet)
+{
+	const struct flow *quoted = flow_quoted(engine->flows, packet);
+	return quoted && quoted->flags & FLOW_BLOCKED;
+}
+
 static void inspect(struct engine *engine, struct packet *packet, bool tracked, uint32_t hash)
 {
 	struct detector *detector = &engine->detector;
@@ -204,7 +233,10 @@ static void inspect(struct engine *engine, struct packet *packet, bool tracked, 
 	profile_enter(detector->profile, STAGE_flow);
 	struct flow *flow = tracked ? flow_get(engine->flows, packet, hash, &direction) : NULL;
 	profile_enter(detector->profile, STAGE_filter);
-	if (!flow) {
+	if (!flow && quotes_blocked_flow(engine, packet)) {
+		packet->drop = DROP_blocked_flow;
+		return;
+	} else if (!flow) {
 		inspect_alone(detector, packet);
 		if (tracked)
 			detector_give_up(detector, COUNTER_uninspected_no_flow);

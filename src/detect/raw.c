@@ -48,6 +48,16 @@ static bool has_literals(const struct detector *detector, const struct rule *rul
 	return true;
 }
 
+/* To Suricata, ciphertext, a fragment and a tunnel's outer packet have no payload that `dsize` could measure.
+ */
+static bool hides_payload(const struct detector *detector, const struct rule *rule)
+{
+	const struct flow *flow = detector->match.flow;
+	return rule->dsize_least && rule->dialect == DIALECT_SURICATA &&
+	       (detector->match.packet->flags & (PACKET_FRAGMENT | PACKET_TUNNEL) ||
+		(flow && flow->flags & FLOW_OPAQUE));
+}
+
 static bool packet_matches(struct detector *detector, const struct rule *rule)
 {
 	const struct packet *packet = detector->match.packet;
@@ -57,6 +67,8 @@ static bool packet_matches(struct detector *detector, const struct rule *rule)
 	if (!detector->ruleset->unfiltered &&
 	    (packet->payload_len < rule->dsize_least || packet->payload_len > rule->dsize_most ||
 	     (packet->tcp_flags & rule->tcp_flags_mask) != rule->tcp_flags || rule_lacks_bit(detector, rule)))
+		return false;
+	if (hides_payload(detector, rule))
 		return false;
 	/* As in Suricata, an action holds for the whole flow unless the rule speaks of one packet. */
 	bool holds_for_flow = rule->flags & RULE_ADDRESSES_ONLY ||
@@ -157,6 +169,25 @@ void raw_headers(struct detector *detector)
 		fields_reset(detector, NULL);
 		watches_step(detector, NULL, step_lone_packet);
 	}
+}
+
+static bool step_service(struct detector *detector, struct watch *watch, const struct rule *rule)
+{
+	if (rule->dialect == DIALECT_SURICATA && !(rule->flags & (RULE_PACKET | RULE_PAYLOAD)))
+		rule_try(detector, rule, true);
+	return false;
+}
+
+void raw_service(struct detector *detector, enum direction direction)
+{
+	const struct flow *flow = detector->match.flow;
+	const struct guards *guards = &detector->ruleset->by_service[flow->service][direction].packet.always;
+	if (!flow->service || !guards->count || flow->service_judged & 1U << direction || detector->is_inline)
+		return;
+	detector_face(detector, direction);
+	candidates_from_guards(detector, guards);
+	fields_reset(detector, NULL);
+	watches_step(detector, NULL, step_service);
 }
 
 void raw_packet(struct detector *detector, bool streamed)

@@ -16,7 +16,7 @@ static struct parse *parse_for(struct detector *detector, enum direction directi
 	parse->midstream = flow->ip_proto == IPPROTO_TCP && stream_midstream(&flow->stream, direction);
 	parse->opaque = flow->flags & FLOW_OPAQUE;
 	parse->uninspected = parse->hand_over = false;
-	parse->next_protocol = NULL;
+	parse->next_protocol = parse->legacy = NULL;
 	profile_enter(detector->profile, STAGE_protocol);
 	return parse;
 }
@@ -73,7 +73,17 @@ void service_finish(struct detector *detector)
 	flow->parser = NULL;
 }
 
-static void hand_over(struct detector *detector, const char *next_protocol)
+static void service_succeed(struct detector *detector, unsigned service, void *legacy)
+{
+	enum direction direction = detector->match.direction;
+	service_start(detector, service);
+	if (legacy) {
+		protocols[service]->inherit(parse_for(detector, direction), legacy);
+		parse_done(detector, direction);
+	}
+}
+
+static void hand_over(struct detector *detector, const char *next_protocol, void *legacy)
 {
 	struct flow *flow = detector->match.flow;
 	service_finish(detector);
@@ -82,7 +92,7 @@ static void hand_over(struct detector *detector, const char *next_protocol)
 	for (unsigned service = 1; next_protocol && service < protocol_count; service++)
 		if (!strcmp(protocols[service]->name, next_protocol) &&
 		    protocols[service]->transports & ON_TCP && !flow->service)
-			service_start(detector, service);
+			service_succeed(detector, service, legacy);
 }
 
 /* Returns what is left when the parser hands over without naming the next. */
@@ -95,7 +105,7 @@ static struct span parse_bytes(struct detector *detector, struct span bytes)
 		parse_done(detector, direction);
 		span_take(&bytes, detector->parse.hand_over ? min_u64(used, bytes.len) : bytes.len);
 		if (detector->parse.hand_over)
-			hand_over(detector, detector->parse.next_protocol);
+			hand_over(detector, detector->parse.next_protocol, detector->parse.legacy);
 	}
 	return bytes;
 }
@@ -288,8 +298,10 @@ static void inspect_clear(struct detector *detector, struct span bytes)
  * packet. */
 static void judge_headers_first(struct detector *detector)
 {
+	enum direction direction = detector->match.direction;
 	detector_face(detector, detector->packet_direction);
 	raw_headers(detector);
+	detector_face(detector, direction);
 }
 
 static void on_data(struct stream_sink *sink, enum direction direction, struct span bytes, void *frame)
@@ -298,9 +310,9 @@ static void on_data(struct stream_sink *sink, enum direction direction, struct s
 	if (detector->match.flow->flags & FLOW_PASSED)
 		return;
 	enum stage stage = profile_enter(detector->profile, STAGE_filter);
+	take_turn(detector, direction, bytes.len);
 	if (!detector->is_inline && detector->match.packet && !detector->headers_judged)
 		judge_headers_first(detector);
-	take_turn(detector, direction, bytes.len);
 	deliver(detector, bytes, frame);
 	if (detector->match.flow->flags & FLOW_OPAQUE)
 		inspect_opaque(detector, bytes, frame);

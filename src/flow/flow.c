@@ -68,6 +68,26 @@ uint8_t flow_icmp_type(const struct packet *packet)
 	return type;
 }
 
+bool flow_read_quote(const struct packet *packet, struct packet *quoted)
+{
+	enum { IP_BYTES_LEAST = 20, AT_PROTOCOL = 9, PORTS_BYTES = 4 };
+	if (packet->ip_proto != IPPROTO_ICMP || !(packet->flags & PACKET_TRANSPORT) ||
+	    packet->data[packet->l4] != ICMP_DEST_UNREACH || packet->payload_len < IP_BYTES_LEAST)
+		return false;
+	uint8_t *ip = packet->data + packet->payload;
+	size_t ports_at = (size_t)(ip[0] & 0x0f) * 4;
+	if (ports_at + PORTS_BYTES > packet->payload_len ||
+	    (ip[AT_PROTOCOL] != IPPROTO_TCP && ip[AT_PROTOCOL] != IPPROTO_UDP))
+		return false;
+	*quoted = (struct packet){ .data = ip,
+				   .source_port = load_be16(ip + ports_at),
+				   .destination_port = load_be16(ip + ports_at + 2),
+				   .vlan = { packet->vlan[0], packet->vlan[1] },
+				   .ip_version = 4,
+				   .ip_proto = ip[AT_PROTOCOL] };
+	return packet_source(quoted) == packet_destination(packet);
+}
+
 enum direction flow_init(struct flow *flow, const struct packet *packet, uint32_t hash)
 {
 	const unsigned syn_ack = TCP_SYN | TCP_ACK;

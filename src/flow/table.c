@@ -353,6 +353,14 @@ struct flow *flow_get(struct flow_table *table, const struct packet *packet, uin
 	return flow;
 }
 
+const struct flow *flow_quoted(const struct flow_table *table, const struct packet *packet)
+{
+	struct packet quoted;
+	enum direction direction;
+	return flow_read_quote(packet, &quoted) ? find(table, &quoted, flow_hash(table, &quoted), &direction)
+						: NULL;
+}
+
 static bool is_due(const struct flow_table *table, enum flow_rank rank, uint64_t now_us)
 {
 	uint32_t first = table->queues[rank].first;

@@ -49,6 +49,12 @@ static bool payload_parse(struct builder *builder, char *value)
 	return true;
 }
 
+static bool wire_parse(struct builder *builder, char *value)
+{
+	builder->reads_wire = true;
+	return payload_parse(builder, value);
+}
+
 #define HEADER(name, view, help)                                                                             \
 	{                                                                                                    \
 		name, IN_SURICATA, TAKES_NOTHING, header_parse, help, &(const struct source)                 \
@@ -59,7 +65,8 @@ static bool payload_parse(struct builder *builder, char *value)
 
 const struct keyword buffer_keywords[] = {
 	{ "pkt_data", IN_ALL, TAKES_NOTHING, payload_parse, "the payload, or the TCP stream" },
-	{ "raw_data", IN_SNORT3, TAKES_NOTHING, payload_parse, "the same" },
+	{ "raw_data", IN_SNORT3, TAKES_NOTHING, wire_parse,
+	  "the same, also beside HTTP buffers, where Snort 3's `pkt_data` is the body" },
 	HEADER("ipv4.hdr", ipv4_view, "the IPv4 header, with its options"),
 	HEADER("ipv6.hdr", ipv6_view, "the IPv6 header, with its extensions"),
 	HEADER("tcp.hdr", tcp_view, "the TCP header, with its options"),

@@ -103,7 +103,7 @@ static bool service_test(const void *data, const struct match *match)
 {
 	const struct service_check *check = data;
 	const struct flow *flow = match->flow;
-	if (!flow || !(flow->service || flow->flags & FLOW_PROBED))
+	if (!flow || !(flow->service || flow->flags & FLOW_PROBED || flow->probed & 1U << match->direction))
 		return false;
 	return !(check->services & BIT(flow->service)) == check->negated;
 }

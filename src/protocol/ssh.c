@@ -72,6 +72,7 @@ static bool ssh_get(struct parse *parse, struct message *message, const struct f
 		return give_span(version, value);
 	case SSH_SOFTWARE:
 	case SSH_SOFTWARE_TEST:
+		software = span_take_until(&software, ' '); /* comments follow (RFC 4253 4.2) */
 		return give_span(span_take_until(&software, '\r'), value);
 	case SSH_HASSH_STRING:
 	case SSH_HASSH_SERVER_STRING:

@@ -91,6 +91,7 @@ struct builder {
 	uint32_t variables_read;
 	unsigned decoding_count, decoding_chain;
 	bool has_priority, has_service_check;
+	bool reads_wire;	     /* with `raw_data` */
 	bool clears_bits;	     /* with `unset` or `toggle` */
 	unsigned steady_check_count; /* checks that give one answer for a whole flow */
 	bool disabled, enabled;
@@ -163,6 +164,8 @@ const struct source *field_uri(struct builder *builder, bool is_raw);
 /* For the spellings of file.data that mean an HTTP response's body alone. */
 void field_narrow_to_response(struct builder *builder);
 void field_directions_settle(struct rule *rule);
+/* In a Snort 3 rule that reads an HTTP buffer, `pkt_data` is the message's body. */
+void field_payload_settle(struct builder *builder);
 /* The field that a pcre flag stands for in this dialect, or -1. */
 int field_of_pcre_flag(enum dialect dialect, char flag);
 /* Parses a keyword that selects or tests a field, or one that moves a content to it. */

@@ -150,6 +150,8 @@ static bool services_settle(struct builder *builder)
 	bool has_fields = builder->field_services != UINT64_MAX;
 	if (!rule->services && rule->dialect != DIALECT_SURICATA) {
 		rule->services = builder->named_services;
+		if (has_fields && rule->services & protocol_named("ftp"))
+			rule->services |= protocol_named("ftp-data");
 		if (has_fields && !rule->services && rule->dialect == DIALECT_SNORT3)
 			rule->services = builder->field_services;
 		rule->services &= builder->field_services;
@@ -184,6 +186,8 @@ bool builder_compile(struct builder *builder)
 	struct rule_program *program = &builder->program;
 	struct pool *pool = builder->pool;
 	uint32_t variables_set = 0;
+	if (rule->dialect == DIALECT_SNORT3 && !builder->reads_wire)
+		field_payload_settle(builder);
 	for (unsigned i = 0; i < program->chain_count; i++)
 		if (!chain_compile(builder, i, &variables_set))
 			return false;

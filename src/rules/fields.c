@@ -91,6 +91,17 @@ void field_directions_settle(struct rule *rule)
 		rule->directions = ON_TO_SERVER;
 }
 
+void field_payload_settle(struct builder *builder)
+{
+	if (builder->field_services & ~protocol_named("http"))
+		return;
+	const char *body = builder->rule->directions == ON_TO_CLIENT ? "file.data" : "snort.http_client_body";
+	for (const struct draft *draft = builder->drafts; draft < builder->drafts + builder->draft_count;
+	     draft++)
+		if (builder->chains[draft->chain].source->buffer.source == SOURCE_PAYLOAD)
+			builder->chains[draft->chain].source = field_source_named(builder, body);
+}
+
 int field_of_pcre_flag(enum dialect dialect, char flag)
 {
 	for (unsigned id = 0; id < field_count(); id++) {

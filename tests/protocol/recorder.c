@@ -200,6 +200,9 @@ static void switch_protocol(struct parse *parse, uint8_t service)
 	parse->state = service ? calloc(1, max_u64(protocols[service]->state_size, 1)) : NULL;
 	parse->hand_over = false;
 	parse->next_protocol = NULL;
+	if (parse->legacy)
+		protocols[service]->inherit(parse, parse->legacy);
+	parse->legacy = NULL;
 }
 
 /* Parses from a block of exactly this size, so that a sanitizer sees any overrun or stale pointer. */

@@ -149,8 +149,10 @@ static void finish_response_head(struct parse *parse, struct side *side)
 	if (leaves_http(http, response, status)) {
 		parse->hand_over = true;
 		if (is_interim &&
-		    span_equal_nocase(head_first_value(&response->head, HEADER_UPGRADE), SPAN("h2c")))
+		    span_equal_nocase(head_first_value(&response->head, HEADER_UPGRADE), SPAN("h2c"))) {
 			parse->next_protocol = "http2";
+			parse->legacy = http_message_share(response->request);
+		}
 	}
 	if (!is_interim)
 		dequeue_request(parse);

@@ -416,6 +416,28 @@ static void http2_finish(struct parse *parse)
 	}
 }
 
+/* The request that asked for the upgrade is also that of stream 1 (RFC 7540 3.2). */
+static void http2_inherit(struct parse *parse, void *legacy)
+{
+	enum { UPGRADED_STREAM = 1 };
+	struct http_message *asked = legacy;
+	const struct head *head = &asked->head;
+	struct http_message *request = parse->state ? message_of(parse, UPGRADED_STREAM, TO_SERVER) : NULL;
+
+	if (request) {
+		head_add(parse, &request->head, SPAN(":method"), head_word(head, WORD_METHOD));
+		head_add(parse, &request->head, SPAN(":path"), head_word(head, WORD_TARGET));
+		for (const struct header *header = head_headers(head);
+		     header < head_headers(head) + head->index.count; header++)
+			head_add(parse, &request->head,
+				 header->kind == HEADER_HOST ? SPAN(":authority")
+							     : head_span(head, header->name),
+				 head_span(head, header->value));
+		end_stream(parse, UPGRADED_STREAM, TO_SERVER);
+	}
+	http_message_release(parse, asked);
+}
+
 /* A server may speak first, with its SETTINGS frame (RFC 9113 3.4). */
 static enum probe probe_settings(struct span bytes)
 {
@@ -448,4 +470,5 @@ const struct protocol http2_protocol = {
 	.parse = http2_parse,
 	.gap = http2_gap,
 	.finish = http2_finish,
+	.inherit = http2_inherit,
 };

@@ -215,7 +215,7 @@ bool http_get_suricata(struct parse *parse, const struct http_message *message,
 	case HTTP_REASON:
 		return text_give(head_word(head, WORD_REASON), value) || message->is_http2;
 	case HTTP_START:
-		return get_start(parse, head, value);
+		return !message->is_http2 && get_start(parse, head, value);
 	case HTTP_HEADER:
 		return get_headers(parse, message, value);
 	case HTTP_RAW_HEADER:

@@ -36,6 +36,8 @@ static bool names_get(struct parse *parse, struct message *message, const struct
 		return false;
 	if (request->field != SMB_SHARE && request->field != SMB_NAMED_PIPE)
 		return true;
+	if (span_starts(*value, SPAN("\\\\"))) /* Suricata shows one of the two */
+		span_take(value, 1);
 	/* The name tells them apart before the server does, in time to stop the request. */
 	return span_equal_nocase(span_from(*value, value->len - pipes.len), pipes) ==
 	       (request->field == SMB_NAMED_PIPE);
