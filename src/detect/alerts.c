@@ -107,13 +107,59 @@ void alerts_log_tagged(struct detector *detector)
 	     &(struct alert){ &detector->rules[state->tag_rule], detector->match.direction }, false);
 }
 
+/*
+ * A passive Suricata judges a TCP packet in two stages: the packet at once, and its stream bytes when they
+ * are acknowledged. A pass silences only the rules of its own stage, and a verdict on stream bytes is too
+ * late for their ACK.
+ */
+enum { ON_PACKET = 1, ON_ACK = 2 };
+
+static bool is_staged(const struct detector *detector, const struct rule *rule)
+{
+	const struct packet *packet = detector->match.packet;
+	const struct flow *flow = detector->match.flow;
+	return !detector->is_inline && !detector->graph && rule->dialect == DIALECT_SURICATA && flow &&
+	       flow->ip_proto == IPPROTO_TCP &&
+	       (!packet || (packet->tcp_flags & TCP_ACK && !detector->packet_stray));
+}
+
+static unsigned stages_of(const struct detector *detector, const struct rule *rule)
+{
+	if (!is_staged(detector, rule))
+		return ON_PACKET | ON_ACK;
+	if (rule->flags & RULE_FIELDS)
+		return ON_ACK;
+	if (rule->flags & RULE_PACKET || !(rule->flags & RULE_PAYLOAD))
+		return ON_PACKET;
+	return rule->flags & RULE_ANCHORED ? ON_PACKET | ON_ACK : ON_ACK;
+}
+
+/* A rule that says nothing of one packet would match again in the second stage. */
+static unsigned stages_silenced(const struct detector *detector, const struct alert *alert)
+{
+	unsigned stages = stages_of(detector, alert->rule);
+	if (alert->ruling & RULING_PASS)
+		return stages | (alert->rule->flags & RULE_PACKET ? 0 : ON_ACK);
+	return alert->ruling & RULING_DROP && alert->holds_for_flow && stages == ON_PACKET ? ON_ACK : 0;
+}
+
+static void flow_condemn(struct detector *detector, const struct alert *alert, enum flow_flag verdict)
+{
+	bool waits = is_staged(detector, alert->rule) && stages_of(detector, alert->rule) & ON_ACK;
+	struct detect_flow *state = waits ? detector_flow_state(detector) : NULL;
+	if (state)
+		state->unacknowledged[alert->direction] |= verdict;
+	else
+		detector->match.flow->flags |= verdict;
+}
+
 void alert_block(struct detector *detector, const struct alert *alert, enum action action)
 {
 	struct packet *packet = detector->match.packet;
 	/* A passive Suricata stops inspecting a flow that it would block; a passive Snort goes on. */
 	bool ends_flow = detector->is_inline || alert->rule->dialect == DIALECT_SURICATA;
 	if (alert->holds_for_flow && ends_flow && detector->match.flow)
-		detector->match.flow->flags |= FLOW_BLOCKED;
+		flow_condemn(detector, alert, FLOW_BLOCKED);
 	if (!packet)
 		return;
 	if (packet->drop != DROP_policy)
@@ -136,19 +182,11 @@ void alert_raise(struct detector *detector, const struct alert *alert)
 		start_tag(detector, alert->rule);
 }
 
-/* A passive peer parses TCP bytes once they are acknowledged, too late to silence their packet's own rules.
- */
-static bool silences(const struct detector *detector, const struct rule *pass, const struct rule *rule)
-{
-	return detector->is_inline || !(pass->flags & RULE_FIELDS) || !(rule->flags & RULE_PACKET) ||
-	       detector->match.flow->ip_proto != IPPROTO_TCP;
-}
-
-unsigned alert_judge(struct detector *detector, const struct alert *alert, const struct rule *pass)
+unsigned alert_judge(struct detector *detector, const struct alert *alert, bool is_passed)
 {
 	const struct rule *rule = alert->rule;
 	enum action action = rule->action;
-	if (pass && silences(detector, pass, rule)) {
+	if (is_passed) {
 		COUNT(detector->counters, detect_suppressed);
 		return 0;
 	}
@@ -175,14 +213,15 @@ unsigned alert_judge(struct detector *detector, const struct alert *alert, const
 static void settle_all(struct detector *detector)
 {
 	struct flow *flow = detector->match.flow;
-	const struct rule *pass = NULL;
+	const struct detect_flow *state = flow ? flow->detect : NULL;
+	unsigned silent =
+		state && (state->unacknowledged[TO_SERVER] || state->unacknowledged[TO_CLIENT]) ? ON_ACK : 0;
 	for (unsigned i = 0; i < detector->alert_count; i++) {
 		struct alert *alert = detector->alert_order[i];
-		alert->ruling = alert_judge(detector, alert, pass);
+		alert->ruling = alert_judge(detector, alert, !(stages_of(detector, alert->rule) & ~silent));
 		if (flow && alert->ruling & RULING_PASS_FLOW)
-			flow->flags |= FLOW_PASSED;
-		if (alert->ruling & RULING_PASS)
-			pass = alert->rule;
+			flow_condemn(detector, alert, FLOW_PASSED);
+		silent |= stages_silenced(detector, alert);
 		if (alert->ruling & RULING_LOG)
 			alert_raise(detector, alert);
 	}

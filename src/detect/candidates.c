@@ -27,13 +27,18 @@ static bool is_first_turn(const struct detector *detector)
 	return flow->ip_proto == IPPROTO_TCP && !flow->turn_len[!detector->match.direction];
 }
 
-/* Suricata has no session yet at a flow's first packet, though what it reassembles from it is established. */
-static bool is_before_session(const struct detector *detector, const struct rule *rule)
+static bool is_established(const struct detector *detector, const struct rule *rule)
 {
 	const struct flow *flow = detector->match.flow;
-	return flow->packets[TO_SERVER] + flow->packets[TO_CLIENT] == 1 &&
-	       rule->dialect == DIALECT_SURICATA && !rule->services && !(rule->flags & RULE_PAYLOAD) &&
-	       (!detector->is_inline || rule->flags & RULE_NOT_ESTABLISHED);
+	/* Bytes on a SYN reach the server too (RFC 7413). */
+	if (rule->flags & (RULE_PAYLOAD | RULE_FIELDS))
+		return flow_established(flow) || (flow->last_speaker && !(rule->flags & RULE_PACKET));
+	/* Suricata has no session yet at a flow's first packet. Inline, that must not let the packet by. */
+	bool is_first = flow->packets[TO_SERVER] + flow->packets[TO_CLIENT] == 1;
+	if (is_first && rule->dialect == DIALECT_SURICATA && !rule->services &&
+	    (!detector->is_inline || rule->flags & RULE_NOT_ESTABLISHED))
+		return false;
+	return flow_established(flow);
 }
 
 static bool state_fits(const struct detector *detector, const struct rule *rule)
@@ -44,8 +49,7 @@ static bool state_fits(const struct detector *detector, const struct rule *rule)
 	if (!(rule->directions & 1U << match->direction))
 		return false;
 	return !(rule->flags & (RULE_ESTABLISHED | RULE_NOT_ESTABLISHED)) ||
-	       (flow_established(match->flow) && !is_before_session(detector, rule)) ==
-		       !!(rule->flags & RULE_ESTABLISHED);
+	       is_established(detector, rule) == !!(rule->flags & RULE_ESTABLISHED);
 }
 
 static bool header_fits(const struct detector *detector, const struct rule *rule)

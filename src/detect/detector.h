@@ -59,6 +59,7 @@ struct detect_flow {
 	uint64_t marked_at[2]; /* rules that test the marks look no further back in the raw stream */
 	uint64_t tag_until_us;
 	uint32_t tag_rule, tag_packets;
+	uint8_t unacknowledged[2]; /* flow flags that hold once the other side answers this one's bytes */
 };
 
 struct body {
@@ -240,8 +241,9 @@ void raw_replace(struct detector *detector);
 /* Judges the packet by the rules that need no payload. */
 void raw_headers(struct detector *detector);
 /*
- * A passive run judges a packet's headers before it knows their service. If no packet of this direction has
- * come since, and none will, this gives rules such as `alert http` their turn.
+ * A passive run judges a packet's headers before it knows their service. This gives a rule such as `pass
+ * http` its turn before the stream's rules have theirs, and `alert http` its turn if the flow ends with no
+ * further packet.
  */
 void raw_service(struct detector *detector, enum direction direction);
 /* Judges the packet alone. `streamed`: its payload has been or will be judged as part of the stream. */
@@ -275,8 +277,8 @@ void service_finish(struct detector *detector);
 /* alerts.c */
 
 void alerts_add(struct detector *detector, const struct rule *rule, bool holds_for_flow);
-/* Counts the match against its thresholds and applies its action; `pass` is an earlier pass rule, or NULL. */
-unsigned alert_judge(struct detector *detector, const struct alert *alert, const struct rule *pass);
+/* Counts the match against its thresholds and applies its action, unless an earlier pass rule holds. */
+unsigned alert_judge(struct detector *detector, const struct alert *alert, bool is_passed);
 void alert_block(struct detector *detector, const struct alert *alert, enum action action);
 void alert_raise(struct detector *detector, const struct alert *alert);
 /* Logs the queued matches and applies their actions. */

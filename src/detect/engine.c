@@ -103,23 +103,10 @@ static void on_flow_end(void *user, struct flow *flow)
 	stream_discard(&detector->streams, &flow->stream);
 }
 
-/* A passive Suricata learns of a pass from stream bytes only after it has judged the ACK of those bytes. */
-static void judge_acknowledgement(struct detector *detector)
-{
-	struct flow *flow = detector->match.flow;
-	flow->flags &= ~FLOW_PASSED;
-	raw_service(detector, !detector->packet_direction);
-	if (detector->alert_count)
-		alerts_settle(detector);
-	flow->flags |= FLOW_PASSED;
-}
-
 /* A blocked or passed flow needs nothing but its verdict from here on. */
 static void retire(struct detector *detector)
 {
 	struct flow *flow = detector->match.flow;
-	if (flow->flags & FLOW_PASSED && flow->ip_proto == IPPROTO_TCP)
-		judge_acknowledgement(detector);
 	wind_up(detector);
 	flow->flags |= FLOW_WOUND_UP;
 	if (flow->flags & FLOW_BLOCKED)
@@ -151,6 +138,8 @@ static void conclude(struct detector *detector)
 			flow->detect->marks = detector->marks;
 		else
 			marks_free(detector->arena, detector->marks);
+		if (flow->detect)
+			flow->flags |= flow->detect->unacknowledged[!detector->packet_direction];
 	}
 	if (UNLIKELY(detector->uninspected)) {
 		COUNT(detector->counters, uninspected);

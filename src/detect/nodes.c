@@ -23,17 +23,14 @@ bool nodes_have_room(struct detector *detector, const struct rule *rule)
 
 unsigned nodes_settle(struct detector *detector, unsigned node)
 {
-	const struct rule *pass = NULL;
 	unsigned rulings = 0;
 	for (unsigned i = 0; i < detector->alert_count; i++) {
 		struct alert *alert = detector->alert_order[i];
 		if (alert->rule->node != node)
 			continue;
 		if (!alert->is_judged)
-			alert->ruling = alert_judge(detector, alert, pass);
+			alert->ruling = alert_judge(detector, alert, rulings & RULING_PASS);
 		alert->is_judged = true;
-		if (alert->ruling & RULING_PASS)
-			pass = alert->rule;
 		rulings |= alert->ruling;
 	}
 	return rulings;

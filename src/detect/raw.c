@@ -58,6 +58,18 @@ static bool hides_payload(const struct detector *detector, const struct rule *ru
 		(flow && flow->flags & FLOW_OPAQUE));
 }
 
+/* As in Suricata, an action holds for the whole flow if the rule speaks of its ends, its service or its
+ * stream. */
+static bool holds_for_flow(const struct packet *packet, const struct rule *rule)
+{
+	if (rule->flags & (RULE_ADDRESSES_ONLY | RULE_PACKET))
+		return rule->flags & RULE_ADDRESSES_ONLY;
+	if (rule->flags & RULE_PAYLOAD)
+		return packet->ip_proto == IPPROTO_TCP;
+	return !(rule->flags & RULE_READS_STATE) &&
+	       (rule->services || rule->flags & RULE_SERVICE_ONLY || rule->dialect != DIALECT_SURICATA);
+}
+
 static bool packet_matches(struct detector *detector, const struct rule *rule)
 {
 	const struct packet *packet = detector->match.packet;
@@ -70,13 +82,8 @@ static bool packet_matches(struct detector *detector, const struct rule *rule)
 		return false;
 	if (hides_payload(detector, rule))
 		return false;
-	/* As in Suricata, an action holds for the whole flow unless the rule speaks of one packet. */
-	bool holds_for_flow = rule->flags & RULE_ADDRESSES_ONLY ||
-			      (!(rule->flags & RULE_PACKET) && packet->ip_proto == IPPROTO_TCP &&
-			       rule->flags & RULE_PAYLOAD) ||
-			      (!(rule->flags & (RULE_PACKET | RULE_PAYLOAD | RULE_READS_STATE)));
 	return has_literals(detector, rule, &detector->payload, &missing) &&
-	       rule_try(detector, rule, holds_for_flow) == OUTCOME_MATCH;
+	       rule_try(detector, rule, holds_for_flow(packet, rule)) == OUTCOME_MATCH;
 }
 
 static bool is_packet_rule(const struct rule *rule)
@@ -173,7 +180,8 @@ void raw_headers(struct detector *detector)
 
 static bool step_service(struct detector *detector, struct watch *watch, const struct rule *rule)
 {
-	if (rule->dialect == DIALECT_SURICATA && !(rule->flags & (RULE_PACKET | RULE_PAYLOAD)))
+	if (rule->dialect == DIALECT_SURICATA && !(rule->flags & (RULE_PACKET | RULE_PAYLOAD)) &&
+	    (rule->action != ACTION_ALERT || !detector->match.packet))
 		rule_try(detector, rule, true);
 	return false;
 }

@@ -229,6 +229,10 @@ static void catch_up(struct detector *detector, unsigned service)
 	enum direction direction = detector->match.direction;
 	uint32_t own = flow->unparsed[direction], other = flow->unparsed[!direction];
 	service_start(detector, service);
+	if (!detector->is_inline && detector->match.packet) {
+		raw_service(detector, !direction);
+		detector_face(detector, direction);
+	}
 	if (other) {
 		struct span delivered = detector->delivered;
 		void *frame = detector->delivered_frame;

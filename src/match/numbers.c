@@ -29,6 +29,11 @@ static int64_t dsize_read(const struct packet *packet)
 	return packet->payload_len;
 }
 
+static int64_t some_dsize_read(const struct packet *packet)
+{
+	return dsize_read(packet) ? dsize_read(packet) : ABSENT;
+}
+
 static int64_t ttl_read(const struct packet *packet)
 {
 	return packet->ttl;
@@ -167,6 +172,11 @@ static bool number_parse(struct builder *builder, char *value)
 		return false;
 	if (number->imply && !check->range.negated)
 		number->imply(builder->rule, &check->range);
+	/* In Suricata, `dsize:!5` is of packets that have a payload. */
+	if (number->read == dsize_read && check->range.negated && dialect == DIALECT_SURICATA) {
+		check->read = some_dsize_read;
+		builder->rule->dsize_least = max_u64(builder->rule->dsize_least, 1);
+	}
 	if (number->read == protocol_read)
 		builder->steady_check_count++;
 	else
