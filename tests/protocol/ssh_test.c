@@ -11,7 +11,7 @@ static void banners_give_version_and_software(void **state)
 {
 	const struct conversation *talk = TALK(GREETINGS);
 	assert_string_equal(recorded(talk, "ssh.proto"), "1.99|2.0");
-	assert_string_equal(recorded(talk, "ssh.software"), "Server_1 note|Client-7");
+	assert_string_equal(recorded(talk, "ssh.software"), "Server_1|Client-7");
 	assert_int_equal(recorded_matches(talk, "ssh.protoversion", DIALECT_SURICATA, "2_compat"), 2);
 	assert_int_equal(recorded_matches(talk, "ssh.protoversion", DIALECT_SURICATA, "\"1.99\""), 1);
 	assert_int_equal(recorded_matches(talk, "ssh.softwareversion", DIALECT_SURICATA, "\"Client\""), 1);
