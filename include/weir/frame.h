@@ -34,6 +34,8 @@ struct rte_mempool *frame_pool_create(unsigned frames, struct error *error);
 
 /* A frame with a copy of at most FRAME_BYTES_MOST bytes and blank notes; NULL while the pool is too low. */
 struct rte_mbuf *frame_create(struct rte_mempool *pool, struct span bytes);
+/* The same, pointing at up to 65,535 bytes that outlive it. Not for a pool that a device uses. */
+struct rte_mbuf *frame_borrow(struct rte_mempool *pool, struct span bytes);
 void frame_free(struct rte_mbuf *frame);
 
 /* In place, or for a chain gathered into `scratch`, which has room for FRAME_BYTES_MOST. */

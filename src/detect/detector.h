@@ -66,7 +66,8 @@ struct body {
 	struct window window;
 	uint8_t field;
 	bool open, complete;
-	uint32_t fresh; /* bytes at the end that no watch has seen */
+	uint64_t raw_end; /* where in the raw stream its last bytes ended a delivery, or 0 */
+	uint32_t fresh;	  /* bytes at the end that no watch has seen */
 };
 
 struct message_state {
@@ -137,6 +138,7 @@ struct detector {
 	struct span delivered;
 	void *delivered_frame;
 	const struct mspm *delivered_matcher;
+	bool delivered_seam_clear; /* that matcher found nothing where the bytes join the ones before */
 	struct hits delivered_hits, hits;
 
 	uint32_t *candidates;

@@ -101,7 +101,7 @@ static bool wakes(struct detector *detector, const struct watch *watch, const st
 		return mark_changes(detector) != detector->message->state->mark_changes;
 	if (watch->wait == WAIT_LITERAL)
 		return body_has_fresh(detector, &rule->literals[watch->literal]);
-	if (watch->wait != WAIT_ANY_LITERAL || detector->ruleset->unfiltered)
+	if (watch->wait != WAIT_ANY_LITERAL || watch->triggered)
 		return watch->wait != WAIT_NEVER;
 	for (size_t i = 0; i < rule->literal_count; i++)
 		if (body_has_fresh(detector, &rule->literals[i]))
@@ -314,6 +314,18 @@ static bool was_delivered(const struct detector *detector, struct span bytes)
 	return offset < detector->delivered.len && bytes.len <= detector->delivered.len - offset;
 }
 
+static uint64_t raw_end(const struct detector *detector)
+{
+	return detector->match.flow->stream.side[detector->match.direction].window.end;
+}
+
+/* Whether the body's bytes join its earlier ones just as the raw stream's do. */
+static bool continues_raw(const struct detector *detector, const struct body *body, struct span bytes)
+{
+	return bytes.data == detector->delivered.data && body->raw_end &&
+	       body->raw_end + detector->delivered.len == raw_end(detector);
+}
+
 static void collect_body(struct detector *detector, const struct filter *filter, const struct body *body,
 			 struct span bytes)
 {
@@ -326,9 +338,12 @@ static void collect_body(struct detector *detector, const struct filter *filter,
 	} else {
 		candidates_from_scan(detector, filter, bytes);
 	}
-	struct seam seam;
-	seam_init(&seam, window, bytes.len);
-	candidates_from_seam(detector, filter, &seam);
+	if (filter->floating != detector->delivered_matcher || !detector->delivered_seam_clear ||
+	    !continues_raw(detector, body, bytes)) {
+		struct seam seam;
+		seam_init(&seam, window, bytes.len);
+		candidates_from_seam(detector, filter, &seam);
+	}
 	if (filter->pinned && before < PINNED_REACH && !window->start) {
 		uint8_t scratch[PINNED_REACH];
 		size_t len = min_u64(window->end, PINNED_REACH);
@@ -355,6 +370,9 @@ static void body_extend(struct detector *detector, struct body *body, struct spa
 		collect_body(detector, filter_of(detector, buffers->items[i]), body, bytes);
 	candidates_from_raw(detector);
 	collect_gated(detector, BIT(body->field));
+	bool ends_delivery = bytes.len >= PATTERN_MOST &&
+			     bytes.data + bytes.len == detector->delivered.data + detector->delivered.len;
+	body->raw_end = ends_delivery ? raw_end(detector) : 0;
 	body->fresh = (uint32_t)bytes.len;
 	run_watches(detector, detector->message);
 	body->fresh = 0;

@@ -11,27 +11,34 @@
 
 enum { STARTS_MOST = 2 };
 
-static unsigned groups_of(const struct detector *detector, const struct group *groups[GROUPS_MOST])
+/* The first bytes of a client's turn are seldom body, and the raw patterns alone are quicker to scan for. */
+static bool expects_body(const struct detector *detector, const struct flow *flow, enum direction direction)
+{
+	return flow && flow->ip_proto == IPPROTO_TCP && detector->ruleset->plans[flow->service].has_bodies &&
+	       (direction == TO_CLIENT || flow->turn_len[direction] > detector->delivered.len);
+}
+
+/* The groups that have any of these parts. For the payload, the first is always the one for any port. */
+static inline unsigned groups_of(const struct detector *detector, unsigned parts,
+				 const struct group *groups[GROUPS_MOST])
 {
 	const struct ruleset *ruleset = detector->ruleset;
 	const struct flow *flow = detector->match.flow;
 	enum direction direction = detector->match.direction;
 	enum transport transport = transport_of(flow ? flow->ip_proto : detector->match.packet->ip_proto);
-	unsigned count = 0;
-	/* The first bytes of a client's turn are seldom body, and the raw patterns alone are quicker to scan
-	 * for. */
-	bool expects_body = transport == TRANSPORT_TCP && flow && ruleset->plans[flow->service].has_bodies &&
-			    (direction == TO_CLIENT || flow->turn_len[direction] > detector->delivered.len);
-	groups[count++] =
-		expects_body ? &ruleset->with_bodies[direction] : &ruleset->any[transport][direction];
-	if (flow && flow->service)
-		groups[count++] = &ruleset->by_service[flow->service][direction];
+	unsigned service = flow ? flow->service : 0;
+	groups[0] = parts & PART_PAYLOAD && expects_body(detector, flow, direction)
+			    ? &ruleset->with_bodies[direction]
+			    : &ruleset->any[transport][direction];
+	unsigned count = !!((ruleset->any_parts[transport][direction] | PART_PAYLOAD) & parts);
+	groups[count] = &ruleset->by_service[service][direction];
+	count += !!(ruleset->service_parts[service][direction] & parts);
 	for (unsigned owner = 0; owner < 2 && transport != TRANSPORT_OTHER; owner++) {
 		uint16_t port = owner == direction ? detector->source_port : detector->destination_port;
 		uint16_t group =
 			flow ? flow->rule_group[owner] : ruleset->port_group_of[transport][owner][port];
-		if (group)
-			groups[count++] = &ruleset->by_port[group][direction];
+		groups[count] = &ruleset->by_port[group][direction];
+		count += !!(ruleset->port_parts[group][direction] & parts);
 	}
 	return count;
 }
@@ -169,7 +176,7 @@ static void collect_gated(struct detector *detector, const struct group *const *
 void raw_headers(struct detector *detector)
 {
 	const struct group *groups[GROUPS_MOST];
-	unsigned count = groups_of(detector, groups);
+	unsigned count = groups_of(detector, PART_PACKET, groups);
 	collect_packet_rules(detector, groups, count);
 	collect_gated(detector, groups, count, true, false);
 	if (detector->candidate_count) {
@@ -207,7 +214,7 @@ void raw_packet(struct detector *detector, bool streamed)
 	struct span payload = packet_payload(detector->match.packet);
 	bool has_payload = payload.len && !(flow && flow->flags & FLOW_OPAQUE);
 	bool with_headers = !detector->headers_judged;
-	unsigned count = groups_of(detector, groups);
+	unsigned count = groups_of(detector, PART_PACKET | (has_payload ? PART_PAYLOAD : 0), groups);
 	collect_packet_rules(detector, groups, count);
 	if (has_payload) {
 		detector->reached |= REACHED_SCANNED;
@@ -366,8 +373,14 @@ static bool step_turn_end(struct detector *detector, struct watch *watch, const 
 {
 	if (watch->wait == WAIT_FIELDS)
 		return false;
-	return (watch->wait != WAIT_BYTES && watch->wait != WAIT_STATE) ||
-	       judge_stream(detector, watch, rule, VIEW_COMPLETE);
+	enum wait wait = watch->wait;
+	if (wait != WAIT_BYTES && wait != WAIT_STATE)
+		return true;
+	bool keep = judge_stream(detector, watch, rule, VIEW_COMPLETE);
+	/* The end was only the turn's: what any byte could have satisfied, a later turn still can. */
+	if (watch->wait == WAIT_ANY_LITERAL)
+		watch->wait = wait;
+	return keep;
 }
 
 static void run_watches(struct detector *detector, uint64_t fresh, watch_step_fn *step)
@@ -413,6 +426,8 @@ static void collect_stream(struct detector *detector, const struct filter *filte
 		candidates_from_scan(detector, filter, bytes);
 	}
 	candidates_from_seam(detector, filter, seam);
+	if (shares_hits)
+		detector->delivered_seam_clear = seam->old == PATTERN_MOST - 1 && !detector->hits.count;
 	candidates_from_guards(detector, &filter->always);
 	if (!filter->pinned)
 		return;
@@ -431,10 +446,10 @@ void raw_stream(struct detector *detector, struct span bytes)
 	const struct packet *packet = detector->match.packet;
 	bool is_payload =
 		packet && bytes.data == packet->data + packet->payload && bytes.len == packet->payload_len;
-	unsigned count = groups_of(detector, groups);
 	detector->reached |= REACHED_SCANNED;
 	detector->delivered = bytes;
 	detector->delivered_matcher = NULL;
+	unsigned count = groups_of(detector, PART_PACKET | PART_PAYLOAD, groups);
 	counter_add(detector->counters, COUNTER_detect_raw_bytes, bytes.len);
 	struct seam seam;
 	seam_init(&seam, &detector->match.flow->stream.side[detector->match.direction].window, bytes.len);

@@ -54,6 +54,7 @@ static void sort_rule(struct compiler *compiler, struct sorting *sorting, uint32
 	struct ruleset *ruleset = compiler->ruleset;
 	const struct rule *rule = &ruleset->list->rules[id];
 	const struct trigger *trigger = &compiler->triggers[id];
+	int ip_proto = rule->ip_proto < 0 ? rule->only_ip_proto : rule->ip_proto;
 	if (rule->flags & RULE_ADDRESSES_ONLY && ruleset->unfiltered) {
 		*APPEND(ruleset->addresses.broad, ruleset->addresses.broad_count) = id;
 	} else if (rule->flags & RULE_ADDRESSES_ONLY) {
@@ -64,7 +65,7 @@ static void sort_rule(struct compiler *compiler, struct sorting *sorting, uint32
 		add(&sorting->replacers, id);
 	} else if (ruleset->unfiltered || !trigger->weak || !sort_narrowly(compiler, sorting, rule, id)) {
 		for (enum transport transport = 0; transport < TRANSPORTS; transport++)
-			if (rule->ip_proto < 0 || transport_of(rule->ip_proto) == transport)
+			if (ip_proto < 0 || transport_of(ip_proto) == transport)
 				add_by_direction(sorting->any[transport], rule, id);
 	}
 }
@@ -122,6 +123,22 @@ static void build_direction(struct compiler *compiler, const struct sorting *sor
 			    sorting->by_service[service][direction], NULL, 0);
 }
 
+static bool filter_is_empty(const struct filter *filter)
+{
+	return !filter->floating && !filter->pinned && !filter->always.count && !filter->gated.count;
+}
+
+static void note_parts(uint8_t (*parts)[2], struct group (*groups)[2], size_t count)
+{
+	for (size_t i = 0; i < count; i++) {
+		for (unsigned direction = 0; direction < 2; direction++) {
+			const struct group *group = &groups[i][direction];
+			parts[i][direction] = (filter_is_empty(&group->packet) ? 0 : PART_PACKET) |
+					      (filter_is_empty(&group->payload) ? 0 : PART_PAYLOAD);
+		}
+	}
+}
+
 static uint64_t snort_services(void)
 {
 	static const char *const names[] = { "http",	    "ssl",	"ssh",	  "dns",
@@ -168,6 +185,10 @@ struct ruleset *ruleset_compile(struct rule_list *list, const struct settings *s
 	build_direction(&compiler, &sorting, TO_SERVER);
 	build_direction(&compiler, &sorting, TO_CLIENT);
 	port_groups_build(&compiler, sorting.by_port);
+	ruleset->port_parts = heap_zalloc(ruleset->port_group_count, sizeof *ruleset->port_parts);
+	note_parts(ruleset->port_parts, ruleset->by_port, ruleset->port_group_count);
+	note_parts(ruleset->service_parts, ruleset->by_service, protocol_count);
+	note_parts(ruleset->any_parts, ruleset->any, TRANSPORTS);
 	ruleset->has_replacers = sorting.replacers.count;
 	filters_build(&compiler, &(struct draft){ &ruleset->replacers, sorting.replacers }, 1);
 
@@ -213,6 +234,7 @@ void ruleset_destroy(struct ruleset *ruleset)
 	rule_list_destroy(ruleset->list);
 	free(ruleset->by_service);
 	free(ruleset->by_port);
+	free(ruleset->port_parts);
 	free(ruleset->port_group_of);
 	free(ruleset->by_buffer);
 	free(ruleset->plans);

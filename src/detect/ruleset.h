@@ -52,6 +52,8 @@ struct filter {
 	struct guards gated; /* by `needs_bit` */
 };
 
+enum group_part { PART_PACKET = 1, PART_PAYLOAD = 2 };
+
 /* The rules for one direction of some class of flows. */
 struct group {
 	struct filter packet; /* those that need no payload; only guards */
@@ -96,6 +98,8 @@ struct ruleset {
 	struct group (*by_service)[2];
 	struct group (*by_port)[2]; /* number 0 is empty */
 	size_t port_group_count;
+	/* Which parts each of these groups has: most have few, and these bytes stay in the cache. */
+	uint8_t any_parts[TRANSPORTS][2], service_parts[PROTOCOLS_MOST][2], (*port_parts)[2];
 	uint16_t (
 		*port_group_of)[2][UINT16_MAX + 1]; /* by TCP or UDP, then the port's owner as a direction */
 	struct filter (*by_buffer)[2];

@@ -10,6 +10,7 @@
  * way, then a doubtful one, though never to a SYN; otherwise the packet has no flow, and `uninspected`
  * decides.
  */
+#include <emmintrin.h>
 #include <netinet/in.h>
 #include <stdlib.h>
 #include <sys/mman.h>
@@ -146,15 +147,22 @@ static inline __attribute__((always_inline)) void prefetch_entry(const struct fl
 		__builtin_prefetch((const char *)flow_at(table, entry) + line, 1);
 }
 
+/* A bit for each slot with this hash's signature. A loop's exit would be mispredicted for most packets. */
+static unsigned slots_signed(const struct bucket *bucket, uint32_t hash)
+{
+	const __m128i *halves = (const __m128i *)bucket;
+	__m128i wanted = _mm_set1_epi16((short)signature_of(hash));
+	__m128i equal =
+		_mm_packs_epi16(_mm_cmpeq_epi16(halves[0], wanted), _mm_cmpeq_epi16(halves[1], wanted));
+	return (unsigned)_mm_movemask_epi8(equal) & (BIT(SLOTS) - 1);
+}
+
 void flow_prefetch(const struct flow_table *table, uint32_t hash)
 {
 	const struct bucket *bucket = bucket_at(table, hash);
-	for (unsigned slot = 0; slot < SLOTS; slot++) {
-		if (bucket->signature[slot] == signature_of(hash)) {
-			prefetch_entry(table, bucket->entry[slot]);
-			return;
-		}
-	}
+	unsigned slots = slots_signed(bucket, hash);
+	if (slots)
+		prefetch_entry(table, bucket->entry[__builtin_ctz(slots)]);
 }
 
 static inline bool is_sent_by(const struct flow *flow, const struct packet *packet, enum direction direction)
@@ -197,10 +205,11 @@ static struct flow *find(const struct flow_table *table, const struct packet *pa
 {
 	for (uint32_t probes = 0; probes <= table->bucket_mask; probes++) {
 		const struct bucket *bucket = bucket_at(table, hash + probes);
-		for (unsigned slot = 0; slot < SLOTS; slot++)
-			if (bucket->signature[slot] == signature_of(hash) &&
-			    belongs_to(table, flow_at(table, bucket->entry[slot]), packet, direction))
-				return flow_at(table, bucket->entry[slot]);
+		for (unsigned slots = slots_signed(bucket, hash); slots; slots &= slots - 1) {
+			struct flow *flow = flow_at(table, bucket->entry[__builtin_ctz(slots)]);
+			if (belongs_to(table, flow, packet, direction))
+				return flow;
+		}
 		if (!bucket->spilled)
 			break;
 	}

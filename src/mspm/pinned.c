@@ -5,13 +5,11 @@
  */
 #include <stdlib.h>
 
+#include "mspm/tables.h"
 #include "weir/hash.h"
 #include "weir/heap.h"
-#include "weir/mspm.h"
 
 enum { SEEN_BITS_PER_BUCKET_LOG2 = 5 };
-
-#define FOLD_CASE UINT64_C(0x2020202020202020)
 
 struct probe {
 	uint16_t offset, width;
@@ -39,16 +37,13 @@ size_t pinned_width(size_t len)
 
 static inline uint64_t probe_hash(const struct probe *probe, const uint8_t *at)
 {
-	uint64_t word, salt = (uint64_t)probe->offset << 8 | probe->width;
-	/* Short keys keep their case bit unless it is a letter's: they have too few bits to spare. */
-	if (probe->width <= 2)
-		word = ascii_lower(at[0]) | (uint32_t)ascii_lower(at[probe->width - 1]) << 8;
-	else if (probe->width == 4)
-		word = load_le32(at) | FOLD_CASE;
-	else
-		word = load_le64(at) | FOLD_CASE;
+	uint64_t salt = (uint64_t)probe->offset << 8 | probe->width;
+	uint64_t word = probe->width >= 8   ? load_le64(at)
+			: probe->width == 4 ? load_le32(at)
+					    : at[0] | (uint32_t)at[probe->width - 1] << 8;
+	word = fold_case(word);
 	if (probe->width == 16)
-		salt ^= load_le64(at + 8) | FOLD_CASE;
+		salt ^= fold_case(load_le64(at + 8));
 	return hash_fold(word ^ UINT64_C(0xa0761d6478bd642f), salt ^ UINT64_C(0xe7037ed1a0b428db)) *
 	       UINT64_C(0x9e3779b97f4a7c15);
 }

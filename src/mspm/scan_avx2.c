@@ -30,9 +30,6 @@ INLINE __m256i splat(uint32_t value)
 /* Measured no slower than vpgatherdd, which many processors run far more slowly. */
 INLINE __m256i fetch_eight(const uint32_t *table, __m256i index)
 {
-#ifdef GATHER
-	return _mm256_i32gather_epi32((const int *)table, index, 4);
-#endif
 	uint32_t at[8] __attribute__((aligned(32)));
 	_mm256_store_si256((__m256i *)at, index);
 	__asm__("" : "+m"(at)); /* loads are cheaper than the extracts that the compiler would choose */

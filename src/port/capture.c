@@ -4,7 +4,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "port/capture_file.h"
+#include "port/capture_map.h"
 #include "weir/heap.h"
 #include "weir/log.h"
 #include "weir/port.h"
@@ -18,6 +18,7 @@ struct capture {
 	size_t path_count, next_path;
 	bool is_pipe, failed;
 	struct capture_file *file;
+	struct capture_map *map;
 	struct captured next;
 	bool has_next; /* it was read, but the pool was empty */
 
@@ -67,7 +68,8 @@ static unsigned receive(struct port *port, unsigned queue, struct rte_mbuf **fra
 	while (count < most && (capture->has_next || read_next(capture))) {
 		const struct captured *next = &capture->next;
 		struct span bytes = { next->bytes.data, min_u64(next->bytes.len, FRAME_BYTES_MOST) };
-		struct rte_mbuf *frame = frame_create(capture->pool, bytes);
+		struct rte_mbuf *frame =
+			next->lasts ? frame_borrow(capture->pool, bytes) : frame_create(capture->pool, bytes);
 		capture->has_next = !frame;
 		if (!frame)
 			break;
@@ -135,6 +137,7 @@ static bool close_port(struct port *port)
 	if (capture->out)
 		end_output(capture);
 	capture_file_close(capture->file);
+	capture_map_close(capture->map);
 	for (size_t i = 0; i < capture->path_count; i++)
 		free(capture->paths[i]);
 	free(capture->paths);
@@ -210,5 +213,8 @@ struct port *capture_open(const char *path, const char *out_path, struct rte_mem
 		close_port(&capture->port);
 		return NULL;
 	}
+	/* A map forgets changes to pages far behind, and a written capture must not. */
+	if (capture->path_count == 1 && !out_path)
+		capture->map = capture_file_map(capture->file);
 	return &capture->port;
 }

@@ -6,6 +6,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "port/capture_map.h"
 #include "port/pcapng.h"
 #include "weir/heap.h"
 #include "weir/log.h"
@@ -16,8 +17,9 @@ enum { READ_BUFFER_BYTES = 64 * KIB, MICROSECONDS = 1000000 };
 struct capture_file {
 	const char *path;
 	pcap_t *pcap;
-	struct pcapng *pcapng; /* NULL for a classic file */
-	int format;	       /* of a classic file */
+	struct pcapng *pcapng;	 /* NULL for a classic file */
+	struct capture_map *map; /* while it is being read from */
+	int format;		 /* of a classic file */
 	uint64_t frames, foreign_frames;
 	char buffer[READ_BUFFER_BYTES];
 };
@@ -63,8 +65,22 @@ struct capture_file *capture_file_open(const char *path, struct error *error)
 	return file;
 }
 
+struct capture_map *capture_file_map(struct capture_file *file)
+{
+	if (!file->pcapng)
+		file->map = capture_map_open(pcap_file(file->pcap), (uint32_t)pcap_snapshot(file->pcap));
+	return file->map;
+}
+
 bool capture_file_read(struct capture_file *file, struct captured *frame)
 {
+	if (file->map && capture_map_read(file->map, frame)) {
+		file->frames++;
+		frame->format = (uint8_t)file->format;
+		return true;
+	}
+	file->map = NULL;
+
 	struct pcap_pkthdr *header;
 	const uint8_t *bytes;
 	int result;

@@ -9,12 +9,16 @@ struct captured {
 	uint64_t time_us;
 	uint32_t wire_len;
 	uint8_t format; /* index into link_formats */
+	bool lasts;	/* the bytes lie in a capture_map */
 };
 
 struct capture_file;
 
 /* "-" is standard input. Borrows `path`. */
 struct capture_file *capture_file_open(const char *path, struct error *error);
+/* Has records read in place if the file allows it. The caller closes the map, once no frame points into it.
+ */
+struct capture_map *capture_file_map(struct capture_file *file);
 /* False at the end, or where the file is cut off or damaged, which it reports. */
 bool capture_file_read(struct capture_file *file, struct captured *frame);
 void capture_file_close(struct capture_file *file);

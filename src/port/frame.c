@@ -50,20 +50,39 @@ struct rte_mempool *frame_pool_create(unsigned frames, struct error *error)
 	return NULL;
 }
 
-/* Moves as much as fits from the front of `bytes` into a new segment. */
-static struct rte_mbuf *segment_create(struct rte_mempool *pool, struct span *bytes)
+static struct rte_mbuf *segment_allocate(struct rte_mempool *pool, size_t len)
 {
 	struct rte_mbuf *segment = rte_mbuf_raw_alloc(pool);
 	if (UNLIKELY(!segment))
 		return NULL;
 	FRAME_ARRIVES(segment);
 	rte_pktmbuf_reset(segment);
-	size_t len = min_u64(bytes->len, SEGMENT_BYTES);
 	segment->data_len = (uint16_t)len;
 	segment->pkt_len = (uint32_t)len;
-	rte_memcpy(rte_pktmbuf_mtod(segment, void *), bytes->data, len);
-	span_take(bytes, len);
 	return segment;
+}
+
+/* Moves as much as fits from the front of `bytes` into a new segment. */
+static struct rte_mbuf *segment_create(struct rte_mempool *pool, struct span *bytes)
+{
+	size_t len = min_u64(bytes->len, SEGMENT_BYTES);
+	struct rte_mbuf *segment = segment_allocate(pool, len);
+	if (UNLIKELY(!segment))
+		return NULL;
+	segment->buf_addr = (char *)(segment + 1) + NOTES_BYTES; /* it may have borrowed before */
+	rte_memcpy(rte_pktmbuf_mtod(segment, void *), span_take(bytes, len), len);
+	return segment;
+}
+
+struct rte_mbuf *frame_borrow(struct rte_mempool *pool, struct span bytes)
+{
+	struct rte_mbuf *frame = segment_allocate(pool, bytes.len);
+	if (UNLIKELY(!frame))
+		return NULL;
+	frame->buf_addr = (void *)bytes.data;
+	frame->data_off = 0;
+	memset(frame_notes(frame), 0, offsetof(struct frame_notes, decoded));
+	return frame;
 }
 
 struct rte_mbuf *frame_create(struct rte_mempool *pool, struct span bytes)

@@ -18,6 +18,7 @@
 #include "weir/heap.h"
 
 enum {
+	CACHE_LINE = 64,
 	TINY_BYTES = 192,
 	COALESCED_MOST = 2048, /* blocks for tiny pieces double up to this size */
 	COPY_MOST = 64 * 1024,
@@ -123,6 +124,11 @@ static void remove_piece(struct store *store, struct piece *piece)
 
 static void remove_first(struct store *store, struct window *window)
 {
+	/* The frames of a long window have left the cache by the time they are released. */
+	const struct piece *soon = window->last->next->next->next;
+	__builtin_prefetch(soon->next);
+	__builtin_prefetch(soon->frame, 1);
+	__builtin_prefetch((const void *)((uintptr_t)soon->frame + CACHE_LINE), 1);
 	window->start += window->last->next->len;
 	remove_piece(store, window->last->next);
 }

@@ -17,6 +17,7 @@ static const struct example {
 	{ TCP("content:\"a long literal, cut anywhere\";"), { "is a long literal, cut anywhere?" }, 1 },
 	{ TCP("content:\"first\"; content:\"second\"; distance:0;"), { "first", "reply", "second" }, 1 },
 	{ TCP("content:\"first\"; content:\"second\"; distance:0;"), { "second first" }, 0 },
+	{ TCP("content:\"first\"; pcre:\"/oa/R\";"), { "oa first and", "reply", "then oa." }, 1 },
 	{ TCP("content:\"once\";"), { "once and more", "reply", "nothing new" }, 1 },
 	{ TCP("content:\"again\";"), { "again", "reply", "again" }, 2 },
 	{ TCP("content:\"start of turn\"; depth:13;"), { "hello", "reply", "start of turn" }, 1 },

@@ -1,0 +1,100 @@
+#include "port/capture_map.h"
+
+#include <signal.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "weir/heap.h"
+#include "weir/settings.h"
+
+#define MAGIC_MICROSECONDS 0xa1b2c3d4U
+#define VERSION_2_4 0x00040002U
+
+enum { MICROSECONDS = 1000000, CACHE_LINE = 64, PREFETCH_BYTES = 4 * KIB };
+/* Pages are mapped a stretch at a time, and given back some way behind, so resident memory stays flat. */
+enum { STRETCH = 2 * MIB, KEPT_BEHIND = 8 * MIB, SWEEP_EVERY = 16 * MIB };
+
+struct record {
+	uint32_t seconds, microseconds, len, wire_len;
+};
+
+struct capture_map {
+	FILE *stream;
+	uint8_t *bytes;
+	size_t size, next, mapped, prefetched;
+	uint32_t longest;
+};
+
+static void on_shrunk(int signal)
+{
+	static const char text[] = "weir: the capture shrank, or its disk failed, while it was being read\n";
+	(void)!write(STDERR_FILENO, text, sizeof text - 1);
+	_exit(EXIT_FAILURE);
+}
+
+struct capture_map *capture_map_open(FILE *stream, uint32_t snap_len)
+{
+	struct stat status;
+	uint32_t header[2];
+	int file = fileno(stream);
+	if (fstat(file, &status) || !S_ISREG(status.st_mode) ||
+	    pread(file, header, sizeof header, 0) != sizeof header || header[0] != MAGIC_MICROSECONDS ||
+	    header[1] != VERSION_2_4)
+		return NULL;
+	/* Writable, since a verdict may mend a header. */
+	void *bytes =
+		mmap(NULL, status.st_size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_NORESERVE, file, 0);
+	if (bytes == MAP_FAILED)
+		return NULL;
+	signal(SIGBUS, on_shrunk);
+	return heap_copy(&(struct capture_map){ stream, bytes, status.st_size, ftello(stream),
+						.longest = min_u64(snap_len, UINT16_MAX) },
+			 sizeof(struct capture_map));
+}
+
+/* A page that a window still points into comes back by itself, so now and then all of the past is swept. */
+static void map_stretch(struct capture_map *map)
+{
+	madvise(map->bytes + map->mapped, min_u64(STRETCH, map->size - map->mapped), MADV_POPULATE_READ);
+	map->mapped += STRETCH;
+	if (map->mapped <= KEPT_BEHIND)
+		return;
+	size_t end = map->mapped - KEPT_BEHIND, start = end % SWEEP_EVERY ? end - STRETCH : 0;
+	madvise(map->bytes + start, end - start, MADV_DONTNEED);
+}
+
+bool capture_map_read(struct capture_map *map, struct captured *frame)
+{
+	size_t ahead = min_u64(map->next + PREFETCH_BYTES, map->size);
+	if (UNLIKELY(ahead > map->mapped))
+		map_stretch(map);
+	for (; map->prefetched < ahead; map->prefetched += CACHE_LINE)
+		__builtin_prefetch(map->bytes + map->prefetched, 0, 2);
+
+	struct span rest = { map->bytes + map->next, map->size - map->next };
+	const uint8_t *header = span_take(&rest, sizeof(struct record));
+	struct record record = { .len = UINT32_MAX };
+	if (LIKELY(header))
+		memcpy(&record, header, sizeof record);
+	if (UNLIKELY(record.len > min_u64(rest.len, map->longest))) {
+		fseeko(map->stream, (off_t)map->next, SEEK_SET);
+		return false;
+	}
+	map->next += sizeof record + record.len;
+	*frame = (struct captured){
+		.bytes = { rest.data, record.len },
+		.time_us = (uint64_t)record.seconds * MICROSECONDS + record.microseconds,
+		.wire_len = record.wire_len,
+		.lasts = true,
+	};
+	return true;
+}
+
+void capture_map_close(struct capture_map *map)
+{
+	if (map)
+		munmap(map->bytes, map->size);
+	free(map);
+}
