@@ -32,6 +32,25 @@ static bool icmpv6_view(const struct packet *packet, struct span *bytes)
 	return (*bytes = header_transport(packet, IPPROTO_ICMPV6)).len;
 }
 
+static bool address_view(const struct packet *packet, unsigned place, struct span *bytes)
+{
+	enum { IPV4_AT = 12, IPV4_LEN = 4, IPV6_AT = 8, IPV6_LEN = 16 };
+	size_t at = packet->ip_version == 4 ? IPV4_AT : IPV6_AT,
+	       len = packet->ip_version == 4 ? IPV4_LEN : IPV6_LEN;
+	*bytes = (struct span){ packet->data + packet->l3 + at + place * len, len };
+	return packet->ip_version;
+}
+
+static bool source_view(const struct packet *packet, struct span *bytes)
+{
+	return address_view(packet, 0, bytes);
+}
+
+static bool destination_view(const struct packet *packet, struct span *bytes)
+{
+	return address_view(packet, 1, bytes);
+}
+
 static bool header_parse(struct builder *builder, char *value)
 {
 	const char *name = builder->keyword->names;
@@ -67,6 +86,8 @@ const struct keyword buffer_keywords[] = {
 	{ "pkt_data", IN_ALL, TAKES_NOTHING, payload_parse, "the payload, or the TCP stream" },
 	{ "raw_data", IN_SNORT3, TAKES_NOTHING, wire_parse,
 	  "the same, also beside HTTP buffers, where Snort 3's `pkt_data` is the body" },
+	HEADER("ip.src", source_view, "the source address, as 4 or 16 bytes"),
+	HEADER("ip.dst", destination_view, "the destination address"),
 	HEADER("ipv4.hdr", ipv4_view, "the IPv4 header, with its options"),
 	HEADER("ipv6.hdr", ipv6_view, "the IPv6 header, with its extensions"),
 	HEADER("tcp.hdr", tcp_view, "the TCP header, with its options"),

@@ -123,6 +123,18 @@ static bool sameip_parse(struct builder *builder, char *value)
 	return packet_check(builder, sameip_test, NULL);
 }
 
+static bool version_parse(struct builder *builder, char *value)
+{
+	struct rule *rule = builder->rule;
+	uint8_t version = syntax_is(value, "ipv4 ip4") ? 4 : 6;
+	if (!syntax_is(value, "ipv4 ip4 ipv6 ip6"))
+		return REFUSE(builder, "it must be ipv4 or ipv6");
+	if (rule->ip_version && rule->ip_version != version)
+		return REFUSE(builder, "the rule is already for the other version");
+	rule->ip_version = version;
+	return true;
+}
+
 /* RFC 5531, sections 9 and 11. */
 static bool rpc_test(const void *data, const struct match *match)
 {
@@ -211,6 +223,7 @@ const struct keyword header_keywords[] = {
 	{ "ipopts", IN_ALL, TAKES_VALUE, ipopts_parse, "an IPv4 option is present" },
 	{ "sameip", IN_SURICATA | IN_SNORT2, TAKES_NOTHING, sameip_parse,
 	  "source and destination are one address" },
+	{ "l3_proto", IN_SURICATA, TAKES_VALUE, version_parse, "the IP version" },
 	{ "rpc", IN_ALL, TAKES_VALUE, rpc_parse, "a Sun RPC call's program, version and procedure" },
 	CHECKSUM("ipv4-csum", 4, 0),
 	CHECKSUM("tcpv4-csum", 4, IPPROTO_TCP),

@@ -11,6 +11,11 @@ static const struct keyword left_out[] = {
 	{ "asn1", IN_ALL, .help = "weir has no general ASN.1 checker" },
 	{ "cvs", IN_ALL, .help = "weir has no CVS checker" },
 	{ "ftpbounce", IN_ALL, .help = "weir has no FTP bounce checker" },
+	{ "filemd5 filesha1 filesha256 dataset datarep iprep geoip", IN_SURICATA,
+	  .help = "weir reads no lists from outside the rules" },
+	{ "decode-event stream-event engine-event", IN_SURICATA,
+	  .help = "weir counts malformed packets, and raises no alerts for them" },
+	{ "flowvar pktvar", IN_SURICATA, .help = "weir keeps no captured text" },
 	{ 0 },
 };
 

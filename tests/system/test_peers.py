@@ -1,6 +1,7 @@
 """Behaviour that no manual states, with the answers that Suricata 7 and Snort 3 give for the same traffic."""
 
 import struct
+from socket import inet_aton
 
 import pytest
 
@@ -119,6 +120,23 @@ def test_a_negated_dsize_needs_a_payload(weir):
 
 def test_an_unanswered_datagram_can_fail_recognition(weir):
     assert weir(rules("alert udp app-layer-protocol:failed;"), [ethernet(udp(b"?" * 40, dport=7))]).sids == [1]
+
+
+@pytest.mark.parametrize(
+    ("options", "count"),
+    [
+        ("l3_proto:ipv4; flags:S;", 1),
+        ("l3_proto:ipv6; flags:S;", 0),
+        (f'ip.src; content:"|{inet_aton(CLIENT).hex()}|"; flags:S;', 1),
+        (f'ip.dst; content:"|{inet_aton(CLIENT).hex()}|"; flags:S;', 0),
+        ("flags:S; noalert; alert;", 1),
+        ('filename:"a.exe"; filestore;', 1),
+        ('filename:"b.exe"; filestore;', 0),
+        ("flow:to_server; filestore;", 0),
+    ],
+)
+def test_rarer_keywords(weir, options, count):
+    assert weir(rules(f"alert ip {options}"), visit()).sids == [1] * count
 
 
 def test_ssh_software_ends_before_the_comments(weir):
