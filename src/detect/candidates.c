@@ -24,7 +24,7 @@ bool rule_ends_fit(const struct detector *detector, const struct rule *rule, boo
 static bool is_first_turn(const struct detector *detector)
 {
 	const struct flow *flow = detector->match.flow;
-	return flow->ip_proto == IPPROTO_TCP && !flow->turn_len[!detector->match.direction];
+	return flow && flow->ip_proto == IPPROTO_TCP && !flow->turn_len[!detector->match.direction];
 }
 
 static bool is_established(const struct detector *detector, const struct rule *rule)

@@ -225,7 +225,8 @@ static void inspect(struct engine *engine, struct packet *packet, bool tracked, 
 	if (!flow && quotes_blocked_flow(engine, packet)) {
 		packet->drop = DROP_blocked_flow;
 		return;
-	} else if (!flow) {
+	}
+	if (!flow) {
 		inspect_alone(detector, packet);
 		if (tracked)
 			detector_give_up(detector, COUNTER_uninspected_no_flow);
