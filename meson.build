@@ -14,8 +14,9 @@ endif
 
 includes = include_directories('include', 'src')
 dpdk = dependency('libdpdk', include_type: 'system')
-libraries = [dependency('threads'), cc.find_library('m')]
-foreach name : ['libhs', 'libpcap', 'libpcre2-8', 'libisal', 'libcrypto', 'libnghttp2', 'yaml-0.1', 'jansson']
+libraries = [dependency('threads'), cc.find_library('m'), cc.find_library('resolv')]
+foreach name : ['libhs', 'libpcap', 'libpcre2-8', 'libisal', 'libcrypto', 'libnghttp2', 'yaml-0.1', 'jansson',
+  'libfixbuf']
   libraries += dependency(name, include_type: 'system')
 endforeach
 

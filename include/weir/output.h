@@ -8,6 +8,7 @@ struct output;
 struct output_config {
 	const struct settings *settings;
 	unsigned workers;
+	bool is_inline;
 	bool lossless; /* a worker waits at a full queue; otherwise the event is lost, and counted */
 	const char *const *port_names; /* by a packet's `port`; NULL for a capture */
 };
@@ -18,6 +19,8 @@ struct output *output_create(const struct output_config *config, struct error *e
 struct event_sink *output_sink(struct output *output, unsigned worker, struct counters *counters);
 /* Has the logs opened afresh, after rotation. */
 void output_reopen(struct output *output);
+/* Logs a `stats` event. It replaces one that has not been written yet. */
+void output_stats(struct output *output, const struct counters *total);
 /* Writes what is queued and ends the thread. Call it once the workers have stopped. */
 void output_finish(struct output *output);
 const struct counters *output_counters(const struct output *output);

@@ -120,6 +120,9 @@ struct protocol {
 	/* Optional: takes the last protocol's `legacy`. If `state` is NULL there was no room, so it only
 	 * frees it. */
 	void (*inherit)(struct parse *parse, void *legacy);
+	/* Optional: the message that this direction is in the middle of, or NULL. Alerts show its fields. */
+	struct message *(*open_message)(const struct parse *parse);
+	bool recalls_request; /* a response's `get` gives its request's fields too, unannounced */
 };
 
 /* What parsers call. detect/ implements it; the parsers' own tests put a recorder in its place. */
@@ -137,6 +140,10 @@ void message_stream_end(struct parse *parse, struct message *message, unsigned f
 /* Completes open streams, decides waiting rules and frees the engine's state. Once for each message_begin().
  */
 void message_end(struct parse *parse, struct message *message);
+enum message_log { MESSAGE_LOG_HTTP, MESSAGE_LOG_DNS, MESSAGE_LOG_TLS };
+
+/* Gives the message an event of its own, at any time that its `get` can answer. Only DNS has `wire`. */
+void message_log(struct parse *parse, struct message *message, enum message_log log, struct span wire);
 /* Whether any rule reads one of these fields. A parser may skip the work of producing those that none does.
  */
 bool parse_wants(const struct parse *parse, uint64_t fields);

@@ -205,6 +205,7 @@ static bool run_logged(struct run *run, struct summary *summary, struct error *e
 	struct output *output =
 		output_create(&(struct output_config){ .settings = settings_of(run),
 						       .workers = team_size(settings_of(run)),
+						       .is_inline = options->is_inline,
 						       .lossless = run->team.ports[0]->is_capture,
 						       .port_names = options->ports },
 			      error);
@@ -212,8 +213,12 @@ static bool run_logged(struct run *run, struct summary *summary, struct error *e
 		return false;
 	run->team.output = output;
 	bool good = run_team(run, summary, error);
+	if (settings_of(run)->output_stats_interval)
+		output_stats(output, &summary->total);
 	output_finish(output);
 	uint64_t lines_lost = counter_read(output_counters(output), COUNTER_output_lines_lost);
+	counter_add(&summary->total, COUNTER_output_ipfix_lost,
+		    counter_read(output_counters(output), COUNTER_output_ipfix_lost));
 	output_destroy(output);
 	counter_add(&summary->total, COUNTER_output_lines_lost, lines_lost);
 

@@ -4,28 +4,37 @@
 enum { MICROSECONDS = 1000000 };
 
 /* The message will be gone when the alert is logged, so what it shows is copied now. */
-static void copy_values(struct detector *detector, struct alert *alert)
+static void copy_values(struct detector *detector, struct alert *alert, struct message *message)
 {
-	struct message *message = detector->message;
-	const struct protocol *protocol = protocols[message->service];
 	size_t scratch_used = detector->scratch_used;
-	for (unsigned field = 0; field < protocol->field_count && alert->value_count < EVENT_VALUES_MOST;
+	alert->message = message;
+	for (unsigned field = 0;
+	     field < protocols[message->service]->field_count && alert->value_count < EVENT_VALUES_MOST;
 	     field++) {
-		const struct field *row = &protocol->fields[field];
-		struct span bytes;
-		if (!row->event_key || !(message->ready & BIT(field)) ||
-		    !message->get(&detector->parse, message, &(struct field_request){ field }, &bytes))
+		struct event_value *value = &alert->values[alert->value_count];
+		if (alert->fields_copied & BIT(field) || !journal_value(detector, message, field, value) ||
+		    value->bytes.len > ALERT_BYTES - detector->alert_bytes_used)
 			continue;
-		bytes.len = min_u64(bytes.len, EVENT_VALUE_BYTES_MOST);
-		if (!bytes.len || bytes.len > ALERT_BYTES - detector->alert_bytes_used)
-			continue;
-		bytes.data =
-			memcpy(detector->alert_bytes + detector->alert_bytes_used, bytes.data, bytes.len);
-		detector->alert_bytes_used += bytes.len;
-		alert->values[alert->value_count++] =
-			(struct event_value){ row->event_key, bytes, row->kind == FIELD_NUMBER };
+		value->bytes.data = memcpy(detector->alert_bytes + detector->alert_bytes_used,
+					   value->bytes.data, value->bytes.len);
+		detector->alert_bytes_used += value->bytes.len;
+		alert->fields_copied |= BIT(field);
+		alert->value_count++;
 	}
 	detector->scratch_used = scratch_used;
+}
+
+void alerts_describe(struct detector *detector, struct message *message, bool is_ending)
+{
+	for (unsigned i = 0; i < detector->alert_count; i++) {
+		struct alert *alert = detector->alert_order[i];
+		bool is_its_own =
+			alert->message ? alert->message == message : alert->direction == message->direction;
+		if (alert->is_described || !is_its_own)
+			continue;
+		copy_values(detector, alert, message);
+		alert->is_described = is_ending;
+	}
 }
 
 /* When the queue is full, the rule latest in the order gives way, so that alerts cannot crowd out a drop. */
@@ -60,8 +69,11 @@ void alerts_add(struct detector *detector, const struct rule *rule, bool holds_f
 	alert->is_judged = false;
 	alert->ruling = 0;
 	alert->value_count = 0;
+	alert->is_described = false;
+	alert->message = NULL;
+	alert->fields_copied = 0;
 	if (detector->message)
-		copy_values(detector, alert);
+		copy_values(detector, alert, detector->message);
 }
 
 static void emit(struct detector *detector, enum event_type type, const struct alert *alert, bool blocks)
@@ -162,6 +174,8 @@ void alert_block(struct detector *detector, const struct alert *alert, enum acti
 		flow_condemn(detector, alert, FLOW_BLOCKED);
 	if (!packet)
 		return;
+	if (packet->drop != DROP_rule)
+		detector->blocker = alert->rule;
 	if (packet->drop != DROP_policy)
 		packet->drop = DROP_rule;
 	if (action == ACTION_REJECT && alert->rule->flags & RULE_REJECT_RECEIVER)

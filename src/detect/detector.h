@@ -60,6 +60,7 @@ struct detect_flow {
 	uint64_t tag_until_us;
 	uint32_t tag_rule, tag_packets;
 	uint8_t unacknowledged[2]; /* flow flags that hold once the other side answers this one's bytes */
+	struct half_event *half_event;
 };
 
 struct body {
@@ -97,6 +98,9 @@ struct alert {
 	enum direction direction;
 	bool holds_for_flow, is_judged;
 	uint8_t ruling;
+	bool is_described;	       /* for good: its message has ended */
+	const struct message *message; /* that `values` come from; only compared */
+	uint64_t fields_copied;
 	unsigned value_count;
 	struct event_value values[EVENT_VALUES_MOST];
 };
@@ -164,6 +168,7 @@ struct detector {
 
 	struct alert *alerts, *alert_order[ALERTS_MOST];
 	unsigned alert_count;
+	const struct rule *blocker; /* the first that dropped the packet */
 	uint8_t *alert_bytes;
 	size_t alert_bytes_used;
 };
@@ -279,6 +284,8 @@ void service_finish(struct detector *detector);
 /* alerts.c */
 
 void alerts_add(struct detector *detector, const struct rule *rule, bool holds_for_flow);
+/* Adds the message's fields to the queued alerts that it set off, or that raw bytes of its direction did. */
+void alerts_describe(struct detector *detector, struct message *message, bool is_ending);
 /* Counts the match against its thresholds and applies its action, unless an earlier pass rule holds. */
 unsigned alert_judge(struct detector *detector, const struct alert *alert, bool is_passed);
 void alert_block(struct detector *detector, const struct alert *alert, enum action action);
@@ -286,6 +293,16 @@ void alert_raise(struct detector *detector, const struct alert *alert);
 /* Logs the queued matches and applies their actions. */
 void alerts_settle(struct detector *detector);
 void alerts_log_tagged(struct detector *detector);
+
+/* journal.c */
+
+/* A field's value, if events show it. It lasts as what a message's `get` gives does. */
+bool journal_value(struct detector *detector, struct message *message, unsigned field,
+		   struct event_value *value);
+void journal_drop(struct detector *detector, const struct packet *packet, const struct flow *flow);
+/* Logs what the current flow has kept back. */
+void journal_flush(struct detector *detector);
+void journal_flow(struct detector *detector, const struct flow *flow);
 
 /* nodes.c */
 

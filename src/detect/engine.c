@@ -62,6 +62,7 @@ static void wind_up(struct detector *detector)
 		raw_turn_end(detector);
 	}
 	service_finish(detector);
+	journal_flush(detector);
 	if (detector->alert_count)
 		alerts_settle(detector);
 	for (unsigned direction = 0; direction < 2 && flow->detect; direction++)
@@ -78,6 +79,18 @@ static bool is_one_way(const struct flow *flow)
 	return flow->last_speaker && !(flow->packets[TO_SERVER] && flow->packets[TO_CLIENT]);
 }
 
+static void inspect_remainder(struct detector *detector, struct flow *flow)
+{
+	begin(detector, NULL, flow, flow->last_us);
+	detector->match.direction = TO_SERVER;
+	if (flow->ip_proto == IPPROTO_TCP)
+		service_flush(detector);
+	for (unsigned direction = 0; direction < 2 && flow->ip_proto == IPPROTO_TCP; direction++)
+		if (flow->stream.side[direction].window.end)
+			raw_service(detector, direction);
+	wind_up(detector);
+}
+
 static void on_flow_end(void *user, struct flow *flow)
 {
 	struct detector *detector = user;
@@ -88,18 +101,10 @@ static void on_flow_end(void *user, struct flow *flow)
 	}
 	if (is_one_way(flow))
 		COUNT(detector->counters, flow_one_way);
-	if (flow->flags & FLOW_WOUND_UP) {
-		stream_discard(&detector->streams, &flow->stream);
-		return;
-	}
-	begin(detector, NULL, flow, flow->last_us);
-	detector->match.direction = TO_SERVER;
-	if (flow->ip_proto == IPPROTO_TCP)
-		service_flush(detector);
-	for (unsigned direction = 0; direction < 2 && flow->ip_proto == IPPROTO_TCP; direction++)
-		if (flow->stream.side[direction].window.end)
-			raw_service(detector, direction);
-	wind_up(detector);
+	if (!(flow->flags & FLOW_WOUND_UP))
+		inspect_remainder(detector, flow);
+	if (detector->events->wants_flows)
+		journal_flow(detector, flow);
 	stream_discard(&detector->streams, &flow->stream);
 }
 
@@ -150,6 +155,8 @@ static void conclude(struct detector *detector)
 				flow->flags |= FLOW_BLOCKED;
 		}
 	}
+	if (UNLIKELY(packet->drop))
+		journal_drop(detector, packet, flow);
 	if (flow && UNLIKELY(flow->flags & (FLOW_BLOCKED | FLOW_PASSED))) {
 		detector->marks = flow->detect ? flow->detect->marks : NULL;
 		retire(detector);
@@ -190,6 +197,7 @@ static void follow_verdict(struct detector *detector, struct packet *packet, str
 {
 	if (flow->flags & FLOW_BLOCKED) {
 		packet->drop = DROP_blocked_flow;
+		journal_drop(detector, packet, flow);
 	} else if (flow->ip_proto == IPPROTO_TCP &&
 		   (packet->flags & (PACKET_TRANSPORT | PACKET_BAD_CHECKSUM)) == PACKET_TRANSPORT) {
 		/* The stream must still see the close, or the next connection on these ports would pass too.
@@ -332,7 +340,11 @@ void engine_tick(struct engine *engine, uint64_t now_us)
 
 void engine_flush(struct engine *engine)
 {
+	struct event_sink *events = engine->detector.events;
+	bool may_wait = events->may_wait;
+	events->may_wait = true;
 	flow_table_flush(engine->flows);
+	events->may_wait = may_wait;
 }
 
 static void allocate_scratch(struct detector *detector)

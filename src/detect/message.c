@@ -409,11 +409,9 @@ void message_stream_end(struct parse *parse, struct message *message, unsigned f
 	leave(detector);
 }
 
-void message_end(struct parse *parse, struct message *message)
+static void finish_watches(struct parse *parse, struct message *message)
 {
 	struct message_state *state = message->state;
-	if (!state)
-		return;
 	struct detector *detector = enter(parse, message);
 	for (unsigned i = 0; i < MESSAGE_STREAMS; i++)
 		state->bodies[i].complete = true;
@@ -424,4 +422,12 @@ void message_end(struct parse *parse, struct message *message)
 	arena_free(detector->arena, state);
 	message->state = NULL;
 	leave(detector);
+}
+
+void message_end(struct parse *parse, struct message *message)
+{
+	if (message->state)
+		finish_watches(parse, message);
+	if (UNLIKELY(detector_of(parse)->alert_count))
+		alerts_describe(detector_of(parse), message, true);
 }

@@ -73,6 +73,19 @@ void service_finish(struct detector *detector)
 	flow->parser = NULL;
 }
 
+/* Alerts on raw bytes, or on a head that came in pieces, show the message that the parser is in. */
+static void describe_alerts(struct detector *detector)
+{
+	const struct flow *flow = detector->match.flow;
+	if (!has_parser(flow) || !protocols[flow->service]->open_message)
+		return;
+	enum direction direction = detector->match.direction;
+	struct message *message = protocols[flow->service]->open_message(parse_for(detector, direction));
+	if (message)
+		alerts_describe(detector, message, false);
+	profile_enter(detector->profile, STAGE_filter);
+}
+
 static void service_succeed(struct detector *detector, unsigned service, void *legacy)
 {
 	enum direction direction = detector->match.direction;
@@ -371,6 +384,8 @@ void service_segment(struct detector *detector)
 		catch_up(detector, turn_round(detector));
 	if (!detector->payload_judged && !(detector->match.flow->flags & FLOW_PASSED))
 		raw_packet(detector, !detector->packet_stray);
+	if (UNLIKELY(detector->alert_count))
+		describe_alerts(detector);
 }
 
 void service_flush(struct detector *detector)

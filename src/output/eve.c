@@ -1,21 +1,16 @@
 /* Suricata's EVE: one JSON object a line. */
-#include <stdlib.h>
+#include <endian.h>
 
 #include "output/format.h"
 #include "output/json.h"
 #include "weir/link.h"
 
+enum { MICROSECONDS = 1000000 };
+
 static void put_time(struct text *text, const char *key, uint64_t time_us)
 {
 	json_open(text, key, '"');
 	text_time(text, time_us, "%Y-%m-%dT%H:%M:%S.", "%z");
-	json_close(text, '"');
-}
-
-static void put_address(struct text *text, const char *key, address_t address, unsigned ip_version)
-{
-	json_open(text, key, '"');
-	text_address(text, address, ip_version);
 	json_close(text, '"');
 }
 
@@ -37,8 +32,8 @@ static void put_vlans(struct text *text, const struct record *record)
 
 static void put_endpoints(struct text *text, const struct record *record, const struct settings *settings)
 {
-	put_address(text, "src_ip", record->source, record->ip_version);
-	put_address(text, "dest_ip", record->destination, record->ip_version);
+	json_put_address(text, "src_ip", record->source, record->ip_version);
+	json_put_address(text, "dest_ip", record->destination, record->ip_version);
 	if (record->has_ports) {
 		json_put_number(text, "src_port", record->source_port);
 		json_put_number(text, "dest_port", record->destination_port);
@@ -84,7 +79,7 @@ static void put_metadata(struct text *text, const struct rule *rule)
 static void put_party(struct text *text, const char *key, const struct record *record, bool is_source)
 {
 	json_open(text, key, '{');
-	put_address(text, "ip", is_source ? record->source : record->destination, record->ip_version);
+	json_put_address(text, "ip", is_source ? record->source : record->destination, record->ip_version);
 	if (record->has_ports)
 		json_put_number(text, "port", is_source ? record->source_port : record->destination_port);
 	json_close(text, '}');
@@ -96,7 +91,7 @@ static void put_alert(struct text *text, const struct record *record, const stru
 	json_open(text, "alert", '{');
 	json_put_string(text, "action", record->verdict == EVENT_BLOCKED ? "blocked" : "allowed");
 	if (record->verdict == EVENT_WOULD_BLOCK)
-		json_put_true(text, "would_block");
+		json_put_bool(text, "would_block", true);
 	json_put_number(text, "gid", rule->gid);
 	json_put_number(text, "signature_id", rule->sid);
 	json_put_number(text, "rev", rule->rev);
@@ -115,64 +110,54 @@ static void put_alert(struct text *text, const struct record *record, const stru
 	json_close(text, '}');
 }
 
-static int compare_keys(const void *a, const void *b)
+static void put_drop(struct text *text, const struct record *record)
 {
-	return strcmp(((const struct event_value *)a)->key, ((const struct event_value *)b)->key);
+	static const char *const reasons[DROP_REASONS][2] = {
+#define DROP(id, help) [DROP_##id] = { #id, help },
+#include "base/drops.def"
+#undef DROP
+	};
+	json_open(text, "drop", '{');
+	json_put_string(text, "reason", reasons[record->drop][0]);
+	json_put_string(text, "explanation", reasons[record->drop][1]);
+	json_put_number(text, "len", record->packet_len);
+	if (record->unlogged)
+		json_put_number(text, "unlogged", record->unlogged);
+	json_close(text, '}');
 }
 
-static void close_objects(struct text *text, const char *path)
-{
-	for (; (path = strchr(path, '.')); path++)
-		json_close(text, '}');
-}
-
-/* Leaves the objects of the dotted path `from`, enters those of `to`, and returns its last name. */
-static const char *change_object(struct text *text, const char *from, const char *to)
-{
-	size_t shared = 0;
-	for (size_t i = 0; from[i] && from[i] == to[i]; i++)
-		if (from[i] == '.')
-			shared = i + 1;
-	close_objects(text, from + shared);
-	to += shared;
-	for (const char *dot; (dot = strchr(to, '.')); to = dot + 1) {
-		json_key(text, (struct span){ (const uint8_t *)to, (size_t)(dot - to) });
-		json_open(text, NULL, '{');
-	}
-	return to;
-}
-
-/* The protocol's fields. Sorting brings together the keys of one object, such as "tls.ja3.hash". */
 static void put_values(struct text *text, const struct record *record)
 {
 	struct event_value values[EVENT_VALUES_MOST];
 	memcpy(values, record->values, record->value_count * sizeof *values);
-	qsort(values, record->value_count, sizeof *values, compare_keys);
-	const char *previous = "";
-	for (const struct event_value *value = values; value < values + record->value_count; value++) {
-		if (strcmp(previous, value->key) == 0)
-			continue;
-		const char *name = change_object(text, previous, value->key);
-		if (value->is_number)
-			json_put_number(text, name, load_le64(value->bytes.data));
-		else
-			json_put_bytes(text, name, value->bytes);
-		previous = value->key;
-	}
-	close_objects(text, previous);
+	values_format(text, values, record->value_count);
+}
+
+static void put_flow_end(struct text *text, const struct record *record)
+{
+	put_time(text, "end", record->time_us);
+	json_put_number(text, "age", (record->time_us - record->flow_start_us) / MICROSECONDS);
+	json_put_string(text, "state", record->flow_state);
+	json_put_bool(text, "alerted", record->flow_flags & FLOW_ALERTED);
+	if (record->flow_flags & (FLOW_BLOCKED | FLOW_PASSED))
+		json_put_string(text, "action", record->flow_flags & FLOW_BLOCKED ? "drop" : "pass");
+	if (record->verdict == EVENT_WOULD_BLOCK)
+		json_put_bool(text, "would_block", true);
 }
 
 static void put_flow(struct text *text, const struct record *record)
 {
-	if (record->service)
-		json_put_string(text, "app_proto", protocols[record->service]->name);
-	json_put_string(text, "direction", record->direction == TO_SERVER ? "to_server" : "to_client");
+	if (record->type != EVENT_FLOW)
+		json_put_string(text, "direction",
+				record->direction == TO_SERVER ? "to_server" : "to_client");
 	json_open(text, "flow", '{');
 	json_put_number(text, "pkts_toserver", record->flow_packets[TO_SERVER]);
 	json_put_number(text, "pkts_toclient", record->flow_packets[TO_CLIENT]);
 	json_put_number(text, "bytes_toserver", record->flow_bytes[TO_SERVER]);
 	json_put_number(text, "bytes_toclient", record->flow_bytes[TO_CLIENT]);
 	put_time(text, "start", record->flow_start_us);
+	if (record->type == EVENT_FLOW)
+		put_flow_end(text, record);
 	json_close(text, '}');
 }
 
@@ -184,30 +169,74 @@ static void put_packet(struct text *text, const struct record *record)
 	json_close(text, '}');
 }
 
-void eve_format(struct text *text, const struct record *record, const struct format_context *context)
+static void put_common(struct text *text, const struct record *record, const struct format_context *context)
 {
-	json_open(text, NULL, '{');
+	static const char *const types[] = {
+		[EVENT_ALERT] = "alert", [EVENT_TAGGED] = "packet", [EVENT_DROP] = "drop",
+		[EVENT_FLOW] = "flow",	 [EVENT_HTTP] = "http",	    [EVENT_DNS] = "dns",
+		[EVENT_TLS] = "tls",
+	};
 	put_time(text, "timestamp", record->time_us);
 	if (record->has_flow)
 		json_put_number(text, "flow_id", record->flow_id);
 	if (record->has_packet && context->port_names)
 		json_put_string(text, "in_iface", context->port_names[record->port]);
-	json_put_string(text, "event_type", record->type == EVENT_ALERT ? "alert" : "packet");
+	json_put_string(text, "event_type", types[record->type]);
 	if (record->node)
 		json_put_number(text, "policy_node", record->node);
 	if (record->vlan[0] || record->vlan[1])
 		put_vlans(text, record);
 	if (record->ip_version)
 		put_endpoints(text, record, context->settings);
-	if (record->type == EVENT_ALERT)
-		put_alert(text, record, context->settings);
-	put_values(text, record);
-	if (record->has_flow)
-		put_flow(text, record);
-	if (record->payload.len)
-		put_base64(text, "payload", record->payload);
-	if (record->packet.len)
-		put_packet(text, record);
+	if (record->service)
+		json_put_string(text, "app_proto", protocols[record->service]->name);
+}
+
+static void end_event(struct text *text, const struct format_context *context)
+{
 	json_put_string(text, "host", context->host);
 	text_put(text, "}\n");
+}
+
+void eve_format(struct text *text, const struct record *record, struct format_context *context)
+{
+	if (record->type == EVENT_FLOW && !context->settings->output_flow)
+		return;
+	json_open(text, NULL, '{');
+	put_common(text, record, context);
+	if (record->type == EVENT_DROP)
+		put_drop(text, record);
+	if (record->rule && record->type != EVENT_TAGGED)
+		put_alert(text, record, context->settings);
+	if (record->type == EVENT_DNS)
+		dns_format(text, record);
+	else
+		put_values(text, record);
+	if (record->has_flow && !event_is_message(record->type))
+		put_flow(text, record);
+	if (record->payload.len && record->type != EVENT_DNS)
+		put_base64(text, "payload", record->payload);
+	if (record->packet.len && (context->settings->output_packet || record->type == EVENT_TAGGED))
+		put_packet(text, record);
+	end_event(text, context);
+}
+
+void eve_format_stats(struct text *text, const struct stats *stats, const struct format_context *context)
+{
+	uint64_t numbers[COUNTERS];
+	struct event_value values[COUNTERS];
+	for (enum counter id = 0; id < COUNTERS; id++) {
+		numbers[id] = htole64(stats->counters.value[id]);
+		values[id] = (struct event_value){ counter_table[id].name,
+						   { (const uint8_t *)&numbers[id], sizeof *numbers },
+						   .is_number = true };
+	}
+	json_open(text, NULL, '{');
+	put_time(text, "timestamp", stats->time_us);
+	json_put_string(text, "event_type", "stats");
+	json_open(text, "stats", '{');
+	json_put_number(text, "uptime", stats->uptime_s);
+	values_format(text, values, COUNTERS);
+	json_close(text, '}');
+	end_event(text, context);
 }

@@ -17,7 +17,7 @@ static void put_endpoint(struct text *text, const struct record *record, address
 	text_number(text, port);
 }
 
-void fast_format(struct text *text, const struct record *record, const struct format_context *context)
+void fast_format(struct text *text, const struct record *record, struct format_context *context)
 {
 	static const char *const verdicts[] = {
 		[EVENT_ALLOWED] = "", [EVENT_BLOCKED] = "[Drop] ", [EVENT_WOULD_BLOCK] = "[wDrop] "

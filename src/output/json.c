@@ -97,8 +97,15 @@ void json_put_string(struct text *text, const char *key, const char *string)
 	json_put_bytes(text, key, span_of(string ? string : ""));
 }
 
-void json_put_true(struct text *text, const char *key)
+void json_put_bool(struct text *text, const char *key, bool value)
 {
 	begin_value(text, key);
-	text_put(text, "true");
+	text_put(text, value ? "true" : "false");
+}
+
+void json_put_address(struct text *text, const char *key, address_t address, unsigned ip_version)
+{
+	json_open(text, key, '"');
+	text_address(text, address, ip_version);
+	json_close(text, '"');
 }

@@ -15,7 +15,8 @@ void json_put_number(struct text *text, const char *key, uint64_t number);
 /* A byte that is no part of a UTF-8 character becomes the character of that number, as in Latin-1. */
 void json_put_bytes(struct text *text, const char *key, struct span bytes);
 void json_put_string(struct text *text, const char *key, const char *string);
-void json_put_true(struct text *text, const char *key);
+void json_put_bool(struct text *text, const char *key, bool value);
+void json_put_address(struct text *text, const char *key, address_t address, unsigned ip_version);
 
 static inline struct span span_of(const char *string)
 {

@@ -1,2 +1,2 @@
-core_sources += files('community_id.c', 'eve.c', 'fast.c', 'json.c', 'log.c', 'log_file.c', 'output.c', 'queue.c',
-  'record.c', 'text.c')
+core_sources += files('community_id.c', 'dns.c', 'eve.c', 'event.c', 'fast.c', 'ipfix.c', 'json.c', 'log.c', 'outlet.c',
+  'output.c', 'pcapng.c', 'queue.c', 'record.c', 'socket.c', 'text.c', 'values.c')

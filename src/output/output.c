@@ -4,13 +4,16 @@
 #include <pthread.h>
 #include <stdatomic.h>
 #include <stdlib.h>
+#include <sys/time.h>
 #include <unistd.h>
 
-#include "output/log_file.h"
+#include "output/format.h"
+#include "output/ipfix.h"
 #include "output/queue.h"
 #include "weir/heap.h"
 
-enum { THREAD_NAP_US = 10000, WORKER_NAP_US = 500, FLUSH_BYTES = 64 * KIB, FILES_MOST = 2 };
+enum { THREAD_NAP_US = 10000, WORKER_NAP_US = 500, MICROSECONDS = 1000000 };
+enum log { LOG_EVE, LOG_FAST, LOG_PCAP, LOG_STATS, LOG_IPFIX, LOGS };
 enum { TURN_RECORDS = 256 }; /* from one queue, before the next has its turn */
 
 struct producer {
@@ -25,11 +28,14 @@ struct output {
 	struct format_context context;
 	char host[HOST_NAME_MAX + 1];
 	struct producer *producers;
-	struct log_file files[FILES_MOST];
-	unsigned file_count;
+	struct outlet *outlets[LOGS]; /* NULL for a log that is off */
+	struct ipfix *ipfix;
 	struct counters counters;
 	pthread_t thread;
 	atomic_bool finishing, reopening;
+
+	time_t started_at;
+	_Atomic(struct stats *) stats; /* the latest, until they are written */
 };
 
 static void emit(struct event_sink *sink, const struct event *event)
@@ -39,23 +45,53 @@ static void emit(struct event_sink *sink, const struct event *event)
 	size_t size = record_size(event, config->settings);
 	struct record *record;
 	while (!(record = queue_reserve(producer->queue, size))) {
-		if (!config->lossless) {
+		if (!sink->may_wait) {
 			COUNT(producer->counters, output_queue_full);
 			return;
 		}
 		usleep(WORKER_NAP_US);
 	}
 	record_fill(record, event, config->settings);
+	if (event->type == EVENT_DROP) {
+		record->unlogged = sink->drops[record->drop].unlogged;
+		sink->drops[record->drop].unlogged = 0;
+	}
 	queue_publish(producer->queue);
 }
 
 static void write_record(struct output *output, const struct record *record)
 {
-	for (struct log_file *file = output->files; file < output->files + output->file_count; file++) {
-		file->format(&file->pending, record, &output->context);
-		if (file->pending.len >= FLUSH_BYTES)
-			log_file_flush(file, &output->counters);
+	static format_fn *const formats[] = {
+		[LOG_EVE] = eve_format, [LOG_FAST] = fast_format, [LOG_PCAP] = pcapng_format
+	};
+	for (enum log log = 0; log < COUNT_OF(formats); log++) {
+		if (!output->outlets[log])
+			continue;
+		formats[log](&output->outlets[log]->pending, record, &output->context);
+		outlet_end_entry(output->outlets[log]);
 	}
+	if (output->ipfix && record->type == EVENT_FLOW)
+		ipfix_add(output->ipfix, record);
+}
+
+static void write_stats(struct output *output)
+{
+	struct stats *stats = atomic_exchange(&output->stats, NULL);
+	struct outlet *outlet = output->outlets[output->outlets[LOG_STATS] ? LOG_STATS : LOG_EVE];
+	if (stats && outlet) {
+		stats->counters.value[COUNTER_output_lines_lost] = output->counters.value[COUNTER_output_lines_lost];
+		stats->counters.value[COUNTER_output_ipfix_lost] = output->counters.value[COUNTER_output_ipfix_lost];
+		eve_format_stats(&outlet->pending, stats, &output->context);
+		outlet_end_entry(outlet);
+	}
+	free(stats);
+}
+
+static void each_outlet(struct output *output, void (*visit)(struct outlet *outlet))
+{
+	for (enum log log = 0; log < LOGS; log++)
+		if (output->outlets[log])
+			visit(output->outlets[log]);
 }
 
 /* Returns whether any queue may hold more. */
@@ -81,34 +117,49 @@ static void *run(void *argument)
 	for (;;) {
 		bool finishing = atomic_load(&output->finishing);
 		if (atomic_exchange(&output->reopening, false))
-			for (unsigned i = 0; i < output->file_count; i++)
-				log_file_reopen(&output->files[i]);
-		if (take_turns(output))
+			each_outlet(output, outlet_reopen);
+		bool is_behind = take_turns(output);
+		if (!is_behind || !finishing)
+			write_stats(output);
+		if (is_behind)
 			continue;
-		for (unsigned i = 0; i < output->file_count; i++)
-			log_file_flush(&output->files[i], &output->counters);
+		if (output->ipfix)
+			ipfix_flush(output->ipfix);
+		each_outlet(output, outlet_flush);
 		if (finishing)
 			return NULL;
 		usleep(THREAD_NAP_US);
 	}
 }
 
-static bool add_file(struct output *output, const char *name, format_fn *format, struct error *error)
+static bool open_logs(struct output *output, struct error *error)
 {
-	struct log_file *file = &output->files[output->file_count];
-	if (!log_file_open(file, output->config.settings->log_folder, name, error))
-		return false;
-	file->format = format;
-	output->file_count++;
+	const struct settings *settings = output->config.settings;
+	const char *const places[LOGS] = {
+		[LOG_EVE] = settings->output_eve ? settings->output_eve_to : "",
+		[LOG_FAST] = settings->output_fast ? "fast.log" : "",
+		[LOG_PCAP] = settings->output_pcap,
+		[LOG_STATS] = settings->output_stats_interval ? settings->output_stats_to : "",
+		[LOG_IPFIX] = settings->output_ipfix,
+	};
+	for (enum log log = 0; log < LOGS; log++) {
+		const struct outlet_config config = {
+			.folder = settings->log_folder,
+			.counters = &output->counters,
+			.loss = log == LOG_IPFIX ? COUNTER_output_ipfix_lost : COUNTER_output_lines_lost,
+			.is_patient = output->config.lossless,
+		};
+		if (*places[log] && !(output->outlets[log] = outlet_open(places[log], &config, error)))
+			return false;
+	}
+	if (output->outlets[LOG_IPFIX])
+		output->ipfix = ipfix_create(output->outlets[LOG_IPFIX], (uint32_t)settings->output_ipfix_domain);
 	return true;
 }
 
 static bool start(struct output *output, struct error *error)
 {
-	const struct settings *settings = output->config.settings;
-	if (settings->output_eve && !add_file(output, "eve.json", eve_format, error))
-		return false;
-	if (settings->output_fast && !add_file(output, "fast.log", fast_format, error))
+	if (!open_logs(output, error))
 		return false;
 	int failure = pthread_create(&output->thread, NULL, run, output);
 	return !failure || error_set(error, "cannot start the output thread: %s", strerror(failure));
@@ -125,9 +176,17 @@ struct output *output_create(const struct output_config *config, struct error *e
 		.host = *settings->sensor_name ? settings->sensor_name : output->host,
 		.port_names = config->port_names,
 	};
+	hash_key_init(&output->context.key);
+	output->started_at = time(NULL);
+	const struct event_sink sink = {
+		.emit = emit,
+		.wants_flows = settings->output_flow || *settings->output_ipfix,
+		.may_wait = config->lossless,
+		.drops_a_second = config->is_inline ? (uint32_t)settings->output_drop_rate : 0,
+	};
 	output->producers = heap_zalloc(config->workers, sizeof *output->producers);
 	for (unsigned i = 0; i < config->workers; i++)
-		output->producers[i] = (struct producer){ .sink.emit = emit,
+		output->producers[i] = (struct producer){ .sink = sink,
 							  .output = output,
 							  .queue = queue_create(settings->output_queue) };
 	if (!start(output, error)) {
@@ -148,6 +207,15 @@ void output_reopen(struct output *output)
 	atomic_store(&output->reopening, true);
 }
 
+void output_stats(struct output *output, const struct counters *total)
+{
+	struct timeval now;
+	gettimeofday(&now, NULL);
+	const struct stats stats = { *total, (uint64_t)now.tv_sec * MICROSECONDS + (uint64_t)now.tv_usec,
+				     max_u64(now.tv_sec, output->started_at) - output->started_at };
+	free(atomic_exchange(&output->stats, heap_copy(&stats, sizeof stats)));
+}
+
 void output_finish(struct output *output)
 {
 	atomic_store(&output->finishing, true);
@@ -161,8 +229,8 @@ const struct counters *output_counters(const struct output *output)
 
 void output_destroy(struct output *output)
 {
-	for (unsigned i = 0; i < output->file_count; i++)
-		log_file_close(&output->files[i]);
+	ipfix_destroy(output->ipfix);
+	each_outlet(output, outlet_close);
 	for (unsigned i = 0; i < output->config.workers; i++)
 		queue_destroy(output->producers[i].queue);
 	free(output->producers);

@@ -9,14 +9,18 @@ static struct span clipped(struct span bytes, size_t most)
 
 static struct span logged_payload(const struct event *event, const struct settings *settings)
 {
-	if (!event->packet || !settings->output_payload)
+	if (event->type == EVENT_DNS)
+		return clipped(event->wire, RECORD_PACKET_BYTES_MOST);
+	if (!event->packet || !settings->output_payload || event_is_message(event->type))
 		return (struct span){ 0 };
 	return clipped(packet_payload(event->packet), RECORD_PACKET_BYTES_MOST);
 }
 
 static struct span logged_packet(const struct event *event, const struct settings *settings)
 {
-	if (!event->packet || !(settings->output_packet || event->type == EVENT_TAGGED))
+	bool is_wanted = event->type == EVENT_TAGGED || (event->type == EVENT_ALERT && *settings->output_pcap) ||
+			 (settings->output_packet && !event_is_message(event->type));
+	if (!event->packet || !is_wanted)
 		return (struct span){ 0 };
 	return clipped((struct span){ event->packet->data, event->packet->len }, RECORD_PACKET_BYTES_MOST);
 }
@@ -41,6 +45,8 @@ static void note_packet(struct record *record, const struct packet *packet)
 	record->has_packet = true;
 	record->port = packet->port;
 	record->link = packet->link;
+	record->drop = packet->drop;
+	record->packet_len = packet->len;
 	memcpy(record->vlan, packet->vlan, sizeof record->vlan);
 	record->ip_version = packet->ip_version;
 	if (!packet->ip_version)
@@ -60,10 +66,21 @@ static void note_packet(struct record *record, const struct packet *packet)
 	}
 }
 
+static const char *state_of(const struct flow *flow)
+{
+	if (flow->ip_proto != IPPROTO_TCP)
+		return flow->packets[TO_SERVER] && flow->packets[TO_CLIENT] ? "established" : "new";
+	if (stream_closed(&flow->stream))
+		return "closed";
+	return stream_handshaken(&flow->stream) ? "established" : "new";
+}
+
 static void note_flow(struct record *record, const struct flow *flow)
 {
 	record->has_flow = true;
 	record->service = flow->service;
+	record->flow_flags = flow->flags;
+	record->flow_state = state_of(flow);
 	record->flow_id = flow_id(flow);
 	record->flow_start_us = flow->first_us;
 	memcpy(record->flow_bytes, flow->bytes, sizeof record->flow_bytes);

@@ -19,9 +19,12 @@ struct record {
 	uint8_t ip_version, ip_proto;
 	bool has_ports, has_icmp, has_packet, has_flow;
 	uint8_t icmp_type, icmp_code;
-	uint8_t port, link;
+	uint8_t port, link, drop;
+	uint32_t packet_len;
+	uint64_t unlogged; /* drops for the same reason since the last event */
 
-	uint8_t service;
+	uint8_t service, flow_flags;
+	const char *flow_state; /* static */
 	uint64_t flow_id, flow_start_us;
 	uint64_t flow_bytes[2];
 	uint32_t flow_packets[2];

@@ -78,9 +78,13 @@ static void follow(struct walker *walker, struct ticket *ticket, uint32_t next)
 		ticket->is_over_budget = true;
 		next = give_up(walker, ticket);
 	}
-	ticket->next = next == NEXT_OUT ? missed_member(walker, ticket) : next;
-	if (ticket->next == NEXT_DROP && !ticket->packet.drop)
+	if (next == NEXT_DROP && !ticket->packet.drop) {
 		ticket->packet.drop = DROP_policy;
+		if (event_drop_is_due(walker->config.events, DROP_policy, ticket->packet.time_us))
+			event_emit_drop(walker->config.events, &ticket->packet, ticket->flow, NULL,
+					is_node(ticket->next) ? (uint16_t)ticket->next : 0);
+	}
+	ticket->next = next == NEXT_OUT ? missed_member(walker, ticket) : next;
 	if (ticket->next == NEXT_OUT && !ticket->packet.drop)
 		ticket->state->has_gone_out = true;
 }

@@ -119,6 +119,8 @@ static void read_message(struct parse *parse, struct span bytes)
 		parse_over_limit(parse);
 	message_whole(parse, &dns.message, dns_get,
 		      BIT(DNS_OPCODE) | BIT(parse->direction == TO_SERVER ? DNS_QUERY : DNS_RCODE));
+	if (parse->settings->output_dns)
+		message_log(parse, &dns.message, MESSAGE_LOG_DNS, bytes);
 }
 
 static struct record_size measure_message(const uint8_t *header)
@@ -216,4 +218,5 @@ const struct protocol dns_protocol = {
 	.parse = dns_parse,
 	.gap = dns_gap,
 	.finish = gather_finish_pair,
+	.recalls_request = true,
 };

@@ -5,6 +5,26 @@
 
 enum { FULL_RING_NAP_US = 100 };
 
+static void log_drop(struct worker *worker, struct rte_mbuf *frame, enum drop_reason reason)
+{
+	const struct frame_notes *notes = frame_notes(frame);
+	if (notes->is_reply || drop_is_logged_early(reason) ||
+	    !event_drop_is_due(worker->events, reason, notes->time_us))
+		return;
+	/* The scratch space may hold another frame, so a chained one is logged by its first segment. */
+	struct packet packet = {
+		.data = rte_pktmbuf_mtod(frame, uint8_t *),
+		.time_us = notes->time_us,
+		.len = frame->data_len,
+		.flags = frame->nb_segs > 1 ? PACKET_CUT : 0,
+		.link = link_formats[notes->format].link,
+		.port = (uint8_t)(worker->team->config.port_count - 1 - notes->way_out),
+	};
+	decode_packet(&worker->recoder, &packet);
+	packet.drop = reason;
+	event_emit_drop(worker->events, &packet, NULL, NULL, 0);
+}
+
 void egress_drop(struct worker *worker, struct rte_mbuf *frame, enum drop_reason reason)
 {
 	static const enum counter counters[DROP_REASONS] = {
@@ -14,6 +34,7 @@ void egress_drop(struct worker *worker, struct rte_mbuf *frame, enum drop_reason
 	};
 	counter_add(&worker->counters, frame_notes(frame)->is_reply ? COUNTER_rejects_lost : counters[reason],
 		    1);
+	log_drop(worker, frame, reason);
 	frame_free(frame);
 }
 

@@ -187,14 +187,14 @@ void inspect_frame(struct worker *worker, struct rte_mbuf *frame)
 		inspect_flush(worker);
 }
 
-static struct walker *create_walker(struct worker *worker, struct event_sink *events)
+static struct walker *create_walker(struct worker *worker)
 {
 	return walker_create(&(struct walker_config){
 		.policy = worker->team->config.policy,
 		.settings = worker->settings,
 		.engine = worker->engine,
 		.counters = &worker->counters,
-		.events = events,
+		.events = worker->events,
 		.is_inline = worker->is_inline,
 		.done = finish_walked,
 		.user = worker,
@@ -207,14 +207,14 @@ bool inspect_init(struct worker *worker)
 	worker->arena = arena_create(worker->settings->worker_memory);
 	if (!worker->arena)
 		return false;
-	struct event_sink *events = output_sink(team->config.output, worker->index, &worker->counters);
+	worker->events = output_sink(team->config.output, worker->index, &worker->counters);
 	worker->engine = engine_create(&(struct engine_config){
 		.settings = worker->settings,
 		.ruleset = team->config.ruleset,
 		.shared = team->shared,
 		.arena = worker->arena,
 		.counters = &worker->counters,
-		.events = events,
+		.events = worker->events,
 		.frames = &frame_references,
 		.profile = worker->profile,
 		.is_inline = worker->is_inline,
@@ -222,7 +222,7 @@ bool inspect_init(struct worker *worker)
 		.user = worker,
 	});
 	if (worker->engine && team->config.policy)
-		worker->walker = create_walker(worker, events);
+		worker->walker = create_walker(worker);
 	worker->defrag = defrag_create(&(struct defrag_config){
 		.decoder = worker->is_overflow ? &worker->recoder : &worker->decoder,
 		.arena = worker->arena,

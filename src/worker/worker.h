@@ -61,6 +61,7 @@ struct worker {
 
 	struct profile *profile; /* or NULL */
 	struct arena *arena;
+	struct event_sink *events;
 	struct engine *engine;
 	struct walker *walker; /* drives the engine, if there is a policy graph */
 	struct defrag *defrag;

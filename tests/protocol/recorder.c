@@ -170,6 +170,11 @@ void message_end(struct parse *parse, struct message *message)
 	recorder.open_messages--;
 }
 
+void message_log(struct parse *parse, struct message *message, enum message_log log, struct span wire)
+{
+	fail_msg("a message was logged, though no setting asks for that");
+}
+
 bool parse_wants(const struct parse *parse, uint64_t fields)
 {
 	return true;

@@ -86,9 +86,13 @@ class Sensor:
         return (self.folder / "output").read_text()
 
     @property
-    def alerts(self) -> list[dict[str, Any]]:
+    def events(self) -> list[dict[str, Any]]:
         whole_lines = (self.folder / "eve.json").read_bytes().split(b"\n")[:-1]
         return [json.loads(line) for line in whole_lines]
+
+    @property
+    def alerts(self) -> list[dict[str, Any]]:
+        return [event for event in self.events if event["event_type"] == "alert"]
 
     def stop(self, how: int = signal.SIGTERM) -> Run:
         self.process.send_signal(how)

@@ -29,7 +29,7 @@ def visit(agent=b"curl"):
 def test_an_alert_has_what_log_readers_need(weir):
     extras = [word for name in ("rule", "payload", "packet") for word in ("--set", f"output.{name}=yes")]
     frames = visit()
-    (event,) = weir(RULE, frames, "--set", "sensor-name=edge-1", *extras, inline=True).events
+    (event,) = weir(RULE, frames, "--set", "sensor-name=edge-1", *extras, inline=True).alerts
     assert 0 < event.pop("flow_id") < 2**53
     assert base64.b64decode(event.pop("packet")) == frames[3]
     assert base64.b64decode(event.pop("payload")).startswith(b"GET /admin")

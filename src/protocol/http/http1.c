@@ -454,6 +454,12 @@ static void http1_finish(struct parse *parse)
 		dequeue_request(parse);
 }
 
+static struct message *http1_open_message(const struct parse *parse)
+{
+	struct http_message *open = ((struct http1 *)parse->state)->sides[parse->direction].open;
+	return open ? &open->base : NULL;
+}
+
 const struct protocol http_protocol = {
 	.name = "http",
 	.rule_names = "http http1",
@@ -466,4 +472,6 @@ const struct protocol http_protocol = {
 	.gap = http1_gap,
 	.close = http1_close,
 	.finish = http1_finish,
+	.open_message = http1_open_message,
+	.recalls_request = true,
 };

@@ -471,4 +471,5 @@ const struct protocol http2_protocol = {
 	.gap = http2_gap,
 	.finish = http2_finish,
 	.inherit = http2_inherit,
+	.recalls_request = true,
 };

@@ -45,10 +45,24 @@ struct http_message *http_message_begin(struct parse *parse, enum direction dire
 	return message;
 }
 
+/* An exchange is logged once: by its final response, or else by its request. */
+static void log_exchange(struct parse *parse, struct http_message *message)
+{
+	if (http_is_request(message)
+		    ? message->is_logged || !(message->base.ready & BIT(HTTP_METHOD))
+		    : http_status(message) < STATUS_OK && http_status(message) != STATUS_SWITCHING)
+		return;
+	if (message->request)
+		message->request->is_logged = true;
+	message_log(parse, &message->base, MESSAGE_LOG_HTTP, (struct span){ 0 });
+}
+
 void http_message_release(struct parse *parse, struct http_message *message)
 {
 	if (!message || --message->users)
 		return;
+	if (UNLIKELY(parse->settings->output_http))
+		log_exchange(parse, message);
 	http_message_release(parse, message->request);
 	head_fini(parse, &message->head);
 	arena_free(parse->arena, message);

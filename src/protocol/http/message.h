@@ -29,6 +29,7 @@ struct http_message {
 	bool is_http2;
 	bool has_body;
 	bool body_is_file;
+	bool is_logged;	  /* with its response */
 	struct head head; /* last, since its end needs no zeroing */
 };
 

@@ -48,6 +48,8 @@ static void end_message(struct parse *parse, struct opening *opening)
 {
 	if (opening->message_open)
 		message_end(parse, &opening->handshake.message);
+	if (opening->message_open && parse->settings->output_tls)
+		message_log(parse, &opening->handshake.message, MESSAGE_LOG_TLS, (struct span){ 0 });
 	kept_clear(parse, &opening->handshake.hello_bytes);
 	kept_clear(parse, &opening->handshake.chain);
 	opening->handshake = (struct handshake){ 0 };
@@ -304,6 +306,12 @@ static enum probe tls_probe(const struct parse *parse, struct span bytes)
 	return PROBE_YES;
 }
 
+static struct message *tls_open_message(const struct parse *parse)
+{
+	struct opening *opening = ((struct tls *)parse->state)->side[parse->direction].opening;
+	return opening && opening->message_open ? &opening->handshake.message : NULL;
+}
+
 const struct protocol tls_protocol = {
 	.name = "tls",
 	.rule_names = "tls ssl",
@@ -315,4 +323,5 @@ const struct protocol tls_protocol = {
 	.parse = tls_parse,
 	.gap = tls_gap,
 	.finish = tls_finish,
+	.open_message = tls_open_message,
 };

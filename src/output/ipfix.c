@@ -1,0 +1,172 @@
+#include "output/ipfix.h"
+
+#include <endian.h>
+#include <fixbuf/public.h>
+#include <stdlib.h>
+
+#include "weir/heap.h"
+#include "weir/log.h"
+
+/* A message fits an Ethernet frame. Over UDP, templates must be sent again and again: RFC 7011, section 8.4.
+ */
+enum { MESSAGE_BYTES = 1400, TEMPLATE_INTERVAL_S = 10, US_PER_MS = 1000 };
+enum { TEMPLATE_BOTH = 256, TEMPLATE_V4, TEMPLATE_V6 };
+enum { IN_V4 = 1, IN_V6 = 2 };
+enum { STATUS_FORWARDED = 64, STATUS_DROPPED = 128 }; /* RFC 7270, section 4.12 */
+
+/* What libfixbuf reads: `elements` in order, with no padding. */
+struct uniflow {
+	uint64_t start_ms, end_ms, octets, packets, id;
+	uint64_t source_v6[2], destination_v6[2];
+	uint32_t source_v4, destination_v4;
+	uint16_t source_port, destination_port, vlan;
+	uint8_t protocol, status;
+};
+
+static fbInfoElementSpec_t elements[] = {
+	{ "flowStartMilliseconds", 8, 0 },
+	{ "flowEndMilliseconds", 8, 0 },
+	{ "octetDeltaCount", 8, 0 },
+	{ "packetDeltaCount", 8, 0 },
+	{ "flowId", 8, 0 },
+	{ "sourceIPv6Address", 16, IN_V6 },
+	{ "destinationIPv6Address", 16, IN_V6 },
+	{ "sourceIPv4Address", 4, IN_V4 },
+	{ "destinationIPv4Address", 4, IN_V4 },
+	{ "sourceTransportPort", 2, 0 },
+	{ "destinationTransportPort", 2, 0 },
+	{ "vlanId", 2, 0 },
+	{ "protocolIdentifier", 1, 0 },
+	{ "forwardingStatus", 1, 0 },
+	FB_IESPEC_NULL,
+};
+
+struct ipfix {
+	struct outlet *outlet;
+	fbInfoModel_t *model;
+	fbSession_t *session;
+	fbExporter_t *exporter;
+	fBuf_t *buffer;
+	time_t templates_sent_at;
+	bool is_filling;
+	uint8_t message[MESSAGE_BYTES];
+};
+
+/* Nothing here depends on input or on I/O, so a failure is a fault in this file. */
+static void require(bool done, GError *const *failure)
+{
+	if (done)
+		return;
+	log_line("IPFIX: %s", (*failure)->message);
+	abort();
+}
+
+static void add_template(struct ipfix *ipfix, uint16_t id, uint32_t versions)
+{
+	GError *failure = NULL;
+	fbTemplate_t *template = fbTemplateAlloc(ipfix->model);
+	require(fbTemplateAppendSpecArray(template, elements, versions, &failure) &&
+			fbSessionAddTemplate(ipfix->session, id == TEMPLATE_BOTH, id, template, &failure),
+		&failure);
+}
+
+struct ipfix *ipfix_create(struct outlet *outlet, uint32_t domain)
+{
+	struct ipfix *ipfix = heap_zalloc(1, sizeof *ipfix);
+	GError *failure = NULL;
+	ipfix->outlet = outlet;
+	ipfix->model = fbInfoModelAlloc();
+	ipfix->session = fbSessionAlloc(ipfix->model);
+	fbSessionSetDomain(ipfix->session, domain);
+	add_template(ipfix, TEMPLATE_BOTH, IN_V4 | IN_V6);
+	add_template(ipfix, TEMPLATE_V4, IN_V4);
+	add_template(ipfix, TEMPLATE_V6, IN_V6);
+	ipfix->exporter = fbExporterAllocBuffer(ipfix->message, sizeof ipfix->message);
+	ipfix->buffer = fBufAllocForExport(ipfix->session, ipfix->exporter);
+	fBufSetAutomaticMode(ipfix->buffer, false);
+	require(fBufSetInternalTemplate(ipfix->buffer, TEMPLATE_BOTH, &failure), &failure);
+	return ipfix;
+}
+
+void ipfix_flush(struct ipfix *ipfix)
+{
+	if (!ipfix->is_filling)
+		return;
+	GError *failure = NULL;
+	require(fBufEmit(ipfix->buffer, &failure), &failure);
+	text_add(&ipfix->outlet->pending, ipfix->message, fbExporterGetMsgLen(ipfix->exporter));
+	outlet_end_entry(ipfix->outlet);
+	ipfix->is_filling = false;
+}
+
+/* They make a message of their own. While the collector is away, they go before each batch. */
+static void send_templates_if_due(struct ipfix *ipfix)
+{
+	time_t now = time(NULL);
+	bool is_due = labs(now - ipfix->templates_sent_at) >= TEMPLATE_INTERVAL_S || ipfix->outlet->failing;
+	if (!is_due || ipfix->is_filling)
+		return;
+	GError *failure = NULL;
+	ipfix->templates_sent_at = now;
+	/* libfixbuf takes templates only in this mode. The message is empty, so it emits none by itself. */
+	fBufSetAutomaticMode(ipfix->buffer, true);
+	require(fbSessionExportTemplates(ipfix->session, &failure), &failure);
+	fBufSetAutomaticMode(ipfix->buffer, false);
+	ipfix->is_filling = true;
+}
+
+static bool try_append(struct ipfix *ipfix, struct uniflow *flow, uint16_t template, GError **failure)
+{
+	bool is_added = fBufSetExportTemplate(ipfix->buffer, template, failure) &&
+			fBufAppend(ipfix->buffer, (uint8_t *)flow, sizeof *flow, failure);
+	ipfix->is_filling |= is_added;
+	return is_added;
+}
+
+static struct uniflow uniflow_of(const struct record *record, enum direction direction)
+{
+	const address_t addresses[] = { record->source, record->destination };
+	const uint16_t ports[] = { record->source_port, record->destination_port };
+	address_t source = addresses[direction], destination = addresses[!direction];
+	return (struct uniflow){
+		.start_ms = record->flow_start_us / US_PER_MS,
+		.end_ms = record->time_us / US_PER_MS,
+		.octets = record->flow_bytes[direction],
+		.packets = record->flow_packets[direction],
+		.id = record->flow_id,
+		.source_v6 = { htobe64((uint64_t)(source >> 64)), htobe64((uint64_t)source) },
+		.destination_v6 = { htobe64((uint64_t)(destination >> 64)), htobe64((uint64_t)destination) },
+		.source_v4 = (uint32_t)source,
+		.destination_v4 = (uint32_t)destination,
+		.source_port = record->has_ports ? ports[direction] : 0,
+		.destination_port = record->has_ports ? ports[!direction] : 0,
+		.vlan = record->vlan[0],
+		.protocol = record->ip_proto,
+		.status = record->verdict == EVENT_BLOCKED ? STATUS_DROPPED : STATUS_FORWARDED,
+	};
+}
+
+void ipfix_add(struct ipfix *ipfix, const struct record *record)
+{
+	uint16_t template = record->ip_version == 4 ? TEMPLATE_V4 : TEMPLATE_V6;
+	send_templates_if_due(ipfix);
+	for (enum direction direction = TO_SERVER; direction <= TO_CLIENT; direction++) {
+		struct uniflow flow = uniflow_of(record, direction);
+		GError *failure = NULL;
+		if (!flow.packets || try_append(ipfix, &flow, template, &failure))
+			continue;
+		require(g_error_matches(failure, FB_ERROR_DOMAIN, FB_ERROR_EOM), &failure);
+		g_clear_error(&failure);
+		ipfix_flush(ipfix);
+		require(try_append(ipfix, &flow, template, &failure), &failure);
+	}
+}
+
+void ipfix_destroy(struct ipfix *ipfix)
+{
+	if (!ipfix)
+		return;
+	fBufFree(ipfix->buffer); /* and its session and exporter */
+	fbInfoModelFree(ipfix->model);
+	free(ipfix);
+}
