@@ -129,7 +129,7 @@ def write_seeds(build: Path, folder: Path) -> None:
     recorded.mkdir(parents=True, exist_ok=True)
     for source in (ROOT / "tests" / "protocol").glob("*_test.c"):
         program = build / "tests" / f"protocol_{source.name.removesuffix('_test.c')}"
-        subprocess.run([program], env=os.environ | {"WEIR_SEEDS": str(recorded)}, check=True, capture_output=True)
+        subprocess.run([program], env=os.environ | {"WEIR_SEED_FOLDER": str(recorded)}, check=True, capture_output=True)
     for path in sorted(recorded.iterdir()):
         seeds[target_of(path.name.partition(".")[0])].append(path.read_bytes()[:SEED_BYTES_MOST])
     for name, inputs in seeds.items():
@@ -150,6 +150,7 @@ def fuzz(name: str, program: Path, folder: Path, seconds: int) -> bool:
     words.write_text(dictionary(TARGETS[name]))
     command = [str(program), f"-dict={words}", f"-max_total_time={seconds}", f"-max_len={SEED_BYTES_MOST}"]
     command += [f"-timeout={HANG_S}", f"-artifact_prefix={folder / name}-", "-print_final_stats=1", str(folder / name)]
+    command.append("-close_fd_mask=2")  # weir's own messages; a sanitizer's report still gets through
     started, used = time.monotonic(), resource.getrusage(resource.RUSAGE_CHILDREN)
     with log.open("wb") as output:
         environment = os.environ | {"WEIR_FUZZ": TARGETS[name].entry, "UBSAN_OPTIONS": "print_stacktrace=1"}

@@ -29,7 +29,12 @@ struct engine_config {
 	uint8_t (*place_flow)(void *user);
 	void *user;
 	bool is_inline;
+	/* Optional: limits the time that a flow may take. A capture has no wire to keep up with. */
+	uint64_t (*clock_ns)(void);
 };
+
+/* A `clock_ns`: the calling thread's CPU time, near enough, and mostly without a system call. */
+uint64_t engine_clock_ns(void);
 
 enum { BURST_MOST = 32 };
 
@@ -41,5 +46,7 @@ void engine_destroy(struct engine *engine);
 void engine_inspect(struct engine *engine, struct packet *packets, unsigned count);
 /* Lets time pass: call it after each burst, and when idle. */
 void engine_tick(struct engine *engine, uint64_t now_us);
+/* Says that no packet was waiting, so there is time to spare for dear flows. */
+void engine_rest(struct engine *engine);
 /* Ends every flow, deciding what waited for that, and releases every frame. */
 void engine_flush(struct engine *engine);

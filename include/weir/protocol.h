@@ -147,6 +147,8 @@ void message_log(struct parse *parse, struct message *message, enum message_log 
 /* Whether any rule reads one of these fields. A parser may skip the work of producing those that none does.
  */
 bool parse_wants(const struct parse *parse, uint64_t fields);
+/* Whether the flow may take more time. Ask during work that is out of proportion to the input. */
+bool parse_may_go_on(struct parse *parse);
 /* For `get`: room for a value, lasting until the message_ call returns. NULL past 1 MiB in one such call. */
 uint8_t *parse_scratch(struct parse *parse, size_t len);
 

@@ -32,7 +32,8 @@ struct stream_sink {
 	void (*data)(struct stream_sink *sink, enum direction direction, struct span bytes, void *frame);
 	/* `len` bytes will never be seen. The window is empty and starts after them. */
 	void (*gap)(struct stream_sink *sink, enum direction direction, uint64_t len);
-	/* A FIN was reached in order, or a RST came. More bytes may follow: the receiver may ignore it. */
+	/* A FIN was reached in order, or in a passive run a RST came. Only in a passive run may bytes follow.
+	 */
 	void (*close)(struct stream_sink *sink, enum direction direction);
 	/* Optional. The packet's payload has no place in the stream, and can only be inspected alone. */
 	void (*stray)(struct stream_sink *sink, enum direction direction);

@@ -10,6 +10,7 @@
  */
 #pragma once
 
+#include "detect/effort.h"
 #include "detect/ruleset.h"
 #include "weir/passes.h"
 #include "weir/profile.h"
@@ -57,6 +58,7 @@ struct detect_flow {
 	struct marks *marks;
 	uint32_t mark_changes;
 	uint64_t marked_at[2]; /* rules that test the marks look no further back in the raw stream */
+	uint64_t effort_ns;
 	uint64_t tag_until_us;
 	uint32_t tag_rule, tag_packets;
 	uint8_t unacknowledged[2]; /* flow flags that hold once the other side answers this one's bytes */
@@ -123,6 +125,7 @@ struct detector {
 	struct event_sink *events;
 	struct profile *profile;
 	struct graph_hooks *graph; /* NULL without a policy */
+	struct effort effort;
 	bool is_inline;
 	bool fields_only; /* no `rules` node is in this packet's reach */
 
@@ -183,6 +186,15 @@ static inline unsigned detector_stance(const struct detector *detector, const st
 {
 	return LIKELY(!detector->graph) ? STANCE_IN_REACH
 					: detector->graph->stance(detector->graph, rule->node);
+}
+
+/* Call it before each piece of work that traffic can make dear, and skip the work if it says no. */
+static inline bool effort_allows(struct detector *detector, enum effort_step step)
+{
+	struct effort *effort = &detector->effort;
+	if (!effort->clock_ns)
+		return true;
+	return !effort->is_refused && ((effort->steps += step) < EFFORT_LARGE || effort_check(detector));
 }
 
 /* Turns to one direction of the current flow. */

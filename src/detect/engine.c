@@ -44,6 +44,9 @@ static void begin(struct detector *detector, struct packet *packet, struct flow 
 	detector->uninspected = detector->headers_judged = detector->payload_judged = detector->packet_stray =
 		false;
 	detector->delivered.len = 0;
+	detector->effort.started_ns = detector->effort.is_refused = 0;
+	/* A flow that has been dear is checked at its first step. */
+	detector->effort.steps = flow && flow->detect && flow->detect->effort_ns ? EFFORT_LARGE : 0;
 	if (!flow || LIKELY(flow->rules_generation == detector->ruleset->generation))
 		return;
 	flow->rules_generation = detector->ruleset->generation;
@@ -136,6 +139,8 @@ static void conclude(struct detector *detector)
 	struct flow *flow = detector->match.flow;
 	if (UNLIKELY(detector->alert_count))
 		alerts_settle(detector);
+	if (UNLIKELY(detector->effort.started_ns))
+		effort_settle(detector);
 	if (detector->reached)
 		count_funnel(detector);
 	if (UNLIKELY(detector->marks || (flow && flow->detect)) && flow) {
@@ -338,6 +343,11 @@ void engine_tick(struct engine *engine, uint64_t now_us)
 	profile_enter(engine->detector.profile, stage);
 }
 
+void engine_rest(struct engine *engine)
+{
+	effort_refill(&engine->detector);
+}
+
 void engine_flush(struct engine *engine)
 {
 	struct event_sink *events = engine->detector.events;
@@ -404,6 +414,7 @@ struct engine *engine_create(const struct engine_config *config)
 		.store = store,
 		.events = config->events,
 		.profile = config->profile,
+		.effort = { config->clock_ns },
 		.is_inline = config->is_inline,
 		.match = { .worker = match_worker_create(settings, config->shared, config->arena,
 							 config->counters),
@@ -413,6 +424,7 @@ struct engine *engine_create(const struct engine_config *config)
 			     config->is_inline },
 		.sink = service_sink,
 	};
+	effort_refill(detector);
 	allocate_scratch(detector);
 	engine->place_flow = config->place_flow;
 	engine->user = config->user;

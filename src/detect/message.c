@@ -281,7 +281,8 @@ void message_fields(struct parse *parse, struct message *message, uint64_t field
 {
 	struct detector *detector = enter(parse, message);
 	message->ready |= fields;
-	fields &= plan_of(detector)->triggering[message->direction];
+	fields &=
+		effort_allows(detector, EFFORT_SMALL) ? plan_of(detector)->triggering[message->direction] : 0;
 	for (uint64_t left = fields; left; left &= left - 1) {
 		const struct field_buffers *buffers = &plan_of(detector)->buffers[__builtin_ctzll(left)];
 		for (size_t i = 0; i < buffers->count; i++)
@@ -384,8 +385,10 @@ void message_stream(struct parse *parse, struct message *message, unsigned field
 		return;
 	struct detector *detector = enter(parse, message);
 	struct body *body = body_open(detector, message, field);
-	if (body)
+	if (body && effort_allows(detector, EFFORT_SMALL))
 		body_extend(detector, body, bytes);
+	else if (body)
+		window_clear(detector->store, &body->window, bytes.len);
 	leave(detector);
 }
 

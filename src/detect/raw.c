@@ -216,6 +216,7 @@ void raw_packet(struct detector *detector, bool streamed)
 	bool with_headers = !detector->headers_judged;
 	unsigned count = groups_of(detector, PART_PACKET | (has_payload ? PART_PAYLOAD : 0), groups);
 	collect_packet_rules(detector, groups, count);
+	has_payload = has_payload && effort_allows(detector, EFFORT_SMALL);
 	if (has_payload) {
 		detector->reached |= REACHED_SCANNED;
 		counter_add(detector->counters, COUNTER_detect_raw_bytes, streamed ? 0 : payload.len);
@@ -440,7 +441,7 @@ static void collect_stream(struct detector *detector, const struct filter *filte
 
 void raw_stream(struct detector *detector, struct span bytes)
 {
-	if (UNLIKELY(detector->fields_only))
+	if (UNLIKELY(detector->fields_only || !effort_allows(detector, EFFORT_SMALL)))
 		return;
 	const struct group *groups[GROUPS_MOST];
 	const struct packet *packet = detector->match.packet;

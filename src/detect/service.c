@@ -224,6 +224,8 @@ static void parse_stream(struct detector *detector, struct span bytes)
 
 static void replay(struct detector *detector, uint32_t len)
 {
+	if (!len)
+		return;
 	struct span bytes = recent_bytes(detector, len);
 	if (bytes.len < len)
 		parse_gap(detector, len - bytes.len);

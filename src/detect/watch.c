@@ -20,7 +20,8 @@ uint32_t watches_step(struct detector *detector, const struct watches *list, wat
 	enum stage stage = profile_enter(detector->profile, STAGE_fingerprint);
 	uint32_t candidates = candidates_take(detector), kept = 0;
 	uint32_t watches = list && list->generation == detector->ruleset->generation ? list->count : 0;
-	for (uint32_t c = 0, w = 0; c < candidates || w < watches;) {
+	for (uint32_t c = 0, w = 0;
+	     (c < candidates || w < watches) && effort_allows(detector, EFFORT_LARGE);) {
 		uint32_t candidate = c < candidates ? detector->candidates[c] : UINT32_MAX;
 		struct watch watch = { .rule = candidate };
 		if (w < watches && list->items[w].rule <= candidate)

@@ -100,8 +100,9 @@ static void charge(struct parse *parse, struct inflation *inflation, size_t len)
 {
 	inflation->bytes_out += len;
 	counter_add(parse->counters, COUNTER_inflate_bytes, len);
-	if (inflation->bytes_out > BOMB_GRACE &&
-	    inflation->bytes_out > inflation->bytes_in * parse->settings->http_inflate_ratio) {
+	bool is_too_large = inflation->bytes_out > BOMB_GRACE &&
+			    inflation->bytes_out > inflation->bytes_in * parse->settings->http_inflate_ratio;
+	if (is_too_large || (len == OUTPUT_PIECE && !parse_may_go_on(parse))) {
 		inflation->faults |= INFLATE_BOMB;
 		COUNT(parse->counters, inflate_bomb);
 	}

@@ -5,6 +5,7 @@
  *   in order                           delivered, whatever window was offered
  *   past a hole                        forwarded and kept; with no room dropped (passive: holes become gaps)
  *   past every window ever offered     dropped
+ *   past a FIN that was reached       dropped, until the FIN is acknowledged: else it would split a match
  *   resent, acknowledged               passes
  *   resent, unacknowledged             dropped if it differs (passive: the first copy wins)
  *   resent, first copy not held        `uninspected` decides; dropped if more than a window behind
@@ -203,6 +204,11 @@ static enum drop_reason take_irregular(const struct half *half, struct packet *p
 	enum drop_reason reason = ahead < 0 ? check_resend(half, packet, segment) : DROP_none;
 	if (ahead + segment_len(&segment) <= 0)
 		return reason;
+	if (context->is_inline && side->flags & SIDE_FIN)
+		return side->flags & SIDE_FIN_ACKED ? payload_stray(half, packet, reason)
+						    : refuse_out_of_window(half, packet);
+	if (side->holes && seq_distance(segment.seq + segment_len(&segment), side->holes->fin_seq) > 0)
+		side->holes->has_fin = false;
 	segment_skip_to(&segment, side->next_seq);
 	if (!reason && !holes_agree(side->holes, segment.seq, segment.bytes)) {
 		COUNT(context->counters, stream_conflict);
@@ -223,7 +229,8 @@ static enum drop_reason take_irregular(const struct half *half, struct packet *p
 enum drop_reason payload_take(const struct half *half, struct packet *packet, uint32_t seq)
 {
 	const struct stream_side *side = half->side;
-	if (LIKELY(seq == side->next_seq && !side->holes && !packet->payload_lost && !side->window.shrunk)) {
+	if (LIKELY(seq == side->next_seq && !side->holes && !packet->payload_lost && !side->window.shrunk &&
+		   !(side->flags & SIDE_FIN))) {
 		delivery_bytes(half, packet_payload(packet), packet->frame);
 		return DROP_none;
 	}

@@ -4,11 +4,12 @@
  * no cases of their own. Since any one end may lie, what loses state needs the word of both:
  *
  * - An ACK of bytes not seen is only a claim, until the sender is seen to have got as far.
- * - An ACK on a segment outside its own window acknowledges nothing. Inline, an ACK or RST from the wrong
+ * - An ACK on a segment outside its own window acknowledges nothing. Inline, a control flag from the wrong
  *   side of the wire is ignored. One that is right in every way cannot be told from the receiver's own.
- * - A RST or FIN is passed to the sink and shortens the flow's timeout, and new bytes undo it. Windows are
- *   freed when both FINs are acknowledged. The payload of a RST enters no stream.
- * - A SYN with a new number starts a new connection only if the other end has closed too, or answers it.
+ * - A RST or FIN shortens the flow's timeout, and new bytes undo it; inline, none may follow a FIN. Windows
+ * are freed when both FINs are acknowledged. The payload of a RST enters no stream.
+ * - A SYN with a new number starts a new connection only if the other end has reset the old one,
+ *   has closed it and acknowledged this end's FIN, or answers.
  * - Urgent data stays in the stream; inline, URG is cleared so that the receiver agrees.
  * - A segment whose TTL is under LOW_TTL and under half of its sender's highest enters no stream, and is
  *   dropped unless it is a bare ACK. Some senders do lower it (BGP), so its resend passes.
@@ -188,7 +189,9 @@ static bool take_syn(struct stream_side *side, const struct packet *packet, uint
 static bool is_next_expected(const struct stream_side *side, uint32_t seq)
 {
 	uint32_t end = side_holds(side) ? side->holes->end_seq : side->next_seq;
-	return !(side->flags & SIDE_ANCHORED) || seq - side->acked_seq <= end + 1 - side->acked_seq ||
+	/* Without a FIN, one past the end is the answer to a wrong ACK, which its sender outlives. */
+	end += side->flags & SIDE_FIN || (side->holes && side->holes->has_fin);
+	return !(side->flags & SIDE_ANCHORED) || seq - side->acked_seq <= end - side->acked_seq ||
 	       (side->flags & SIDE_CLAIMED && seq == side->claimed_seq);
 }
 
@@ -199,7 +202,8 @@ static void take_reset(struct stream_context *context, struct stream *stream, en
 	if (side->flags & SIDE_RESET || !is_next_expected(side, seq))
 		return;
 	side->flags |= SIDE_RESET;
-	for (unsigned each = TO_SERVER; each <= TO_CLIENT; each++)
+	/* Inline nothing is cut short, or a RST that the receiver ignores would split a match. */
+	for (unsigned each = TO_SERVER; each <= TO_CLIENT && !context->is_inline; each++)
 		if (!(stream->side[each].flags & (SIDE_FIN | SIDE_DISCARDED)))
 			context->sink->close(context->sink, each);
 }
@@ -301,7 +305,7 @@ static enum drop_reason take_any_segment(struct stream_context *context, struct 
 	if (side->flags & SIDE_DISCARDED)
 		return DROP_none;
 	enum drop_reason reason = len ? payload_take(&half, packet, seq) : DROP_none;
-	if (flags & TCP_FIN && side->flags & SIDE_ANCHORED && !(reason && context->is_inline))
+	if (flags & TCP_FIN && own_port && side->flags & SIDE_ANCHORED && !(reason && context->is_inline))
 		delivery_fin(&half, seq + len);
 	return reason;
 }
@@ -338,7 +342,8 @@ bool stream_reopened(struct stream *stream, const struct packet *packet, enum di
 	struct stream_side *side = &stream->side[direction];
 	const struct stream_side *peer = &stream->side[!direction];
 	uint32_t seq = header_word(packet, SEQ_AT) + 1;
-	if (packet->tcp_flags & TCP_RST || has_low_ttl(side, packet))
+	bool is_spoofed = side->flags & SIDE_SEEN && !(side->flags & SIDE_ODD_PORT) != !(packet->port & 1);
+	if (packet->tcp_flags & TCP_RST || is_spoofed || has_low_ttl(side, packet))
 		return false;
 	if (packet->tcp_flags & TCP_ACK && peer->flags & SIDE_RIVAL &&
 	    header_word(packet, ACK_AT) == peer->rival_seq)
@@ -347,7 +352,7 @@ bool stream_reopened(struct stream *stream, const struct packet *packet, enum di
 	bool ended = side->flags & (SIDE_FIN | SIDE_RESET);
 	if (repeated)
 		return side->flags & peer->flags & SIDE_FIN_ACKED && !(packet->tcp_flags & TCP_ACK);
-	if (peer->flags & SIDE_RESET || (ended && peer->flags & SIDE_FIN))
+	if (peer->flags & SIDE_RESET || (side->flags & SIDE_FIN_ACKED && peer->flags & SIDE_FIN))
 		return true;
 	/* With one direction unseen nothing is proof, but the old connection must not be able to go on
 	 * unnoticed. */

@@ -220,6 +220,7 @@ bool inspect_init(struct worker *worker)
 		.is_inline = worker->is_inline,
 		.place_flow = worker->is_overflow || team->on_capture ? NULL : balance_place_flow,
 		.user = worker,
+		.clock_ns = team->on_capture ? NULL : engine_clock_ns,
 	});
 	if (worker->engine && team->config.policy)
 		worker->walker = create_walker(worker);

@@ -132,8 +132,10 @@ static unsigned turn(struct worker *worker, enum phase phase)
 	if (worker->walker)
 		count += inspect_recirculate(worker, count);
 
-	if (!count && !team->on_capture)
+	if (!count && !team->on_capture) {
 		worker->now_us = port_clock_us();
+		engine_rest(worker->engine);
+	}
 	defrag_expire(worker->defrag, worker->now_us);
 	egress_flush(worker);
 	engine_tick(worker->engine, worker->now_us);

@@ -120,7 +120,8 @@ static void settle(void *user, void *frame, uint8_t port, enum drop_reason drop)
 	dispatch(gate, frame, drop);
 }
 
-struct gate *gate_create(const struct ruleset *ruleset, const struct settings *settings, bool is_inline)
+static struct gate *create(const struct ruleset *ruleset, const struct settings *settings, bool is_inline,
+			   uint64_t (*clock_ns)(void))
 {
 	struct gate *gate = heap_zalloc(1, sizeof *gate);
 	gate->now_us = START_US;
@@ -136,11 +137,23 @@ struct gate *gate_create(const struct ruleset *ruleset, const struct settings *s
 							      .counters = &gate->counters,
 							      .events = &gate->sink,
 							      .frames = &window_references,
-							      .is_inline = is_inline });
+							      .is_inline = is_inline,
+							      .clock_ns = clock_ns });
 	gate->defrag = defrag_create(
 		&(struct defrag_config){ &gate->decoder, gate->arena, is_inline, gate, inspect, settle });
 	REQUIRE(gate->engine && gate->defrag);
 	return gate;
+}
+
+struct gate *gate_create(const struct ruleset *ruleset, const struct settings *settings, bool is_inline)
+{
+	return create(ruleset, settings, is_inline, NULL);
+}
+
+struct gate *gate_create_live(const struct ruleset *ruleset, const struct settings *settings,
+			      uint64_t (*clock_ns)(void))
+{
+	return create(ruleset, settings, true, clock_ns);
 }
 
 void gate_destroy(struct gate *gate)

@@ -180,6 +180,11 @@ bool parse_wants(const struct parse *parse, uint64_t fields)
 	return true;
 }
 
+bool parse_may_go_on(struct parse *parse)
+{
+	return true;
+}
+
 uint8_t *parse_scratch(struct parse *parse, size_t len)
 {
 	assert_true(recorder.scratch_count < SCRATCH_BLOCKS_MOST);
@@ -311,11 +316,11 @@ static void write_step(FILE *seed, enum script_step step, enum direction directi
 		fwrite(bytes.data, 1, bytes.len, seed);
 }
 
-/* The fuzzers start from these tests' conversations, which go to the folder that $WEIR_SEEDS names. */
+/* The fuzzers start from these tests' conversations, which go to the folder that $WEIR_SEED_FOLDER names. */
 static void save_seed(const struct conversation *conversation)
 {
 	static unsigned count;
-	const char *folder = getenv("WEIR_SEEDS");
+	const char *folder = getenv("WEIR_SEED_FOLDER");
 	char path[FILENAME_MAX];
 	if (!folder)
 		return;

@@ -152,11 +152,36 @@ static void a_reset_frees_nothing_and_adds_nothing(void **state)
 	assert_false(stream_closed(&wire->stream));
 	assert_int_equal(wire_send(wire, (struct tcp){ TO_SERVER, TCP_RST, 3, 0, SPAN("XX") }), DROP_none);
 	assert_true(stream_closed(&wire->stream));
-	assert_int_equal(wire->received[TO_CLIENT].closes, 1);
+	assert_int_equal(wire->received[TO_CLIENT].closes, 0);
 	assert_int_equal(wire_data(wire, 3, "cd"), DROP_none);
 	assert_received(wire, TO_SERVER, "abcd");
 	assert_false(stream_closed(&wire->stream));
 	assert_int_equal(wire->stream.side[TO_SERVER].window.start, 0);
+	wire_destroy(wire);
+}
+
+static void a_sensor_takes_a_reset_for_a_close(void **state)
+{
+	struct wire *wire = wire_create(NULL, false);
+	wire_handshake(wire);
+	wire_send(wire, (struct tcp){ TO_CLIENT, TCP_RST, 2 }); /* the answer to a wrong ACK */
+	assert_false(stream_closed(&wire->stream));
+	wire_send(wire, (struct tcp){ TO_CLIENT, TCP_RST, 1 });
+	assert_int_equal(wire->received[TO_SERVER].closes, 1);
+	wire_destroy(wire);
+}
+
+static void no_bytes_follow_a_fin_that_may_have_been_ignored(void **state)
+{
+	struct wire *wire = wire_create(NULL, true);
+	wire_handshake(wire);
+	assert_int_equal(wire_send(wire, (struct tcp){ TO_SERVER, TCP_FIN | TCP_ACK, 1, 1, SPAN("ab") }),
+			 DROP_none);
+	assert_int_equal(wire_data(wire, 1, "ab"), DROP_none);
+	assert_int_equal(wire_data(wire, 3, "c"), DROP_stream_ambiguous);
+	wire_ack(wire, 4);
+	assert_int_equal(wire_data(wire, 3, "?"), DROP_none); /* a keep-alive */
+	assert_received(wire, TO_SERVER, "ab");
 	wire_destroy(wire);
 }
 
@@ -238,6 +263,8 @@ int main(void)
 		cmocka_unit_test(a_fin_counts_once_it_is_in_order),
 		cmocka_unit_test(an_acknowledged_fin_closes_the_hole_before_it),
 		cmocka_unit_test(a_reset_frees_nothing_and_adds_nothing),
+		cmocka_unit_test(a_sensor_takes_a_reset_for_a_close),
+		cmocka_unit_test(no_bytes_follow_a_fin_that_may_have_been_ignored),
 		cmocka_unit_test(urgent_data_is_made_ordinary),
 		cmocka_unit_test(a_low_ttl_is_dropped_but_breaks_no_connection),
 		cmocka_unit_test(a_sensor_believes_a_low_ttl_once_it_is_acknowledged),

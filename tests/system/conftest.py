@@ -68,8 +68,9 @@ class Weir:
         self.runs += 1
         folder = self.folder / f"run{self.runs}"
         folder.mkdir()
+        counting = ["--set", "output.counters=counters.json"] if "-r" in arguments else []
         done = subprocess.run(
-            [self.program, *arguments],
+            [self.program, *counting, *arguments],
             cwd=folder,
             input=stdin,
             stdout=subprocess.PIPE,
@@ -80,6 +81,8 @@ class Weir:
         run = Run(done.returncode, done.stdout.decode(errors="replace"), folder)
         assert run.status >= 0 and "Sanitizer" not in run.output and "runtime error" not in run.output, run.output
         assert status is None or run.status == status, run.output
+        if counting and run.status == 0:
+            check_balance(run.counters)
         return run
 
     def __call__(
@@ -93,16 +96,12 @@ class Weir:
     ) -> Run:
         """Inspects Ethernet frames, or the bytes of a whole capture file. With `strict`, every rule must load."""
         capture = self.file("capture.pcap", frames if isinstance(frames, bytes) else pcap(frames))
-        arguments = ["-r", capture, "-S", self.file("test.rules", rules), "-l", "."]
-        arguments += ["--set", "output.counters=counters.json", *flags]
+        arguments = ["-r", capture, "-S", self.file("test.rules", rules), "-l", ".", *flags]
         if inline:
             arguments += ["-Q", "-w", "forwarded.pcap"]
         if strict:
             arguments.append("--init-errors-fatal")
-        run = self.command(*arguments, status=status)
-        if run.status == 0:
-            check_balance(run.counters)
-        return run
+        return self.command(*arguments, status=status)
 
 
 @pytest.fixture(scope="session")

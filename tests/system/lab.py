@@ -182,4 +182,5 @@ class Lab(ExitStack):
         sensor = Sensor(process, folder)
         wait_until(lambda: "ready" in sensor.output or sensor.process.poll() is not None, "weir to start")
         assert sensor.process.poll() is None, sensor.output
+        self.callback(lambda: sensor.process.poll() is None and sensor.stop())  # which checks that no frame was lost
         return sensor

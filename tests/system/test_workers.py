@@ -6,6 +6,7 @@ import subprocess
 
 import pytest
 
+from conftest import check_balance
 from traffic import Conversation, ethernet, fragments, pcap, tunnels, udp
 
 RULE = 'drop tcp any any -> any any (flow:established; content:"attack"; sid:1;)'
@@ -83,6 +84,7 @@ def test_the_benchmark_inspects_every_lap(weir, program):
     command += ["-S", weir.file("a.rules", RULE), "--workers", "2", "--set", "output.counters=counters.json"]
     subprocess.run(command, cwd=weir.folder, check=True, capture_output=True)
     counters = json.loads((weir.folder / "counters.json").read_text())
+    check_balance(counters)
     assert counters["decoder.pkts"] == 3 * len(frames)
     assert counters["detect.alert"] == FLOWS
     assert counters["worker.handed_over"] == 0

@@ -62,13 +62,16 @@ def pcapng(frames: Iterable[bytes | Record]) -> bytes:
     return b"".join(parts)
 
 
-def read_pcap(data: bytes) -> list[bytes]:
-    """The frames of a little-endian pcap file."""
+def read_records(data: bytes) -> Iterator[tuple[tuple[int, int], bytes]]:
+    """The two halves of each time, and each frame, of a little-endian pcap file."""
     if PCAP_HEADER.unpack_from(data)[0] not in (PCAP_MAGIC, PCAP_MAGIC_NANOSECONDS):
         raise ValueError("not a little-endian pcap file")
-    frames, at = [], PCAP_HEADER.size
+    at = PCAP_HEADER.size
     while at < len(data):
-        start = at + PCAP_RECORD.size
-        at = start + PCAP_RECORD.unpack_from(data, at)[2]
-        frames.append(data[start:at])
-    return frames
+        seconds, fraction, size, _ = PCAP_RECORD.unpack_from(data, at)
+        at += PCAP_RECORD.size + size
+        yield (seconds, fraction), data[at - size : at]
+
+
+def read_pcap(data: bytes) -> list[bytes]:
+    return [frame for _, frame in read_records(data)]

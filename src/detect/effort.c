@@ -1,0 +1,86 @@
+#include <time.h>
+
+#include "detect/detector.h"
+
+enum { GRACE_NS = 500000, NS_PER_MS = 1000000, FRAMING_BYTES = 24 };
+/* A flow gets no state just to remember less. */
+enum { NOTABLE_NS = 20000 };
+
+enum { SUSPECT_GAP_NS = 200000, NS_PER_S = 1000000000 };
+
+static uint64_t read_ns(clockid_t clock)
+{
+	struct timespec now;
+	clock_gettime(clock, &now);
+	return (uint64_t)now.tv_sec * NS_PER_S + (uint64_t)now.tv_nsec;
+}
+
+/* No flow may be charged for time in which the thread did not run, so a long gap is checked. */
+uint64_t engine_clock_ns(void)
+{
+	static _Thread_local uint64_t last_ns, ran_ns;
+	uint64_t now_ns = read_ns(CLOCK_MONOTONIC), gap_ns = now_ns - last_ns;
+	last_ns = now_ns;
+	ran_ns = gap_ns < SUSPECT_GAP_NS ? ran_ns + gap_ns : read_ns(CLOCK_THREAD_CPUTIME_ID);
+	return ran_ns;
+}
+
+static uint64_t elapsed_ns(const struct effort *effort)
+{
+	return max_u64(effort->clock_ns(), effort->started_ns) - effort->started_ns;
+}
+
+static uint64_t allowance_ns(const struct detector *detector)
+{
+	const struct flow *flow = detector->match.flow;
+	uint64_t packets = (uint64_t)flow->packets[TO_SERVER] + flow->packets[TO_CLIENT];
+	return GRACE_NS + detector->settings->effort_ns *
+				  (flow->bytes[TO_SERVER] + flow->bytes[TO_CLIENT] + packets * FRAMING_BYTES);
+}
+
+/* How much of `packet_ns` lies beyond the flow's allowance; 1 at least, if the flow is past that already. */
+static int64_t excess_ns(const struct detector *detector, uint64_t packet_ns)
+{
+	const struct detect_flow *state = detector->match.flow->detect;
+	uint64_t used = (state ? state->effort_ns : 0) + packet_ns, allowed = allowance_ns(detector);
+	return used > allowed ? (int64_t)min_u64(used - allowed, packet_ns + 1) : 0;
+}
+
+bool effort_check(struct detector *detector)
+{
+	struct effort *effort = &detector->effort;
+	if (!detector->match.flow || !detector->match.packet)
+		return true;
+	uint64_t packet_ns = effort->started_ns ? elapsed_ns(effort) : 0;
+	if (!effort->started_ns)
+		effort->started_ns = effort->clock_ns();
+	effort->steps = 0;
+	effort->is_refused = excess_ns(detector, packet_ns) > effort->reserve_ns;
+	if (effort->is_refused)
+		detector_give_up(detector, COUNTER_uninspected_effort);
+	return !effort->is_refused;
+}
+
+void effort_settle(struct detector *detector)
+{
+	struct effort *effort = &detector->effort;
+	struct flow *flow = detector->match.flow;
+	uint64_t packet_ns = elapsed_ns(effort);
+	int64_t excess = excess_ns(detector, packet_ns);
+	effort->reserve_ns = effort->reserve_ns > excess ? effort->reserve_ns - excess : 0;
+	/* Being refused is not charged, or a flow of small packets would never be inspected again. */
+	if (effort->is_refused && packet_ns < NOTABLE_NS)
+		return;
+	if (flow->detect || (packet_ns >= NOTABLE_NS && detector_flow_state(detector)))
+		flow->detect->effort_ns += packet_ns;
+}
+
+void effort_refill(struct detector *detector)
+{
+	detector->effort.reserve_ns = (int64_t)detector->settings->effort_reserve_ms * NS_PER_MS;
+}
+
+bool parse_may_go_on(struct parse *parse)
+{
+	return effort_allows(CONTAINER_OF(parse, struct detector, parse), EFFORT_LARGE);
+}

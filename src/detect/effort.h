@@ -1,0 +1,33 @@
+/*
+ * Keeps one flow from taking a live worker's time. Counting bytes would not do, since the cost of a regular
+ * expression cannot be known, so this reads a clock; but only on packets that wake a rule or inflate.
+ *
+ * A flow may use a grace, and `detect.effort` for each of its bytes on the wire. What it uses beyond that
+ * comes from the worker's reserve, which is refilled whenever the worker is idle. With none left, the flow's
+ * rules are skipped until its bytes have paid, and `uninspected` decides. Other flows are not touched.
+ */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+/* The clock is read once these add up to EFFORT_LARGE. */
+enum effort_step { EFFORT_SMALL = 1, EFFORT_LARGE = 16 };
+
+struct effort {
+	uint64_t (*clock_ns)(void); /* NULL for no limit */
+	int64_t reserve_ns;
+
+	/* Of the packet under inspection. */
+	uint64_t started_ns; /* 0 until the clock is first read */
+	unsigned steps;
+	bool is_refused;
+};
+
+struct detector;
+
+/* Whether the packet may go on. If not, it is counted as uninspected. */
+bool effort_check(struct detector *detector);
+/* Charges the packet's time to its flow and to the reserve. */
+void effort_settle(struct detector *detector);
+void effort_refill(struct detector *detector);

@@ -1,0 +1,138 @@
+/*
+ * No way round: what a receiver assembles from forwarded frames never holds a whole match of a drop rule. No
+ * harm: the harmless twin of each conversation arrives whole.
+ *
+ * WEIR_ROUNDS sets the number of conversations, and WEIR_FIRST_ROUND the seed of the first.
+ */
+#include <inttypes.h>
+
+#include "hostile/talk.h"
+#include "test.h"
+
+enum { ROUNDS = 2000, CONTROL_ROUNDS = 300, FLOWS = 64, DIALECT_COUNT = COUNT_OF(story_rules) };
+
+static struct story attack, twin;
+static struct talk talk;
+
+struct tally {
+	uint64_t rounds, blocked, twins_whole;
+};
+
+static uint64_t number_from(const char *variable, uint64_t preset)
+{
+	const char *text = getenv(variable);
+	return text ? strtoull(text, NULL, 10) : preset;
+}
+
+static bool attack_arrives(uint64_t round)
+{
+	bool arrived = false;
+	talk.seed = ~round;
+	talk.story = &attack;
+	talk.decoy = &twin;
+	talk_run(&talk);
+	for (enum direction direction = TO_SERVER; direction <= TO_CLIENT; direction++) {
+		size_t mark = attack.said[direction].mark;
+		arrived |= (mark && talk_delivered(&talk, direction, mark)) ||
+			   receiver_has_read(&talk.receivers[direction], SPAN(STORY_RAW_ATTACK));
+	}
+	return arrived;
+}
+
+static bool twin_arrives(uint64_t round)
+{
+	talk.seed = ~round;
+	talk.story = &twin;
+	talk.decoy = NULL;
+	talk_run(&talk);
+	return talk_delivered(&talk, TO_SERVER, twin.said[TO_SERVER].len) &&
+	       talk_delivered(&talk, TO_CLIENT, twin.said[TO_CLIENT].len);
+}
+
+static bool report(bool is_fault, uint64_t round, const char *what)
+{
+	if (is_fault)
+		print_error("round %" PRIu64 " (%s): %s\n", round, attack.plot, what);
+	return is_fault;
+}
+
+static bool round_fails(struct gate *gate, uint64_t round, struct tally *tally)
+{
+	bool may_refuse = gate->settings.uninspected == UNINSPECTED_DROP;
+	bool failed = report(attack_arrives(round), round, "the attack arrived");
+	failed |= report(talk.leaked_after_block, round, "a frame followed the block");
+	tally->blocked += talk.is_blocked;
+
+	uint64_t drops = gate->dropped;
+	bool is_whole = twin_arrives(round);
+	tally->twins_whole += is_whole;
+	failed |= report(talk.is_blocked, round, "a rule blocked the twin");
+	return failed | report(!may_refuse && (!is_whole || gate->dropped > drops + talk.spare_fragments), round,
+			       "the twin was harmed");
+}
+
+static struct tally check_property(struct settings settings, bool is_crowded)
+{
+	struct tally tally = { number_from("WEIR_ROUNDS", ROUNDS) };
+	uint64_t first = number_from("WEIR_FIRST_ROUND", 0), failures = 0;
+	settings.flow_capacity = min_u64(settings.flow_capacity, FLOWS);
+	talk.is_crowded = is_crowded;
+	for (unsigned dialect = 0; dialect < DIALECT_COUNT; dialect++) {
+		struct ruleset *ruleset = gate_compile(story_rules[dialect], &settings);
+		talk.gate = gate_create(ruleset, &settings, true);
+		for (uint64_t round = first; round < first + tally.rounds; round++) {
+			if (round % DIALECT_COUNT != dialect)
+				continue;
+			story_write(&attack, round, true);
+			story_write(&twin, round, false);
+			failures += round_fails(talk.gate, round, &tally);
+		}
+		gate_destroy(talk.gate);
+		ruleset_destroy(ruleset);
+	}
+	print_message("%" PRIu64 " attacks, %" PRIu64 " of them blocked by a rule; %" PRIu64
+		      " twins arrived whole\n",
+		      tally.rounds, tally.blocked, tally.twins_whole);
+	assert_int_equal(failures, 0);
+	return tally;
+}
+
+/* The other attacks stall on a conflict, or lose to their own decoy. */
+static void with_default_limits(void **state)
+{
+	struct tally tally = check_property(settings_default, false);
+	assert_true(tally.blocked >= tally.rounds / 2);
+}
+
+static void with_tiny_limits_and_uninspected_dropped(void **state)
+{
+	struct tally tally = check_property(gate_tiny_settings(), true);
+	assert_true(tally.blocked >= tally.rounds / 4 && tally.twins_whole >= tally.rounds / 4);
+}
+
+/* Shows that the property can fail. */
+static void without_the_rules_most_attacks_arrive(void **state)
+{
+	struct ruleset *ruleset = gate_compile("", &settings_default);
+	unsigned arrived = 0;
+	talk.gate = gate_create(ruleset, &settings_default, true);
+	talk.is_crowded = false;
+	for (uint64_t round = 0; round < CONTROL_ROUNDS; round++) {
+		story_write(&attack, round, true);
+		story_write(&twin, round, false);
+		arrived += attack_arrives(round);
+	}
+	assert_in_range(arrived, CONTROL_ROUNDS / 2, CONTROL_ROUNDS);
+	gate_destroy(talk.gate);
+	ruleset_destroy(ruleset);
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(with_default_limits),
+		cmocka_unit_test(with_tiny_limits_and_uninspected_dropped),
+		cmocka_unit_test(without_the_rules_most_attacks_arrive),
+	};
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}

@@ -1,0 +1,115 @@
+/* Dear flows give way, and faults that the fuzzers found stay mended. */
+#include "hostile/worst_cases.h"
+#include "test.h"
+
+enum { CLIENT_PORT = 40000, OTHER_PORT = 7000, SIP_PORT = 5060, READING_NS = 50000, SMALL_CASE = 20000 };
+enum { TRICKLE_BYTES = 200 };
+
+static const char rules[] =
+	"drop tcp any any -> any any (content:\"pin=\"; pcre:\"/^[a-z]*[0-9]/R\"; sid:1;)";
+
+/* Each reading finds that the same time has passed. */
+static uint64_t slow_clock_ns(void)
+{
+	static uint64_t now_ns;
+	return now_ns += READING_NS;
+}
+
+static struct connection connect_to(struct gate *gate, uint32_t client)
+{
+	struct connection connection = {
+		client, { CLIENT_PORT, OTHER_PORT }, .send = forge_to_gate, .user = gate
+	};
+	forge_open(&connection);
+	return connection;
+}
+
+/* Keeps a rule undecided, a byte at a time, while another flow sends an attack. */
+static struct gate trickle(unsigned uninspected, bool has_spare_time)
+{
+	struct settings settings = settings_default;
+	settings.effort_reserve_ms = 1;
+	settings.uninspected = uninspected;
+	struct ruleset *ruleset = gate_compile(rules, &settings);
+	struct gate *gate = gate_create_live(ruleset, &settings, slow_clock_ns);
+	struct connection greedy = connect_to(gate, 1), modest = connect_to(gate, 2);
+	forge_say(&greedy, TO_SERVER, SPAN("pin="), FORGE_MSS);
+	for (unsigned i = 0; i < TRICKLE_BYTES; i++) {
+		forge_say(&greedy, TO_SERVER, SPAN("a"), 1);
+		if (has_spare_time)
+			engine_rest(gate->engine);
+	}
+	forge_say(&modest, TO_SERVER, SPAN("pin=1"), FORGE_MSS);
+	struct gate result = *gate;
+	gate_destroy(gate);
+	ruleset_destroy(ruleset);
+	return result;
+}
+
+static void a_busy_worker_skips_the_greedy_flow_alone(void **state)
+{
+	struct gate gate = trickle(UNINSPECTED_PASS, false);
+	assert_in_range(gate.counters.value[COUNTER_uninspected_effort], TRICKLE_BYTES / 2,
+			2 * TRICKLE_BYTES);
+	assert_int_equal(gate.drops[DROP_uninspected], 0);
+	assert_int_equal(gate.drops[DROP_rule], 1);
+}
+
+static void or_blocks_it(void **state)
+{
+	struct gate gate = trickle(UNINSPECTED_DROP, false);
+	assert_int_equal(gate.drops[DROP_uninspected], 1);
+	assert_int_equal(gate.drops[DROP_rule], 1);
+}
+
+static void a_worker_with_time_to_spare_skips_nothing(void **state)
+{
+	assert_int_equal(trickle(UNINSPECTED_PASS, true).counters.value[COUNTER_uninspected], 0);
+}
+
+/* The gate requires that every frame is accounted for, and that all memory comes back. */
+static void no_worst_case_keeps_a_frame_or_memory(void **state)
+{
+	struct ruleset *ruleset = gate_compile(worst_case_rules, &settings_default);
+	struct settings settings = gate_tiny_settings();
+	for (size_t i = 0; i < worst_case_count; i++) {
+		struct gate *gate = gate_create_live(ruleset, &settings, slow_clock_ns);
+		struct reel reel = { 0 };
+		worst_case_record(&worst_cases[i], ruleset_rules(ruleset), SMALL_CASE, &reel);
+		for (size_t at = 0; at < reel.count; at++)
+			gate_send(gate, reel.frames[at]);
+		gate_drain(gate);
+		assert_int_equal(gate->forwarded + gate->dropped, reel.count);
+		gate_destroy(gate);
+		free(reel.frames);
+	}
+	ruleset_destroy(ruleset);
+}
+
+/* The side that speaks has nothing to replay, which once meant arithmetic on a null pointer. */
+static void an_ack_can_unlock_the_bytes_that_turn_a_flow_round(void **state)
+{
+	struct ruleset *ruleset = gate_compile(
+		"alert sip any any -> any any (sip.method; content:\"INVITE\"; sid:1;)", &settings_default);
+	struct gate *gate = gate_create(ruleset, &settings_default, true);
+	struct connection call = { 1, { CLIENT_PORT, SIP_PORT }, .send = forge_to_gate, .user = gate };
+	forge_flags(&call, TO_SERVER, TCP_ACK);
+	forge_flags(&call, TO_CLIENT, TCP_ACK);
+	call.seq[TO_CLIENT]++;
+	forge_say(&call, TO_CLIENT, SPAN("INVITE sip:bob@example.org SIP/2.0\r\nl: 0\r\n\r\n"), FORGE_MSS);
+	assert_int_equal(gate->alerts, 1);
+	gate_destroy(gate);
+	ruleset_destroy(ruleset);
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(a_busy_worker_skips_the_greedy_flow_alone),
+		cmocka_unit_test(or_blocks_it),
+		cmocka_unit_test(a_worker_with_time_to_spare_skips_nothing),
+		cmocka_unit_test(no_worst_case_keeps_a_frame_or_memory),
+		cmocka_unit_test(an_ack_can_unlock_the_bytes_that_turn_a_flow_round),
+	};
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}

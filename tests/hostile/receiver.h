@@ -1,0 +1,39 @@
+/*
+ * A model of the host at one end of a connection. It reads forwarded frames with code of its own, and settles
+ * each thing that real stacks disagree on by its `habits`.
+ */
+#pragma once
+
+#include "hostile/forge.h"
+
+enum { RECEIVER_BYTES_MOST = 1 << 17, DATAGRAM_BYTES_MOST = 4096 };
+
+struct habits {
+	bool last_segment_wins, last_fragment_wins;
+	bool takes_syn_data;
+	uint8_t hops; /* from weir; a smaller TTL does not arrive */
+};
+
+struct receiver {
+	struct habits habits;
+	uint32_t first_seq;
+	size_t len;	  /* of the bytes assembled in order */
+	size_t end;	  /* of all bytes held */
+	size_t urgent_at; /* the byte taken out of band, or SIZE_MAX */
+	uint8_t bytes[RECEIVER_BYTES_MOST];
+	bool has[RECEIVER_BYTES_MOST];
+
+	struct datagram_model {
+		uint32_t id;
+		size_t len; /* 0 until the last fragment has come */
+		uint8_t protocol;
+		uint8_t bytes[DATAGRAM_BYTES_MOST];
+		bool has[DATAGRAM_BYTES_MOST];
+	} datagram;
+};
+
+void receiver_init(struct receiver *receiver, struct habits habits, uint32_t first_seq);
+/* It ignores RST and FIN, which is the worst that a host can do to an IPS. */
+void receiver_take(struct receiver *receiver, const struct gate_frame *frame);
+/* Whether what the application has read holds these bytes. */
+bool receiver_has_read(const struct receiver *receiver, struct span text);
