@@ -26,17 +26,22 @@ class Record:
     link: LinkType = LinkType.ETHERNET  # used by pcapng
 
 
-def _timed(frames: Iterable[bytes | Record]) -> Iterator[tuple[int, Record]]:
+def _timed(frames: Iterable[bytes | Record], step_us: int = STEP_US) -> Iterator[tuple[int, Record]]:
     time_us = START_US
     for item in frames:
         record = item if isinstance(item, Record) else Record(item)
-        time_us += STEP_US + round(record.pause * 1e6)
+        time_us += step_us + round(record.pause * 1e6)
         yield time_us, record
 
 
-def pcap(frames: Iterable[bytes | Record], link: LinkType = LinkType.ETHERNET, snap: int = SNAP_LENGTH) -> bytes:
+def pcap(
+    frames: Iterable[bytes | Record],
+    link: LinkType = LinkType.ETHERNET,
+    snap: int = SNAP_LENGTH,
+    step_us: int = STEP_US,
+) -> bytes:
     parts = [PCAP_HEADER.pack(PCAP_MAGIC, 2, 4, snap, link)]
-    for time_us, record in _timed(frames):
+    for time_us, record in _timed(frames, step_us):
         kept = record.frame[:snap]
         parts += [PCAP_RECORD.pack(*divmod(time_us, 10**6), len(kept), len(record.frame)), kept]
     return b"".join(parts)
