@@ -29,6 +29,7 @@ core_dep = declare_dependency(link_with: core, include_directories: includes, de
 edge = static_library('weir-edge', edge_sources, dependencies: [core_dep, dpdk])
 edge_dep = declare_dependency(link_with: edge, dependencies: [core_dep, dpdk])
 weir = executable('weir', 'src/main.c', dependencies: edge_dep, install: true)
-executable('weir-bench', 'src/bench/main.c', 'src/bench/memory_port.c', dependencies: edge_dep)
+executable('weir-bench', 'src/bench/main.c', 'src/bench/memory_port.c', 'src/bench/meter.c',
+  'src/bench/schedule.c', dependencies: edge_dep)
 
 subdir('tests')

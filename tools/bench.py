@@ -1,97 +1,82 @@
 #!/usr/bin/env python3
-"""Measures how weir's workers scale, and what an overflow worker saves in a burst. Run it on an idle machine."""
+"""Runs the experiments through weir's own workers, from memory, and writes JSON and charts. Use an idle machine."""
 
 import argparse
 import json
-import random
-import subprocess
-import sys
+import os
+import re
 import tempfile
+from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any
 
-from traffic import Conversation, pcap
-
-ROOT = Path(__file__).resolve().parent.parent
-VISITS = 2000
-VISITS_AT_ONCE = 100
-OVERLOAD = 1.2  # the burst's rate, against what one worker can take
-LOSSES = {"missed": "capture.kernel_drops", "ring full": "drop.queue_full", "shed": "overflow.shed"}
+from measure import ROOT, Json, execute, options, run_main
+from measure.charts import svg
+from measure.experiments import EXPERIMENTS, cores_chart, describe
+from measure.memory import Bench
 
 
-def web_traffic() -> bytes:
-    """Visits from many clients to pages of 1 to 20 kB."""
-    chance = random.Random(1)
-    text = (ROOT / "LICENSE").read_bytes() * 20
-    frames: list[bytes] = []
-    for _ in range(VISITS // VISITS_AT_ONCE):
-        visits = []
-        for _ in range(VISITS_AT_ONCE):
-            page = text[: chance.randrange(1000, 20000)]
-            talk = Conversation(client=f"10.{chance.randrange(256)}.{chance.randrange(256)}.{chance.randrange(256)}")
-            talk.open().send(b"GET /page HTTP/1.1\r\nHost: example.com\r\n\r\n")
-            talk.reply(b"HTTP/1.1 200 OK\r\nContent-Length: %d\r\n\r\n%s" % (len(page), page))
-            visits.append(talk.close().frames)
-        frames += [visit[at] for at in range(max(map(len, visits))) for visit in visits if at < len(visit)]
-    return pcap(frames)
+def parse_arguments() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(description=__doc__)
+    add = parser.add_argument
+    add("names", nargs="*", metavar="EXPERIMENT", help=f"of {', '.join(EXPERIMENTS)}; default: all")
+    options.add_inputs(parser)
+    add("--suricata", nargs="?", const="suricata", metavar="PROGRAM", help="measure it too, where it applies")
+    add("--out", type=Path, default=ROOT / "build" / "bench", metavar="DIR", help="gets NAME.json and NAME.svg")
+    add("--runs", type=options.count, default=1, help="of each point; the fastest counts")
+    add("--workers", type=options.count, default=len(os.sched_getaffinity(0)), help="the most to try")
+    add("--scale", type=options.percent, default=1, metavar="PERCENT", help="of flows and rules, for a quick trial")
+    add("--set", action="append", default=[], metavar="KEY=VALUE", help="a setting of weir's")
+    arguments = parser.parse_args()
+    for name in set(arguments.names) - set(EXPERIMENTS):
+        parser.error(f"there is no experiment {name}; choose from {', '.join(EXPERIMENTS)}")
+    if not arguments.scale:
+        parser.error("--scale must be above 0")
+    return arguments
 
 
-class Bench:
-    def __init__(self, arguments: argparse.Namespace, folder: Path) -> None:
-        self.arguments = arguments
-        self.folder = folder
-        self.capture = arguments.capture or folder / "web.pcap"
-        if not arguments.capture:
-            self.capture.write_bytes(web_traffic())
+def circumstances(bench: Bench) -> Json:
+    arguments = bench.arguments
+    return {
+        "date": datetime.now(UTC).date().isoformat(),
+        "processor": re.findall(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())[:1],
+        "cpus": os.cpu_count(),
+        "weir": execute(arguments.build / "weir", "--version").strip(),
+        "suricata": arguments.suricata and execute(arguments.suricata, "-V").strip(),
+        "rules": {"file": arguments.rules.name, "count": len(bench.rules)},
+        "text": {"file": arguments.text.name, "bytes": len(bench.text)},
+        "runs": arguments.runs,
+        "scale": arguments.scale,
+        "settings": arguments.set,
+    }
 
-    def run(self, rate: float, *flags: str) -> dict[str, Any]:
-        report = self.folder / "counters.json"
-        command = [self.arguments.program, str(self.arguments.laps), f"{rate:.0f}", "-Q", "-r", self.capture]
-        command += ["-S", self.arguments.rules, "-l", self.folder, "--set", f"output.counters={report}"]
-        done = subprocess.run([*command, *flags, *self.arguments.flags], capture_output=True, text=True, check=False)
-        if done.returncode:
-            sys.exit(done.stderr)
-        counters: dict[str, Any] = json.loads(report.read_text())
-        return counters
 
-    def scaling(self) -> list[float]:
-        """Packets a second, by number of workers: the best of the runs, which take turns."""
-        counts = range(1, self.arguments.workers + 1)
-        rounds = [[self.run(0, "--workers", str(count)) for count in counts] for _ in range(self.arguments.runs)]
-        rates: list[float] = []
-        for count, runs in zip(counts, zip(*rounds, strict=True), strict=True):
-            best = min(runs, key=lambda run: run["seconds"])
-            rates.append(best["decoder.pkts"] / best["seconds"])
-            gigabits = best["decoder.bytes"] * 8e-9 / best["seconds"]
-            print(f"workers {count}: {rates[-1] / 1e6:6.2f} Mpps {gigabits:6.1f} Gbit/s {rates[-1] / rates[0]:5.2f}x")
-        return rates
-
-    def burst(self, rate: float) -> None:
-        print(f"a burst of {rate / 1e6:.2f} Mpps at one worker, as shares of its packets:")
-        for spare in (0, 1):
-            run = self.run(rate, "--set", f"overflow.workers={spare}")
-            offered = run["decoder.pkts"] + run["capture.kernel_drops"]
-            shares = LOSSES | {"diverted": "overflow.diverted"}
-            print(f"overflow workers {spare}:", *(f"{run[key] / offered:6.1%} {name}" for name, key in shares.items()))
+def run_experiment(bench: Bench, name: str) -> None:
+    experiment, out = EXPERIMENTS[name], bench.arguments.out
+    points = []
+    for point in experiment.measure(bench):
+        print(describe(point), flush=True)
+        points.append(point)
+    rounded = json.loads(json.dumps(points), parse_float=lambda text: float(f"{float(text):.4g}"))
+    (out / f"{name}.json").write_text(json.dumps(circumstances(bench) | {"points": rounded}) + "\n")
+    chart = experiment.chart(points)
+    if bench.arguments.scale < 1:
+        chart.title += f" (a trial at {bench.arguments.scale:.1%} scale)"
+    (out / f"{name}.svg").write_text(svg(chart), "utf-8")
+    if name == "sizes":
+        (out / "cores.svg").write_text(svg(cores_chart(chart)), "utf-8")
 
 
 def main() -> int:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--program", type=Path, default=ROOT / "build" / "weir-bench")
-    parser.add_argument("--rules", type=Path, default=ROOT / "configs" / "demo.rules")
-    parser.add_argument("--capture", type=Path, help="default: made-up web traffic")
-    parser.add_argument("--laps", type=int, default=64, help="times that the capture is played, with new addresses")
-    parser.add_argument("--runs", type=int, default=3)
-    parser.add_argument("--workers", type=int, default=2, help="measure from one up to this many")
-    parser.add_argument("--at-least", type=float, default=0, metavar="RATIO", help="fail if they gain less over one")
-    parser.add_argument("flags", nargs="*", help="more of weir's options, after --")
-    arguments = parser.parse_args()
-    with tempfile.TemporaryDirectory() as folder:
-        bench = Bench(arguments, Path(folder))
-        rates = bench.scaling()
-        bench.burst(rates[0] * OVERLOAD)
-    return 0 if rates[-1] / rates[0] >= arguments.at_least else 1
+    arguments = parse_arguments()
+    names = arguments.names or list(EXPERIMENTS)
+    arguments.out.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory() as folder, Bench(arguments, Path(folder)) as bench:
+        for number, name in enumerate(names, 1):
+            print(f"[{number}/{len(names)}] {name}: {EXPERIMENTS[name].title}", flush=True)
+            run_experiment(bench, name)
+    print(f"results and charts are in {arguments.out}")
+    return 0
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    run_main(main)

@@ -1,18 +1,30 @@
 /* weir-bench: weir's own workers, fed from memory. tools/bench.py runs it. */
+#include <float.h>
+#include <rte_launch.h>
+
 #include "bench/memory_port.h"
 #include "control/run.h"
+#include "weir/heap.h"
 #include "weir/log.h"
 
-enum { OWN_ARGUMENTS = 2, LAPS_MOST = UINT16_MAX, EXIT_USAGE = 2 };
+enum { OWN_ARGUMENTS = 3, VARIANTS_MOST = UINT16_MAX, EXIT_USAGE = 2 };
+
+static bool parse_count(const char *text, unsigned *count)
+{
+	char *end;
+	unsigned long value = strtoul(text, &end, 10);
+	*count = (unsigned)value;
+	return !*end && value && value <= VARIANTS_MOST;
+}
 
 static bool parse_playback(int argc, char **argv, struct playback *playback)
 {
 	if (argc <= OWN_ARGUMENTS)
 		return false;
-	char *laps_end, *rate_end;
-	unsigned long laps = strtoul(argv[1], &laps_end, 10);
-	*playback = (struct playback){ .laps = (unsigned)laps, .rate = strtod(argv[2], &rate_end) };
-	return !*laps_end && !*rate_end && laps && laps <= LAPS_MOST && playback->rate >= 0;
+	char *rate_end;
+	*playback = (struct playback){ .rate = strtod(argv[3], &rate_end) };
+	return !*rate_end && playback->rate >= 0 && parse_count(argv[1], &playback->laps) &&
+	       parse_count(argv[2], &playback->copies) && playback->laps * playback->copies <= VARIANTS_MOST;
 }
 
 static bool open_port(struct run *run, struct playback playback, struct error *error)
@@ -23,17 +35,61 @@ static bool open_port(struct run *run, struct playback playback, struct error *e
 		return error_set(error, "name a capture with -r");
 	const struct port_config config = { .settings = settings,
 					    .pool = run->team.pool,
-					    .rx_queues = (unsigned)settings->worker_count };
+					    .rx_queues = (unsigned)settings->worker_count,
+					    .tx_queues = (unsigned)settings->worker_count };
 	return run_add_port(run, memory_port_open(&playback, &config, error));
+}
+
+struct forwarding {
+	struct port *port;
+	atomic_uint next_queue;
+};
+
+/* The baseline: the same frames on the same lcores, sent on unread. */
+static int forward_plainly(void *argument)
+{
+	struct forwarding *forwarding = argument;
+	struct port *port = forwarding->port;
+	unsigned queue = atomic_fetch_add(&forwarding->next_queue, 1);
+	struct rte_mbuf *frames[BURST_MOST];
+	while (queue < port->rx_queues && !port->ended)
+		port->ops->send(port, queue, frames, port->ops->receive(port, queue, frames, BURST_MOST));
+	return 0;
+}
+
+static bool measure(struct run *run, struct error *error)
+{
+	struct port *port = run->team.ports[0];
+	unsigned queues = port->rx_queues;
+	struct meter *plain = heap_zalloc(queues, sizeof *plain),
+		     *inspected = heap_zalloc(queues, sizeof *plain);
+	struct forwarding forwarding = { .port = port };
+	memory_port_rewind(port, plain, true);
+	rte_eal_mp_remote_launch(forward_plainly, &forwarding, SKIP_MAIN);
+	rte_eal_mp_wait_lcore();
+
+	memory_port_rewind(port, inspected, false);
+	bool good = run_traffic(run, error);
+	if (good) {
+		json_t *report = json_pack("{so so}", "forwarding", meter_report(plain, queues), "weir",
+					   meter_report(inspected, queues));
+		json_dumpf(report, stdout, JSON_REAL_PRECISION(DBL_DIG));
+		putchar('\n');
+		json_decref(report);
+	}
+	free(plain);
+	free(inspected);
+	return good;
 }
 
 int main(int argc, char **argv)
 {
 	struct playback playback;
 	if (!parse_playback(argc, argv, &playback)) {
-		fputs("Usage: weir-bench LAPS RATE -r CAPTURE -S RULES [weir's other options]\n"
-		      "Plays the capture LAPS times at RATE packets a second; 0 is as fast as the workers "
-		      "go.\n",
+		fputs("Usage: weir-bench LAPS COPIES RATE -r CAPTURE -S RULES [weir's other options]\n"
+		      "Plays COPIES of the capture at once, LAPS times each (65535 in all at most), at RATE\n"
+		      "packets a second; 0 is as fast as the workers go. The last line is the timing, as "
+		      "JSON.\n",
 		      stderr);
 		return EXIT_USAGE;
 	}
@@ -44,7 +100,7 @@ int main(int argc, char **argv)
 		options.config.settings.checksums = CHECKSUMS_NONE; /* the laps change addresses */
 		struct run run;
 		good = run_init(&run, &options, &error) && open_port(&run, playback, &error) &&
-		       run_load_rules(&run, &error) && run_traffic(&run, &error);
+		       run_load_rules(&run, &error) && measure(&run, &error);
 		run_fini(&run);
 	}
 	if (!good)

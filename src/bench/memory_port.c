@@ -1,13 +1,15 @@
 #include "bench/memory_port.h"
 
+#include <rte_cycles.h>
+#include <rte_mbuf_dyn.h>
+
+#include "bench/schedule.h"
 #include "port/capture_file.h"
 #include "weir/heap.h"
 #include "weir/spread.h"
 
 /* Where each address's last 16 bits lie in the IP header. */
 enum { SOURCE_END_V4 = 14, DESTINATION_END_V4 = 18, SOURCE_END_V6 = 22, DESTINATION_END_V6 = 38 };
-
-static const double seconds_a_us = 1e-6;
 
 struct stored_frame {
 	size_t offset;
@@ -21,7 +23,9 @@ struct playing_queue {
 	size_t count;
 	uint8_t *bytes;
 	size_t bytes_len;
-	uint64_t taken, missed, waiting, start_us;
+	struct schedule schedule;
+	double cycles_apart; /* 0 unless frames come at a rate */
+	uint64_t taken, missed, waiting, start;
 	bool ended;
 };
 
@@ -30,6 +34,8 @@ struct memory_port {
 	struct port port;
 	struct playback playback;
 	struct rte_mempool *pool;
+	struct meter *meters;
+	int stamps_offset;
 	uint64_t descriptors, frame_count;
 	atomic_uint queues_ended;
 };
@@ -39,56 +45,98 @@ static struct memory_port *memory_of(struct port *port)
 	return CONTAINER_OF(port, struct memory_port, port);
 }
 
-/* How many frames are there to be taken. Those that did not fit in the queue are missed. */
-static uint64_t arrive(const struct memory_port *memory, struct playing_queue *queue, uint64_t now_us)
+static struct stamps *stamps_of(const struct memory_port *memory, struct rte_mbuf *frame)
 {
-	uint64_t total = queue->count * memory->playback.laps;
-	if (!memory->playback.rate)
-		return total - queue->taken;
-	if (!queue->start_us)
-		queue->start_us = now_us;
-	double rate = memory->playback.rate * (double)queue->count / (double)memory->frame_count;
-	uint64_t arrived =
-		min_u64((uint64_t)((double)(now_us - queue->start_us) * seconds_a_us * rate), total);
-	queue->waiting = min_u64(arrived - min_u64(queue->taken, arrived), memory->descriptors);
-	uint64_t lost = arrived - min_u64(queue->taken + queue->waiting, arrived);
-	queue->missed += lost;
-	queue->taken += lost;
+	return RTE_MBUF_DYNFIELD(frame, memory->stamps_offset, struct stamps *);
+}
+
+/* How many frames are there to be taken. Those that did not fit in the queue are missed. */
+static uint64_t arrive(const struct memory_port *memory, struct playing_queue *queue, uint64_t now)
+{
+	if (!queue->cycles_apart)
+		return UINT64_MAX;
+	if (!queue->start)
+		queue->start = now;
+	uint64_t arrived = (uint64_t)((double)(now - queue->start) / queue->cycles_apart);
+	for (; arrived - queue->taken > memory->descriptors && !schedule_is_over(&queue->schedule);
+	     queue->taken++, queue->missed++)
+		schedule_take(&queue->schedule);
+	queue->waiting = schedule_is_over(&queue->schedule) ? 0 : arrived - queue->taken;
 	return queue->waiting;
 }
 
-static struct rte_mbuf *play(const struct memory_port *memory, const struct playing_queue *queue)
+static struct rte_mbuf *play(const struct memory_port *memory, const struct playing_queue *queue,
+			     struct turn turn)
 {
-	const struct stored_frame *stored = &queue->frames[queue->taken % queue->count];
+	const struct stored_frame *stored = &queue->frames[turn.frame];
 	struct rte_mbuf *frame =
 		frame_create(memory->pool, (struct span){ queue->bytes + stored->offset, stored->len });
 	if (!frame)
 		return NULL;
 	/* The same change to both addresses leaves the frame's queue as it is. */
-	uint64_t lap = queue->taken / queue->count;
 	for (unsigned i = 0; i < 2 && stored->address_ends[i]; i++) {
 		uint8_t *end = rte_pktmbuf_mtod_offset(frame, uint8_t *, stored->address_ends[i]);
-		end[0] ^= (uint8_t)lap;
-		end[1] ^= (uint8_t)(lap >> CHAR_BIT);
+		end[0] ^= (uint8_t)turn.variant;
+		end[1] ^= (uint8_t)(turn.variant >> CHAR_BIT);
 	}
 	frame_notes(frame)->wire_len = stored->len;
 	frame_notes(frame)->format = stored->format;
 	return frame;
 }
 
+/* A frame for which the pool has no buffer is missed, as a NIC would miss it. */
+static unsigned play_burst(const struct memory_port *memory, struct playing_queue *queue,
+			   struct rte_mbuf **frames, uint64_t wanted)
+{
+	uint64_t now_us = port_clock_us();
+	unsigned count = 0;
+	for (; wanted && !schedule_is_over(&queue->schedule); wanted--) {
+		struct rte_mbuf *frame = play(memory, queue, schedule_take(&queue->schedule));
+		queue->taken++;
+		if (!frame) {
+			queue->missed++;
+			continue;
+		}
+		frame_notes(frame)->time_us = now_us;
+		stamps_of(memory, frame)->arrived =
+			queue->start + (uint64_t)((double)queue->taken * queue->cycles_apart);
+		frames[count++] = frame;
+	}
+	return count;
+}
+
 static unsigned receive(struct port *port, unsigned index, struct rte_mbuf **frames, unsigned most)
 {
 	struct memory_port *memory = memory_of(port);
 	struct playing_queue *queue = &memory->queues[index];
-	uint64_t now_us = port_clock_us();
-	uint64_t wanted = min_u64(arrive(memory, queue, now_us), most);
-	unsigned count = 0;
-	for (; count < wanted && (frames[count] = play(memory, queue)); count++, queue->taken++)
-		frame_notes(frames[count])->time_us = now_us;
-	if (!queue->ended && queue->taken == queue->count * memory->playback.laps) {
+	struct meter *meter = &memory->meters[index];
+	if (meter->is_running != schedule_is_steady(&queue->schedule))
+		meter_toggle(meter);
+	if (schedule_is_over(&queue->schedule) && !queue->ended) {
 		queue->ended = true;
 		if (atomic_fetch_add(&memory->queues_ended, 1) + 1 == port->rx_queues)
 			port->ended = true;
+	}
+	uint64_t now = rte_rdtsc();
+	unsigned count = play_burst(memory, queue, frames, min_u64(arrive(memory, queue, now), most));
+	for (unsigned i = 0; i < count; i++) {
+		stamps_of(memory, frames[i])->received = now;
+		meter->frames += meter->is_running;
+		meter->bytes += meter->is_running ? frames[i]->pkt_len : 0;
+	}
+	return count;
+}
+
+static unsigned transmit(struct port *port, unsigned index, struct rte_mbuf **frames, unsigned count)
+{
+	struct memory_port *memory = memory_of(port);
+	struct meter *meter = &memory->meters[index];
+	bool is_timed = meter->is_running && memory->playback.rate;
+	uint64_t now = rte_rdtsc();
+	for (unsigned i = 0; i < count; i++) {
+		if (is_timed)
+			meter_note_sent(meter, stamps_of(memory, frames[i]), now);
+		frame_free(frames[i]);
 	}
 	return count;
 }
@@ -155,9 +203,19 @@ static void load(struct memory_port *memory, struct capture_file *file, const st
 struct port *memory_port_open(const struct playback *playback, const struct port_config *config,
 			      struct error *error)
 {
-	static const struct port_ops ops = {
-		.receive = receive, .backlog = backlog, .missed = missed, .close = close_port
-	};
+	static const struct rte_mbuf_dynfield stamps = { .name = "weir_bench_stamps",
+							 .size = sizeof(struct stamps),
+							 .align = _Alignof(struct stamps) };
+	static const struct port_ops ops = { .receive = receive,
+					     .send = transmit,
+					     .backlog = backlog,
+					     .missed = missed,
+					     .close = close_port };
+	int stamps_offset = rte_mbuf_dynfield_register(&stamps);
+	if (stamps_offset < 0) {
+		error_set(error, "a packet buffer has no room for time stamps");
+		return NULL;
+	}
 	struct capture_file *file = capture_file_open(playback->capture, error);
 	if (!file)
 		return NULL;
@@ -165,9 +223,14 @@ struct port *memory_port_open(const struct playback *playback, const struct port
 	if (!memory)
 		heap_exhausted();
 	*memory = (struct memory_port){
-		.port = { .ops = &ops, .driver = "memory", .rx_queues = config->rx_queues, .descriptor = -1 },
+		.port = { .ops = &ops,
+			  .driver = "memory",
+			  .rx_queues = config->rx_queues,
+			  .tx_queues = config->tx_queues,
+			  .descriptor = -1 },
 		.playback = *playback,
 		.pool = config->pool,
+		.stamps_offset = stamps_offset,
 		.descriptors = config->settings->port_descriptors,
 	};
 	load(memory, file, config->settings);
@@ -177,4 +240,21 @@ struct port *memory_port_open(const struct playback *playback, const struct port
 	close_port(&memory->port);
 	error_set(error, "%s holds no packets", playback->capture);
 	return NULL;
+}
+
+void memory_port_rewind(struct port *port, struct meter *meters, bool steady_only)
+{
+	struct memory_port *memory = memory_of(port);
+	const struct playback *playback = &memory->playback;
+	memory->meters = meters;
+	memory->queues_ended = 0;
+	port->ended = false;
+	for (unsigned i = 0; i < port->rx_queues; i++) {
+		struct playing_queue *queue = &memory->queues[i];
+		double rate = playback->rate * (double)queue->count / (double)memory->frame_count;
+		queue->cycles_apart = rate ? (double)rte_get_tsc_hz() / rate : 0;
+		queue->taken = queue->missed = queue->waiting = queue->start = 0;
+		queue->ended = false;
+		schedule_init(&queue->schedule, queue->count, playback->laps, playback->copies, steady_only);
+	}
 }

@@ -4,14 +4,17 @@
  */
 #pragma once
 
+#include "bench/meter.h"
 #include "weir/port.h"
 
 struct playback {
 	const char *capture;
-	unsigned laps;
+	unsigned laps, copies; /* see schedule.h */
 	/* Packets a second, which arrive whether or not they are taken; 0 for as fast as they are taken. */
 	double rate;
 };
 
 struct port *memory_port_open(const struct playback *playback, const struct port_config *config,
 			      struct error *error);
+/* Call before each playing. Borrows a meter for each queue. */
+void memory_port_rewind(struct port *port, struct meter *meters, bool steady_only);

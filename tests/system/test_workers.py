@@ -80,7 +80,7 @@ alert udp any any -> any any (content:"test"; xbits:isset,seen,track ip_dst; sid
 
 def test_the_benchmark_inspects_every_lap(weir, program):
     frames = [frame for number in range(FLOWS) if number % 3 != 2 for frame in conversation(number)]
-    command = [program.with_name("weir-bench"), "3", "0", "-Q", "-r", weir.file("a.pcap", pcap(frames))]
+    command = [program.with_name("weir-bench"), "3", "1", "0", "-Q", "-r", weir.file("a.pcap", pcap(frames))]
     command += ["-S", weir.file("a.rules", RULE), "--workers", "2", "--set", "output.counters=counters.json"]
     subprocess.run(command, cwd=weir.folder, check=True, capture_output=True)
     counters = json.loads((weir.folder / "counters.json").read_text())
