@@ -1,6 +1,7 @@
 /* The weir program. */
 #include <stdlib.h>
 
+#include "control/cards.h"
 #include "control/load.h"
 #include "control/run.h"
 #include "control/summary.h"
@@ -59,6 +60,8 @@ static bool perform(const struct options *options, struct error *error)
 		return check(options, error);
 	case TASK_POLICY_GRAPH:
 		return print_policy_graph(options, error);
+	case TASK_PROBE_OFFLOAD:
+		return cards_probe(options, error);
 	case TASK_HELP:
 		options_print_help(stdout);
 		break;

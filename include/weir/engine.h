@@ -14,6 +14,7 @@ void ruleset_destroy(struct ruleset *ruleset);
 const struct rule_list *ruleset_rules(const struct ruleset *ruleset);
 
 struct engine;
+struct offload_lane;
 
 struct engine_config {
 	const struct settings *settings;
@@ -23,7 +24,8 @@ struct engine_config {
 	struct counters *counters;
 	struct event_sink *events;
 	const struct frame_ops *frames;
-	struct profile *profile; /* or NULL */
+	struct profile *profile;   /* or NULL */
+	struct offload_lane *lane; /* or NULL */
 	/* Optional: where a new flow goes. Unless it is 0, the flow's packets only get it as their `place`.
 	 */
 	uint8_t (*place_flow)(void *user);

@@ -8,8 +8,10 @@ enum flow_flag {
 	FLOW_PASSED = 1 << 1,  /* a pass rule fired, or `bypass`: no more inspection */
 	FLOW_OPAQUE = 1 << 2,  /* encrypted; payloads are skipped */
 	FLOW_ALERTED = 1 << 3,
-	FLOW_PROBED = 1 << 4,	/* `service` is settled, even if as none */
-	FLOW_WOUND_UP = 1 << 5, /* blocked or passed, and its inspection state is gone */
+	FLOW_PROBED = 1 << 4,	 /* `service` is settled, even if as none */
+	FLOW_WOUND_UP = 1 << 5,	 /* blocked or passed, and its inspection state is gone */
+	FLOW_OFFERED = 1 << 6,	 /* a card may have it now, so silence does not end it */
+	FLOW_OFFLOADED = 1 << 7, /* a card has had it */
 };
 
 struct detect_flow;

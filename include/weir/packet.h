@@ -40,6 +40,8 @@ enum packet_flag {
 	PACKET_REJECT = 1 << 8,	      /* verdict: tell the sender */
 	PACKET_REJECT_PEER = 1 << 9,  /* verdict: tell the receiver */
 	PACKET_REWRITTEN = 1 << 10,   /* verdict: bytes were changed, so checksums need mending */
+	PACKET_SPARSE = 1 << 14,      /* a card picked it; the segments around it will not come */
+	PACKET_FROM_SERVER = 1 << 15, /* so the card suggests, should it open a flow */
 };
 
 /* Where a flow is inspected. Any other value is the index of an overflow worker. */

@@ -23,14 +23,24 @@ struct port_ops {
 	bool (*close)(struct port *port);
 };
 
+/* What flow rules need to know of a DPDK device. */
+struct ethdev {
+	uint16_t id;
+	bool has_hairpin; /* its receive queue after the workers' leads to the other port */
+	uint64_t rss_types;
+	uint8_t rss_key_len, rss_key[UINT8_MAX];
+};
+
 struct port {
 	const struct port_ops *ops;
 	const char *driver;
+	const struct ethdev *ethdev; /* or NULL */
 	unsigned rx_queues;
 	unsigned tx_queues; /* 0 if it sends nothing */
 	int descriptor;	    /* readable when frames wait, or -1 */
 	bool is_capture;    /* it has its own clock, and waits for the workers */
 	bool is_kernel;	    /* the kernel needs CPU time to feed it */
+	bool is_sparse;	    /* it gives only the frames that a card finds suspicious */
 	bool keeps_frames;  /* its driver does not give all its buffers back when it is closed */
 	atomic_bool ended;  /* it has given its last frame */
 	uint64_t size;	    /* of a capture's files; 0 if unknown */
@@ -40,6 +50,7 @@ struct port_config {
 	const struct settings *settings;
 	struct rte_mempool *pool;
 	unsigned rx_queues, tx_queues; /* wanted; a port may have fewer */
+	const char *hairpin_peer;      /* the port that a NIC may forward to by itself, or NULL */
 };
 
 /* `name` is a PCI address, a kernel interface or a DPDK virtual device. */

@@ -54,6 +54,9 @@ struct stream_context {
  */
 enum drop_reason stream_segment(struct stream_context *context, struct stream *stream, struct packet *packet,
 				enum direction direction);
+/* For a flow that is no longer inspected, and whose segments went round weir: believes this one's numbers. */
+void stream_catch_up(struct stream_context *context, struct stream *stream, const struct packet *packet,
+		     enum direction direction);
 /* Gives the sink what waits behind holes. */
 void stream_drain(struct stream_context *context, struct stream *stream);
 /* The same, and frees everything. */

@@ -3,6 +3,7 @@
 
 #include "weir/engine.h"
 #include "weir/link.h"
+#include "weir/offload.h"
 #include "weir/output.h"
 #include "weir/policy.h"
 #include "weir/port.h"
@@ -13,6 +14,7 @@ struct team_config {
 	const struct policy *policy; /* or NULL */
 	const struct filter *filter; /* frames it does not select pass uninspected; may be NULL */
 	struct output *output;
+	struct offload *offload; /* or NULL */
 	struct rte_mempool *pool;
 	struct port *ports[PORTS_MOST]; /* a frame leaves by the other one, or by the only one */
 	unsigned port_count;

@@ -6,6 +6,7 @@
 #include <strings.h>
 
 #include "weir/heap.h"
+#include "weir/offload.h"
 
 enum { FILTER_BYTES_MOST = 1 * MIB, WORD = 1 /* getopt's code for an argument that is no option */ };
 
@@ -17,6 +18,7 @@ enum {
 	OPTION_STRICT,
 	OPTION_PROFILE,
 	OPTION_POLICY_GRAPH,
+	OPTION_PROBE_OFFLOAD,
 	OPTION_LIST_KEYWORDS,
 	OPTION_LIST_SETTINGS,
 	OPTION_LIST_COUNTERS,
@@ -33,6 +35,7 @@ static const struct option long_options[] = {
 	{ "profile", no_argument, NULL, OPTION_PROFILE },
 	{ "simulate-ips", no_argument, NULL, 'Q' },
 	{ "policy-graph", no_argument, NULL, OPTION_POLICY_GRAPH },
+	{ "probe-offload", no_argument, NULL, OPTION_PROBE_OFFLOAD },
 	{ "list-keywords", no_argument, NULL, OPTION_LIST_KEYWORDS },
 	{ "list-settings", no_argument, NULL, OPTION_LIST_SETTINGS },
 	{ "list-counters", no_argument, NULL, OPTION_LIST_COUNTERS },
@@ -87,6 +90,7 @@ void options_print_help(FILE *out)
 	      "Information:\n"
 	      "  --profile            end with the cost of each stage and of the dearest rules\n"
 	      "  --policy-graph       print the configuration's policy graph for Graphviz\n"
+	      "  --probe-offload      print what the card behind each -i can do\n"
 	      "  --list-keywords, --list-settings, --list-counters, -V, -h\n",
 	      out);
 }
@@ -157,6 +161,7 @@ static enum task task_of(int option, enum task otherwise)
 	static const int flags[] = {
 		[TASK_CHECK] = 'T',
 		[TASK_POLICY_GRAPH] = OPTION_POLICY_GRAPH,
+		[TASK_PROBE_OFFLOAD] = OPTION_PROBE_OFFLOAD,
 		[TASK_HELP] = 'h',
 		[TASK_VERSION] = 'V',
 		[TASK_LIST_KEYWORDS] = OPTION_LIST_KEYWORDS,
@@ -234,8 +239,27 @@ static bool scan(struct options *options, int argc, char **argv, take_fn *take, 
 	return true;
 }
 
+static bool check_offload(const struct options *options, struct error *error)
+{
+	unsigned backend = options->config.settings.offload_backend;
+	bool names_pigasus = false;
+	for (size_t i = 0; i < options->port_count; i++)
+		names_pigasus |= strcmp(options->ports[i], PIGASUS_PORT_NAME) == 0;
+	if (options->capture && (backend > OFFLOAD_NONE || options->task == TASK_PROBE_OFFLOAD))
+		return error_set(error, "a capture has no card to offload to; give ports with -i");
+	if ((names_pigasus || backend == OFFLOAD_PIGASUS) && options->is_inline)
+		return error_set(
+			error, "the Pigasus card cannot run inline: its released bitstream takes no verdict, "
+			       "and never sends on a frame that it hands to the host");
+	if (backend != OFFLOAD_AUTO && names_pigasus != (backend == OFFLOAD_PIGASUS))
+		return error_set(error, "offload.backend pigasus and -i " PIGASUS_PORT_NAME " go together");
+	return true;
+}
+
 static bool check_traffic(const struct options *options, struct error *error)
 {
+	if (!check_offload(options, error))
+		return false;
 	if (!options->capture == !options->port_count)
 		return error_set(error, "give either a capture with -r or ports with -i; see --help");
 	if (options->port_count > 2)
@@ -254,6 +278,8 @@ static bool check_traffic(const struct options *options, struct error *error)
 static bool check(const struct options *options, struct error *error)
 {
 	const struct config *config = &options->config;
+	if (options->task == TASK_PROBE_OFFLOAD)
+		return check_traffic(options, error);
 	if (options->task != TASK_RUN && options->task != TASK_CHECK)
 		return true;
 	if (options->task == TASK_RUN && !check_traffic(options, error))

@@ -6,6 +6,7 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "control/cards.h"
 #include "control/load.h"
 #include "control/summary.h"
 #include "weir/heap.h"
@@ -95,9 +96,9 @@ bool run_open_ports(struct run *run, struct error *error)
 		.tx_queues = options->is_inline ? team_size(settings_of(run)) : 0,
 	};
 	for (size_t i = 0; i < options->port_count; i++)
-		if (!run_add_port(run, port_open(options->ports[i], &config, error)))
+		if (!run_add_port(run, cards_open_port(run, i, config, error)))
 			return false;
-	return true;
+	return options->task == TASK_PROBE_OFFLOAD || cards_start(run, error);
 }
 
 bool run_load_rules(struct run *run, struct error *error)
@@ -187,6 +188,7 @@ static bool run_team(struct run *run, struct summary *summary, struct error *err
 static bool close_ports(struct run *run, struct counters *total)
 {
 	bool good = true, accountable = run->team.port_count;
+	cards_stop(run, total);
 	while (run->team.port_count) {
 		struct port *port = run->team.ports[--run->team.port_count];
 		if (port->ops->missed)

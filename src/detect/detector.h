@@ -124,6 +124,7 @@ struct detector {
 	struct store *store;
 	struct event_sink *events;
 	struct profile *profile;
+	struct offload_lane *lane;
 	struct graph_hooks *graph; /* NULL without a policy */
 	struct effort effort;
 	bool is_inline;

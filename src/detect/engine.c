@@ -3,6 +3,7 @@
 
 #include "detect/detector.h"
 #include "weir/heap.h"
+#include "weir/offload.h"
 
 /* Flow entries that one tick may look at for expiry. */
 enum { EXPIRY_BUDGET = 8 };
@@ -97,6 +98,8 @@ static void inspect_remainder(struct detector *detector, struct flow *flow)
 static void on_flow_end(void *user, struct flow *flow)
 {
 	struct detector *detector = user;
+	if (flow->flags & FLOW_OFFERED)
+		offload_lane_forget(detector->lane, flow);
 	if (detector->graph) {
 		const struct engine *engine = CONTAINER_OF(detector, struct engine, detector);
 		detector->graph->flow_ends(detector->graph, flow, engine_flow_index(engine, flow));
@@ -162,6 +165,9 @@ static void conclude(struct detector *detector)
 	}
 	if (UNLIKELY(packet->drop))
 		journal_drop(detector, packet, flow);
+	if (UNLIKELY(detector->lane) && flow && flow->flags & FLOW_OPAQUE &&
+	    offload_lane_passes_encrypted(detector->lane, flow))
+		flow->flags |= FLOW_PASSED;
 	if (flow && UNLIKELY(flow->flags & (FLOW_BLOCKED | FLOW_PASSED))) {
 		detector->marks = flow->detect ? flow->detect->marks : NULL;
 		retire(detector);
@@ -200,6 +206,8 @@ static void inspect_in_flow(struct detector *detector, struct packet *packet, st
 static void follow_verdict(struct detector *detector, struct packet *packet, struct flow *flow,
 			   enum direction direction)
 {
+	if (detector->lane)
+		offload_lane_follow(detector->lane, flow, packet, direction);
 	if (flow->flags & FLOW_BLOCKED) {
 		packet->drop = DROP_blocked_flow;
 		journal_drop(detector, packet, flow);
@@ -208,6 +216,8 @@ static void follow_verdict(struct detector *detector, struct packet *packet, str
 		/* The stream must still see the close, or the next connection on these ports would pass too.
 		 */
 		begin(detector, packet, flow, packet->time_us);
+		if (flow->flags & (FLOW_OFFERED | FLOW_OFFLOADED))
+			stream_catch_up(&detector->streams, &flow->stream, packet, direction);
 		stream_segment(&detector->streams, &flow->stream, packet, direction);
 	}
 }
@@ -415,6 +425,7 @@ struct engine *engine_create(const struct engine_config *config)
 		.events = config->events,
 		.profile = config->profile,
 		.effort = { config->clock_ns },
+		.lane = config->lane,
 		.is_inline = config->is_inline,
 		.match = { .worker = match_worker_create(settings, config->shared, config->arena,
 							 config->counters),

@@ -92,6 +92,7 @@ enum direction flow_init(struct flow *flow, const struct packet *packet, uint32_
 {
 	const unsigned syn_ack = TCP_SYN | TCP_ACK;
 	bool answers = packet->ip_proto == IPPROTO_TCP && (packet->tcp_flags & syn_ack) == syn_ack;
+	answers |= packet->flags & PACKET_FROM_SERVER && !(packet->tcp_flags & TCP_SYN);
 	enum direction direction = answers ? TO_CLIENT : TO_SERVER;
 	*flow = (struct flow){
 		.vlan = { packet->vlan[0], packet->vlan[1] },
@@ -151,6 +152,8 @@ enum flow_rank flow_rank(const struct flow *flow)
 
 uint64_t flow_timeout_s(const struct flow *flow, const struct settings *settings)
 {
+	if (flow->flags & FLOW_OFFERED)
+		return UINT32_MAX;
 	if (flow->flags & FLOW_BLOCKED)
 		return settings->flow_timeout_blocked;
 	if (flow->ip_proto != IPPROTO_TCP)

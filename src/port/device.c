@@ -2,6 +2,7 @@
 #include <unistd.h>
 
 #include "port/drivers.h"
+#include "port/hairpin.h"
 #include "port/rss.h"
 #include "weir/heap.h"
 #include "weir/link.h"
@@ -14,6 +15,7 @@ struct device {
 	uint16_t id, rx_descriptors;
 	bool is_nic, has_rss;
 	struct rte_eth_dev_info info;
+	struct ethdev ethdev;
 };
 
 static struct device *device_of(struct port *port)
@@ -105,13 +107,16 @@ static bool configure(struct device *device, const struct port_config *config, u
 	};
 	if (device->is_nic && setup.rxmode.offloads & RTE_ETH_RX_OFFLOAD_SCATTER)
 		setup.rxmode.mtu = (uint32_t)min_u64(config->settings->port_mtu, info->max_mtu);
-	uint8_t key[RSS_KEY_BYTES_MOST];
 	if (device->has_rss && rx_queues > 1) {
 		setup.rxmode.mq_mode = RTE_ETH_MQ_RX_RSS;
-		setup.rx_adv_conf.rss_conf = rss_plan(info, key);
+		setup.rx_adv_conf.rss_conf = rss_plan(info, device->ethdev.rss_key);
+		device->ethdev.rss_types = setup.rx_adv_conf.rss_conf.rss_hf;
+		device->ethdev.rss_key_len = setup.rx_adv_conf.rss_conf.rss_key_len;
 	}
-	return succeeded(rte_eth_dev_configure(device->id, rx_queues, tx_queues, &setup), "configure it",
-			 error);
+	uint16_t hairpins = device->ethdev.has_hairpin;
+	return succeeded(
+		rte_eth_dev_configure(device->id, rx_queues + hairpins, tx_queues + hairpins, &setup),
+		"configure it", error);
 }
 
 static bool set_up_queues(struct device *device, const struct port_config *config, uint16_t rx_queues,
@@ -127,6 +132,23 @@ static bool set_up_queues(struct device *device, const struct port_config *confi
 	for (uint16_t queue = 0; queue < tx_queues && result == 0; queue++)
 		result = rte_eth_tx_queue_setup(device->id, queue, tx_descriptors, node, NULL);
 	return succeeded(result, "set up its queues", error);
+}
+
+/* With hairpin queues if it can, and else without. */
+static bool prepare(struct device *device, const struct port_config *config, uint16_t rx_queues,
+		    uint16_t tx_queues, struct error *error)
+{
+	uint16_t peer = 0;
+	device->ethdev.has_hairpin = config->hairpin_peer && port_is_pci(config->hairpin_peer) &&
+				     hairpin_is_offered(device->id) &&
+				     find(config->hairpin_peer, &peer, error);
+	if (device->ethdev.has_hairpin && configure(device, config, rx_queues, tx_queues, error) &&
+	    set_up_queues(device, config, rx_queues, tx_queues, error) &&
+	    hairpin_set_up(device->id, peer, rx_queues, tx_queues))
+		return true;
+	device->ethdev.has_hairpin = false;
+	return configure(device, config, rx_queues, tx_queues, error) &&
+	       set_up_queues(device, config, rx_queues, tx_queues, error);
 }
 
 static bool wait_for_link(uint16_t id, uint64_t seconds)
@@ -167,8 +189,7 @@ static bool start(struct device *device, const struct port_config *config, struc
 	 * kind. */
 	uint16_t tx_queues =
 		RTE_MIN(device->is_nic ? RTE_MAX(config->tx_queues, 1U) : rx_queues, info->max_tx_queues);
-	if (!configure(device, config, rx_queues, tx_queues, error) ||
-	    !set_up_queues(device, config, rx_queues, tx_queues, error) ||
+	if (!prepare(device, config, rx_queues, tx_queues, error) ||
 	    !succeeded(rte_eth_dev_start(device->id), "start it", error))
 		return false;
 	device->port.rx_queues = rx_queues;
@@ -207,6 +228,8 @@ struct port *device_open(const char *arguments, const struct port_config *config
 		close_port(&device->port);
 		return NULL;
 	}
+	device->ethdev.id = id;
+	device->port.ethdev = &device->ethdev;
 	device->port.driver = device->info.driver_name;
 	device->port.is_kernel = served_by_kernel(device->port.driver);
 	device->port.keeps_frames = strcmp(device->port.driver, "net_af_xdp") == 0;

@@ -307,6 +307,8 @@ static enum drop_reason take_any_segment(struct stream_context *context, struct 
 	enum drop_reason reason = len ? payload_take(&half, packet, seq) : DROP_none;
 	if (flags & TCP_FIN && own_port && side->flags & SIDE_ANCHORED && !(reason && context->is_inline))
 		delivery_fin(&half, seq + len);
+	if (packet->flags & PACKET_SPARSE)
+		stream_drain(context, stream);
 	return reason;
 }
 
@@ -335,6 +337,27 @@ enum drop_reason stream_segment(struct stream_context *context, struct stream *s
 	if (!payload_size(packet) || side->flags & SIDE_DISCARDED)
 		return DROP_none;
 	return payload_take(&half, packet, seq);
+}
+
+static void skip_to(struct stream_context *context, struct stream_side *side, uint32_t seq)
+{
+	if (side->flags & SIDE_FIN || !(side->flags & SIDE_ANCHORED))
+		return;
+	if (side->holes)
+		holes_discard(context, side);
+	window_clear(context->store, &side->window, seq - side->next_seq);
+	anchor(side, seq);
+}
+
+/* A forged segment can at worst make the flow look closed, so that a new connection on it is inspected. */
+void stream_catch_up(struct stream_context *context, struct stream *stream, const struct packet *packet,
+		     enum direction direction)
+{
+	if (packet->tcp_flags & TCP_SYN)
+		return;
+	skip_to(context, &stream->side[direction], header_word(packet, SEQ_AT));
+	if (packet->tcp_flags & TCP_ACK)
+		skip_to(context, &stream->side[!direction], header_word(packet, ACK_AT));
 }
 
 bool stream_reopened(struct stream *stream, const struct packet *packet, enum direction direction)

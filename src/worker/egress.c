@@ -101,6 +101,21 @@ void egress_forward(struct worker *worker, struct rte_mbuf *frame)
 	}
 }
 
+void egress_delay(struct worker *worker, struct rte_mbuf *frame)
+{
+	if (offload_lane_delay(worker->lane, frame))
+		COUNT(&worker->counters, held);
+	else
+		egress_drop(worker, frame, DROP_card_busy);
+}
+
+void egress_release(void *user, void *frame)
+{
+	struct worker *worker = user;
+	counter_add(&worker->counters, COUNTER_held, (uint64_t)-1);
+	egress_forward(worker, frame);
+}
+
 static void send_reject(struct worker *worker, const struct packet *packet, bool to_sender)
 {
 	uint8_t bytes[REJECT_BYTES_MOST];

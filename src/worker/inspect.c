@@ -37,6 +37,8 @@ static void conclude(struct worker *worker, struct packet *packet)
 {
 	if (UNLIKELY(packet->flags & (PACKET_REJECT | PACKET_REJECT_PEER)))
 		egress_reject(worker, packet);
+	if (UNLIKELY(worker->lane))
+		offload_lane_judged(worker->lane, packet);
 	if (UNLIKELY(packet->place == PLACE_SHED))
 		COUNT(&worker->counters, shed);
 	bool uninspected = packet->place == PLACE_SHED || packet->flags & PACKET_MALFORMED;
@@ -56,6 +58,8 @@ static void dispatch(struct worker *worker, struct rte_mbuf *frame, enum drop_re
 	} else if (UNLIKELY(is_diverted(place))) {
 		COUNT(&worker->counters, diverted);
 		egress_hand_over(worker, frame, place);
+	} else if (UNLIKELY(worker->lane) && offload_lane_holds(worker->lane)) {
+		egress_delay(worker, frame);
 	} else {
 		egress_forward(worker, frame);
 	}
@@ -217,6 +221,7 @@ bool inspect_init(struct worker *worker)
 		.events = worker->events,
 		.frames = &frame_references,
 		.profile = worker->profile,
+		.lane = worker->lane,
 		.is_inline = worker->is_inline,
 		.place_flow = worker->is_overflow || team->on_capture ? NULL : balance_place_flow,
 		.user = worker,

@@ -13,6 +13,8 @@ unsigned team_frames(const struct settings *settings, unsigned live_ports)
 	uint64_t each = settings->stream_frames + settings->defrag_frames + settings->policy_ring +
 			2 * POOL_CACHE_FRAMES + 2 * FRAME_SEGMENTS_MOST +
 			(size + PORTS_MOST + 1) * BURST_MOST;
+	if (live_ports)
+		each += OFFLOAD_DELAYED_MOST;
 	if (size > 1)
 		each += 2 * settings->worker_ring;
 	return (unsigned)(size * (each + 2 * settings->port_descriptors * live_ports));

@@ -49,6 +49,8 @@ static void admit(struct worker *worker, struct rte_mbuf *frame, unsigned port)
 	}
 	struct packet *packet = inspect_slot(worker);
 	decode_frame(worker, frame, port, packet);
+	if (UNLIKELY(config->ports[port]->is_sparse))
+		packet->flags |= PACKET_SPARSE | (notes->is_from_server ? PACKET_FROM_SERVER : 0);
 	unsigned owner = worker->settings->worker_count > 1 ? balance_owner(worker, packet) : worker->index;
 	if (owner == worker->index) {
 		inspect_frame(worker, frame);
@@ -137,6 +139,8 @@ static unsigned turn(struct worker *worker, enum phase phase)
 		engine_rest(worker->engine);
 	}
 	defrag_expire(worker->defrag, worker->now_us);
+	if (worker->lane)
+		offload_lane_poll(worker->lane, egress_release, worker);
 	egress_flush(worker);
 	engine_tick(worker->engine, worker->now_us);
 	return count;
@@ -182,6 +186,8 @@ void worker_run(struct worker *worker)
 		run_phase(worker, phase);
 		if (phase == PHASE_DIVERT) {
 			defrag_flush(worker->defrag);
+			if (worker->lane)
+				offload_lane_finish(worker->lane, egress_release, worker);
 			egress_flush(worker);
 		}
 		atomic_fetch_add(&worker->team->left[phase], 1);
@@ -196,6 +202,7 @@ struct worker *worker_create(struct team *team, unsigned index)
 	worker->team = team;
 	worker->settings = settings;
 	worker->index = index;
+	worker->lane = offload_lane(team->config.offload, index);
 	worker->is_inline = team->config.is_inline;
 	worker->is_overflow = index >= settings->worker_count;
 	worker->decoder = (struct decoder){ settings, &worker->counters };

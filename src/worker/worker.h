@@ -63,7 +63,8 @@ struct worker {
 	struct arena *arena;
 	struct event_sink *events;
 	struct engine *engine;
-	struct walker *walker; /* drives the engine, if there is a policy graph */
+	struct walker *walker;	   /* drives the engine, if there is a policy graph */
+	struct offload_lane *lane; /* NULL without a card */
 	struct defrag *defrag;
 	struct decoder decoder;
 	struct decoder recoder; /* for a second look at a packet, which must not count again */
@@ -108,6 +109,9 @@ void egress_drop(struct worker *worker, struct rte_mbuf *frame, enum drop_reason
 /* To another worker, which inspects it; its packet is in its notes. */
 void egress_hand_over(struct worker *worker, struct rte_mbuf *frame, unsigned to);
 void egress_reject(struct worker *worker, const struct packet *packet);
+/* Forwards it once the card has given up its connection. The second is the lane's `release`. */
+void egress_delay(struct worker *worker, struct rte_mbuf *frame);
+void egress_release(void *user, void *frame);
 void egress_flush(struct worker *worker);
 
 /* balance.c: which worker inspects what. */

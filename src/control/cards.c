@@ -1,0 +1,53 @@
+#include "control/cards.h"
+
+struct port *cards_open_port(const struct run *run, size_t index, struct port_config config,
+			     struct error *error)
+{
+	const struct options *options = run->options;
+	const struct settings *settings = config.settings;
+	if (strcmp(options->ports[index], PIGASUS_PORT_NAME) == 0)
+		return pigasus_open(&config, run->ruleset ? ruleset_rules(run->ruleset) : NULL, error);
+	bool may_hairpin = settings->offload_backend != OFFLOAD_NONE &&
+			   (settings->offload_forward == FORWARD_AUTO || settings->offload_forward == FORWARD_HAIRPIN);
+	if (may_hairpin && (options->is_inline || options->task == TASK_PROBE_OFFLOAD))
+		config.hairpin_peer = options->ports[options->port_count - 1 - index];
+	return port_open(options->ports[index], &config, error);
+}
+
+static struct offload_config describe(const struct run *run)
+{
+	return (struct offload_config){ .settings = run->team.settings,
+					.ports = run->team.ports,
+					.port_names = run->options->ports,
+					.port_count = run->team.port_count,
+					.workers = team_size(run->team.settings),
+					.has_bpf_filter = run->team.filter };
+}
+
+bool cards_start(struct run *run, struct error *error)
+{
+	struct offload_config config = describe(run);
+	if (!offload_start(&config, stdout, &run->team.offload, error))
+		return false;
+	offload_reset(run->team.offload, run->team.policy);
+	return true;
+}
+
+void cards_stop(struct run *run, struct counters *total)
+{
+	offload_add_counters(run->team.offload, total);
+	offload_stop(run->team.offload);
+	run->team.offload = NULL;
+}
+
+bool cards_probe(const struct options *options, struct error *error)
+{
+	struct run run;
+	bool good = run_init(&run, options, error) && run_open_ports(&run, error);
+	if (good) {
+		struct offload_config config = describe(&run);
+		offload_print_probe(&config, stdout);
+	}
+	run_fini(&run);
+	return good;
+}

@@ -1,0 +1,13 @@
+/* The policy's leading drop filters, as matches that a card can take. */
+#pragma once
+
+#include "weir/offload.h"
+#include "weir/policy.h"
+
+struct match_list {
+	struct offload_match *items;
+	size_t count, most;
+};
+
+/* Adds matches until the list has `most`. They never fit a frame that the filter does not. */
+void filters_expand(const struct policy_lists *filter, struct match_list *list);
