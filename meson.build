@@ -32,4 +32,7 @@ weir = executable('weir', 'src/main.c', dependencies: edge_dep, install: true)
 executable('weir-bench', 'src/bench/main.c', 'src/bench/memory_port.c', 'src/bench/meter.c',
   'src/bench/schedule.c', dependencies: edge_dep)
 
+pigasus_writer = files('tools/pigasus/writer.c')
+executable('pigasus-model', 'tools/pigasus/model.c', pigasus_writer, dependencies: core_dep)
+
 subdir('tests')
