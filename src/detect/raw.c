@@ -314,8 +314,11 @@ static bool judge_stream(struct detector *detector, struct watch *watch, const s
 		}
 		enum outcome outcome =
 			rule_lacks_bit(detector, rule) ? OUTCOME_STATE : rule_try(detector, rule, true);
-		if (outcome == OUTCOME_MATCH || outcome == OUTCOME_LIMIT)
+		if (outcome == OUTCOME_MATCH)
 			return fired(detector, watch);
+		/* A pattern that backtracks in vain on half of its match may take the whole at once. */
+		if (outcome == OUTCOME_LIMIT)
+			outcome = OUTCOME_MORE;
 		wait = max_u64(wait, outcome == OUTCOME_STATE  ? WAIT_STATE
 				     : outcome == OUTCOME_MORE ? WAIT_BYTES
 							       : WAIT_ANY_LITERAL);

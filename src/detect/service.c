@@ -303,6 +303,11 @@ static void inspect_clear(struct detector *detector, struct span bytes)
 	const struct flow *flow = detector->match.flow;
 	enum direction direction = detector->match.direction;
 	unsigned service = 0;
+	/* Making room for these very bytes may have taken older ones. */
+	const struct window *window = &flow->stream.side[direction].window;
+	if (UNLIKELY(window->shrunk) &&
+	    window->end - window->start < bytes.len + detector->settings->stream_window)
+		detector_give_up(detector, COUNTER_uninspected_shrunken);
 	if (is_unprobed(flow, direction) && !detector->reversed_service)
 		service = probe(detector, recent_bytes(detector, flow->unparsed[direction]), true);
 	if (service) {

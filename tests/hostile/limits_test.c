@@ -1,4 +1,4 @@
-/* Dear flows give way, and faults that the fuzzers found stay mended. */
+/* Dear flows give way, and faults that generated traffic found stay mended. */
 #include "hostile/worst_cases.h"
 #include "test.h"
 
@@ -102,6 +102,38 @@ static void an_ack_can_unlock_the_bytes_that_turn_a_flow_round(void **state)
 	ruleset_destroy(ruleset);
 }
 
+static void a_regex_that_ran_out_of_steps_is_tried_again(void **state)
+{
+	struct ruleset *ruleset = gate_compile(
+		"drop tcp any any -> any any (content:\"pin=\"; pcre:\"/^(.*?<){30}/R\"; sid:1;)",
+		&settings_default);
+	struct gate *gate = gate_create(ruleset, &settings_default, true);
+	struct connection connection = connect_to(gate, 1);
+	forge_say(&connection, TO_SERVER, SPAN("pin=<<<<<<<<<<<<<<<<<<<<<<<<<<<<<....................."),
+		  FORGE_MSS);
+	assert_int_equal(gate->counters.value[COUNTER_uninspected_budget], 1);
+	forge_say(&connection, TO_SERVER, SPAN("<"), FORGE_MSS);
+	assert_int_equal(gate->drops[DROP_rule], 1);
+	gate_destroy(gate);
+	ruleset_destroy(ruleset);
+}
+
+static void a_window_that_shrinks_to_take_a_segment_is_uninspected(void **state)
+{
+	static const uint8_t filler[FORGE_MSS];
+	struct settings settings = gate_tiny_settings();
+	settings.stream_frames = 0;
+	settings.stream_memory = settings.stream_window;
+	struct ruleset *ruleset = gate_compile(rules, &settings);
+	struct gate *gate = gate_create(ruleset, &settings, true);
+	struct connection connection = connect_to(gate, 1);
+	while (!gate->counters.value[COUNTER_store_forgotten])
+		forge_say(&connection, TO_SERVER, (struct span){ filler, sizeof filler }, FORGE_MSS);
+	assert_int_equal(gate->drops[DROP_uninspected], 1);
+	gate_destroy(gate);
+	ruleset_destroy(ruleset);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -109,6 +141,8 @@ int main(void)
 		cmocka_unit_test(or_blocks_it),
 		cmocka_unit_test(a_worker_with_time_to_spare_skips_nothing),
 		cmocka_unit_test(no_worst_case_keeps_a_frame_or_memory),
+		cmocka_unit_test(a_regex_that_ran_out_of_steps_is_tried_again),
+		cmocka_unit_test(a_window_that_shrinks_to_take_a_segment_is_uninspected),
 		cmocka_unit_test(an_ack_can_unlock_the_bytes_that_turn_a_flow_round),
 	};
 	return cmocka_run_group_tests(tests, NULL, NULL);
