@@ -188,9 +188,13 @@ static bool step(struct detector *detector, struct watch *watch, const struct ru
 		if (body->open)
 			return step_with_body(detector, watch, rule, body);
 	}
-	if (watch->wait <= WAIT_FIELDS && !final_fields_fit(detector, rule))
-		return false;
 	struct needs needs = needs_of(detector, rule);
+	if (watch->wait <= WAIT_FIELDS && !final_fields_fit(detector, rule)) {
+		/* Remembering the failure is cheaper than finding it again in each segment. */
+		if (!needs.body)
+			return false;
+		watch->wait = WAIT_NEVER;
+	}
 	if (needs.unmet) {
 		watch->wait = WAIT_FIELDS;
 		return true;

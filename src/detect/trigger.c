@@ -1,4 +1,5 @@
 /* Chooses each rule's trigger: of all its literals and ways to look for them, the one least often met. */
+#include <ctype.h>
 #include <math.h>
 #include <stdlib.h>
 
@@ -13,6 +14,8 @@ enum {
 	PINNED_BIAS = 4,    /* the edges of a buffer are more predictable than the model knows */
 	WEAK_BELOW = 16,    /* such a trigger is kept to the ports, services or flowbit that the rule needs */
 	USELESS_BELOW = 12, /* scanning for it would cost more than trying the rule */
+	WORD_BITS =
+		10, /* and one for each letter: no word of a language is rarer, though the model knows few */
 	PINNED_SLACK_MOST = 4,
 	POPULARITY_LOG2 = 18,
 };
@@ -51,6 +54,20 @@ static float scan_burden(const struct literal *literal)
 	return literal->len < 5 ? 14 : literal->len < 7 ? 12 : literal->len < 11 ? 1 : 0;
 }
 
+/* One word, as prose, markup or code would have it, perhaps between punctuation. */
+static bool is_plain_word(struct span piece)
+{
+	size_t vowels = 0;
+	for (size_t i = 0; i < piece.len; i++) {
+		uint8_t c = piece.data[i];
+		bool at_edge = !i || i + 1 == piece.len;
+		if (!(islower(c) || (i <= 1 && isupper(c)) || (at_edge && (ispunct(c) || c == ' '))))
+			return false;
+		vowels += !!strchr("aeiouy", tolower(c));
+	}
+	return 4 * vowels >= piece.len - 1;
+}
+
 static void offer(struct choices *choices, uint32_t rule, const struct literal *literal, struct span piece,
 		  struct trigger trigger)
 {
@@ -61,7 +78,9 @@ static void offer(struct choices *choices, uint32_t rule, const struct literal *
 	for (size_t i = 0; i < piece.len; i++)
 		trigger.pattern.bytes[i] = literal->nocase ? ascii_lower(piece.data[i]) : piece.data[i];
 
-	float score = rarity_bits(piece) + (literal->fast_pattern ? HINT_BONUS : 0);
+	float score = (is_plain_word(piece) ? fminf(rarity_bits(piece), WORD_BITS + piece.len)
+					    : rarity_bits(piece)) +
+		      (literal->fast_pattern ? HINT_BONUS : 0);
 	if (trigger.kind == TRIGGER_FLOATING) {
 		score = fminf(score - log2_places(literal), RARE_ENOUGH) - scan_burden(literal);
 	} else {

@@ -34,6 +34,8 @@ static void tier_scan(const struct mspm *mspm, const struct tier *tier, struct s
 	for (size_t at = 0; at + tier->lead + tier->gram <= bytes.len; at += tier->stride) {
 		uint64_t probe = fold_case(load_padded(bytes, at));
 		uint32_t word = tier->bloom[gram_hash(tier, probe) >> tier->bloom_shift];
+		if (!word)
+			continue;
 		if (tier->lead ? word_has(word, probe & CONTEXT_LEFT) ||
 					 word_has(word, probe & CONTEXT_RIGHT) || word_has(word, probe)
 			       : word_has(word, probe & gram_mask(tier)))

@@ -31,13 +31,20 @@ __attribute__((target("avx2"))) static const uint8_t *search_avx2(struct span ha
 	__m256i first_byte = _mm256_or_si256(_mm256_set1_epi8((char)needle.data[0]), fold);
 	__m256i middle_byte = _mm256_or_si256(_mm256_set1_epi8((char)needle.data[middle]), fold);
 	__m256i last_byte = _mm256_or_si256(_mm256_set1_epi8((char)needle.data[end]), fold);
+#define ALL_AGREE(at)                                                                                        \
+	(agrees(at, first_byte, fold) & agrees((at) + middle, middle_byte, fold) &                           \
+	 agrees((at) + end, last_byte, fold))
 	for (size_t next = 0; next < last + 32; next += 32) {
+		/* Most stretches have no place where all three agree. */
+		for (; next + 32 <= last; next += 64) {
+			__m256i either =
+				ALL_AGREE(haystack.data + next) | ALL_AGREE(haystack.data + next + 32);
+			if (_mm256_movemask_epi8(either))
+				break;
+		}
 		const uint8_t *at = haystack.data + min_u64(next, last);
-		__m256i ends =
-			_mm256_and_si256(agrees(at, first_byte, fold), agrees(at + end, last_byte, fold));
-		uint32_t places = (uint32_t)_mm256_movemask_epi8(
-			_mm256_and_si256(ends, agrees(at + middle, middle_byte, fold)));
-		for (; places; places &= places - 1)
+		for (uint32_t places = (uint32_t)_mm256_movemask_epi8(ALL_AGREE(at)); places;
+		     places &= places - 1)
 			if (occurs_at(at + __builtin_ctz(places), needle, nocase))
 				return at + __builtin_ctz(places);
 	}
