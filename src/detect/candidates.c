@@ -56,7 +56,7 @@ static bool header_fits(const struct detector *detector, const struct rule *rule
 {
 	const struct flow *flow = detector->match.flow;
 	const struct packet *packet = detector->match.packet;
-	unsigned service = flow ? flow->service : 0, ip_proto = flow ? flow->ip_proto : packet->ip_proto;
+	unsigned service = flow ? flow->service : 0, ip_proto = detector->ip_proto;
 	if (rule->flags & RULE_SERVICE_ONLY && !detector->service_is_news)
 		return false;
 	bool by_service = rule->services & BIT(service);

@@ -134,6 +134,7 @@ struct detector {
 	struct match match;
 	struct marks *marks; /* the flow's, borrowed for the packet */
 	uint16_t source_port, destination_port;
+	uint8_t ip_proto;
 	uint8_t reached;
 	bool uninspected;
 	enum direction packet_direction;

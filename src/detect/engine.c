@@ -39,6 +39,8 @@ static void begin(struct detector *detector, struct packet *packet, struct flow 
 	detector->match.packet = packet;
 	detector->match.flow = flow;
 	detector->match.time_us = time_us;
+	if (flow)
+		detector->ip_proto = flow->ip_proto;
 	detector->match.marks = flow ? &detector->marks : NULL;
 	detector->marks = flow && flow->detect ? flow->detect->marks : NULL;
 	detector->reached = 0;
@@ -180,6 +182,7 @@ static void inspect_alone(struct detector *detector, struct packet *packet)
 	detector->match.direction = TO_SERVER;
 	detector->match.source = packet_source(packet);
 	detector->match.destination = packet_destination(packet);
+	detector->ip_proto = packet->ip_proto;
 	detector->source_port = packet->source_port;
 	detector->destination_port = packet->destination_port;
 	raw_packet(detector, false);

@@ -181,13 +181,10 @@ static bool step_with_body(struct detector *detector, struct watch *watch, const
 	return !watch->expiry;
 }
 
-static bool step(struct detector *detector, struct watch *watch, const struct rule *rule)
+__attribute__((noinline)) static bool step_afresh(struct detector *detector, struct watch *watch,
+						  const struct rule *rule)
 {
-	if (watch->wait > WAIT_FIELDS && watch->body) {
-		const struct body *body = &detector->message->state->bodies[watch->body - 1];
-		if (body->open)
-			return step_with_body(detector, watch, rule, body);
-	}
+
 	struct needs needs = needs_of(detector, rule);
 	if (watch->wait <= WAIT_FIELDS && !final_fields_fit(detector, rule)) {
 		/* Remembering the failure is cheaper than finding it again in each segment. */
@@ -208,6 +205,19 @@ static bool step(struct detector *detector, struct watch *watch, const struct ru
 	/* One that raw bytes trigger would come back with each field, so it must remember that it has fired.
 	 */
 	return watch->wait == WAIT_STATE || watch->wait == WAIT_BYTES || rule->flags & RULE_PAYLOAD;
+}
+
+/* Most steps are of a watch that knows its body and still waits, so that case is kept short. */
+static bool step(struct detector *detector, struct watch *watch, const struct rule *rule)
+{
+	const struct body *body = watch->body ? &detector->message->state->bodies[watch->body - 1] : NULL;
+	if (watch->wait <= WAIT_FIELDS || !body || !body->open)
+		return step_afresh(detector, watch, rule);
+	if (!body->complete &&
+	    (watch->wait == WAIT_NEVER ||
+	     (watch->wait == WAIT_STATE && !watch->triggered && !detector->marks && rule->needs_bit)))
+		return true;
+	return step_with_body(detector, watch, rule, body);
 }
 
 static void run_watches(struct detector *detector, struct message *message)

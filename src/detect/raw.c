@@ -25,7 +25,7 @@ static inline unsigned groups_of(const struct detector *detector, unsigned parts
 	const struct ruleset *ruleset = detector->ruleset;
 	const struct flow *flow = detector->match.flow;
 	enum direction direction = detector->match.direction;
-	enum transport transport = transport_of(flow ? flow->ip_proto : detector->match.packet->ip_proto);
+	enum transport transport = transport_of(detector->ip_proto);
 	unsigned service = flow ? flow->service : 0;
 	groups[0] = parts & PART_PAYLOAD && expects_body(detector, flow, direction)
 			    ? &ruleset->with_bodies[direction]

@@ -10,7 +10,7 @@
 /* Scores are bits: each one halves how often a buffer is expected to set the trigger off. */
 enum {
 	RARE_ENOUGH = 26,   /* beyond this, the cheaper lookup matters more than the rarer literal */
-	HINT_BONUS = 4,	    /* the rule's author has seen traffic that the model has not */
+	HINT_BONUS = 7,	    /* the rule's author has seen traffic that the model has not */
 	PINNED_BIAS = 4,    /* the edges of a buffer are more predictable than the model knows */
 	WEAK_BELOW = 16,    /* such a trigger is kept to the ports, services or flowbit that the rule needs */
 	USELESS_BELOW = 12, /* scanning for it would cost more than trying the rule */
@@ -136,6 +136,9 @@ static struct trigger plain_trigger(const struct rule *rule, bool gated)
 		if (rule->buffers[i]->source == SOURCE_FIELD &&
 		    (!trigger.buffer || buffer_is_stream(trigger.buffer)))
 			trigger.buffer = rule->buffers[i];
+	/* A whole field comes only once, so its rule must be there to wait for a later flowbit. */
+	if (trigger.buffer && !buffer_is_stream(trigger.buffer))
+		trigger.kind = TRIGGER_ALWAYS;
 	return trigger;
 }
 

@@ -101,7 +101,8 @@ void rig_send(struct rig *rig, enum direction direction, struct span bytes, size
 {
 	while (bytes.len) {
 		size_t len = min_u64(bytes.len, size);
-		send_packet(rig, direction, TH_ACK | TH_PUSH, (struct span){ span_take(&bytes, len), len });
+		send_packet(rig, direction, TH_ACK | TH_PUSH, (struct span){ bytes.data, len });
+		span_take(&bytes, len);
 		if (rig->ip_proto == IPPROTO_TCP)
 			send_packet(rig, !direction, TH_ACK, SPAN(""));
 	}
