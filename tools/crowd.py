@@ -10,6 +10,7 @@ import sys
 import tempfile
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -81,10 +82,12 @@ class Result:
 
 
 def measure(program: Path, flows: int, syns: int, flags: list[str]) -> Result:
-    """One more flow holds half of a match from before the crowd until after the flood."""
-    witness = Conversation().open().send(REQUEST).reply(HEAD % 1000 + b"first half")
-    before = witness.frames
-    after = witness.reply(b"second half").frames[len(before) :]
+    """One more flow is older than all the others, and holds half of a match throughout the flood."""
+    witness = Conversation().open().send(REQUEST)
+    opening = witness.frames
+    before = witness.reply(HEAD % 1000 + b"first half").frames[len(opening) :]
+    after = witness.reply(b"second half").frames[len(opening + before) :]
+    crowd = chain(map(stamp, opening), established(flows), map(stamp, before))
     with tempfile.TemporaryDirectory() as name:
         folder, resident = Path(name), []
         (folder / "a.rules").write_text(RULE)
@@ -92,8 +95,8 @@ def measure(program: Path, flows: int, syns: int, flags: list[str]) -> Result:
         command += ["--set", f"output.counters={folder}/counters.json"]
         with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.DEVNULL) as weir:
             assert weir.stdin
-            weir.stdin.writelines([pcap([]), *map(stamp, before)])
-            for stage in (established(flows), flood(11, syns // 2), flood(12, syns // 2)):
+            weir.stdin.write(pcap([]))
+            for stage in (crowd, flood(11, syns // 2), flood(12, syns // 2)):
                 weir.stdin.writelines(stage)
                 peak = re.findall(r"VmHWM:\s*(\d+)", Path(f"/proc/{weir.pid}/status").read_text())
                 resident.append(int(peak[0]) * 1024)
@@ -118,7 +121,7 @@ def main() -> int:
     for name in ("flow.opened", "flow.evicted", "flow.no_room", "stream.forgotten_bytes", "uninspected.packets"):
         print(f"{name}: {result.counters[name]:,}")
     caught = 900001 in result.sids
-    print(f"the match that spanned it all was {'caught' if caught else 'MISSED'}")
+    print(f"the match that spanned the flood was {'caught' if caught else 'MISSED'}")
     return 0 if caught and result.resident[2] <= min(MEMORY_MOST, FLAT * result.resident[1]) else 1
 
 
