@@ -241,6 +241,35 @@ static bool quotes_blocked_flow(const struct engine *engine, const struct packet
 	return quoted && quoted->flags & FLOW_BLOCKED;
 }
 
+/* Whether the packet is yet to be examined. Its flow may be NULL. */
+static inline bool admits(struct engine *engine, struct packet *packet, struct flow *flow,
+			  enum direction direction)
+{
+	if (!flow && quotes_blocked_flow(engine, packet)) {
+		packet->drop = DROP_blocked_flow;
+		return false;
+	}
+	if (flow && engine->place_flow && is_placed_elsewhere(engine, packet, flow))
+		return false;
+	if (flow && UNLIKELY(flow->flags & FLOW_WOUND_UP)) {
+		follow_verdict(&engine->detector, packet, flow, direction);
+		return false;
+	}
+	return true;
+}
+
+static inline void examine(struct detector *detector, struct packet *packet, struct flow *flow,
+			   enum direction direction)
+{
+	if (flow) {
+		inspect_in_flow(detector, packet, flow, direction);
+		return;
+	}
+	inspect_alone(detector, packet);
+	if (flow_tracks(packet))
+		detector_give_up(detector, COUNTER_uninspected_no_flow);
+}
+
 static void inspect(struct engine *engine, struct packet *packet, bool tracked, uint32_t hash)
 {
 	struct detector *detector = &engine->detector;
@@ -248,22 +277,9 @@ static void inspect(struct engine *engine, struct packet *packet, bool tracked, 
 	profile_enter(detector->profile, STAGE_flow);
 	struct flow *flow = tracked ? flow_get(engine->flows, packet, hash, &direction) : NULL;
 	profile_enter(detector->profile, STAGE_filter);
-	if (!flow && quotes_blocked_flow(engine, packet)) {
-		packet->drop = DROP_blocked_flow;
+	if (!admits(engine, packet, flow, direction))
 		return;
-	}
-	if (!flow) {
-		inspect_alone(detector, packet);
-		if (tracked)
-			detector_give_up(detector, COUNTER_uninspected_no_flow);
-	} else if (engine->place_flow && is_placed_elsewhere(engine, packet, flow)) {
-		return;
-	} else if (UNLIKELY(flow->flags & FLOW_WOUND_UP)) {
-		follow_verdict(detector, packet, flow, direction);
-		return;
-	} else {
-		inspect_in_flow(detector, packet, flow, direction);
-	}
+	examine(detector, packet, flow, direction);
 	conclude(detector);
 }
 
@@ -300,19 +316,13 @@ void engine_prefetch(struct engine *engine, const struct packet *packets, unsign
 
 bool engine_admit(struct engine *engine, struct packet *packet, uint32_t hash, struct flow **found)
 {
-	enum direction direction;
+	enum direction direction = TO_SERVER;
 	struct flow *flow = *found =
 		flow_tracks(packet) ? flow_get(engine->flows, packet, hash, &direction) : NULL;
-	if (!flow)
-		return true;
-	if (engine->place_flow && is_placed_elsewhere(engine, packet, flow))
+	if (!admits(engine, packet, flow, direction))
 		return false;
-	if (UNLIKELY(flow->flags & FLOW_WOUND_UP)) {
-		follow_verdict(&engine->detector, packet, flow, direction);
-		return false;
-	}
 	/* Marks the flow as placed, even if no node ever examines it. */
-	if (!flow->rules_generation)
+	if (flow && !flow->rules_generation)
 		begin(&engine->detector, packet, flow, packet->time_us);
 	return true;
 }
@@ -327,12 +337,7 @@ bool engine_examine(struct engine *engine, struct packet *packet, struct flow *f
 	struct detector *detector = &engine->detector;
 	enum stage stage = profile_enter(detector->profile, STAGE_filter);
 	detector->fields_only = fields_only;
-	if (flow)
-		inspect_in_flow(detector, packet, flow, flow_direction(flow, packet));
-	else
-		inspect_alone(detector, packet);
-	if (!flow && flow_tracks(packet))
-		detector_give_up(detector, COUNTER_uninspected_no_flow);
+	examine(detector, packet, flow, flow ? flow_direction(flow, packet) : TO_SERVER);
 	profile_enter(detector->profile, stage);
 	return detector->alert_count;
 }
