@@ -7,7 +7,8 @@
 #include <inttypes.h>
 
 #include "hostile/talk.h"
-#include "test.h"
+#include "policy/circuit.h"
+#include "weir/heap.h"
 
 enum { ROUNDS = 2000, CONTROL_ROUNDS = 300, FLOWS = 64, DIALECT_COUNT = COUNT_OF(story_rules) };
 
@@ -67,19 +68,48 @@ static bool round_fails(struct gate *gate, uint64_t round, struct tally *tally)
 	bool is_whole = twin_arrives(round);
 	tally->twins_whole += is_whole;
 	failed |= report(talk.is_blocked, round, "a rule blocked the twin");
-	return failed | report(!may_refuse && (!is_whole || gate->dropped > drops + talk.spare_fragments), round,
-			       "the twin was harmed");
+	return failed | report(!may_refuse && (!is_whole || gate->dropped > drops + talk.spare_fragments),
+			       round, "the twin was harmed");
 }
 
-static struct tally check_property(struct settings settings, bool is_crowded)
+/* The story's rules only alert here, behind other nodes, and a further node makes the drop. */
+static struct policy *graph_around(const char *rules)
+{
+	char *yaml;
+	size_t len;
+	FILE *out = heap_stream(&yaml, &len);
+	fputs("policy:\n"
+	      " initial: [{filter: 'greater 200', id: 1}, {id: 2}]\n"
+	      " nodes:\n"
+	      " - {id: 1, rules: 'pass ip any any -> any any (sid:1;)', match: 3, mismatch: 3}\n"
+	      " - {id: 2, fields: {http.uri: 8}, match: 3, mismatch: 3}\n"
+	      " - {id: 4, filter: tcp, match: drop, mismatch: out}\n"
+	      " - {id: 3, match: 4, mismatch: out, rules: [",
+	      out);
+	for (const char *rule = rules; *rule; rule = strchr(rule, '\n') + 1) {
+		rule += strlen("drop");
+		fprintf(out, "'alert%.*s',", (int)strcspn(rule, "\n"), rule);
+	}
+	fputs("]}\n", out);
+	fclose(out);
+	struct policy *policy = circuit_parse(yaml);
+	free(yaml);
+	return policy;
+}
+
+static struct tally check_property(struct settings settings, bool is_crowded, bool has_graph)
 {
 	struct tally tally = { number_from("WEIR_ROUNDS", ROUNDS) };
 	uint64_t first = number_from("WEIR_FIRST_ROUND", 0), failures = 0;
 	settings.flow_capacity = min_u64(settings.flow_capacity, FLOWS);
 	talk.is_crowded = is_crowded;
 	for (unsigned dialect = 0; dialect < DIALECT_COUNT; dialect++) {
-		struct ruleset *ruleset = gate_compile(story_rules[dialect], &settings);
+		struct policy *policy = has_graph ? graph_around(story_rules[dialect]) : NULL;
+		struct ruleset *ruleset = policy ? circuit_compile(policy, &settings)
+						 : gate_compile(story_rules[dialect], &settings);
 		talk.gate = gate_create(ruleset, &settings, true);
+		if (policy)
+			gate_use_policy(talk.gate, policy);
 		for (uint64_t round = first; round < first + tally.rounds; round++) {
 			if (round % DIALECT_COUNT != dialect)
 				continue;
@@ -89,6 +119,7 @@ static struct tally check_property(struct settings settings, bool is_crowded)
 		}
 		gate_destroy(talk.gate);
 		ruleset_destroy(ruleset);
+		policy_destroy(policy);
 	}
 	print_message("%" PRIu64 " attacks, %" PRIu64 " of them blocked by a rule; %" PRIu64
 		      " twins arrived whole\n",
@@ -100,14 +131,22 @@ static struct tally check_property(struct settings settings, bool is_crowded)
 /* The other attacks stall on a conflict, or lose to their own decoy. */
 static void with_default_limits(void **state)
 {
-	struct tally tally = check_property(settings_default, false);
+	struct tally tally = check_property(settings_default, false, false);
 	assert_true(tally.blocked >= tally.rounds / 2);
 }
 
 static void with_tiny_limits_and_uninspected_dropped(void **state)
 {
-	struct tally tally = check_property(gate_tiny_settings(), true);
+	struct tally tally = check_property(gate_tiny_settings(), true, false);
 	assert_true(tally.blocked >= tally.rounds / 4 && tally.twins_whole >= tally.rounds / 4);
+}
+
+static void through_a_policy_graph(void **state)
+{
+	struct tally tally = check_property(settings_default, false, true);
+	assert_true(tally.blocked >= tally.rounds / 2);
+	tally = check_property(gate_tiny_settings(), true, true);
+	assert_true(tally.blocked >= tally.rounds / 4);
 }
 
 /* Shows that the property can fail. */
@@ -132,6 +171,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(with_default_limits),
 		cmocka_unit_test(with_tiny_limits_and_uninspected_dropped),
+		cmocka_unit_test(through_a_policy_graph),
 		cmocka_unit_test(without_the_rules_most_attacks_arrive),
 	};
 	return cmocka_run_group_tests(tests, NULL, NULL);

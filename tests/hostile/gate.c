@@ -95,7 +95,10 @@ static void inspect(void *user, struct packet *packet)
 	uint8_t reply[REJECT_BYTES_MOST];
 	if (gate->settings.checksums == CHECKSUMS_ALL && packet->ip_version)
 		checksum_verify(&gate->decoder, packet);
-	engine_inspect(gate->engine, packet, 1);
+	if (gate->walker)
+		walker_inspect(gate->walker, packet);
+	else
+		engine_inspect(gate->engine, packet, 1);
 	if (packet->flags & (PACKET_REJECT | PACKET_REJECT_PEER))
 		reject_build(packet, packet->flags & PACKET_REJECT, reply);
 	if (packet->flags & PACKET_MALFORMED && !packet->drop &&
@@ -156,10 +159,17 @@ struct gate *gate_create_live(const struct ruleset *ruleset, const struct settin
 	return create(ruleset, settings, true, clock_ns);
 }
 
+void gate_use_policy(struct gate *gate, const struct policy *policy)
+{
+	gate->walker = walker_create(&(struct walker_config){ policy, &gate->settings, gate->engine,
+							      &gate->counters, &gate->sink, true });
+}
+
 void gate_destroy(struct gate *gate)
 {
 	gate_drain(gate);
 	defrag_destroy(gate->defrag);
+	walker_destroy(gate->walker);
 	engine_destroy(gate->engine);
 	match_shared_destroy(gate->shared);
 	arena_destroy(gate->arena);

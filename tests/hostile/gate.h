@@ -7,7 +7,7 @@
 #include <stdlib.h>
 
 #include "weir/defrag.h"
-#include "weir/engine.h"
+#include "weir/policy.h"
 
 /* Aborts, which a fuzzer, a benchmark and a test all take for a failure. */
 #define REQUIRE(condition) ((condition) ? (void)0 : gate_fail(__FILE__, __LINE__, #condition))
@@ -39,6 +39,7 @@ struct gate {
 	struct arena *arena;
 	struct match_shared *shared;
 	struct engine *engine;
+	struct walker *walker; /* or NULL */
 	struct defrag *defrag;
 };
 
@@ -52,6 +53,8 @@ struct gate *gate_create(const struct ruleset *ruleset, const struct settings *s
 /* Inline, and as on a live port: flows are held to `detect.effort` by this clock. */
 struct gate *gate_create_live(const struct ruleset *ruleset, const struct settings *settings,
 			      uint64_t (*clock_ns)(void));
+/* For a new inline gate whose rules were loaded for this graph, which it borrows. */
+void gate_use_policy(struct gate *gate, const struct policy *policy);
 void gate_destroy(struct gate *gate);
 
 /* Takes the frame. Requires that received equals forwarded plus dropped plus held. */

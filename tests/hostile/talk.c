@@ -42,7 +42,7 @@ static void enter(void *user, struct gate_frame *frame)
 	talk->gate->user = talk;
 	gate_send(talk->gate, frame);
 	talk->gate->forward = NULL;
-	talk->is_blocked = talk->gate->drops[DROP_rule] > talk->rule_drops;
+	talk->is_blocked = talk->gate->drops[DROP_rule] + talk->gate->drops[DROP_policy] > talk->rule_drops;
 }
 
 /* Cuts a range into at most `room` pieces, and shuffles them as much as the network does. */
@@ -317,7 +317,7 @@ static void choose_conditions(struct talk *talk)
 
 void talk_run(struct talk *talk)
 {
-	talk->rule_drops = talk->gate->drops[DROP_rule];
+	talk->rule_drops = talk->gate->drops[DROP_rule] + talk->gate->drops[DROP_policy];
 	talk->is_blocked = talk->victim_has_closed = talk->leaked_after_block = false;
 	talk->spare_fragments = 0;
 	choose_conditions(talk);

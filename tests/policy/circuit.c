@@ -34,16 +34,22 @@ struct policy *circuit_parse(const char *yaml)
 	return policy;
 }
 
+struct ruleset *circuit_compile(const struct policy *policy, const struct settings *settings)
+{
+	struct error error;
+	struct rule_loader *loader = rule_loader_create(on_refusal, NULL);
+	assert_true(policy_load_rules(policy, loader, &(struct rule_finder){ load_text }, &error));
+	struct ruleset *ruleset = ruleset_compile(rule_loader_finish(loader), settings, &error);
+	assert_non_null(ruleset);
+	return ruleset;
+}
+
 void circuit_start(struct circuit *circuit, const char *yaml)
 {
 	const struct settings *settings = &circuit->settings;
 	struct walker_config *config = &circuit->config;
-	struct error error;
-	struct rule_loader *loader = rule_loader_create(on_refusal, NULL);
 	circuit->policy = circuit_parse(yaml);
-	assert_true(policy_load_rules(circuit->policy, loader, &(struct rule_finder){ load_text }, &error));
-	circuit->ruleset = ruleset_compile(rule_loader_finish(loader), settings, &error);
-	assert_non_null(circuit->ruleset);
+	circuit->ruleset = circuit_compile(circuit->policy, settings);
 	circuit->sink.emit = on_event;
 	circuit->arena = arena_create(settings->worker_memory);
 	circuit->shared = match_shared_create(settings);

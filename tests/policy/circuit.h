@@ -22,6 +22,7 @@ struct circuit {
 /* It must be sound. */
 struct policy *circuit_parse(const char *yaml);
 /* A `rules` node holds the text of its rules where the name of a file would be. */
+struct ruleset *circuit_compile(const struct policy *policy, const struct settings *settings);
 void circuit_start(struct circuit *circuit, const char *yaml);
 /* Takes an edit of the circuit's graph that leaves its rules alone. */
 void circuit_switch(struct circuit *circuit, struct policy *policy);
