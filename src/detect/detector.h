@@ -199,6 +199,13 @@ static inline bool effort_allows(struct detector *detector, enum effort_step ste
 	return !effort->is_refused && ((effort->steps += step) < EFFORT_LARGE || effort_check(detector));
 }
 
+/* Whether a match decides the packet's fate, by the rule's action or by its node's edges, and so cannot wait.
+ */
+static inline bool rule_is_verdict(const struct detector *detector, const struct rule *rule)
+{
+	return rule->action != ACTION_ALERT || detector_stance(detector, rule) & STANCE_STEERS;
+}
+
 /* Turns to one direction of the current flow. */
 static inline void detector_face(struct detector *detector, enum direction direction)
 {

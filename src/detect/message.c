@@ -154,9 +154,10 @@ static enum wait judge(struct detector *detector, struct watch *watch, const str
  * A rule that only alerts is tried again once its body has doubled or grown by BODY_SLACK, so that a stubborn
  * near miss costs linear time. A verdict or a flowbit cannot wait.
  */
-static bool can_wait(const struct watch *watch, const struct rule *rule, const struct body *body)
+static bool can_wait(const struct detector *detector, const struct watch *watch, const struct rule *rule,
+		     const struct body *body)
 {
-	return rule->action == ACTION_ALERT && !(rule->flags & (RULE_WRITES_STATE | RULE_PAYLOAD)) &&
+	return !rule_is_verdict(detector, rule) && !(rule->flags & (RULE_WRITES_STATE | RULE_PAYLOAD)) &&
 	       !body->complete && body->window.end - watch->floor < min_u64(watch->floor, BODY_SLACK);
 }
 
@@ -171,8 +172,9 @@ static bool step_with_body(struct detector *detector, struct watch *watch, const
 	bool expires = watch->expiry && end >= watch->expiry;
 	detector->body_end = expires ? VIEW_PAUSED : VIEW_OPEN;
 	if (wakes(detector, watch, rule))
-		watch->wait = !expires && can_wait(watch, rule, body) ? WAIT_BYTES
-								      : judge(detector, watch, rule, end);
+		watch->wait = !expires && can_wait(detector, watch, rule, body)
+				      ? WAIT_BYTES
+				      : judge(detector, watch, rule, end);
 	if (!body->complete)
 		return !expires || watch->wait == WAIT_NEVER;
 	/* The next file of the message starts afresh, unless this one had the trigger. */

@@ -188,7 +188,7 @@ void raw_headers(struct detector *detector)
 static bool step_service(struct detector *detector, struct watch *watch, const struct rule *rule)
 {
 	if (rule->dialect == DIALECT_SURICATA && !(rule->flags & (RULE_PACKET | RULE_PAYLOAD)) &&
-	    (rule->action != ACTION_ALERT || !detector->match.packet))
+	    (rule_is_verdict(detector, rule) || !detector->match.packet))
 		rule_try(detector, rule, true);
 	return false;
 }
@@ -367,8 +367,7 @@ static bool step_stream(struct detector *detector, struct watch *watch, const st
 
 	/* A verdict cannot wait for the turn's end, since by then the receiver has the bytes. */
 	bool expires = end >= watch->expiry;
-	bool is_verdict = rule->action != ACTION_ALERT || detector_stance(detector, rule) & STANCE_STEERS;
-	enum view_end view_end = is_verdict || expires ? VIEW_PAUSED : VIEW_OPEN;
+	enum view_end view_end = rule_is_verdict(detector, rule) || expires ? VIEW_PAUSED : VIEW_OPEN;
 	return (!wakes(detector, watch, rule) || judge_stream(detector, watch, rule, view_end)) &&
 	       (!expires || watch->floor == end);
 }
