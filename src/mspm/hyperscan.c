@@ -18,28 +18,38 @@ static void scan_hyperscan(const struct mspm *mspm, struct span bytes, struct hi
 		hits);
 }
 
+/* As an expression, since Hyperscan 5.4.2 takes a plain literal that starts with a zero byte for empty. */
+static char *escape(const struct pattern *pattern)
+{
+	const size_t width = strlen("\\x00");
+	char *text = heap_zalloc(pattern->len * width + 1, 1);
+	for (size_t i = 0; i < pattern->len; i++)
+		snprintf(text + i * width, width + 1, "\\x%02x", pattern->bytes[i]);
+	return text;
+}
+
 bool hyperscan_compile(struct mspm *mspm, const struct pattern *patterns, struct error *error)
 {
 	unsigned count = (unsigned)mspm->pattern_count;
-	const char **texts = heap_zalloc(count, sizeof *texts);
+	char **texts = heap_zalloc(count, sizeof *texts);
 	unsigned *flags = heap_zalloc(count, sizeof *flags), *ids = heap_zalloc(count, sizeof *ids);
-	size_t *lens = heap_zalloc(count, sizeof *lens);
 	for (unsigned i = 0; i < count; i++) {
-		texts[i] = (const char *)patterns[i].bytes;
+		texts[i] = escape(&patterns[i]);
 		flags[i] = patterns[i].nocase ? HS_FLAG_CASELESS : 0;
 		ids[i] = i;
-		lens[i] = patterns[i].len;
 	}
 	hs_database_t *database = NULL;
 	hs_compile_error_t *failure = NULL;
-	if (hs_compile_lit_multi(texts, flags, ids, lens, count, HS_MODE_BLOCK, NULL, &database, &failure)) {
+	if (hs_compile_multi((const char *const *)texts, flags, ids, count, HS_MODE_BLOCK, NULL, &database,
+			     &failure)) {
 		error_set(error, "Hyperscan: %s", failure->message);
 		hs_free_compile_error(failure);
 	}
+	for (unsigned i = 0; i < count; i++)
+		free(texts[i]);
 	free(texts);
 	free(flags);
 	free(ids);
-	free(lens);
 	mspm->hyperscan = database;
 	mspm->scan = scan_hyperscan;
 	return database;
