@@ -43,6 +43,22 @@ static inline unsigned groups_of(const struct detector *detector, unsigned parts
 	return count;
 }
 
+/* The short way for bare ACKs and ciphertext, once the rules that run once a direction have run. */
+static bool has_no_header_rules(const struct detector *detector)
+{
+	const struct ruleset *ruleset = detector->ruleset;
+	const struct flow *flow = detector->match.flow;
+	enum direction direction = detector->match.direction;
+	if (!flow || flow->ip_proto != IPPROTO_TCP ||
+	    !(flow->addresses_judged & flow->service_judged & 1U << direction))
+		return false;
+	return !((ruleset->any_parts[TRANSPORT_TCP][direction] |
+		  ruleset->service_parts[flow->service][direction] |
+		  ruleset->port_parts[flow->rule_group[TO_SERVER]][direction] |
+		  ruleset->port_parts[flow->rule_group[TO_CLIENT]][direction]) &
+		 PART_PACKET);
+}
+
 static bool has_literals(const struct detector *detector, const struct rule *rule, const struct view *view,
 			 uint16_t *missing)
 {
@@ -214,6 +230,8 @@ void raw_packet(struct detector *detector, bool streamed)
 	struct span payload = packet_payload(detector->match.packet);
 	bool has_payload = payload.len && !(flow && flow->flags & FLOW_OPAQUE);
 	bool with_headers = !detector->headers_judged;
+	if (!has_payload && (!with_headers || has_no_header_rules(detector)))
+		return;
 	unsigned count = groups_of(detector, PART_PACKET | (has_payload ? PART_PAYLOAD : 0), groups);
 	collect_packet_rules(detector, groups, count);
 	has_payload = has_payload && effort_allows(detector, EFFORT_SMALL);

@@ -120,10 +120,19 @@ static bool is_raw_in_message(const struct rule *rule, const struct literal *lit
 	return literal->buffer->source == SOURCE_PAYLOAD && rule->flags & RULE_FIELDS;
 }
 
+static bool may_be_datagram(const struct rule *rule)
+{
+	for (uint64_t services = rule->services; services && rule->ip_proto != IPPROTO_TCP;
+	     services &= services - 1)
+		if (protocols[__builtin_ctzll(services)]->transports & ON_UDP)
+			return true;
+	return false;
+}
+
 static bool can_trigger(const struct rule *rule, const struct literal *literal)
 {
 	/* Only a stream can keep a raw hit until the message that the rule also reads has come. */
-	if (is_raw_in_message(rule, literal) && rule->ip_proto != IPPROTO_TCP)
+	if (is_raw_in_message(rule, literal) && may_be_datagram(rule))
 		return false;
 	return literal->len && !(literal->buffer->transforms && is_streamed(literal->buffer));
 }
