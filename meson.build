@@ -26,13 +26,19 @@ subdir('src')
 core = static_library('weir-core', core_sources, include_directories: includes, dependencies: libraries)
 core_dep = declare_dependency(link_with: core, include_directories: includes, dependencies: libraries)
 
-edge = static_library('weir-edge', edge_sources, dependencies: [core_dep, dpdk])
-edge_dep = declare_dependency(link_with: edge, dependencies: [core_dep, dpdk])
+edge_libraries = [core_dep, dpdk]
+foreach name : ['libcap-ng', 'libmicrohttpd', 'libsystemd']
+  edge_libraries += dependency(name, include_type: 'system')
+endforeach
+edge = static_library('weir-edge', edge_sources, dependencies: edge_libraries)
+edge_dep = declare_dependency(link_with: edge, dependencies: edge_libraries)
 weir = executable('weir', 'src/main.c', dependencies: edge_dep, install: true)
+executable('weirctl', weirctl_sources, dependencies: core_dep, install: true)
 executable('weir-bench', 'src/bench/main.c', 'src/bench/memory_port.c', 'src/bench/meter.c',
   'src/bench/schedule.c', dependencies: edge_dep)
 
 pigasus_writer = files('tools/pigasus/writer.c')
 executable('pigasus-model', 'tools/pigasus/model.c', pigasus_writer, dependencies: core_dep)
 
+subdir('packaging')
 subdir('tests')

@@ -6,6 +6,7 @@
 #include "control/run.h"
 #include "control/summary.h"
 #include "weir/log.h"
+#include "weir/preflight.h"
 
 enum { EXIT_USAGE = 2 };
 
@@ -51,6 +52,15 @@ static bool print_policy_graph(const struct options *options, struct error *erro
 	return true;
 }
 
+static bool preflight(const struct options *options, struct error *error)
+{
+	const struct settings *settings = &options->config.settings;
+	struct preflight checks = { settings, "/sys", team_frames(settings, (unsigned)options->port_count),
+				    stdout };
+	preflight_run(&checks, options->ports, options->port_count);
+	return !checks.faults || error_set(error, "faults to mend: %u", checks.faults);
+}
+
 static bool perform(const struct options *options, struct error *error)
 {
 	switch (options->task) {
@@ -62,6 +72,8 @@ static bool perform(const struct options *options, struct error *error)
 		return print_policy_graph(options, error);
 	case TASK_PROBE_OFFLOAD:
 		return cards_probe(options, error);
+	case TASK_PREFLIGHT:
+		return preflight(options, error);
 	case TASK_HELP:
 		options_print_help(stdout);
 		break;

@@ -1,6 +1,7 @@
 /*
  * Every counter is one row, COUNTER(id, "exported.name", "unit", "meaning"), in its folder's counters.def.
- * A worker adds to its own array; any thread may read it.
+ * A worker adds to its own array; any thread may read it. A unit that ends in " now" marks a level, which can
+ * fall.
  */
 #pragma once
 
@@ -28,9 +29,22 @@ static inline uint64_t counter_read(const struct counters *counters, enum counte
 	return __atomic_load_n(&counters->value[id], __ATOMIC_RELAXED);
 }
 
+/* For any count that one thread writes and others read. */
+static inline void count_up(uint64_t *count, uint64_t amount)
+{
+	__atomic_store_n(count, __atomic_load_n(count, __ATOMIC_RELAXED) + amount, __ATOMIC_RELAXED);
+}
+
 static inline void counter_add(struct counters *counters, enum counter id, uint64_t amount)
 {
-	__atomic_store_n(&counters->value[id], counter_read(counters, id) + amount, __ATOMIC_RELAXED);
+	count_up(&counters->value[id], amount);
 }
+
+static inline void counter_set(struct counters *counters, enum counter id, uint64_t value)
+{
+	__atomic_store_n(&counters->value[id], value, __ATOMIC_RELAXED);
+}
+
+void counters_add(struct counters *sum, const struct counters *part);
 
 #define COUNT(counters, id) counter_add(counters, COUNTER_##id, 1)

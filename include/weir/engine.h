@@ -12,6 +12,8 @@ struct ruleset;
 struct ruleset *ruleset_compile(struct rule_list *list, const struct settings *settings, struct error *error);
 void ruleset_destroy(struct ruleset *ruleset);
 const struct rule_list *ruleset_rules(const struct ruleset *ruleset);
+/* Before it is shared: lets rules that `old` has half matched go on in `ruleset`, if they are unchanged. */
+void ruleset_succeed(struct ruleset *ruleset, const struct ruleset *old);
 
 struct engine;
 struct offload_lane;
@@ -52,3 +54,20 @@ void engine_tick(struct engine *engine, uint64_t now_us);
 void engine_rest(struct engine *engine);
 /* Ends every flow, deciding what waited for that, and releases every frame. */
 void engine_flush(struct engine *engine);
+
+/* A rule set together with the scratch space that one engine needs for it. Any thread may make it. */
+struct fitting;
+
+struct fitting *fitting_create(const struct ruleset *ruleset);
+void fitting_destroy(struct fitting *fitting);
+/* Between bursts: exchanges the engine's own for this one. Flows, flowbits and thresholds carry on. */
+void engine_refit(struct engine *engine, struct fitting *fitting);
+
+/* Since the rule set came into force. Any thread may read it. */
+struct rule_activity {
+	uint64_t evaluated, matched;
+};
+
+/* By rule. */
+const struct rule_activity *engine_activity(const struct engine *engine);
+const struct flow_table *engine_flows(const struct engine *engine);

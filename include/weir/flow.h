@@ -86,6 +86,10 @@ void flow_table_flush(struct flow_table *table);
 /* Flows in the table now. */
 size_t flow_table_count(const struct flow_table *table);
 
+#define FLOW_CURSOR_END UINT32_MAX
+/* Looks at `most` entries past the cursor, which starts at 0, and copies those that hold a flow. */
+size_t flow_table_copy(const struct flow_table *table, uint32_t *cursor, struct flow *copies, size_t most);
+
 /* In the sense of `flow:established`. */
 bool flow_established(const struct flow *flow);
 /* The same for each event of a flow; below 2^53, so that JSON readers keep it whole. */

@@ -21,6 +21,9 @@ struct event_sink *output_sink(struct output *output, unsigned worker, struct co
 void output_reopen(struct output *output);
 /* Logs a `stats` event. It replaces one that has not been written yet. */
 void output_stats(struct output *output, const struct counters *total);
+/* Notes the events that are queued now. Once they are past, nothing here refers to their rules. */
+void output_mark(struct output *output);
+bool output_is_past_mark(const struct output *output);
 /* Writes what is queued and ends the thread. Call it once the workers have stopped. */
 void output_finish(struct output *output);
 const struct counters *output_counters(const struct output *output);

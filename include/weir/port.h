@@ -17,8 +17,11 @@ struct port_ops {
 	unsigned (*send)(struct port *port, unsigned queue, struct rte_mbuf **frames, unsigned count);
 	/* Optional: how full a receive queue is, in percent; negative if the driver cannot tell. */
 	int (*backlog)(struct port *port, unsigned queue);
-	/* Optional: frames lost before weir received them. Only for when the workers have stopped. */
+	/* Optional: frames lost before weir received them. For the worker of the first queue. */
 	uint64_t (*missed)(struct port *port);
+	/* Optional, and for the main thread. The second is false if the driver cannot do it. */
+	bool (*has_link)(struct port *port);
+	bool (*set_link)(struct port *port, bool up);
 	/* False if something failed on the way; it was reported then. */
 	bool (*close)(struct port *port);
 };
@@ -35,6 +38,7 @@ struct port {
 	const struct port_ops *ops;
 	const char *driver;
 	const struct ethdev *ethdev; /* or NULL */
+	const char *interface;	     /* the kernel's name for it, or NULL */
 	unsigned rx_queues;
 	unsigned tx_queues; /* 0 if it sends nothing */
 	int descriptor;	    /* readable when frames wait, or -1 */
@@ -58,6 +62,10 @@ struct port *port_open(const char *name, const struct port_config *config, struc
 /* `path` is a file, a folder of them or "-". What is sent goes to `out_path`, unless that is NULL. */
 struct port *capture_open(const char *path, const char *out_path, struct rte_mempool *pool,
 			  struct error *error);
+
+bool port_has_link(struct port *port);
+/* Takes the link down, so that the far end notices, or up again. False if that cannot be done. */
+bool port_set_link(struct port *port, bool up);
 
 /* The clock of live ports. */
 uint64_t port_clock_us(void);

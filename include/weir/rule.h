@@ -124,6 +124,8 @@ struct rule {
 	unsigned line;
 };
 
+enum { RULE_DIGEST_CHARS = 64 };
+
 /* In the order of evaluation: by action, then writers of a flowbit before its readers, then by priority. */
 struct rule_list {
 	struct rule *rules;
@@ -131,6 +133,12 @@ struct rule_list {
 	struct buffer **buffers;
 	size_t buffer_count;
 	size_t refused, disabled;
+	struct rule_refusal {
+		const char *file, *reason;
+		unsigned line;
+		uint32_t sid; /* 0 if unknown */
+	} * refusals;
+	char digest[RULE_DIGEST_CHARS + 1]; /* SHA-256 of the files that were read, one after another */
 	struct rule_storage *storage;
 };
 

@@ -47,5 +47,28 @@ const struct counters *team_counters(const struct team *team, unsigned worker);
 void team_add_counters(const struct team *team, struct counters *sum);
 /* What the nodes of the policy graph have done, by id. The caller frees it. */
 struct node_tally *team_tallies(const struct team *team);
+
+struct worker;
+typedef void errand_fn(struct worker *worker, void *argument);
+
+/* Has each worker call `errand` between two bursts, and returns once all have. */
+void team_visit(struct team *team, errand_fn *errand, void *argument);
+/* Afterwards only queued events refer to the old rule set. */
+void team_switch_rules(struct team *team, const struct ruleset *ruleset);
+/* Brings the levels among the counters up to date, and what the ports have missed. */
+void team_measure(struct team *team);
+
+struct port_traffic {
+	uint64_t received, missed;
+};
+
+struct port_traffic team_port_traffic(const struct team *team, unsigned port);
+struct rule_activity team_rule_activity(const struct team *team, size_t rule);
+
+typedef void flow_visit_fn(void *user, const struct flow *flow, unsigned worker);
+
+/* Visits copies, whose pointers must not be followed. Traffic goes on meanwhile. */
+void team_each_flow(struct team *team, flow_visit_fn *visit, void *user);
+
 /* After team_wait(). */
 void team_destroy(struct team *team);

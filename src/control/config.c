@@ -223,6 +223,51 @@ static void print_value(const struct settings *settings, const struct setting *s
 	}
 }
 
+static void print_range(const struct setting *setting, FILE *out)
+{
+	if (setting->kind == KIND_NUMBER) {
+		fprintf(out, " (%" PRIu64 " to %" PRIu64 ")", setting->least, setting->most);
+		return;
+	}
+	fputs(" (", out);
+	print_size(setting->least, out);
+	fputs(" to ", out);
+	print_size(setting->most, out);
+	fputc(')', out);
+}
+
+static char *value_text(const struct config *config, const struct setting *setting)
+{
+	char *text;
+	size_t len;
+	FILE *out = heap_stream(&text, &len);
+	print_value(&config->settings, setting, out);
+	fclose(out);
+	return text;
+}
+
+const char *config_difference(const struct config *a, const struct config *b, bool (*counts)(const char *key))
+{
+	const char *key = NULL;
+	for (const struct setting *setting = table; !key && setting < table + COUNT_OF(table); setting++) {
+		char *first = value_text(a, setting), *second = value_text(b, setting);
+		if (counts(setting->key) && strcmp(first, second) != 0)
+			key = setting->key;
+		free(first);
+		free(second);
+	}
+	return key;
+}
+
+bool config_has_same_variables(const struct config *a, const struct config *b)
+{
+	bool same = a->variable_count == b->variable_count;
+	for (size_t i = 0; same && i < a->variable_count; i++)
+		same = strcmp(a->variables[i].name, b->variables[i].name) == 0 &&
+		       strcmp(a->variables[i].value, b->variables[i].value) == 0;
+	return same;
+}
+
 void config_print(const struct config *config, FILE *out)
 {
 	for (const struct setting *setting = table; setting < table + COUNT_OF(table); setting++) {
@@ -231,6 +276,8 @@ void config_print(const struct config *config, FILE *out)
 		fprintf(out, "\n    %s", setting->help);
 		if (setting->choices)
 			fprintf(out, " (%s)", setting->choices);
+		else if (setting->most)
+			print_range(setting, out);
 		fputc('\n', out);
 	}
 }

@@ -33,5 +33,9 @@ bool config_set(struct config *config, const char *key, const char *value, const
 void config_set_policy(struct config *config, const char *path, const char *text);
 /* Reads a YAML file: weir's own, or a whole suricata.yaml. */
 bool config_load(struct config *config, const char *path, struct error *error);
+/* The first key that `counts` and whose values differ, or NULL. */
+const char *config_difference(const struct config *a, const struct config *b,
+			      bool (*counts)(const char *key));
+bool config_has_same_variables(const struct config *a, const struct config *b);
 /* Every setting, as `key = value`, with its meaning. */
 void config_print(const struct config *config, FILE *out);

@@ -122,3 +122,8 @@ bool load_policy(const struct options *options, struct policy **policy, struct e
 	*policy = NULL;
 	return error_set(error, "not every node of the policy can be reached");
 }
+
+struct ruleset *load_no_rules(const struct settings *settings, struct error *error)
+{
+	return ruleset_compile(rule_loader_finish(rule_loader_create(NULL, NULL)), settings, error);
+}

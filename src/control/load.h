@@ -8,3 +8,4 @@
 struct ruleset *load_rules(const struct options *options, const struct policy *policy, struct error *error);
 /* Gives NULL if the configuration has no policy graph. Only a check fails for an unreachable node. */
 bool load_policy(const struct options *options, struct policy **policy, struct error *error);
+struct ruleset *load_no_rules(const struct settings *settings, struct error *error);

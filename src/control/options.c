@@ -14,6 +14,8 @@ enum {
 	OPTION_SET = UCHAR_MAX + 1,
 	OPTION_WORKERS,
 	OPTION_PIDFILE,
+	OPTION_USER,
+	OPTION_PREFLIGHT,
 	OPTION_DIALECT,
 	OPTION_STRICT,
 	OPTION_PROFILE,
@@ -30,6 +32,8 @@ static const struct option long_options[] = {
 	{ "set", required_argument, NULL, OPTION_SET },
 	{ "workers", required_argument, NULL, OPTION_WORKERS },
 	{ "pidfile", required_argument, NULL, OPTION_PIDFILE },
+	{ "user", required_argument, NULL, OPTION_USER },
+	{ "preflight", no_argument, NULL, OPTION_PREFLIGHT },
 	{ "dialect", required_argument, NULL, OPTION_DIALECT },
 	{ "init-errors-fatal", no_argument, NULL, OPTION_STRICT },
 	{ "profile", no_argument, NULL, OPTION_PROFILE },
@@ -53,6 +57,7 @@ static const struct {
 	{ 'k', "-k", "checksums" },
 	{ OPTION_WORKERS, "--workers", "workers.count" },
 	{ OPTION_PIDFILE, "--pidfile", "pid-file" },
+	{ OPTION_USER, "--user", "run-as.user" },
 };
 
 void options_print_help(FILE *out)
@@ -64,6 +69,7 @@ void options_print_help(FILE *out)
 	      "  weir -r CAPTURE -S RULES -Q -w OUT.pcap  the same with inline verdicts\n"
 	      "  weir -i PORT -i PORT -S RULES            run inline; with one -i, as a passive sensor\n"
 	      "  weir -T -S RULES                         check the configuration and the rules\n"
+	      "  weir -i PORT -i PORT --preflight         check the machine, and say how to mend it\n"
 	      "\n"
 	      "Traffic:\n"
 	      "  -r CAPTURE           a pcap or pcapng file, a folder of them, or - for standard input\n"
@@ -86,6 +92,7 @@ void options_print_help(FILE *out)
 	      "  --set KEY=VALUE      override a setting, or a variable as vars.HOME_NET=...\n"
 	      "  -l DIR               where eve.json goes (default: the current folder)\n"
 	      "  --pidfile FILE       hold the process id there during the run\n"
+	      "  --user NAME          give up root once the ports are open\n"
 	      "\n"
 	      "Information:\n"
 	      "  --profile            end with the cost of each stage and of the dearest rules\n"
@@ -160,6 +167,7 @@ static enum task task_of(int option, enum task otherwise)
 {
 	static const int flags[] = {
 		[TASK_CHECK] = 'T',
+		[TASK_PREFLIGHT] = OPTION_PREFLIGHT,
 		[TASK_POLICY_GRAPH] = OPTION_POLICY_GRAPH,
 		[TASK_PROBE_OFFLOAD] = OPTION_PROBE_OFFLOAD,
 		[TASK_HELP] = 'h',
@@ -280,6 +288,9 @@ static bool check(const struct options *options, struct error *error)
 	const struct config *config = &options->config;
 	if (options->task == TASK_PROBE_OFFLOAD)
 		return check_traffic(options, error);
+	if (options->task == TASK_PREFLIGHT)
+		return options->port_count ? check_traffic(options, error)
+					   : error_set(error, "--preflight checks ports; name them with -i");
 	if (options->task != TASK_RUN && options->task != TASK_CHECK)
 		return true;
 	if (options->task == TASK_RUN && !check_traffic(options, error))
@@ -290,14 +301,24 @@ static bool check(const struct options *options, struct error *error)
 	       error_set(error, "no rules: name them with -S, or as `rule-files` in the configuration");
 }
 
+static void take_configured_ports(struct options *options)
+{
+	const char *ports[] = { options->config.settings.port_first, options->config.settings.port_second };
+	for (size_t i = 0; i < COUNT_OF(ports); i++)
+		if (*ports[i])
+			*APPEND(options->ports, options->port_count) = ports[i];
+}
+
 bool options_parse(struct options *options, int argc, char **argv, struct error *error)
 {
-	*options = (struct options){ .dialect = DIALECTS };
+	*options = (struct options){ .dialect = DIALECTS, .argc = argc, .argv = argv };
 	config_init(&options->config);
 	if (!scan(options, argc, argv, take_file, error) || !scan(options, argc, argv, take_option, error))
 		return false;
 	options->eal = argv + optind;
 	options->eal_count = (size_t)(argc - optind);
+	if (!options->capture && !options->port_count)
+		take_configured_ports(options);
 	options->is_inline |= options->port_count == 2;
 	return check(options, error);
 }

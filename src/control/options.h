@@ -7,6 +7,7 @@
 enum task {
 	TASK_RUN,
 	TASK_CHECK,
+	TASK_PREFLIGHT,
 	TASK_POLICY_GRAPH,
 	TASK_PROBE_OFFLOAD,
 	TASK_HELP,
@@ -29,6 +30,8 @@ struct options {
 	char *filter; /* a BPF expression, or NULL */
 	char *const *eal;
 	size_t eal_count;
+	int argc; /* as parsed, so that a reload can do it again */
+	char **argv;
 };
 
 /* Call options_fini() even if it fails. */

@@ -1,31 +1,21 @@
 #include "control/run.h"
 
-#include <poll.h>
-#include <signal.h>
-#include <sys/signalfd.h>
+#include <systemd/sd-daemon.h>
 #include <time.h>
 #include <unistd.h>
 
 #include "control/cards.h"
 #include "control/load.h"
+#include "control/privileges.h"
 #include "control/summary.h"
+#include "control/supervise.h"
 #include "weir/heap.h"
 
-enum { PROGRESS_INTERVAL_MS = 500 };
+enum { START_OPEN, START_CLOSED };
 
 static const struct settings *settings_of(const struct run *run)
 {
 	return &run->options->config.settings;
-}
-
-static sigset_t handled_signals(void)
-{
-	sigset_t signals;
-	sigemptyset(&signals);
-	sigaddset(&signals, SIGINT);
-	sigaddset(&signals, SIGTERM);
-	sigaddset(&signals, SIGHUP);
-	return signals;
 }
 
 static bool write_pid_file(struct run *run, struct error *error)
@@ -64,16 +54,12 @@ bool run_init(struct run *run, const struct options *options, struct error *erro
 	*run = (struct run){ .options = options,
 			     .team = { .settings = &options->config.settings,
 				       .is_inline = options->is_inline } };
-	/* Every thread inherits this mask, so signals reach only the descriptor. */
-	sigset_t signals = handled_signals();
-	pthread_sigmask(SIG_BLOCK, &signals, NULL);
-	signal(SIGXFSZ, SIG_IGN);
-	run->signals = signalfd(-1, &signals, SFD_CLOEXEC);
+	run->signals = supervise_signals();
 	if (run->signals < 0)
 		return error_set(error, "cannot receive signals: %m");
 	if (options->filter && !(run->team.filter = run->filter = filter_create(options->filter, error)))
 		return false;
-	return start_runtime(run, error) && write_pid_file(run, error);
+	return start_runtime(run, error);
 }
 
 bool run_add_port(struct run *run, struct port *port)
@@ -81,6 +67,13 @@ bool run_add_port(struct run *run, struct port *port)
 	if (port)
 		run->team.ports[run->team.port_count++] = port;
 	return port;
+}
+
+/* Before any further thread starts, so that the one which enters card rules inherits what it needs. */
+static bool give_up_root(const struct run *run, struct error *error)
+{
+	const char *user = settings_of(run)->run_as_user;
+	return !*user || privileges_drop(user, run->team.ports[0]->ethdev, error);
 }
 
 bool run_open_ports(struct run *run, struct error *error)
@@ -98,7 +91,14 @@ bool run_open_ports(struct run *run, struct error *error)
 	for (size_t i = 0; i < options->port_count; i++)
 		if (!run_add_port(run, cards_open_port(run, i, config, error)))
 			return false;
-	return options->task == TASK_PROBE_OFFLOAD || cards_start(run, error);
+	return options->task == TASK_PROBE_OFFLOAD || (give_up_root(run, error) && cards_start(run, error));
+}
+
+static bool may_start_open(const struct run *run)
+{
+	const struct settings *settings = settings_of(run);
+	return run->options->port_count == PORTS_MOST && settings->start == START_OPEN &&
+	       settings->uninspected != UNINSPECTED_DROP && !run->options->profile;
 }
 
 bool run_load_rules(struct run *run, struct error *error)
@@ -106,56 +106,12 @@ bool run_load_rules(struct run *run, struct error *error)
 	if (!load_policy(run->options, &run->policy, error))
 		return false;
 	run->team.policy = run->policy;
-	run->team.ruleset = run->ruleset = load_rules(run->options, run->policy, error);
+	run->starts_open = may_start_open(run);
+	run->team.ruleset = run->ruleset = run->starts_open ? load_no_rules(settings_of(run), error)
+							    : load_rules(run->options, run->policy, error);
 	if (run->ruleset && run->options->profile)
 		run->team.profile = profile_create(ruleset_rules(run->ruleset));
 	return run->ruleset;
-}
-
-static void announce(const struct run *run)
-{
-	printf("ready: %s", run->options->is_inline ? "inline between" : "passive on");
-	for (size_t i = 0; i < run->options->port_count; i++)
-		printf("%s %s (%s)", i ? " and" : "", run->options->ports[i], run->team.ports[i]->driver);
-	printf("\n");
-	fflush(stdout);
-}
-
-static void handle_signal(const struct run *run, struct team *team)
-{
-	struct signalfd_siginfo signal;
-	if (read(run->signals, &signal, sizeof signal) != sizeof signal)
-		return;
-	if (signal.ssi_signo == SIGHUP) {
-		output_reopen(run->team.output);
-		return;
-	}
-	team_stop(team);
-	/* A worker may be stuck reading a pipe, so the same signal again ends the process at once. */
-	sigset_t fatal;
-	sigemptyset(&fatal);
-	sigaddset(&fatal, (int)signal.ssi_signo);
-	if (run->options->capture)
-		pthread_sigmask(SIG_UNBLOCK, &fatal, NULL);
-}
-
-static void supervise(const struct run *run, struct team *team)
-{
-	bool shows_progress = run->options->capture && isatty(STDERR_FILENO);
-	struct pollfd finished_or_signal[] = { { team_descriptor(team), POLLIN }, { run->signals, POLLIN } };
-	while (!finished_or_signal[0].revents) {
-		if (poll(finished_or_signal, COUNT_OF(finished_or_signal),
-			 shows_progress ? PROGRESS_INTERVAL_MS : -1) == 0) {
-			struct counters total = { 0 };
-			team_add_counters(team, &total);
-			summary_print_progress(&total, run->team.ports[0]->size, stderr);
-		}
-		if (finished_or_signal[1].revents)
-			handle_signal(run, team);
-	}
-	if (shows_progress)
-		fputs("\r\033[K", stderr);
-	team_wait(team);
 }
 
 static double seconds_now(void)
@@ -165,24 +121,48 @@ static double seconds_now(void)
 	return (double)now.tv_sec + (double)now.tv_nsec * 1e-9;
 }
 
+double run_seconds(const struct run *run)
+{
+	return seconds_now() - run->started_s;
+}
+
+void run_stop(struct run *run)
+{
+	sd_notify(false, "STOPPING=1");
+	team_stop(run->workers);
+}
+
+void run_add_counters(const struct run *run, struct counters *sum)
+{
+	team_add_counters(run->workers, sum);
+	counters_add(sum, output_counters(run->team.output));
+	counters_add(sum, &run->counters);
+	offload_add_counters(run->team.offload, sum);
+}
+
 static bool run_team(struct run *run, struct summary *summary, struct error *error)
 {
-	struct team *team = team_start(&run->team, error);
+	struct team *team = run->workers = team_start(&run->team, error);
 	if (!team)
 		return false;
-	double start = seconds_now();
+	run->started_s = seconds_now();
+	bool good = true;
 	if (run->options->port_count)
-		announce(run);
-	supervise(run, team);
-	summary->seconds = seconds_now() - start;
+		good = supervise_live(run, error);
+	else
+		supervise_capture(run);
+	team_wait(team);
+	summary->seconds = run_seconds(run);
+	team_measure(team);
 	summary->worker_count = team_size(settings_of(run));
 	summary->workers = heap_zalloc(summary->worker_count, sizeof *summary->workers);
 	for (unsigned i = 0; i < summary->worker_count; i++)
 		summary->workers[i] = *team_counters(team, i);
 	team_add_counters(team, &summary->total);
+	counters_add(&summary->total, &run->counters);
 	summary->nodes = run->policy ? team_tallies(team) : NULL;
 	team_destroy(team);
-	return true;
+	return good;
 }
 
 static bool close_ports(struct run *run, struct counters *total)
@@ -191,8 +171,6 @@ static bool close_ports(struct run *run, struct counters *total)
 	cards_stop(run, total);
 	while (run->team.port_count) {
 		struct port *port = run->team.ports[--run->team.port_count];
-		if (port->ops->missed)
-			counter_add(total, COUNTER_port_missed, port->ops->missed(port));
 		accountable &= !port->keeps_frames;
 		good &= port->ops->close(port);
 	}
@@ -232,6 +210,9 @@ static bool run_logged(struct run *run, struct summary *summary, struct error *e
 
 bool run_traffic(struct run *run, struct error *error)
 {
+	/* After root is given up, so that the file can be removed again. */
+	if (!write_pid_file(run, error))
+		return false;
 	struct summary summary = { .is_inline = run->options->is_inline };
 	bool good = run_logged(run, &summary, error);
 	if (!summary.workers)
@@ -252,8 +233,8 @@ bool run_traffic(struct run *run, struct error *error)
 void run_fini(struct run *run)
 {
 	close_ports(run, &(struct counters){ 0 });
-	if (run->ruleset)
-		ruleset_destroy(run->ruleset);
+	reload_destroy(run->reload);
+	ruleset_destroy(run->ruleset);
 	policy_destroy(run->policy);
 	if (run->has_pid_file)
 		unlink(settings_of(run)->pid_file);

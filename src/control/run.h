@@ -1,7 +1,9 @@
 /* A whole run, on the main lcore: sets everything up, watches over the workers, and reports. */
 #pragma once
 
+#include "control/links.h"
 #include "control/options.h"
+#include "control/reload.h"
 #include "weir/team.h"
 
 struct run {
@@ -12,6 +14,14 @@ struct run {
 	struct team_config team;
 	int signals; /* a signalfd */
 	bool has_runtime, has_pid_file;
+	bool starts_open; /* with no rules, which then come as a reload does */
+
+	/* While traffic runs. */
+	struct team *workers;
+	double started_s;
+	struct counters counters; /* the main thread's own */
+	struct reload *reload;	  /* NULL for a capture */
+	struct links links;
 };
 
 /* Starts DPDK and makes the pool. Call run_fini() even if it fails. */
@@ -24,3 +34,9 @@ bool run_load_rules(struct run *run, struct error *error);
 /* Runs until the traffic ends or a signal comes, closes the ports, and prints the summary. */
 bool run_traffic(struct run *run, struct error *error);
 void run_fini(struct run *run);
+
+/* While traffic runs. */
+void run_stop(struct run *run);
+double run_seconds(const struct run *run);
+/* Every thread's. Any thread may ask. */
+void run_add_counters(const struct run *run, struct counters *sum);

@@ -155,6 +155,7 @@ struct detector {
 	uint64_t *candidate_bits;
 	bool candidates_write_state;
 	struct watch *kept;
+	struct rule_activity *activity;
 
 	/* What the view callback offers. */
 	struct view payload;
@@ -247,7 +248,7 @@ uint32_t candidates_take(struct detector *detector);
 typedef bool watch_step_fn(struct detector *detector, struct watch *watch, const struct rule *rule);
 
 /* Steps through the candidates and the list's watches, in rule order. Returns how many are in `kept`. */
-uint32_t watches_step(struct detector *detector, const struct watches *list, watch_step_fn *step);
+uint32_t watches_step(struct detector *detector, struct watches *list, watch_step_fn *step);
 /* Replaces the list by those kept. */
 void watches_keep(struct detector *detector, struct watches **list, uint32_t count);
 
@@ -262,6 +263,14 @@ bool view_is_past(const struct view *view, const struct literal *literal);
 /* Evaluates the options, and on a match applies them and queues the alert. */
 enum outcome rule_try(struct detector *detector, const struct rule *rule, bool holds_for_flow);
 bool rule_lacks_bit(const struct detector *detector, const struct rule *rule);
+
+/* succession.c */
+
+/* Gives the detector what a rule set needs, and frees what it had. `ruleset` may be NULL. */
+void detector_fit(struct detector *detector, const struct ruleset *ruleset);
+void detector_refit(struct detector *detector, struct fitting *fitting);
+/* Renumbers the watches of an earlier rule set, and ends those whose rule has changed. */
+void watches_inherit(const struct detector *detector, struct watches *list);
 
 /* raw.c */
 

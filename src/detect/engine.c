@@ -375,18 +375,24 @@ void engine_flush(struct engine *engine)
 	events->may_wait = may_wait;
 }
 
+void engine_refit(struct engine *engine, struct fitting *fitting)
+{
+	detector_refit(&engine->detector, fitting);
+}
+
+const struct rule_activity *engine_activity(const struct engine *engine)
+{
+	return engine->detector.activity;
+}
+
+const struct flow_table *engine_flows(const struct engine *engine)
+{
+	return engine->flows;
+}
+
 static void allocate_scratch(struct detector *detector)
 {
 	const struct settings *settings = detector->settings;
-	const struct ruleset *ruleset = detector->ruleset;
-	detector->candidates = heap_zalloc(ruleset->list->count, sizeof *detector->candidates);
-	detector->candidate_bits =
-		heap_zalloc(ruleset->list->count / 64 + 1, sizeof *detector->candidate_bits);
-	detector->views = heap_zalloc(ruleset->list->buffer_count, sizeof *detector->views);
-	for (size_t i = 0; i < ruleset->matcher_count; i++) {
-		hits_fit(&detector->hits, ruleset->matchers[i]);
-		hits_fit(&detector->delivered_hits, ruleset->matchers[i]);
-	}
 	detector->kept = heap_zalloc(settings->watches_most, sizeof *detector->kept);
 	detector->scratch = heap_zalloc(SCRATCH_BYTES, 1);
 	detector->service_scratch = heap_zalloc(DELIVERY_MOST, 1);
@@ -402,11 +408,7 @@ static void allocate_scratch(struct detector *detector)
 
 static void free_scratch(struct detector *detector)
 {
-	free(detector->candidates);
-	free(detector->candidate_bits);
-	free(detector->views);
-	hits_fini(&detector->hits);
-	hits_fini(&detector->delivered_hits);
+	detector_fit(detector, NULL);
 	free(detector->kept);
 	free(detector->scratch);
 	free(detector->service_scratch);
@@ -424,8 +426,6 @@ struct engine *engine_create(const struct engine_config *config)
 	struct detector *detector = &engine->detector;
 	struct store *store = store_create(settings, config->arena, config->counters, config->frames);
 	*detector = (struct detector){
-		.ruleset = config->ruleset,
-		.rules = config->ruleset->list->rules,
 		.settings = settings,
 		.counters = config->counters,
 		.arena = config->arena,
@@ -444,6 +444,7 @@ struct engine *engine_create(const struct engine_config *config)
 		.sink = service_sink,
 	};
 	effort_refill(detector);
+	detector_fit(detector, config->ruleset);
 	allocate_scratch(detector);
 	engine->place_flow = config->place_flow;
 	engine->user = config->user;

@@ -408,7 +408,7 @@ static void run_watches(struct detector *detector, uint64_t fresh, watch_step_fn
 {
 	struct flow *flow = detector->match.flow;
 	enum direction direction = detector->match.direction;
-	const struct watches *list = flow->detect ? flow->detect->watches[direction] : NULL;
+	struct watches *list = flow->detect ? flow->detect->watches[direction] : NULL;
 	if (!list && !detector->candidate_count)
 		return;
 	fields_reset(detector, NULL);

@@ -230,6 +230,8 @@ void ruleset_destroy(struct ruleset *ruleset)
 			free(ruleset->plans[service].buffers[field].items);
 		free(ruleset->plans[service].field_of);
 	}
+	for (size_t age = 0; age < FOREBEARS_MOST; age++)
+		free(ruleset->forebears[age].heirs);
 	address_index_fini(&ruleset->addresses);
 	rule_list_destroy(ruleset->list);
 	free(ruleset->by_service);

@@ -86,6 +86,16 @@ struct service_plan {
 	int8_t *field_of; /* by buffer id; -1 if the protocol lacks it */
 };
 
+enum { FOREBEARS_MOST = 8 };
+#define NO_HEIR UINT32_MAX
+
+/* An earlier rule set, which flows that have been idle since may still refer to. */
+struct forebear {
+	uint16_t generation;
+	size_t rule_count;
+	uint32_t *heirs; /* for each of its rules, the same rule in this set, or NO_HEIR */
+};
+
 struct ruleset {
 	struct rule_list *list;
 	uint16_t generation; /* never 0; tells a flow that its groups and watches are of other rules */
@@ -108,6 +118,7 @@ struct ruleset {
 	struct service_plan *plans;
 	struct mspm **matchers; /* owns every filter's `floating` */
 	size_t matcher_count;
+	struct forebear forebears[FOREBEARS_MOST]; /* the latest first */
 };
 
 static inline bool buffer_is_stream(const struct buffer *buffer)

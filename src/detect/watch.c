@@ -15,11 +15,13 @@ static bool step_one(struct detector *detector, struct watch *watch, watch_step_
 	return keep;
 }
 
-uint32_t watches_step(struct detector *detector, const struct watches *list, watch_step_fn *step)
+uint32_t watches_step(struct detector *detector, struct watches *list, watch_step_fn *step)
 {
 	enum stage stage = profile_enter(detector->profile, STAGE_fingerprint);
 	uint32_t candidates = candidates_take(detector), kept = 0;
-	uint32_t watches = list && list->generation == detector->ruleset->generation ? list->count : 0;
+	if (list && UNLIKELY(list->generation != detector->ruleset->generation))
+		watches_inherit(detector, list);
+	uint32_t watches = list ? list->count : 0;
 	for (uint32_t c = 0, w = 0;
 	     (c < candidates || w < watches) && effort_allows(detector, EFFORT_LARGE);) {
 		uint32_t candidate = c < candidates ? detector->candidates[c] : UINT32_MAX;
@@ -121,7 +123,10 @@ enum outcome rule_try(struct detector *detector, const struct rule *rule, bool h
 	detector->reached |= REACHED_OPTIONS;
 	COUNT(detector->counters, detect_evaluated);
 	enum outcome outcome = match_rule(rule, &detector->match);
+	struct rule_activity *activity = &detector->activity[rule - detector->rules];
+	count_up(&activity->evaluated, 1);
 	if (outcome == OUTCOME_MATCH) {
+		count_up(&activity->matched, 1);
 		if (match_apply(rule, &detector->match))
 			raw_note_marks(detector);
 		alerts_add(detector, rule, holds_for_flow);

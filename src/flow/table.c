@@ -405,3 +405,27 @@ size_t flow_table_count(const struct flow_table *table)
 {
 	return table->count;
 }
+
+static bool is_in_use(const struct flow_table *table, uint32_t entry)
+{
+	for (uint32_t probes = 0; probes <= table->bucket_mask; probes++) {
+		const struct bucket *bucket = bucket_at(table, flow_at(table, entry)->hash + probes);
+		for (unsigned slot = 0; slot < SLOTS; slot++)
+			if (bucket->entry[slot] == entry)
+				return true;
+		if (!bucket->spilled)
+			break;
+	}
+	return false;
+}
+
+size_t flow_table_copy(const struct flow_table *table, uint32_t *cursor, struct flow *copies, size_t most)
+{
+	size_t count = 0;
+	for (; most && *cursor < table->touched; most--)
+		if (is_in_use(table, ++*cursor))
+			copies[count++] = *flow_at(table, *cursor);
+	if (*cursor >= table->touched)
+		*cursor = FLOW_CURSOR_END;
+	return count;
+}

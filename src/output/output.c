@@ -20,6 +20,7 @@ struct producer {
 	struct event_sink sink;
 	const struct output *output;
 	struct queue *queue;
+	size_t mark;
 	struct counters *counters;
 };
 
@@ -79,8 +80,10 @@ static void write_stats(struct output *output)
 	struct stats *stats = atomic_exchange(&output->stats, NULL);
 	struct outlet *outlet = output->outlets[output->outlets[LOG_STATS] ? LOG_STATS : LOG_EVE];
 	if (stats && outlet) {
-		stats->counters.value[COUNTER_output_lines_lost] = output->counters.value[COUNTER_output_lines_lost];
-		stats->counters.value[COUNTER_output_ipfix_lost] = output->counters.value[COUNTER_output_ipfix_lost];
+		stats->counters.value[COUNTER_output_lines_lost] =
+			output->counters.value[COUNTER_output_lines_lost];
+		stats->counters.value[COUNTER_output_ipfix_lost] =
+			output->counters.value[COUNTER_output_ipfix_lost];
 		eve_format_stats(&outlet->pending, stats, &output->context);
 		outlet_end_entry(outlet);
 	}
@@ -153,7 +156,8 @@ static bool open_logs(struct output *output, struct error *error)
 			return false;
 	}
 	if (output->outlets[LOG_IPFIX])
-		output->ipfix = ipfix_create(output->outlets[LOG_IPFIX], (uint32_t)settings->output_ipfix_domain);
+		output->ipfix =
+			ipfix_create(output->outlets[LOG_IPFIX], (uint32_t)settings->output_ipfix_domain);
 	return true;
 }
 
@@ -214,6 +218,20 @@ void output_stats(struct output *output, const struct counters *total)
 	const struct stats stats = { *total, (uint64_t)now.tv_sec * MICROSECONDS + (uint64_t)now.tv_usec,
 				     max_u64(now.tv_sec, output->started_at) - output->started_at };
 	free(atomic_exchange(&output->stats, heap_copy(&stats, sizeof stats)));
+}
+
+void output_mark(struct output *output)
+{
+	for (unsigned i = 0; i < output->config.workers; i++)
+		output->producers[i].mark = queue_published(output->producers[i].queue);
+}
+
+bool output_is_past_mark(const struct output *output)
+{
+	for (unsigned i = 0; i < output->config.workers; i++)
+		if (queue_consumed(output->producers[i].queue) < output->producers[i].mark)
+			return false;
+	return true;
 }
 
 void output_finish(struct output *output)

@@ -89,3 +89,13 @@ void queue_pop(struct queue *queue)
 	atomic_store_explicit(&queue->consumed, position + header_at(queue, position)->size,
 			      memory_order_release);
 }
+
+size_t queue_published(struct queue *queue)
+{
+	return atomic_load(&queue->published);
+}
+
+size_t queue_consumed(struct queue *queue)
+{
+	return atomic_load(&queue->consumed);
+}

@@ -15,3 +15,7 @@ void queue_publish(struct queue *queue);
 /* The consumer's. The oldest block, or NULL. */
 const void *queue_front(struct queue *queue);
 void queue_pop(struct queue *queue);
+
+/* Any thread's: how much has ever been published, and how much of that has been popped. */
+size_t queue_published(struct queue *queue);
+size_t queue_consumed(struct queue *queue);

@@ -58,6 +58,19 @@ static uint64_t missed(struct port *port)
 	return statistics.imissed;
 }
 
+/* A driver that cannot tell is taken to have a link. */
+static bool has_link(struct port *port)
+{
+	struct rte_eth_link link;
+	return rte_eth_link_get_nowait(device_of(port)->id, &link) != 0 ||
+	       link.link_status == RTE_ETH_LINK_UP;
+}
+
+static bool set_link(struct port *port, bool up)
+{
+	return (up ? rte_eth_dev_set_link_up : rte_eth_dev_set_link_down)(device_of(port)->id) == 0;
+}
+
 static bool close_port(struct port *port)
 {
 	struct device *device = device_of(port);
@@ -151,20 +164,18 @@ static bool prepare(struct device *device, const struct port_config *config, uin
 	       set_up_queues(device, config, rx_queues, tx_queues, error);
 }
 
-static bool wait_for_link(uint16_t id, uint64_t seconds)
+static bool wait_for_link(struct port *port, uint64_t seconds)
 {
-	for (uint64_t polls = 0;; polls++) {
-		struct rte_eth_link link;
-		if (rte_eth_link_get_nowait(id, &link) != 0 || link.link_status == RTE_ETH_LINK_UP)
-			return true;
+	for (uint64_t polls = 0; !has_link(port); polls++) {
 		if (polls == seconds * LINK_POLLS_A_SECOND)
 			return false;
 		usleep(LINK_POLL_US);
 	}
+	return true;
 }
 
 /* What is worth a warning, but does not stop the run. */
-static void settle_nic(const struct device *device, const char *name, const struct port_config *config)
+static void settle_nic(struct device *device, const char *name, const struct port_config *config)
 {
 	if (device->port.rx_queues > 1 &&
 	    !rss_apply(device->id, &device->info, (uint16_t)device->port.rx_queues))
@@ -173,7 +184,7 @@ static void settle_nic(const struct device *device, const char *name, const stru
 	int node = rte_eth_dev_socket_id(device->id);
 	if (node >= 0 && node != config->pool->socket_id)
 		log_line("port %s is on NUMA node %d, away from the workers and their memory", name, node);
-	if (!wait_for_link(device->id, config->settings->port_link_wait_s))
+	if (!wait_for_link(&device->port, config->settings->port_link_wait_s))
 		log_line("port %s has no link yet", name);
 }
 
@@ -216,6 +227,8 @@ struct port *device_open(const char *arguments, const struct port_config *config
 					     .send = send_frames,
 					     .backlog = backlog,
 					     .missed = missed,
+					     .has_link = has_link,
+					     .set_link = set_link,
 					     .close = close_port };
 	uint16_t id = 0;
 	if (!find(arguments, &id, error))

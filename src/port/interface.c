@@ -12,11 +12,6 @@
 
 enum { DRIVER_AUTO, DRIVER_AF_XDP, DRIVER_PCAP };
 
-struct interface {
-	unsigned mtu, rx_queues;
-	bool is_up, is_ethernet, strips_vlans, merges_frames;
-};
-
 static bool ask(int socket, const char *name, unsigned long question, struct ifreq *request)
 {
 	snprintf(request->ifr_name, sizeof request->ifr_name, "%s", name);
@@ -29,7 +24,7 @@ static void ask_ethtool(int socket, const char *name, void *command)
 	ask(socket, name, SIOCETHTOOL, &(struct ifreq){ .ifr_data = command });
 }
 
-static struct interface examine(const char *name)
+struct interface interface_examine(const char *name)
 {
 	int probe = socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0);
 	struct ethtool_channels channels = { .cmd = ETHTOOL_GCHANNELS };
@@ -45,10 +40,23 @@ static struct interface examine(const char *name)
 	struct ifreq request = { 0 };
 	found.mtu = ask(probe, name, SIOCGIFMTU, &request) ? (unsigned)request.ifr_mtu : ETHERMTU;
 	found.is_up = ask(probe, name, SIOCGIFFLAGS, &request) && request.ifr_flags & IFF_UP;
+	found.has_link = found.is_up && request.ifr_flags & IFF_RUNNING;
 	found.is_ethernet =
 		ask(probe, name, SIOCGIFHWADDR, &request) && request.ifr_hwaddr.sa_family == ARPHRD_ETHER;
+	found.has_address = ask(probe, name, SIOCGIFADDR, &(struct ifreq){ 0 });
 	close(probe);
 	return found;
+}
+
+bool interface_set_up(const char *name, bool up)
+{
+	int probe = socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0);
+	struct ifreq request = { 0 };
+	bool done = ask(probe, name, SIOCGIFFLAGS, &request);
+	request.ifr_flags = (short)(up ? request.ifr_flags | IFF_UP : request.ifr_flags & ~IFF_UP);
+	done = done && ask(probe, name, SIOCSIFFLAGS, &request);
+	close(probe);
+	return done;
 }
 
 /* Why AF_XDP would lose or alter frames here, or NULL. */
@@ -72,7 +80,7 @@ static struct port *af_xdp_open(const char *name, const struct port_config *conf
 
 struct port *interface_open(const char *name, const struct port_config *config, struct error *error)
 {
-	struct interface interface = examine(name);
+	struct interface interface = interface_examine(name);
 	if (!interface.is_up) {
 		error_set(error, "it is down; try `ip link set %s up`", name);
 		return NULL;

@@ -14,19 +14,45 @@ bool port_is_pci(const char *name)
 	return rte_pci_addr_parse(address, &parsed) == 0;
 }
 
+bool port_is_interface(const char *name)
+{
+	return if_nametoindex(name) && !strchr(name, ':');
+}
+
+bool port_is_virtual(const char *name)
+{
+	return strncmp(name, "net_", strlen("net_")) == 0;
+}
+
 struct port *port_open(const char *name, const struct port_config *config, struct error *error)
 {
 	struct port *port = NULL;
-	if (if_nametoindex(name) && !strchr(name, ':'))
+	if (port_is_interface(name))
 		port = interface_open(name, config, error);
-	else if (port_is_pci(name) || strncmp(name, "net_", strlen("net_")) == 0)
+	else if (port_is_pci(name) || port_is_virtual(name))
 		port = device_open(name, config, error);
 	else
 		error_set(error,
 			  "it is not a kernel interface, a PCI address or a DPDK device such as net_tap0");
 	if (!port)
 		error_prefix(error, "port %s: ", name);
+	else if (port_is_interface(name))
+		port->interface = name;
 	return port;
+}
+
+bool port_has_link(struct port *port)
+{
+	if (port->interface)
+		return interface_examine(port->interface).has_link;
+	return !port->ops->has_link || port->ops->has_link(port);
+}
+
+bool port_set_link(struct port *port, bool up)
+{
+	if (port->interface)
+		return interface_set_up(port->interface, up);
+	return port->ops->set_link && port->ops->set_link(port, up);
 }
 
 uint64_t port_clock_us(void)

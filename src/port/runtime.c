@@ -80,6 +80,11 @@ static bool add_devices(const struct runtime_config *config)
 	return any;
 }
 
+unsigned runtime_mebibytes(unsigned frames)
+{
+	return (unsigned)((uint64_t)frames * POOL_BYTES_A_FRAME / MIB) + OTHER_MEMORY_MIB;
+}
+
 static void add_memory(const struct runtime_config *config, bool has_nic)
 {
 	bool wants_hugepages = has_nic || user_gave(config, "--in-memory") ||
@@ -89,8 +94,7 @@ static void add_memory(const struct runtime_config *config, bool has_nic)
 		return;
 	}
 	char mebibytes[sizeof "4294967295"];
-	snprintf(mebibytes, sizeof mebibytes, "%u",
-		 (unsigned)((uint64_t)config->frames * POOL_BYTES_A_FRAME / MIB) + OTHER_MEMORY_MIB);
+	snprintf(mebibytes, sizeof mebibytes, "%u", runtime_mebibytes(config->frames));
 	add("--no-huge");
 	add("--no-shconf");
 	add("-m");

@@ -55,12 +55,23 @@ static void buffers_list(struct rule_list *list, const struct rule *rule)
 	}
 }
 
+static void digest_finish(struct rule_loader *loader, struct rule_list *list)
+{
+	uint8_t digest[RULE_DIGEST_CHARS / 2];
+	EVP_DigestFinal(loader->digest, digest, NULL);
+	for (size_t i = 0; i < sizeof digest; i++)
+		snprintf(list->digest + 2 * i, sizeof "ff", "%02x", digest[i]);
+}
+
 struct rule_list *rule_loader_finish(struct rule_loader *loader)
 {
 	struct rule_list *list = heap_zalloc(1, sizeof *list);
 	loader_apply_states(loader);
 	list->rules = heap_zalloc(loader->entry_count, sizeof *list->rules);
 	list->refused = loader->refused;
+	list->refusals = loader->refusals;
+	loader->refusals = NULL;
+	digest_finish(loader, list);
 	list->disabled = loader->disabled;
 	for (size_t i = 0; i < loader->entry_count; i++) {
 		const struct entry *entry = loader->entries[i];

@@ -23,6 +23,9 @@ struct rule_loader *rule_loader_create(rule_report_fn *report, void *user)
 	sets_init(&shared->sets, &shared->storage->pool);
 	keywords_index(&shared->keywords, &loader->pool);
 	classes_preset(shared);
+	loader->digest = EVP_MD_CTX_new();
+	if (!loader->digest || !EVP_DigestInit(loader->digest, EVP_sha256()))
+		heap_exhausted();
 	return loader;
 }
 
@@ -51,6 +54,8 @@ void rule_loader_destroy(struct rule_loader *loader)
 	sets_fini(&shared->sets);
 	storage_destroy(shared->storage);
 	pool_free(&loader->pool);
+	EVP_MD_CTX_free(loader->digest);
+	free(loader->refusals);
 	free(loader->entries);
 	free(loader->builder);
 	free(loader);
@@ -61,6 +66,7 @@ void rule_list_destroy(struct rule_list *list)
 	if (!list)
 		return;
 	storage_destroy(list->storage);
+	free(list->refusals);
 	free(list->rules);
 	free(list->buffers);
 	free(list);
@@ -103,7 +109,8 @@ void loader_report(struct rule_loader *loader, const char *format, ...)
 static void skip(struct rule_loader *loader, const char *file, unsigned line, uint32_t sid,
 		 const char *reason)
 {
-	loader->refused++;
+	*APPEND(loader->refusals, loader->refused) =
+		(struct rule_refusal){ file, pool_string(&loader->shared.storage->pool, reason), line, sid };
 	if (sid)
 		loader_report(loader, "%s:%u: sid %u: %s", file, line, sid, reason);
 	else

@@ -1,6 +1,8 @@
 /* The loader's state, shared by the files that read text, read paths and finish the list. */
 #pragma once
 
+#include <openssl/evp.h>
+
 #include "rules/builder.h"
 #include "rules/header.h"
 
@@ -33,6 +35,8 @@ struct rule_loader {
 	bool has_own_classes; /* the user named a file of them */
 	bool has_policy;      /* a states file has turned rules on */
 	size_t refused, disabled;
+	struct rule_refusal *refusals;
+	EVP_MD_CTX *digest;
 };
 
 /* Tells the user, with control characters made harmless. */

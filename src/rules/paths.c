@@ -19,7 +19,7 @@ static bool path_fail(struct error *error, const char *path)
 
 /* Reads to the end rather than by size, so that a pipe will do. The caller frees the result; NULL on failure.
  */
-static char *file_read(const char *path, size_t *len, struct error *error)
+static char *file_read(struct rule_loader *loader, const char *path, size_t *len, struct error *error)
 {
 	FILE *file = fopen(path, "re");
 	if (!file) {
@@ -36,6 +36,7 @@ static char *file_read(const char *path, size_t *len, struct error *error)
 	if (ok && *len >= FILE_BYTES_MOST)
 		ok = error_set(error, "%s: the file is larger than 1 GiB", path);
 	fclose(file);
+	EVP_DigestUpdate(loader->digest, text, *len);
 	if (ok)
 		return text;
 	free(text);
@@ -45,7 +46,7 @@ static char *file_read(const char *path, size_t *len, struct error *error)
 static bool classifications_read(struct rule_loader *loader, const char *path, struct error *error)
 {
 	size_t len;
-	char *text = file_read(path, &len, error);
+	char *text = file_read(loader, path, &len, error);
 	if (!text)
 		return false;
 	struct reader *reader = reader_create((struct span){ (const uint8_t *)text, len });
@@ -105,7 +106,7 @@ static void classifications_beside(struct rule_loader *loader, const char *file)
 static bool file_load(struct rule_loader *loader, const char *path, struct error *error)
 {
 	size_t len;
-	char *text = file_read(path, &len, error);
+	char *text = file_read(loader, path, &len, error);
 	if (!text)
 		return false;
 	classifications_beside(loader, path);

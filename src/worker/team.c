@@ -62,8 +62,10 @@ static int lcore_main(void *argument)
 	team->workers[index] = worker_create(team, index);
 	sem_post(&team->prepared);
 	wait_for(&team->released);
-	if (all_prepared(team))
+	if (all_prepared(team)) {
 		worker_run(team->workers[index]);
+		atomic_store(&team->workers[index]->has_finished, true);
+	}
 	if (atomic_fetch_sub(&team->running, 1) == 1)
 		eventfd_write(finished, 1);
 	return 0;
@@ -142,8 +144,7 @@ const struct counters *team_counters(const struct team *team, unsigned worker)
 void team_add_counters(const struct team *team, struct counters *sum)
 {
 	for (unsigned i = 0; i < team->size; i++)
-		for (enum counter id = 0; id < COUNTERS; id++)
-			counter_add(sum, id, counter_read(team_counters(team, i), id));
+		counters_add(sum, team_counters(team, i));
 }
 
 struct node_tally *team_tallies(const struct team *team)

@@ -2,6 +2,7 @@
 #include "worker/worker.h"
 
 #include <poll.h>
+#include <rte_cycles.h>
 
 #include "weir/heap.h"
 
@@ -99,6 +100,7 @@ static unsigned poll_port(struct worker *worker, unsigned index)
 		balance_note_burst(worker, index, count);
 		balance_observe(worker);
 	}
+	count_up(&worker->received[index], count);
 	if (port->ended)
 		team_stop(worker->team);
 	profile_enter(worker->profile, STAGE_decode);
@@ -168,11 +170,22 @@ static bool phase_over(const struct team *team, enum phase phase)
 	return atomic_load(&team->left[phase - 1]) == team->size;
 }
 
+static void note_work(struct worker *worker, uint64_t start)
+{
+	worker->nap_us = 0;
+	if (!worker->team->on_capture)
+		counter_add(&worker->counters, COUNTER_busy_ns,
+			    (uint64_t)((double)(rte_rdtsc() - start) * worker->ns_a_cycle));
+}
+
 static void run_phase(struct worker *worker, enum phase phase)
 {
 	while (!phase_over(worker->team, phase)) {
+		if (UNLIKELY(errand_waits(worker)))
+			errand_run(worker);
+		uint64_t start = rte_rdtsc();
 		if (turn(worker, phase))
-			worker->nap_us = 0;
+			note_work(worker, start);
 		else if (worker->team->sleeps)
 			rest(worker);
 	}
@@ -203,6 +216,7 @@ struct worker *worker_create(struct team *team, unsigned index)
 	worker->settings = settings;
 	worker->index = index;
 	worker->lane = offload_lane(team->config.offload, index);
+	worker->ns_a_cycle = (double)NS_PER_S / (double)rte_get_tsc_hz();
 	worker->is_inline = team->config.is_inline;
 	worker->is_overflow = index >= settings->worker_count;
 	worker->decoder = (struct decoder){ settings, &worker->counters };

@@ -33,6 +33,9 @@ struct team {
 	atomic_bool stopping;
 	atomic_uint left[PHASES];
 	atomic_uint running;
+	errand_fn *errand;
+	void *errand_argument;
+	atomic_uint errands_given;
 	sem_t prepared, released;
 	int finished; /* an eventfd */
 };
@@ -75,6 +78,10 @@ struct worker {
 	unsigned full_bursts[PORTS_MOST]; /* in a row */
 	unsigned port_depth[PORTS_MOST];
 	unsigned nap_us;
+	double ns_a_cycle;
+	atomic_uint errands_done;
+	atomic_bool has_finished;
+	uint64_t received[PORTS_MOST], missed[PORTS_MOST];
 
 	struct outbox to_port[PORTS_MOST];
 	struct outbox *to_worker;
@@ -87,6 +94,13 @@ struct worker {
 struct worker *worker_create(struct team *team, unsigned index);
 void worker_run(struct worker *worker);
 void worker_destroy(struct worker *worker);
+
+/* errands.c */
+static inline bool errand_waits(const struct worker *worker)
+{
+	return atomic_load(&worker->errands_done) != atomic_load(&worker->team->errands_given);
+}
+void errand_run(struct worker *worker);
 
 /* inspect.c */
 bool inspect_init(struct worker *worker);

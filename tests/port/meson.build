@@ -1,2 +1,2 @@
 unit_tests += ['port/capture_file', 'port/cpus']
-edge_tests += ['port/rss']
+edge_tests += ['port/preflight', 'port/rss']

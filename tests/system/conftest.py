@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import subprocess
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -49,6 +50,11 @@ def check_balance(counters: dict[str, Any]) -> None:
     dropped = sum(count for name, count in counters.items() if name.startswith("drop."))
     assert counters["decoder.pkts"] == counters["worker.forwarded"] + dropped
     assert counters["worker.held"] == counters["port.frames_leaked"] == 0
+
+
+def need(tool: str) -> None:
+    if not shutil.which(tool):
+        pytest.skip(f"{tool} is not installed")
 
 
 class Weir:

@@ -77,7 +77,8 @@ class Namespace:
 class Sensor:
     """A running weir."""
 
-    def __init__(self, process: subprocess.Popen, folder: Path) -> None:
+    def __init__(self, program: Path, process: subprocess.Popen, folder: Path) -> None:
+        self.program = program
         self.process = process
         self.folder = folder
 
@@ -93,6 +94,21 @@ class Sensor:
     @property
     def alerts(self) -> list[dict[str, Any]]:
         return [event for event in self.events if event["event_type"] == "alert"]
+
+    def weirctl(self, *words: str, status: int = 0) -> str:
+        done = subprocess.run(
+            [self.program.with_name("weirctl"), *words],
+            cwd=self.folder,
+            capture_output=True,
+            text=True,
+            timeout=PATIENCE_S,
+            check=False,
+        )
+        assert done.returncode == status and "Sanitizer" not in done.stderr, done.stderr
+        return done.stdout + done.stderr
+
+    def ask(self, *words: str) -> Any:
+        return json.loads(self.weirctl("--json", *words))
 
     def stop(self, how: int = signal.SIGTERM) -> Run:
         self.process.send_signal(how)
@@ -171,16 +187,20 @@ class Lab(ExitStack):
         self.callback(server.shutdown)
         return server
 
-    def weir(self, space: Namespace, rules: str, *flags: str, name: str = "sensor") -> Sensor:
+    def weir(
+        self, space: Namespace, rules: str | None, *flags: str, name: str = "sensor", until: str = "ready:"
+    ) -> Sensor:
+        """With None for `rules`, the caller has made the folder and its test.rules."""
         folder = self.folder / name
-        folder.mkdir()
-        (folder / "test.rules").write_text(rules)
+        if rules is not None:
+            folder.mkdir()
+            (folder / "test.rules").write_text(rules)
         flags = ("--set", "output.counters=counters.json", "--set", f"sensor-name={name}", *flags)
         with (folder / "output").open("w") as output:
             words = [self.program, "-S", "test.rules", "--init-errors-fatal", *flags]
             process = self.spawn(space, *words, cwd=folder, env=os.environ | KNOWN_LEAKS, stdout=output, stderr=output)
-        sensor = Sensor(process, folder)
-        wait_until(lambda: "ready" in sensor.output or sensor.process.poll() is not None, "weir to start")
+        sensor = Sensor(self.program, process, folder)
+        wait_until(lambda: until in sensor.output or sensor.process.poll() is not None, "weir to start")
         assert sensor.process.poll() is None, sensor.output
         self.callback(lambda: sensor.process.poll() is None and sensor.stop())  # which checks that no frame was lost
         return sensor

@@ -1,0 +1,34 @@
+# weir's configuration. `weir --list-settings` shows every setting.
+# After a change to the variables or the rules, run `weirctl reload`; for the rest, restart.
+
+# Kernel interfaces or PCI addresses. Two run inline; one is a passive sensor.
+# Check them with `weir -c /etc/weir/weir.yaml --preflight`.
+port:
+  # first: eth1
+  # second: eth2
+
+vars:
+  address-groups:
+    HOME_NET: "[192.168.0.0/16,10.0.0.0/8,172.16.0.0/12]"
+    EXTERNAL_NET: "!$HOME_NET"
+
+# Suricata, Snort 2 and Snort 3 rules, in any mix.
+rule-files:
+  - /var/lib/weir/rules
+
+workers:
+  count: 1
+
+# What cannot be inspected passes. `drop` also keeps the wire closed until the rules are in force.
+uninspected: pass
+
+# Prometheus metrics, on loopback unless `address` says otherwise.
+metrics:
+  # port: 9917
+
+default-log-dir: /var/log/weir
+pid-file: /run/weir/weir.pid
+control:
+  socket: /run/weir/weir.sock
+run-as:
+  user: weir

@@ -1,0 +1,171 @@
+/* Commands that list flows and rules. */
+#include <arpa/inet.h>
+
+#include "control/commands.h"
+#include "weir/heap.h"
+
+static const double seconds_a_us = 1e-6;
+
+/* The largest flows so far. The array is cut back to `wanted` whenever it holds twice as many. */
+struct ranking {
+	struct ranked_flow {
+		struct flow flow;
+		unsigned worker;
+	} * items;
+	size_t count, wanted, seen;
+	bool has_address;
+	address_t address;
+};
+
+static uint64_t size_of(const void *item)
+{
+	const struct flow *flow = &((const struct ranked_flow *)item)->flow;
+	return flow->bytes[TO_SERVER] + flow->bytes[TO_CLIENT];
+}
+
+static int largest_first(const void *a, const void *b)
+{
+	return (size_of(a) < size_of(b)) - (size_of(a) > size_of(b));
+}
+
+static void cut_back(struct ranking *ranking)
+{
+	qsort(ranking->items, ranking->count, sizeof *ranking->items, largest_first);
+	ranking->count = min_u64(ranking->count, ranking->wanted);
+}
+
+static void rank(void *user, const struct flow *flow, unsigned worker)
+{
+	struct ranking *ranking = user;
+	if (ranking->has_address && flow->address[0] != ranking->address &&
+	    flow->address[1] != ranking->address)
+		return;
+	ranking->seen++;
+	ranking->items[ranking->count++] = (struct ranked_flow){ *flow, worker };
+	if (ranking->count == 2 * ranking->wanted)
+		cut_back(ranking);
+}
+
+static bool parse_address(const char *text, address_t *address, struct error *error)
+{
+	uint8_t wire[sizeof(struct in6_addr)];
+	bool is_v6 = strchr(text, ':');
+	if (inet_pton(is_v6 ? AF_INET6 : AF_INET, text, wire) != 1)
+		return error_set(error, "'%s' is not an IP address", text);
+	*address = address_load(wire, is_v6 ? 6 : 4);
+	return true;
+}
+
+static json_t *describe_address(address_t address, unsigned ip_version)
+{
+	uint64_t wire[2] = { htobe64((uint64_t)(address >> 64)), htobe64((uint64_t)address) };
+	uint32_t wire_v4 = htobe32((uint32_t)address);
+	char text[INET6_ADDRSTRLEN];
+	return json_string(ip_version == 4 ? inet_ntop(AF_INET, &wire_v4, text, sizeof text)
+					   : inet_ntop(AF_INET6, wire, text, sizeof text));
+}
+
+static const char *state_of(const struct flow *flow)
+{
+	if (flow->flags & FLOW_BLOCKED)
+		return "blocked";
+	if (flow->flags & FLOW_PASSED)
+		return "passed";
+	return flow->flags & FLOW_OPAQUE ? "encrypted" : "inspected";
+}
+
+static json_t *describe_flow(const struct ranked_flow *item)
+{
+	const struct flow *flow = &item->flow;
+	return json_pack("{sI so si so si si ss* ss sb sI sI sf si}", "flow_id", (json_int_t)flow_id(flow),
+			 "src_ip", describe_address(flow->address[TO_SERVER], flow->ip_version), "src_port",
+			 flow->port[TO_SERVER], "dest_ip",
+			 describe_address(flow->address[TO_CLIENT], flow->ip_version), "dest_port",
+			 flow->port[TO_CLIENT], "ip_proto", flow->ip_proto, "app_proto",
+			 flow->service ? protocols[flow->service]->name : NULL, "state", state_of(flow),
+			 "alerted", flow->flags & FLOW_ALERTED, "pkts",
+			 (json_int_t)flow->packets[TO_SERVER] + flow->packets[TO_CLIENT], "bytes",
+			 (json_int_t)size_of(item), "age",
+			 (double)(flow->last_us - flow->first_us) * seconds_a_us, "worker",
+			 (int)item->worker + 1);
+}
+
+bool command_flows(struct call *call)
+{
+	struct ranking ranking = { 0 };
+	if (!command_take_count(call, &ranking.wanted))
+		return false;
+	ranking.has_address = call->argc;
+	if (call->argc && !parse_address(call->argv[0], &ranking.address, call->error))
+		return false;
+	ranking.items = heap_zalloc(2 * ranking.wanted, sizeof *ranking.items);
+	team_each_flow(call->run->workers, rank, &ranking);
+	cut_back(&ranking);
+	json_t *flows = json_array();
+	for (size_t i = 0; i < ranking.count; i++)
+		json_array_append_new(flows, describe_flow(&ranking.items[i]));
+	free(ranking.items);
+	call->result = json_pack("{sI so}", "count", (json_int_t)ranking.seen, "flows", flows);
+	return true;
+}
+
+struct ranked_rule {
+	const struct rule *rule;
+	struct rule_activity activity;
+};
+
+static int busiest_first(const void *a, const void *b)
+{
+	const struct ranked_rule *first = a, *second = b;
+	if (first->activity.evaluated != second->activity.evaluated)
+		return first->activity.evaluated > second->activity.evaluated ? -1 : 1;
+	return (first->rule > second->rule) - (first->rule < second->rule);
+}
+
+static json_t *describe_rule(const struct ranked_rule *item)
+{
+	static const char *const actions[] = { [ACTION_PASS] = "pass",
+					       [ACTION_DROP] = "drop",
+					       [ACTION_REJECT] = "reject",
+					       [ACTION_ALERT] = "alert" };
+	const struct rule *rule = item->rule;
+	return json_pack("{sI sI si ss so sI sI}", "gid", (json_int_t)rule->gid, "signature_id",
+			 (json_int_t)rule->sid, "node", rule->node, "action", actions[rule->action],
+			 "signature", command_text(rule->message ? rule->message : ""), "evaluated",
+			 (json_int_t)item->activity.evaluated, "matched", (json_int_t)item->activity.matched);
+}
+
+bool command_rules(struct call *call)
+{
+	size_t wanted;
+	if (!command_take_count(call, &wanted))
+		return false;
+	if (call->argc)
+		return error_set(call->error, "'%s' is not a count", call->argv[0]);
+	const struct rule_list *list = ruleset_rules(call->run->ruleset);
+	struct ranked_rule *ranking = heap_zalloc(list->count, sizeof *ranking);
+	for (size_t i = 0; i < list->count; i++)
+		ranking[i] =
+			(struct ranked_rule){ &list->rules[i], team_rule_activity(call->run->workers, i) };
+	qsort(ranking, list->count, sizeof *ranking, busiest_first);
+	call->result = json_array();
+	for (size_t i = 0; i < min_u64(list->count, wanted); i++)
+		json_array_append_new(call->result, describe_rule(&ranking[i]));
+	free(ranking);
+	return true;
+}
+
+bool command_failed_rules(struct call *call)
+{
+	const struct rule_list *list = ruleset_rules(call->run->ruleset);
+	call->result = json_array();
+	for (size_t i = 0; i < list->refused; i++) {
+		const struct rule_refusal *refusal = &list->refusals[i];
+		json_array_append_new(call->result, json_pack("{si so sI sI so}", "tenant_id", 0, "filename",
+							      command_text(refusal->file), "line",
+							      (json_int_t)refusal->line, "signature_id",
+							      (json_int_t)refusal->sid, "error",
+							      command_text(refusal->reason)));
+	}
+	return true;
+}

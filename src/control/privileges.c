@@ -1,0 +1,33 @@
+#include "control/privileges.h"
+
+#include <cap-ng.h>
+#include <pwd.h>
+#include <sys/prctl.h>
+#include <unistd.h>
+
+bool privileges_drop(const char *user, bool keeps_raw, struct error *error)
+{
+	const struct passwd *account = getpwnam(user);
+	if (!account)
+		return error_set(error, "run-as.user: there is no user '%s'", user);
+	if (account->pw_uid == geteuid())
+		return true;
+	capng_clear(CAPNG_SELECT_BOTH);
+	capng_update(CAPNG_ADD, CAPNG_EFFECTIVE | CAPNG_PERMITTED, CAP_NET_ADMIN);
+	if (keeps_raw)
+		capng_update(CAPNG_ADD, CAPNG_EFFECTIVE | CAPNG_PERMITTED, CAP_NET_RAW);
+	if (capng_change_id((int)account->pw_uid, (int)account->pw_gid,
+			    CAPNG_INIT_SUPP_GRP | CAPNG_CLEAR_BOUNDING) != 0)
+		return error_set(error, "cannot become %s: %m", user);
+	return prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0 ||
+	       error_set(error, "cannot give up privileges: %m");
+}
+
+void privileges_shed(void)
+{
+	/* Root needs its capabilities to read other users' files. */
+	if (geteuid() == 0)
+		return;
+	capng_clear(CAPNG_SELECT_CAPS);
+	capng_apply(CAPNG_SELECT_CAPS);
+}

@@ -1,0 +1,217 @@
+#include "control/reload.h"
+
+#include <malloc.h>
+#include <pthread.h>
+
+#include "control/load.h"
+#include "control/privileges.h"
+#include "control/run.h"
+#include "weir/heap.h"
+#include "weir/log.h"
+
+/* One load. Its thread owns it until `is_done`. */
+struct job {
+	enum reload_kind kind;
+	const struct run *run;
+	const struct ruleset *old;
+	struct options options;
+	struct ruleset *ruleset; /* NULL on failure */
+	struct error error;
+	pthread_t thread;
+	atomic_bool is_done;
+};
+
+struct reload {
+	struct run *run;
+	struct reload_state state;
+	enum reload_kind wanted;
+	struct job *running;
+	struct job *latest;	 /* whose options the rules in force came from; NULL for the run's own */
+	struct ruleset *retired; /* until no queued event refers to it */
+};
+
+static struct ruleset *compile(struct job *job)
+{
+	const struct options *given = job->run->options;
+	if (!options_parse(&job->options, given->argc, given->argv, &job->error))
+		return NULL;
+	struct ruleset *ruleset = load_rules(&job->options, job->run->policy, &job->error);
+	if (!ruleset)
+		return NULL;
+	/* A download that went wrong must not turn the protection off. */
+	if (!ruleset_rules(ruleset)->count && ruleset_rules(job->old)->count) {
+		ruleset_destroy(ruleset);
+		error_set(&job->error, "the files hold no rule");
+		return NULL;
+	}
+	ruleset_succeed(ruleset, job->old);
+	return ruleset;
+}
+
+static void *work(void *argument)
+{
+	struct job *job = argument;
+	privileges_shed();
+	job->ruleset = compile(job);
+	atomic_store(&job->is_done, true);
+	return NULL;
+}
+
+static void job_destroy(struct job *job)
+{
+	if (!job)
+		return;
+	ruleset_destroy(job->ruleset);
+	options_fini(&job->options);
+	free(job);
+}
+
+static void note_failure(struct reload *reload, const struct error *error)
+{
+	reload->state.has_failed = true;
+	reload->state.failure = *error;
+	if (!reload->state.in_force_since)
+		return;
+	COUNT(&reload->run->counters, reloads_failed);
+	log_line("reload failed, and the old rules stay in force: %s", error->text);
+}
+
+static void begin(struct reload *reload)
+{
+	struct job *job = heap_zalloc(1, sizeof *job);
+	*job = (struct job){ .kind = reload->wanted, .run = reload->run, .old = reload->run->ruleset };
+	reload->wanted = RELOAD_NONE;
+	int failure = 0;
+	if (reload->run->team.profile)
+		error_set(&job->error, "--profile measures one rule set only");
+	else if ((failure = pthread_create(&job->thread, NULL, work, job)))
+		error_set(&job->error, "cannot start a thread: %s", strerror(failure));
+	else
+		reload->running = job;
+	if (reload->running)
+		return;
+	reload->state.finished++;
+	note_failure(reload, &job->error);
+	free(job);
+}
+
+static bool shapes_rules(const char *key)
+{
+	static const char *const prefixes[] = { "default-rule-path", "classification-file", "threshold-file",
+						"rules.", "detect.matcher" };
+	for (size_t i = 0; i < COUNT_OF(prefixes); i++)
+		if (strncmp(key, prefixes[i], strlen(prefixes[i])) == 0)
+			return true;
+	return false;
+}
+
+static bool needs_restart(const char *key)
+{
+	return !shapes_rules(key);
+}
+
+static bool is_news(const struct reload *reload, const struct job *job)
+{
+	const struct options *before = reload->latest ? &reload->latest->options : reload->run->options;
+	return strcmp(ruleset_rules(job->ruleset)->digest, ruleset_rules(job->old)->digest) != 0 ||
+	       !config_has_same_variables(&before->config, &job->options.config) ||
+	       config_difference(&before->config, &job->options.config, shapes_rules);
+}
+
+static void put_in_force(struct reload *reload, struct job *job)
+{
+	struct run *run = reload->run;
+	team_switch_rules(run->workers, job->ruleset);
+	offload_reset(run->team.offload, run->policy);
+	output_mark(run->team.output);
+	reload->retired = run->ruleset;
+	run->ruleset = job->ruleset;
+	job->ruleset = NULL;
+	job_destroy(reload->latest);
+	reload->latest = job;
+	if (reload->state.in_force_since) {
+		COUNT(&run->counters, reloads);
+		const struct rule_list *list = ruleset_rules(run->ruleset);
+		log_line("reloaded: %zu rules are in force, sha256 %s", list->count, list->digest);
+	}
+	reload->state.in_force_since = time(NULL);
+}
+
+static void conclude(struct reload *reload)
+{
+	struct job *job = reload->running;
+	pthread_join(job->thread, NULL);
+	reload->running = NULL;
+	reload->state.finished++;
+	if (!job->ruleset) {
+		note_failure(reload, &job->error);
+		job_destroy(job);
+		return;
+	}
+	reload->state.has_failed = false;
+	const char *key =
+		config_difference(&reload->run->options->config, &job->options.config, needs_restart);
+	if (key)
+		log_line("the change to %s takes effect at the next start", key);
+	if (job->kind == RELOAD_ALWAYS || is_news(reload, job)) {
+		put_in_force(reload, job);
+		return;
+	}
+	log_line("the rules have not changed");
+	reload->retired = job->ruleset;
+	job->ruleset = NULL;
+	job_destroy(job);
+}
+
+void reload_step(struct reload *reload)
+{
+	if (reload->retired && output_is_past_mark(reload->run->team.output)) {
+		ruleset_destroy(reload->retired);
+		reload->retired = NULL;
+		malloc_trim(0);
+	}
+	if (reload->running && atomic_load(&reload->running->is_done))
+		conclude(reload);
+	else if (reload->wanted && !reload->running && !reload->retired)
+		begin(reload);
+}
+
+unsigned long reload_request(struct reload *reload, enum reload_kind kind)
+{
+	if (kind > reload->wanted)
+		reload->wanted = kind;
+	return reload->state.finished + (reload->running ? 2 : 1);
+}
+
+bool reload_is_busy(const struct reload *reload)
+{
+	return reload->wanted || reload->running || reload->retired;
+}
+
+const struct reload_state *reload_state(const struct reload *reload)
+{
+	return &reload->state;
+}
+
+struct reload *reload_create(struct run *run)
+{
+	struct reload *reload = heap_zalloc(1, sizeof *reload);
+	reload->run = run;
+	if (run->starts_open)
+		reload->wanted = RELOAD_ALWAYS;
+	else
+		reload->state.in_force_since = time(NULL);
+	return reload;
+}
+
+void reload_destroy(struct reload *reload)
+{
+	if (!reload)
+		return;
+	if (reload->running)
+		pthread_join(reload->running->thread, NULL);
+	job_destroy(reload->running);
+	job_destroy(reload->latest);
+	ruleset_destroy(reload->retired);
+	free(reload);
+}

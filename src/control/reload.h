@@ -1,0 +1,34 @@
+/*
+ * New rules for a running weir. A thread reads the configuration and compiles; the main thread, which makes
+ * every call here, then has the workers switch. One load runs at a time, and the old set is freed before the
+ * next begins, so there are never more than two. Requests that come meanwhile share one further load.
+ */
+#pragma once
+
+#include <time.h>
+
+#include "weir/error.h"
+
+struct run;
+struct reload;
+
+enum reload_kind { RELOAD_NONE, RELOAD_IF_CHANGED, RELOAD_ALWAYS };
+
+struct reload_state {
+	unsigned long finished; /* loads, whatever came of them */
+	bool has_failed;	/* the last of them */
+	struct error failure;
+	time_t in_force_since; /* 0 until there are rules */
+};
+
+struct reload *reload_create(struct run *run);
+/* Waits for a load that is under way. Call it once the output thread has finished. */
+void reload_destroy(struct reload *reload);
+
+/* Returns what `finished` will be once the files, as they are now, have been loaded. */
+unsigned long reload_request(struct reload *reload, enum reload_kind kind);
+/* Does whatever is due, without waiting. */
+void reload_step(struct reload *reload);
+/* While so, call reload_step() often. */
+bool reload_is_busy(const struct reload *reload);
+const struct reload_state *reload_state(const struct reload *reload);

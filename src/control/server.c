@@ -1,0 +1,277 @@
+/*
+ * A client sends {"version": "0.2"}, and then {"command": NAME, "arguments": {...}} as often as it likes.
+ * Each gets one line, {"return": "OK" or "NOK", "message": ...}. Its next request is not read until that is
+ * sent.
+ */
+#include "control/server.h"
+
+#include <errno.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+#include <sys/un.h>
+#include <unistd.h>
+
+#include "control/commands.h"
+#include "weir/heap.h"
+
+enum { REQUEST_BYTES_MOST = 1 * MIB, SOCKET_MODE = 0600 };
+
+struct client {
+	int descriptor; /* -1 for a free place */
+	char *request, *reply;
+	size_t request_len, reply_len, reply_sent;
+	unsigned long awaited_load;
+	bool is_leaving; /* once its reply is sent */
+};
+
+struct server {
+	struct run *run;
+	struct sockaddr_un address;
+	int listener;
+	struct client clients[SERVER_CLIENTS_MOST];
+};
+
+static void dismiss(struct client *client)
+{
+	if (client->descriptor >= 0)
+		close(client->descriptor);
+	free(client->request);
+	free(client->reply);
+	*client = (struct client){ .descriptor = -1 };
+}
+
+/* Takes the message, which may be NULL. */
+static void reply(struct client *client, bool good, json_t *message)
+{
+	json_t *root = json_pack("{ss so*}", "return", good ? "OK" : "NOK", "message", message);
+	FILE *out = heap_stream(&client->reply, &client->reply_len);
+	json_dumpf(root, out, JSON_COMPACT);
+	fputc('\n', out);
+	fclose(out);
+	json_decref(root);
+	client->reply_sent = 0;
+}
+
+/* Suricata's clients name their arguments, and weirctl gives a list. Either way they are words, in order. */
+static void gather_words(json_t *value, struct call *call)
+{
+	size_t index;
+	const char *key;
+	json_t *item;
+	if (json_is_string(value))
+		*APPEND(call->argv, call->argc) = json_string_value(value);
+	json_array_foreach(value, index, item) gather_words(item, call);
+	json_object_foreach(value, key, item) gather_words(item, call);
+}
+
+static void perform(struct server *server, struct client *client, const char *name, json_t *arguments)
+{
+	struct error error;
+	char *text;
+	size_t len;
+	struct call call = { .run = server->run, .out = heap_stream(&text, &len), .error = &error };
+	gather_words(arguments, &call);
+	const char **words = call.argv;
+	bool good = command_run(name, &call);
+	fclose(call.out);
+	if (!good)
+		reply(client, false, command_text(error.text));
+	else if (!(client->awaited_load = call.awaited_load))
+		reply(client, true, call.result ? call.result : command_text(text));
+	free(text);
+	free(words);
+}
+
+static void answer(struct server *server, struct client *client, const json_t *request)
+{
+	const char *name = json_string_value(json_object_get(request, "command"));
+	const char *version = json_string_value(json_object_get(request, "version"));
+	if (name)
+		perform(server, client, name, json_object_get(request, "arguments"));
+	else if (version && (strcmp(version, "0.1") == 0 || strcmp(version, "0.2") == 0))
+		reply(client, true, NULL);
+	else
+		reply(client, false, json_string("expected a command, or version 0.2"));
+}
+
+/* Returns whether a request was there. Some clients end theirs with no newline, so the JSON itself decides.
+ */
+static bool take_request(struct server *server, struct client *client)
+{
+	if (!client->request_len || client->is_leaving)
+		return false;
+	json_error_t problem;
+	json_t *request = json_loadb(client->request, client->request_len, JSON_DISABLE_EOF_CHECK, &problem);
+	bool may_go_on = !request && (size_t)problem.position == client->request_len &&
+			 !memchr(client->request + 1, '\n', client->request_len - 1);
+	if (!request && (may_go_on || json_error_code(&problem) == json_error_premature_end_of_input) &&
+	    client->request_len < REQUEST_BYTES_MOST)
+		return false;
+	if (!request) {
+		reply(client, false, json_string("the request is not JSON of at most 1 MiB"));
+		client->is_leaving = true;
+		return true;
+	}
+	client->request_len -= (size_t)problem.position;
+	memmove(client->request, client->request + problem.position, client->request_len);
+	answer(server, client, request);
+	json_decref(request);
+	return true;
+}
+
+static bool would_block(void)
+{
+	return errno == EAGAIN || errno == EINTR;
+}
+
+/* Each of these returns false when the client is gone. */
+static bool receive(struct client *client)
+{
+	ssize_t got = recv(client->descriptor, client->request + client->request_len,
+			   REQUEST_BYTES_MOST - client->request_len, 0);
+	if (got > 0)
+		client->request_len += (size_t)got;
+	return got > 0 || (got < 0 && would_block());
+}
+
+static bool send_reply(struct client *client)
+{
+	ssize_t sent = send(client->descriptor, client->reply + client->reply_sent,
+			    client->reply_len - client->reply_sent, MSG_NOSIGNAL);
+	if (sent < 0)
+		return would_block();
+	client->reply_sent += (size_t)sent;
+	if (client->reply_sent < client->reply_len)
+		return true;
+	free(client->reply);
+	client->reply = NULL;
+	return !client->is_leaving;
+}
+
+static bool is_idle(const struct client *client)
+{
+	return !client->reply && !client->awaited_load;
+}
+
+static bool attend(struct server *server, struct client *client, short events)
+{
+	const struct reload_state *load = reload_state(server->run->reload);
+	if (events && is_idle(client) ? !receive(client) : events & (POLLHUP | POLLERR))
+		return false;
+	if (client->awaited_load && load->finished >= client->awaited_load) {
+		client->awaited_load = 0;
+		reply(client, !load->has_failed,
+		      command_text(load->has_failed ? load->failure.text : "done"));
+	}
+	do {
+		if (client->reply && !send_reply(client))
+			return false;
+	} while (is_idle(client) && take_request(server, client));
+	return true;
+}
+
+static bool is_owner(int descriptor)
+{
+	struct ucred peer;
+	socklen_t len = sizeof peer;
+	return getsockopt(descriptor, SOL_SOCKET, SO_PEERCRED, &peer, &len) == 0 &&
+	       (peer.uid == geteuid() || peer.uid == 0);
+}
+
+static void admit(struct server *server)
+{
+	int descriptor = accept4(server->listener, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC);
+	if (descriptor < 0)
+		return;
+	for (size_t i = 0; i < SERVER_CLIENTS_MOST; i++) {
+		if (server->clients[i].descriptor < 0 && is_owner(descriptor)) {
+			server->clients[i] =
+				(struct client){ descriptor, heap_zalloc(1, REQUEST_BYTES_MOST) };
+			return;
+		}
+	}
+	close(descriptor);
+}
+
+void server_prepare(const struct server *server, struct pollfd descriptors[SERVER_DESCRIPTORS])
+{
+	for (size_t i = 0; i < SERVER_CLIENTS_MOST; i++) {
+		const struct client *client =
+			server ? &server->clients[i] : &(struct client){ .descriptor = -1 };
+		descriptors[i] = (struct pollfd){ client->descriptor, client->reply	? POLLOUT
+								      : is_idle(client) ? POLLIN
+											: 0 };
+	}
+	descriptors[SERVER_CLIENTS_MOST] = (struct pollfd){ server ? server->listener : -1, POLLIN };
+}
+
+void server_serve(struct server *server, const struct pollfd descriptors[SERVER_DESCRIPTORS])
+{
+	if (!server)
+		return;
+	for (size_t i = 0; i < SERVER_CLIENTS_MOST; i++) {
+		struct client *client = &server->clients[i];
+		if (client->descriptor >= 0 && !attend(server, client, descriptors[i].revents))
+			dismiss(client);
+	}
+	if (descriptors[SERVER_CLIENTS_MOST].revents)
+		admit(server);
+}
+
+/* A socket that nobody listens on was left by a run that was killed. */
+static void remove_stale(const struct sockaddr_un *address)
+{
+	struct stat status;
+	if (lstat(address->sun_path, &status) != 0 || !S_ISSOCK(status.st_mode))
+		return;
+	int probe = socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+	if (probe < 0)
+		return;
+	if (connect(probe, (const struct sockaddr *)address, sizeof *address) != 0 && errno == ECONNREFUSED)
+		unlink(address->sun_path);
+	close(probe);
+}
+
+static int listen_at(const struct sockaddr_un *address, struct error *error)
+{
+	remove_stale(address);
+	int listener = socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+	/* On Linux the file takes its mode from the socket, so it is never open to others. */
+	if (listener >= 0 && fchmod(listener, SOCKET_MODE) == 0 &&
+	    bind(listener, (const struct sockaddr *)address, sizeof *address) == 0 &&
+	    listen(listener, SERVER_CLIENTS_MOST) == 0)
+		return listener;
+	error_set(error, "control.socket: cannot listen at %s: %m", address->sun_path);
+	if (listener >= 0)
+		close(listener);
+	return -1;
+}
+
+struct server *server_open(struct run *run, const char *path, struct error *error)
+{
+	struct sockaddr_un address = { .sun_family = AF_UNIX };
+	if (snprintf(address.sun_path, sizeof address.sun_path, "%s", path) >= (int)sizeof address.sun_path) {
+		error_set(error, "control.socket: %s is longer than a socket's %zu bytes", path,
+			  sizeof address.sun_path - 1);
+		return NULL;
+	}
+	int listener = listen_at(&address, error);
+	if (listener < 0)
+		return NULL;
+	struct server *server = heap_zalloc(1, sizeof *server);
+	*server = (struct server){ run, address, listener };
+	for (size_t i = 0; i < SERVER_CLIENTS_MOST; i++)
+		server->clients[i].descriptor = -1;
+	return server;
+}
+
+void server_close(struct server *server)
+{
+	if (!server)
+		return;
+	for (size_t i = 0; i < SERVER_CLIENTS_MOST; i++)
+		dismiss(&server->clients[i]);
+	close(server->listener);
+	unlink(server->address.sun_path);
+	free(server);
+}

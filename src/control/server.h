@@ -1,0 +1,17 @@
+/* The control socket: Suricata's JSON protocol, for its owner and root. It never waits for a client. */
+#pragma once
+
+#include <poll.h>
+
+#include "control/run.h"
+
+enum { SERVER_CLIENTS_MOST = 16, SERVER_DESCRIPTORS = 1 + SERVER_CLIENTS_MOST };
+
+struct server;
+
+struct server *server_open(struct run *run, const char *path, struct error *error);
+/* The rest take NULL, for a run without a socket. */
+void server_prepare(const struct server *server, struct pollfd descriptors[SERVER_DESCRIPTORS]);
+/* After each poll(), and after reload_step(). */
+void server_serve(struct server *server, const struct pollfd descriptors[SERVER_DESCRIPTORS]);
+void server_close(struct server *server);

@@ -1,0 +1,10 @@
+/* What the main thread does while the workers run. */
+#pragma once
+
+#include "control/run.h"
+
+/* Blocks the signals that weir handles, for threads yet to start too, and returns a signalfd for them. */
+int supervise_signals(void);
+/* Each returns once the workers have finished. */
+void supervise_capture(struct run *run);
+bool supervise_live(struct run *run, struct error *error);

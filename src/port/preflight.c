@@ -1,0 +1,220 @@
+/* Reads what the kernel says, and changes nothing. The checks of PCI NICs have not met real hardware. */
+#include "weir/preflight.h"
+
+#include <limits.h>
+#include <rte_pci.h>
+#include <stdarg.h>
+#include <unistd.h>
+
+#include "port/cpus.h"
+#include "port/drivers.h"
+
+enum { LINE_BYTES_MOST = 1024, NO_NODE = -1, SMALL_PAGE_KIB = 2048, LARGE_PAGE_KIB = 1048576 };
+
+__attribute__((format(printf, 2, 3))) static void passes(struct preflight *check, const char *format, ...)
+{
+	va_list arguments;
+	va_start(arguments, format);
+	fputs("ok     ", check->out);
+	vfprintf(check->out, format, arguments);
+	fputc('\n', check->out);
+	va_end(arguments);
+}
+
+/* The format has two lines: what is wrong, and the command that mends it. */
+__attribute__((format(printf, 2, 3))) static void fails(struct preflight *check, const char *format, ...)
+{
+	char text[2 * LINE_BYTES_MOST];
+	va_list arguments;
+	va_start(arguments, format);
+	vsnprintf(text, sizeof text, format, arguments);
+	va_end(arguments);
+	char *command = text;
+	const char *fault = strsep(&command, "\n");
+	fprintf(check->out, "FAULT  %s\n         %s\n", fault, command);
+	check->faults++;
+}
+
+/* A folder of sysfs. */
+struct place {
+	char path[PATH_MAX / 2];
+};
+
+/* The first line of a file, or the last part of where a link points; empty if there is neither. */
+struct fact {
+	char text[LINE_BYTES_MOST];
+};
+
+static struct fact fact_at(const struct place *place, const char *name)
+{
+	struct fact fact = { "" };
+	char path[PATH_MAX], target[LINE_BYTES_MOST] = "";
+	snprintf(path, sizeof path, "%s/%s", place->path, name);
+	if (readlink(path, target, sizeof target - 1) > 0) {
+		snprintf(fact.text, sizeof fact.text, "%s", basename(target));
+		return fact;
+	}
+	FILE *file = fopen(path, "re");
+	if (!file)
+		return fact;
+	if (fgets(fact.text, sizeof fact.text, file))
+		fact.text[strcspn(fact.text, "\n")] = '\0';
+	fclose(file);
+	return fact;
+}
+
+static long number_at(const struct place *place, const char *name, long otherwise)
+{
+	struct fact fact = fact_at(place, name);
+	return *fact.text ? strtol(fact.text, NULL, 10) : otherwise;
+}
+
+static struct place hugepage_place(const char *sysfs, long node, int page_kib)
+{
+	struct place place;
+	if (node == NO_NODE)
+		snprintf(place.path, sizeof place.path, "%s/kernel/mm/hugepages/hugepages-%dkB", sysfs,
+			 page_kib);
+	else
+		snprintf(place.path, sizeof place.path,
+			 "%s/devices/system/node/node%ld/hugepages/hugepages-%dkB", sysfs, node, page_kib);
+	return place;
+}
+
+static void check_hugepages(struct preflight *check, long node)
+{
+	struct place small = hugepage_place(check->sysfs, node, SMALL_PAGE_KIB),
+		     large = hugepage_place(check->sysfs, node, LARGE_PAGE_KIB);
+	long free_kib = number_at(&small, "free_hugepages", 0) * SMALL_PAGE_KIB +
+			number_at(&large, "free_hugepages", 0) * LARGE_PAGE_KIB;
+	long needed_mib = (long)runtime_mebibytes(check->frames), free_mib = free_kib / (long)KIB;
+	if (free_mib >= needed_mib) {
+		passes(check, "%ld MiB of hugepages are free, and %ld are needed", free_mib, needed_mib);
+		return;
+	}
+	long more_pages = ((needed_mib - free_mib) * (long)KIB + SMALL_PAGE_KIB - 1) / SMALL_PAGE_KIB;
+	fails(check,
+	      "%ld MiB of hugepages are free near the NIC, and %ld are needed\necho %ld > %s/nr_hugepages",
+	      free_mib, needed_mib, number_at(&small, "nr_hugepages", 0) + more_pages, small.path);
+}
+
+static void check_binding(struct preflight *check, const struct place *device, const char *address)
+{
+	struct fact driver = fact_at(device, "driver");
+	/* This driver shares the NIC with the kernel, and needs no IOMMU of weir's. */
+	if (strcmp(driver.text, "mlx5_core") == 0) {
+		passes(check, "%s stays on mlx5_core", address);
+		return;
+	}
+	if (*fact_at(device, "iommu_group").text)
+		passes(check, "%s is behind an IOMMU", address);
+	else
+		fails(check,
+		      "%s has no IOMMU; turn on VT-d or AMD-Vi in the firmware, run this, and reboot\n"
+		      "sed -i 's/^GRUB_CMDLINE_LINUX=\"/&intel_iommu=on iommu=pt /' /etc/default/grub && "
+		      "update-grub",
+		      address);
+	if (strcmp(driver.text, "vfio-pci") == 0)
+		passes(check, "%s is bound to vfio-pci", address);
+	else
+		fails(check,
+		      "%s is bound to %s, not to vfio-pci\nmodprobe vfio-pci && dpdk-devbind.py "
+		      "--bind=vfio-pci %s",
+		      address, *driver.text ? driver.text : "no driver", address);
+}
+
+static void check_cpus(struct preflight *check, const struct place *device, const char *address)
+{
+	struct fact local = fact_at(device, "local_cpulist");
+	cpu_set_t chosen, near, both;
+	if (!cpus_parse(check->settings->worker_cpus, &chosen) || !cpus_parse(local.text, &near))
+		return;
+	CPU_AND(&both, &chosen, &near);
+	if (CPU_EQUAL(&both, &chosen))
+		passes(check, "the workers are on the NUMA node of %s", address);
+	else
+		fails(check,
+		      "workers.cpus has CPUs away from the NUMA node of %s\nweir --set workers.cpus=%s",
+		      address, local.text);
+}
+
+/* Returns whether the device exists. */
+static bool check_nic(struct preflight *check, const char *port, long *node)
+{
+	char address[PCI_PRI_STR_SIZE + 1];
+	struct rte_pci_addr parsed;
+	snprintf(address, sizeof address, "%.*s", (int)strcspn(port, ","), port);
+	rte_pci_addr_parse(address, &parsed);
+	rte_pci_device_name(&parsed, address, sizeof address);
+	struct place device;
+	snprintf(device.path, sizeof device.path, "%s/bus/pci/devices/%s", check->sysfs, address);
+	if (access(device.path, F_OK) != 0) {
+		fails(check,
+		      "there is no PCI device %s; this lists the NICs\ndpdk-devbind.py --status-dev net",
+		      address);
+		return false;
+	}
+	check_binding(check, &device, address);
+	check_cpus(check, &device, address);
+	*node = number_at(&device, "numa_node", NO_NODE);
+	return true;
+}
+
+static void check_inline_interface(struct preflight *check, const char *name,
+				   const struct interface *interface)
+{
+	if (interface->merges_frames)
+		fails(check,
+		      "%s merges frames, which then cannot be forwarded\nethtool -K %s gro off lro off", name,
+		      name);
+	else
+		passes(check, "%s does not merge frames", name);
+	struct place place;
+	snprintf(place.path, sizeof place.path, "%s/class/net/%s", check->sysfs, name);
+	struct fact master = fact_at(&place, "master");
+	if (*master.text)
+		fails(check,
+		      "%s belongs to %s, which would carry traffic around weir\nip link set %s nomaster",
+		      name, master.text, name);
+	else
+		passes(check, "%s is in no bridge", name);
+	if (interface->has_address)
+		fails(check,
+		      "%s has an IPv4 address, so the kernel may route around weir\nip -4 address flush dev "
+		      "%s",
+		      name, name);
+}
+
+static void check_interface(struct preflight *check, const char *name, bool is_inline)
+{
+	struct interface interface = interface_examine(name);
+	if (interface.is_up)
+		passes(check, "%s is up", name);
+	else
+		fails(check, "%s is down\nip link set %s up", name, name);
+	if (is_inline)
+		check_inline_interface(check, name, &interface);
+}
+
+void preflight_run(struct preflight *check, const char *const *ports, size_t count)
+{
+	long nodes[PORTS_MOST];
+	size_t nics = 0;
+	for (size_t i = 0; i < count; i++) {
+		if (port_is_interface(ports[i]))
+			check_interface(check, ports[i], count == PORTS_MOST);
+		else if (port_is_pci(ports[i]))
+			nics += check_nic(check, ports[i], &nodes[nics]);
+		else if (port_is_virtual(ports[i]))
+			passes(check, "%s is a virtual device, which is checked only as it opens", ports[i]);
+		else
+			fails(check, "there is no interface %s; this lists them\nip link", ports[i]);
+	}
+	if (nics == PORTS_MOST && nodes[0] != nodes[1])
+		fails(check,
+		      "the ports are on NUMA nodes %ld and %ld; this shows each NIC's, to choose two on one\n"
+		      "grep . /sys/bus/pci/drivers/vfio-pci/*/numa_node",
+		      nodes[0], nodes[1]);
+	if (nics)
+		check_hugepages(check, nodes[0]);
+}

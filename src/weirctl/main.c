@@ -1,0 +1,129 @@
+/* The weirctl program. weir itself knows the commands; this adds only ways to show their answers. */
+#include <getopt.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "weir/bytes.h"
+#include "weirctl/views.h"
+
+enum { EXIT_USAGE = 2 };
+
+static const double interval_least_s = 0.1, interval_most_s = 3600;
+
+static const char usage[] =
+	"Usage: weirctl [-s SOCKET] [-j] COMMAND [ARGUMENT...]\n"
+	"\n"
+	"  status                    the rules in force, the ports and the workers\n"
+	"  counters [PREFIX]         every counter, or those that start so\n"
+	"  flows [COUNT] [ADDRESS]   the largest open flows\n"
+	"  rules [COUNT]             the rules that were evaluated most\n"
+	"  top [SECONDS]             a live view of load, the filter funnel, drops and rules\n"
+	"  reload                    load the rules again, and wait until they are in force\n"
+	"  help                      the further commands of the running weir\n"
+	"\n"
+	"  -s, --socket PATH         default: $WEIR_SOCKET, ./weir.sock or /run/weir/weir.sock\n"
+	"  -j, --json                print the answer as JSON\n";
+
+static view_fn *view_of(const char *command)
+{
+	static const struct {
+		const char *command;
+		view_fn *view;
+	} views[] = {
+		{ "status", view_status },
+		{ "counters", view_counters },
+		{ "flows", view_flows },
+		{ "rules", view_rules },
+		{ "ruleset-failed-rules", view_failed_rules },
+	};
+	for (size_t i = 0; i < COUNT_OF(views); i++)
+		if (strcmp(views[i].command, command) == 0)
+			return views[i].view;
+	return view_plain;
+}
+
+static json_t *ask_counters(struct client *client, const char *prefix, struct error *error)
+{
+	json_t *nested = client_ask(client, "dump-counters", NULL, error);
+	if (!nested)
+		return NULL;
+	json_t *flat = counters_flatten(nested, prefix);
+	json_decref(nested);
+	if (json_object_size(flat))
+		return flat;
+	json_decref(flat);
+	error_set(error, "no counter starts with '%s'", prefix);
+	return NULL;
+}
+
+static bool top(struct client *client, const char *interval, struct error *error)
+{
+	char *end;
+	double seconds = strtod(interval, &end);
+	if (!*end && seconds >= interval_least_s && seconds <= interval_most_s)
+		return top_run(client, seconds, error);
+	return error_set(error, "the interval must be from %g to %g seconds", interval_least_s,
+			 interval_most_s);
+}
+
+static bool perform(struct client *client, char **words, bool as_json, struct error *error)
+{
+	if (strcmp(words[0], "top") == 0)
+		return top(client, words[1] ? words[1] : "1", error);
+	json_t *message = strcmp(words[0], "counters") == 0
+				  ? ask_counters(client, words[1] ? words[1] : "", error)
+				  : client_ask(client, words[0], words + 1, error);
+	if (!message)
+		return false;
+	if (as_json) {
+		json_dumpf(message, stdout, JSON_ENCODE_ANY | JSON_ENSURE_ASCII);
+		putchar('\n');
+	} else {
+		view_of(words[0])(message, stdout);
+	}
+	json_decref(message);
+	return true;
+}
+
+static const char *preset_socket(void)
+{
+	const char *path = getenv("WEIR_SOCKET");
+	if (path && *path)
+		return path;
+	return access("weir.sock", F_OK) == 0 ? "weir.sock" : "/run/weir/weir.sock";
+}
+
+int main(int argc, char **argv)
+{
+	static const struct option options[] = { { "socket", required_argument, NULL, 's' },
+						 { "json", no_argument, NULL, 'j' },
+						 { "version", no_argument, NULL, 'V' },
+						 { "help", no_argument, NULL, 'h' },
+						 { 0 } };
+	const char *path = preset_socket();
+	bool as_json = false;
+	int option;
+	while ((option = getopt_long(argc, argv, "+s:jVh", options, NULL)) == 's' || option == 'j') {
+		path = option == 's' ? optarg : path;
+		as_json |= option == 'j';
+	}
+	if (option == 'h' || option == 'V') {
+		fputs(option == 'h' ? usage : "weirctl " WEIR_VERSION "\n", stdout);
+		return EXIT_SUCCESS;
+	}
+	if (option != -1 || optind == argc) {
+		fputs(usage, stderr);
+		return EXIT_USAGE;
+	}
+	signal(SIGPIPE, SIG_IGN);
+	struct client client;
+	struct error error;
+	bool good = client_open(&client, path, &error) && perform(&client, argv + optind, as_json, &error);
+	client_close(&client);
+	if (!good) {
+		fputs("weirctl: ", stderr);
+		view_line(error.text, stderr);
+	}
+	return good ? EXIT_SUCCESS : EXIT_FAILURE;
+}

@@ -1,0 +1,1 @@
+weirctl_sources = files('client.c', 'main.c', 'top.c', 'views.c')

@@ -1,0 +1,118 @@
+/* What the main thread asks of running workers. A worker does it between two bursts, so it needs no lock. */
+#include <unistd.h>
+
+#include "weir/heap.h"
+#include "worker/worker.h"
+
+enum { ERRAND_POLL_US = 50, FLOWS_AN_ERRAND = 1024 };
+
+void errand_run(struct worker *worker)
+{
+	struct team *team = worker->team;
+	team->errand(worker, team->errand_argument);
+	atomic_store(&worker->errands_done, atomic_load(&team->errands_given));
+}
+
+void team_visit(struct team *team, errand_fn *errand, void *argument)
+{
+	team->errand = errand;
+	team->errand_argument = argument;
+	atomic_fetch_add(&team->errands_given, 1);
+	for (unsigned i = 0; i < team->size; i++) {
+		struct worker *worker = team->workers[i];
+		while (errand_waits(worker) && !atomic_load(&worker->has_finished))
+			usleep(ERRAND_POLL_US);
+		if (errand_waits(worker))
+			errand_run(worker);
+	}
+}
+
+static void refit(struct worker *worker, void *fittings)
+{
+	engine_refit(worker->engine, ((struct fitting **)fittings)[worker->index]);
+}
+
+void team_switch_rules(struct team *team, const struct ruleset *ruleset)
+{
+	struct fitting **fittings = heap_zalloc(team->size, sizeof(struct fitting *));
+	for (unsigned i = 0; i < team->size; i++)
+		fittings[i] = fitting_create(ruleset);
+	team_visit(team, refit, fittings);
+	team->config.ruleset = ruleset;
+	for (unsigned i = 0; i < team->size; i++)
+		fitting_destroy(fittings[i]);
+	free(fittings);
+}
+
+static void measure(struct worker *worker, void *unused)
+{
+	const struct team_config *config = &worker->team->config;
+	counter_set(&worker->counters, COUNTER_flow_active, flow_table_count(engine_flows(worker->engine)));
+	counter_set(&worker->counters, COUNTER_worker_memory, arena_used(worker->arena));
+	/* A driver's statistics belong to the worker that reads its first queue. */
+	if (worker->index)
+		return;
+	uint64_t missed = 0;
+	for (unsigned i = 0; i < config->port_count; i++) {
+		struct port *port = config->ports[i];
+		worker->missed[i] = port->ops->missed ? port->ops->missed(port) : 0;
+		missed += worker->missed[i];
+	}
+	counter_set(&worker->counters, COUNTER_port_missed, missed);
+}
+
+void team_measure(struct team *team)
+{
+	team_visit(team, measure, NULL);
+}
+
+struct port_traffic team_port_traffic(const struct team *team, unsigned port)
+{
+	struct port_traffic traffic = { .missed = team->workers[0]->missed[port] };
+	for (unsigned i = 0; i < team->size; i++)
+		traffic.received += __atomic_load_n(&team->workers[i]->received[port], __ATOMIC_RELAXED);
+	return traffic;
+}
+
+struct rule_activity team_rule_activity(const struct team *team, size_t rule)
+{
+	struct rule_activity sum = { 0 };
+	for (unsigned i = 0; i < team->size; i++) {
+		const struct rule_activity *own = &engine_activity(team->workers[i]->engine)[rule];
+		sum.evaluated += __atomic_load_n(&own->evaluated, __ATOMIC_RELAXED);
+		sum.matched += __atomic_load_n(&own->matched, __ATOMIC_RELAXED);
+	}
+	return sum;
+}
+
+/* One worker's way through its table. */
+struct flow_page {
+	uint32_t cursor;
+	size_t count;
+	struct flow flows[FLOWS_AN_ERRAND];
+};
+
+static void copy_flows(struct worker *worker, void *pages)
+{
+	struct flow_page *page = (struct flow_page *)pages + worker->index;
+	page->count =
+		flow_table_copy(engine_flows(worker->engine), &page->cursor, page->flows, FLOWS_AN_ERRAND);
+}
+
+void team_each_flow(struct team *team, flow_visit_fn *visit, void *user)
+{
+	struct flow_page *pages = heap_zalloc(team->size, sizeof *pages);
+	for (bool more = true; more;) {
+		team_visit(team, copy_flows, pages);
+		more = false;
+		for (unsigned i = 0; i < team->size; i++) {
+			more |= pages[i].cursor != FLOW_CURSOR_END;
+			/* A diverted flow is told by its overflow worker. */
+			for (const struct flow *flow = pages[i].flows; flow < pages[i].flows + pages[i].count;
+			     flow++)
+				if (flow->place == PLACE_HOME || flow->place == PLACE_SHED)
+					visit(user, flow, i);
+		}
+	}
+	free(pages);
+}

@@ -1,0 +1,65 @@
+"""Writes the manual's references for settings and counters from the tables that weir prints."""
+
+import argparse
+import re
+import subprocess
+from collections.abc import Iterator
+from pathlib import Path
+
+DOCS = Path(__file__).resolve().parents[1] / "docs"
+ORIGIN = "`python3 tools/reference.py build/weir` writes this page from the tables in the code."
+
+SETTINGS_HEAD = f"""# Settings
+
+Give a setting in the YAML file of `-c`, where dots are levels, or as `--set KEY=VALUE`. A size may end in `kb`, `mb` or
+`gb`. {ORIGIN}
+
+| Setting | Default | Meaning |
+|---|---|---|
+"""
+
+COUNTERS_HEAD = f"""# Counters
+
+`weirctl counters` shows these, and so does the file that `output.counters` names. A unit that ends in "now" marks a
+level; the others only grow. For Prometheus, `flow.opened` is `weir_flow_opened_total`, a level has no `_total`, and
+drops are `weir_drop_total{{reason="..."}}`. {ORIGIN}
+
+| Counter | Unit | Meaning |
+|---|---|---|
+"""
+
+
+def rows(weir: Path, flag: str, pattern: str) -> Iterator[tuple[str, str, str]]:
+    """Each is two lines: a name with a detail, and then the meaning."""
+    lines = subprocess.run([weir, flag], check=True, capture_output=True, text=True).stdout.splitlines()
+    for head, meaning in zip(lines[::2], lines[1::2], strict=True):
+        found = re.fullmatch(pattern, head)
+        if not found:
+            raise ValueError(f"{flag} printed {head!r}")
+        yield found[1], found[2], meaning.strip().replace("|", "\\|")
+
+
+def pages(weir: Path) -> dict[Path, str]:
+    settings = (
+        f"| `{key}` | {f'`{preset}`' if preset else ''} | {meaning} |\n"
+        for key, preset, meaning in rows(weir, "--list-settings", r"(\S+) = (.*)")
+    )
+    counters = (
+        f"| `{name}` | {unit} | {meaning} |\n"
+        for name, unit, meaning in rows(weir, "--list-counters", r"(\S+) \((.*)\)")
+    )
+    return {
+        DOCS / "settings.md": SETTINGS_HEAD + "".join(sorted(settings)),
+        DOCS / "counters.md": COUNTERS_HEAD + "".join(sorted(counters)),
+    }
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("weir", type=Path)
+    for path, text in pages(parser.parse_args().weir.resolve()).items():
+        path.write_text(text)
+
+
+if __name__ == "__main__":
+    main()
