@@ -14,7 +14,7 @@ from lab import wait_until
 from traffic import Conversation
 from wire import wire as wire
 
-# WEIR_FULL_RULES names a real rule set. The long test then reloads that, 100 times.
+# WEIR_FULL_RULES names a real rule set, all of which must load. The long test then reloads that, 100 times.
 FULL_RULES = os.environ.get("WEIR_FULL_RULES")
 
 
@@ -168,19 +168,29 @@ def test_suricata_update_tests_and_reloads(wire):
 
     def update(text):
         local.write_text(text)
-        command = ["suricata-update", "--ignore", "*-events.rules", "--suricata-version", "7.0.10", "-c", "update.yaml"]
-        command += ["-D", "data", "-o", ".", "--local", local, "--drop-conf", "drop.conf"]
+        command = [
+            "suricata-update",
+            "--ignore",
+            "*-events.rules",
+            "--ignore",
+            "files.rules",
+            "--suricata-version",
+            "7.0.10",
+            "-c",
+            "update.yaml",
+        ]
+        command += ["-D", "data", "-o", "out", "--local", local, "--drop-conf", "drop.conf"]
         command += ["--suricata-conf", "none.yaml", "--url", (folder / "empty.rules").as_uri()]
         command += ["--test-command", f"{sensor.program} -T -S $OUTPUT_FILENAME"]
         command += ["--reload-command", f"{sensor.program.with_name('weirctl')} reload"]
         return subprocess.run(wire.middle.command(*command), cwd=folder, check=False).returncode
 
     (folder / "test.rules").unlink()
-    (folder / "test.rules").symlink_to("suricata.rules")
+    (folder / "test.rules").symlink_to("out/suricata.rules")
     assert update(drop("new", 5).replace("drop", "alert")) == 0
     assert wire.passes(b"old") and not wire.passes(b"new")
     assert update(drop("newer", 5).replace("content", "nonsense")) != 0
-    assert "nonsense" not in (folder / "suricata.rules").read_text()
+    assert "nonsense" not in (folder / "out/suricata.rules").read_text()
     assert sensor.stop().counters["reload.succeeded"] == 1
 
 
