@@ -35,7 +35,7 @@ static void release(struct links *links, unsigned port)
 
 void links_check(struct links *links)
 {
-	for (unsigned i = 0; i < links->team->port_count; i++) {
+	for (unsigned i = 0; i < PORTS_MOST && i < links->team->port_count; i++) {
 		if (links->state[i] == LINK_HELD)
 			continue;
 		enum link_state state = port_has_link(links->team->ports[i]) ? LINK_UP : LINK_DOWN;
