@@ -53,8 +53,9 @@ typedef void errand_fn(struct worker *worker, void *argument);
 
 /* Has each worker call `errand` between two bursts, and returns once all have. */
 void team_visit(struct team *team, errand_fn *errand, void *argument);
-/* Afterwards only queued events refer to the old rule set. */
-void team_switch_rules(struct team *team, const struct ruleset *ruleset);
+/* Each worker takes both at once; NULL keeps what it has. Afterwards only queued events refer to the old
+ * rules. */
+void team_switch(struct team *team, const struct ruleset *ruleset, const struct policy *policy);
 /* Brings the levels among the counters up to date, and what the ports have missed. */
 void team_measure(struct team *team);
 

@@ -104,6 +104,8 @@ static const struct command {
 	{ "rules", "[COUNT]", "the rules that were evaluated most since they were loaded", command_rules },
 	{ "metrics", "", "the counters, as Prometheus reads them", command_metrics },
 	{ "reload", "", "load the rules again, and wait until they are in force", reload },
+	{ "policy", "ACTION [ARGUMENT...]", "show, set-init, remove-init, set-node or remove-node",
+	  command_policy },
 	{ "ruleset-failed-rules", "", "the rules that were refused, and why", command_failed_rules },
 	{ "reopen-log-files", "", "open the logs afresh, after rotation", reopen_logs },
 	{ "shutdown", "", "stop, as on SIGTERM", shut_down },

@@ -29,3 +29,5 @@ bool command_take_count(struct call *call, size_t *count);
 command_fn command_status, command_dump_counters, command_iface_list, command_iface_stat, command_metrics;
 /* listing.c */
 command_fn command_flows, command_rules, command_failed_rules;
+/* policy_commands.c */
+command_fn command_policy;

@@ -14,6 +14,7 @@ struct job {
 	enum reload_kind kind;
 	const struct run *run;
 	const struct ruleset *old;
+	struct policy *edited; /* the graph that the rules are for, or NULL for the one in force */
 	struct options options;
 	struct ruleset *ruleset; /* NULL on failure */
 	struct error error;
@@ -25,6 +26,7 @@ struct reload {
 	struct run *run;
 	struct reload_state state;
 	enum reload_kind wanted;
+	struct policy *edited; /* for the next load */
 	struct job *running;
 	struct job *latest;	 /* whose options the rules in force came from; NULL for the run's own */
 	struct ruleset *retired; /* until no queued event refers to it */
@@ -35,11 +37,12 @@ static struct ruleset *compile(struct job *job)
 	const struct options *given = job->run->options;
 	if (!options_parse(&job->options, given->argc, given->argv, &job->error))
 		return NULL;
-	struct ruleset *ruleset = load_rules(&job->options, job->run->policy, &job->error);
+	struct ruleset *ruleset =
+		load_rules(&job->options, job->edited ? job->edited : job->run->policy, &job->error);
 	if (!ruleset)
 		return NULL;
 	/* A download that went wrong must not turn the protection off. */
-	if (!ruleset_rules(ruleset)->count && ruleset_rules(job->old)->count) {
+	if (!job->edited && !ruleset_rules(ruleset)->count && ruleset_rules(job->old)->count) {
 		ruleset_destroy(ruleset);
 		error_set(&job->error, "the files hold no rule");
 		return NULL;
@@ -62,6 +65,7 @@ static void job_destroy(struct job *job)
 	if (!job)
 		return;
 	ruleset_destroy(job->ruleset);
+	policy_destroy(job->edited);
 	options_fini(&job->options);
 	free(job);
 }
@@ -80,6 +84,8 @@ static void begin(struct reload *reload)
 {
 	struct job *job = heap_zalloc(1, sizeof *job);
 	*job = (struct job){ .kind = reload->wanted, .run = reload->run, .old = reload->run->ruleset };
+	job->edited = reload->edited;
+	reload->edited = NULL;
 	reload->wanted = RELOAD_NONE;
 	int failure = 0;
 	if (reload->run->team.profile)
@@ -92,6 +98,7 @@ static void begin(struct reload *reload)
 		return;
 	reload->state.finished++;
 	note_failure(reload, &job->error);
+	policy_destroy(job->edited);
 	free(job);
 }
 
@@ -118,11 +125,22 @@ static bool is_news(const struct reload *reload, const struct job *job)
 	       config_difference(&before->config, &job->options.config, shapes_rules);
 }
 
+/* Either may be NULL, for no change. */
+static void switch_workers(struct run *run, const struct ruleset *ruleset, struct policy *policy)
+{
+	team_switch(run->workers, ruleset, policy);
+	offload_reset(run->team.offload, policy ? policy : run->policy);
+	if (!policy)
+		return;
+	policy_destroy(run->policy);
+	run->team.policy = run->policy = policy;
+}
+
 static void put_in_force(struct reload *reload, struct job *job)
 {
 	struct run *run = reload->run;
-	team_switch_rules(run->workers, job->ruleset);
-	offload_reset(run->team.offload, run->policy);
+	switch_workers(run, job->ruleset, job->edited);
+	job->edited = NULL;
 	output_mark(run->team.output);
 	reload->retired = run->ruleset;
 	run->ruleset = job->ruleset;
@@ -183,6 +201,22 @@ unsigned long reload_request(struct reload *reload, enum reload_kind kind)
 	return reload->state.finished + (reload->running ? 2 : 1);
 }
 
+bool reload_policy(struct reload *reload, struct policy *edited, unsigned long *load, struct error *error)
+{
+	/* The loading thread reads the graph in force. */
+	if (reload->running || reload->edited) {
+		policy_destroy(edited);
+		return error_set(error, "rules are being loaded; try again when they are in force");
+	}
+	if (policy_same_rules(reload->run->policy, edited)) {
+		switch_workers(reload->run, NULL, edited);
+	} else {
+		reload->edited = edited;
+		*load = reload_request(reload, RELOAD_ALWAYS);
+	}
+	return true;
+}
+
 bool reload_is_busy(const struct reload *reload)
 {
 	return reload->wanted || reload->running || reload->retired;
@@ -210,6 +244,7 @@ void reload_destroy(struct reload *reload)
 		return;
 	if (reload->running)
 		pthread_join(reload->running->thread, NULL);
+	policy_destroy(reload->edited);
 	job_destroy(reload->running);
 	job_destroy(reload->latest);
 	ruleset_destroy(reload->retired);

@@ -9,6 +9,7 @@
 
 #include "weir/error.h"
 
+struct policy;
 struct run;
 struct reload;
 
@@ -27,6 +28,11 @@ void reload_destroy(struct reload *reload);
 
 /* Returns what `finished` will be once the files, as they are now, have been loaded. */
 unsigned long reload_request(struct reload *reload, enum reload_kind kind);
+/*
+ * Takes an edit of the run's policy graph. It is in force at once, unless it needs other rules: then `load`
+ * is set as by reload_request(), and graph and rules come into force together or not at all.
+ */
+bool reload_policy(struct reload *reload, struct policy *edited, unsigned long *load, struct error *error);
 /* Does whatever is due, without waiting. */
 void reload_step(struct reload *reload);
 /* While so, call reload_step() often. */

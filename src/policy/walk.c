@@ -169,11 +169,6 @@ static uint32_t pass_stream_node(struct walker *walker, struct ticket *ticket, c
 	return *matched ? node->next[ON_MATCH] : unless_fragment(ticket, node->next[ON_MISMATCH]);
 }
 
-static void tally_add(uint64_t *count, bool happened)
-{
-	__atomic_store_n(count, *count + happened, __ATOMIC_RELAXED);
-}
-
 static void take_pass(struct walker *walker, struct ticket *ticket)
 {
 	const struct node *node = walker->config.policy->nodes[ticket->next];
@@ -187,9 +182,9 @@ static void take_pass(struct walker *walker, struct ticket *ticket)
 		next = pass_stream_node(walker, ticket, node, &matched);
 	}
 	struct node_tally *tally = &walker->tallies[node->id];
-	tally_add(&tally->passes, true);
-	tally_add(&tally->matches, matched);
-	tally_add(&tally->drops, next == NEXT_DROP);
+	count_up(&tally->passes, 1);
+	count_up(&tally->matches, matched);
+	count_up(&tally->drops, next == NEXT_DROP);
 	COUNT(walker->config.counters, policy_passes);
 	if (UNLIKELY(walker->config.trace))
 		walker->config.trace(walker->config.user, ticket->frame, node->id, matched);

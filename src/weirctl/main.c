@@ -20,6 +20,7 @@ static const char usage[] =
 	"  rules [COUNT]             the rules that were evaluated most\n"
 	"  top [SECONDS]             a live view of load, the filter funnel, drops and rules\n"
 	"  reload                    load the rules again, and wait until they are in force\n"
+	"  policy ACTION ...         show the policy graph, or change it with set-init and set-node\n"
 	"  help                      the further commands of the running weir\n"
 	"\n"
 	"  -s, --socket PATH         default: $WEIR_SOCKET, ./weir.sock or /run/weir/weir.sock\n"

@@ -27,21 +27,32 @@ void team_visit(struct team *team, errand_fn *errand, void *argument)
 	}
 }
 
-static void refit(struct worker *worker, void *fittings)
+struct change {
+	const struct policy *policy;
+	struct fitting **fittings; /* by worker; each NULL if the rules stay */
+};
+
+static void take_change(struct worker *worker, void *argument)
 {
-	engine_refit(worker->engine, ((struct fitting **)fittings)[worker->index]);
+	const struct change *change = argument;
+	if (worker->walker)
+		walker_switch(worker->walker, change->policy);
+	if (change->fittings[worker->index])
+		engine_refit(worker->engine, change->fittings[worker->index]);
 }
 
-void team_switch_rules(struct team *team, const struct ruleset *ruleset)
+void team_switch(struct team *team, const struct ruleset *ruleset, const struct policy *policy)
 {
-	struct fitting **fittings = heap_zalloc(team->size, sizeof(struct fitting *));
-	for (unsigned i = 0; i < team->size; i++)
-		fittings[i] = fitting_create(ruleset);
-	team_visit(team, refit, fittings);
-	team->config.ruleset = ruleset;
-	for (unsigned i = 0; i < team->size; i++)
-		fitting_destroy(fittings[i]);
-	free(fittings);
+	struct change change = { policy ? policy : team->config.policy,
+				 heap_zalloc(team->size, sizeof(struct fitting *)) };
+	for (unsigned i = 0; ruleset && i < team->size; i++)
+		change.fittings[i] = fitting_create(ruleset);
+	team_visit(team, take_change, &change);
+	team->config.policy = change.policy;
+	team->config.ruleset = ruleset ? ruleset : team->config.ruleset;
+	for (unsigned i = 0; ruleset && i < team->size; i++)
+		fitting_destroy(change.fittings[i]);
+	free(change.fittings);
 }
 
 static void measure(struct worker *worker, void *unused)
