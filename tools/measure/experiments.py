@@ -165,6 +165,8 @@ def describe(point: Json) -> str:
         words.append(f"{weir['gbps'] / point['suricata']['gbps']:.1f} times Suricata")
     if missed := point["counters"].get("capture.kernel_drops"):
         words.append(f"{missed / point['offered']:.2%} of frames missed")
+    if limited := point["counters"].get("uninspected.packets"):
+        words.append(f"{limited / point['offered']:.1%} of frames MET A LIMIT and were not fully inspected")
     if "cost" in point:
         words.append(f"costs {point['cost']:.1%}")
-    return ", ".join([*words, f"{point['inspected']:.1%} of bodies inspected"])
+    return ", ".join([*words, f"{point['inspected']:.1%} of body bytes scanned"])
