@@ -17,6 +17,7 @@ void ruleset_succeed(struct ruleset *ruleset, const struct ruleset *old);
 
 struct engine;
 struct offload_lane;
+struct explanation;
 
 struct engine_config {
 	const struct settings *settings;
@@ -26,8 +27,9 @@ struct engine_config {
 	struct counters *counters;
 	struct event_sink *events;
 	const struct frame_ops *frames;
-	struct profile *profile;   /* or NULL */
-	struct offload_lane *lane; /* or NULL */
+	struct profile *profile;	 /* or NULL */
+	struct offload_lane *lane;	 /* or NULL */
+	struct explanation *explanation; /* or NULL */
 	/* Optional: where a new flow goes. Unless it is 0, the flow's packets only get it as their `place`.
 	 */
 	uint8_t (*place_flow)(void *user);

@@ -78,7 +78,10 @@ enum threshold_result {
 	THRESHOLD_BELOW, /* neither */
 };
 
-/* Counts one match. `action` comes in as the rule's, and a rate filter may change it. */
+/*
+ * Counts one match. `action` comes in as the rule's, and a rate filter may change it. Whatever held the match
+ * back or changed its action is then match_last_failure().
+ */
 enum threshold_result match_threshold(const struct rule *rule, struct match *match, enum action *action);
 
 /* Applies a buffer's transforms. `scratch` has room for transform_room(); the result may lie in `bytes`. */

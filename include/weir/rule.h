@@ -138,6 +138,7 @@ struct rule_list {
 		unsigned line;
 		uint32_t sid; /* 0 if unknown */
 	} * refusals;
+	struct rule_refusal *turned_off;    /* `disabled` of them */
 	char digest[RULE_DIGEST_CHARS + 1]; /* SHA-256 of the files that were read, one after another */
 	struct rule_storage *storage;
 };
@@ -163,6 +164,8 @@ void rule_loader_node(struct rule_loader *loader, uint16_t node);
 /* Without this, each file's dialect is recognised. */
 void rule_loader_dialect(struct rule_loader *loader, enum dialect dialect);
 bool rule_loader_classifications(struct rule_loader *loader, const char *path, struct error *error);
+/* Takes `threshold-file` and the `rules.` settings. Call it after the variables and before any rules. */
+bool rule_loader_tuning(struct rule_loader *loader, const struct settings *settings, struct error *error);
 /* A rule file, a states file or a folder of them. False only if it cannot be read at all. */
 bool rule_loader_path(struct rule_loader *loader, const char *path, struct error *error);
 void rule_loader_text(struct rule_loader *loader, const char *name, struct span text);

@@ -19,7 +19,8 @@ struct team_config {
 	struct port *ports[PORTS_MOST]; /* a frame leaves by the other one, or by the only one */
 	unsigned port_count;
 	bool is_inline;
-	struct profile *profile; /* if not NULL, team_wait() adds the workers' own to it */
+	struct explanation *explanation; /* or NULL; only for one worker */
+	struct profile *profile;	 /* if not NULL, team_wait() adds the workers' own to it */
 };
 
 enum { WORKER_IDLE_AUTO, WORKER_IDLE_SLEEP, WORKER_IDLE_SPIN };

@@ -88,6 +88,8 @@ static bool feed(struct rule_loader *loader, const struct options *options, cons
 	if (*settings->classification_file &&
 	    !rule_loader_classifications(loader, settings->classification_file, error))
 		return false;
+	if (!rule_loader_tuning(loader, settings, error))
+		return false;
 	return policy ? load_nodes(loader, options, policy, error) : load_named(loader, options, error);
 }
 

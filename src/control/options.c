@@ -19,6 +19,7 @@ enum {
 	OPTION_DIALECT,
 	OPTION_STRICT,
 	OPTION_PROFILE,
+	OPTION_EXPLAIN,
 	OPTION_POLICY_GRAPH,
 	OPTION_PROBE_OFFLOAD,
 	OPTION_LIST_KEYWORDS,
@@ -36,6 +37,7 @@ static const struct option long_options[] = {
 	{ "preflight", no_argument, NULL, OPTION_PREFLIGHT },
 	{ "dialect", required_argument, NULL, OPTION_DIALECT },
 	{ "init-errors-fatal", no_argument, NULL, OPTION_STRICT },
+	{ "explain", required_argument, NULL, OPTION_EXPLAIN },
 	{ "profile", no_argument, NULL, OPTION_PROFILE },
 	{ "simulate-ips", no_argument, NULL, 'Q' },
 	{ "policy-graph", no_argument, NULL, OPTION_POLICY_GRAPH },
@@ -95,6 +97,8 @@ void options_print_help(FILE *out)
 	      "  --user NAME          give up root once the ports are open\n"
 	      "\n"
 	      "Information:\n"
+	      "  --explain SID        say for each flow of a capture why that rule fired, or where it "
+	      "stopped\n"
 	      "  --profile            end with the cost of each stage and of the dearest rules\n"
 	      "  --policy-graph       print the configuration's policy graph for Graphviz\n"
 	      "  --probe-offload      print what the card behind each -i can do\n"
@@ -207,6 +211,9 @@ static bool take_option(struct options *options, int option, const char *argumen
 	case OPTION_STRICT:
 		options->strict = true;
 		return true;
+	case OPTION_EXPLAIN:
+		options->explain = argument;
+		return true;
 	case OPTION_PROFILE:
 		options->profile = true;
 		return true;
@@ -277,6 +284,10 @@ static bool check_traffic(const struct options *options, struct error *error)
 				 options->ports[0]);
 	if (options->port_count == 1 && options->is_inline)
 		return error_set(error, "-Q cannot block anything on one port; give a second -i");
+	const struct settings *settings = &options->config.settings;
+	if (options->explain &&
+	    (!options->capture || settings->worker_count + settings->overflow_workers > 1))
+		return error_set(error, "--explain needs a capture, with -r, and one worker");
 	if (options->out_capture && !(options->capture && options->is_inline))
 		return error_set(error,
 				 "-w writes what a capture would have forwarded, so it needs -r and -Q");

@@ -21,6 +21,7 @@ struct options {
 	enum task task;
 	struct config config; /* the files of -c in order, then the flags and --set in order */
 	const char *capture, *out_capture;
+	const char *explain; /* a rule's [GID:]SID, or NULL */
 	const char **ports;
 	size_t port_count;
 	const char **rule_paths;

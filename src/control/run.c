@@ -9,6 +9,7 @@
 #include "control/privileges.h"
 #include "control/summary.h"
 #include "control/supervise.h"
+#include "weir/explain.h"
 #include "weir/heap.h"
 
 enum { START_OPEN, START_CLOSED };
@@ -109,6 +110,9 @@ bool run_load_rules(struct run *run, struct error *error)
 	run->starts_open = may_start_open(run);
 	run->team.ruleset = run->ruleset = run->starts_open ? load_no_rules(settings_of(run), error)
 							    : load_rules(run->options, run->policy, error);
+	if (run->ruleset && run->options->explain &&
+	    !(run->team.explanation = explanation_create(run->ruleset, run->options->explain, error)))
+		return false;
 	if (run->ruleset && run->options->profile)
 		run->team.profile = profile_create(ruleset_rules(run->ruleset));
 	return run->ruleset;
@@ -220,6 +224,8 @@ bool run_traffic(struct run *run, struct error *error)
 	summary_print(&summary, stdout);
 	if (run->policy)
 		policy_print_tallies(run->policy, summary.nodes, stdout);
+	if (run->team.explanation)
+		explanation_print(run->team.explanation, stdout);
 	if (run->team.profile)
 		profile_print(run->team.profile, ruleset_rules(run->ruleset),
 			      summary.total.value[COUNTER_received], stdout);
@@ -241,6 +247,7 @@ void run_fini(struct run *run)
 	if (run->has_runtime)
 		runtime_stop();
 	free(run->team.profile);
+	explanation_destroy(run->team.explanation);
 	filter_destroy(run->filter);
 	if (run->signals >= 0)
 		close(run->signals);

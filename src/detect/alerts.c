@@ -1,5 +1,6 @@
 /* A packet's matches: queued, put in rule order, and then logged and acted on. */
 #include "detect/detector.h"
+#include "explain/hooks.h"
 
 enum { MICROSECONDS = 1000000 };
 
@@ -60,6 +61,8 @@ void alerts_add(struct detector *detector, const struct rule *rule, bool holds_f
 {
 	bool is_silent =
 		rule->flags & RULE_NO_ALERT && rule->action == ACTION_ALERT && !(rule->flags & RULE_BYPASS);
+	if (UNLIKELY(detector->explanation))
+		explain_match(detector, rule);
 	struct alert *alert = is_silent ? NULL : make_room(detector, rule);
 	if (!alert)
 		return;
@@ -207,6 +210,8 @@ unsigned alert_judge(struct detector *detector, const struct alert *alert, bool 
 	if (detector->match.flow)
 		detector_face(detector, alert->direction);
 	enum threshold_result result = match_threshold(rule, &detector->match, &action);
+	if (UNLIKELY(detector->explanation))
+		explain_ruling(detector, rule, result, action);
 	if (result != THRESHOLD_FIRE)
 		COUNT(detector->counters, detect_suppressed);
 	if (result == THRESHOLD_BELOW)

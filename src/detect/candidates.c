@@ -52,7 +52,7 @@ static bool state_fits(const struct detector *detector, const struct rule *rule)
 	       is_established(detector, rule) == !!(rule->flags & RULE_ESTABLISHED);
 }
 
-static bool header_fits(const struct detector *detector, const struct rule *rule)
+static inline bool header_fits(const struct detector *detector, const struct rule *rule)
 {
 	const struct flow *flow = detector->match.flow;
 	const struct packet *packet = detector->match.packet;
@@ -87,6 +87,11 @@ static bool header_fits(const struct detector *detector, const struct rule *rule
 		return false;
 	return rule_ends_fit(detector, rule, !by_service) && state_fits(detector, rule) &&
 	       detector_stance(detector, rule) & STANCE_IN_REACH;
+}
+
+bool rule_header_fits(const struct detector *detector, const struct rule *rule)
+{
+	return header_fits(detector, rule);
 }
 
 static void consider(void *user, uint32_t id)

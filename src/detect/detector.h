@@ -127,6 +127,7 @@ struct detector {
 	struct offload_lane *lane;
 	struct graph_hooks *graph; /* NULL without a policy */
 	struct effort effort;
+	struct explanation *explanation; /* NULL without --explain */
 	bool is_inline;
 	bool fields_only; /* no `rules` node is in this packet's reach */
 
@@ -225,6 +226,7 @@ struct detect_flow *detector_flow_state(struct detector *detector);
 
 /* candidates.c */
 
+bool rule_header_fits(const struct detector *detector, const struct rule *rule);
 bool rule_ends_fit(const struct detector *detector, const struct rule *rule, bool test_ports);
 void candidates_from_addresses(struct detector *detector);
 /* Rules with fields whose trigger the raw stream has shown in this turn. */

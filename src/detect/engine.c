@@ -2,6 +2,7 @@
 #include <stdlib.h>
 
 #include "detect/detector.h"
+#include "explain/hooks.h"
 #include "weir/heap.h"
 #include "weir/offload.h"
 
@@ -165,6 +166,8 @@ static void conclude(struct detector *detector)
 				flow->flags |= FLOW_BLOCKED;
 		}
 	}
+	if (UNLIKELY(detector->explanation))
+		explain_packet(detector);
 	if (UNLIKELY(packet->drop))
 		journal_drop(detector, packet, flow);
 	if (UNLIKELY(detector->lane) && flow && flow->flags & FLOW_OPAQUE &&
@@ -247,6 +250,7 @@ static inline bool admits(struct engine *engine, struct packet *packet, struct f
 {
 	if (!flow && quotes_blocked_flow(engine, packet)) {
 		packet->drop = DROP_blocked_flow;
+		journal_drop(&engine->detector, packet, NULL);
 		return false;
 	}
 	if (flow && engine->place_flow && is_placed_elsewhere(engine, packet, flow))
@@ -434,6 +438,7 @@ struct engine *engine_create(const struct engine_config *config)
 		.profile = config->profile,
 		.effort = { config->clock_ns },
 		.lane = config->lane,
+		.explanation = config->explanation,
 		.is_inline = config->is_inline,
 		.match = { .worker = match_worker_create(settings, config->shared, config->arena,
 							 config->counters),

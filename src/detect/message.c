@@ -1,5 +1,6 @@
 /* Rules on the fields of a message. This is the side of weir/protocol.h that parsers call. */
 #include "detect/detector.h"
+#include "explain/hooks.h"
 
 static struct detector *detector_of(const struct parse *parse)
 {
@@ -225,6 +226,8 @@ static bool step(struct detector *detector, struct watch *watch, const struct ru
 static void run_watches(struct detector *detector, struct message *message)
 {
 	struct message_state *state = message->state;
+	if (UNLIKELY(detector->explanation))
+		explain_message(detector);
 	if (!detector->candidate_count && !(state && state->watches))
 		return;
 	for (unsigned i = 0; state && i < MESSAGE_STREAMS; i++)

@@ -98,6 +98,7 @@ struct state_use {
 };
 
 struct threshold;
+struct threshold_link;
 
 struct rule_program {
 	const struct check *checks;
@@ -108,6 +109,7 @@ struct rule_program {
 	const struct span *replacements;
 	const struct state_use *state_uses;
 	const struct threshold *detection_filter, *threshold;
+	const struct threshold_link *filters;
 };
 
 struct regex_scratch;

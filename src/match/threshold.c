@@ -1,34 +1,37 @@
-/* `threshold` and `detection_filter`. A period begins with the first match after the last one ended. */
+/* Thresholds, suppressions and rate filters. A period begins with the first match after the last one ended.
+ */
+#include "match/threshold.h"
+
 #include "match/tally.h"
 #include "rules/keywords.h"
 
 #define THRESHOLD_TYPES "limit threshold both"
-enum threshold_type { TYPE_LIMIT, TYPE_THRESHOLD, TYPE_BOTH, TYPE_DETECTION };
-
 #define TRACK_KINDS "by_src by_dst by_both by_rule by_flow"
-enum track { TRACK_SOURCE, TRACK_DESTINATION, TRACK_PAIR, TRACK_RULE, TRACK_FLOW };
 
 enum { MS_PER_SECOND = 1000 };
 
-struct threshold {
-	int type, track;
-	int64_t count, seconds;
-};
+/* For a rate filter, 0 seconds are for ever. */
+static uint64_t period_end(const struct threshold *threshold, int64_t seconds, uint64_t now_ms)
+{
+	return !seconds && threshold->type == THRESHOLD_TYPE_RATE ? UINT64_MAX
+								  : now_ms + seconds * MS_PER_SECOND;
+}
 
 static struct tally threshold_next(struct tally tally, const void *argument, uint64_t now_ms)
 {
 	const struct threshold *threshold = argument;
 	if (!tally.count)
-		return (struct tally){ now_ms + threshold->seconds * MS_PER_SECOND, 1 };
-	if (threshold->type == TYPE_THRESHOLD && tally.count >= threshold->count)
+		return (struct tally){ period_end(threshold, threshold->seconds, now_ms), 1 };
+	if (threshold->type == THRESHOLD_TYPE_THRESHOLD && tally.count >= threshold->count)
 		tally.count = 1;
 	else if (tally.count <= threshold->count)
 		tally.count++;
 	return tally;
 }
 
+/* `place` tells a rule's rate filters apart. */
 static struct tally_key threshold_key(const struct threshold *threshold, const struct rule *rule,
-				      const struct match *match)
+				      const struct match *match, unsigned place)
 {
 	struct tally_key key = { 0 };
 	if (threshold->track == TRACK_SOURCE || threshold->track == TRACK_DESTINATION)
@@ -38,8 +41,14 @@ static struct tally_key threshold_key(const struct threshold *threshold, const s
 	else if (threshold->track != TRACK_RULE)
 		key = tally_pair(match);
 	key.name = (uint64_t)rule->gid << 32 | rule->sid;
-	key.detail = (uint64_t)rule->node << 16 | threshold->type << 8 | threshold->track;
+	key.detail =
+		(uint64_t)place << 32 | (uint64_t)rule->node << 16 | threshold->type << 8 | threshold->track;
 	return key;
+}
+
+static void blame(const struct threshold *threshold, const struct match *match)
+{
+	match->worker->failure = (struct match_failure){ threshold->text };
 }
 
 static enum threshold_result threshold_count(const struct threshold *threshold, const struct rule *rule,
@@ -47,61 +56,122 @@ static enum threshold_result threshold_count(const struct threshold *threshold, 
 {
 	if (!threshold)
 		return THRESHOLD_FIRE;
-	struct tally_key key = threshold_key(threshold, rule, match);
+	struct tally_key key = threshold_key(threshold, rule, match, 0);
 	int64_t count = tally_update(match, TALLY_THRESHOLDS, &key, threshold_next, threshold).count;
-	if (threshold->type == TYPE_DETECTION)
-		return count > threshold->count ? THRESHOLD_FIRE : THRESHOLD_BELOW;
-	if (count > threshold->count)
-		return THRESHOLD_QUIET;
-	return threshold->type == TYPE_LIMIT || count == threshold->count ? THRESHOLD_FIRE : THRESHOLD_BELOW;
+	bool is_past = count > threshold->count;
+	if (threshold->type == THRESHOLD_TYPE_DETECTION
+		    ? is_past
+		    : count == threshold->count || (threshold->type == THRESHOLD_TYPE_LIMIT && !is_past))
+		return THRESHOLD_FIRE;
+	blame(threshold, match);
+	return is_past || threshold->only_quiets ? THRESHOLD_QUIET : THRESHOLD_BELOW;
+}
+
+static bool is_for(const struct threshold *threshold, const struct match *match)
+{
+	bool by_source = threshold->track != TRACK_DESTINATION;
+	bool by_destination = threshold->track != TRACK_SOURCE;
+	return (by_source && address_set_has(threshold->addresses, match->source)) ||
+	       (by_destination && address_set_has(threshold->addresses, match->destination));
+}
+
+static struct tally rate_engage(struct tally tally, const void *argument, uint64_t now_ms)
+{
+	const struct threshold *filter = argument;
+	return tally.count ? tally : (struct tally){ period_end(filter, filter->timeout, now_ms), 1 };
+}
+
+/* A filter has two tallies: its count, and one that lives for as long as the new action holds. */
+static bool rate_is_exceeded(const struct threshold *filter, const struct rule *rule,
+			     const struct match *match, unsigned place)
+{
+	struct tally_key counted = threshold_key(filter, rule, match, 2 * place);
+	struct tally_key engaged = threshold_key(filter, rule, match, 2 * place + 1);
+	if (tally_update(match, TALLY_THRESHOLDS, &counted, threshold_next, filter).count > filter->count)
+		return tally_update(match, TALLY_THRESHOLDS, &engaged, rate_engage, filter).count;
+	return tally_read(match, TALLY_THRESHOLDS, &engaged).count;
+}
+
+/* Every rate filter counts the match, and the first that is exceeded decides. Returns any suppression. */
+static const struct threshold *filters_apply(const struct rule *rule, const struct match *match,
+					     enum action *action)
+{
+	const struct threshold *suppression = NULL, *exceeded = NULL;
+	unsigned place = 0;
+	for (const struct threshold_link *link = rule->program->filters; link; link = link->next, place++) {
+		if (!is_for(link->threshold, match))
+			continue;
+		if (link->threshold->type == THRESHOLD_TYPE_SUPPRESS)
+			suppression = link->threshold;
+		else if (rate_is_exceeded(link->threshold, rule, match, place) && !exceeded)
+			exceeded = link->threshold;
+	}
+	if (exceeded) {
+		*action = exceeded->new_action;
+		blame(exceeded, match);
+	}
+	return suppression;
 }
 
 enum threshold_result match_threshold(const struct rule *rule, struct match *match, enum action *action)
 {
 	if (threshold_count(rule->program->detection_filter, rule, match) == THRESHOLD_BELOW)
 		return THRESHOLD_BELOW;
-	return threshold_count(rule->program->threshold, rule, match);
+	const struct threshold *suppression = filters_apply(rule, match, action);
+	enum threshold_result result = threshold_count(rule->program->threshold, rule, match);
+	if (!suppression || result == THRESHOLD_BELOW)
+		return result;
+	blame(suppression, match);
+	return THRESHOLD_QUIET;
 }
 
-static bool word_parse(struct builder *builder, struct threshold *threshold, const char *word,
-		       const char *argument)
+bool threshold_word_parse(struct threshold *threshold, const char *word, const char *argument,
+			  struct error *error)
 {
 	if (syntax_is(word, "count"))
-		return syntax_number(argument, 1, TALLY_COUNT_MOST - 1, &threshold->count, builder->error);
+		return syntax_number(argument, 1, TALLY_COUNT_MOST - 1, &threshold->count, error);
 	if (syntax_is(word, "seconds"))
-		return syntax_number(argument, 0, UINT32_MAX, &threshold->seconds, builder->error);
+		return syntax_number(argument, 0, UINT32_MAX, &threshold->seconds, error);
 	if (syntax_is(word, "track"))
-		return (threshold->track = syntax_choice(argument, TRACK_KINDS)) >= 0 ||
-		       REFUSE(builder, "`track` takes one of " TRACK_KINDS);
-	if (syntax_is(word, "type") && threshold->type != TYPE_DETECTION)
-		return (threshold->type = syntax_choice(argument, THRESHOLD_TYPES)) >= 0 ||
-		       REFUSE(builder, "`type` takes one of " THRESHOLD_TYPES);
-	return REFUSE(builder, "unknown word `%.40s`", word);
+		return (threshold->track = syntax_choice(argument, TRACK_KINDS)) != TRACK_UNSET ||
+		       error_set(error, "`track` takes one of " TRACK_KINDS);
+	if (syntax_is(word, "type") && threshold->type < THRESHOLD_TYPE_DETECTION)
+		return (threshold->type = syntax_choice(argument, THRESHOLD_TYPES)) != THRESHOLD_TYPE_UNSET ||
+		       error_set(error, "`type` takes one of " THRESHOLD_TYPES);
+	return error_set(error, "unknown word `%.40s`", word);
 }
 
-static bool rate_parse(struct builder *builder, char *value, int type, const struct threshold **place)
+bool threshold_check(const struct threshold *threshold, struct error *error)
+{
+	if (threshold->type == THRESHOLD_TYPE_UNSET || threshold->track == TRACK_UNSET ||
+	    threshold->count < 0 || threshold->seconds < 0)
+		return error_set(error, "it needs %strack, count and seconds",
+				 threshold->type < THRESHOLD_TYPE_DETECTION ? "type, " : "");
+	return true;
+}
+
+static bool option_parse(struct builder *builder, char *value, enum threshold_type type,
+			 const struct threshold **place)
 {
 	struct threshold *threshold = BUILDER_NEW(builder, struct threshold);
-	*threshold = (struct threshold){ type, -1, -1, -1 };
+	*threshold = threshold_blank(type, builder->text);
 	if (*place)
 		return REFUSE(builder, "the rule has two");
 	*place = threshold;
 	for (char *word; (word = syntax_next(&value, ","));)
-		if (!word_parse(builder, threshold, word, syntax_argument(word)))
+		if (!threshold_word_parse(threshold, word, syntax_argument(word), builder->error))
 			return false;
-	if (threshold->type < 0 || threshold->track < 0 || threshold->count < 0 || threshold->seconds < 0)
-		return REFUSE(builder, "it needs %strack, count and seconds", type < 0 ? "type, " : "");
-	return true;
+	return threshold_check(threshold, builder->error);
 }
 
 static bool threshold_parse(struct builder *builder, char *value)
 {
-	return rate_parse(builder, value, -1, &builder->program.threshold);
+	return option_parse(builder, value, THRESHOLD_TYPE_UNSET, &builder->program.threshold);
 }
 
 static bool detection_filter_parse(struct builder *builder, char *value)
 {
-	return rate_parse(builder, value, TYPE_DETECTION, &builder->program.detection_filter);
+	return option_parse(builder, value, THRESHOLD_TYPE_DETECTION, &builder->program.detection_filter);
 }
 
 const struct keyword threshold_keywords[] = {

@@ -67,18 +67,21 @@ struct rule_list *rule_loader_finish(struct rule_loader *loader)
 {
 	struct rule_list *list = heap_zalloc(1, sizeof *list);
 	loader_apply_states(loader);
+	tuning_apply(loader);
 	list->rules = heap_zalloc(loader->entry_count, sizeof *list->rules);
 	list->refused = loader->refused;
 	list->refusals = loader->refusals;
 	loader->refusals = NULL;
 	digest_finish(loader, list);
-	list->disabled = loader->disabled;
 	for (size_t i = 0; i < loader->entry_count; i++) {
 		const struct entry *entry = loader->entries[i];
 		if (!entry->has_rule)
 			continue;
 		if (!entry->is_on) {
-			list->disabled++;
+			loader_note_off(loader, &entry->rule,
+					entry->is_tuned_off
+						? "turned off by rules.disable"
+						: "turned off by a states file or by its own options");
 			continue;
 		}
 		struct rule *rule = &list->rules[list->count++];
@@ -90,6 +93,9 @@ struct rule_list *rule_loader_finish(struct rule_loader *loader)
 		buffers_list(list, rule);
 	}
 	rules_order(list->rules, list->count);
+	list->disabled = loader->disabled;
+	list->turned_off = loader->turned_off;
+	loader->turned_off = NULL;
 	list->storage = loader->shared.storage;
 	loader->shared.storage = NULL;
 	rule_loader_destroy(loader);

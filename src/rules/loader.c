@@ -57,6 +57,9 @@ void rule_loader_destroy(struct rule_loader *loader)
 	EVP_MD_CTX_free(loader->digest);
 	free(loader->refusals);
 	free(loader->entries);
+	free(loader->turned_off);
+	free(loader->tuning.selectors);
+	free(loader->tuning.lines);
 	free(loader->builder);
 	free(loader);
 }
@@ -69,6 +72,7 @@ void rule_list_destroy(struct rule_list *list)
 	free(list->refusals);
 	free(list->rules);
 	free(list->buffers);
+	free(list->turned_off);
 	free(list);
 }
 
@@ -115,6 +119,12 @@ static void skip(struct rule_loader *loader, const char *file, unsigned line, ui
 		loader_report(loader, "%s:%u: sid %u: %s", file, line, sid, reason);
 	else
 		loader_report(loader, "%s:%u: %s", file, line, reason);
+}
+
+void loader_note_off(struct rule_loader *loader, const struct rule *rule, const char *reason)
+{
+	*APPEND(loader->turned_off, loader->disabled) =
+		(struct rule_refusal){ rule->file, reason, rule->line, rule->sid };
 }
 
 /* Works on the text, because a rule that is refused may not split into options. */
@@ -179,7 +189,7 @@ static bool rule_read(struct rule_loader *loader, const struct statement *statem
 	if (!builder_build(builder, statement, rule, error))
 		return false;
 	if (!rule->program)
-		loader->disabled++;
+		loader_note_off(loader, rule, "turned off by its `requires`");
 	else if (builder->disabled)
 		rule_keep(loader, rule, SWITCH_OFF);
 	else

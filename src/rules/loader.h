@@ -5,13 +5,14 @@
 
 #include "rules/builder.h"
 #include "rules/header.h"
+#include "rules/tuning.h"
 
 enum rule_switch { SWITCH_UNSET, SWITCH_ON, SWITCH_OFF };
 
 /* All that is known under one gid and sid. */
 struct entry {
 	struct rule rule;
-	bool has_rule, is_on;
+	bool has_rule, is_on, is_tuned_off;
 	enum rule_switch own_switch; /* from the rule's `enable` */
 	/* From a states file. */
 	const struct action_name *action;
@@ -35,12 +36,17 @@ struct rule_loader {
 	bool has_own_classes; /* the user named a file of them */
 	bool has_policy;      /* a states file has turned rules on */
 	size_t refused, disabled;
-	struct rule_refusal *refusals;
+	struct rule_refusal *refusals, *turned_off;
 	EVP_MD_CTX *digest;
+	struct tuning tuning;
 };
 
 /* Tells the user, with control characters made harmless. */
 __attribute__((format(printf, 2, 3))) void loader_report(struct rule_loader *loader, const char *format, ...);
+/* `reason` must last as long as the rules. */
+void loader_note_off(struct rule_loader *loader, const struct rule *rule, const char *reason);
+/* The text ends in a zero byte, may be cut up, and lasts as long as the loader. */
+bool loader_read_whole(struct rule_loader *loader, const char *path, struct span *text, struct error *error);
 /* Reads the file that an `include` line in `from` names. */
 bool loader_include(struct rule_loader *loader, const char *from, const char *path, struct error *error);
 /* Handles a line that is not a rule. */

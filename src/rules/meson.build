@@ -15,8 +15,11 @@ core_sources += files(
   'order.c',
   'paths.c',
   'pattern.c',
+  'selectors.c',
   'sets.c',
   'statement.c',
   'store.c',
   'syntax.c',
+  'threshold_file.c',
+  'tuning.c',
 )

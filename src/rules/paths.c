@@ -65,6 +65,17 @@ bool rule_loader_classifications(struct rule_loader *loader, const char *path, s
 	return classifications_read(loader, path, error);
 }
 
+bool loader_read_whole(struct rule_loader *loader, const char *path, struct span *text, struct error *error)
+{
+	size_t len;
+	char *bytes = file_read(loader, path, &len, error);
+	if (!bytes)
+		return false;
+	*text = (struct span){ pool_copy(&loader->pool, bytes, len), len };
+	free(bytes);
+	return true;
+}
+
 /* A folder may hold both a file and another that includes it. */
 static bool is_first_visit(struct rule_loader *loader, const char *path)
 {
@@ -110,6 +121,7 @@ static bool file_load(struct rule_loader *loader, const char *path, struct error
 	if (!text)
 		return false;
 	classifications_beside(loader, path);
+	tuning_uncomment(loader, path, text, len);
 	if (is_first_visit(loader, path))
 		rule_loader_text(loader, path, (struct span){ (const uint8_t *)text, len });
 	free(text);

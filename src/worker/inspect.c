@@ -222,6 +222,7 @@ bool inspect_init(struct worker *worker)
 		.frames = &frame_references,
 		.profile = worker->profile,
 		.lane = worker->lane,
+		.explanation = team->config.explanation,
 		.is_inline = worker->is_inline,
 		.place_flow = worker->is_overflow || team->on_capture ? NULL : balance_place_flow,
 		.user = worker,

@@ -133,6 +133,16 @@ def test_rotation_in_a_burst_of_alerts_tears_and_loses_no_line(room):
     assert len([json.loads(line) for log in logs for line in log.splitlines()]) == wire.sent
 
 
+def test_stats_come_while_traffic_runs(room):
+    wire = Wire(room, "--set", "output.stats-interval=1")
+    wire.burst()
+
+    def alerts_counted():
+        return [event["stats"]["detect"]["alert"] for event in wire.sensor.events if "stats" in event]
+
+    wait_until(lambda: BURST in alerts_counted(), "a stats event")
+
+
 def test_a_full_disk_costs_counted_events_and_no_packet(room):
     wire = Wire(room, "--set", "output.eve-to=/dev/full")
     for _ in range(10):

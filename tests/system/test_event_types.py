@@ -68,7 +68,7 @@ def handshake(*, answered=True):
     talk = Conversation(server_port=443).open().send(hello(1, vector(2, b"\x13\x01") + b"\x01\x00" + vector(2, name)))
     if answered:
         talk.reply(hello(2, b"\x13\x01\x00" + vector(2, b"\x00\x2b" + vector(2, b"\x03\x04"))))
-    return talk.frames
+    return talk
 
 
 def test_a_drop_names_its_reason_rule_and_flow(weir):
@@ -138,10 +138,10 @@ def test_dns_events(weir):
 
 
 def test_a_tls_event_joins_both_hellos(weir):
-    (both,) = weir(NO_RULE, handshake(), *turn_on("tls")).events
+    (both,) = weir(NO_RULE, handshake().frames, *turn_on("tls")).events
     assert (both["tls"]["sni"], both["tls"]["version"]) == ("example.com", "TLS 1.3")
     assert {"ja3", "ja3s"} <= both["tls"].keys()
-    (alone,) = weir(NO_RULE, handshake(answered=False), *turn_on("tls")).events
+    (alone,) = weir(NO_RULE, handshake(answered=False).frames, *turn_on("tls")).events
     assert alone["tls"]["sni"] == "example.com" and "ja3s" not in alone["tls"]
 
 
@@ -161,7 +161,7 @@ def test_an_alert_shows_its_exchange(weir, options, expected):
 
 
 def test_raw_alerts_show_names(weir):
-    run = weir('alert ip any any -> any any (content:"example"; sid:1;)', handshake() + lookup())
+    run = weir('alert ip any any -> any any (content:"example"; sid:1;)', handshake().frames + lookup())
     assert run.alerts[0]["tls"]["sni"] == "example.com"
     assert [alert["dns"]["rrname"] for alert in run.alerts[1:]] == ["example.com"] * 2
 
@@ -178,7 +178,7 @@ def refuse_repeats(pairs):
 def test_no_event_has_too_many_fields_and_stats_can_go_apart(weir):
     flags = turn_on("flow", "http", "dns", "tls", "rule", "packet", "payload", "community-id", "stats-interval=60")
     rule = 'drop http any any -> any any (file.data; content:"bad"; metadata:a b; sid:1;)'
-    frames = web_visit() + lookup() + handshake()
+    frames = web_visit() + lookup() + handshake().frames
     run = weir(rule, frames, *flags, *turn_on("stats-to=stats.json"), inline=True)
     assert {event["event_type"] for event in run.events} == {"alert", "drop", "flow", "http", "dns", "tls"}
     assert max(map(count_fields, run.events)) <= 50

@@ -1,0 +1,1 @@
+core_sources += files('follow.c', 'header.c', 'report.c', 'show.c', 'trace.c')
