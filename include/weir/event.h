@@ -33,12 +33,12 @@ struct event {
 	enum event_type type;
 	enum event_verdict verdict;
 	const struct rule *rule; /* NULL unless a rule is the cause */
-	uint16_t node; /* of the policy graph; 0 without one */
+	uint16_t node;		 /* of the policy graph; 0 without one */
 	uint64_t time_us;
 	const struct packet *packet; /* NULL when a flow is being ended */
 	const struct flow *flow;     /* NULL for a packet that has none */
 	enum direction direction;    /* of the bytes that matched, which need not be the packet's */
-	struct span wire; /* of EVENT_DNS: the message */
+	struct span wire;	     /* of EVENT_DNS: the message */
 	struct event_value values[EVENT_VALUES_MOST];
 	unsigned value_count;
 };

@@ -7,8 +7,9 @@ struct port *cards_open_port(const struct run *run, size_t index, struct port_co
 	const struct settings *settings = config.settings;
 	if (strcmp(options->ports[index], PIGASUS_PORT_NAME) == 0)
 		return pigasus_open(&config, run->ruleset ? ruleset_rules(run->ruleset) : NULL, error);
-	bool may_hairpin = settings->offload_backend != OFFLOAD_NONE &&
-			   (settings->offload_forward == FORWARD_AUTO || settings->offload_forward == FORWARD_HAIRPIN);
+	bool may_hairpin =
+		settings->offload_backend != OFFLOAD_NONE &&
+		(settings->offload_forward == FORWARD_AUTO || settings->offload_forward == FORWARD_HAIRPIN);
 	if (may_hairpin && (options->is_inline || options->task == TASK_PROBE_OFFLOAD))
 		config.hairpin_peer = options->ports[options->port_count - 1 - index];
 	return port_open(options->ports[index], &config, error);

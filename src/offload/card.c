@@ -56,7 +56,8 @@ int card_add_flow(struct card *card, const struct recipe *recipe, const struct o
 
 int card_add_filter(struct card *card, const struct offload_match *match, struct card_rule *rule)
 {
-	return pattern_create(card, &(struct rule_plan){ *match, SCOPE_FILTER, .recipe.fate = FATE_DROP }, rule);
+	return pattern_create(card, &(struct rule_plan){ *match, SCOPE_FILTER, .recipe.fate = FATE_DROP },
+			      rule);
 }
 
 int card_remove(struct card *card, struct card_rule *rule)

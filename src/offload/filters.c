@@ -84,7 +84,8 @@ void filters_expand(const struct policy_lists *filter, struct match_list *list)
 {
 	static const uint8_t versions[] = { 4, 6 }, transports[] = { IPPROTO_TCP, IPPROTO_UDP };
 	const struct expansion expansion = { { filter->sources, filter->destinations, filter->addresses },
-					     { filter->source_ports, filter->destination_ports, filter->ports },
+					     { filter->source_ports, filter->destination_ports,
+					       filter->ports },
 					     list };
 	bool has_ports = filter->source_ports || filter->destination_ports || filter->ports;
 	if (filter->vlans)
@@ -97,6 +98,7 @@ void filters_expand(const struct policy_lists *filter, struct match_list *list)
 		for (size_t j = 0; j < COUNT_OF(transports); j++)
 			if (filter->ip_proto < 0 || filter->ip_proto == transports[j])
 				expand(&expansion, SOURCES,
-				       (struct offload_match){ .ip_version = versions[i], .ip_proto = transports[j] });
+				       (struct offload_match){ .ip_version = versions[i],
+							       .ip_proto = transports[j] });
 	}
 }

@@ -152,11 +152,12 @@ bool pigasus_device_open(struct pigasus_device *device, const struct settings *s
 	uint32_t flits = (uint32_t)settings->pigasus_flits;
 	size_t len = pigasus_memory_bytes(flits);
 	for (unsigned i = 0; i < settings->pigasus_rings; i++) {
-		void *memory =
-			*model ? allocate_in_model(model, i, len, error) : allocate_in_card(device, i, len, error);
+		void *memory = *model ? allocate_in_model(model, i, len, error)
+				      : allocate_in_card(device, i, len, error);
 		if (!memory)
 			return false;
-		device->rings[device->ring_count++] = (struct pigasus_ring){ &device->registers[i], memory, flits };
+		device->rings[device->ring_count++] =
+			(struct pigasus_ring){ &device->registers[i], memory, flits };
 		if (!pigasus_ring_attach(&device->rings[i], error))
 			return false;
 	}

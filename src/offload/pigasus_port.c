@@ -55,7 +55,8 @@ static unsigned receive(struct port *port, unsigned queue, struct rte_mbuf **fra
 	struct pigasus_port *pigasus = pigasus_of(port);
 	unsigned *ring = &pigasus->last_ring[queue], count = 0;
 	for (unsigned tried = queue; tried < pigasus->device.ring_count && !count; tried += port->rx_queues) {
-		*ring = *ring + port->rx_queues < pigasus->device.ring_count ? *ring + port->rx_queues : queue;
+		*ring = *ring + port->rx_queues < pigasus->device.ring_count ? *ring + port->rx_queues
+									     : queue;
 		count = read_ring(pigasus, &pigasus->device.rings[*ring], frames, most);
 	}
 	return count;
@@ -79,7 +80,8 @@ static uint64_t missed(struct port *port)
 static bool close_port(struct port *port)
 {
 	if (missed(port))
-		log_line("the Pigasus card wrote %" PRIu64 " malformed records; does offload.pigasus.ring-flits "
+		log_line("the Pigasus card wrote %" PRIu64
+			 " malformed records; does offload.pigasus.ring-flits "
 			 "have the size that was set over JTAG?",
 			 missed(port));
 	pigasus_device_close(&pigasus_of(port)->device);
@@ -87,7 +89,8 @@ static bool close_port(struct port *port)
 	return true;
 }
 
-struct port *pigasus_open(const struct port_config *config, const struct rule_list *rules, struct error *error)
+struct port *pigasus_open(const struct port_config *config, const struct rule_list *rules,
+			  struct error *error)
 {
 	static const struct port_ops ops = {
 		.receive = receive, .backlog = backlog, .missed = missed, .close = close_port
@@ -95,12 +98,13 @@ struct port *pigasus_open(const struct port_config *config, const struct rule_li
 	const struct settings *settings = config->settings;
 	struct pigasus_port *pigasus = heap_zalloc(1, sizeof *pigasus);
 	pigasus->pool = config->pool;
-	pigasus->port = (struct port){ .ops = &ops,
-				       .driver = PIGASUS_PORT_NAME,
-				       .rx_queues = (unsigned)min_u64(config->rx_queues, settings->pigasus_rings),
-				       .descriptor = -1,
-				       .is_kernel = *settings->pigasus_model,
-				       .is_sparse = true };
+	pigasus->port =
+		(struct port){ .ops = &ops,
+			       .driver = PIGASUS_PORT_NAME,
+			       .rx_queues = (unsigned)min_u64(config->rx_queues, settings->pigasus_rings),
+			       .descriptor = -1,
+			       .is_kernel = *settings->pigasus_model,
+			       .is_sparse = true };
 	for (unsigned queue = 0; queue < pigasus->port.rx_queues; queue++)
 		pigasus->last_ring[queue] = queue;
 	bool has_hints = rules && *settings->pigasus_rule_list;

@@ -66,7 +66,8 @@ static void keep_id(struct pigasus_record *record, uint16_t id)
 static bool read_ids(const struct pigasus_ring *ring, struct pigasus_record *record)
 {
 	record->id_count = 0;
-	for (uint32_t flit = record->header.flits - record->header.id_lines; flit < record->header.flits; flit++) {
+	for (uint32_t flit = record->header.flits - record->header.id_lines; flit < record->header.flits;
+	     flit++) {
 		uint16_t line[IDS_A_LINE];
 		copy_out(ring, flit, line, sizeof line);
 		for (unsigned i = 0; i < IDS_A_LINE; i++) {

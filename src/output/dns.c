@@ -1,4 +1,5 @@
-/* The `dns` object of an EVE event. A worker only copies the message; the C library's resolver reads it here. */
+/* The `dns` object of an EVE event. A worker only copies the message; the C library's resolver reads it here.
+ */
 #include <arpa/nameser.h>
 #include <stdio.h>
 
@@ -18,9 +19,9 @@ static void put_named(struct text *text, const char *key, const char *name, unsi
 static void put_name_and_type(struct text *text, const ns_rr *record)
 {
 	static const char *const names[] = {
-		[ns_t_a] = "A",	      [ns_t_ns] = "NS",	      [ns_t_cname] = "CNAME", [ns_t_soa] = "SOA",
-		[ns_t_null] = "NULL", [ns_t_ptr] = "PTR",     [ns_t_mx] = "MX",	      [ns_t_txt] = "TXT",
-		[ns_t_aaaa] = "AAAA", [ns_t_srv] = "SRV",     [TYPE_HTTPS] = "HTTPS", [ns_t_axfr] = "AXFR",
+		[ns_t_a] = "A",	      [ns_t_ns] = "NS",	  [ns_t_cname] = "CNAME", [ns_t_soa] = "SOA",
+		[ns_t_null] = "NULL", [ns_t_ptr] = "PTR", [ns_t_mx] = "MX",	  [ns_t_txt] = "TXT",
+		[ns_t_aaaa] = "AAAA", [ns_t_srv] = "SRV", [TYPE_HTTPS] = "HTTPS", [ns_t_axfr] = "AXFR",
 		[ns_t_any] = "ANY",
 	};
 	json_put_string(text, "rrname", record->name);
@@ -65,8 +66,9 @@ static void put_data(struct text *text, const ns_msg *message, const ns_rr *reco
 
 static void put_answers(struct text *text, ns_msg *message)
 {
-	static const char *const codes[] = { "NOERROR",	 "FORMERR", "SERVFAIL", "NXDOMAIN", "NOTIMP", "REFUSED",
-					     "YXDOMAIN", "YXRRSET", "NXRRSET",	"NOTAUTH",  "NOTZONE" };
+	static const char *const codes[] = { "NOERROR", "FORMERR", "SERVFAIL", "NXDOMAIN",
+					     "NOTIMP",	"REFUSED", "YXDOMAIN", "YXRRSET",
+					     "NXRRSET", "NOTAUTH", "NOTZONE" };
 	unsigned code = (unsigned)ns_msg_getflag(*message, ns_f_rcode);
 	put_named(text, "rcode", code < COUNT_OF(codes) ? codes[code] : NULL, code);
 	json_open(text, "answers", '[');

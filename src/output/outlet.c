@@ -82,8 +82,8 @@ static void file_give_up(struct outlet *outlet, size_t written)
 static void file_flush(struct outlet *outlet)
 {
 	for (size_t written = 0; written < outlet->pending.len;) {
-		ssize_t step =
-			write(outlet->descriptor, outlet->pending.data + written, outlet->pending.len - written);
+		ssize_t step = write(outlet->descriptor, outlet->pending.data + written,
+				     outlet->pending.len - written);
 		if (step <= 0) {
 			file_give_up(outlet, written);
 			return;

@@ -1,6 +1,6 @@
 /*
- * Where a log goes: a file or a socket. It takes entries, such as lines, and delivers each one whole or not at
- * all, so that neither rotation nor a full disk nor a stalled reader leaves a torn one.
+ * Where a log goes: a file or a socket. It takes entries, such as lines, and delivers each one whole or not
+ * at all, so that neither rotation nor a full disk nor a stalled reader leaves a torn one.
  */
 #pragma once
 

@@ -18,7 +18,8 @@ static struct span logged_payload(const struct event *event, const struct settin
 
 static struct span logged_packet(const struct event *event, const struct settings *settings)
 {
-	bool is_wanted = event->type == EVENT_TAGGED || (event->type == EVENT_ALERT && *settings->output_pcap) ||
+	bool is_wanted = event->type == EVENT_TAGGED ||
+			 (event->type == EVENT_ALERT && *settings->output_pcap) ||
 			 (settings->output_packet && !event_is_message(event->type));
 	if (!event->packet || !is_wanted)
 		return (struct span){ 0 };
