@@ -7,6 +7,7 @@
 
 struct reader {
 	struct span rest;
+	char line_end;
 	unsigned line;
 	struct statement statement;
 	uint8_t joined[STATEMENT_BYTES_MOST];
@@ -19,6 +20,8 @@ struct reader *reader_create(struct span text)
 	if (span_starts(text, byte_order_mark))
 		span_take(&text, byte_order_mark.len);
 	reader->rest = text;
+	/* Lines end in CR alone only in a file that has no LF, since elsewhere a CR is a blank. */
+	reader->line_end = !text.len || memchr(text.data, '\n', text.len) ? '\n' : '\r';
 	return reader;
 }
 
@@ -30,7 +33,7 @@ void reader_destroy(struct reader *reader)
 /* Takes a line, without its ending and trailing blanks. */
 static struct span line_take(struct reader *reader)
 {
-	const uint8_t *newline = memchr(reader->rest.data, '\n', reader->rest.len);
+	const uint8_t *newline = memchr(reader->rest.data, reader->line_end, reader->rest.len);
 	struct span line = { reader->rest.data,
 			     newline ? (size_t)(newline - reader->rest.data) : reader->rest.len };
 	span_take(&reader->rest, line.len + (newline != NULL));

@@ -127,8 +127,10 @@ static void remove_first(struct store *store, struct window *window)
 	/* The frames of a long window have left the cache by the time they are released. */
 	const struct piece *soon = window->last->next->next->next;
 	__builtin_prefetch(soon->next);
-	__builtin_prefetch(soon->frame, 1);
-	__builtin_prefetch((const void *)((uintptr_t)soon->frame + CACHE_LINE), 1);
+	if (soon->frame) {
+		__builtin_prefetch(soon->frame, 1);
+		__builtin_prefetch((const char *)soon->frame + CACHE_LINE, 1);
+	}
 	window->start += window->last->next->len;
 	remove_piece(store, window->last->next);
 }

@@ -13,7 +13,7 @@ struct reel {
 /* Of a bare IP packet on Ethernet, with padding, preamble and gap. */
 uint64_t reel_wire_len(const struct gate_frame *frame);
 /* Takes the frame. A connection's `send`. */
-void reel_add(void *reel, struct gate_frame *frame);
+void reel_add(void *user, struct gate_frame *frame);
 void reel_fini(struct reel *reel);
 
 struct attack;

@@ -33,7 +33,7 @@ static struct rte_flow rules[RULES_MOST];
 static bool is_bound[2];
 _Atomic uint64_t nic_time_us;
 
-#define EACH_RULE(rule) for (struct rte_flow *rule = rules; (rule) < rules + RULES_MOST; (rule)++)
+#define EACH_RULE(rule) for (struct rte_flow * (rule) = rules; (rule) < rules + RULES_MOST; (rule)++)
 
 static size_t header_len(enum rte_flow_item_type type)
 {

@@ -75,7 +75,7 @@ static void test_the_vector_from_the_cards_sources(void **state)
 static void test_records_of_each_size_at_each_place_after_reattaching(void **state)
 {
 	for (uint32_t start = 0; start < FLITS; start++) {
-		for (uint16_t len = PIGASUS_FRAME_LEAST; len <= PIGASUS_FRAME_MOST; len += 9) {
+		for (unsigned len = PIGASUS_FRAME_LEAST; len <= PIGASUS_FRAME_MOST; len += 9) {
 			registers.tail = start;
 			attach();
 			assert_false(pigasus_ring_read(&ring, &record));

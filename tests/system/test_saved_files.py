@@ -10,6 +10,7 @@ CONTINUED = RULE.replace("; ", "; \\\n    ")
 
 SAVED_RULES = {
     "crlf": f"# A comment\n\n{RULE}".replace("\n", "\r\n"),
+    "cr": f"# A comment\n\n{RULE}".replace("\n", "\r"),
     "byte-order-mark": BOM + RULE,
     "continued": CONTINUED,
     "continued-crlf": CONTINUED.replace("\n", "\r\n"),
