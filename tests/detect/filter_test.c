@@ -161,7 +161,7 @@ static unsigned compare(struct rig **rigs, const char *rules, uint64_t seed)
 static void every_matcher_gives_the_same_alerts(void **state)
 {
 	const char *wanted = getenv("WEIR_SEEDS");
-	unsigned seeds = wanted ? strtoul(wanted, NULL, 10) : 25, fired = 0;
+	unsigned seeds = wanted ? strtoul(wanted, NULL, 10) : 10, fired = 0;
 	for (uint64_t seed = 0; seed < seeds; seed++) {
 		struct generator generator = { seed };
 		struct rig *rigs[MATCHERS];

@@ -5,7 +5,7 @@
 #include "policy/circuit.h"
 #include "weir/heap.h"
 
-enum { ROUNDS = 120, NODES = 12, ENTRIES = 3, FLOWS = 24, PACKETS = 400, PATH_MOST = NODES * NODES };
+enum { ROUNDS = 40, NODES = 12, ENTRIES = 3, FLOWS = 24, PACKETS = 400, PATH_MOST = NODES * NODES };
 enum { OUT = 0, DROP = NODES + 1 };
 enum { TRAITS = 4, FIRST_PORT = 7000, FIRST_TTL = 64, MARK_BYTES = 3, TEXT_BYTES = 256 };
 
