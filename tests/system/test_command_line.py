@@ -122,7 +122,7 @@ def test_variables_from_the_command_line(weir, key):
         ("just words", "expected settings"),
         ("include: weir.yaml", "too many includes"),
         ("[" * 100_000, "nested too deeply"),
-        ("#" * 5_000_000, "larger than 4 MiB"),
+        ("#" * 34_000_000, "larger than 32 MiB"),
     ],
     ids=range(9),
 )
