@@ -37,6 +37,8 @@ def connect(sensor):
 
 
 def test_weirctl(sensor):
+    # The kernel may take a second to report a new link.
+    wait_until(lambda: "link down" not in sensor.weirctl("status"), "both links")
     assert "port     m0 (libpcap): link up, 4 packets, 0 missed" in sensor.weirctl("status")
     assert sensor.weirctl("counters", "drop.rule").split() == ["drop.rule", "2"]
     flows = sensor.ask("flows")
