@@ -42,7 +42,7 @@ static bool open_port(struct run *run, struct playback playback, struct error *e
 
 struct forwarding {
 	struct port *port;
-	atomic_uint next_queue;
+	atomic_uint next_queue, finished; /* these also order memory, as ThreadSanitizer cannot see DPDK do */
 };
 
 /* The baseline: the same frames on the same lcores, sent on unread. */
@@ -54,6 +54,7 @@ static int forward_plainly(void *argument)
 	struct rte_mbuf *frames[BURST_MOST];
 	while (queue < port->rx_queues && !port->ended)
 		port->ops->send(port, queue, frames, port->ops->receive(port, queue, frames, BURST_MOST));
+	atomic_fetch_add(&forwarding->finished, 1);
 	return 0;
 }
 
@@ -65,8 +66,10 @@ static bool measure(struct run *run, struct error *error)
 		     *inspected = heap_zalloc(queues, sizeof *plain);
 	struct forwarding forwarding = { .port = port };
 	memory_port_rewind(port, plain, true);
+	atomic_store(&forwarding.next_queue, 0);
 	rte_eal_mp_remote_launch(forward_plainly, &forwarding, SKIP_MAIN);
 	rte_eal_mp_wait_lcore();
+	(void)atomic_load(&forwarding.finished);
 
 	memory_port_rewind(port, inspected, false);
 	bool good = run_traffic(run, error);
