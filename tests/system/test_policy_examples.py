@@ -34,7 +34,8 @@ def test_each_stage_of_the_sieve_stops_its_own(weir):
 
     assert verdicts(run) == [(3, 3, "blocked"), (4, 2, "blocked"), (5, 1000001, "blocked"), (5, 1000101, "blocked")]
     assert {node["id"]: node["drops"] for node in run.counters["nodes"]} == {1: 8, 2: 1, 3: 50, 4: 1, 5: 2}
-    assert set(welcome + flood[:100]) <= set(run.forwarded)
+    assert set(welcome) <= set(run.forwarded)
+    assert len(set(flood) & set(run.forwarded)) == 100  # which ones is open: the ring orders only within a flow
     assert not any(has_passed(run, bad) for bad in (b"unwelcome", b"tftp", b"A HTTP", b"passwd", b"bad"))
 
 
