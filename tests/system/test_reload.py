@@ -180,6 +180,7 @@ def test_suricata_update_tests_and_reloads(wire):
             "update.yaml",
         ]
         command += ["-D", "data", "-o", "out", "--local", local, "--drop-conf", "drop.conf"]
+        command += ["--suricata", "/bin/true"]  # without some program there, it skips the test command
         command += ["--suricata-conf", "none.yaml", "--url", (folder / "empty.rules").as_uri()]
         command += ["--test-command", f"{sensor.program} -T -S $OUTPUT_FILENAME"]
         command += ["--reload-command", f"{sensor.program.with_name('weirctl')} reload"]
