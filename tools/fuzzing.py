@@ -4,6 +4,7 @@ import argparse
 import os
 import re
 import resource
+import signal
 import subprocess
 import sys
 import time
@@ -17,6 +18,7 @@ ROOT = Path(__file__).resolve().parent.parent
 RULES = sorted((ROOT / "tests" / "fuzz" / "rules").glob("*.rules"))
 SEED_BYTES_MOST = 4096
 HANG_S = 30
+STAT_USER_TIME = 11  # among the fields of proc(5) that follow the name
 
 # These follow tests/fuzz/script.h, and enum link_type.
 MARK = b"\xf5\xf5"
@@ -144,17 +146,30 @@ def dictionary(target: Target) -> str:
     return "".join('"' + "".join(f"\\x{byte:02x}" for byte in word) + '"\n' for word in sorted(words))
 
 
+def cpu_seconds(pid: int) -> float:
+    user, system = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[STAT_USER_TIME:][:2]
+    return (int(user) + int(system)) / os.sysconf("SC_CLK_TCK")
+
+
+def stop_after(fuzzer: subprocess.Popen[bytes], seconds: int) -> int:
+    """libFuzzer's own limit counts the wall clock, which overstates the work done on a busy machine."""
+    while fuzzer.poll() is None and cpu_seconds(fuzzer.pid) < seconds:
+        time.sleep(1)
+    fuzzer.send_signal(signal.SIGUSR1)  # it ends after the present input
+    return fuzzer.wait()
+
+
 def fuzz(name: str, program: Path, folder: Path, seconds: int) -> bool:
     """The corpus, the log and any finding stay in `folder`."""
     words, log = folder / f"{name}.dict", folder / f"{name}.log"
     words.write_text(dictionary(TARGETS[name]))
-    command = [str(program), f"-dict={words}", f"-max_total_time={seconds}", f"-max_len={SEED_BYTES_MOST}"]
+    command = [str(program), f"-dict={words}", f"-max_len={SEED_BYTES_MOST}"]
     command += [f"-timeout={HANG_S}", f"-artifact_prefix={folder / name}-", "-print_final_stats=1", str(folder / name)]
     command.append("-close_fd_mask=2")  # weir's own messages; a sanitizer's report still gets through
     started, used = time.monotonic(), resource.getrusage(resource.RUSAGE_CHILDREN)
     with log.open("wb") as output:
         environment = os.environ | {"WEIR_FUZZ": TARGETS[name].entry, "UBSAN_OPTIONS": "print_stacktrace=1"}
-        status = subprocess.run(command, env=environment, stderr=output, check=False).returncode
+        status = stop_after(subprocess.Popen(command, env=environment, stderr=output), seconds)
     cpu_s = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - sum(used[:2])
     runs = re.search(rb"number_of_executed_units: (\d+)", log.read_bytes())
     figures = f"{time.monotonic() - started:.0f} s, {cpu_s:.0f} s of CPU, {int(runs[1]) if runs else 0:,} inputs"
@@ -164,7 +179,7 @@ def fuzz(name: str, program: Path, folder: Path, seconds: int) -> bool:
 
 def main() -> int:
     parser = argparse.ArgumentParser(prog="tools/fuzz", description=__doc__)
-    parser.add_argument("--seconds", type=int, default=600, help="for each target")
+    parser.add_argument("--seconds", type=int, default=600, help="of CPU time for each target")
     parser.add_argument("targets", nargs="*", metavar="TARGET", help=f"default: {' '.join(TARGETS)}")
     arguments = parser.parse_args()
     if unknown := set(arguments.targets) - set(TARGETS):
