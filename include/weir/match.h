@@ -68,9 +68,6 @@ const struct match_failure *match_last_failure(const struct match_worker *worker
 bool match_apply(const struct rule *rule, struct match *match);
 /* Straight after a match of RULE_REPLACES on the packet's own payload: rewrites it. */
 void match_replace(const struct rule *rule, struct match *match);
-/* Then gives each rewrite's bytes and its offset in the payload; false past the last. */
-bool match_replacement(const struct rule *rule, const struct match *match, unsigned index, size_t *offset,
-		       struct span *bytes);
 
 enum threshold_result {
 	THRESHOLD_FIRE,

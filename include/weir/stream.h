@@ -59,16 +59,12 @@ void stream_catch_up(struct stream_context *context, struct stream *stream, cons
 		     enum direction direction);
 /* Gives the sink what waits behind holes. */
 void stream_drain(struct stream_context *context, struct stream *stream);
-/* The same, and frees everything. */
-void stream_finish(struct stream_context *context, struct stream *stream);
 /* Frees everything, delivering nothing. */
 void stream_discard(struct stream_context *context, struct stream *stream);
 /* While opaque, a side's bytes are delivered but not kept: nothing will look back at ciphertext. */
 void stream_set_opaque(struct stream_context *context, struct stream *stream, enum direction direction,
 		       bool opaque);
 
-/* For `replace`: overwrites delivered bytes at a stream offset. Resends are then rewritten to agree. */
-void stream_replace(struct stream *stream, enum direction direction, uint64_t offset, struct span bytes);
 /* Swaps the directions. */
 void stream_reverse(struct stream *stream);
 

@@ -161,22 +161,15 @@ bool match_apply(const struct rule *rule, struct match *match)
 	return changed;
 }
 
-bool match_replacement(const struct rule *rule, const struct match *match, unsigned index, size_t *offset,
-		       struct span *bytes)
-{
-	if (!match->packet || index >= rule->program->replacement_count)
-		return false;
-	*offset = match->worker->run.replace_at[index];
-	*bytes = rule->program->replacements[index];
-	return *offset + bytes->len <= match->packet->payload_len;
-}
-
 void match_replace(const struct rule *rule, struct match *match)
 {
-	size_t offset;
-	struct span bytes;
-	for (unsigned i = 0; match_replacement(rule, match, i, &offset, &bytes); i++) {
-		memcpy(match->packet->data + match->packet->payload + offset, bytes.data, bytes.len);
-		match->packet->flags |= PACKET_REWRITTEN;
+	struct packet *packet = match->packet;
+	for (unsigned i = 0; i < rule->program->replacement_count; i++) {
+		size_t offset = match->worker->run.replace_at[i];
+		struct span bytes = rule->program->replacements[i];
+		if (offset + bytes.len > packet->payload_len)
+			return;
+		memcpy(packet->data + packet->payload + offset, bytes.data, bytes.len);
+		packet->flags |= PACKET_REWRITTEN;
 	}
 }

@@ -122,8 +122,7 @@ static enum drop_reason check_resend(const struct half *half, struct packet *pac
 		segment_skip_to(&segment, side->next_seq - (uint32_t)held);
 	}
 	/* Only an ACK tells a keep-alive from a second version of the last byte. */
-	bool may_differ = side->flags & SIDE_REPLACED || (keep_alive && !(side->flags & SIDE_ACKED));
-	return check_first_copy(half, packet, &segment, may_differ);
+	return check_first_copy(half, packet, &segment, keep_alive && !(side->flags & SIDE_ACKED));
 }
 
 /* Delivers a segment that starts at or before `next_seq`, with what it unlocks. Held bytes came first, and

@@ -18,9 +18,8 @@ enum side_flag {
 	SIDE_FIN_ACKED = 1 << 10,
 	SIDE_RESET = 1 << 11,
 	SIDE_OPAQUE = 1 << 12,
-	SIDE_REPLACED = 1 << 13,  /* the window differs from what the sender sent, on purpose */
-	SIDE_DISCARDED = 1 << 14, /* the sink called stream_discard(); nothing more is kept or delivered */
-	SIDE_ODD_PORT = 1 << 15,  /* which port of an inline pair its first segment came in by */
+	SIDE_DISCARDED = 1 << 13, /* the sink called stream_discard(); nothing more is kept or delivered */
+	SIDE_ODD_PORT = 1 << 14,  /* which port of an inline pair its first segment came in by */
 };
 
 /* How far past the next byte a segment may lie when its receiver's window is unknown, and at most. */

@@ -10,12 +10,6 @@ void stream_drain(struct stream_context *context, struct stream *stream)
 	}
 }
 
-void stream_finish(struct stream_context *context, struct stream *stream)
-{
-	stream_drain(context, stream);
-	stream_discard(context, stream);
-}
-
 void stream_discard(struct stream_context *context, struct stream *stream)
 {
 	for (unsigned direction = TO_SERVER; direction <= TO_CLIENT; direction++) {
@@ -36,14 +30,6 @@ void stream_set_opaque(struct stream_context *context, struct stream *stream, en
 		side->flags |= SIDE_OPAQUE;
 		window_clear(context->store, &side->window, 0);
 	}
-}
-
-void stream_replace(struct stream *stream, enum direction direction, uint64_t offset, struct span bytes)
-{
-	struct stream_side *side = &stream->side[direction];
-	side->flags |= SIDE_REPLACED;
-	if (offset >= side->window.start && offset + bytes.len <= side->window.end)
-		window_write(&side->window, offset, bytes);
 }
 
 void stream_reverse(struct stream *stream)

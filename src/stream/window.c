@@ -356,17 +356,6 @@ bool window_equals(const struct window *window, uint64_t offset, struct span byt
 	return true;
 }
 
-void window_write(struct window *window, uint64_t offset, struct span bytes)
-{
-	if (!bytes.len)
-		return;
-	struct cursor cursor = seek(window, offset);
-	for (size_t done = 0, len; done < bytes.len; done += len) {
-		uint8_t *data = step(&cursor, bytes.len - done, &len);
-		memmove(data, bytes.data + done, len);
-	}
-}
-
 size_t window_last_len(const struct window *window)
 {
 	return window->last ? window->last->len : 0;

@@ -220,7 +220,7 @@ static void the_end_of_the_flow_delivers_what_waits(void **state)
 	wire_handshake(wire);
 	assert_int_equal(wire_data(wire, 2, "b"), DROP_none);
 	assert_int_equal(wire_data(wire, 4, "d"), DROP_none);
-	stream_finish(&wire->context, &wire->stream);
+	stream_drain(&wire->context, &wire->stream);
 	assert_received(wire, TO_SERVER, "?b?d");
 	wire_destroy(wire);
 }
@@ -348,18 +348,6 @@ static void opaque_bytes_are_delivered_and_not_kept(void **state)
 	wire_destroy(wire);
 }
 
-static void a_replacement_is_applied_to_resends(void **state)
-{
-	struct wire *wire = wire_create(NULL, true);
-	wire_handshake(wire);
-	assert_int_equal(wire_data(wire, 1, "abcd"), DROP_none);
-	stream_replace(&wire->stream, TO_SERVER, 1, SPAN("XY"));
-	assert_int_equal(wire_data(wire, 3, "cde"), DROP_none);
-	assert_memory_equal(wire->sent + WIRE_HEADERS, "Yde", 3);
-	assert_true(wire->sent_flags & PACKET_REWRITTEN);
-	wire_destroy(wire);
-}
-
 static void discard(struct wire *wire, enum direction direction)
 {
 	stream_discard(&wire->context, &wire->stream);
@@ -420,7 +408,6 @@ int main(void)
 		cmocka_unit_test(a_shrunken_window_is_uninspected),
 		cmocka_unit_test(a_forgotten_last_byte_is_no_keep_alive),
 		cmocka_unit_test(opaque_bytes_are_delivered_and_not_kept),
-		cmocka_unit_test(a_replacement_is_applied_to_resends),
 		cmocka_unit_test(the_sink_may_discard_the_stream),
 		cmocka_unit_test(endless_one_byte_holes_are_all_filled),
 	};

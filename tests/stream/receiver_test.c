@@ -245,7 +245,7 @@ static void both_paths_agree_on_nonsense_and_leak_nothing(void **state)
 				tcp.seq = side->next_seq - wire->isn[tcp.direction];
 			send_on_both_paths(wire, plain, tcp);
 		}
-		stream_finish(&plain->context, &plain->stream);
+		stream_discard(&plain->context, &plain->stream);
 		wire_destroy(wire);
 		wire_destroy(plain);
 	}

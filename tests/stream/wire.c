@@ -96,7 +96,8 @@ struct wire *wire_create(const struct settings *settings, bool is_inline)
 
 void wire_destroy(struct wire *wire)
 {
-	stream_finish(&wire->context, &wire->stream);
+	stream_drain(&wire->context, &wire->stream);
+	stream_discard(&wire->context, &wire->stream);
 	assert_int_equal(frames_alive, 0);
 	assert_int_equal(arena_used(wire->context.arena), 0);
 	store_destroy(wire->context.store);
