@@ -62,6 +62,7 @@ struct detect_flow {
 	uint64_t tag_until_us;
 	uint32_t tag_rule, tag_packets;
 	uint8_t unacknowledged[2]; /* flow flags that hold once the other side answers this one's bytes */
+	bool awaits_raw[2];	   /* a rule on the open message's fields may match on further raw bytes */
 	struct half_event *half_event;
 };
 
@@ -208,6 +209,11 @@ static inline bool rule_is_verdict(const struct detector *detector, const struct
 	return rule->action != ACTION_ALERT || detector_stance(detector, rule) & STANCE_STEERS;
 }
 
+static inline bool flow_is_unprobed(const struct flow *flow, enum direction direction)
+{
+	return !(flow->flags & FLOW_PROBED) && !(flow->probed & 1U << direction);
+}
+
 /* Turns to one direction of the current flow. */
 static inline void detector_face(struct detector *detector, enum direction direction)
 {
@@ -293,6 +299,8 @@ void raw_stream(struct detector *detector, struct span bytes);
 void raw_turn_end(struct detector *detector);
 /* The flow's marks have changed, which must not reach back into turns that are over. */
 void raw_note_marks(struct detector *detector);
+/* A rule with fields is to be tried on the next raw bytes, even if they bring no field. */
+void raw_await(struct detector *detector);
 /* The raw bytes that a rule with fields sees. */
 struct view raw_view(struct detector *detector);
 
@@ -312,6 +320,8 @@ void service_datagram(struct detector *detector);
 /* Delivers what waits behind holes. */
 void service_flush(struct detector *detector);
 void service_finish(struct detector *detector);
+/* The protocol's `record_progress`, before the bytes being delivered; UINT64_MAX if it has none. */
+uint64_t service_record_progress(struct detector *detector);
 
 /* alerts.c */
 

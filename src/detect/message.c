@@ -133,8 +133,10 @@ static enum wait judge(struct detector *detector, struct watch *watch, const str
 {
 	if (rule_lacks_bit(detector, rule))
 		return WAIT_STATE;
-	if (rule->flags & RULE_PAYLOAD)
+	if (rule->flags & RULE_PAYLOAD) {
 		detector->payload = raw_view(detector);
+		raw_await(detector);
+	}
 	enum wait wait = missing_literal(detector, watch, rule);
 	if (wait)
 		return wait;

@@ -337,6 +337,10 @@ static bool judge_stream(struct detector *detector, struct watch *watch, const s
 		/* A pattern that backtracks in vain on half of its match may take the whole at once. */
 		if (outcome == OUTCOME_LIMIT)
 			outcome = OUTCOME_MORE;
+		/* `app-layer-protocol` has no answer yet. */
+		if (outcome == OUTCOME_NO &&
+		    flow_is_unprobed(detector->match.flow, detector->match.direction))
+			outcome = OUTCOME_MORE;
 		wait = max_u64(wait, outcome == OUTCOME_STATE  ? WAIT_STATE
 				     : outcome == OUTCOME_MORE ? WAIT_BYTES
 							       : WAIT_ANY_LITERAL);
@@ -360,6 +364,15 @@ static bool skip_http_head(struct detector *detector, struct watch *watch, const
 	return true;
 }
 
+/* A match of a Snort 3 rule lies within one record, where the protocol says so. An undecided one stays. */
+static void skip_earlier_records(struct detector *detector, struct watch *watch)
+{
+	uint64_t before = detector->raw_reach.window->end - detector->delivered.len;
+	if (watch->wait < WAIT_BYTES || watch->wait == WAIT_TRIGGER)
+		watch->floor =
+			max_u64(watch->floor, before - min_u64(before, service_record_progress(detector)));
+}
+
 static bool step_stream(struct detector *detector, struct watch *watch, const struct rule *rule)
 {
 	const struct packet *packet = detector->match.packet;
@@ -374,11 +387,15 @@ static bool step_stream(struct detector *detector, struct watch *watch, const st
 	if (watch->triggered)
 		watch->expiry = end + detector->settings->stream_window;
 	if (rule->flags & RULE_FIELDS) {
+		if (watch->triggered)
+			raw_await(detector);
 		watch->wait = WAIT_FIELDS;
 		return watch->triggered || end - detector->delivered.len < watch->expiry;
 	}
 	if (watch->triggered && skip_http_head(detector, watch, rule))
 		is_payload = false;
+	if (rule->dialect == DIALECT_SNORT3)
+		skip_earlier_records(detector, watch);
 	if (is_payload && watch->triggered && is_anchored_on_packets(rule) && watch->floor < end &&
 	    packet_matches(detector, rule))
 		return fired(detector, watch);
@@ -502,6 +519,13 @@ void raw_note_marks(struct detector *detector)
 			end -
 			(flow->last_speaker == 1 + direction ? min_u64(end, flow->turn_len[direction]) : 0);
 	}
+}
+
+void raw_await(struct detector *detector)
+{
+	struct detect_flow *state = detector->ip_proto == IPPROTO_TCP ? detector_flow_state(detector) : NULL;
+	if (state)
+		state->awaits_raw[detector->match.direction] = true;
 }
 
 struct view raw_view(struct detector *detector)

@@ -73,17 +73,29 @@ void service_finish(struct detector *detector)
 	flow->parser = NULL;
 }
 
-/* Alerts on raw bytes, or on a head that came in pieces, show the message that the parser is in. */
-static void describe_alerts(struct detector *detector)
+static struct message *open_message(struct detector *detector)
 {
 	const struct flow *flow = detector->match.flow;
 	if (!has_parser(flow) || !protocols[flow->service]->open_message)
-		return;
-	enum direction direction = detector->match.direction;
-	struct message *message = protocols[flow->service]->open_message(parse_for(detector, direction));
+		return NULL;
+	return protocols[flow->service]->open_message(parse_for(detector, detector->match.direction));
+}
+
+/* Alerts on raw bytes, or on a head that came in pieces, show the message that the parser is in. */
+static void describe_alerts(struct detector *detector)
+{
+	struct message *message = open_message(detector);
 	if (message)
 		alerts_describe(detector, message, false);
 	profile_enter(detector->profile, STAGE_filter);
+}
+
+uint64_t service_record_progress(struct detector *detector)
+{
+	const struct flow *flow = detector->match.flow;
+	if (!has_parser(flow) || !protocols[flow->service]->record_progress)
+		return UINT64_MAX;
+	return protocols[flow->service]->record_progress(flow->parser, detector->match.direction);
 }
 
 static void service_succeed(struct detector *detector, unsigned service, void *legacy)
@@ -121,11 +133,6 @@ static struct span parse_bytes(struct detector *detector, struct span bytes)
 			hand_over(detector, detector->parse.next_protocol, detector->parse.legacy);
 	}
 	return bytes;
-}
-
-static bool is_unprobed(const struct flow *flow, enum direction direction)
-{
-	return !(flow->flags & FLOW_PROBED) && !(flow->probed & 1U << direction);
 }
 
 /* The protocol that the bytes begin, if any. One that wants the flow turned round waits in
@@ -172,7 +179,7 @@ static void deliver(struct detector *detector, struct span bytes, void *frame)
 void service_datagram(struct detector *detector)
 {
 	struct span payload = packet_payload(detector->match.packet);
-	unsigned service = is_unprobed(detector->match.flow, detector->match.direction)
+	unsigned service = flow_is_unprobed(detector->match.flow, detector->match.direction)
 				   ? probe(detector, payload, false)
 				   : 0;
 	if (detector->reversed_service)
@@ -298,6 +305,17 @@ static void inspect_opaque(struct detector *detector, struct span bytes, void *f
 	raw_stream(detector, bytes);
 }
 
+/* Rules that pair fields with raw bytes get a look at these, if the parser gives them none. */
+static void parse_awaited(struct detector *detector, struct span bytes, bool *awaits_raw)
+{
+	*awaits_raw = false;
+	parse_stream(detector, bytes);
+	struct message *message = *awaits_raw ? NULL : open_message(detector);
+	if (message)
+		message_fields(&detector->parse, message, 0);
+	profile_enter(detector->profile, STAGE_filter);
+}
+
 static void inspect_clear(struct detector *detector, struct span bytes)
 {
 	const struct flow *flow = detector->match.flow;
@@ -308,13 +326,16 @@ static void inspect_clear(struct detector *detector, struct span bytes)
 	if (UNLIKELY(window->shrunk) &&
 	    window->end - window->start < bytes.len + detector->settings->stream_window)
 		detector_give_up(detector, COUNTER_uninspected_shrunken);
-	if (is_unprobed(flow, direction) && !detector->reversed_service)
+	if (flow_is_unprobed(flow, direction) && !detector->reversed_service)
 		service = probe(detector, recent_bytes(detector, flow->unparsed[direction]), true);
 	if (service) {
 		catch_up(detector, service);
 	} else if (!detector->reversed_service) {
 		raw_stream(detector, bytes);
-		parse_stream(detector, bytes);
+		if (UNLIKELY(flow->detect && flow->detect->awaits_raw[direction]))
+			parse_awaited(detector, bytes, &flow->detect->awaits_raw[direction]);
+		else
+			parse_stream(detector, bytes);
 	}
 }
 

@@ -33,6 +33,7 @@ struct side {
 	enum stage stage;
 	struct kept banner, offer;
 	struct gather packets;
+	uint32_t packet_len; /* of the last one whose header has come */
 };
 
 struct ssh {
@@ -135,6 +136,8 @@ static void read_packet(struct parse *parse, struct side *side, struct span *res
 	struct span packet;
 	enum gathered found = gather_next(parse, &side->packets, &framing, rest, &packet);
 
+	if (found == GATHERED_RECORD)
+		side->packet_len = measure_packet(packet.data).whole;
 	if (found == GATHERED_GARBAGE) {
 		COUNT(parse->counters, protocol_malformed);
 		leave_clear_text(parse, side, STAGE_LOST);
@@ -161,6 +164,18 @@ static size_t ssh_parse(struct parse *parse, struct span bytes)
 	    ssh->side[!parse->direction].stage == STAGE_ENCRYPTED)
 		parse->opaque = true;
 	return bytes.len;
+}
+
+/* SSH 1 frames its packets otherwise, and has no KEXINIT. */
+static uint64_t ssh_record_progress(const void *state, enum direction direction)
+{
+	const struct ssh *ssh = state;
+	const struct side *side = &ssh->side[direction], *peer = &ssh->side[!direction];
+	if (!side->offer.len || (!peer->offer.len && peer->stage != STAGE_ENCRYPTED))
+		return UINT64_MAX;
+	if (gather_between_records(&side->packets))
+		return 0;
+	return side->packets.skip ? side->packet_len - side->packets.skip : side->packets.copy.len;
 }
 
 static void ssh_gap(struct parse *parse, uint64_t len)
@@ -226,4 +241,5 @@ const struct protocol ssh_protocol = {
 	.parse = ssh_parse,
 	.gap = ssh_gap,
 	.finish = ssh_finish,
+	.record_progress = ssh_record_progress,
 };

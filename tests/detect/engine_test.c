@@ -8,6 +8,9 @@
 #define TCP(options) "alert tcp any any -> any any (" options " sid:1;)\n"
 #define RESPONSE "HTTP/1.1 200 OK\r\nContent-Length: 10\r\n\r\n"
 #define REQUEST "GET /a HTTP/1.1\r\nHost: h\r\n\r\n"
+#define TLS_RECORD "\x16\3\3\1\4\x63\1\1\1" FILL_256
+#define FILL_256 TIMES_16(TIMES_16("."))
+#define TIMES_16(text) text text text text text text text text text text text text text text text text
 
 static const struct example {
 	const char *rules;
@@ -45,6 +48,10 @@ static const struct example {
 	{ TCP("http.stat_code; content:\"200\"; file.data; content:\"89\";"),
 	  { REQUEST, RESPONSE "0123456789" },
 	  1 },
+	{ TCP("app-layer-protocol:!http; content:\"GET\";"),
+	  { "GET\1\2\3\4 is no request, nor anything else" },
+	  1 },
+	{ TCP("tls.version:1.2; content:\"after the record\";"), { TLS_RECORD "and after the record" }, 1 },
 	{ TCP("content:\"bad\";") "pass tcp any any -> any any (content:\"fine\"; sid:2;)",
 	  { "fine", "reply", "bad" },
 	  0 },
@@ -114,6 +121,53 @@ static void the_completing_packet_and_all_after_it_are_dropped(void **state)
 	rig_destroy(rig);
 }
 
+/* Whichever content is the trigger, and though no rule reads the body. */
+static void raw_bytes_after_the_fields_are_judged_at_once(void **state)
+{
+	const char *rules[] = {
+		"drop http any any -> any any (content:\"attack\"; fast_pattern; http.uri; content:\"/\"; "
+		"sid:1;)",
+		"drop http any any -> any any (content:\"att\"; http.uri; content:\"/qZx7-Kw\"; "
+		"fast_pattern; sid:1;)",
+	};
+	for (size_t i = 0; i < COUNT_OF(rules); i++) {
+		struct rig *rig = rig_create(rules[i], &settings_default);
+		rig_connect(rig, IPPROTO_TCP, 80);
+		rig_send(rig, TO_SERVER,
+			 SPAN("POST /qZx7-Kw HTTP/1.1\r\nContent-Length: 99\r\n\r\nsome body"), 9);
+		assert_int_equal(rig->dropped, 0);
+		rig_send(rig, TO_SERVER, SPAN("attack"), 9);
+		assert_int_equal(rig->alerts[1], 1);
+		assert_int_not_equal(rig->dropped, 0);
+		rig_destroy(rig);
+	}
+}
+
+#define SSH_OFFER "SSH-2.0-a\r\n\0\0\0\4\0\x14<<"
+#define SSH_PACKET "\0\0\0\x08\0\x1e<<\0\0\0>"
+
+static unsigned alerts_on_ssh(const char *rules, struct span answer, struct span more)
+{
+	struct rig *rig = rig_create(rules, &settings_default);
+	rig_connect(rig, IPPROTO_TCP, 22);
+	rig_send(rig, TO_SERVER, SPAN(SSH_OFFER), 100);
+	rig_send(rig, TO_CLIENT, answer, 100);
+	rig_send(rig, TO_SERVER, more, 1);
+	unsigned alerts = rig->alerts[1];
+	rig_destroy(rig);
+	return alerts;
+}
+
+static void a_snort3_rule_reads_one_ssh_packet_at_a_time(void **state)
+{
+	const char *snort3 = TCP("flow:to_server; content:\"<<|00 00 00|\",nocase;");
+	const char *suricata = TCP("flow:to_server; content:\"<<|00 00 00|\"; nocase;");
+	assert_int_equal(alerts_on_ssh(snort3, SPAN(SSH_OFFER), SPAN("\0\0\0\4\0\x1e..")), 0);
+	assert_int_equal(alerts_on_ssh(snort3, SPAN(SSH_OFFER), SPAN(SSH_PACKET)), 1);
+	assert_int_equal(alerts_on_ssh(snort3, SPAN("what?\r\n"), SPAN("\0\0\0\4\0\x1e..")), 1);
+	assert_int_equal(alerts_on_ssh(suricata, SPAN(SSH_OFFER), SPAN("\0\0\0\4\0\x1e..")), 1);
+}
+
 static void a_full_watch_list_keeps_the_drop_rule(void **state)
 {
 	struct settings settings = settings_default;
@@ -137,6 +191,8 @@ int main(void)
 		cmocka_unit_test(segment_size_changes_nothing),
 		cmocka_unit_test(contents_match_anywhere_within_the_window),
 		cmocka_unit_test(the_completing_packet_and_all_after_it_are_dropped),
+		cmocka_unit_test(raw_bytes_after_the_fields_are_judged_at_once),
+		cmocka_unit_test(a_snort3_rule_reads_one_ssh_packet_at_a_time),
 		cmocka_unit_test(a_full_watch_list_keeps_the_drop_rule),
 	};
 	return cmocka_run_group_tests(tests, NULL, NULL);

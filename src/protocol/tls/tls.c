@@ -153,20 +153,26 @@ static void read_messages(struct parse *parse, struct side *side, struct span by
 	}
 }
 
-static void lose_side(struct parse *parse, struct side *side)
+static void lose_records(struct parse *parse, struct side *side)
 {
 	side->lost = true;
 	side->in_handshake = false;
-	close_opening(parse, side);
 	gather_reset(parse, &side->records);
 }
 
+static void lose_side(struct parse *parse, struct side *side)
+{
+	close_opening(parse, side);
+	lose_records(parse, side);
+}
+
+/* The message stays open, so that rules which pair its fields with raw bytes see whatever follows. */
 static void distrust(struct parse *parse, struct tls *tls, struct side *side)
 {
 	COUNT(parse->counters, protocol_malformed);
 	tls->suspect = true;
 	parse->opaque = false;
-	lose_side(parse, side);
+	lose_records(parse, side);
 }
 
 static void read_ssl2_record(struct parse *parse, struct tls *tls, struct side *side, uint8_t type)
