@@ -77,22 +77,26 @@ struct held *holes_find(struct stream_holes *holes, uint32_t seq)
 	return top->child[LATER];
 }
 
-bool holes_agree(struct stream_holes *holes, uint32_t seq, struct span bytes)
+bool holes_agree(struct stream_holes *holes, uint32_t seq, struct span bytes, bool gives_way)
 {
+	bool agrees = true;
 	for (size_t done = 0; done < bytes.len;) {
-		const struct held *held = holes_find(holes, seq + (uint32_t)done);
+		struct held *held = holes_find(holes, seq + (uint32_t)done);
 		if (!held)
 			break;
 		int64_t start = seq_distance(held->seq, seq);
 		size_t from = start > 0 ? (size_t)start : 0;
 		int64_t end = start + held->len - held->lost;
 		size_t to = end > 0 ? min_u64((uint64_t)end, bytes.len) : 0;
-		if (from < to &&
-		    memcmp(bytes.data + from, held->data + ((int64_t)from - start), to - from) != 0)
-			return false;
+		if (from < to) {
+			uint8_t *copy = held->data + ((int64_t)from - start);
+			agrees &= !memcmp(copy, bytes.data + from, to - from);
+			if (gives_way)
+				memcpy(copy, bytes.data + from, to - from);
+		}
 		done = (size_t)(start + held->len);
 	}
-	return true;
+	return agrees;
 }
 
 static void unreserve(struct stream_context *context, struct stream_holes *holes, const struct held *held)

@@ -33,8 +33,9 @@ void holes_discard(struct stream_context *context, struct stream_side *side);
 
 /* The first held piece that ends after `seq`, or NULL. `holes` may be NULL. */
 struct held *holes_find(struct stream_holes *holes, uint32_t seq);
-/* Whether `bytes` at `seq` agree with all that is held. `holes` may be NULL. */
-bool holes_agree(struct stream_holes *holes, uint32_t seq, struct span bytes);
+/* Whether `bytes` at `seq` agree with all that is held, which is overwritten if it `gives_way`. `holes` may
+ * be NULL. */
+bool holes_agree(struct stream_holes *holes, uint32_t seq, struct span bytes, bool gives_way);
 /* Keeps what is not held yet of `bytes` and the `lost` ones after them. With no room, keeps nothing. */
 bool holes_keep(struct stream_context *context, struct stream_side *side, uint32_t seq, struct span bytes,
 		uint32_t lost);

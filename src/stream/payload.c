@@ -5,9 +5,10 @@
  *   in order                           delivered, whatever window was offered
  *   past a hole                        forwarded and kept; with no room dropped (passive: holes become gaps)
  *   past every window ever offered     dropped
- *   past a FIN that was reached       dropped, until the FIN is acknowledged: else it would split a match
+ *   past a FIN that was reached        dropped, until the FIN is acknowledged: else it would split a match
  *   resent, acknowledged               passes
  *   resent, unacknowledged             dropped if it differs (passive: the first copy wins)
+ *   over bytes kept past a hole        dropped if it differs (passive: it wins if it is in order)
  *   resent, first copy not held        `uninspected` decides; dropped if more than a window behind
  *   before the SYN, or in a gap        dropped: else a forged SYN or ACK would smuggle bytes in
  */
@@ -125,8 +126,7 @@ static enum drop_reason check_resend(const struct half *half, struct packet *pac
 	return check_first_copy(half, packet, &segment, keep_alive && !(side->flags & SIDE_ACKED));
 }
 
-/* Delivers a segment that starts at or before `next_seq`, with what it unlocks. Held bytes came first, and
- * win. */
+/* Delivers a segment that starts at or before `next_seq`, with what it unlocks. */
 static void deliver_in_order(const struct half *half, struct segment segment, void *frame)
 {
 	struct stream_side *side = half->side;
@@ -209,7 +209,9 @@ static enum drop_reason take_irregular(const struct half *half, struct packet *p
 	if (side->holes && seq_distance(segment.seq + segment_len(&segment), side->holes->fin_seq) > 0)
 		side->holes->has_fin = false;
 	segment_skip_to(&segment, side->next_seq);
-	if (!reason && !holes_agree(side->holes, segment.seq, segment.bytes)) {
+	/* Most receivers hand on a segment in order as it is, and only then look at what they hold. */
+	bool wins = ahead <= 0 && !context->is_inline;
+	if (!holes_agree(side->holes, segment.seq, segment.bytes, wins) && !reason) {
 		COUNT(context->counters, stream_conflict);
 		reason = DROP_stream_conflict;
 	}

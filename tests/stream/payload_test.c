@@ -63,7 +63,19 @@ static void passively_the_first_copy_wins(void **state)
 	wire_handshake(wire);
 	assert_int_equal(wire_data(wire, 1, "ab"), DROP_none);
 	assert_int_equal(wire_data(wire, 5, "ef"), DROP_none);
-	assert_int_equal(wire_data(wire, 2, "XcdXXg"), DROP_stream_conflict);
+	assert_int_equal(wire_data(wire, 5, "XXg"), DROP_stream_conflict);
+	assert_int_equal(wire_data(wire, 2, "Xcd"), DROP_stream_conflict);
+	assert_received(wire, TO_SERVER, "abcdefg");
+	wire_destroy(wire);
+}
+
+static void passively_a_segment_in_order_beats_held_bytes(void **state)
+{
+	struct wire *wire = wire_create(NULL, false);
+	wire_handshake(wire);
+	assert_int_equal(wire_data(wire, 2, "X"), DROP_none);
+	assert_int_equal(wire_data(wire, 4, "XXfg"), DROP_none);
+	assert_int_equal(wire_data(wire, 1, "abcde"), DROP_stream_conflict);
 	assert_received(wire, TO_SERVER, "abcdefg");
 	wire_destroy(wire);
 }
@@ -387,6 +399,7 @@ int main(void)
 		cmocka_unit_test(a_differing_resend_is_dropped_until_acknowledged),
 		cmocka_unit_test(a_segment_that_differs_from_held_bytes_leaves_no_trace),
 		cmocka_unit_test(passively_the_first_copy_wins),
+		cmocka_unit_test(passively_a_segment_in_order_beats_held_bytes),
 		cmocka_unit_test(keep_alives_pass),
 		cmocka_unit_test(without_acks_a_keep_alive_is_made_to_agree),
 		cmocka_unit_test(an_ack_past_a_hole_is_a_gap),
