@@ -83,6 +83,44 @@ static void a_datagram_names_its_own_interface(void **state)
 	assert_string_equal(recorded(&talk, "dcerpc.stub_data"), "stub");
 }
 
+/* `flags` is 04 for a fragment, and 06 for the last. */
+static struct turn fragment(const char *call, const char *flags, const char *number, const char *stub)
+{
+	return (struct turn){ TO_SERVER, wire("04 00 % 00 10 z3 z16" SERVICE_BYTES
+					      "z20 03000000 % z3 0900 z4 0300 % z3 %",
+					      wire(flags), wire(call), wire(number), wire(stub)) };
+}
+
+#define DATAGRAMS(...) (&(const struct conversation){ "dcerpc", ON_UDP, 135, TURNS(__VA_ARGS__) })
+
+static void datagram_fragments_are_joined_by_number(void **state)
+{
+	const struct turn one = fragment("01", "04", "00", "'one'"),
+			  two = fragment("01", "04", "01", "'two'");
+	const struct turn end = fragment("01", "06", "02", "'end'"),
+			  whole = fragment("02", "00", "00", "'all'");
+	const struct conversation *talk = DATAGRAMS(end, one, one, whole, two, end);
+	assert_string_equal(recorded(talk, "dce_stub_data"), "all|one|onetwoend");
+	assert_false(recorded_outcome(talk)->uninspected);
+	assert_string_equal(recorded(DATAGRAMS(two, one), "dce_stub_data"), "one|onetwo");
+}
+
+static void datagram_fragments_that_cannot_be_joined_are_counted(void **state)
+{
+	const struct turn one = fragment("01", "04", "00", "'one'"),
+			  end = fragment("01", "06", "01", "'end'");
+	const struct conversation *talks[] = {
+		DATAGRAMS(one, end, fragment("01", "06", "01", "'new'")),
+		DATAGRAMS(one, end, fragment("01", "06", "02", "'new'")),
+		DATAGRAMS(one, fragment("02", "04", "00", "'new'")),
+	};
+	for (size_t i = 0; i < COUNT_OF(talks); i++) {
+		assert_int_equal(recorded_outcome(talks[i])->counters.value[COUNTER_rpc_unjoined], 1);
+		assert_true(recorded_outcome(talks[i])->uninspected);
+		assert_non_null(strstr(recorded(talks[i], "dce_stub_data"), "new"));
+	}
+}
+
 static struct span smb2(const char *command, bool response, struct span body)
 {
 	return wire("00 [3 fe 'SMB' 4000 z6 % 00 z2 % z3 z4 05 z7 z4 01000000 z24 %]", wire(command),
@@ -194,6 +232,8 @@ int main(void)
 		cmocka_unit_test(a_refused_context_is_forgotten),
 		cmocka_unit_test(fragments_are_joined_without_their_signatures),
 		cmocka_unit_test(a_datagram_names_its_own_interface),
+		cmocka_unit_test(datagram_fragments_are_joined_by_number),
+		cmocka_unit_test(datagram_fragments_that_cannot_be_joined_are_counted),
 		cmocka_unit_test(smb2_files_have_a_name_data_and_size),
 		cmocka_unit_test(smb2_pipes_carry_calls_even_when_met_late),
 		cmocka_unit_test(a_logon_gives_user_and_domain),

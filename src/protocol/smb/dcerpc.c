@@ -1,7 +1,12 @@
 /* DCE/RPC straight over TCP or UDP. */
 #include <netinet/in.h>
 
-#include "protocol/smb/rpc.h"
+#include "protocol/smb/rpc_fragments.h"
+
+struct dcerpc {
+	struct rpc rpc;
+	struct rpc_fragments *fragments[2];
+};
 
 static enum probe dcerpc_probe(const struct parse *parse, struct span bytes)
 {
@@ -17,21 +22,27 @@ static enum probe dcerpc_probe(const struct parse *parse, struct span bytes)
 
 static size_t dcerpc_parse(struct parse *parse, struct span bytes)
 {
+	struct dcerpc *dcerpc = parse->state;
 	if (parse->ip_proto == IPPROTO_TCP)
-		rpc_read_stream(parse, parse->state, bytes);
+		rpc_read_stream(parse, &dcerpc->rpc, bytes);
 	else
-		rpc_read_datagram(parse, parse->state, bytes);
+		rpc_fragments_take(parse, &dcerpc->rpc, &dcerpc->fragments[parse->direction], bytes);
 	return bytes.len;
 }
 
 static void dcerpc_gap(struct parse *parse, uint64_t len)
 {
-	rpc_gap(parse, parse->state, len);
+	rpc_gap(parse, &((struct dcerpc *)parse->state)->rpc, len);
 }
 
 static void dcerpc_finish(struct parse *parse)
 {
-	rpc_finish(parse, parse->state);
+	struct dcerpc *dcerpc = parse->state;
+	for (unsigned direction = TO_SERVER; direction <= TO_CLIENT; direction++) {
+		parse->direction = (uint8_t)direction;
+		rpc_fragments_finish(parse, &dcerpc->rpc, &dcerpc->fragments[direction]);
+	}
+	rpc_finish(parse, &dcerpc->rpc);
 }
 
 static const struct field fields[] = { RPC_ROWS(0) };
@@ -42,7 +53,7 @@ const struct protocol dcerpc_protocol = {
 	.transports = ON_TCP | ON_UDP,
 	.fields = fields,
 	.field_count = COUNT_OF(fields),
-	.state_size = sizeof(struct rpc),
+	.state_size = sizeof(struct dcerpc),
 	.probe = dcerpc_probe,
 	.parse = dcerpc_parse,
 	.gap = dcerpc_gap,

@@ -33,21 +33,6 @@ enum {
 	AUTH_HEADER_LEN = 8,
 };
 
-/* The same in datagrams. */
-enum {
-	DATAGRAM_VERSION = 4,
-	DATAGRAM_TYPE = 1,
-	DATAGRAM_FLAGS = 2,
-	DATAGRAM_INTERFACE = 24,
-	DATAGRAM_INTERFACE_VERSION = 60,
-	DATAGRAM_OPERATION = 68,
-	DATAGRAM_BODY_LENGTH = 74,
-	DATAGRAM_FRAGMENT_NUMBER = 76,
-	DATAGRAM_FLAG_LAST = 0x02,
-	DATAGRAM_FLAG_FRAGMENT = 0x04,
-	DATAGRAM_TYPE_MOST = 10,
-};
-
 enum { CONTEXTS_MOST = 512, BODY_MOST = ARENA_LARGEST };
 
 struct fragment {
@@ -297,23 +282,31 @@ bool rpc_is_datagram(struct span bytes)
 	       bytes.data[DATAGRAM_TYPE] <= DATAGRAM_TYPE_MOST && is_format(bytes.data[AT_FORMAT]);
 }
 
-/* Each datagram names its own interface. Fragments are joined in the order they arrive. */
+bool rpc_datagram_is_call(const uint8_t *header)
+{
+	return header[DATAGRAM_TYPE] == TYPE_REQUEST || header[DATAGRAM_TYPE] == TYPE_RESPONSE;
+}
+
+uint16_t rpc_datagram_number(const uint8_t *header)
+{
+	return load16(header, header + DATAGRAM_FRAGMENT_NUMBER);
+}
+
+struct span rpc_datagram_body(struct span bytes)
+{
+	return span_part(bytes, RPC_DATAGRAM_HEADER_LEN,
+			 load16(bytes.data, bytes.data + DATAGRAM_BODY_LENGTH));
+}
+
+/* Each datagram names its own interface. */
 void rpc_read_datagram(struct parse *parse, struct rpc *rpc, struct span bytes)
 {
 	const uint8_t *header = bytes.data;
-	if (!rpc_is_datagram(bytes)) {
-		COUNT(parse->counters, protocol_malformed);
-		return;
-	}
-	if (header[DATAGRAM_TYPE] != TYPE_REQUEST && header[DATAGRAM_TYPE] != TYPE_RESPONSE)
-		return;
-
 	const bool whole = !(header[DATAGRAM_FLAGS] & DATAGRAM_FLAG_FRAGMENT);
 	const struct fragment fragment = {
-		.body = span_part(bytes, RPC_DATAGRAM_HEADER_LEN,
-				  load16(header, header + DATAGRAM_BODY_LENGTH)),
+		.body = rpc_datagram_body(bytes),
 		.operation = load16(header, header + DATAGRAM_OPERATION),
-		.first = whole || !load_le16(header + DATAGRAM_FRAGMENT_NUMBER),
+		.first = whole || !rpc_datagram_number(header),
 		.last = whole || header[DATAGRAM_FLAGS] & DATAGRAM_FLAG_LAST,
 		.named = true,
 		.big_endian = is_big_endian(header),

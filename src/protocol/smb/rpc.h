@@ -6,6 +6,23 @@
 
 enum { UUID_LEN = 16, RPC_HEADER_LEN = 16, RPC_DATAGRAM_HEADER_LEN = 80 };
 
+/* Places and values in a datagram's header. */
+enum {
+	DATAGRAM_VERSION = 4,
+	DATAGRAM_TYPE = 1,
+	DATAGRAM_FLAGS = 2,
+	DATAGRAM_INTERFACE = 24,
+	DATAGRAM_BOOT_TIME = 56,
+	DATAGRAM_INTERFACE_VERSION = 60,
+	DATAGRAM_OPERATION = 68,
+	DATAGRAM_HINTS = 70,
+	DATAGRAM_BODY_LENGTH = 74,
+	DATAGRAM_FRAGMENT_NUMBER = 76,
+	DATAGRAM_FLAG_LAST = 0x02,
+	DATAGRAM_FLAG_FRAGMENT = 0x04,
+	DATAGRAM_TYPE_MOST = 10,
+};
+
 /* Rows of both protocols' field tables, counting from `first`. */
 enum { RPC_INTERFACE, RPC_OPERATION, RPC_BODY, RPC_STUB, RPC_FIELDS };
 
@@ -64,6 +81,11 @@ void rpc_read_stream(struct parse *parse, struct rpc *rpc, struct span bytes);
 void rpc_gap(struct parse *parse, struct rpc *rpc, uint64_t len);
 
 bool rpc_is_datagram(struct span bytes);
+/* These three take what rpc_is_datagram() accepts. */
+bool rpc_datagram_is_call(const uint8_t *header);
+uint16_t rpc_datagram_number(const uint8_t *header);
+struct span rpc_datagram_body(struct span bytes);
+/* Takes a request or response, or its next fragment. */
 void rpc_read_datagram(struct parse *parse, struct rpc *rpc, struct span bytes);
 
 void rpc_finish(struct parse *parse, struct rpc *rpc);
