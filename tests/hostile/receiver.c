@@ -22,7 +22,7 @@ void receiver_init(struct receiver *receiver, struct habits habits, uint32_t fir
 	receiver->habits = habits;
 	receiver->first_seq = first_seq;
 	receiver->len = receiver->end = 0;
-	receiver->urgent_at = SIZE_MAX;
+	receiver->urgent_at = receiver->fin_at = SIZE_MAX;
 	receiver->datagram.id = UINT32_MAX;
 }
 
@@ -39,6 +39,8 @@ static void take_segment(struct receiver *receiver, struct arrival arrival)
 	if (tcp.rst || (tcp.syn && (start || !receiver->habits.takes_syn_data)) ||
 	    start > (int64_t)receiver->len + UINT16_MAX)
 		return;
+	if (tcp.fin && receiver->habits.heeds_fin)
+		receiver->fin_at = (size_t)start + arrival.rest.len;
 	if (tcp.urg && tcp.th_urp)
 		receiver->urgent_at = (size_t)(start + ntohs(tcp.th_urp) - 1);
 	for (size_t i = 0; i < arrival.rest.len; i++) {
@@ -120,6 +122,11 @@ void receiver_take(struct receiver *receiver, const struct gate_frame *frame)
 	while (arrival.protocol != IPPROTO_TCP)
 		arrival.protocol = *span_take(&arrival.rest, FORGE_EXTENSION_BYTES);
 	take_segment(receiver, arrival);
+}
+
+uint32_t receiver_next_seq(const struct receiver *receiver)
+{
+	return receiver->first_seq + (uint32_t)receiver->len + (receiver->fin_at == receiver->len);
 }
 
 bool receiver_has_read(const struct receiver *receiver, struct span text)

@@ -10,15 +10,16 @@ enum { RECEIVER_BYTES_MOST = 1 << 17, DATAGRAM_BYTES_MOST = 4096 };
 
 struct habits {
 	bool last_segment_wins, last_fragment_wins;
-	bool takes_syn_data;
+	bool takes_syn_data, heeds_fin;
 	uint8_t hops; /* from weir; a smaller TTL does not arrive */
 };
 
 struct receiver {
 	struct habits habits;
 	uint32_t first_seq;
-	size_t len;	  /* of the bytes assembled in order */
-	size_t end;	  /* of all bytes held */
+	size_t len; /* of the bytes assembled in order */
+	size_t end; /* of all bytes held */
+	size_t fin_at;
 	size_t urgent_at; /* the byte taken out of band, or SIZE_MAX */
 	uint8_t bytes[RECEIVER_BYTES_MOST];
 	bool has[RECEIVER_BYTES_MOST];
@@ -33,7 +34,9 @@ struct receiver {
 };
 
 void receiver_init(struct receiver *receiver, struct habits habits, uint32_t first_seq);
-/* It ignores RST and FIN, which is the worst that a host can do to an IPS. */
+/* It ignores RST, and reads on after a FIN, which is the worst that a host can do to an IPS. */
+/* What it acknowledges. */
+uint32_t receiver_next_seq(const struct receiver *receiver);
 void receiver_take(struct receiver *receiver, const struct gate_frame *frame);
 /* Whether what the application has read holds these bytes. */
 bool receiver_has_read(const struct receiver *receiver, struct span text);

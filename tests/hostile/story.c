@@ -29,7 +29,8 @@ const char *const story_rules[2] = {
 
 /* The widest filler leaves a rule's contents just within the default window. */
 enum { USUAL_FILLER = 40, RAW_FILLER_MOST = 4096 - 32, BODY_FILLER_MOST = 65536 - 32 };
-enum { HTTP_PORT = 80, SMTP_PORT = 25, TLS_PORT = 443, OTHER_PORT = 7000 };
+enum { FTP_PORT = 21, SMTP_PORT = 25, HTTP_PORT = 80, POP3_PORT = 110, IMAP_PORT = 143 };
+enum { TLS_PORT = 443, OTHER_PORT = 7000 };
 
 struct writer {
 	struct story *story;
@@ -151,7 +152,7 @@ static void put_chunks(struct writer *writer, const struct text *body)
 	line(writer, "");
 }
 
-static void put_codings(struct writer *writer, struct text *body)
+static void put_codings(struct writer *writer, const char *header, struct text *body)
 {
 	unsigned layers = below(writer, 2) ? 0 : 1 + below(writer, 3);
 	for (unsigned i = 0; i < layers; i++) {
@@ -160,7 +161,7 @@ static void put_codings(struct writer *writer, struct text *body)
 		if (i && below(writer, 2))
 			text_print(writer->text, "%s", PICK(writer, ",", ", ", " , identity, "));
 		else
-			text_print(writer->text, "%sContent-Encoding: ", i ? writer->newline : "");
+			text_print(writer->text, "%s%s: ", i ? writer->newline : "", header);
 		text_print(writer->text, "%s",
 			   wrapper == WRAPPER_GZIP ? PICK(writer, "gzip", "GZip", "x-gzip") : "deflate");
 	}
@@ -176,8 +177,10 @@ static void put_body(struct writer *writer, bool may_be_open)
 	text_print(&body, "body-opening");
 	fill(writer, &body, BODY_FILLER_MOST, 200);
 	put_word(writer, &body, "body-");
-	put_codings(writer, &body);
-	if (below(writer, 2)) {
+	bool is_chunked = below(writer, 2);
+	put_codings(writer, is_chunked && !below(writer, 4) ? "Transfer-Encoding" : "Content-Encoding",
+		    &body);
+	if (is_chunked) {
 		/* A recipient goes by Transfer-Encoding, whatever length is claimed (RFC 9112 section 6.3).
 		 */
 		if (below(writer, 2))
@@ -280,7 +283,29 @@ static void plot_false_tls(struct writer *writer)
 	put_word(writer, text, hellos == 2 ? "ciphertextbad: raw-" : "raw-");
 }
 
-static void plot_refused_starttls(struct writer *writer)
+/* The server then sends what looks like a hello, as one that echoes a bad command might. */
+static void plot_refused_tls(struct writer *writer)
+{
+	static const struct {
+		uint16_t port;
+		const char *lines[3];
+	} refusals[] = {
+		{ FTP_PORT, { "220 FTP ready", "AUTH TLS", "534 no" } },
+		{ POP3_PORT, { "+OK ready", "STLS", "-ERR no" } },
+		{ IMAP_PORT, { "* OK ready", "a STARTTLS", "a NO thanks" } },
+		{ SMTP_PORT, { "220 mail ESMTP", "STARTTLS", "454 no" } },
+	};
+	unsigned choice = below(writer, COUNT_OF(refusals));
+	writer->story->port = refusals[choice].port;
+	for (size_t i = 0; i < COUNT_OF(refusals[choice].lines); i++)
+		text_print(turn(writer, i % 2 ? TO_SERVER : TO_CLIENT), "%s\r\n", refusals[choice].lines[i]);
+	text_add(turn(writer, TO_SERVER), CLIENT_HELLO);
+	text_add(turn(writer, TO_CLIENT), SERVER_HELLO);
+	text_add(turn(writer, TO_SERVER), DATA_RECORD_HEADER);
+	put_word(writer, writer->text, "raw-");
+}
+
+static void plot_mail_after_refusal(struct writer *writer)
 {
 	static const char *const lines[] = { "220 mail ESMTP", "EHLO a.example",
 					     "250 STARTTLS",   "STARTTLS",
@@ -288,18 +313,10 @@ static void plot_refused_starttls(struct writer *writer)
 					     "250 ok",	       "RCPT TO:<b@b.example>",
 					     "250 ok",	       "DATA",
 					     "354 go on" };
-	enum { UNTIL_REFUSAL = 5 };
-	bool sends_mail = below(writer, 2);
 	writer->story->port = SMTP_PORT;
-	for (size_t i = 0; i < (sends_mail ? COUNT_OF(lines) : UNTIL_REFUSAL); i++)
+	for (size_t i = 0; i < COUNT_OF(lines); i++)
 		text_print(turn(writer, i % 2 ? TO_SERVER : TO_CLIENT), "%s\r\n", lines[i]);
 	struct text *text = turn(writer, TO_SERVER);
-	if (!sends_mail) {
-		text_add(text, CLIENT_HELLO);
-		text_add(text, DATA_RECORD_HEADER);
-		put_word(writer, text, "raw-");
-		return;
-	}
 	text_print(text, "Content-Disposition: attachment; filename=a\r\nContent-Transfer-Encoding: "
 			 "quoted-printable\r\n\r\n");
 	put_word(writer, text, PICK(writer, "mail-", "ma=69l=\r\n-"));
@@ -322,7 +339,8 @@ void story_write(struct story *story, uint64_t seed, bool is_attack)
 		{ "response", plot_response },
 		{ "response", plot_response },
 		{ "false TLS", plot_false_tls },
-		{ "refused STARTTLS", plot_refused_starttls },
+		{ "refused TLS", plot_refused_tls },
+		{ "mail after a refused STARTTLS", plot_mail_after_refusal },
 	};
 	struct writer writer = { story, seed, is_attack ? "attack" : "attick", "\r\n" };
 	unsigned plot = below(&writer, COUNT_OF(plots));

@@ -104,7 +104,7 @@ static struct segment segment_of(const struct talk *talk, const struct story *st
 					  : &talk->story->said[direction];
 	return (struct segment){ direction,
 				 talk->first_seq[direction] + (uint32_t)range.from,
-				 talk->first_seq[!direction] + (uint32_t)talk->receivers[!direction].len,
+				 receiver_next_seq(&talk->receivers[!direction]),
 				 TCP_ACK,
 				 FORGE_TTL,
 				 .payload = { text->bytes + range.from, range.len } };
@@ -112,7 +112,11 @@ static struct segment segment_of(const struct talk *talk, const struct story *st
 
 static struct segment bare_segment(const struct talk *talk, enum direction direction)
 {
-	return segment_of(talk, talk->story, direction, (struct range){ talk->receivers[direction].len, 0 });
+	size_t sent =
+		talk->sent_fin[direction] ? talk->story->said[direction].len : talk->receivers[direction].len;
+	struct segment segment = segment_of(talk, talk->story, direction, (struct range){ sent, 0 });
+	segment.seq += talk->sent_fin[direction];
+	return segment;
 }
 
 /* In the victim's name, but from the attacker's side of the wire. */
@@ -203,12 +207,17 @@ static void send_range(struct talk *talk, enum direction direction, struct range
 {
 	struct segment segment = segment_of(talk, talk->story, direction, range);
 	size_t urgent_at = talk->story->urgent_at;
-	if (is_attacker(talk, direction) && urgent_at && urgent_at - range.from < range.len) {
+	if (direction == TO_SERVER && urgent_at && urgent_at - range.from < range.len) {
 		segment.flags |= TCP_URG;
 		segment.urgent = (uint16_t)(urgent_at - range.from + 1);
 	}
+	if (talk->closes && range.from + range.len == talk->story->said[direction].len) {
+		segment.flags |= TCP_FIN;
+		talk->sent_fin[direction] = true;
+	}
 	segment.extensions = percent(talk, 10) ? (uint8_t)below(talk, EXTENSIONS_MOST) : 0;
-	if (percent(talk, talk->fragmenting))
+	/* weir cannot clear URG in fragments, and drops them. */
+	if (percent(talk, talk->fragmenting) && (talk->decoy || !segment.urgent))
 		send_fragments(talk, &segment, NULL);
 	else
 		forge_send(&talk->connection, &segment);
@@ -268,6 +277,8 @@ static bool tell_turn(struct talk *talk, const struct story_turn *turn)
 	}
 	if (percent(talk, 20))
 		keep_alive(talk, below(talk, 2));
+	if (percent(talk, talk->disorder / 2)) /* a copy that the network delayed */
+		forge_send(&talk->connection, &talk->syns[below(talk, 2)]);
 	return true;
 }
 
@@ -282,7 +293,10 @@ static void shake_hands(struct talk *talk)
 		struct segment syn = segment_of(talk, version, direction, data);
 		syn.seq--;
 		syn.flags = direction == TO_SERVER ? TCP_SYN : TCP_SYN | TCP_ACK;
-		forge_send(&talk->connection, &syn);
+		do
+			forge_send(&talk->connection, &syn);
+		while (percent(talk, talk->disorder));
+		talk->syns[direction] = syn;
 	}
 	talk->acked[TO_SERVER] = talk->receivers[TO_SERVER].len;
 	acknowledge(talk, TO_CLIENT);
@@ -296,6 +310,7 @@ static void choose_conditions(struct talk *talk)
 	talk->disorder = rates[below(talk, COUNT_OF(rates))];
 	talk->trickery = rates[1 + below(talk, COUNT_OF(rates) - 1)];
 	talk->fragmenting = rates[below(talk, COUNT_OF(rates))];
+	talk->closes = !talk->decoy && percent(talk, 50);
 	talk->connection = (struct connection){ .port = { CLIENT_PORT, talk->story->port },
 						.is_ipv6 = percent(talk, 40),
 						.send = enter,
@@ -308,9 +323,10 @@ static void choose_conditions(struct talk *talk)
 		habits.last_segment_wins = below(talk, 2);
 		habits.last_fragment_wins = below(talk, 2);
 		habits.takes_syn_data = below(talk, 2);
+		habits.heeds_fin = talk->closes;
 		talk->first_seq[direction] =
 			percent(talk, 30) ? 0 - below(talk, NEAR_WRAP) : (uint32_t)random_next(&talk->seed);
-		talk->acked[direction] = 0;
+		talk->acked[direction] = talk->sent_fin[direction] = 0;
 		receiver_init(&talk->receivers[direction], habits, talk->first_seq[direction]);
 	}
 }

@@ -20,6 +20,7 @@ struct talk {
 
 	/* talk.c's own. */
 	struct connection connection, neighbour;
+	struct segment syns[2];
 	uint32_t first_seq[2];
 	size_t acked[2]; /* as far as each sender knows */
 	uint32_t segment_most, disorder, trickery, fragmenting;
@@ -27,6 +28,8 @@ struct talk {
 	uint64_t rule_drops; /* before this talk */
 	uint64_t datagrams;  /* rebuilt before the one being sent */
 	bool is_blocked, victim_has_closed;
+	bool closes; /* honest senders put a FIN on their last bytes */
+	bool sent_fin[2];
 };
 
 /* Goes on until all is told or a sender gives up, and drains the gate. */
