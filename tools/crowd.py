@@ -101,6 +101,8 @@ def measure(program: Path, flows: int, syns: int, flags: list[str]) -> Result:
                 peak = re.findall(r"VmHWM:\s*(\d+)", Path(f"/proc/{weir.pid}/status").read_text())
                 resident.append(int(peak[0]) * 1024)
             weir.stdin.writelines(map(stamp, after))
+        if weir.returncode:
+            raise subprocess.CalledProcessError(weir.returncode, command)
         events = [json.loads(line) for line in (folder / "eve.json").read_bytes().splitlines()]
         sids = [event["alert"]["signature_id"] for event in events if event["event_type"] == "alert"]
         return Result(resident, sids, json.loads((folder / "counters.json").read_text()))

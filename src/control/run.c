@@ -208,6 +208,8 @@ static bool run_logged(struct run *run, struct summary *summary, struct error *e
 
 	if (!close_ports(run, &summary->total) && good)
 		good = error_set(error, "not every capture could be read or written");
+	if (options->capture && !summary_balances(&summary->total))
+		return error_set(error, "not every frame is accounted for, which is a fault in weir");
 	return good &&
 	       (!lines_lost || !options->capture || error_set(error, "not every event could be logged"));
 }

@@ -34,12 +34,24 @@ static void print_row(const struct counters *total, enum counter id, const char 
 	fprintf(out, "  %-28s %12" PRIu64 "  %s\n", name, total->value[id], counter_table[id].help);
 }
 
-static void print_drops(const struct summary *summary, FILE *out)
+static uint64_t count_drops(const struct counters *total)
 {
 	uint64_t dropped = 0;
 	for (enum counter id = 0; id < COUNTERS; id++)
 		if (name_after(id, "drop."))
-			dropped += summary->total.value[id];
+			dropped += total->value[id];
+	return dropped;
+}
+
+bool summary_balances(const struct counters *total)
+{
+	return total->value[COUNTER_received] == total->value[COUNTER_forwarded] + count_drops(total) &&
+	       !total->value[COUNTER_held] && !total->value[COUNTER_port_leaked];
+}
+
+static void print_drops(const struct summary *summary, FILE *out)
+{
+	uint64_t dropped = count_drops(&summary->total);
 	if (summary->is_inline)
 		fprintf(out, "forwarded: %" PRIu64 "\n", summary->total.value[COUNTER_forwarded]);
 	fprintf(out, "%s: %" PRIu64 "\n", summary->is_inline ? "dropped" : "would drop", dropped);

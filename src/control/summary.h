@@ -16,6 +16,8 @@ struct summary {
 	bool is_inline;
 };
 
+/* At the end of a run: every frame was forwarded or dropped, and its buffer came back. */
+bool summary_balances(const struct counters *total);
 void summary_print(const struct summary *summary, FILE *out);
 /* One JSON object: each total by its name, "seconds", and the counters of each of "workers" and "nodes". */
 bool summary_save(const struct summary *summary, const char *path, struct error *error);

@@ -87,7 +87,7 @@ class Weir:
         run = Run(done.returncode, done.stdout.decode(errors="replace"), folder)
         assert run.status >= 0 and "Sanitizer" not in run.output and "runtime error" not in run.output, run.output
         assert status is None or run.status == status, run.output
-        if counting and run.status == 0:
+        if counting and (run.status == 0 or (folder / "counters.json").exists()):
             check_balance(run.counters)
         return run
 

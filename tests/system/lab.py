@@ -117,6 +117,13 @@ class Sensor:
         check_balance(run.counters)
         return run
 
+    def finish(self) -> None:
+        """Checks the balance however the run ended, unless it was killed or never got as far as traffic."""
+        if self.process.poll() is None or self.process.returncode == 0:
+            self.stop()
+        elif (self.folder / "counters.json").exists():
+            check_balance(Run(self.process.returncode, self.output, self.folder).counters)
+
 
 class Handler(BaseHTTPRequestHandler):
     protocol_version = "HTTP/1.1"
@@ -202,5 +209,5 @@ class Lab(ExitStack):
         sensor = Sensor(self.program, process, folder)
         wait_until(lambda: until in sensor.output or sensor.process.poll() is not None, "weir to start")
         assert sensor.process.poll() is None, sensor.output
-        self.callback(lambda: sensor.process.poll() is None and sensor.stop())  # which checks that no frame was lost
+        self.callback(sensor.finish)
         return sensor

@@ -119,6 +119,7 @@ def test_a_full_disk_tears_no_line(weir, program):
     command = [program, "-r", capture, "-S", weir.file("a.rules", ANY_DATAGRAM), "-l", weir.folder]
     done = subprocess.run(["prlimit", "--fsize=5000", *command], capture_output=True, text=True, check=False)
     assert done.returncode == 1 and "events are being lost" in done.stderr
+    assert "not every event could be logged" in done.stderr  # a frame unaccounted for would be named instead
     log = (weir.folder / "eve.json").read_text()
     assert log.endswith("}\n")
     assert f"output.lines_lost {100 - len(log.splitlines())} " in " ".join(done.stdout.split())
