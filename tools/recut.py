@@ -41,6 +41,7 @@ def end_of(event: dict[str, object], side: str) -> str:
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--program", type=Path, default=ROOT / "build" / "weir")
+    parser.add_argument("--seed", type=int, default=1, help="for the sizes and order of the pieces")
     parser.add_argument("rules", type=Path)
     parser.add_argument("capture", type=Path, help="a little-endian pcap file of Ethernet frames")
     parser.add_argument("flags", nargs="*", help="more of weir's options, after --")
@@ -48,7 +49,7 @@ def main() -> int:
     capture = arguments.capture.read_bytes()
     expected, same = alerts(arguments.program, arguments.rules, capture, arguments.flags), True
     for name, cutter in CUTTERS.items():
-        found = alerts(arguments.program, arguments.rules, recut(capture, cutter), arguments.flags)
+        found = alerts(arguments.program, arguments.rules, recut(capture, cutter, arguments.seed), arguments.flags)
         print(f"{name}: {len(expected - found)} missing and {len(found - expected)} extra of {len(expected)}")
         for sid, ends in sorted(expected ^ found):
             print("  missing" if (sid, ends) in expected else "  extra", sid, *ends)
