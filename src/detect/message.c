@@ -392,7 +392,7 @@ static void body_extend(struct detector *detector, struct body *body, struct spa
 		collect_body(detector, filter_of(detector, buffers->items[i]), body, bytes);
 	candidates_from_raw(detector);
 	collect_gated(detector, BIT(body->field));
-	bool ends_delivery = bytes.len >= PATTERN_MOST &&
+	bool ends_delivery = bytes.len >= PATTERN_MOST && detector->delivered.len &&
 			     bytes.data + bytes.len == detector->delivered.data + detector->delivered.len;
 	body->raw_end = ends_delivery ? raw_end(detector) : 0;
 	body->fresh = (uint32_t)bytes.len;

@@ -52,6 +52,10 @@ static const struct example {
 	  { "GET\1\2\3\4 is no request, nor anything else" },
 	  1 },
 	{ TCP("tls.version:1.2; content:\"after the record\";"), { TLS_RECORD "and after the record" }, 1 },
+	/* It might begin a request, so it becomes a body only when the flow ends, with no packet at hand. */
+	{ TCP("http.request_body; content:\"UNFINISHEDMETHODNAME\";"),
+	  { REQUEST "UNFINISHEDMETHODNAME" },
+	  1 },
 	{ TCP("content:\"bad\";") "pass tcp any any -> any any (content:\"fine\"; sid:2;)",
 	  { "fine", "reply", "bad" },
 	  0 },
