@@ -39,8 +39,16 @@ void mspm_destroy(struct mspm *mspm);
 void hits_fit(struct hits *hits, const struct mspm *mspm);
 void hits_fini(struct hits *hits);
 
-/* Replaces the contents of `hits`. Exact: each pattern that occurs is reported once, and no other. */
-void mspm_scan(const struct mspm *mspm, struct span bytes, struct hits *hits);
+/*
+ * Replaces the contents of `hits`. Exact: each pattern that ends in `bytes` is reported once, and no other. It
+ * may begin in `before`, the up to PATTERN_MOST bytes that came earlier. Ends count from the start of `bytes`.
+ */
+void mspm_scan_after(const struct mspm *mspm, struct span before, struct span bytes, struct hits *hits);
+
+static inline void mspm_scan(const struct mspm *mspm, struct span bytes, struct hits *hits)
+{
+	mspm_scan_after(mspm, (struct span){ 0 }, bytes, hits);
+}
 
 /* Lookups for literals whose place is known: at an offset from the start, or at the very end. */
 

@@ -191,30 +191,25 @@ void candidates_from_hits(struct detector *detector, const struct filter *filter
 	}
 }
 
-void candidates_from_scan(struct detector *detector, const struct filter *filter, struct span bytes)
+void candidates_from_scan_after(struct detector *detector, const struct filter *filter, struct span before,
+				struct span bytes)
 {
 	if (!filter->floating)
 		return;
-	mspm_scan(filter->floating, bytes, &detector->hits);
+	mspm_scan_after(filter->floating, before, bytes, &detector->hits);
 	candidates_from_hits(detector, filter, &detector->hits, 0, bytes.len);
 }
 
-void candidates_from_seam(struct detector *detector, const struct filter *filter, const struct seam *seam)
+void candidates_from_scan(struct detector *detector, const struct filter *filter, struct span bytes)
 {
-	if (!filter->floating || !seam->old)
-		return;
-	mspm_scan(filter->floating, seam->bytes, &detector->hits);
-	candidates_from_hits(detector, filter, &detector->hits, seam->old, seam->bytes.len);
+	candidates_from_scan_after(detector, filter, (struct span){ 0 }, bytes);
 }
 
-void seam_init(struct seam *seam, const struct window *window, size_t fresh)
+struct span seam_of(const struct window *window, size_t fresh, uint8_t scratch[PATTERN_MOST])
 {
 	uint64_t joint = max_u64(window->start, window->end - fresh);
-	seam->old = min_u64(joint - window->start, PATTERN_MOST - 1);
-	seam->bytes.len = seam->old + min_u64(window->end - joint, PATTERN_MOST - 1);
-	if (seam->old)
-		seam->bytes.data = window_read(window, joint - seam->old, joint - seam->old + seam->bytes.len,
-					       seam->scratch);
+	size_t len = min_u64(joint - window->start, PATTERN_MOST);
+	return (struct span){ window_read(window, joint - len, joint, scratch), len };
 }
 
 uint32_t candidates_take(struct detector *detector)

@@ -89,13 +89,6 @@ struct reach {
 	uint64_t gathered_from;
 };
 
-/* The bytes around the joint between a window's older and fresh bytes, for patterns that span it. */
-struct seam {
-	struct span bytes;
-	size_t old;
-	uint8_t scratch[2 * PATTERN_MOST];
-};
-
 struct alert {
 	const struct rule *rule;
 	enum direction direction;
@@ -149,7 +142,7 @@ struct detector {
 	struct span delivered;
 	void *delivered_frame;
 	const struct mspm *delivered_matcher;
-	bool delivered_seam_clear; /* that matcher found nothing where the bytes join the ones before */
+	
 	struct hits delivered_hits, hits;
 
 	uint32_t *candidates;
@@ -245,8 +238,10 @@ void candidates_from_pins(struct detector *detector, const struct filter *filter
 void candidates_from_hits(struct detector *detector, const struct filter *filter, const struct hits *hits,
 			  size_t from, size_t to);
 void candidates_from_scan(struct detector *detector, const struct filter *filter, struct span bytes);
-void candidates_from_seam(struct detector *detector, const struct filter *filter, const struct seam *seam);
-void seam_init(struct seam *seam, const struct window *window, size_t fresh);
+void candidates_from_scan_after(struct detector *detector, const struct filter *filter, struct span before,
+				struct span bytes);
+/* The last bytes that a window has before its `fresh` ones, for patterns that span the two. */
+struct span seam_of(const struct window *window, size_t fresh, uint8_t scratch[PATTERN_MOST]);
 /* Puts them in rule order and ends the collection; returns how many there are. */
 uint32_t candidates_take(struct detector *detector);
 

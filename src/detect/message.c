@@ -336,16 +336,17 @@ static bool was_delivered(const struct detector *detector, struct span bytes)
 	return offset < detector->delivered.len && bytes.len <= detector->delivered.len - offset;
 }
 
-static uint64_t raw_end(const struct detector *detector)
+static const struct window *raw_window(const struct detector *detector)
 {
-	return detector->match.flow->stream.side[detector->match.direction].window.end;
+	return &detector->match.flow->stream.side[detector->match.direction].window;
 }
 
 /* Whether the body's bytes join its earlier ones just as the raw stream's do. */
 static bool continues_raw(const struct detector *detector, const struct body *body, struct span bytes)
 {
 	return bytes.data == detector->delivered.data && body->raw_end &&
-	       body->raw_end + detector->delivered.len == raw_end(detector);
+	       body->raw_end + detector->delivered.len == raw_window(detector)->end &&
+ raw_window(detector)->start + PATTERN_MOST <= body->raw_end;
 }
 
 static void collect_body(struct detector *detector, const struct filter *filter, const struct body *body,
@@ -353,20 +354,19 @@ static void collect_body(struct detector *detector, const struct filter *filter,
 {
 	const struct window *window = &body->window;
 	uint64_t before = window->end - bytes.len;
+	struct span unscanned = bytes;
 	if (filter->floating && filter->floating == detector->delivered_matcher &&
 	    was_delivered(detector, bytes)) {
 		size_t from = (size_t)(bytes.data - detector->delivered.data);
 		candidates_from_hits(detector, filter, &detector->delivered_hits, from, from + bytes.len);
-	} else {
-		candidates_from_scan(detector, filter, bytes);
+		bool has_seam = before && !continues_raw(detector, body, bytes);
+		unscanned.len = has_seam ? min_u64(bytes.len, PATTERN_MOST - 1) : 0;
 	}
-	if (filter->floating != detector->delivered_matcher || !detector->delivered_seam_clear ||
-	    !continues_raw(detector, body, bytes)) {
-		struct seam seam;
-		seam_init(&seam, window, bytes.len);
-		candidates_from_seam(detector, filter, &seam);
+	if (unscanned.len) {
+		uint8_t scratch[PATTERN_MOST];
+		candidates_from_scan_after(detector, filter, seam_of(window, bytes.len, scratch), unscanned);
 	}
-	if (filter->pinned && before < PINNED_REACH && !window->start) {
+if (filter->pinned && before < PINNED_REACH && !window->start) {
 		uint8_t scratch[PINNED_REACH];
 		size_t len = min_u64(window->end, PINNED_REACH);
 		candidates_from_pins(detector, filter,
@@ -394,7 +394,7 @@ static void body_extend(struct detector *detector, struct body *body, struct spa
 	collect_gated(detector, BIT(body->field));
 	bool ends_delivery = bytes.len >= PATTERN_MOST && detector->delivered.len &&
 			     bytes.data + bytes.len == detector->delivered.data + detector->delivered.len;
-	body->raw_end = ends_delivery ? raw_end(detector) : 0;
+	body->raw_end = ends_delivery ? raw_window(detector)->end : 0;
 	body->fresh = (uint32_t)bytes.len;
 	run_watches(detector, detector->message);
 	body->fresh = 0;

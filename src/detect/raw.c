@@ -451,22 +451,19 @@ static void collect_split_pins(struct detector *detector, const struct filter *f
 }
 
 static void collect_stream(struct detector *detector, const struct filter *filter, struct span bytes,
-			   const struct seam *seam, bool shares_hits)
+			   struct span seam, bool shares_hits)
 {
 	const struct flow *flow = detector->match.flow;
 	enum direction direction = detector->match.direction;
 	uint64_t before = flow->stream.side[direction].window.end - bytes.len, turn = turn_start(detector);
 	if (filter->floating && shares_hits) {
 		detector->delivered_matcher = filter->floating;
-		mspm_scan(filter->floating, bytes, &detector->delivered_hits);
+		mspm_scan_after(filter->floating, seam, bytes, &detector->delivered_hits);
 		candidates_from_hits(detector, filter, &detector->delivered_hits, 0, bytes.len);
 	} else {
-		candidates_from_scan(detector, filter, bytes);
-	}
-	candidates_from_seam(detector, filter, seam);
-	if (shares_hits)
-		detector->delivered_seam_clear = seam->old == PATTERN_MOST - 1 && !detector->hits.count;
-	candidates_from_guards(detector, &filter->always);
+		candidates_from_scan_after(detector, filter, seam, bytes);
+}
+candidates_from_guards(detector, &filter->always);
 	if (!filter->pinned)
 		return;
 	candidates_from_pins(detector, filter, bytes);
@@ -489,14 +486,14 @@ void raw_stream(struct detector *detector, struct span bytes)
 	detector->delivered_matcher = NULL;
 	unsigned count = groups_of(detector, PART_PACKET | PART_PAYLOAD, groups);
 	counter_add(detector->counters, COUNTER_detect_raw_bytes, bytes.len);
-	struct seam seam;
-	seam_init(&seam, &detector->match.flow->stream.side[detector->match.direction].window, bytes.len);
-	bool with_headers = is_payload && !detector->headers_judged;
+	uint8_t scratch[PATTERN_MOST];
+	struct span seam = seam_of(&detector->match.flow->stream.side[detector->match.direction].window, bytes.len, scratch);
+bool with_headers = is_payload && !detector->headers_judged;
 	detector->payload_judged |= is_payload;
 	if (with_headers)
 		collect_packet_rules(detector, groups, count);
 	for (unsigned i = 0; i < count; i++)
-		collect_stream(detector, &groups[i]->payload, bytes, &seam, i == 0);
+		collect_stream(detector, &groups[i]->payload, bytes, seam, i == 0);
 	collect_gated(detector, groups, count, with_headers, true);
 	run_watches(detector, bytes.len, step_stream);
 }

@@ -5,17 +5,36 @@
 #include "mspm/tables.h"
 #include "weir/heap.h"
 
+struct search {
+	struct hits *hits;
+	size_t old; /* bytes of the subject that came before the input */
+};
+
 static int on_match(unsigned pattern, unsigned long long start, unsigned long long end, unsigned flags,
-		    void *hits)
+		    void *user)
 {
-	hits_add(hits, pattern, (uint32_t)end);
+	const struct search *search = user;
+	if (end > search->old)
+		hits_add(search->hits, pattern, (uint32_t)(end - search->old));
 	return 0;
 }
 
-static void scan_hyperscan(const struct mspm *mspm, struct span bytes, struct hits *hits)
+static void search_in(const struct mspm *mspm, struct span subject, struct search search)
 {
-	hs_scan(mspm->hyperscan, (const char *)bytes.data, (unsigned)bytes.len, 0, hits->hyperscan, on_match,
-		hits);
+	hs_scan(mspm->hyperscan, (const char *)subject.data, (unsigned)subject.len, 0, search.hits->hyperscan,
+		on_match, &search);
+}
+
+static void scan_hyperscan(const struct mspm *mspm, const struct input *input, struct hits *hits)
+{
+	search_in(mspm, input->bytes, (struct search){ hits });
+	if (!input->before.len)
+		return;
+	uint8_t seam[2 * PATTERN_MOST];
+	size_t old = input->before.len, fresh = min_u64(input->bytes.len, PATTERN_MOST);
+	memcpy(seam, input->before.data, old);
+	memcpy(seam + old, input->bytes.data, fresh);
+	search_in(mspm, (struct span){ seam, old + fresh }, (struct search){ hits, old });
 }
 
 /* As an expression, since Hyperscan 5.4.2 takes a plain literal that starts with a zero byte for empty. */

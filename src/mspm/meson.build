@@ -1,1 +1,2 @@
-core_sources += files('compile.c', 'hyperscan.c', 'pinned.c', 'rarity.c', 'scan.c', 'scan_avx2.c', 'search.c')
+core_sources += files('compile.c', 'hyperscan.c', 'masks.c', 'pinned.c', 'rarity.c', 'scan.c', 'scan_avx2.c',
+  'search.c', 'tables.c')

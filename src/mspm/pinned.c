@@ -5,9 +5,9 @@
  */
 #include <stdlib.h>
 
-#include "mspm/tables.h"
 #include "weir/hash.h"
 #include "weir/heap.h"
+#include "weir/mspm.h"
 
 enum { SEEN_BITS_PER_BUCKET_LOG2 = 5 };
 
@@ -33,6 +33,12 @@ struct pinned {
 size_t pinned_width(size_t len)
 {
 	return BIT(63 - __builtin_clzll(min_u64(len, PATTERN_MOST)));
+}
+
+/* Sets bit 5 wherever bit 6 is set. Unlike setting it everywhere, that keeps zeros and spaces apart. */
+static inline uint64_t fold_case(uint64_t bytes)
+{
+	return bytes | (bytes >> 1 & UINT64_C(0x2020202020202020));
 }
 
 static inline uint64_t probe_hash(const struct probe *probe, const uint8_t *at)

@@ -1,75 +1,109 @@
 /* The portable kernel, and confirmation. */
 #include "mspm/tables.h"
 
-static inline void confirm(const struct mspm *mspm, uint32_t pattern, struct span bytes, size_t start,
-			   struct hits *hits)
+/* The byte at a place, which is negative in `before`; 0 outside both. */
+static uint8_t byte_at(const struct input *input, ptrdiff_t at)
+{
+	if (at >= 0)
+		return (size_t)at < input->bytes.len ? input->bytes.data[at] : 0;
+	return (size_t)-at <= input->before.len ? input->before.data[input->before.len + at] : 0;
+}
+
+static inline void confirm(const struct mspm *mspm, uint32_t pattern, const struct input *input,
+			   ptrdiff_t start, struct hits *hits)
 {
 	const struct confirm *wanted = &mspm->confirms[pattern];
-	if (start + wanted->len > bytes.len)
+	ptrdiff_t end = start + wanted->len;
+	uint8_t joined[PATTERN_MOST];
+	if (end > (ptrdiff_t)input->bytes.len)
 		return;
+	if (UNLIKELY(start < 0)) {
+		if (end <= 0 || (size_t)-start > input->before.len)
+			return;
+		memcpy(joined, input->before.data + input->before.len + start, -start);
+		memcpy(joined - start, input->bytes.data, end);
+	}
 	uint64_t head, tail;
-	confirm_load(bytes.data + start, wanted->len, &head, &tail);
+	confirm_load(start < 0 ? joined : input->bytes.data + start, wanted->len, &head, &tail);
 	if ((head | wanted->head_fold) == wanted->head && (tail | wanted->tail_fold) == wanted->tail)
-		hits_add(hits, pattern, (uint32_t)start + wanted->len);
+		hits_add(hits, pattern, (uint32_t)end);
 }
 
-void tier_confirm(const struct mspm *mspm, const struct tier *tier, struct span bytes, size_t at,
-		  struct hits *hits)
+static inline uint64_t probe_at(const struct input *input, ptrdiff_t at)
 {
-	uint32_t hash = gram_hash(tier, fold_case(load_padded(bytes, at)));
-	at += tier->lead;
-	const uint32_t *bucket = &tier->buckets[hash >> tier->bucket_shift];
-	for (const struct gram *gram = tier->grams + bucket[0]; gram < tier->grams + bucket[1]; gram++)
-		if (gram->hash == hash && gram->offset <= at)
-			confirm(mspm, gram->pattern, bytes, at - gram->offset, hits);
+	ptrdiff_t from = at - MARGIN;
+	if (from >= 0 && (size_t)from + PROBE_BYTES <= input->bytes.len)
+		return load_le64(input->bytes.data + from);
+	uint64_t probe = 0;
+	for (unsigned i = 0; i < PROBE_BYTES; i++)
+		probe |= (uint64_t)byte_at(input, from + i) << 8 * i;
+	return probe;
 }
 
-static bool word_has(uint32_t word, uint64_t gram)
+void suspects_confirm(const struct mspm *mspm, const struct suspect *suspects, size_t count,
+		      const struct input *input, struct hits *hits)
 {
-	return !(gram_bits(gram) & ~word);
-}
-
-static void tier_scan(const struct mspm *mspm, const struct tier *tier, struct span bytes, struct hits *hits)
-{
-	for (size_t at = 0; at + tier->lead + tier->gram <= bytes.len; at += tier->stride) {
-		uint64_t probe = fold_case(load_padded(bytes, at));
-		uint32_t word = tier->bloom[gram_hash(tier, probe) >> tier->bloom_shift];
-		if (!word)
-			continue;
-		if (tier->lead ? word_has(word, probe & CONTEXT_LEFT) ||
-					 word_has(word, probe & CONTEXT_RIGHT) || word_has(word, probe)
-			       : word_has(word, probe & gram_mask(tier)))
-			tier_confirm(mspm, tier, bytes, at, hits);
+	for (const struct suspect *suspect = suspects; suspect < suspects + count; suspect++) {
+		uint64_t probe = probe_at(input, suspect->at) | CASE_BITS;
+		for (const struct entry *entry = suspect->first; entry < suspect->end; entry++)
+			if (UNLIKELY(
+				    !((probe ^ entry->seen) >> entry->first << (entry->first + entry->last))))
+				confirm(mspm, entry->pattern, input, suspect->at - entry->offset, hits);
 	}
 }
 
-void masks_confirm(const struct mspm *mspm, struct span bytes, size_t at, struct hits *hits)
+void masks_confirm(const struct mspm *mspm, unsigned buckets, const struct input *input, ptrdiff_t at,
+		   struct hits *hits)
 {
 	const struct masks *masks = mspm->masks;
-	uint64_t here = load_padded(bytes, at);
-	unsigned buckets = UINT8_MAX;
-	for (size_t place = 0; place < MASK_BYTES; place++)
-		buckets &= masks->by_byte[place][(uint8_t)(here >> 8 * place)];
 	for (; buckets; buckets &= buckets - 1) {
 		const uint32_t *start = &masks->bucket_start[__builtin_ctz(buckets)];
 		for (uint32_t i = start[0]; i < start[1]; i++)
-			if (masks->patterns[i].offset <= at)
-				confirm(mspm, masks->patterns[i].pattern, bytes,
-					at - masks->patterns[i].offset, hits);
+			confirm(mspm, masks->patterns[i].pattern, input, at - masks->patterns[i].offset,
+				hits);
 	}
 }
 
-void scan_portable(const struct mspm *mspm, struct span bytes, struct hits *hits)
+static unsigned buckets_allowed(const struct masks *masks, uint64_t bytes)
 {
-	for (const struct tier *tier = mspm->tiers; tier < mspm->tiers + mspm->tier_count; tier++)
-		tier_scan(mspm, tier, bytes, hits);
-	for (size_t at = 0; mspm->masks && at < bytes.len; at++)
-		masks_confirm(mspm, bytes, at, hits);
+	unsigned buckets = UINT8_MAX;
+	for (size_t place = 0; place < MASK_BYTES && buckets; place++, bytes >>= 8)
+		buckets &= masks->by_low_nibble[place][bytes & 15] &
+			   masks->by_high_nibble[place][bytes >> 4 & 15];
+	return buckets;
 }
 
-void mspm_scan(const struct mspm *mspm, struct span bytes, struct hits *hits)
+static bool word_allows(uint64_t word, uint64_t probe)
+{
+	for (unsigned i = 0; i < PROBE_BYTES; i++)
+		if (word >> 8 * i & class_bit((uint8_t)(probe >> 8 * i)))
+			return false;
+	return true;
+}
+
+void scan_portable(const struct mspm *mspm, const struct input *input, struct hits *hits)
+{
+	ptrdiff_t end = (ptrdiff_t)input->bytes.len;
+	for (ptrdiff_t at = -(ptrdiff_t)input->before.len; mspm->masks && at < end; at++)
+		masks_confirm(mspm, buckets_allowed(mspm->masks, probe_at(input, at + MARGIN)), input, at,
+			      hits);
+	for (unsigned i = 0; i < mspm->table_count; i++) {
+		const struct table *table = &mspm->tables[i];
+		ptrdiff_t at = table_phase(i) - (input->before.len ? PATTERN_MOST : 0);
+		for (; at < end; at += GRAM) {
+			uint64_t probe = probe_at(input, at);
+			uint32_t word = word_index(table, (uint32_t)(probe >> 8 * MARGIN));
+			if (table->words[word] == UINT64_MAX || !word_allows(table->words[word], probe))
+				continue;
+			struct suspect suspect = suspect_at(table, word, at);
+			suspects_confirm(mspm, &suspect, 1, input, hits);
+		}
+	}
+}
+
+void mspm_scan_after(const struct mspm *mspm, struct span before, struct span bytes, struct hits *hits)
 {
 	hits->count = 0;
-	if (bytes.len)
-		mspm->scan(mspm, bytes, hits);
+	if (bytes.len && before.len + bytes.len >= mspm->shortest)
+		mspm->scan(mspm, &(struct input){ before, bytes }, hits);
 }

@@ -1,29 +1,26 @@
 /*
- * The hash filter. Patterns are sorted into tiers by length. A tier probes the input only at every `stride`th
- * position, which finds every pattern that has a whole gram at each of `stride` successive offsets. A probe's
- * gram chooses one word of a Bloom filter. At the longest stride, the bits in that word are chosen by the
- * gram with its two neighbours on the left, the right or both, whichever the pattern has. So patterns from
- * seven bytes up share one fetch, and are each tested on at least six. What is too short for any tier goes
- * through shift-and masks. Letter case is folded away for hashing, and checked on confirmation.
+ * The hash filter. The input is probed at every fourth byte. A probe's four bytes, its gram, choose one word
+ * of a table. The word has a field for each of eight bytes, the gram and two on either side, and each field
+ * says which of eight classes of byte no pattern has there. A probe passes if none of its bytes is so
+ * forbidden.
+ *
+ * A pattern has one entry for each of the four ways that it can lie between probes. Where it does not fill
+ * the gram, it is entered for every value of the missing bytes; few bits of a gram's outer bytes are hashed,
+ * to keep those few. If there are many short patterns all the same, a second table is probed halfway between.
+ *
+ * A handful of patterns, and any of one or two bytes, go through shift-and masks instead, which fit in two
+ * cache lines. Whatever passes is confirmed, so the result is exact.
  */
 #pragma once
 
 #include "weir/mspm.h"
 
-enum { TIERS_MOST = 3, MASK_BYTES = 4, MASK_BUCKETS = 8 };
+enum { GRAM = 4, MARGIN = 2, PROBE_BYTES = GRAM + 2 * MARGIN, TABLES_MOST = 2 };
+enum { MASK_BYTES = 4, MASK_BUCKETS = 8 };
 
 #define HASH_WORD 0x9e3779b1U
-/* Pairs of 16-bit factors, for choosing bits within a word. */
-#define MIX_FIRST 0x6a4d7b1fU
-#define MIX_SECOND 0x5c6b79a3U
-
-enum { MIX_SHIFT = 4 };
-
-/* A probe reads eight bytes. At the longest stride its gram is the middle four, and these are its contexts.
- */
-enum { WIDE_LEAD = 2 };
-#define CONTEXT_LEFT (UINT64_MAX >> 16)
-#define CONTEXT_RIGHT (UINT64_MAX << 16)
+#define GRAM_MASK 0x0fdfdf0fU /* it leaves out the case bit */
+#define CASE_BITS UINT64_C(0x2020202020202020)
 
 /* A pattern as two overlapping words, so that confirming it reads nothing outside it. */
 struct confirm {
@@ -32,86 +29,64 @@ struct confirm {
 	uint32_t len;
 };
 
-struct gram {
-	uint32_t hash;
-	uint32_t pattern : 28;
-	uint32_t offset : 4; /* of the gram in its pattern */
+struct entry {
+	uint64_t seen; /* by its probe, with the case bit set in each byte */
+	uint32_t pattern;
+	int8_t offset;	     /* of the gram in its pattern */
+	uint8_t first, last; /* bits of `seen` before and after the pattern */
 };
 
-struct tier {
-	unsigned gram, stride;
-	unsigned lead; /* bytes of a probe before its gram */
-	unsigned bloom_shift, bucket_shift;
-	uint32_t *bloom;
-	uint32_t *buckets; /* each one's first index in `grams`, and one more to end the last */
-	struct gram *grams;
+struct table {
+
+	unsigned shift;
+	uint64_t *words;
+	uint32_t *first_entry; /* of each word, and one more to end the last */
+	struct entry *entries;
 };
 
-/* For each of a pattern's four rarest bytes, the buckets that allow each value there. */
+/* For each of a pattern's four rarest bytes, the buckets that allow each nibble there. */
 struct masks {
 	uint8_t by_low_nibble[MASK_BYTES][16], by_high_nibble[MASK_BYTES][16];
-	uint8_t by_byte[MASK_BYTES][256];
 	uint32_t bucket_start[MASK_BUCKETS + 1];
 	struct masked {
 		uint32_t pattern, offset;
 	} patterns[];
 };
 
+struct input {
+	struct span before, bytes;
+};
+
+typedef void scan_fn(const struct mspm *mspm, const struct input *input, struct hits *hits);
+
 struct mspm {
-	void (*scan)(const struct mspm *mspm, struct span bytes, struct hits *hits);
-	struct confirm *confirms;
+	scan_fn *scan;
 	struct masks *masks;
-	unsigned tier_count;
-	struct tier tiers[TIERS_MOST];
+	struct table tables[TABLES_MOST];
+	unsigned table_count, shortest;
+	struct confirm *confirms;
 	size_t pattern_count;
 	void *hyperscan;
 };
 
-/* Sets bit 5 wherever bit 6 is set. Unlike setting it everywhere, that keeps zeros and spaces apart. */
-static inline uint64_t fold_case(uint64_t bytes)
+/* Where a table's probes lie, modulo GRAM. */
+static inline int table_phase(unsigned table)
 {
-	return bytes | (bytes >> 1 & UINT64_C(0x2020202020202020));
+	return -(int)table * GRAM / TABLES_MOST;
 }
 
-static inline uint64_t gram_mask(const struct tier *tier)
+static inline uint32_t word_index(const struct table *table, uint32_t gram)
 {
-	return (BIT(8 * tier->gram) - 1) << 8 * tier->lead;
+	return (gram & GRAM_MASK) * HASH_WORD >> table->shift;
 }
 
-/* `probe` is folded. A gram in its middle has its halves exchanged, as a vector blend leaves them. */
-static inline uint32_t gram_hash(const struct tier *tier, uint64_t probe)
-{
-	uint64_t gram = probe & gram_mask(tier);
-	return (uint32_t)(gram | gram >> 32) * HASH_WORD;
-}
+/* A byte's class, as one bit, is looked up by its two nibbles combined. */
+static const uint8_t class_bits[16] = { 1, 2, 4, 8, 16, 32, 64, 128, 32, 16, 128, 64, 2, 1, 8, 4 };
 
-static inline uint32_t mix_pairs(uint32_t value, uint32_t factors)
+static inline uint8_t class_bit(uint8_t byte)
 {
-	return (uint32_t)((int16_t)value * (int16_t)factors) +
-	       (uint32_t)((int16_t)(value >> 16) * (int16_t)(factors >> 16));
-}
 
-/* One bit in each byte of a word, which a vector shuffle makes cheaply. */
-static inline uint32_t gram_bits(uint64_t gram)
-{
-	uint32_t mix =
-		(mix_pairs((uint32_t)gram, MIX_FIRST) + mix_pairs((uint32_t)(gram >> 32), MIX_SECOND)) >>
-		MIX_SHIFT;
-	return 1U << (mix & 7) | 1U << 8 << (mix >> 8 & 7) | 1U << 16 << (mix >> 16 & 7) |
-	       1U << 24 << (mix >> 24 & 7);
-}
-
-/* Up to eight bytes, padded with zeros. */
-static inline uint64_t load_padded(struct span bytes, size_t at)
-{
-	if (LIKELY(at + 8 <= bytes.len))
-		return load_le64(bytes.data + at);
-	if (bytes.len >= 8)
-		return load_le64(bytes.data + bytes.len - 8) >> 8 * (at + 8 - bytes.len);
-	uint64_t value = 0;
-	for (size_t i = bytes.len; i-- > at;)
-		value = value << 8 | bytes.data[i];
-	return value;
+	return class_bits[(byte ^ byte >> 4) & 15];
 }
 
 static inline void confirm_load(const uint8_t *at, uint32_t len, uint64_t *head, uint64_t *tail)
@@ -141,13 +116,37 @@ static inline void hits_add(struct hits *hits, uint32_t pattern, uint32_t end)
 	}
 }
 
-void scan_portable(const struct mspm *mspm, struct span bytes, struct hits *hits);
-void scan_avx2(const struct mspm *mspm, struct span bytes, struct hits *hits);
+void scan_portable(const struct mspm *mspm, const struct input *input, struct hits *hits);
+/* The vector kernel for this matcher's shape. */
+scan_fn *scan_avx2_for(const struct mspm *mspm);
 
-/* Both kernels confirm with these, at each position that passed. */
-void tier_confirm(const struct mspm *mspm, const struct tier *tier, struct span bytes, size_t at,
-		  struct hits *hits);
-void masks_confirm(const struct mspm *mspm, struct span bytes, size_t at, struct hits *hits);
+/* A probe that passed. `at`, here and below, is a place in the input, negative in `before`. */
+struct suspect {
+	const struct entry *first, *end;
+	ptrdiff_t at;
+};
+
+static inline struct suspect suspect_at(const struct table *table, uint32_t word, ptrdiff_t at)
+{
+	return (struct suspect){ table->entries + table->first_entry[word],
+				 table->entries + table->first_entry[word + 1], at };
+}
+
+/* Both kernels confirm with these. */
+void suspects_confirm(const struct mspm *mspm, const struct suspect *suspects, size_t count,
+		      const struct input *input, struct hits *hits);
+void masks_confirm(const struct mspm *mspm, unsigned buckets, const struct input *input, ptrdiff_t at,
+		   struct hits *hits);
+
+/* Some of the patterns, by index. */
+struct members {
+	uint32_t *patterns;
+	size_t count;
+};
+
+/* Fills `table_count` tables. Patterns must have at least three bytes. */
+void tables_build(struct mspm *mspm, const struct pattern *patterns, struct members members);
+struct masks *masks_build(const struct pattern *patterns, struct members members);
 
 bool hyperscan_compile(struct mspm *mspm, const struct pattern *patterns, struct error *error);
 void hyperscan_destroy(struct mspm *mspm);

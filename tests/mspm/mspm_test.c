@@ -29,7 +29,7 @@ static size_t make_patterns(uint64_t *seed, struct pattern *patterns)
 /* Exactly sized, with patterns planted in it, also at both ends. */
 static struct span make_input(uint64_t *seed, const struct pattern *patterns, size_t count)
 {
-	size_t len = random_below(seed, random_below(seed, 8) ? 100 : 3000);
+	size_t len = random_below(seed, random_below(seed, 8) ? 100 : 5000);
 	uint8_t *bytes = heap_zalloc(len, 1);
 	fill(seed, bytes, len);
 	for (unsigned plant = 0; plant < 6; plant++) {
@@ -44,18 +44,27 @@ static struct span make_input(uint64_t *seed, const struct pattern *patterns, si
 	return (struct span){ bytes, len };
 }
 
-static struct hit plain_hit(const struct pattern *patterns, uint32_t index, struct span input)
+/* Of the occurrences that end past the input's first `old` bytes. */
+static struct hit plain_hit(const struct pattern *patterns, uint32_t index, struct span input, size_t old)
 {
 	struct span needle = { patterns[index].bytes, patterns[index].len };
 	struct hit hit = { .pattern = index };
-	for (size_t at = 0; at < input.len; at++) {
+	for (size_t at = old - min_u64(old, needle.len - 1); at < input.len; at++) {
 		struct span rest = { input.data + at, input.len - at };
 		if (patterns[index].nocase ? span_starts_nocase(rest, needle) : span_starts(rest, needle)) {
-			hit.last_end = at + needle.len;
+			hit.last_end = at + needle.len - old;
 			hit.first_end = hit.first_end ? hit.first_end : hit.last_end;
 		}
 	}
 	return hit;
+}
+
+static void scan_in_two(const struct mspm *mspm, struct span input, size_t old, struct hits *hits)
+{
+	uint8_t *before = heap_copy(input.data, old), *bytes = heap_copy(input.data + old, input.len - old);
+	mspm_scan_after(mspm, (struct span){ before, old }, (struct span){ bytes, input.len - old }, hits);
+	free(before);
+	free(bytes);
 }
 
 static void check_kernel(enum mspm_kernel kernel, unsigned sets)
@@ -72,13 +81,14 @@ static void check_kernel(enum mspm_kernel kernel, unsigned sets)
 		hits_fit(&hits, mspm);
 		for (unsigned round = 0; round < 20; round++) {
 			struct span input = make_input(&seed, patterns, count);
-			mspm_scan(mspm, input, &hits);
+			size_t old = round % 2 ? random_below(&seed, min_u64(input.len, PATTERN_MOST) + 1) : 0;
+scan_in_two(mspm, input, old, &hits);
 			size_t expected = 0;
 			for (uint32_t i = 0; i < count; i++)
-				expected += plain_hit(patterns, i, input).last_end != 0;
+				expected += plain_hit(patterns, i, input, old).last_end != 0;
 			assert_int_equal(hits.count, expected);
 			for (uint32_t i = 0; i < hits.count; i++) {
-				struct hit hit = plain_hit(patterns, hits.items[i].pattern, input);
+				struct hit hit = plain_hit(patterns, hits.items[i].pattern, input, old);
 				assert_memory_equal(&hits.items[i], &hit, sizeof hit);
 			}
 			found += expected;
@@ -113,7 +123,7 @@ static void search_agrees_with_its_twin(void **state)
 					   .nocase = round & 1 };
 		fill(&seed, pattern.bytes, pattern.len);
 		struct span input = make_input(&seed, &pattern, 1), needle = { pattern.bytes, pattern.len };
-		uint32_t end = plain_hit(&pattern, 0, input).first_end;
+		uint32_t end = plain_hit(&pattern, 0, input, 0).first_end;
 		const uint8_t *expected = end ? input.data + end - pattern.len : NULL;
 		assert_ptr_equal(search_literal(input, needle, pattern.nocase), expected);
 		assert_ptr_equal(search_literal_portable(input, needle, pattern.nocase), expected);
