@@ -13,6 +13,8 @@
 #define CONTAINER_OF(pointer, type, member) ((type *)((char *)(pointer)-offsetof(type, member)))
 #define SPAN(literal) ((struct span){ (const uint8_t *)(literal), sizeof(literal) - 1 })
 
+enum { CACHE_LINE = 64 };
+
 struct span {
 	const uint8_t *data;
 	size_t len;

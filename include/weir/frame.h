@@ -14,7 +14,8 @@ struct frame_notes {
 	uint64_t time_us;
 	uint32_t wire_len;
 	uint8_t format;	     /* index into link_formats */
-	bool is_from_server; /* a guess, by a port that `is_sparse` */
+	bool is_borrowed;
+bool is_from_server; /* a guess, by a port that `is_sparse` */
 
 	/* The workers'. */
 	uint8_t way_out;       /* a port's index */

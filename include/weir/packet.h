@@ -47,8 +47,11 @@ enum packet_flag {
 /* Where a flow is inspected. Any other value is the index of an overflow worker. */
 enum { PLACE_HOME = 0, PLACE_SHED = UINT8_MAX /* nowhere, and asked again at its next packet */ };
 
-struct packet {
-	uint8_t *data; /* contiguous; the offsets below count from here */
+/* In place of a frame, for bytes that stay where they are for the whole run, as a mapped capture's do. */
+#define FRAME_LASTING ((void *)&frame_lasting)
+extern const char frame_lasting;
+
+struct packet { uint8_t *data; /* contiguous; the offsets below count from here */
 	void *frame;   /* the mbuf that owns `data`, or NULL when the bytes last only for this call */
 	uint64_t time_us;
 	uint32_t len;
@@ -91,6 +94,18 @@ static inline address_t packet_destination(const struct packet *packet)
 {
 	return address_load(packet->data + packet->l3 + (packet->ip_version == 4 ? 16 : 24),
 			    packet->ip_version);
+}
+
+/*
+ * Lasting bytes lie one frame after another, so those this far on belong to a later burst. Asking for a frame's
+ * worth of them with each frame spreads the wait for memory over the time of inspection.
+ */
+enum { LASTING_AHEAD = 64 * 1024 };
+
+static inline __attribute__((always_inline)) void packet_prefetch_ahead(const struct packet *packet)
+{
+	for (size_t at = 0; packet->frame == FRAME_LASTING && at < packet->len + CACHE_LINE / 2; at += CACHE_LINE)
+		__builtin_prefetch(packet->data + LASTING_AHEAD + at, 0, 2);
 }
 
 static inline struct span packet_payload(const struct packet *packet)

@@ -299,9 +299,9 @@ void engine_inspect(struct engine *engine, struct packet *packets, unsigned coun
 	for (unsigned i = 0; i < count; i++)
 		if (tracked[i])
 			flow_prefetch(engine->flows, hashes[i]);
-	for (unsigned i = 0; i < count; i++)
-		if (packets[i].ip_version)
-			inspect(engine, &packets[i], tracked[i], hashes[i]);
+	for (unsigned i = 0; i < count; i++) {
+packet_prefetch_ahead(&packets[i]);
+if (packets[i].ip_version) inspect(engine, &packets[i], tracked[i], hashes[i]);}
 	profile_enter(engine->detector.profile, stage);
 }
 

@@ -19,7 +19,7 @@
 #include "weir/hash.h"
 #include "weir/heap.h"
 
-enum { CACHE_LINE = 64, SLOTS = 10, HUGE_PAGE = 2 << 20, US_PER_S = 1000000 };
+enum {  SLOTS = 10, HUGE_PAGE = 2 << 20, US_PER_S = 1000000 };
 enum { REVISIT_S = 10, EVICTION_TRIES = 64 };
 enum { NO_ENTRY }; /* entries count from 1, so that untouched memory is empty */
 

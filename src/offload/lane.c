@@ -16,7 +16,7 @@
 #include "weir/hash.h"
 #include "weir/heap.h"
 
-enum { CACHE_LINE = 64, VLAN_TAG_BYTES = 4, TEREDO_PORT = 3544, FINISH_NAP_US = 200 };
+enum { VLAN_TAG_BYTES = 4, TEREDO_PORT = 3544, FINISH_NAP_US = 200 };
 enum { CONTROL_FLAGS = TCP_SYN | TCP_FIN | TCP_RST };
 /* An offer, its recall, and a recall of the ticket's last use that crossed with its return. */
 enum { MESSAGES_A_TICKET = 3 };

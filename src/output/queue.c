@@ -6,7 +6,7 @@
 #include "weir/bytes.h"
 #include "weir/heap.h"
 
-enum { ALIGNMENT = 16, CACHE_LINE = 64 };
+enum { ALIGNMENT = 16 };
 
 /* A block never wraps: a filler takes up the end of the buffer instead. */
 struct header {

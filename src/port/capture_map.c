@@ -12,7 +12,7 @@
 #define MAGIC_MICROSECONDS 0xa1b2c3d4U
 #define VERSION_2_4 0x00040002U
 
-enum { MICROSECONDS = 1000000, CACHE_LINE = 64, PREFETCH_BYTES = 4 * KIB };
+enum { MICROSECONDS = 1000000 };
 /* Pages are mapped a stretch at a time, and given back some way behind, so resident memory stays flat. */
 enum { STRETCH = 2 * MIB, KEPT_BEHIND = 8 * MIB, SWEEP_EVERY = 16 * MIB };
 
@@ -23,7 +23,7 @@ struct record {
 struct capture_map {
 	FILE *stream;
 	uint8_t *bytes;
-	size_t size, next, mapped, prefetched;
+	size_t size, next, mapped;
 	uint32_t longest;
 };
 
@@ -67,13 +67,11 @@ static void map_stretch(struct capture_map *map)
 
 bool capture_map_read(struct capture_map *map, struct captured *frame)
 {
-	size_t ahead = min_u64(map->next + PREFETCH_BYTES, map->size);
+	size_t ahead = min_u64(map->next + 2 * (size_t)LASTING_AHEAD, map->size);
 	if (UNLIKELY(ahead > map->mapped))
 		map_stretch(map);
-	for (; map->prefetched < ahead; map->prefetched += CACHE_LINE)
-		__builtin_prefetch(map->bytes + map->prefetched, 0, 2);
-
-	struct span rest = { map->bytes + map->next, map->size - map->next };
+	
+struct span rest = { map->bytes + map->next, map->size - map->next };
 	const uint8_t *header = span_take(&rest, sizeof(struct record));
 	struct record record = { .len = UINT32_MAX };
 	if (LIKELY(header))

@@ -82,6 +82,7 @@ struct rte_mbuf *frame_borrow(struct rte_mempool *pool, struct span bytes)
 	frame->buf_addr = (void *)bytes.data;
 	frame->data_off = 0;
 	memset(frame_notes(frame), 0, offsetof(struct frame_notes, decoded));
+frame_notes(frame)->is_borrowed = true;
 	return frame;
 }
 

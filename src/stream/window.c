@@ -2,8 +2,8 @@
  * Windows and their store. A window is a ring of pieces, each a reference into a frame or a copy in the
  * arena.
  *
- * - At most `stream.frames` pieces are references. Past that the oldest is copied, so only bytes that are
- *   still wanted that many segments later are ever copied; most are trimmed first.
+ * - At most `stream.frames` pieces are references. Past that a hand goes round them and copies one at a
+ *   time, so mostly bytes that are still wanted that many segments later are copied; most are trimmed first.
  * - A long window that this happens to copies its next bytes at once, while they are in the cache, and so
  *   leaves the frames to those that fit.
  * - Pieces under TINY_BYTES are copied at once and coalesced, so one-byte segments hold no frames and make
@@ -18,7 +18,7 @@
 #include "weir/heap.h"
 
 enum {
-	CACHE_LINE = 64,
+	
 	TINY_BYTES = 192,
 	COALESCED_MOST = 2048, /* blocks for tiny pieces double up to this size */
 	COPY_MOST = 64 * 1024,
@@ -28,21 +28,27 @@ enum {
 	ARENA_SHARE_RESERVED = 8,
 };
 
+const char frame_lasting;
+
+/* The first one's `previous` is not kept up, which spares trimming a cache miss. */
 struct piece {
 	struct piece *previous, *next; /* the last one's `next` is the first */
-	TAILQ_ENTRY(piece) age;
 	struct window *window;
-	void *frame; /* NULL for a copy, whose bytes follow this header */
+	void *frame; /* NULL for a copy */
 	uint8_t *data;
 	uint32_t len, capacity;
 };
 
-TAILQ_HEAD(piece_queue, piece);
+struct copy {
+	struct piece piece;
+	TAILQ_ENTRY(copy) age;
+	uint8_t bytes[];
+};
 
 struct store {
-	struct piece_queue references, copies; /* oldest first */
-	struct piece *spare;		       /* freed references, through `next` */
-	size_t untouched;		       /* pool[0, untouched) have never been used */
+	TAILQ_HEAD(, copy) copies; /* oldest first */
+	struct piece *spare;	   /* freed references, through `next` */
+	size_t pool_size, touched, hand;
 	size_t copy_room, reserve_room;
 	struct frame_ops frames;
 	struct arena *arena;
@@ -50,14 +56,19 @@ struct store {
 	struct piece pool[];
 };
 
+static struct copy *copy_of(struct piece *piece)
+{
+	return CONTAINER_OF(piece, struct copy, piece);
+}
+
 struct store *store_create(const struct settings *settings, struct arena *arena, struct counters *counters,
 			   const struct frame_ops *frames)
 {
 	size_t references = frames ? settings->stream_frames : 0;
 	struct store *store = heap_zalloc(1, sizeof *store + references * sizeof(struct piece));
-	TAILQ_INIT(&store->references);
+	
 	TAILQ_INIT(&store->copies);
-	store->untouched = references;
+	store->pool_size = references;
 	store->copy_room = min_u64(settings->stream_memory, arena_room(arena) / ARENA_SHARE_COPIES);
 	store->reserve_room =
 		min_u64(settings->stream_reorder_memory, arena_room(arena) / ARENA_SHARE_RESERVED);
@@ -86,53 +97,50 @@ void store_unreserve(struct store *store, size_t bytes)
 	store->reserve_room += bytes;
 }
 
-static void link_after(struct piece *anchor, struct piece *piece)
-{
-	piece->previous = anchor;
-	piece->next = anchor->next;
-	anchor->next->previous = piece;
-	anchor->next = piece;
-}
-
 static void link_last(struct window *window, struct piece *piece)
 {
-	if (window->last)
-		link_after(window->last, piece);
-	else
-		piece->previous = piece->next = piece;
+	struct piece *last = window->last ? window->last : piece;
+	piece->next = window->last ? last->next : piece;
+	piece->previous = last;
 	piece->window = window;
-	window->last = piece;
+	window->last = last->next = piece;
 }
 
-static void remove_piece(struct store *store, struct piece *piece)
+static void replace_piece(struct piece *old, struct piece *piece)
 {
-	if (piece->window->last == piece)
-		piece->window->last = piece->previous == piece ? NULL : piece->previous;
-	piece->previous->next = piece->next;
-	piece->next->previous = piece->previous;
-	if (piece->frame) {
-		TAILQ_REMOVE(&store->references, piece, age);
-		store->frames.release(piece->frame);
-		piece->next = store->spare;
-		store->spare = piece;
-	} else {
-		TAILQ_REMOVE(&store->copies, piece, age);
-		store->copy_room += sizeof *piece + piece->capacity;
+	struct window *window = piece->window = old->window;
+	piece->previous = window->last->next == old ? window->last : old->previous;
+	piece->previous->next = piece;
+	piece->next = old->next;
+	piece->next->previous = piece;
+	if (window->last == old)
+		window->last = piece;
+}
+
+static void free_piece(struct store *store, struct piece *piece)
+{
+	if (!piece->frame) {
+		TAILQ_REMOVE(&store->copies, copy_of(piece), age);
+		store->copy_room += sizeof(struct copy) + piece->capacity;
 		arena_free(store->arena, piece);
+		return;
 	}
+	if (piece->frame != FRAME_LASTING)
+		store->frames.release(piece->frame);
+	piece->next = store->spare;
+	store->spare = piece;
 }
 
-static void remove_first(struct store *store, struct window *window)
+static inline void remove_first(struct store *store, struct window *window)
 {
-	/* The frames of a long window have left the cache by the time they are released. */
-	const struct piece *soon = window->last->next->next->next;
-	__builtin_prefetch(soon->next);
-	if (soon->frame) {
-		__builtin_prefetch(soon->frame, 1);
-		__builtin_prefetch((const char *)soon->frame + CACHE_LINE, 1);
-	}
-	window->start += window->last->next->len;
-	remove_piece(store, window->last->next);
+	struct piece *first = window->last->next;
+	__builtin_prefetch(first->next);
+	window->start += first->len;
+	if (first == window->last)
+		window->last = NULL;
+	else
+		window->last->next = first->next;
+	free_piece(store, first);
 }
 
 static void forget_through(struct store *store, const struct piece *piece)
@@ -150,68 +158,68 @@ static bool forget_oldest_copy(struct store *store)
 {
 	if (TAILQ_EMPTY(&store->copies))
 		return false;
-	forget_through(store, TAILQ_FIRST(&store->copies));
+	forget_through(store, &TAILQ_FIRST(&store->copies)->piece);
 	return true;
 }
 
 /* An empty copy in no window yet. Making room for it may take pieces from any window. */
 static struct piece *new_copy(struct store *store, size_t capacity)
 {
-	size_t size = sizeof(struct piece) + capacity;
+	size_t size = sizeof(struct copy) + capacity;
 	while (store->copy_room < size)
 		if (!forget_oldest_copy(store))
 			return NULL;
-	struct piece *copy;
-	for (unsigned tries = 0; !(copy = arena_alloc(store->arena, size)); tries++)
+	struct copy *copy; for (unsigned tries = 0; !(copy = arena_alloc(store->arena, size)); tries++)
 		if (tries == FORGET_TRIES || !forget_oldest_copy(store))
 			return NULL;
 	store->copy_room -= size;
-	*copy = (struct piece){ .data = (uint8_t *)(copy + 1), .capacity = (uint32_t)capacity };
-	return copy;
+	copy->piece = (struct piece){ .data = copy->bytes, .capacity = (uint32_t)capacity };
+	TAILQ_INSERT_TAIL(&store->copies, copy, age);
+	return &copy->piece;
 }
 
-static void fill_copy(struct store *store, struct piece *copy, const uint8_t *data, size_t len)
+static void fill_copy(struct piece *copy, const uint8_t *data, size_t len)
 {
 	memcpy(copy->data + copy->len, data, len);
 	copy->len += (uint32_t)len;
-	TAILQ_INSERT_TAIL(&store->copies, copy, age);
 }
 
-/* Leaves at least one reference spare. */
-static void compact_oldest_reference(struct store *store)
+/* Call it when every reference is in use. It leaves at least one spare. */
+static void compact_reference(struct store *store)
 {
-	struct piece *oldest = TAILQ_FIRST(&store->references);
-	struct piece *copy = new_copy(store, oldest->len);
-	if (TAILQ_FIRST(&store->references) != oldest) { /* it went in making room */
+	struct piece *old = &store->pool[store->hand];
+	store->hand = (store->hand + 1) % store->pool_size;
+	__builtin_prefetch(store->pool[store->hand].data);
+	__builtin_prefetch(store->pool[store->hand].window);
+	struct piece *copy = new_copy(store, old->len);
+	if (store->spare) { /* some went in making room, and this may be one */
 		if (copy)
-			store->copy_room += sizeof *copy + copy->capacity;
-		arena_free(store->arena, copy);
+			free_piece(store, copy);
 		return;
 	}
 	if (!copy) {
-		forget_through(store, oldest);
+		forget_through(store, old);
 		return;
 	}
-	fill_copy(store, copy, oldest->data, oldest->len);
-	counter_add(store->counters, COUNTER_store_compacted, oldest->len);
-	copy->window = oldest->window;
+	fill_copy(copy, old->data, old->len);
+	counter_add(store->counters, COUNTER_store_compacted, old->len);
+	replace_piece(old, copy);
 	copy->window->outlasts_frames = true;
-	link_after(oldest, copy);
-	if (copy->window->last == oldest)
-		copy->window->last = copy;
-	remove_piece(store, oldest);
+	free_piece(store, old);
 }
 
 /* NULL only if the store may hold no frames at all. */
 static struct piece *new_reference(struct store *store)
 {
-	if (!store->spare && store->untouched)
-		return &store->pool[--store->untouched];
-	if (!store->spare && !TAILQ_EMPTY(&store->references))
-		compact_oldest_reference(store);
+	if (UNLIKELY(!store->spare)) {
+		if (store->touched < store->pool_size)
+			return &store->pool[store->touched++];
+		if (!store->pool_size)
+			return NULL;
+		compact_reference(store);
+	}
 	struct piece *piece = store->spare;
-	if (piece)
-		store->spare = piece->next;
+	store->spare = piece->next;
 	return piece;
 }
 
@@ -220,11 +228,11 @@ static bool append_reference(struct store *store, struct window *window, struct 
 	struct piece *piece = new_reference(store);
 	if (!piece)
 		return false;
-	store->frames.hold(frame);
+	if (frame != FRAME_LASTING) store->frames.hold(frame);
 	piece->frame = frame;
 	piece->data = (uint8_t *)bytes.data;
 	piece->len = piece->capacity = (uint32_t)bytes.len;
-	TAILQ_INSERT_TAIL(&store->references, piece, age);
+	
 	link_last(window, piece);
 	return true;
 }
@@ -233,18 +241,17 @@ static bool append_copy(struct store *store, struct window *window, const uint8_
 {
 	struct piece *copy = window->last;
 	if (copy && copy->capacity - copy->len >= len) {
-		TAILQ_REMOVE(&store->copies, copy, age);
-	} else {
+		TAILQ_REMOVE(&store->copies, copy_of(copy), age);
+TAILQ_INSERT_TAIL(&store->copies, copy_of(copy), age); } else {
 		size_t capacity = len;
 		if (len < TINY_BYTES && copy && !copy->frame)
-			capacity += min_u64(2 * (size_t)copy->capacity, COALESCED_MOST - sizeof *copy - len);
+			capacity += min_u64(2 * (size_t)copy->capacity, COALESCED_MOST - sizeof(struct copy) - len);
 		copy = new_copy(store, capacity);
 		if (!copy)
 			return false;
 		link_last(window, copy);
 	}
-	fill_copy(store, copy, data, len);
-	return true;
+	fill_copy(copy, data, len); return true;
 }
 
 bool window_append(struct store *store, struct window *window, struct span bytes, void *frame)
