@@ -20,6 +20,8 @@ struct hit {
 	uint32_t pattern, first_end, last_end;
 };
 
+enum { ACQUITTALS_LOG2 = 8 };
+
 /* The result of a scan, and a worker's scratch space. */
 struct hits {
 	struct hit *items;
@@ -27,6 +29,9 @@ struct hits {
 	uint32_t *slots; /* by pattern: its index in `items`, if that item agrees */
 	size_t room;
 	void *hyperscan;
+	struct acquittal {
+		uint64_t probe, table;
+	} acquittals[1 << ACQUITTALS_LOG2];
 };
 
 struct mspm;

@@ -143,7 +143,7 @@ struct detector {
 	void *delivered_frame;
 	const struct mspm *delivered_matcher;
 	
-	struct hits delivered_hits, hits;
+	
 
 	uint32_t *candidates;
 	uint32_t candidate_count;
@@ -172,6 +172,8 @@ struct detector {
 	const struct rule *blocker; /* the first that dropped the packet */
 	uint8_t *alert_bytes;
 	size_t alert_bytes_used;
+
+struct hits delivered_hits, hits;
 };
 
 static inline void detector_give_up(struct detector *detector, enum counter reason)

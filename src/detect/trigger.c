@@ -51,7 +51,7 @@ static float scan_burden(const struct literal *literal)
 {
 	if (!is_streamed(literal->buffer))
 		return 0;
-	return literal->len < 5 ? 14 : literal->len < 7 ? 12 : literal->len < 11 ? 1 : 0;
+	return literal->len < 3 ? 14 : literal->len < 5 ? 9 : literal->len < 7 ? 5 : literal->len < 11 ? 1 : 0;
 }
 
 /* One word, as prose, markup or code would have it, perhaps between punctuation. */

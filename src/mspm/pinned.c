@@ -1,7 +1,8 @@
 /*
  * Pinned literals. Each distinct place and width is one probe into a shared hash table, behind a bit set that
- * answers most of them. Domain names are pinned at the end, so thousands of them cost a few probes and no
- * scan.
+ * answers most of them. Domain names are pinned at the end, so thousands of them cost a few probes and no scan.
+ * Few probes are made at all: at the start and the end, the byte there says which widths to try, and further in,
+ * a probe knows the bits that all its pins share.
  */
 #include <stdlib.h>
 
@@ -11,10 +12,11 @@
 
 enum { SEEN_BITS_PER_BUCKET_LOG2 = 5 };
 
+enum edge { AT_START, AT_END, EDGES };
+
 struct probe {
 	uint16_t offset, width;
-	uint32_t reach;		 /* the shortest buffer it fits in */
-	uint64_t first_bytes[4]; /* a bit for each byte that some pin starts with */
+	uint16_t mask, value; /* of its first and last byte */
 };
 
 struct entry {
@@ -22,12 +24,14 @@ struct entry {
 };
 
 struct pinned {
-	struct probe *probes; /* by reach */
-	size_t probe_count;
+	uint32_t probe_count;
 	unsigned bucket_shift;
 	uint64_t *seen;
 	uint32_t *buckets;
 	struct entry *entries;
+	struct probe *probes;	    /* the inner ones, by the shortest buffer that they fit in */
+	bool has_end_pins;
+	uint8_t widths[EDGES][256]; /* by the outermost byte; they are powers of two, and so their own bits */
 };
 
 size_t pinned_width(size_t len)
@@ -41,37 +45,50 @@ static inline uint64_t fold_case(uint64_t bytes)
 	return bytes | (bytes >> 1 & UINT64_C(0x2020202020202020));
 }
 
-static inline uint64_t probe_hash(const struct probe *probe, const uint8_t *at)
+static inline uint16_t outer_bytes(const uint8_t *at, unsigned width)
 {
-	uint64_t salt = (uint64_t)probe->offset << 8 | probe->width;
-	uint64_t word = probe->width >= 8   ? load_le64(at)
-			: probe->width == 4 ? load_le32(at)
-					    : at[0] | (uint32_t)at[probe->width - 1] << 8;
-	word = fold_case(word);
-	if (probe->width == 16)
+	return (uint16_t)(at[0] | at[width - 1] << 8);
+}
+
+static inline uint64_t probe_hash(unsigned offset, unsigned width, const uint8_t *at)
+{
+	uint64_t salt = (uint64_t)offset << 8 | width;
+	uint64_t word = width >= 8 ? load_le64(at) : width == 4 ? load_le32(at) : outer_bytes(at, width);
+word = fold_case(word);
+	if (width == 16)
 		salt ^= fold_case(load_le64(at + 8));
 	return hash_fold(word ^ UINT64_C(0xa0761d6478bd642f), salt ^ UINT64_C(0xe7037ed1a0b428db)) *
 	       UINT64_C(0x9e3779b97f4a7c15);
 }
 
-static struct probe *probe_for(struct pinned *pinned, const struct pin *pin)
+static uint64_t pin_hash(const struct pin *pin)
 {
-	uint16_t width = pin->pattern.len;
-	struct probe probe = { pin->offset, width, width + (pin->offset == PINNED_AT_END ? 0 : pin->offset) };
-	for (size_t i = 0; i < pinned->probe_count; i++)
-		if (pinned->probes[i].offset == probe.offset && pinned->probes[i].width == probe.width)
-			return &pinned->probes[i];
-	(void)APPEND(pinned->probes, pinned->probe_count);
-	size_t at = pinned->probe_count - 1;
-	for (; at && pinned->probes[at - 1].reach > probe.reach; at--)
-		pinned->probes[at] = pinned->probes[at - 1];
-	pinned->probes[at] = probe;
-	return &pinned->probes[at];
+	return probe_hash(pin->offset, pin->pattern.len, pin->pattern.bytes);
 }
 
-static void allow_first_byte(struct probe *probe, uint8_t byte)
+static void enter_inner(struct pinned *pinned, const struct pin *pin)
 {
-	probe->first_bytes[byte / 64] |= BIT(byte % 64);
+	struct probe wanted = { pin->offset, pin->pattern.len, pin->pattern.nocase ? 0xdfdf : UINT16_MAX,
+				outer_bytes(pin->pattern.bytes, pin->pattern.len) };
+	for (struct probe *probe = pinned->probes; probe && probe < pinned->probes + pinned->probe_count; probe++) {
+		if (probe->offset == wanted.offset && probe->width == wanted.width) {
+			probe->mask &= wanted.mask & ~(probe->value ^ wanted.value);
+			return;
+		}
+	}
+	size_t at = pinned->probe_count;
+	(void)APPEND(pinned->probes, pinned->probe_count);
+	for (; at && pinned->probes[at - 1].offset + pinned->probes[at - 1].width > wanted.offset + wanted.width; at--)
+		pinned->probes[at] = pinned->probes[at - 1];
+	pinned->probes[at] = wanted;
+}
+
+static void enter_at_edge(struct pinned *pinned, const struct pattern *pattern, enum edge edge)
+{
+	uint8_t byte = pattern->bytes[edge == AT_END ? pattern->len - 1 : 0];
+	pinned->has_end_pins |= edge == AT_END;
+	pinned->widths[edge][byte] |= pattern->len;
+	pinned->widths[edge][byte ^ (pattern->nocase ? 0x20 : 0)] |= pattern->len;
 }
 
 struct pinned *pinned_compile(const struct pin *pins, size_t count)
@@ -83,20 +100,19 @@ struct pinned *pinned_compile(const struct pin *pins, size_t count)
 	pinned->buckets = heap_zalloc(BIT(bucket_bits) + 1, sizeof *pinned->buckets);
 	pinned->entries = heap_zalloc(count, sizeof *pinned->entries);
 	for (size_t i = 0; i < count; i++) {
-		struct probe *probe = probe_for(pinned, &pins[i]);
-		uint8_t first = pins[i].pattern.bytes[0];
-		allow_first_byte(probe, first);
-		if (pins[i].pattern.nocase)
-			allow_first_byte(probe, first ^ 0x20);
-		uint64_t hash = probe_hash(probe, pins[i].pattern.bytes);
-		uint64_t bit = hash >> (pinned->bucket_shift - SEEN_BITS_PER_BUCKET_LOG2);
+		if (pins[i].offset && pins[i].offset != PINNED_AT_END)
+			enter_inner(pinned, &pins[i]);
+		else
+			enter_at_edge(pinned, &pins[i].pattern, pins[i].offset ? AT_END : AT_START);
+		uint64_t hash = pin_hash(&pins[i]);
+uint64_t bit = hash >> (pinned->bucket_shift - SEEN_BITS_PER_BUCKET_LOG2);
 		pinned->seen[bit / 64] |= BIT(bit % 64);
 		pinned->buckets[hash >> pinned->bucket_shift]++;
 	}
 	for (size_t i = 1; i <= BIT(bucket_bits); i++)
 		pinned->buckets[i] += pinned->buckets[i - 1];
 	for (size_t i = 0; i < count; i++) {
-		uint64_t hash = probe_hash(probe_for(pinned, &pins[i]), pins[i].pattern.bytes);
+		uint64_t hash = pin_hash(&pins[i]);
 		pinned->entries[--pinned->buckets[hash >> pinned->bucket_shift]] =
 			(struct entry){ (uint32_t)hash, pins[i].value };
 	}
@@ -114,20 +130,32 @@ void pinned_destroy(struct pinned *pinned)
 	free(pinned);
 }
 
+static inline void look_up(const struct pinned *pinned, uint64_t hash, pinned_found_fn *found, void *user)
+{
+	uint64_t bit = hash >> (pinned->bucket_shift - SEEN_BITS_PER_BUCKET_LOG2);
+	if (LIKELY(!(pinned->seen[bit / 64] & BIT(bit % 64))))
+		return;
+	const uint32_t *bucket = &pinned->buckets[hash >> pinned->bucket_shift];
+	for (uint32_t i = bucket[0]; i < bucket[1]; i++)
+		if (pinned->entries[i].check == (uint32_t)hash)
+			found(user, pinned->entries[i].value);
+}
+
 void pinned_lookup(const struct pinned *pinned, struct span bytes, pinned_found_fn *found, void *user)
 {
-	const struct probe *end = pinned->probes + pinned->probe_count;
-	for (const struct probe *probe = pinned->probes; probe < end && probe->reach <= bytes.len; probe++) {
-		size_t offset = probe->offset == PINNED_AT_END ? bytes.len - probe->width : probe->offset;
-		if (LIKELY(!(probe->first_bytes[bytes.data[offset] / 64] & BIT(bytes.data[offset] % 64))))
-			continue;
-		uint64_t hash = probe_hash(probe, bytes.data + offset);
-		uint64_t bit = hash >> (pinned->bucket_shift - SEEN_BITS_PER_BUCKET_LOG2);
-		if (LIKELY(!(pinned->seen[bit / 64] & BIT(bit % 64))))
-			continue;
-		const uint32_t *bucket = &pinned->buckets[hash >> pinned->bucket_shift];
-		for (uint32_t i = bucket[0]; i < bucket[1]; i++)
-			if (pinned->entries[i].check == (uint32_t)hash)
-				found(user, pinned->entries[i].value);
+	if (!bytes.len)
+		return;
+	const uint8_t *end = bytes.data + bytes.len;
+	unsigned fitting = 2 * pinned_width(bytes.len) - 1;
+	for (unsigned widths = pinned->widths[AT_START][bytes.data[0]] & fitting; widths; widths &= widths - 1)
+		look_up(pinned, probe_hash(0, widths & -widths, bytes.data), found, user);
+	for (unsigned widths = pinned->has_end_pins ? pinned->widths[AT_END][end[-1]] & fitting : 0; widths; widths &= widths - 1)
+		look_up(pinned, probe_hash(PINNED_AT_END, widths & -widths, end - (widths & -widths)), found, user);
+	for (uint32_t i = 0; i < pinned->probe_count; i++) {
+		struct probe probe = pinned->probes[i];
+		if (probe.offset + probe.width > bytes.len)
+			break;
+		if (UNLIKELY(!((outer_bytes(bytes.data + probe.offset, probe.width) ^ probe.value) & probe.mask)))
+			look_up(pinned, probe_hash(probe.offset, probe.width, bytes.data + probe.offset), found, user);
 	}
 }

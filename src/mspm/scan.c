@@ -29,26 +29,30 @@ static inline void confirm(const struct mspm *mspm, uint32_t pattern, const stru
 		hits_add(hits, pattern, (uint32_t)end);
 }
 
-static inline uint64_t probe_at(const struct input *input, ptrdiff_t at)
+uint64_t probe_at_edge(const struct input *input, ptrdiff_t at)
 {
-	ptrdiff_t from = at - MARGIN;
-	if (from >= 0 && (size_t)from + PROBE_BYTES <= input->bytes.len)
-		return load_le64(input->bytes.data + from);
 	uint64_t probe = 0;
 	for (unsigned i = 0; i < PROBE_BYTES; i++)
-		probe |= (uint64_t)byte_at(input, from + i) << 8 * i;
-	return probe;
+		probe |= (uint64_t)byte_at(input, at - MARGIN + i) << 8 * i;
+return probe;
 }
 
 void suspects_confirm(const struct mspm *mspm, const struct suspect *suspects, size_t count,
 		      const struct input *input, struct hits *hits)
 {
 	for (const struct suspect *suspect = suspects; suspect < suspects + count; suspect++) {
-		uint64_t probe = probe_at(input, suspect->at) | CASE_BITS;
-		for (const struct entry *entry = suspect->first; entry < suspect->end; entry++)
-			if (UNLIKELY(
-				    !((probe ^ entry->seen) >> entry->first << (entry->first + entry->last))))
-				confirm(mspm, entry->pattern, input, suspect->at - entry->offset, hits);
+		const struct table *table = suspect->table;
+		const uint32_t *first = &table->first_entry[word_index(table, (uint32_t)(suspect->probe >> 8 * MARGIN))];
+		uint64_t probe = suspect->probe | CASE_BITS;
+		bool fits = false;
+		for (const struct entry *entry = table->entries + first[0]; entry < table->entries + first[1]; entry++) {
+			if (LIKELY((probe ^ entry->seen) >> entry->first << (entry->first + entry->last)))
+				continue;
+			fits = true;
+			confirm(mspm, entry->pattern, input, suspect->at - entry->offset, hits);
+		}
+		if (!fits)
+			*acquittal_for(hits, suspect->probe) = (struct acquittal){ suspect->probe, table->serial };
 	}
 }
 
@@ -93,11 +97,9 @@ void scan_portable(const struct mspm *mspm, const struct input *input, struct hi
 		for (; at < end; at += GRAM) {
 			uint64_t probe = probe_at(input, at);
 			uint32_t word = word_index(table, (uint32_t)(probe >> 8 * MARGIN));
-			if (table->words[word] == UINT64_MAX || !word_allows(table->words[word], probe))
-				continue;
-			struct suspect suspect = suspect_at(table, word, at);
-			suspects_confirm(mspm, &suspect, 1, input, hits);
-		}
+			if (table->words[word] != UINT64_MAX && word_allows(table->words[word], probe))
+				suspects_confirm(mspm, &(struct suspect){ table, probe, at }, 1, input, hits);
+}
 	}
 }
 

@@ -215,28 +215,37 @@ INLINE void test_steps(const struct mspm *mspm, struct shape shape, const struct
 	passed->busy_steps = busy;
 }
 
-/* Entries are seldom in the cache, so they are all asked for before any is read. `origin` is the first step's
- * place. */
-INLINE void confirm_steps(const struct mspm *mspm, struct shape shape, const struct prepared *prepared,
-			  const struct passed *passed, ptrdiff_t origin, const struct input *input,
-			  struct hits *hits)
+/* Whatever a step finds deep in a run of one byte, such as padding, is found at both ends of the run too. */
+INLINE bool is_deep_in_run(struct span bytes, ptrdiff_t at)
+{
+	if (at < STEP || (size_t)at + 2 * (size_t)STEP > bytes.len)
+		return false;
+	__m256i byte = _mm256_set1_epi8((char)bytes.data[at]);
+	__m256i others = (load(bytes.data + at - STEP) ^ byte) | (load(bytes.data + at) ^ byte) | (load(bytes.data + at + STEP) ^ byte);
+	return _mm256_testz_si256(others, others);
+}
+
+/* `origin` is the first step's place. */
+INLINE void confirm_steps(const struct mspm *mspm, struct shape shape, const struct passed *passed, ptrdiff_t origin,
+			  const struct input *input, struct hits *hits)
 {
 	struct suspect suspects[STEPS_MOST * STEP_PROBES * TABLES_MOST];
 	size_t count = 0;
 	for (uint64_t busy = passed->busy_steps; busy; busy &= busy - 1) {
 		size_t step = __builtin_ctzll(busy);
-		for (uint32_t probes = shape.tables ? passed->probes[step] & EVEN_BITS : 0; probes;
-		     probes &= probes - 1) {
-			size_t at = step * STEP + __builtin_ctz(probes);
-			unsigned table = at % GRAM == 0;
-			suspects[count] = suspect_at(&mspm->tables[table], prepared->words[table][at / GRAM],
-						     origin + (ptrdiff_t)at + table_phase(1));
-			__builtin_prefetch(suspects[count++].first);
+		ptrdiff_t start = origin + (ptrdiff_t)(step * STEP);
+		if (UNLIKELY(busy >> step & 2) && is_deep_in_run(input->bytes, start))
+			continue;
+		for (uint32_t probes = shape.tables ? passed->probes[step] & EVEN_BITS : 0; probes; probes &= probes - 1) {
+			const struct table *table = &mspm->tables[shape.tables > 1 && __builtin_ctz(probes) % GRAM == 0];
+			ptrdiff_t at = start + __builtin_ctz(probes) + table_phase(1);
+			uint64_t probe = probe_at(input, at);
+			const struct acquittal *acquittal = acquittal_for(hits, probe);
+			suspects[count] = (struct suspect){ table, probe, at };
+			count += (acquittal->probe != probe) | (acquittal->table != table->serial);
 		}
-		for (uint32_t places = shape.masks ? places_of(load(passed->buckets[step])) : 0; places;
-		     places &= places - 1)
-			masks_confirm(mspm, passed->buckets[step][__builtin_ctz(places)], input,
-				      origin + (ptrdiff_t)(step * STEP) + __builtin_ctz(places), hits);
+		for (uint32_t places = shape.masks ? places_of(load(passed->buckets[step])) : 0; places; places &= places - 1)
+			masks_confirm(mspm, passed->buckets[step][__builtin_ctz(places)], input, start + __builtin_ctz(places), hits);
 	}
 	if (count)
 		suspects_confirm(mspm, suspects, count, input, hits);
@@ -251,7 +260,7 @@ INLINE void scan_stretch(const struct mspm *mspm, struct shape shape, const stru
 	struct span bytes = { input->bytes.data + from, min_u64(input->bytes.len - from, STRETCH) };
 	size_t len = prepare(mspm, shape, before, bytes, &prepared);
 	test_steps(mspm, shape, &prepared, len / STEP + 1, &passed);
-	confirm_steps(mspm, shape, &prepared, &passed, (ptrdiff_t)(from + bytes.len - len), input, hits);
+	confirm_steps(mspm, shape, &passed, (ptrdiff_t)(from + bytes.len - len), input, hits);
 }
 
 #define KERNEL(name, ...)                                                                                    \

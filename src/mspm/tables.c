@@ -8,11 +8,10 @@
 
 enum {
 	OFFSET_LEAST = -2,
-	/* A small table gets eight words for each entry. A large one gets fewer than one, to stay in the
-	   cache. */
-	ROOMY_LOG2 = 9,
-	CROWDED_LOG2 = 12,
-	/* Words that real text meets, and words with few fields, pass more than their share. */
+	/* Up to this size a table has four words for each entry. Past it, staying in the cache matters more. */
+ROOMY_LOG2 = 8,
+EIGHTHS_OF_A_WORD = 3, /* for each entry and table: short patterns leave fields open */
+/* Words that real text meets, and words with few fields, pass more than their share. */
 	CROWDING = 8,
 };
 
@@ -170,11 +169,11 @@ static void place(struct mspm *mspm, struct builder *builders, const struct patt
 	}
 }
 
-static void table_init(struct table *table, size_t entries)
-{
-	unsigned bits = log2_up(entries);
-	bits = bits > CROWDED_LOG2 ? bits - 1 : (unsigned)max_u64(bits, min_u64(bits + 3, ROOMY_LOG2));
-	table->shift = 32 - bits;
+static void table_init(struct table *table, size_t entries, size_t eighths) {
+static uint64_t tables_made;
+table->serial = __atomic_add_fetch(&tables_made, 1, __ATOMIC_RELAXED);
+	unsigned bits = (unsigned)max_u64(log2_up(entries * eighths / 8), min_u64(log2_up(4 * entries), ROOMY_LOG2));
+table->shift = 32 - bits;
 	table->words = heap_zalloc(BIT(bits), sizeof *table->words);
 	memset(table->words, UINT8_MAX, BIT(bits) * sizeof *table->words);
 }
@@ -205,7 +204,7 @@ void tables_build(struct mspm *mspm, const struct pattern *patterns, struct memb
 	}
 	struct builder builders[TABLES_MOST] = { { &mspm->tables[0] }, { &mspm->tables[1] } };
 	for (unsigned i = 0; i < mspm->table_count; i++)
-		table_init(&mspm->tables[i], counts[i]);
+		table_init(&mspm->tables[i], counts[i], (size_t)EIGHTHS_OF_A_WORD * mspm->table_count);
 	/* The shortest have the least choice, so they go first. */
 	for (unsigned len = 1; len <= PATTERN_MOST; len++)
 		for (size_t i = 0; i < members.count; i++)

@@ -40,7 +40,8 @@ struct table {
 
 	unsigned shift;
 	uint64_t *words;
-	uint32_t *first_entry; /* of each word, and one more to end the last */
+	uint64_t serial; /* unlike its address, never that of an earlier table */
+uint32_t *first_entry; /* of each word, and one more to end the last */
 	struct entry *entries;
 };
 
@@ -120,21 +121,31 @@ void scan_portable(const struct mspm *mspm, const struct input *input, struct hi
 /* The vector kernel for this matcher's shape. */
 scan_fn *scan_avx2_for(const struct mspm *mspm);
 
-/* A probe that passed. `at`, here and below, is a place in the input, negative in `before`. */
+uint64_t probe_at_edge(const struct input *input, ptrdiff_t at);
+
+/* The eight bytes of a probe, with zeros for those outside the input. `at` is negative in `before`. */
+static inline uint64_t probe_at(const struct input *input, ptrdiff_t at)
+{
+	bool is_inside = at >= MARGIN && (size_t)at + GRAM + MARGIN <= input->bytes.len;
+	return LIKELY(is_inside) ? load_le64(input->bytes.data + at - MARGIN) : probe_at_edge(input, at);
+}
+
+/* A probe that passed. */
 struct suspect {
-	const struct entry *first, *end;
+	const struct table *table;
+	uint64_t probe;
 	ptrdiff_t at;
 };
 
-static inline struct suspect suspect_at(const struct table *table, uint32_t word, ptrdiff_t at)
+/* Traffic repeats itself, so a probe that passed a table but fitted none of its entries is remembered. */
+static inline struct acquittal *acquittal_for(struct hits *hits, uint64_t probe)
 {
-	return (struct suspect){ table->entries + table->first_entry[word],
-				 table->entries + table->first_entry[word + 1], at };
+	return &hits->acquittals[probe * UINT64_C(0x9e3779b97f4a7c15) >> (64 - ACQUITTALS_LOG2)];
 }
 
 /* Both kernels confirm with these. */
-void suspects_confirm(const struct mspm *mspm, const struct suspect *suspects, size_t count,
-		      const struct input *input, struct hits *hits);
+void suspects_confirm(const struct mspm *mspm, const struct suspect *suspects, size_t count, const struct input *input,
+		      struct hits *hits);
 void masks_confirm(const struct mspm *mspm, unsigned buckets, const struct input *input, ptrdiff_t at,
 		   struct hits *hits);
 

@@ -23,8 +23,9 @@ static size_t make_patterns(uint64_t *seed, struct pattern *patterns)
 					  .nocase = random_below(seed, 2) };
 		fill(seed, patterns[i].bytes, patterns[i].len);
 	}
-	return count;
-}
+	if (!random_below(seed, 4))
+memset(patterns[0].bytes, patterns[0].bytes[0], patterns[0].len);
+return count; }
 
 /* Exactly sized, with patterns planted in it, also at both ends. */
 static struct span make_input(uint64_t *seed, const struct pattern *patterns, size_t count)
@@ -32,6 +33,10 @@ static struct span make_input(uint64_t *seed, const struct pattern *patterns, si
 	size_t len = random_below(seed, random_below(seed, 8) ? 100 : 5000);
 	uint8_t *bytes = heap_zalloc(len, 1);
 	fill(seed, bytes, len);
+	if (len && random_below(seed, 2)) {
+		size_t run = random_below(seed, len);
+		memset(bytes + run, patterns[0].bytes[0], random_below(seed, len - run));
+	}
 	for (unsigned plant = 0; plant < 6; plant++) {
 		const struct pattern *pattern = &patterns[random_below(seed, count)];
 		if (pattern->len > len)
