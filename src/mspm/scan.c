@@ -34,25 +34,36 @@ uint64_t probe_at_edge(const struct input *input, ptrdiff_t at)
 	uint64_t probe = 0;
 	for (unsigned i = 0; i < PROBE_BYTES; i++)
 		probe |= (uint64_t)byte_at(input, at - MARGIN + i) << 8 * i;
-return probe;
+	return probe;
+}
+
+static inline const uint32_t *entry_range(const struct suspect *suspect)
+{
+	return &suspect->table
+			->first_entry[word_index(suspect->table, (uint32_t)(suspect->probe >> 8 * MARGIN))];
 }
 
 void suspects_confirm(const struct mspm *mspm, const struct suspect *suspects, size_t count,
 		      const struct input *input, struct hits *hits)
 {
+	/* Entries are seldom in the cache, so all are asked for before any is read. */
+	for (const struct suspect *suspect = suspects + 1; suspect < suspects + count; suspect++)
+		__builtin_prefetch(suspect->table->entries + *entry_range(suspect));
 	for (const struct suspect *suspect = suspects; suspect < suspects + count; suspect++) {
 		const struct table *table = suspect->table;
-		const uint32_t *first = &table->first_entry[word_index(table, (uint32_t)(suspect->probe >> 8 * MARGIN))];
+		const uint32_t *first = entry_range(suspect);
 		uint64_t probe = suspect->probe | CASE_BITS;
 		bool fits = false;
-		for (const struct entry *entry = table->entries + first[0]; entry < table->entries + first[1]; entry++) {
+		for (const struct entry *entry = table->entries + first[0]; entry < table->entries + first[1];
+		     entry++) {
 			if (LIKELY((probe ^ entry->seen) >> entry->first << (entry->first + entry->last)))
 				continue;
 			fits = true;
 			confirm(mspm, entry->pattern, input, suspect->at - entry->offset, hits);
 		}
 		if (!fits)
-			*acquittal_for(hits, suspect->probe) = (struct acquittal){ suspect->probe, table->serial };
+			*acquittal_for(hits, suspect->probe) =
+				(struct acquittal){ suspect->probe, table->serial };
 	}
 }
 
@@ -99,7 +110,7 @@ void scan_portable(const struct mspm *mspm, const struct input *input, struct hi
 			uint32_t word = word_index(table, (uint32_t)(probe >> 8 * MARGIN));
 			if (table->words[word] != UINT64_MAX && word_allows(table->words[word], probe))
 				suspects_confirm(mspm, &(struct suspect){ table, probe, at }, 1, input, hits);
-}
+		}
 	}
 }
 

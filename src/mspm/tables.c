@@ -8,11 +8,8 @@
 
 enum {
 	OFFSET_LEAST = -2,
-	/* Up to this size a table has four words for each entry. Past it, staying in the cache matters more. */
-ROOMY_LOG2 = 8,
-EIGHTHS_OF_A_WORD = 3, /* for each entry and table: short patterns leave fields open */
-/* Words that real text meets, and words with few fields, pass more than their share. */
-	CROWDING = 8,
+	/* Real bytes fall into few classes, so a word passes more of them than of random ones. */
+	CROWDING = 4,
 };
 
 #define MARGINS UINT64_C(0xffff00000000ffff)
@@ -101,8 +98,7 @@ static float entry_cost(const struct table *table, const struct pattern *pattern
 	uint64_t allowed = seen.unknown ? 0 : ~table->words[word_index(table, seen.gram)];
 	float word_rate = (float)words_taken(pattern->len, offset) * exp2f(-(float)(32 - table->shift));
 	return piece_rate(pattern, offset - MARGIN, offset + GRAM + MARGIN) +
-	       piece_rate(pattern, offset, offset + GRAM) * CROWDING *
-		       added_rate(allowed, seen.allowed, MARGINS) +
+	       piece_rate(pattern, offset, offset + GRAM) * added_rate(allowed, seen.allowed, MARGINS) +
 	       word_rate * CROWDING * added_rate(allowed, seen.allowed, UINT64_MAX);
 }
 
@@ -169,11 +165,15 @@ static void place(struct mspm *mspm, struct builder *builders, const struct patt
 	}
 }
 
-static void table_init(struct table *table, size_t entries, size_t eighths) {
-static uint64_t tables_made;
-table->serial = __atomic_add_fetch(&tables_made, 1, __ATOMIC_RELAXED);
-	unsigned bits = (unsigned)max_u64(log2_up(entries * eighths / 8), min_u64(log2_up(4 * entries), ROOMY_LOG2));
-table->shift = 32 - bits;
+static void table_init(struct table *table, size_t entries, unsigned table_count)
+{
+	static uint64_t tables_made;
+	table->serial = __atomic_add_fetch(&tables_made, 1, __ATOMIC_RELAXED);
+	/* A small table has four words for each entry. In a large one, staying in the cache matters more.
+	 * Short patterns leave fields open, and need more room. */
+	unsigned roomy = (unsigned)min_u64(log2_up(4 * entries), table_count > 1 ? 10 : 8);
+	unsigned bits = (unsigned)max_u64(roomy, log2_up(entries * table_count * 3 / 8));
+	table->shift = 32 - bits;
 	table->words = heap_zalloc(BIT(bits), sizeof *table->words);
 	memset(table->words, UINT8_MAX, BIT(bits) * sizeof *table->words);
 }
@@ -204,7 +204,7 @@ void tables_build(struct mspm *mspm, const struct pattern *patterns, struct memb
 	}
 	struct builder builders[TABLES_MOST] = { { &mspm->tables[0] }, { &mspm->tables[1] } };
 	for (unsigned i = 0; i < mspm->table_count; i++)
-		table_init(&mspm->tables[i], counts[i], (size_t)EIGHTHS_OF_A_WORD * mspm->table_count);
+		table_init(&mspm->tables[i], counts[i], mspm->table_count);
 	/* The shortest have the least choice, so they go first. */
 	for (unsigned len = 1; len <= PATTERN_MOST; len++)
 		for (size_t i = 0; i < members.count; i++)
