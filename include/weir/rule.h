@@ -102,6 +102,7 @@ struct rule {
 	int16_t icmp_type;		   /* -1 if free */
 	int16_t only_ip_proto;		   /* from `ip_proto`; -1 if free */
 	uint32_t needs_bit;		   /* a flowbit that must be set, or 0 */
+	uint64_t may_write;		   /* state_sign() of each flowbit, flowint or xbit that it writes */
 	struct literal *literals;
 	size_t literal_count;
 	const struct buffer **buffers; /* each SOURCE_PAYLOAD and SOURCE_FIELD buffer it reads, once */
@@ -123,6 +124,11 @@ struct rule {
 	const char *text, *file;
 	unsigned line;
 };
+
+static inline uint64_t state_sign(uint32_t id)
+{
+	return BIT(id % 64);
+}
 
 enum { RULE_DIGEST_CHARS = 64 };
 

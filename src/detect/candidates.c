@@ -104,7 +104,7 @@ static void consider(void *user, uint32_t id)
 	detector->reached |= REACHED_HEADER;
 	detector->candidate_bits[id / 64] |= BIT(id % 64);
 	detector->candidates[detector->candidate_count++] = id;
-	detector->candidates_write_state |= !!(rule->flags & RULE_WRITES_STATE);
+	detector->may_write |= rule->may_write;
 }
 
 void candidates_from_addresses(struct detector *detector)
@@ -169,8 +169,10 @@ void candidates_from_gates(struct detector *detector, const struct guards *gated
 		struct guards open = gates_of(gated, bits[i]);
 		candidates_from_guards(detector, &open);
 	}
-	if (detector->candidates_write_state)
-		candidates_from_guards(detector, gated);
+	for (uint32_t i = 0; detector->may_write && i < gated->count; i++)
+		if (detector->may_write & state_sign(gated->items[i].needs_bit) &&
+		    guard_passes(&gated->items[i], detector->match.packet))
+			consider(detector, gated->items[i].rule);
 }
 
 void candidates_from_pins(struct detector *detector, const struct filter *filter, struct span bytes)
@@ -229,6 +231,6 @@ uint32_t candidates_take(struct detector *detector)
 				ids[at++] = word * 64 + (uint32_t)__builtin_ctzll(*bits);
 	}
 	detector->candidate_count = 0;
-	detector->candidates_write_state = false;
+	detector->may_write = 0;
 	return count;
 }

@@ -142,13 +142,11 @@ struct detector {
 	struct span delivered;
 	void *delivered_frame;
 	const struct mspm *delivered_matcher;
-	
-	
 
 	uint32_t *candidates;
 	uint32_t candidate_count;
 	uint64_t *candidate_bits;
-	bool candidates_write_state;
+	uint64_t may_write; /* of the candidates together */
 	struct watch *kept;
 	struct rule_activity *activity;
 
@@ -173,7 +171,7 @@ struct detector {
 	uint8_t *alert_bytes;
 	size_t alert_bytes_used;
 
-struct hits delivered_hits, hits;
+	struct hits delivered_hits, hits;
 };
 
 static inline void detector_give_up(struct detector *detector, enum counter reason)
@@ -233,7 +231,8 @@ void candidates_from_addresses(struct detector *detector);
 /* Rules with fields whose trigger the raw stream has shown in this turn. */
 void candidates_from_raw(struct detector *detector);
 void candidates_from_guards(struct detector *detector, const struct guards *guards);
-/* Call it last: a candidate that sets a flowbit opens every gate. */
+/* Call it last, and again while `may_write` grows: a candidate opens the gates of the flowbits that it may
+ * set. */
 void candidates_from_gates(struct detector *detector, const struct guards *gated);
 void candidates_from_pins(struct detector *detector, const struct filter *filter, struct span bytes);
 /* Hits that may lie within [from, to) of the scanned bytes. */

@@ -225,6 +225,39 @@ static bool step(struct detector *detector, struct watch *watch, const struct ru
 	return step_with_body(detector, watch, rule, body);
 }
 
+/* Whether step() would leave the watch as it is, if it is not triggered. Most are so, for most segments. */
+static bool sleeps(struct detector *detector, const struct message_state *state, const struct watch *watch)
+{
+	const struct body *body = watch->body ? &state->bodies[watch->body - 1] : NULL;
+	if (!body || !body->open || body->complete || (watch->expiry && body->window.end >= watch->expiry))
+		return false;
+	const struct rule *rule = &detector->rules[watch->rule];
+	switch (watch->wait) {
+	case WAIT_LITERAL:
+		return effort_allows(detector, EFFORT_LARGE) &&
+		       !body_has_fresh(detector, &rule->literals[watch->literal]);
+	case WAIT_STATE:
+		return rule_lacks_bit(detector, rule);
+	case WAIT_BYTES:
+		return can_wait(detector, watch, rule, body);
+	default:
+		return watch->wait == WAIT_NEVER;
+	}
+}
+
+static bool all_sleep(struct detector *detector, const struct message_state *state)
+{
+	const struct watches *list = state->watches;
+	if (detector->candidate_count || list->generation != detector->ruleset->generation ||
+	    detector->ruleset->unfiltered || detector->profile ||
+	    state->mark_changes != mark_changes(detector))
+		return false;
+	for (uint32_t i = 0; i < list->count; i++)
+		if (!sleeps(detector, state, &list->items[i]))
+			return false;
+	return true;
+}
+
 static void run_watches(struct detector *detector, struct message *message)
 {
 	struct message_state *state = message->state;
@@ -235,6 +268,8 @@ static void run_watches(struct detector *detector, struct message *message)
 	for (unsigned i = 0; state && i < MESSAGE_STREAMS; i++)
 		reach_init(&detector->body_reach[i], &state->bodies[i].window, state->bodies[i].fresh,
 			   detector->settings->body_window + BODY_SLACK);
+	if (state && state->watches && all_sleep(detector, state))
+		return;
 	uint32_t kept = watches_step(detector, state ? state->watches : NULL, step);
 	if ((kept || state) && state_of(detector, message)) {
 		watches_keep(detector, &message->state->watches, kept);
@@ -289,13 +324,18 @@ static void collect_field(struct detector *detector, const struct buffer *buffer
 		candidates_from_guards(detector, &filter->always);
 }
 
-static void collect_gated(struct detector *detector, uint64_t fields)
+/* Of all fields, only bodies have gates. */
+static void collect_gated(struct detector *detector, const struct body *body)
 {
-	for (; fields && (detector->marks || detector->candidates_write_state); fields &= fields - 1) {
-		const struct field_buffers *buffers = &plan_of(detector)->buffers[__builtin_ctzll(fields)];
+	if (LIKELY(!detector->marks && !detector->may_write))
+		return;
+	const struct field_buffers *buffers = &plan_of(detector)->buffers[body->field];
+	uint64_t opened;
+	do {
+		opened = detector->may_write;
 		for (size_t i = 0; i < buffers->count; i++)
 			candidates_from_gates(detector, &filter_of(detector, buffers->items[i])->gated);
-	}
+	} while (opened != detector->may_write);
 }
 
 void message_fields(struct parse *parse, struct message *message, uint64_t fields)
@@ -310,7 +350,6 @@ void message_fields(struct parse *parse, struct message *message, uint64_t field
 			collect_field(detector, buffers->items[i]);
 	}
 	candidates_from_raw(detector);
-	collect_gated(detector, fields);
 	run_watches(detector, message);
 	leave(detector);
 }
@@ -346,7 +385,7 @@ static bool continues_raw(const struct detector *detector, const struct body *bo
 {
 	return bytes.data == detector->delivered.data && body->raw_end &&
 	       body->raw_end + detector->delivered.len == raw_window(detector)->end &&
- raw_window(detector)->start + PATTERN_MOST <= body->raw_end;
+	       raw_window(detector)->start + PATTERN_MOST <= body->raw_end;
 }
 
 static void collect_body(struct detector *detector, const struct filter *filter, const struct body *body,
@@ -366,7 +405,7 @@ static void collect_body(struct detector *detector, const struct filter *filter,
 		uint8_t scratch[PATTERN_MOST];
 		candidates_from_scan_after(detector, filter, seam_of(window, bytes.len, scratch), unscanned);
 	}
-if (filter->pinned && before < PINNED_REACH && !window->start) {
+	if (filter->pinned && before < PINNED_REACH && !window->start) {
 		uint8_t scratch[PINNED_REACH];
 		size_t len = min_u64(window->end, PINNED_REACH);
 		candidates_from_pins(detector, filter,
@@ -391,7 +430,7 @@ static void body_extend(struct detector *detector, struct body *body, struct spa
 	for (size_t i = 0; i < buffers->count; i++)
 		collect_body(detector, filter_of(detector, buffers->items[i]), body, bytes);
 	candidates_from_raw(detector);
-	collect_gated(detector, BIT(body->field));
+	collect_gated(detector, body);
 	bool ends_delivery = bytes.len >= PATTERN_MOST && detector->delivered.len &&
 			     bytes.data + bytes.len == detector->delivered.data + detector->delivered.len;
 	body->raw_end = ends_delivery ? raw_window(detector)->end : 0;
@@ -427,6 +466,7 @@ void message_stream_end(struct parse *parse, struct message *message, unsigned f
 	struct body *body = fields_body(detector, (int)field);
 	if (body) {
 		body->complete = true;
+		collect_gated(detector, body);
 		run_watches(detector, message);
 		body_close(detector, body);
 	}

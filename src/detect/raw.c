@@ -152,7 +152,7 @@ static void collect_whole(struct detector *detector, const struct filter *filter
 void raw_replace(struct detector *detector)
 {
 	collect_whole(detector, &detector->ruleset->replacers, packet_payload(detector->match.packet));
-	candidates_from_gates(detector, &detector->ruleset->replacers.gated);
+	candidates_from_guards(detector, &detector->ruleset->replacers.gated);
 	fields_reset(detector, NULL);
 	watches_step(detector, NULL, step_replacer);
 }
@@ -181,12 +181,16 @@ static void collect_packet_rules(struct detector *detector, const struct group *
 static void collect_gated(struct detector *detector, const struct group *const *groups, unsigned count,
 			  bool packet, bool payload)
 {
-	for (unsigned i = 0; i < count && (detector->marks || detector->candidates_write_state); i++) {
-		if (packet)
+	if (LIKELY(!detector->marks && !detector->may_write))
+		return;
+	uint64_t opened;
+	do {
+		opened = detector->may_write;
+		for (unsigned i = 0; packet && i < count; i++)
 			candidates_from_gates(detector, &groups[i]->packet.gated);
-		if (payload)
+		for (unsigned i = 0; payload && i < count; i++)
 			candidates_from_gates(detector, &groups[i]->payload.gated);
-	}
+	} while (opened != detector->may_write);
 }
 
 void raw_headers(struct detector *detector)
@@ -462,8 +466,8 @@ static void collect_stream(struct detector *detector, const struct filter *filte
 		candidates_from_hits(detector, filter, &detector->delivered_hits, 0, bytes.len);
 	} else {
 		candidates_from_scan_after(detector, filter, seam, bytes);
-}
-candidates_from_guards(detector, &filter->always);
+	}
+	candidates_from_guards(detector, &filter->always);
 	if (!filter->pinned)
 		return;
 	candidates_from_pins(detector, filter, bytes);
@@ -487,8 +491,9 @@ void raw_stream(struct detector *detector, struct span bytes)
 	unsigned count = groups_of(detector, PART_PACKET | PART_PAYLOAD, groups);
 	counter_add(detector->counters, COUNTER_detect_raw_bytes, bytes.len);
 	uint8_t scratch[PATTERN_MOST];
-	struct span seam = seam_of(&detector->match.flow->stream.side[detector->match.direction].window, bytes.len, scratch);
-bool with_headers = is_payload && !detector->headers_judged;
+	struct span seam = seam_of(&detector->match.flow->stream.side[detector->match.direction].window,
+				   bytes.len, scratch);
+	bool with_headers = is_payload && !detector->headers_judged;
 	detector->payload_judged |= is_payload;
 	if (with_headers)
 		collect_packet_rules(detector, groups, count);

@@ -51,7 +51,11 @@ static float scan_burden(const struct literal *literal)
 {
 	if (!is_streamed(literal->buffer))
 		return 0;
-	return literal->len < 3 ? 14 : literal->len < 5 ? 9 : literal->len < 7 ? 5 : literal->len < 11 ? 1 : 0;
+	return literal->len < 3	   ? 14
+	       : literal->len < 5  ? 9
+	       : literal->len < 7  ? 5
+	       : literal->len < 11 ? 1
+				   : 0;
 }
 
 /* One word, as prose, markup or code would have it, perhaps between punctuation. */
@@ -151,6 +155,14 @@ static struct trigger plain_trigger(const struct rule *rule, bool gated)
 	return trigger;
 }
 
+static const struct buffer *body_of(const struct rule *rule)
+{
+	for (size_t i = 0; i < rule->buffer_count; i++)
+		if (buffer_is_stream(rule->buffers[i]))
+			return rule->buffers[i];
+	return NULL;
+}
+
 static struct trigger settle(const struct rule *rule, const struct choice *best)
 {
 	struct trigger trigger = best->trigger;
@@ -163,6 +175,12 @@ static struct trigger settle(const struct rule *rule, const struct choice *best)
 		return trigger;
 	if (scans_much && trigger.weak && rule->needs_bit)
 		return (struct trigger){ .kind = TRIGGER_FLOWBIT, .buffer = trigger.buffer, .weak = true };
+	/* A common header would keep the rule waiting through every body for a flowbit that few flows have.
+	 */
+	const struct buffer *body = body_of(rule);
+	if (best->score < WEAK_BELOW && rule->needs_bit && body && trigger.buffer &&
+	    !buffer_is_stream(trigger.buffer))
+		return (struct trigger){ .kind = TRIGGER_FLOWBIT, .buffer = body, .weak = true };
 	if (scans_much && trigger.pattern.len <= 2 &&
 	    rarity_bits((struct span){ trigger.pattern.bytes, trigger.pattern.len }) < USELESS_BELOW)
 		return (struct trigger){ .kind = TRIGGER_ALWAYS, .buffer = trigger.buffer, .weak = true };

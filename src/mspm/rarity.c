@@ -8,7 +8,7 @@
 
 #include "weir/mspm.h"
 
-enum { LONGEST_CONTEXT = 4, COUNTS_LOG2 = 17 };
+enum { LONGEST_CONTEXT = 4, COUNTS_LOG2 = 18 };
 
 /* How far the model distrusts a context that it has seen only a few times. */
 #define ESCAPE 1.5F

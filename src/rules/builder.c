@@ -172,6 +172,7 @@ bool builder_state(struct builder *builder, char kind, const char *name, bool wr
 		return REFUSE(builder, "`%s` has the same hash as `%s`; rename one", name,
 			      (const char *)*known + 1);
 	builder->state_uses[builder->program.state_use_count++] = (struct state_use){ *id, writes };
+	builder->rule->may_write |= writes ? state_sign(*id) : 0;
 	builder->rule->flags |= writes ? RULE_WRITES_STATE : RULE_READS_STATE;
 	return true;
 }
