@@ -19,7 +19,7 @@
 #include "weir/hash.h"
 #include "weir/heap.h"
 
-enum {  SLOTS = 10, HUGE_PAGE = 2 << 20, US_PER_S = 1000000 };
+enum { SLOTS = 10, HUGE_PAGE = 2 << 20, US_PER_S = 1000000 };
 enum { REVISIT_S = 10, EVICTION_TRIES = 64 };
 enum { NO_ENTRY }; /* entries count from 1, so that untouched memory is empty */
 
@@ -75,6 +75,8 @@ struct flow_table *flow_table_create(const struct settings *settings, struct cou
 		return NULL;
 	uint8_t *aligned = memory + -(uintptr_t)memory % HUGE_PAGE;
 	madvise(aligned, used, MADV_HUGEPAGE);
+	/* The first few hundred flows would touch every page of the buckets, and each would stall a burst. */
+	madvise(aligned, buckets * sizeof(struct bucket), MADV_POPULATE_WRITE);
 	struct flow_table *table = heap_zalloc(1, sizeof *table);
 	*table = (struct flow_table){
 		.buckets = (struct bucket *)aligned,

@@ -14,7 +14,7 @@
 
 enum { MICROSECONDS = 1000000 };
 /* Pages are mapped a stretch at a time, and given back some way behind, so resident memory stays flat. */
-enum { STRETCH = 2 * MIB, KEPT_BEHIND = 8 * MIB, SWEEP_EVERY = 16 * MIB };
+enum { STRETCH = 2 * MIB, KEPT_BEHIND = 32 * MIB, SWEEP_EVERY = 16 * MIB };
 
 struct record {
 	uint32_t seconds, microseconds, len, wire_len;
@@ -70,8 +70,8 @@ bool capture_map_read(struct capture_map *map, struct captured *frame)
 	size_t ahead = min_u64(map->next + 2 * (size_t)LASTING_AHEAD, map->size);
 	if (UNLIKELY(ahead > map->mapped))
 		map_stretch(map);
-	
-struct span rest = { map->bytes + map->next, map->size - map->next };
+
+	struct span rest = { map->bytes + map->next, map->size - map->next };
 	const uint8_t *header = span_take(&rest, sizeof(struct record));
 	struct record record = { .len = UINT32_MAX };
 	if (LIKELY(header))

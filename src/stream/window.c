@@ -8,6 +8,7 @@
  *   leaves the frames to those that fit.
  * - Pieces under TINY_BYTES are copied at once and coalesced, so one-byte segments hold no frames and make
  *   no long lists.
+ * - References to lasting bytes hold no frame, so they have a far larger pool, and smaller pieces.
  * - Copies take at most `stream.memory`, and a third of the arena. Past that the oldest is forgotten with all
  *   before it in its window, which is marked `shrunk`. Idle flows thus give way to busy ones.
  */
@@ -18,8 +19,10 @@
 #include "weir/heap.h"
 
 enum {
-	
+
 	TINY_BYTES = 192,
+	LASTING_TINY_BYTES = 32,
+	LASTING_FOR_EACH_FRAME = 64,
 	COALESCED_MOST = 2048, /* blocks for tiny pieces double up to this size */
 	COPY_MOST = 64 * 1024,
 	LONG_WINDOW = 16 * 1024,
@@ -45,16 +48,25 @@ struct copy {
 	uint8_t bytes[];
 };
 
+struct pool {
+	struct piece *pieces;
+	struct piece *spare; /* freed ones, through `next` */
+	size_t size, touched, hand;
+};
+
 struct store {
+	struct pool held, lasting;
 	TAILQ_HEAD(, copy) copies; /* oldest first */
-	struct piece *spare;	   /* freed references, through `next` */
-	size_t pool_size, touched, hand;
 	size_t copy_room, reserve_room;
 	struct frame_ops frames;
 	struct arena *arena;
 	struct counters *counters;
-	struct piece pool[];
 };
+
+static struct pool pool_create(size_t size)
+{
+	return (struct pool){ heap_zalloc(size, sizeof(struct piece)), .size = size };
+}
 
 static struct copy *copy_of(struct piece *piece)
 {
@@ -65,10 +77,11 @@ struct store *store_create(const struct settings *settings, struct arena *arena,
 			   const struct frame_ops *frames)
 {
 	size_t references = frames ? settings->stream_frames : 0;
-	struct store *store = heap_zalloc(1, sizeof *store + references * sizeof(struct piece));
-	
+	struct store *store = heap_zalloc(1, sizeof *store);
+
 	TAILQ_INIT(&store->copies);
-	store->pool_size = references;
+	store->held = pool_create(references);
+	store->lasting = pool_create(references * LASTING_FOR_EACH_FRAME);
 	store->copy_room = min_u64(settings->stream_memory, arena_room(arena) / ARENA_SHARE_COPIES);
 	store->reserve_room =
 		min_u64(settings->stream_reorder_memory, arena_room(arena) / ARENA_SHARE_RESERVED);
@@ -81,6 +94,8 @@ struct store *store_create(const struct settings *settings, struct arena *arena,
 
 void store_destroy(struct store *store)
 {
+	free(store->held.pieces);
+	free(store->lasting.pieces);
 	free(store);
 }
 
@@ -125,10 +140,11 @@ static void free_piece(struct store *store, struct piece *piece)
 		arena_free(store->arena, piece);
 		return;
 	}
-	if (piece->frame != FRAME_LASTING)
+	struct pool *pool = piece->frame == FRAME_LASTING ? &store->lasting : &store->held;
+	if (pool == &store->held)
 		store->frames.release(piece->frame);
-	piece->next = store->spare;
-	store->spare = piece;
+	piece->next = pool->spare;
+	pool->spare = piece;
 }
 
 static inline void remove_first(struct store *store, struct window *window)
@@ -169,7 +185,8 @@ static struct piece *new_copy(struct store *store, size_t capacity)
 	while (store->copy_room < size)
 		if (!forget_oldest_copy(store))
 			return NULL;
-	struct copy *copy; for (unsigned tries = 0; !(copy = arena_alloc(store->arena, size)); tries++)
+	struct copy *copy;
+	for (unsigned tries = 0; !(copy = arena_alloc(store->arena, size)); tries++)
 		if (tries == FORGET_TRIES || !forget_oldest_copy(store))
 			return NULL;
 	store->copy_room -= size;
@@ -185,14 +202,14 @@ static void fill_copy(struct piece *copy, const uint8_t *data, size_t len)
 }
 
 /* Call it when every reference is in use. It leaves at least one spare. */
-static void compact_reference(struct store *store)
+static void compact_reference(struct store *store, struct pool *pool)
 {
-	struct piece *old = &store->pool[store->hand];
-	store->hand = (store->hand + 1) % store->pool_size;
-	__builtin_prefetch(store->pool[store->hand].data);
-	__builtin_prefetch(store->pool[store->hand].window);
+	struct piece *old = &pool->pieces[pool->hand];
+	pool->hand = (pool->hand + 1) % pool->size;
+	__builtin_prefetch(pool->pieces[pool->hand].data);
+	__builtin_prefetch(pool->pieces[pool->hand].window);
 	struct piece *copy = new_copy(store, old->len);
-	if (store->spare) { /* some went in making room, and this may be one */
+	if (pool->spare) { /* some went in making room, and this may be one */
 		if (copy)
 			free_piece(store, copy);
 		return;
@@ -209,30 +226,31 @@ static void compact_reference(struct store *store)
 }
 
 /* NULL only if the store may hold no frames at all. */
-static struct piece *new_reference(struct store *store)
+static struct piece *new_reference(struct store *store, struct pool *pool)
 {
-	if (UNLIKELY(!store->spare)) {
-		if (store->touched < store->pool_size)
-			return &store->pool[store->touched++];
-		if (!store->pool_size)
+	if (UNLIKELY(!pool->spare)) {
+		if (pool->touched < pool->size)
+			return &pool->pieces[pool->touched++];
+		if (!pool->size)
 			return NULL;
-		compact_reference(store);
+		compact_reference(store, pool);
 	}
-	struct piece *piece = store->spare;
-	store->spare = piece->next;
+	struct piece *piece = pool->spare;
+	pool->spare = piece->next;
 	return piece;
 }
 
 static bool append_reference(struct store *store, struct window *window, struct span bytes, void *frame)
 {
-	struct piece *piece = new_reference(store);
+	struct piece *piece = new_reference(store, frame == FRAME_LASTING ? &store->lasting : &store->held);
 	if (!piece)
 		return false;
-	if (frame != FRAME_LASTING) store->frames.hold(frame);
+	if (frame != FRAME_LASTING)
+		store->frames.hold(frame);
 	piece->frame = frame;
 	piece->data = (uint8_t *)bytes.data;
 	piece->len = piece->capacity = (uint32_t)bytes.len;
-	
+
 	link_last(window, piece);
 	return true;
 }
@@ -242,24 +260,27 @@ static bool append_copy(struct store *store, struct window *window, const uint8_
 	struct piece *copy = window->last;
 	if (copy && copy->capacity - copy->len >= len) {
 		TAILQ_REMOVE(&store->copies, copy_of(copy), age);
-TAILQ_INSERT_TAIL(&store->copies, copy_of(copy), age); } else {
+		TAILQ_INSERT_TAIL(&store->copies, copy_of(copy), age);
+	} else {
 		size_t capacity = len;
 		if (len < TINY_BYTES && copy && !copy->frame)
-			capacity += min_u64(2 * (size_t)copy->capacity, COALESCED_MOST - sizeof(struct copy) - len);
+			capacity += min_u64(2 * (size_t)copy->capacity,
+					    COALESCED_MOST - sizeof(struct copy) - len);
 		copy = new_copy(store, capacity);
 		if (!copy)
 			return false;
 		link_last(window, copy);
 	}
-	fill_copy(copy, data, len); return true;
+	fill_copy(copy, data, len);
+	return true;
 }
 
 bool window_append(struct store *store, struct window *window, struct span bytes, void *frame)
 {
 	if (window->end - window->start < LONG_WINDOW)
 		window->outlasts_frames = false;
-	if (frame && bytes.len >= TINY_BYTES && !window->outlasts_frames &&
-	    append_reference(store, window, bytes, frame)) {
+	if (frame && bytes.len >= (frame == FRAME_LASTING ? LASTING_TINY_BYTES : TINY_BYTES) &&
+	    !window->outlasts_frames && append_reference(store, window, bytes, frame)) {
 		window->end += bytes.len;
 		return true;
 	}

@@ -69,6 +69,23 @@ static void a_long_window_leaves_the_frames_to_others(void **state)
 	wire_destroy(wire);
 }
 
+static void lasting_bytes_are_neither_held_nor_soon_copied(void **state)
+{
+	enum { POOLED = 2 * 64 };
+	static uint8_t bytes[(POOLED + 1) * 100];
+	struct wire *wire = create(2, MIB);
+	struct window *window = &wire->stream.side[0].window;
+	for (size_t at = 0; at < sizeof bytes; at++)
+		bytes[at] = byte_at(0, at);
+	for (size_t at = 0; at < sizeof bytes; at += 100) {
+		assert_counted(wire, store_compacted, 0);
+		window_append(wire->context.store, window, (struct span){ bytes + at, 100 }, FRAME_LASTING);
+	}
+	assert_counted(wire, store_compacted, 100);
+	assert_holds(window, 0, 0, sizeof bytes);
+	wire_destroy(wire);
+}
+
 static void tiny_pieces_are_coalesced(void **state)
 {
 	struct wire *wire = create(16, MIB);
@@ -154,6 +171,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(frames_are_copied_only_past_the_budget),
 		cmocka_unit_test(a_long_window_leaves_the_frames_to_others),
+		cmocka_unit_test(lasting_bytes_are_neither_held_nor_soon_copied),
 		cmocka_unit_test(tiny_pieces_are_coalesced),
 		cmocka_unit_test(the_idle_window_gives_way),
 		cmocka_unit_test(a_long_append_is_kept_whole),
