@@ -20,6 +20,12 @@ struct span {
 	size_t len;
 };
 
+/* Not __builtin_prefetch(): gcc deletes calls to a function that does nothing else. Any address will do. */
+static inline void prefetch(const void *at)
+{
+	__asm__ volatile("prefetcht0 %a0" : : "p"(at));
+}
+
 static inline uint64_t min_u64(uint64_t a, uint64_t b)
 {
 	return a < b ? a : b;

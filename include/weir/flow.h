@@ -47,6 +47,7 @@ struct flow {
 	unsigned place : 8;	       /* from `place_flow`; 0 is this worker */
 
 	unsigned ip_version : 3;
+	uint32_t last_lookup; /* the table's count of them */
 	struct stream stream;
 };
 
@@ -61,11 +62,22 @@ struct flow_table *flow_table_create(const struct settings *settings, struct cou
 				     flow_end_fn *on_end, void *user);
 void flow_table_destroy(struct flow_table *table);
 
+bool flow_tracks_other(const struct packet *packet);
+
 /* Whether the packet belongs to a flow at all. */
-bool flow_tracks(const struct packet *packet);
+static inline bool flow_tracks(const struct packet *packet)
+{
+	return LIKELY((packet->flags & (PACKET_TRANSPORT | PACKET_FRAGMENT)) == PACKET_TRANSPORT &&
+		      packet->source_port) ||
+	       flow_tracks_other(packet);
+}
+
 /* A burst is looked up in three sweeps, so that its cache misses overlap. This one prefetches the bucket. */
 uint32_t flow_hash(const struct flow_table *table, const struct packet *packet);
-void flow_prefetch(const struct flow_table *table, uint32_t hash);
+/* This one prefetches the flow that the hash most likely stands for, and returns it. */
+const struct flow *flow_prefetch(const struct flow_table *table, uint32_t hash);
+/* Whether so many packets have come since the flow's last that its state will have left the cache. */
+bool flow_is_cold(const struct flow_table *table, const struct flow *flow);
 /* Finds or opens the packet's flow, and counts the packet on it. NULL if there is no room. */
 struct flow *flow_get(struct flow_table *table, const struct packet *packet, uint32_t hash,
 		      enum direction *direction);

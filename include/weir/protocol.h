@@ -121,7 +121,7 @@ struct protocol {
 	 * frees it. */
 	void (*inherit)(struct parse *parse, void *legacy);
 	/* Optional: the message that this direction is in the middle of, or NULL. Alerts show its fields. */
-	struct message *(*open_message)(const struct parse *parse);
+	struct message *(*open_message)(void *state, enum direction direction);
 	/*
 	 * Optional, where Snort 3 shows raw rules one record at a time: how many bytes of this direction's
 	 * present record have been parsed. UINT64_MAX unless both ends are known to keep to these records.

@@ -47,6 +47,15 @@ void window_clear(struct store *store, struct window *window, uint64_t skip);
 const uint8_t *window_read(const struct window *window, uint64_t from, uint64_t to, uint8_t *scratch);
 /* Whether the held bytes at `offset` are `bytes`. Costs time for the pieces from the nearer end. */
 bool window_equals(const struct window *window, uint64_t offset, struct span bytes);
+/* The first asks for the newest piece. Once that has come, the second asks for its last bytes and its
+ * neighbours. */
+static inline void window_prefetch(const struct window *window)
+{
+	if (window->last)
+		prefetch(window->last);
+}
+
+void window_prefetch_ends(const struct window *window);
 /* Exchanges the contents of two windows. */
 void window_swap(struct window *a, struct window *b);
 /* The size of the newest piece, which holds all of the last append of up to 64 KiB; 0 if there is none. */

@@ -74,6 +74,12 @@ void address_index_fini(struct address_index *index)
 	free(index->broad);
 }
 
+void address_index_prefetch(const struct address_index *index, address_t address)
+{
+	if (index->count)
+		prefetch(&index->occupied[((uint32_t)address >> BLOCK_BITS) / 64]);
+}
+
 void address_index_lookup(const struct address_index *index, address_t address, pinned_found_fn *found,
 			  void *user)
 {

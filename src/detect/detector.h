@@ -223,6 +223,12 @@ void detector_group_flow(struct detector *detector);
 /* Makes the flow's detect_flow if need be; NULL, and counted, without room. */
 struct detect_flow *detector_flow_state(struct detector *detector);
 
+/* prefetch.c */
+
+/* Also gives each packet's flow_hash(), if it has a flow. */
+void burst_prefetch(const struct ruleset *ruleset, const struct flow_table *table,
+		    const struct packet *packets, unsigned count, uint32_t *hashes);
+
 /* candidates.c */
 
 bool rule_header_fits(const struct detector *detector, const struct rule *rule);

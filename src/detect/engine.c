@@ -274,12 +274,12 @@ static inline void examine(struct detector *detector, struct packet *packet, str
 		detector_give_up(detector, COUNTER_uninspected_no_flow);
 }
 
-static void inspect(struct engine *engine, struct packet *packet, bool tracked, uint32_t hash)
+static void inspect(struct engine *engine, struct packet *packet, uint32_t hash)
 {
 	struct detector *detector = &engine->detector;
 	enum direction direction = TO_SERVER;
 	profile_enter(detector->profile, STAGE_flow);
-	struct flow *flow = tracked ? flow_get(engine->flows, packet, hash, &direction) : NULL;
+	struct flow *flow = flow_tracks(packet) ? flow_get(engine->flows, packet, hash, &direction) : NULL;
 	profile_enter(detector->profile, STAGE_filter);
 	if (!admits(engine, packet, flow, direction))
 		return;
@@ -290,18 +290,14 @@ static void inspect(struct engine *engine, struct packet *packet, bool tracked, 
 void engine_inspect(struct engine *engine, struct packet *packets, unsigned count)
 {
 	uint32_t hashes[BURST_MOST];
-	bool tracked[BURST_MOST];
+
 	enum stage stage = profile_enter(engine->detector.profile, STAGE_flow);
+	engine_prefetch(engine, packets, count, hashes);
 	for (unsigned i = 0; i < count; i++) {
-		tracked[i] = packets[i].ip_version && flow_tracks(&packets[i]);
-		hashes[i] = tracked[i] ? flow_hash(engine->flows, &packets[i]) : 0;
+		packet_prefetch_ahead(&packets[i]);
+		if (packets[i].ip_version)
+			inspect(engine, &packets[i], hashes[i]);
 	}
-	for (unsigned i = 0; i < count; i++)
-		if (tracked[i])
-			flow_prefetch(engine->flows, hashes[i]);
-	for (unsigned i = 0; i < count; i++) {
-packet_prefetch_ahead(&packets[i]);
-if (packets[i].ip_version) inspect(engine, &packets[i], tracked[i], hashes[i]);}
 	profile_enter(engine->detector.profile, stage);
 }
 
@@ -312,10 +308,7 @@ void engine_set_hooks(struct engine *engine, struct graph_hooks *hooks)
 
 void engine_prefetch(struct engine *engine, const struct packet *packets, unsigned count, uint32_t *hashes)
 {
-	for (unsigned i = 0; i < count; i++)
-		hashes[i] = flow_tracks(&packets[i]) ? flow_hash(engine->flows, &packets[i]) : 0;
-	for (unsigned i = 0; i < count; i++)
-		flow_prefetch(engine->flows, hashes[i]);
+	burst_prefetch(engine->detector.ruleset, engine->flows, packets, count, hashes);
 }
 
 bool engine_admit(struct engine *engine, struct packet *packet, uint32_t hash, struct flow **found)

@@ -170,5 +170,6 @@ void port_groups_build(struct compiler *compiler, struct rule_ids rules);
 void address_index_add(struct address_index *index, const struct rule *rule, uint32_t id);
 void address_index_finish(struct address_index *index);
 void address_index_fini(struct address_index *index);
+void address_index_prefetch(const struct address_index *index, address_t address);
 void address_index_lookup(const struct address_index *index, address_t address, pinned_found_fn *found,
 			  void *user);

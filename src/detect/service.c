@@ -76,9 +76,10 @@ void service_finish(struct detector *detector)
 static struct message *open_message(struct detector *detector)
 {
 	const struct flow *flow = detector->match.flow;
+	enum direction direction = detector->match.direction;
 	if (!has_parser(flow) || !protocols[flow->service]->open_message)
 		return NULL;
-	return protocols[flow->service]->open_message(parse_for(detector, detector->match.direction));
+	return protocols[flow->service]->open_message(parse_for(detector, direction)->state, direction);
 }
 
 /* Alerts on raw bytes, or on a head that came in pieces, show the message that the parser is in. */

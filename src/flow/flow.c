@@ -27,7 +27,7 @@ static bool is_icmp_error(uint8_t type)
 	       type == ICMP_TIME_EXCEEDED || type == ICMP_PARAMETERPROB;
 }
 
-bool flow_tracks(const struct packet *packet)
+bool flow_tracks_other(const struct packet *packet)
 {
 	if (!packet->ip_version || packet->flags & PACKET_FRAGMENT)
 		return false;

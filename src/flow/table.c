@@ -20,7 +20,7 @@
 #include "weir/heap.h"
 
 enum { SLOTS = 10, HUGE_PAGE = 2 << 20, US_PER_S = 1000000 };
-enum { REVISIT_S = 10, EVICTION_TRIES = 64 };
+enum { REVISIT_S = 10, EVICTION_TRIES = 64, COLD_AFTER_LOOKUPS = 256 };
 enum { NO_ENTRY }; /* entries count from 1, so that untouched memory is empty */
 
 struct bucket {
@@ -49,7 +49,7 @@ struct flow_table {
 	struct entry *entries;
 	struct link *links; /* by entry: its place in a queue, or among the freed */
 	uint32_t bucket_mask;
-	uint32_t capacity, touched, count, freed;
+	uint32_t capacity, touched, count, freed, lookups;
 	bool by_vlan;
 	struct hash_key key;
 	struct queue queues[RANKS];
@@ -104,17 +104,21 @@ void flow_table_destroy(struct flow_table *table)
 	free(table);
 }
 
-static uint64_t hash_endpoint(const struct hash_key *key, address_t address, uint16_t port)
+static inline uint64_t hash_endpoint(const struct hash_key *key, unsigned ip_version, address_t address,
+				     uint16_t port)
 {
-	uint64_t host = hash_fold((uint64_t)address ^ key->word[0], (uint64_t)(address >> 64) ^ key->word[1]);
+	uint64_t host = (uint64_t)address;
+	if (UNLIKELY(ip_version != 4))
+		host = hash_fold(host ^ key->word[0], (uint64_t)(address >> 64) ^ key->word[1]);
 	return hash_fold(host ^ key->word[2], port ^ key->word[3]);
 }
 
 uint32_t flow_hash(const struct flow_table *table, const struct packet *packet)
 {
 	const struct hash_key *key = &table->key;
-	uint64_t ends = hash_endpoint(key, packet_source(packet), packet->source_port) +
-			hash_endpoint(key, packet_destination(packet), packet->destination_port);
+	uint64_t ends =
+		hash_endpoint(key, packet->ip_version, packet_source(packet), packet->source_port) +
+		hash_endpoint(key, packet->ip_version, packet_destination(packet), packet->destination_port);
 	uint64_t rest = packet->ip_proto;
 	if (UNLIKELY(!packet->source_port))
 		rest |= (uint64_t)flow_icmp_type(packet) << 8;
@@ -122,7 +126,7 @@ uint32_t flow_hash(const struct flow_table *table, const struct packet *packet)
 		rest |= (uint64_t)packet->vlan[0] << 16 | (uint64_t)packet->vlan[1] << 32;
 	uint64_t hash = hash_fold(ends ^ key->word[4], rest ^ key->word[5]);
 	hash ^= hash >> 32;
-	__builtin_prefetch(&table->buckets[hash & table->bucket_mask]);
+	prefetch(&table->buckets[hash & table->bucket_mask]);
 	return (uint32_t)hash;
 }
 
@@ -141,12 +145,10 @@ static struct flow *flow_at(const struct flow_table *table, uint32_t entry)
 	return &table->entries[entry].flow;
 }
 
-/* Inlined by force: gcc deletes calls to a function that only prefetches. */
-static inline __attribute__((always_inline)) void prefetch_entry(const struct flow_table *table,
-								 uint32_t entry)
+static inline void prefetch_entry(const struct flow_table *table, uint32_t entry)
 {
 	for (size_t line = 0; line < sizeof(struct entry); line += CACHE_LINE)
-		__builtin_prefetch((const char *)flow_at(table, entry) + line, 1);
+		prefetch((const char *)flow_at(table, entry) + line);
 }
 
 /* A bit for each slot with this hash's signature. A loop's exit would be mispredicted for most packets. */
@@ -159,12 +161,19 @@ static unsigned slots_signed(const struct bucket *bucket, uint32_t hash)
 	return (unsigned)_mm_movemask_epi8(equal) & (BIT(SLOTS) - 1);
 }
 
-void flow_prefetch(const struct flow_table *table, uint32_t hash)
+const struct flow *flow_prefetch(const struct flow_table *table, uint32_t hash)
 {
 	const struct bucket *bucket = bucket_at(table, hash);
 	unsigned slots = slots_signed(bucket, hash);
-	if (slots)
-		prefetch_entry(table, bucket->entry[__builtin_ctz(slots)]);
+	if (!slots)
+		return NULL;
+	prefetch_entry(table, bucket->entry[__builtin_ctz(slots)]);
+	return flow_at(table, bucket->entry[__builtin_ctz(slots)]);
+}
+
+bool flow_is_cold(const struct flow_table *table, const struct flow *flow)
+{
+	return table->lookups - flow->last_lookup > COLD_AFTER_LOOKUPS;
 }
 
 static inline bool is_sent_by(const struct flow *flow, const struct packet *packet, enum direction direction)
@@ -262,7 +271,7 @@ static uint32_t dequeue(struct flow_table *table, enum flow_rank rank)
 	uint32_t entry = table->queues[rank].first, next = table->links[entry].next;
 	table->queues[rank].first = next;
 	/* Queues are mostly taken from in runs. NO_ENTRY has a flow and a link too, all zero. */
-	__builtin_prefetch(bucket_at(table, flow_at(table, next)->hash), 1);
+	prefetch(bucket_at(table, flow_at(table, next)->hash));
 	prefetch_entry(table, table->links[next].next);
 	return entry;
 }
@@ -358,6 +367,7 @@ struct flow *flow_get(struct flow_table *table, const struct packet *packet, uin
 		*direction = renew(table, flow, packet, COUNTER_flow_reused);
 	if (!flow)
 		return NULL;
+	flow->last_lookup = ++table->lookups;
 	flow->last_us = max_u64(flow->last_us, packet->time_us);
 	flow->packets[*direction] += flow->packets[*direction] < UINT32_MAX;
 	flow->bytes[*direction] += packet->len + packet->payload_lost;

@@ -48,7 +48,7 @@ void suspects_confirm(const struct mspm *mspm, const struct suspect *suspects, s
 {
 	/* Entries are seldom in the cache, so all are asked for before any is read. */
 	for (const struct suspect *suspect = suspects + 1; suspect < suspects + count; suspect++)
-		__builtin_prefetch(suspect->table->entries + *entry_range(suspect));
+		prefetch(suspect->table->entries + *entry_range(suspect));
 	for (const struct suspect *suspect = suspects; suspect < suspects + count; suspect++) {
 		const struct table *table = suspect->table;
 		const uint32_t *first = entry_range(suspect);

@@ -5,7 +5,7 @@
  * - At most `stream.frames` pieces are references. Past that a hand goes round them and copies one at a
  *   time, so mostly bytes that are still wanted that many segments later are copied; most are trimmed first.
  * - A long window that this happens to copies its next bytes at once, while they are in the cache, and so
- *   leaves the frames to those that fit.
+ *   leaves the frames to those that fit. All windows do so while it happens to most references.
  * - Pieces under TINY_BYTES are copied at once and coalesced, so one-byte segments hold no frames and make
  *   no long lists.
  * - References to lasting bytes hold no frame, so they have a far larger pool, and smaller pieces.
@@ -23,6 +23,8 @@ enum {
 	TINY_BYTES = 192,
 	LASTING_TINY_BYTES = 32,
 	LASTING_FOR_EACH_FRAME = 64,
+	FUTILITY_STEP = 2,
+	REFUSED_FOR_EACH_TRY = 16,
 	COALESCED_MOST = 2048, /* blocks for tiny pieces double up to this size */
 	COPY_MOST = 64 * 1024,
 	LONG_WINDOW = 16 * 1024,
@@ -51,7 +53,8 @@ struct copy {
 struct pool {
 	struct piece *pieces;
 	struct piece *spare; /* freed ones, through `next` */
-	size_t size, touched, hand;
+	size_t size, touched, hand, refused;
+	size_t futility; /* raised by each reference that ends as a copy, and lowered by each other */
 };
 
 struct store {
@@ -143,6 +146,7 @@ static void free_piece(struct store *store, struct piece *piece)
 	struct pool *pool = piece->frame == FRAME_LASTING ? &store->lasting : &store->held;
 	if (pool == &store->held)
 		store->frames.release(piece->frame);
+	pool->futility -= pool->futility > 0;
 	piece->next = pool->spare;
 	pool->spare = piece;
 }
@@ -150,7 +154,7 @@ static void free_piece(struct store *store, struct piece *piece)
 static inline void remove_first(struct store *store, struct window *window)
 {
 	struct piece *first = window->last->next;
-	__builtin_prefetch(first->next);
+	prefetch(first->next);
 	window->start += first->len;
 	if (first == window->last)
 		window->last = NULL;
@@ -206,8 +210,8 @@ static void compact_reference(struct store *store, struct pool *pool)
 {
 	struct piece *old = &pool->pieces[pool->hand];
 	pool->hand = (pool->hand + 1) % pool->size;
-	__builtin_prefetch(pool->pieces[pool->hand].data);
-	__builtin_prefetch(pool->pieces[pool->hand].window);
+	prefetch(pool->pieces[pool->hand].data);
+	prefetch(pool->pieces[pool->hand].window);
 	struct piece *copy = new_copy(store, old->len);
 	if (pool->spare) { /* some went in making room, and this may be one */
 		if (copy)
@@ -222,12 +226,18 @@ static void compact_reference(struct store *store, struct pool *pool)
 	counter_add(store->counters, COUNTER_store_compacted, old->len);
 	replace_piece(old, copy);
 	copy->window->outlasts_frames = true;
+	pool->futility += FUTILITY_STEP;
 	free_piece(store, old);
 }
 
-/* NULL only if the store may hold no frames at all. */
+/* NULL if the bytes are better copied at once. */
 static struct piece *new_reference(struct store *store, struct pool *pool)
 {
+	/* Copies use up the futility, so references are tried again now and then. */
+	if (UNLIKELY(pool->futility > pool->size)) {
+		pool->futility -= !(++pool->refused % REFUSED_FOR_EACH_TRY);
+		return NULL;
+	}
 	if (UNLIKELY(!pool->spare)) {
 		if (pool->touched < pool->size)
 			return &pool->pieces[pool->touched++];
@@ -382,6 +392,16 @@ bool window_equals(const struct window *window, uint64_t offset, struct span byt
 			return false;
 	}
 	return true;
+}
+
+void window_prefetch_ends(const struct window *window)
+{
+	const struct piece *last = window->last;
+	if (!last)
+		return;
+	prefetch(last->data + last->len - 1);
+	prefetch(last->next);
+	prefetch(last->previous);
 }
 
 size_t window_last_len(const struct window *window)

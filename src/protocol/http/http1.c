@@ -454,9 +454,9 @@ static void http1_finish(struct parse *parse)
 		dequeue_request(parse);
 }
 
-static struct message *http1_open_message(const struct parse *parse)
+static struct message *http1_open_message(void *state, enum direction direction)
 {
-	struct http_message *open = ((struct http1 *)parse->state)->sides[parse->direction].open;
+	struct http_message *open = ((struct http1 *)state)->sides[direction].open;
 	return open ? &open->base : NULL;
 }
 

@@ -312,9 +312,9 @@ static enum probe tls_probe(const struct parse *parse, struct span bytes)
 	return PROBE_YES;
 }
 
-static struct message *tls_open_message(const struct parse *parse)
+static struct message *tls_open_message(void *state, enum direction direction)
 {
-	struct opening *opening = ((struct tls *)parse->state)->side[parse->direction].opening;
+	struct opening *opening = ((struct tls *)state)->side[direction].opening;
 	return opening && opening->message_open ? &opening->handshake.message : NULL;
 }
 
