@@ -24,7 +24,7 @@ struct window {
 	struct piece *last;
 	uint64_t start, end;  /* stream offsets of the bytes held */
 	bool shrunk;	      /* the store forgot bytes before `start` that no trim or clear has given up */
-	bool outlasts_frames; /* the store's */
+	bool outlasts_frames, needs_release; /* the store's */
 };
 
 struct store *store_create(const struct settings *settings, struct arena *arena, struct counters *counters,

@@ -80,12 +80,11 @@ void address_index_prefetch(const struct address_index *index, address_t address
 		prefetch(&index->occupied[((uint32_t)address >> BLOCK_BITS) / 64]);
 }
 
-void address_index_lookup(const struct address_index *index, address_t address, pinned_found_fn *found,
+bool address_index_lookup(const struct address_index *index, address_t address, pinned_found_fn *found,
 			  void *user)
 {
 	uint32_t block = (uint32_t)address >> BLOCK_BITS;
-	if (!index->count || (is_v4(address) && !(index->occupied[block / 64] & BIT(block % 64))))
-		return;
+	if (!index->count || (is_v4(address) && !(index->occupied[block / 64] & BIT(block % 64)))) return false;
 	size_t low = 0, high = index->count;
 	while (low < high) {
 		size_t middle = (low + high) / 2;
@@ -94,7 +93,9 @@ void address_index_lookup(const struct address_index *index, address_t address, 
 		else
 			high = middle;
 	}
+	bool has_found = low && index->entries[low - 1].reach >= address;
 	while (low-- && index->entries[low].reach >= address)
 		if (index->entries[low].last >= address)
 			found(user, index->entries[low].rule);
+	return has_found;
 }

@@ -107,13 +107,14 @@ static void consider(void *user, uint32_t id)
 	detector->may_write |= rule->may_write;
 }
 
-void candidates_from_addresses(struct detector *detector)
+bool candidates_from_addresses(struct detector *detector)
 {
 	const struct address_index *index = &detector->ruleset->addresses;
-	address_index_lookup(index, detector->match.source, consider, detector);
-	address_index_lookup(index, detector->match.destination, consider, detector);
+	bool is_named = address_index_lookup(index, detector->match.source, consider, detector);
+	is_named |= address_index_lookup(index, detector->match.destination, consider, detector);
 	for (size_t i = 0; i < index->broad_count; i++)
 		consider(detector, index->broad[i]);
+	return is_named || index->broad_count;
 }
 
 void candidates_from_raw(struct detector *detector)

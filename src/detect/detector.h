@@ -233,7 +233,8 @@ void burst_prefetch(const struct ruleset *ruleset, const struct flow_table *tabl
 
 bool rule_header_fits(const struct detector *detector, const struct rule *rule);
 bool rule_ends_fit(const struct detector *detector, const struct rule *rule, bool test_ports);
-void candidates_from_addresses(struct detector *detector);
+/* False if no rule names either address, so that the other direction has none to find. */
+bool candidates_from_addresses(struct detector *detector);
 /* Rules with fields whose trigger the raw stream has shown in this turn. */
 void candidates_from_raw(struct detector *detector);
 void candidates_from_guards(struct detector *detector, const struct guards *guards);

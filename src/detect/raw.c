@@ -169,9 +169,7 @@ static void collect_packet_rules(struct detector *detector, const struct group *
 	if (detector->service_is_news)
 		flow->service_judged |= direction_bit;
 	if (!flow || !(flow->addresses_judged & direction_bit)) {
-		candidates_from_addresses(detector);
-		if (flow)
-			flow->addresses_judged |= direction_bit;
+		bool is_named = candidates_from_addresses(detector); if (flow) flow->addresses_judged |= is_named ? direction_bit : ON_BOTH;
 	}
 	for (unsigned i = 0; i < count; i++)
 		if (groups[i]->packet.always.count)

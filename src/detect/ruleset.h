@@ -171,5 +171,6 @@ void address_index_add(struct address_index *index, const struct rule *rule, uin
 void address_index_finish(struct address_index *index);
 void address_index_fini(struct address_index *index);
 void address_index_prefetch(const struct address_index *index, address_t address);
-void address_index_lookup(const struct address_index *index, address_t address, pinned_found_fn *found,
+/* Returns whether it found any. */
+bool address_index_lookup(const struct address_index *index, address_t address, pinned_found_fn *found,
 			  void *user);

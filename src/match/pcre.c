@@ -1,13 +1,17 @@
 /* `pcre`, and Snort 3's `regex`. On a buffer that is still open, partial matching says whether to wait. */
+#include <stdlib.h>
+
 #include "match/regex.h"
 #include "rules/keywords.h"
 #include "rules/pattern.h"
+#include "weir/heap.h"
 
 /* An anchored search rarely reads far, so it is charged this share of its subject. */
 enum { SEARCH_WORK = 64, ANCHORED_WORK_SHARE = 32 };
 
 struct pcre {
 	struct regex *regex;
+struct regex *tail; /* what must follow a `.*`, or NULL */
 	const char *pattern;
 	unsigned flags;
 	bool negated, relative, anchored;
@@ -17,6 +21,13 @@ struct pcre {
 	bool has_literals; /* so a match that lies wholly in later bytes brings the rule back by itself */
 	enum regex_mode modes[VIEW_PAUSED + 1]; /* by enum view_end */
 };
+
+/* `a.*b` reads to the end for each `a`. One search for `b` spares that. */
+static bool lacks_tail(const struct pcre *pcre, const struct run *run, struct regex_search search)
+{
+	search.mode = REGEX_WHOLE;
+	return pcre->tail && regex_search(pcre->tail, run->match->worker->regex, &search) == REGEX_NO;
+}
 
 static enum regex_result pcre_search(const struct pcre *pcre, struct run *run, int64_t *end)
 {
@@ -29,7 +40,7 @@ static enum regex_result pcre_search(const struct pcre *pcre, struct run *run, i
 
 	struct regex_search search = { run_bytes(run, start, run_end(run)), from - start, start > wanted,
 				       pcre->modes[run->view->end] };
-	enum regex_result result = regex_search(pcre->regex, run->match->worker->regex, &search);
+	enum regex_result result = lacks_tail(pcre, run, search) ? REGEX_CUT_SHORT : regex_search(pcre->regex, run->match->worker->regex, &search);
 	*end = result == REGEX_MATCH ? start + (int64_t)search.end : run_end(run);
 	run->budget -= SEARCH_WORK +
 		       (*end - from) / (pcre->anchored && result != REGEX_MATCH ? ANCHORED_WORK_SHARE : 1);
@@ -89,6 +100,14 @@ static bool modes_prepare(struct pcre *pcre, bool is_stream, struct error *error
 	return true;
 }
 
+static bool tail_prepare(struct pcre *pcre, struct span tail, struct builder *builder)
+{
+	char *text = heap_zalloc(tail.len + 1, 1);
+	pcre->tail = regex_get(builder, memcpy(text, tail.data, tail.len), pcre->flags);
+	free(text);
+	return pcre->tail && regex_prepare(pcre->tail, REGEX_WHOLE, builder->error);
+}
+
 static bool pcre_survey(struct draft *draft, struct survey *survey)
 {
 	struct pcre *pcre = draft->data;
@@ -104,6 +123,8 @@ static bool pcre_survey(struct draft *draft, struct survey *survey)
 		draft->traits |= OPTION_END_SENSITIVE;
 	if (!pcre->negated)
 		literals_list(pcre, &facts, survey);
+	if (facts.tail.len && survey->source->is_stream && !pcre->negated && !pcre->anchored && !tail_prepare(pcre, facts.tail, survey->builder))
+		return false;
 	return modes_prepare(pcre, survey->source->is_stream, survey->builder->error);
 }
 

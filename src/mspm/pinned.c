@@ -1,8 +1,8 @@
 /*
  * Pinned literals. Each distinct place and width is one probe into a shared hash table, behind a bit set that
- * answers most of them. Domain names are pinned at the end, so thousands of them cost a few probes and no scan.
- * Few probes are made at all: at the start and the end, the byte there says which widths to try, and further in,
- * a probe knows the bits that all its pins share.
+ * answers most of them. Domain names are pinned at the end, so thousands of them cost a few probes and no
+ * scan. Few probes are made at all: at the start and the end, the byte there says which widths to try, and
+ * further in, a probe knows the bits that all its pins share.
  */
 #include <stdlib.h>
 
@@ -29,7 +29,7 @@ struct pinned {
 	uint64_t *seen;
 	uint32_t *buckets;
 	struct entry *entries;
-	struct probe *probes;	    /* the inner ones, by the shortest buffer that they fit in */
+	struct probe *probes; /* the inner ones, by the shortest buffer that they fit in */
 	bool has_end_pins;
 	uint8_t widths[EDGES][256]; /* by the outermost byte; they are powers of two, and so their own bits */
 };
@@ -54,7 +54,7 @@ static inline uint64_t probe_hash(unsigned offset, unsigned width, const uint8_t
 {
 	uint64_t salt = (uint64_t)offset << 8 | width;
 	uint64_t word = width >= 8 ? load_le64(at) : width == 4 ? load_le32(at) : outer_bytes(at, width);
-word = fold_case(word);
+	word = fold_case(word);
 	if (width == 16)
 		salt ^= fold_case(load_le64(at + 8));
 	return hash_fold(word ^ UINT64_C(0xa0761d6478bd642f), salt ^ UINT64_C(0xe7037ed1a0b428db)) *
@@ -70,7 +70,8 @@ static void enter_inner(struct pinned *pinned, const struct pin *pin)
 {
 	struct probe wanted = { pin->offset, pin->pattern.len, pin->pattern.nocase ? 0xdfdf : UINT16_MAX,
 				outer_bytes(pin->pattern.bytes, pin->pattern.len) };
-	for (struct probe *probe = pinned->probes; probe && probe < pinned->probes + pinned->probe_count; probe++) {
+	for (struct probe *probe = pinned->probes; probe && probe < pinned->probes + pinned->probe_count;
+	     probe++) {
 		if (probe->offset == wanted.offset && probe->width == wanted.width) {
 			probe->mask &= wanted.mask & ~(probe->value ^ wanted.value);
 			return;
@@ -78,7 +79,9 @@ static void enter_inner(struct pinned *pinned, const struct pin *pin)
 	}
 	size_t at = pinned->probe_count;
 	(void)APPEND(pinned->probes, pinned->probe_count);
-	for (; at && pinned->probes[at - 1].offset + pinned->probes[at - 1].width > wanted.offset + wanted.width; at--)
+	for (; at &&
+	       pinned->probes[at - 1].offset + pinned->probes[at - 1].width > wanted.offset + wanted.width;
+	     at--)
 		pinned->probes[at] = pinned->probes[at - 1];
 	pinned->probes[at] = wanted;
 }
@@ -105,7 +108,7 @@ struct pinned *pinned_compile(const struct pin *pins, size_t count)
 		else
 			enter_at_edge(pinned, &pins[i].pattern, pins[i].offset ? AT_END : AT_START);
 		uint64_t hash = pin_hash(&pins[i]);
-uint64_t bit = hash >> (pinned->bucket_shift - SEEN_BITS_PER_BUCKET_LOG2);
+		uint64_t bit = hash >> (pinned->bucket_shift - SEEN_BITS_PER_BUCKET_LOG2);
 		pinned->seen[bit / 64] |= BIT(bit % 64);
 		pinned->buckets[hash >> pinned->bucket_shift]++;
 	}
@@ -147,15 +150,20 @@ void pinned_lookup(const struct pinned *pinned, struct span bytes, pinned_found_
 		return;
 	const uint8_t *end = bytes.data + bytes.len;
 	unsigned fitting = 2 * pinned_width(bytes.len) - 1;
-	for (unsigned widths = pinned->widths[AT_START][bytes.data[0]] & fitting; widths; widths &= widths - 1)
+	for (unsigned widths = pinned->widths[AT_START][bytes.data[0]] & fitting; widths;
+	     widths &= widths - 1)
 		look_up(pinned, probe_hash(0, widths & -widths, bytes.data), found, user);
-	for (unsigned widths = pinned->has_end_pins ? pinned->widths[AT_END][end[-1]] & fitting : 0; widths; widths &= widths - 1)
-		look_up(pinned, probe_hash(PINNED_AT_END, widths & -widths, end - (widths & -widths)), found, user);
+	for (unsigned widths = pinned->has_end_pins ? pinned->widths[AT_END][end[-1]] & fitting : 0; widths;
+	     widths &= widths - 1)
+		look_up(pinned, probe_hash(PINNED_AT_END, widths & -widths, end - (widths & -widths)), found,
+			user);
 	for (uint32_t i = 0; i < pinned->probe_count; i++) {
 		struct probe probe = pinned->probes[i];
 		if (probe.offset + probe.width > bytes.len)
 			break;
-		if (UNLIKELY(!((outer_bytes(bytes.data + probe.offset, probe.width) ^ probe.value) & probe.mask)))
-			look_up(pinned, probe_hash(probe.offset, probe.width, bytes.data + probe.offset), found, user);
+		if (UNLIKELY(!((outer_bytes(bytes.data + probe.offset, probe.width) ^ probe.value) &
+			       probe.mask)))
+			look_up(pinned, probe_hash(probe.offset, probe.width, bytes.data + probe.offset),
+				found, user);
 	}
 }

@@ -13,7 +13,10 @@ struct study {
 	unsigned depth;
 	bool is_extended;
 	bool is_opaque; /* no literal is certain */
-	struct pattern_literal run;
+	bool sets_options;
+const char *tail; /* where one began that still goes on, or NULL */
+size_t tail_literals;
+struct pattern_literal run;
 	struct pattern_facts *facts;
 };
 
@@ -86,7 +89,8 @@ static void group_enter(struct study *study)
 	if (at[0] != '?')
 		return;
 	size_t option_len = strspn(at + 1, "imsxnJU^-");
-	study->facts->may_ignore_case |= memchr(at + 1, 'i', option_len) != NULL;
+	study->sets_options |= option_len;
+study->facts->may_ignore_case |= memchr(at + 1, 'i', option_len) != NULL;
 	study->is_opaque |= memchr(at + 1, 'x', option_len) != NULL;
 	study->facts->looks_at_end |= at[1] == '!';
 	study->at += 1 + option_len;
@@ -146,6 +150,20 @@ static bool quantifier_take(struct study *study, bool *allows_none)
 	return true;
 }
 
+/* Follows the item from `start`, which has just been taken. */
+static void tail_note(struct study *study, const char *start, bool is_literal, bool is_certain)
+{
+	bool is_class = *start == '[' || *start == '.' || (*start == '\\' && strchr("dDsSwW", start[1]));
+	if (!study->depth && *start == '.' && (start[1] == '*' || start[1] == '+')) {
+		study->tail = study->at;
+		study->tail_literals = 0;
+	} else if (study->depth || !(is_certain || (study->tail_literals && (is_literal || is_class)))) {
+		study->tail = NULL;
+	} else if (study->tail && (study->tail_literals += is_certain) >= PATTERN_LITERAL_LEAST) {
+		study->facts->tail = (struct span){ (const uint8_t *)study->tail, study->at - study->tail };
+	}
+}
+
 void pattern_study(const char *pattern, unsigned flags, struct pattern_facts *facts)
 {
 	struct study study = { .at = pattern, .is_extended = flags & REGEX_EXTENDED, .facts = facts };
@@ -154,11 +172,12 @@ void pattern_study(const char *pattern, unsigned flags, struct pattern_facts *fa
 	while (*study.at) {
 		bool is_leading_caret = study.at == pattern && *pattern == '^' && !(flags & REGEX_MULTILINE);
 		bool allows_none = false;
-		int byte = item_take(&study);
+		const char *start = study.at;
+int byte = item_take(&study);
 		bool repeats = quantifier_take(&study, &allows_none);
 		bool counts = byte != NOT_LITERAL && !study.depth && !allows_none;
-		if (counts)
-			study.run.bytes[study.run.len++] = byte;
+		tail_note(&study, start, byte != NOT_LITERAL, counts);
+if (counts) study.run.bytes[study.run.len++] = byte;
 		if (!counts || repeats || study.run.len == PATTERN_LITERAL_MOST)
 			run_close(&study);
 		study.run.at_start |= is_leading_caret && !repeats;
@@ -166,4 +185,5 @@ void pattern_study(const char *pattern, unsigned flags, struct pattern_facts *fa
 	run_close(&study);
 	if (study.is_opaque)
 		facts->literal_count = 0;
-}
+if (study.is_opaque || study.sets_options)
+facts->tail.len = 0; }

@@ -121,7 +121,8 @@ static void link_last(struct window *window, struct piece *piece)
 	piece->next = window->last ? last->next : piece;
 	piece->previous = last;
 	piece->window = window;
-	window->last = last->next = piece;
+window->needs_release = (window->last && window->needs_release) || piece->frame != FRAME_LASTING;
+window->last = last->next = piece;
 }
 
 static void replace_piece(struct piece *old, struct piece *piece)
@@ -225,7 +226,7 @@ static void compact_reference(struct store *store, struct pool *pool)
 	fill_copy(copy, old->data, old->len);
 	counter_add(store->counters, COUNTER_store_compacted, old->len);
 	replace_piece(old, copy);
-	copy->window->outlasts_frames = true;
+	copy->window->outlasts_frames = copy->window->needs_release = true;
 	pool->futility += FUTILITY_STEP;
 	free_piece(store, old);
 }
@@ -247,7 +248,8 @@ static struct piece *new_reference(struct store *store, struct pool *pool)
 	}
 	struct piece *piece = pool->spare;
 	pool->spare = piece->next;
-	return piece;
+prefetch(pool->spare);
+return piece;
 }
 
 static bool append_reference(struct store *store, struct window *window, struct span bytes, void *frame)
@@ -285,11 +287,18 @@ static bool append_copy(struct store *store, struct window *window, const uint8_
 	return true;
 }
 
+static bool is_tiny(const struct window *window, struct span bytes, const void *frame)
+{
+	if (frame != FRAME_LASTING)
+		return bytes.len < TINY_BYTES;
+	return bytes.len < LASTING_TINY_BYTES && window->last && (!window->last->frame || window->last->len < TINY_BYTES);
+}
+
 bool window_append(struct store *store, struct window *window, struct span bytes, void *frame)
 {
 	if (window->end - window->start < LONG_WINDOW)
 		window->outlasts_frames = false;
-	if (frame && bytes.len >= (frame == FRAME_LASTING ? LASTING_TINY_BYTES : TINY_BYTES) &&
+	if (frame && !is_tiny(window, bytes, frame) &&
 	    !window->outlasts_frames && append_reference(store, window, bytes, frame)) {
 		window->end += bytes.len;
 		return true;
@@ -318,8 +327,18 @@ void window_trim(struct store *store, struct window *window, uint64_t offset)
 		remove_first(store, window);
 }
 
-void window_clear(struct store *store, struct window *window, uint64_t skip)
+/* Lasting pieces need no release, so a ring of them becomes spare whole, and unvisited. */
+static void give_up_lasting(struct store *store, struct window *window)
 {
+	struct piece *first = window->last->next;
+	window->last->next = store->lasting.spare;
+	store->lasting.spare = first;
+	window->last = NULL;
+}
+
+void window_clear(struct store *store, struct window *window, uint64_t skip) {
+if (window->last && !window->needs_release)
+give_up_lasting(store, window);
 	window_trim(store, window, window->end);
 	window->end += skip;
 	window->start = window->end;
