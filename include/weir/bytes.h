@@ -23,7 +23,7 @@ struct span {
 /* Not __builtin_prefetch(): gcc deletes calls to a function that does nothing else. Any address will do. */
 static inline void prefetch(const void *at)
 {
-	__asm__ volatile("prefetcht0 %a0" : : "p"(at));
+	__asm__ volatile("prefetcht0 (%0)" : : "r"(at));
 }
 
 static inline uint64_t min_u64(uint64_t a, uint64_t b)
