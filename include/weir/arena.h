@@ -8,6 +8,8 @@
 
 enum { ARENA_LARGEST = 256 * 1024 };
 
+enum { ARENA_OVERREAD = 4096 }; /* so many bytes past any block's start are mapped, for touch() */
+
 struct arena;
 
 struct arena *arena_create(size_t bytes);

@@ -26,6 +26,15 @@ static inline void prefetch(const void *at)
 	__asm__ volatile("prefetcht0 (%0)" : : "r"(at));
 }
 
+/*
+ * For many lines in a row: a processor may drop a prefetch when a dozen are under way, but never a load. The
+ * address must be mapped.
+ */
+static inline void touch(const void *at)
+{
+	__asm__ volatile("testb $0, %a0" : : "p"(at) : "cc");
+}
+
 static inline uint64_t min_u64(uint64_t a, uint64_t b)
 {
 	return a < b ? a : b;

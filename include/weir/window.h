@@ -22,8 +22,8 @@ struct piece;
 /* All zero is an empty window. It may not move while it holds bytes. */
 struct window {
 	struct piece *last;
-	uint64_t start, end;  /* stream offsets of the bytes held */
-	bool shrunk;	      /* the store forgot bytes before `start` that no trim or clear has given up */
+	uint64_t start, end; /* stream offsets of the bytes held */
+	bool shrunk;	     /* the store forgot bytes before `start` that no trim or clear has given up */
 	bool outlasts_frames, needs_release; /* the store's */
 };
 
@@ -52,7 +52,7 @@ bool window_equals(const struct window *window, uint64_t offset, struct span byt
 static inline void window_prefetch(const struct window *window)
 {
 	if (window->last)
-		prefetch(window->last);
+		touch(window->last);
 }
 
 void window_prefetch_ends(const struct window *window);

@@ -57,7 +57,7 @@ static bool page_full(const struct page *page)
 struct arena *arena_create(size_t bytes)
 {
 	size_t page_count = bytes / PAGE_BYTES;
-	void *base = mmap(NULL, page_count * PAGE_BYTES, PROT_READ | PROT_WRITE,
+	void *base = mmap(NULL, page_count * PAGE_BYTES + ARENA_OVERREAD, PROT_READ | PROT_WRITE,
 			  MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
 	if (base == MAP_FAILED)
 		return NULL;
@@ -73,7 +73,7 @@ void arena_destroy(struct arena *arena)
 	if (!arena)
 		return;
 	ASAN_UNPOISON_MEMORY_REGION(arena->base, arena->touched * PAGE_BYTES);
-	munmap(arena->base, arena->page_count * PAGE_BYTES);
+	munmap(arena->base, arena->page_count * PAGE_BYTES + ARENA_OVERREAD);
 	free(arena);
 }
 

@@ -14,10 +14,11 @@ struct cold {
 	const struct message *message;
 };
 
+/* `start` is NULL or lies in the arena, which has room for reading on. */
 static inline void prefetch_bytes(const void *start, size_t len)
 {
 	for (size_t at = 0; start && at < len; at += CACHE_LINE)
-		prefetch((const char *)start + at);
+		touch((const char *)start + at);
 }
 
 /* The lookups that are made once for each flow. */

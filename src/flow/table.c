@@ -148,7 +148,7 @@ static struct flow *flow_at(const struct flow_table *table, uint32_t entry)
 static inline void prefetch_entry(const struct flow_table *table, uint32_t entry)
 {
 	for (size_t line = 0; line < sizeof(struct entry); line += CACHE_LINE)
-		prefetch((const char *)flow_at(table, entry) + line);
+		touch((const char *)flow_at(table, entry) + line);
 }
 
 /* A bit for each slot with this hash's signature. A loop's exit would be mispredicted for most packets. */

@@ -121,8 +121,8 @@ static void link_last(struct window *window, struct piece *piece)
 	piece->next = window->last ? last->next : piece;
 	piece->previous = last;
 	piece->window = window;
-window->needs_release = (window->last && window->needs_release) || piece->frame != FRAME_LASTING;
-window->last = last->next = piece;
+	window->needs_release = (window->last && window->needs_release) || piece->frame != FRAME_LASTING;
+	window->last = last->next = piece;
 }
 
 static void replace_piece(struct piece *old, struct piece *piece)
@@ -248,8 +248,8 @@ static struct piece *new_reference(struct store *store, struct pool *pool)
 	}
 	struct piece *piece = pool->spare;
 	pool->spare = piece->next;
-prefetch(pool->spare);
-return piece;
+	prefetch(pool->spare);
+	return piece;
 }
 
 static bool append_reference(struct store *store, struct window *window, struct span bytes, void *frame)
@@ -291,15 +291,16 @@ static bool is_tiny(const struct window *window, struct span bytes, const void *
 {
 	if (frame != FRAME_LASTING)
 		return bytes.len < TINY_BYTES;
-	return bytes.len < LASTING_TINY_BYTES && window->last && (!window->last->frame || window->last->len < TINY_BYTES);
+	return bytes.len < LASTING_TINY_BYTES && window->last &&
+	       (!window->last->frame || window->last->len < TINY_BYTES);
 }
 
 bool window_append(struct store *store, struct window *window, struct span bytes, void *frame)
 {
 	if (window->end - window->start < LONG_WINDOW)
 		window->outlasts_frames = false;
-	if (frame && !is_tiny(window, bytes, frame) &&
-	    !window->outlasts_frames && append_reference(store, window, bytes, frame)) {
+	if (frame && !is_tiny(window, bytes, frame) && !window->outlasts_frames &&
+	    append_reference(store, window, bytes, frame)) {
 		window->end += bytes.len;
 		return true;
 	}
@@ -336,9 +337,10 @@ static void give_up_lasting(struct store *store, struct window *window)
 	window->last = NULL;
 }
 
-void window_clear(struct store *store, struct window *window, uint64_t skip) {
-if (window->last && !window->needs_release)
-give_up_lasting(store, window);
+void window_clear(struct store *store, struct window *window, uint64_t skip)
+{
+	if (window->last && !window->needs_release)
+		give_up_lasting(store, window);
 	window_trim(store, window, window->end);
 	window->end += skip;
 	window->start = window->end;
@@ -418,8 +420,8 @@ void window_prefetch_ends(const struct window *window)
 	const struct piece *last = window->last;
 	if (!last)
 		return;
-	prefetch(last->data + last->len - 1);
-	prefetch(last->next);
+	prefetch(last->data + last->len - 1); /* a capture may have given that page back */
+	touch(last->next);
 	prefetch(last->previous);
 }
 
