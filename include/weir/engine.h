@@ -42,8 +42,6 @@ struct engine_config {
 /* A `clock_ns`: the calling thread's CPU time, near enough, and mostly without a system call. */
 uint64_t engine_clock_ns(void);
 
-enum { BURST_MOST = 32 };
-
 struct engine *engine_create(const struct engine_config *config);
 void engine_destroy(struct engine *engine);
 

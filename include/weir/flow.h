@@ -47,7 +47,8 @@ struct flow {
 	unsigned place : 8;	       /* from `place_flow`; 0 is this worker */
 
 	unsigned ip_version : 3;
-	uint32_t last_lookup; /* the table's count of them */
+	uint8_t rule_parts[2]; /* which parts its groups of rules have, by direction */
+	uint32_t last_lookup;  /* the table's count of them */
 	struct stream stream;
 };
 

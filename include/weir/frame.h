@@ -9,13 +9,26 @@
 enum { FRAME_BYTES_MOST = 256 * 1024, SEGMENT_BYTES = RTE_MBUF_DEFAULT_DATAROOM };
 enum { FRAME_SEGMENTS_MOST = FRAME_BYTES_MOST / SEGMENT_BYTES, POOL_CACHE_FRAMES = 256 };
 
+/*
+ * DPDK's rings and pools order memory in ways that ThreadSanitizer cannot see. These two mark where a frame
+ * leaves one thread and where it reaches the next.
+ */
+#ifdef __SANITIZE_THREAD__
+#include <sanitizer/tsan_interface.h>
+#define FRAME_LEAVES(frame) __tsan_release(frame)
+#define FRAME_ARRIVES(frame) __tsan_acquire(frame)
+#else
+#define FRAME_LEAVES(frame) ((void)(frame))
+#define FRAME_ARRIVES(frame) ((void)(frame))
+#endif
+
 struct frame_notes {
 	/* Set by the port. */
 	uint64_t time_us;
 	uint32_t wire_len;
-	uint8_t format;	     /* index into link_formats */
+	uint8_t format; /* index into link_formats */
 	bool is_borrowed;
-bool is_from_server; /* a guess, by a port that `is_sparse` */
+	bool is_from_server; /* a guess, by a port that `is_sparse` */
 
 	/* The workers'. */
 	uint8_t way_out;       /* a port's index */
@@ -36,9 +49,24 @@ struct rte_mempool *frame_pool_create(unsigned frames, struct error *error);
 
 /* A frame with a copy of at most FRAME_BYTES_MOST bytes and blank notes; NULL while the pool is too low. */
 struct rte_mbuf *frame_create(struct rte_mempool *pool, struct span bytes);
-/* The same, pointing at up to 65,535 bytes that outlive it. Not for a pool that a device uses. */
-struct rte_mbuf *frame_borrow(struct rte_mempool *pool, struct span bytes);
+/*
+ * Makes a buffer fresh from a pool the same, pointing at up to 65,535 bytes that outlive it. Not for a pool
+ * that a device uses.
+ */
+static inline void frame_borrow(struct rte_mbuf *frame, struct span bytes)
+{
+	FRAME_ARRIVES(frame);
+	frame->buf_addr = (void *)bytes.data;
+	frame->data_off = 0;
+	frame->ol_flags = frame->packet_type = 0;
+	frame->pkt_len = frame->data_len = (uint16_t)bytes.len;
+	memset(frame_notes(frame), 0, offsetof(struct frame_notes, decoded));
+	frame_notes(frame)->is_borrowed = true;
+}
+
 void frame_free(struct rte_mbuf *frame);
+/* All are of one pool. It overwrites the array. */
+void frames_free(struct rte_mbuf **frames, unsigned count);
 
 /* In place, or for a chain gathered into `scratch`, which has room for FRAME_BYTES_MOST. */
 static inline uint8_t *frame_bytes(struct rte_mbuf *frame, uint8_t *scratch)
@@ -48,16 +76,3 @@ static inline uint8_t *frame_bytes(struct rte_mbuf *frame, uint8_t *scratch)
 
 /* Writes gathered bytes back into their chain. */
 void frame_scatter(struct rte_mbuf *frame, const uint8_t *bytes);
-
-/*
- * DPDK's rings and pools order memory in ways that ThreadSanitizer cannot see. These two mark where a frame
- * leaves one thread and where it reaches the next.
- */
-#ifdef __SANITIZE_THREAD__
-#include <sanitizer/tsan_interface.h>
-#define FRAME_LEAVES(frame) __tsan_release(frame)
-#define FRAME_ARRIVES(frame) __tsan_acquire(frame)
-#else
-#define FRAME_LEAVES(frame) ((void)(frame))
-#define FRAME_ARRIVES(frame) ((void)(frame))
-#endif

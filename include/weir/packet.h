@@ -5,6 +5,8 @@
 
 #include "weir/bytes.h"
 
+enum { BURST_MOST = 32 };
+
 enum direction { TO_SERVER, TO_CLIENT };
 enum { ON_TO_SERVER = 1 << TO_SERVER, ON_TO_CLIENT = 1 << TO_CLIENT, ON_BOTH = ON_TO_SERVER | ON_TO_CLIENT };
 
@@ -51,7 +53,8 @@ enum { PLACE_HOME = 0, PLACE_SHED = UINT8_MAX /* nowhere, and asked again at its
 #define FRAME_LASTING ((void *)&frame_lasting)
 extern const char frame_lasting;
 
-struct packet { uint8_t *data; /* contiguous; the offsets below count from here */
+struct packet {
+	uint8_t *data; /* contiguous; the offsets below count from here */
 	void *frame;   /* the mbuf that owns `data`, or NULL when the bytes last only for this call */
 	uint64_t time_us;
 	uint32_t len;
@@ -97,14 +100,15 @@ static inline address_t packet_destination(const struct packet *packet)
 }
 
 /*
- * Lasting bytes lie one frame after another, so those this far on belong to a later burst. Asking for a frame's
- * worth of them with each frame spreads the wait for memory over the time of inspection.
+ * Lasting bytes lie one frame after another, so those this far on belong to a later burst. Asking for a
+ * frame's worth of them with each frame spreads the wait for memory over the time of inspection.
  */
 enum { LASTING_AHEAD = 64 * 1024 };
 
 static inline __attribute__((always_inline)) void packet_prefetch_ahead(const struct packet *packet)
 {
-	for (size_t at = 0; packet->frame == FRAME_LASTING && at < packet->len + CACHE_LINE / 2; at += CACHE_LINE)
+	for (size_t at = 0; packet->frame == FRAME_LASTING && at < packet->len + CACHE_LINE / 2;
+	     at += CACHE_LINE)
 		__builtin_prefetch(packet->data + LASTING_AHEAD + at, 0, 2);
 }
 

@@ -7,39 +7,61 @@ void decode_general(const struct decoder *decoder, struct packet *packet)
 	link_decode(&walk, link_enter(&walk));
 }
 
-/* Untagged Ethernet, IPv4 with no options or fragmentation, and TCP, all whole. */
-static bool decode_plain_tcp(struct packet *packet)
+enum { L3 = ETHERNET_BYTES, L4 = L3 + IPV4_BYTES };
+
+/* Where the payload starts, or 0 if the header is not plain or does not fit before `end`. */
+static size_t plain_payload(const struct decoder *decoder, const struct packet *packet, size_t end)
 {
-	enum { L3 = ETHERNET_BYTES, L4 = L3 + IPV4_BYTES };
-	if (packet->link != LINK_ETHERNET || packet->len < L4 + TCP_BYTES)
+	const uint8_t *header = packet->data + L4;
+	switch (packet->data[L3 + IPV4_PROTOCOL]) {
+	case IPPROTO_TCP:
+		return end >= L4 + TCP_BYTES && tcp_header_len(header) >= TCP_BYTES &&
+				       L4 + tcp_header_len(header) <= end
+			       ? L4 + tcp_header_len(header)
+			       : 0;
+	case IPPROTO_UDP:
+		return L4 + (size_t)load_be16(header + UDP_LENGTH) == end &&
+				       !tunnel_may_be_udp(decoder->settings, header, end - L4)
+			       ? L4 + UDP_BYTES
+			       : 0;
+	default:
+		return 0;
+	}
+}
+
+/* Untagged Ethernet, IPv4 with no options or fragmentation, and TCP or UDP that is no tunnel, all whole. */
+static bool decode_plain(const struct decoder *decoder, struct packet *packet)
+{
+	if (packet->link != LINK_ETHERNET || packet->len < L4 + UDP_BYTES)
 		return false;
 	const uint8_t *ip = packet->data + L3;
-	const uint8_t *tcp = packet->data + L4;
-	if (load_be16(packet->data + ETHERNET_TYPE) != ETHER_IPV4 || ip[0] != IPV4_PLAIN ||
-	    ip[IPV4_PROTOCOL] != IPPROTO_TCP || load_be16(ip + IPV4_FRAGMENT) & (IPV4_MORE | IPV4_OFFSET))
-		return false;
-	size_t payload = L4 + tcp_header_len(tcp);
+	const uint8_t *header = packet->data + L4;
 	size_t end = L3 + load_be16(ip + IPV4_LENGTH);
-	if (payload < L4 + TCP_BYTES || payload > end || end > packet->len)
+	if (load_be16(packet->data + ETHERNET_TYPE) != ETHER_IPV4 || ip[0] != IPV4_PLAIN ||
+	    load_be16(ip + IPV4_FRAGMENT) & (IPV4_MORE | IPV4_OFFSET) || end < L4 + UDP_BYTES ||
+	    end > packet->len)
+		return false;
+	size_t payload = plain_payload(decoder, packet, end);
+	if (!payload)
 		return false;
 
 	packet->payload_len = end - payload;
 	packet->l3 = L3;
 	packet->l4 = L4;
 	packet->payload = payload;
-	packet->source_port = load_be16(tcp);
-	packet->destination_port = load_be16(tcp + 2);
+	packet->source_port = load_be16(header);
+	packet->destination_port = load_be16(header + 2);
 	packet->flags |= PACKET_TRANSPORT;
 	packet->ip_version = 4;
-	packet->ip_proto = IPPROTO_TCP;
-	packet->tcp_flags = tcp[TCP_FLAGS];
+	packet->ip_proto = ip[IPV4_PROTOCOL];
+	packet->tcp_flags = packet->ip_proto == IPPROTO_TCP ? header[TCP_FLAGS] : 0;
 	packet->ttl = ip[IPV4_TTL];
 	return true;
 }
 
 void decode_packet(const struct decoder *decoder, struct packet *packet)
 {
-	if (LIKELY(decode_plain_tcp(packet)))
+	if (LIKELY(decode_plain(decoder, packet)))
 		COUNT(decoder->counters, decode_ipv4);
 	else
 		decode_general(decoder, packet);

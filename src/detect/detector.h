@@ -19,7 +19,7 @@ enum {
 	DELIVERY_MOST = 256 * 1024,
 	BODY_SLACK = 16 * 1024, /* kept beyond the window, for rules whose turn is put off */
 	MESSAGE_STREAMS = 2,
-	GROUPS_MOST = 4,
+
 	ALERTS_MOST = 256,
 	ALERT_BYTES = 256 * 1024,
 	CACHED_INDEXES = 8,
@@ -218,7 +218,7 @@ static inline void detector_face(struct detector *detector, enum direction direc
 	detector->destination_port = flow->port[!direction];
 }
 
-/* Works out what depends only on the flow's ports and the rule set. */
+/* Works out what depends only on the flow's ports, its service and the rule set. */
 void detector_group_flow(struct detector *detector);
 /* Makes the flow's detect_flow if need be; NULL, and counted, without room. */
 struct detect_flow *detector_flow_state(struct detector *detector);

@@ -33,6 +33,9 @@ void detector_group_flow(struct detector *detector)
 	for (unsigned owner = 0; owner < 2 && transport != TRANSPORT_OTHER; owner++)
 		flow->rule_group[owner] =
 			detector->ruleset->port_group_of[transport][owner][flow->port[owner]];
+	for (unsigned direction = 0; direction < 2; direction++)
+		flow->rule_parts[direction] = ruleset_parts(detector->ruleset, transport, flow->service,
+							    flow->rule_group, direction);
 }
 
 static void begin(struct detector *detector, struct packet *packet, struct flow *flow, uint64_t time_us)

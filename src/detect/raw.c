@@ -26,37 +26,37 @@ static inline unsigned groups_of(const struct detector *detector, unsigned parts
 	const struct flow *flow = detector->match.flow;
 	enum direction direction = detector->match.direction;
 	enum transport transport = transport_of(detector->ip_proto);
-	unsigned service = flow ? flow->service : 0;
-	groups[0] = parts & PART_PAYLOAD && expects_body(detector, flow, direction)
-			    ? &ruleset->with_bodies[direction]
-			    : &ruleset->any[transport][direction];
-	unsigned count = !!((ruleset->any_parts[transport][direction] | PART_PAYLOAD) & parts);
-	groups[count] = &ruleset->by_service[service][direction];
-	count += !!(ruleset->service_parts[service][direction] & parts);
-	for (unsigned owner = 0; owner < 2 && transport != TRANSPORT_OTHER; owner++) {
-		uint16_t port = owner == direction ? detector->source_port : detector->destination_port;
-		uint16_t group =
-			flow ? flow->rule_group[owner] : ruleset->port_group_of[transport][owner][port];
-		groups[count] = &ruleset->by_port[group][direction];
-		count += !!(ruleset->port_parts[group][direction] & parts);
+	uint16_t own_groups[2] = { 0 };
+	const uint16_t *port_groups = flow ? flow->rule_group : own_groups;
+	if (UNLIKELY(!flow) && transport != TRANSPORT_OTHER) {
+		own_groups[direction] = ruleset->port_group_of[transport][direction][detector->source_port];
+		own_groups[!direction] =
+			ruleset->port_group_of[transport][!direction][detector->destination_port];
 	}
+	unsigned present = flow ? flow->rule_parts[direction]
+				: ruleset_parts(ruleset, transport, 0, port_groups, direction);
+	unsigned count = 0;
+	present = (present | PART_PAYLOAD) & parts * EVERY_GROUP;
+	if (present & (PART_PACKET | PART_PAYLOAD))
+		groups[count++] = parts & PART_PAYLOAD && expects_body(detector, flow, direction)
+					  ? &ruleset->with_bodies[direction]
+					  : &ruleset->any[transport][direction];
+	if (flow && present >> 2 * GROUP_SERVICE & parts)
+		groups[count++] = &ruleset->by_service[flow->service][direction];
+	for (unsigned owner = 0; owner < 2; owner++)
+		if (present >> 2 * (GROUP_CLIENT_PORT + owner) & parts)
+			groups[count++] = &ruleset->by_port[port_groups[owner]][direction];
 	return count;
 }
 
-/* The short way for bare ACKs and ciphertext, once the rules that run once a direction have run. */
-static bool has_no_header_rules(const struct detector *detector)
+/* So for most packets, once the rules that run once a direction have run. */
+static inline bool has_no_header_rules(const struct detector *detector)
 {
-	const struct ruleset *ruleset = detector->ruleset;
 	const struct flow *flow = detector->match.flow;
 	enum direction direction = detector->match.direction;
-	if (!flow || flow->ip_proto != IPPROTO_TCP ||
-	    !(flow->addresses_judged & flow->service_judged & 1U << direction))
-		return false;
-	return !((ruleset->any_parts[TRANSPORT_TCP][direction] |
-		  ruleset->service_parts[flow->service][direction] |
-		  ruleset->port_parts[flow->rule_group[TO_SERVER]][direction] |
-		  ruleset->port_parts[flow->rule_group[TO_CLIENT]][direction]) &
-		 PART_PACKET);
+	return flow && !(flow->rule_parts[direction] & PART_PACKET * EVERY_GROUP) &&
+	       flow->addresses_judged & 1U << direction &&
+	       (flow->service_judged & 1U << direction || flow_is_unprobed(flow, direction));
 }
 
 static bool has_literals(const struct detector *detector, const struct rule *rule, const struct view *view,
@@ -157,23 +157,35 @@ void raw_replace(struct detector *detector)
 	watches_step(detector, NULL, step_replacer);
 }
 
-static void collect_packet_rules(struct detector *detector, const struct group *const *groups, unsigned count)
+__attribute__((noinline)) static void collect_header_rules(struct detector *detector,
+							   const struct group *const *groups, unsigned count)
 {
 	struct flow *flow = detector->match.flow;
 	unsigned direction_bit = 1U << detector->match.direction;
-	if (detector->headers_judged)
-		return;
-	detector->headers_judged = true;
+
 	detector->service_is_news = flow && (flow->flags & FLOW_PROBED || flow->probed & direction_bit) &&
 				    !(flow->service_judged & direction_bit);
 	if (detector->service_is_news)
 		flow->service_judged |= direction_bit;
 	if (!flow || !(flow->addresses_judged & direction_bit)) {
-		bool is_named = candidates_from_addresses(detector); if (flow) flow->addresses_judged |= is_named ? direction_bit : ON_BOTH;
+		bool is_named = candidates_from_addresses(detector);
+		if (flow)
+			flow->addresses_judged |= is_named ? direction_bit : ON_BOTH;
 	}
 	for (unsigned i = 0; i < count; i++)
 		if (groups[i]->packet.always.count)
 			candidates_from_guards(detector, &groups[i]->packet.always);
+}
+
+static inline void collect_packet_rules(struct detector *detector, const struct group *const *groups,
+					unsigned count)
+{
+	if (detector->headers_judged)
+		return;
+	detector->headers_judged = true;
+	detector->service_is_news = false;
+	if (!has_no_header_rules(detector))
+		collect_header_rules(detector, groups, count);
 }
 
 static void collect_gated(struct detector *detector, const struct group *const *groups, unsigned count,

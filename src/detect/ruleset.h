@@ -54,6 +54,9 @@ struct filter {
 
 enum group_part { PART_PACKET = 1, PART_PAYLOAD = 2 };
 
+/* A packet meets these groups, and the parts of each take two bits of a byte, in this order. */
+enum { GROUP_ANY, GROUP_SERVICE, GROUP_CLIENT_PORT, GROUP_SERVER_PORT, GROUPS_MOST, EVERY_GROUP = 0x55 };
+
 /* The rules for one direction of some class of flows. */
 struct group {
 	struct filter packet; /* those that need no payload; only guards */
@@ -124,6 +127,15 @@ struct ruleset {
 static inline bool buffer_is_stream(const struct buffer *buffer)
 {
 	return buffer->source == SOURCE_FIELD && field_row(buffer->field)->kind == FIELD_STREAM;
+}
+
+static inline uint8_t ruleset_parts(const struct ruleset *ruleset, enum transport transport, unsigned service,
+				    const uint16_t port_groups[2], enum direction direction)
+{
+	return ruleset->any_parts[transport][direction] |
+	       ruleset->service_parts[service][direction] << 2 * GROUP_SERVICE |
+	       ruleset->port_parts[port_groups[TO_SERVER]][direction] << 2 * GROUP_CLIENT_PORT |
+	       ruleset->port_parts[port_groups[TO_CLIENT]][direction] << 2 * GROUP_SERVER_PORT;
 }
 
 static inline enum transport transport_of(int ip_proto)

@@ -57,6 +57,7 @@ static void service_start(struct detector *detector, unsigned service)
 		detector_give_up(detector, COUNTER_uninspected_no_memory);
 	else
 		flow->service = (uint8_t)service;
+	detector_group_flow(detector);
 }
 
 void service_finish(struct detector *detector)
@@ -115,6 +116,7 @@ static void hand_over(struct detector *detector, const char *next_protocol, void
 	service_finish(detector);
 	flow->service = flow->probed = flow->service_judged = 0;
 	flow->flags &= ~FLOW_PROBED;
+	detector_group_flow(detector);
 	for (unsigned service = 1; next_protocol && service < protocol_count; service++)
 		if (!strcmp(protocols[service]->name, next_protocol) &&
 		    protocols[service]->transports & ON_TCP && !flow->service)

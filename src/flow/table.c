@@ -145,10 +145,11 @@ static struct flow *flow_at(const struct flow_table *table, uint32_t entry)
 	return &table->entries[entry].flow;
 }
 
-static inline void prefetch_entry(const struct flow_table *table, uint32_t entry)
+static inline void prefetch_flow(const struct flow *flow)
 {
+#pragma GCC unroll 4
 	for (size_t line = 0; line < sizeof(struct entry); line += CACHE_LINE)
-		touch((const char *)flow_at(table, entry) + line);
+		touch((const char *)flow + line);
 }
 
 /* A bit for each slot with this hash's signature. A loop's exit would be mispredicted for most packets. */
@@ -161,14 +162,20 @@ static unsigned slots_signed(const struct bucket *bucket, uint32_t hash)
 	return (unsigned)_mm_movemask_epi8(equal) & (BIT(SLOTS) - 1);
 }
 
-const struct flow *flow_prefetch(const struct flow_table *table, uint32_t hash)
+/* The flow that a hash nearly always stands for, if there is one. */
+static inline struct flow *first_signed(const struct flow_table *table, uint32_t hash)
 {
 	const struct bucket *bucket = bucket_at(table, hash);
 	unsigned slots = slots_signed(bucket, hash);
-	if (!slots)
-		return NULL;
-	prefetch_entry(table, bucket->entry[__builtin_ctz(slots)]);
-	return flow_at(table, bucket->entry[__builtin_ctz(slots)]);
+	return slots ? flow_at(table, bucket->entry[__builtin_ctz(slots)]) : NULL;
+}
+
+const struct flow *flow_prefetch(const struct flow_table *table, uint32_t hash)
+{
+	const struct flow *flow = first_signed(table, hash);
+	if (flow)
+		prefetch_flow(flow);
+	return flow;
 }
 
 bool flow_is_cold(const struct flow_table *table, const struct flow *flow)
@@ -176,11 +183,16 @@ bool flow_is_cold(const struct flow_table *table, const struct flow *flow)
 	return table->lookups - flow->last_lookup > COLD_AFTER_LOOKUPS;
 }
 
+/* The flow and the packet must have the same version of IP. */
 static inline bool is_sent_by(const struct flow *flow, const struct packet *packet, enum direction direction)
 {
-	return flow->port[direction] == packet->source_port &&
-	       flow->port[!direction] == packet->destination_port &&
-	       flow->address[direction] == packet_source(packet) &&
+	if (flow->port[direction] != packet->source_port ||
+	    flow->port[!direction] != packet->destination_port)
+		return false;
+	if (LIKELY(packet->ip_version == 4))
+		return (uint32_t)flow->address[direction] == (uint32_t)packet_source(packet) &&
+		       (uint32_t)flow->address[!direction] == (uint32_t)packet_destination(packet);
+	return flow->address[direction] == packet_source(packet) &&
 	       flow->address[!direction] == packet_destination(packet);
 }
 
@@ -194,8 +206,8 @@ uint32_t flow_index(const struct flow_table *table, const struct flow *flow)
 	return (uint32_t)(CONTAINER_OF(flow, struct entry, flow) - table->entries);
 }
 
-static bool belongs_to(const struct flow_table *table, const struct flow *flow, const struct packet *packet,
-		       enum direction *direction)
+static inline bool belongs_to(const struct flow_table *table, const struct flow *flow,
+			      const struct packet *packet, enum direction *direction)
 {
 	if (flow->ip_proto != packet->ip_proto || flow->ip_version != packet->ip_version)
 		return false;
@@ -211,8 +223,8 @@ static bool belongs_to(const struct flow_table *table, const struct flow *flow, 
 	return is_sent_by(flow, packet, TO_CLIENT);
 }
 
-static struct flow *find(const struct flow_table *table, const struct packet *packet, uint32_t hash,
-			 enum direction *direction)
+__attribute__((noinline)) static struct flow *
+find(const struct flow_table *table, const struct packet *packet, uint32_t hash, enum direction *direction)
 {
 	for (uint32_t probes = 0; probes <= table->bucket_mask; probes++) {
 		const struct bucket *bucket = bucket_at(table, hash + probes);
@@ -272,7 +284,7 @@ static uint32_t dequeue(struct flow_table *table, enum flow_rank rank)
 	table->queues[rank].first = next;
 	/* Queues are mostly taken from in runs. NO_ENTRY has a flow and a link too, all zero. */
 	prefetch(bucket_at(table, flow_at(table, next)->hash));
-	prefetch_entry(table, table->links[next].next);
+	prefetch_flow(flow_at(table, table->links[next].next));
 	return entry;
 }
 
@@ -317,8 +329,8 @@ static bool evict(struct flow_table *table, const struct packet *packet)
 	return false;
 }
 
-static struct flow *open_flow(struct flow_table *table, const struct packet *packet, uint32_t hash,
-			      enum direction *direction)
+__attribute__((noinline)) static struct flow *open_flow(struct flow_table *table, const struct packet *packet,
+							uint32_t hash, enum direction *direction)
 {
 	if (table->count == table->capacity && !evict(table, packet)) {
 		COUNT(table->counters, flow_no_room);
@@ -346,8 +358,8 @@ static bool is_reopened(struct flow *flow, const struct packet *packet, enum dir
 }
 
 /* Ends a flow, and starts the packet's in the same entry. */
-static enum direction renew(struct flow_table *table, struct flow *flow, const struct packet *packet,
-			    enum counter why)
+__attribute__((noinline)) static enum direction renew(struct flow_table *table, struct flow *flow,
+						      const struct packet *packet, enum counter why)
 {
 	counter_add(table->counters, why, 1);
 	COUNT(table->counters, flow_opened);
@@ -358,7 +370,9 @@ static enum direction renew(struct flow_table *table, struct flow *flow, const s
 struct flow *flow_get(struct flow_table *table, const struct packet *packet, uint32_t hash,
 		      enum direction *direction)
 {
-	struct flow *flow = find(table, packet, hash, direction);
+	struct flow *flow = first_signed(table, hash);
+	if (UNLIKELY(!flow || !belongs_to(table, flow, packet, direction)))
+		flow = find(table, packet, hash, direction);
 	if (!flow)
 		flow = open_flow(table, packet, hash, direction);
 	else if (UNLIKELY(has_expired(table, flow, packet->time_us)))

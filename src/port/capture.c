@@ -59,25 +59,44 @@ static bool read_next(struct capture *capture)
 	return capture->file;
 }
 
+static void note(struct rte_mbuf *frame, const struct captured *captured)
+{
+	struct frame_notes *notes = frame_notes(frame);
+	notes->time_us = captured->time_us;
+	notes->wire_len = captured->wire_len;
+	notes->format = captured->format;
+}
+
+/* The short way, for as long as the file is read from its map. */
+static unsigned receive_mapped(struct capture *capture, struct rte_mbuf **frames, unsigned most)
+{
+	if (!capture->map || !capture->file || capture->has_next ||
+	    rte_mempool_get_bulk(capture->pool, (void **)frames, most))
+		return 0;
+	struct captured captured[BURST_MOST];
+	unsigned count = capture_file_read_mapped(capture->file, captured, most);
+	for (unsigned i = 0; i < count; i++) {
+		frame_borrow(frames[i], captured[i].bytes);
+		note(frames[i], &captured[i]);
+	}
+	rte_mempool_put_bulk(capture->pool, (void **)frames + count, most - count);
+	return count;
+}
+
 static unsigned receive(struct port *port, unsigned queue, struct rte_mbuf **frames, unsigned most)
 {
 	struct capture *capture = capture_of(port);
 	if (capture->is_pipe)
 		most = 1; /* waiting for a whole burst would hold back the alerts of a slow pipe */
-	unsigned count = 0;
+	unsigned count = receive_mapped(capture, frames, most);
 	while (count < most && (capture->has_next || read_next(capture))) {
-		const struct captured *next = &capture->next;
-		struct span bytes = { next->bytes.data, min_u64(next->bytes.len, FRAME_BYTES_MOST) };
-		struct rte_mbuf *frame =
-			next->lasts ? frame_borrow(capture->pool, bytes) : frame_create(capture->pool, bytes);
+		struct span bytes = capture->next.bytes;
+		bytes.len = min_u64(bytes.len, FRAME_BYTES_MOST);
+		struct rte_mbuf *frame = frame_create(capture->pool, bytes);
 		capture->has_next = !frame;
 		if (!frame)
 			break;
-		struct frame_notes *notes = frame_notes(frame);
-		notes->time_us = next->time_us;
-		notes->wire_len = next->wire_len;
-		notes->format = next->format;
-		frames[count++] = frame;
+		note(frames[count++] = frame, &capture->next);
 	}
 	return count;
 }

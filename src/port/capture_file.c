@@ -72,15 +72,21 @@ struct capture_map *capture_file_map(struct capture_file *file)
 	return file->map;
 }
 
+unsigned capture_file_read_mapped(struct capture_file *file, struct captured *frames, unsigned most)
+{
+	unsigned count = file->map ? capture_map_read(file->map, frames, most) : 0;
+	for (unsigned i = 0; i < count; i++)
+		frames[i].format = (uint8_t)file->format;
+	file->frames += count;
+	if (count < most)
+		file->map = NULL;
+	return count;
+}
+
 bool capture_file_read(struct capture_file *file, struct captured *frame)
 {
-	if (file->map && capture_map_read(file->map, frame)) {
-		file->frames++;
-		frame->format = (uint8_t)file->format;
+	if (capture_file_read_mapped(file, frame, 1))
 		return true;
-	}
-	file->map = NULL;
-
 	struct pcap_pkthdr *header;
 	const uint8_t *bytes;
 	int result;

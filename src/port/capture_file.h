@@ -9,7 +9,6 @@ struct captured {
 	uint64_t time_us;
 	uint32_t wire_len;
 	uint8_t format; /* index into link_formats */
-	bool lasts;	/* the bytes lie in a capture_map */
 };
 
 struct capture_file;
@@ -21,4 +20,6 @@ struct capture_file *capture_file_open(const char *path, struct error *error);
 struct capture_map *capture_file_map(struct capture_file *file);
 /* False at the end, or where the file is cut off or damaged, which it reports. */
 bool capture_file_read(struct capture_file *file, struct captured *frame);
+/* Several at once, while they come from the map, and so last as long as it does. */
+unsigned capture_file_read_mapped(struct capture_file *file, struct captured *frames, unsigned most);
 void capture_file_close(struct capture_file *file);

@@ -65,7 +65,7 @@ static void map_stretch(struct capture_map *map)
 	madvise(map->bytes + start, end - start, MADV_DONTNEED);
 }
 
-bool capture_map_read(struct capture_map *map, struct captured *frame)
+static inline bool read_one(struct capture_map *map, struct captured *frame)
 {
 	size_t ahead = min_u64(map->next + 2 * (size_t)LASTING_AHEAD, map->size);
 	if (UNLIKELY(ahead > map->mapped))
@@ -85,9 +85,17 @@ bool capture_map_read(struct capture_map *map, struct captured *frame)
 		.bytes = { rest.data, record.len },
 		.time_us = (uint64_t)record.seconds * MICROSECONDS + record.microseconds,
 		.wire_len = record.wire_len,
-		.lasts = true,
+
 	};
 	return true;
+}
+
+unsigned capture_map_read(struct capture_map *map, struct captured *frames, unsigned most)
+{
+	unsigned count = 0;
+	while (count < most && read_one(map, &frames[count]))
+		count++;
+	return count;
 }
 
 void capture_map_close(struct capture_map *map)

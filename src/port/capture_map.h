@@ -12,7 +12,7 @@ struct capture_map;
 
 /* NULL unless `stream` is a regular file in the plain native format. Records begin at its position. */
 struct capture_map *capture_map_open(FILE *stream, uint32_t snap_len);
-/* False at the first record that it leaves to libpcap; `stream` is then there. The bytes last until the
+/* Stops short at the first record that it leaves to libpcap; `stream` is then there. The bytes last until the
  * close. */
-bool capture_map_read(struct capture_map *map, struct captured *frame);
+unsigned capture_map_read(struct capture_map *map, struct captured *frames, unsigned most);
 void capture_map_close(struct capture_map *map);

@@ -50,40 +50,19 @@ struct rte_mempool *frame_pool_create(unsigned frames, struct error *error)
 	return NULL;
 }
 
-static struct rte_mbuf *segment_allocate(struct rte_mempool *pool, size_t len)
+/* Moves as much as fits from the front of `bytes` into a new segment. */
+static struct rte_mbuf *segment_create(struct rte_mempool *pool, struct span *bytes)
 {
+	size_t len = min_u64(bytes->len, SEGMENT_BYTES);
 	struct rte_mbuf *segment = rte_mbuf_raw_alloc(pool);
 	if (UNLIKELY(!segment))
 		return NULL;
 	FRAME_ARRIVES(segment);
 	rte_pktmbuf_reset(segment);
-	segment->data_len = (uint16_t)len;
-	segment->pkt_len = (uint32_t)len;
-	return segment;
-}
-
-/* Moves as much as fits from the front of `bytes` into a new segment. */
-static struct rte_mbuf *segment_create(struct rte_mempool *pool, struct span *bytes)
-{
-	size_t len = min_u64(bytes->len, SEGMENT_BYTES);
-	struct rte_mbuf *segment = segment_allocate(pool, len);
-	if (UNLIKELY(!segment))
-		return NULL;
+	segment->pkt_len = segment->data_len = (uint16_t)len;
 	segment->buf_addr = (char *)(segment + 1) + NOTES_BYTES; /* it may have borrowed before */
 	rte_memcpy(rte_pktmbuf_mtod(segment, void *), span_take(bytes, len), len);
 	return segment;
-}
-
-struct rte_mbuf *frame_borrow(struct rte_mempool *pool, struct span bytes)
-{
-	struct rte_mbuf *frame = segment_allocate(pool, bytes.len);
-	if (UNLIKELY(!frame))
-		return NULL;
-	frame->buf_addr = (void *)bytes.data;
-	frame->data_off = 0;
-	memset(frame_notes(frame), 0, offsetof(struct frame_notes, decoded));
-frame_notes(frame)->is_borrowed = true;
-	return frame;
 }
 
 struct rte_mbuf *frame_create(struct rte_mempool *pool, struct span bytes)
@@ -114,6 +93,22 @@ void frame_free(struct rte_mbuf *frame)
 			rte_mbuf_raw_free(unused);
 		frame = next;
 	}
+}
+
+void frames_free(struct rte_mbuf **frames, unsigned count)
+{
+	unsigned unused = 0;
+	for (unsigned i = 0; i < count; i++) {
+		struct rte_mbuf *frame = frames[i];
+		if (UNLIKELY(frame->nb_segs > 1 || rte_mbuf_refcnt_read(frame) > 1)) {
+			frame_free(frame);
+		} else {
+			FRAME_LEAVES(frame);
+			frames[unused++] = frame;
+		}
+	}
+	if (unused)
+		rte_mempool_put_bulk(frames[0]->pool, (void **)frames, unused);
 }
 
 void frame_scatter(struct rte_mbuf *frame, const uint8_t *bytes)

@@ -83,6 +83,13 @@ void egress_hand_over(struct worker *worker, struct rte_mbuf *frame, unsigned to
 		flush_to_worker(worker, to);
 }
 
+static void flush_spent(struct worker *worker)
+{
+	counter_add(&worker->counters, COUNTER_forwarded, worker->spent.count);
+	frames_free(worker->spent.frames, worker->spent.count);
+	worker->spent.count = 0;
+}
+
 void egress_forward(struct worker *worker, struct rte_mbuf *frame)
 {
 	struct frame_notes *notes = frame_notes(frame);
@@ -96,8 +103,9 @@ void egress_forward(struct worker *worker, struct rte_mbuf *frame)
 		notes->is_judged = true;
 		egress_hand_over(worker, frame, worker->index % queues);
 	} else {
-		COUNT(&worker->counters, forwarded);
-		frame_free(frame);
+		worker->spent.frames[worker->spent.count++] = frame;
+		if (worker->spent.count == BURST_MOST)
+			flush_spent(worker);
 	}
 }
 
@@ -143,6 +151,7 @@ void egress_reject(struct worker *worker, const struct packet *packet)
 
 void egress_flush(struct worker *worker)
 {
+	flush_spent(worker);
 	for (unsigned i = 0; i < worker->team->config.port_count; i++)
 		if (worker->to_port[i].count)
 			flush_to_port(worker, i);

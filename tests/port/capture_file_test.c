@@ -41,12 +41,13 @@ static void the_map_agrees_with_libpcap(void **state)
 		struct capture_map *map = capture_file_map(fast);
 		struct captured got, expected;
 		while (capture_file_read(plain, &expected)) {
-			assert_true(capture_file_read(fast, &got));
+			bool is_mapped = capture_file_read_mapped(fast, &got, 1);
+assert_true(is_mapped || capture_file_read(fast, &got));
 			assert_true(span_equal(got.bytes, expected.bytes));
 			assert_int_equal(got.time_us, expected.time_us);
 			assert_int_equal(got.wire_len, expected.wire_len);
 			assert_int_equal(got.format, expected.format);
-			*(got.lasts ? &in_place : &copied) += 1;
+			*(is_mapped ? &in_place : &copied) += 1;
 		}
 		assert_false(capture_file_read(fast, &got));
 		capture_file_close(fast);
