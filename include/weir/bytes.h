@@ -32,7 +32,7 @@ static inline void prefetch(const void *at)
  */
 static inline void touch(const void *at)
 {
-	__asm__ volatile("testb $0, %a0" : : "p"(at) : "cc");
+	__asm__ volatile("testb $0, (%0)" : : "r"(at) : "cc");
 }
 
 static inline uint64_t min_u64(uint64_t a, uint64_t b)

@@ -173,7 +173,7 @@ static struct trigger settle(const struct rule *rule, const struct choice *best)
 	trigger.weak = trigger.kind == TRIGGER_PINNED || best->score < WEAK_BELOW || trigger.pattern.len < 7;
 	if (!trigger.buffer && rule->flags & RULE_FIELDS)
 		return trigger;
-	if (scans_much && trigger.weak && rule->needs_bit)
+	if (scans_much && best->score < WEAK_BELOW && rule->needs_bit)
 		return (struct trigger){ .kind = TRIGGER_FLOWBIT, .buffer = trigger.buffer, .weak = true };
 	/* A common header would keep the rule waiting through every body for a flowbit that few flows have.
 	 */
