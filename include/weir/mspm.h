@@ -45,8 +45,9 @@ void hits_fit(struct hits *hits, const struct mspm *mspm);
 void hits_fini(struct hits *hits);
 
 /*
- * Replaces the contents of `hits`. Exact: each pattern that ends in `bytes` is reported once, and no other. It
- * may begin in `before`, the up to PATTERN_MOST bytes that came earlier. Ends count from the start of `bytes`.
+ * Replaces the contents of `hits`. Exact: each pattern that ends in `bytes` is reported once, and no other.
+ * It may begin in `before`, the up to PATTERN_MOST bytes that came earlier. Ends count from the start of
+ * `bytes`.
  */
 void mspm_scan_after(const struct mspm *mspm, struct span before, struct span bytes, struct hits *hits);
 

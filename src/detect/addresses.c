@@ -84,7 +84,8 @@ bool address_index_lookup(const struct address_index *index, address_t address, 
 			  void *user)
 {
 	uint32_t block = (uint32_t)address >> BLOCK_BITS;
-	if (!index->count || (is_v4(address) && !(index->occupied[block / 64] & BIT(block % 64)))) return false;
+	if (!index->count || (is_v4(address) && !(index->occupied[block / 64] & BIT(block % 64))))
+		return false;
 	size_t low = 0, high = index->count;
 	while (low < high) {
 		size_t middle = (low + high) / 2;

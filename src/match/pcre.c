@@ -11,7 +11,7 @@ enum { SEARCH_WORK = 64, ANCHORED_WORK_SHARE = 32 };
 
 struct pcre {
 	struct regex *regex;
-struct regex *tail; /* what must follow a `.*`, or NULL */
+	struct regex *tail; /* what must follow a `.*`, or NULL */
 	const char *pattern;
 	unsigned flags;
 	bool negated, relative, anchored;
@@ -40,7 +40,9 @@ static enum regex_result pcre_search(const struct pcre *pcre, struct run *run, i
 
 	struct regex_search search = { run_bytes(run, start, run_end(run)), from - start, start > wanted,
 				       pcre->modes[run->view->end] };
-	enum regex_result result = lacks_tail(pcre, run, search) ? REGEX_CUT_SHORT : regex_search(pcre->regex, run->match->worker->regex, &search);
+	enum regex_result result = lacks_tail(pcre, run, search)
+					   ? REGEX_CUT_SHORT
+					   : regex_search(pcre->regex, run->match->worker->regex, &search);
 	*end = result == REGEX_MATCH ? start + (int64_t)search.end : run_end(run);
 	run->budget -= SEARCH_WORK +
 		       (*end - from) / (pcre->anchored && result != REGEX_MATCH ? ANCHORED_WORK_SHARE : 1);
@@ -123,7 +125,8 @@ static bool pcre_survey(struct draft *draft, struct survey *survey)
 		draft->traits |= OPTION_END_SENSITIVE;
 	if (!pcre->negated)
 		literals_list(pcre, &facts, survey);
-	if (facts.tail.len && survey->source->is_stream && !pcre->negated && !pcre->anchored && !tail_prepare(pcre, facts.tail, survey->builder))
+	if (facts.tail.len && survey->source->is_stream && !pcre->negated && !pcre->anchored &&
+	    !tail_prepare(pcre, facts.tail, survey->builder))
 		return false;
 	return modes_prepare(pcre, survey->source->is_stream, survey->builder->error);
 }

@@ -72,7 +72,7 @@ struct mspm *mspm_compile(const struct pattern *patterns, size_t count, enum msp
 	filter_build(mspm, patterns);
 	bool has_vectors = __builtin_cpu_supports("avx2") && __builtin_cpu_supports("bmi2");
 	mspm->scan = kernel == MSPM_FASTEST && has_vectors ? scan_avx2_for(mspm) : scan_portable;
-return mspm;
+	return mspm;
 }
 
 void mspm_destroy(struct mspm *mspm)
@@ -86,7 +86,7 @@ void mspm_destroy(struct mspm *mspm)
 	}
 	hyperscan_destroy(mspm);
 	free(mspm->masks);
-free(mspm->confirms);
+	free(mspm->confirms);
 	free(mspm);
 }
 

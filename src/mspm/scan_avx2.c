@@ -221,13 +221,14 @@ INLINE bool is_deep_in_run(struct span bytes, ptrdiff_t at)
 	if (at < STEP || (size_t)at + 2 * (size_t)STEP > bytes.len)
 		return false;
 	__m256i byte = _mm256_set1_epi8((char)bytes.data[at]);
-	__m256i others = (load(bytes.data + at - STEP) ^ byte) | (load(bytes.data + at) ^ byte) | (load(bytes.data + at + STEP) ^ byte);
+	__m256i others = (load(bytes.data + at - STEP) ^ byte) | (load(bytes.data + at) ^ byte) |
+			 (load(bytes.data + at + STEP) ^ byte);
 	return _mm256_testz_si256(others, others);
 }
 
 /* `origin` is the first step's place. */
-INLINE void confirm_steps(const struct mspm *mspm, struct shape shape, const struct passed *passed, ptrdiff_t origin,
-			  const struct input *input, struct hits *hits)
+INLINE void confirm_steps(const struct mspm *mspm, struct shape shape, const struct passed *passed,
+			  ptrdiff_t origin, const struct input *input, struct hits *hits)
 {
 	struct suspect suspects[STEPS_MOST * STEP_PROBES * TABLES_MOST];
 	size_t count = 0;
@@ -236,16 +237,20 @@ INLINE void confirm_steps(const struct mspm *mspm, struct shape shape, const str
 		ptrdiff_t start = origin + (ptrdiff_t)(step * STEP);
 		if (UNLIKELY(busy >> step & 2) && is_deep_in_run(input->bytes, start))
 			continue;
-		for (uint32_t probes = shape.tables ? passed->probes[step] & EVEN_BITS : 0; probes; probes &= probes - 1) {
-			const struct table *table = &mspm->tables[shape.tables > 1 && __builtin_ctz(probes) % GRAM == 0];
+		for (uint32_t probes = shape.tables ? passed->probes[step] & EVEN_BITS : 0; probes;
+		     probes &= probes - 1) {
+			const struct table *table =
+				&mspm->tables[shape.tables > 1 && __builtin_ctz(probes) % GRAM == 0];
 			ptrdiff_t at = start + __builtin_ctz(probes) + table_phase(1);
 			uint64_t probe = probe_at(input, at);
 			const struct acquittal *acquittal = acquittal_for(hits, probe);
 			suspects[count] = (struct suspect){ table, probe, at };
 			count += (acquittal->probe != probe) | (acquittal->table != table->serial);
 		}
-		for (uint32_t places = shape.masks ? places_of(load(passed->buckets[step])) : 0; places; places &= places - 1)
-			masks_confirm(mspm, passed->buckets[step][__builtin_ctz(places)], input, start + __builtin_ctz(places), hits);
+		for (uint32_t places = shape.masks ? places_of(load(passed->buckets[step])) : 0; places;
+		     places &= places - 1)
+			masks_confirm(mspm, passed->buckets[step][__builtin_ctz(places)], input,
+				      start + __builtin_ctz(places), hits);
 	}
 	if (count)
 		suspects_confirm(mspm, suspects, count, input, hits);

@@ -40,8 +40,8 @@ struct table {
 
 	unsigned shift;
 	uint64_t *words;
-	uint64_t serial; /* unlike its address, never that of an earlier table */
-uint32_t *first_entry; /* of each word, and one more to end the last */
+	uint64_t serial;       /* unlike its address, never that of an earlier table */
+	uint32_t *first_entry; /* of each word, and one more to end the last */
 	struct entry *entries;
 };
 
@@ -144,8 +144,8 @@ static inline struct acquittal *acquittal_for(struct hits *hits, uint64_t probe)
 }
 
 /* Both kernels confirm with these. */
-void suspects_confirm(const struct mspm *mspm, const struct suspect *suspects, size_t count, const struct input *input,
-		      struct hits *hits);
+void suspects_confirm(const struct mspm *mspm, const struct suspect *suspects, size_t count,
+		      const struct input *input, struct hits *hits);
 void masks_confirm(const struct mspm *mspm, unsigned buckets, const struct input *input, ptrdiff_t at,
 		   struct hits *hits);
 

@@ -14,9 +14,9 @@ struct study {
 	bool is_extended;
 	bool is_opaque; /* no literal is certain */
 	bool sets_options;
-const char *tail; /* where one began that still goes on, or NULL */
-size_t tail_literals;
-struct pattern_literal run;
+	const char *tail; /* where one began that still goes on, or NULL */
+	size_t tail_literals;
+	struct pattern_literal run;
 	struct pattern_facts *facts;
 };
 
@@ -90,7 +90,7 @@ static void group_enter(struct study *study)
 		return;
 	size_t option_len = strspn(at + 1, "imsxnJU^-");
 	study->sets_options |= option_len;
-study->facts->may_ignore_case |= memchr(at + 1, 'i', option_len) != NULL;
+	study->facts->may_ignore_case |= memchr(at + 1, 'i', option_len) != NULL;
 	study->is_opaque |= memchr(at + 1, 'x', option_len) != NULL;
 	study->facts->looks_at_end |= at[1] == '!';
 	study->at += 1 + option_len;
@@ -173,11 +173,12 @@ void pattern_study(const char *pattern, unsigned flags, struct pattern_facts *fa
 		bool is_leading_caret = study.at == pattern && *pattern == '^' && !(flags & REGEX_MULTILINE);
 		bool allows_none = false;
 		const char *start = study.at;
-int byte = item_take(&study);
+		int byte = item_take(&study);
 		bool repeats = quantifier_take(&study, &allows_none);
 		bool counts = byte != NOT_LITERAL && !study.depth && !allows_none;
 		tail_note(&study, start, byte != NOT_LITERAL, counts);
-if (counts) study.run.bytes[study.run.len++] = byte;
+		if (counts)
+			study.run.bytes[study.run.len++] = byte;
 		if (!counts || repeats || study.run.len == PATTERN_LITERAL_MOST)
 			run_close(&study);
 		study.run.at_start |= is_leading_caret && !repeats;
@@ -185,5 +186,6 @@ if (counts) study.run.bytes[study.run.len++] = byte;
 	run_close(&study);
 	if (study.is_opaque)
 		facts->literal_count = 0;
-if (study.is_opaque || study.sets_options)
-facts->tail.len = 0; }
+	if (study.is_opaque || study.sets_options)
+		facts->tail.len = 0;
+}

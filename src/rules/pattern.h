@@ -16,7 +16,8 @@ struct pattern_facts {
 		size_t len;
 		bool at_start; /* it follows a leading ^ */
 	} literals[PATTERN_LITERALS_MOST];
-	/* The plain text after its last `.*` or `.+`, as a pattern that every match holds a match of. Or empty. */
+	/* The plain text after its last `.*` or `.+`, as a pattern that every match holds a match of. Or
+	 * empty. */
 	struct span tail;
 };
 

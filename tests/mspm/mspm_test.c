@@ -24,8 +24,9 @@ static size_t make_patterns(uint64_t *seed, struct pattern *patterns)
 		fill(seed, patterns[i].bytes, patterns[i].len);
 	}
 	if (!random_below(seed, 4))
-memset(patterns[0].bytes, patterns[0].bytes[0], patterns[0].len);
-return count; }
+		memset(patterns[0].bytes, patterns[0].bytes[0], patterns[0].len);
+	return count;
+}
 
 /* Exactly sized, with patterns planted in it, also at both ends. */
 static struct span make_input(uint64_t *seed, const struct pattern *patterns, size_t count)
@@ -86,8 +87,9 @@ static void check_kernel(enum mspm_kernel kernel, unsigned sets)
 		hits_fit(&hits, mspm);
 		for (unsigned round = 0; round < 20; round++) {
 			struct span input = make_input(&seed, patterns, count);
-			size_t old = round % 2 ? random_below(&seed, min_u64(input.len, PATTERN_MOST) + 1) : 0;
-scan_in_two(mspm, input, old, &hits);
+			size_t old =
+				round % 2 ? random_below(&seed, min_u64(input.len, PATTERN_MOST) + 1) : 0;
+			scan_in_two(mspm, input, old, &hits);
 			size_t expected = 0;
 			for (uint32_t i = 0; i < count; i++)
 				expected += plain_hit(patterns, i, input, old).last_end != 0;

@@ -42,7 +42,7 @@ static void the_map_agrees_with_libpcap(void **state)
 		struct captured got, expected;
 		while (capture_file_read(plain, &expected)) {
 			bool is_mapped = capture_file_read_mapped(fast, &got, 1);
-assert_true(is_mapped || capture_file_read(fast, &got));
+			assert_true(is_mapped || capture_file_read(fast, &got));
 			assert_true(span_equal(got.bytes, expected.bytes));
 			assert_int_equal(got.time_us, expected.time_us);
 			assert_int_equal(got.wire_len, expected.wire_len);
