@@ -2,7 +2,8 @@
  * One worker's inspection state. Bytes go through the cascade in three steps:
  *
  *   candidates.c      filters name rules whose trigger is present, and the header test thins them out
- *   raw.c, message.c  the rule's other literals must be present; only then are its options evaluated
+ *   packet.c, raw.c,  the rule's other literals must be present; only then are its options evaluated
+ *   message_watch.c
  *   alerts.c          matches wait for the end of the packet, where pass rules and thresholds have their say
  *
  * A candidate that cannot be decided yet becomes a watch (watch.c). It remembers what it waits for, so later
@@ -283,7 +284,7 @@ void detector_refit(struct detector *detector, struct fitting *fitting);
 /* Renumbers the watches of an earlier rule set, and ends those whose rule has changed. */
 void watches_inherit(const struct detector *detector, struct watches *list);
 
-/* raw.c */
+/* packet.c */
 
 void raw_replace(struct detector *detector);
 /* Judges the packet by the rules that need no payload. */
@@ -296,6 +297,9 @@ void raw_headers(struct detector *detector);
 void raw_service(struct detector *detector, enum direction direction);
 /* Judges the packet alone. `streamed`: its payload has been or will be judged as part of the stream. */
 void raw_packet(struct detector *detector, bool streamed);
+
+/* raw.c */
+
 /* Judges the newest bytes of the current direction's window, and the packet too if they are its payload. */
 void raw_stream(struct detector *detector, struct span bytes);
 /* The sender has finished for now: decides what waited for more. */
@@ -306,6 +310,17 @@ void raw_note_marks(struct detector *detector);
 void raw_await(struct detector *detector);
 /* The raw bytes that a rule with fields sees. */
 struct view raw_view(struct detector *detector);
+
+/* message_watch.c */
+
+static inline const struct service_plan *plan_of(const struct detector *detector)
+{
+	return &detector->ruleset->plans[detector->message->service];
+}
+
+/* Makes the message's state if need be; NULL, and counted, without room. */
+struct message_state *message_state_of(struct detector *detector, struct message *message);
+void message_run_watches(struct detector *detector, struct message *message);
 
 /* fields.c */
 

@@ -1,280 +1,9 @@
 /* Rules on the fields of a message. This is the side of weir/protocol.h that parsers call. */
 #include "detect/detector.h"
-#include "explain/hooks.h"
 
 static struct detector *detector_of(const struct parse *parse)
 {
 	return CONTAINER_OF(parse, struct detector, parse);
-}
-
-static const struct service_plan *plan_of(const struct detector *detector)
-{
-	return &detector->ruleset->plans[detector->message->service];
-}
-
-static const struct field *row_of(const struct detector *detector, int field)
-{
-	return &protocols[detector->message->service]->fields[field];
-}
-
-static struct message_state *state_of(struct detector *detector, struct message *message)
-{
-	if (!message->state)
-		message->state = arena_zalloc(detector->arena, sizeof *message->state);
-	if (!message->state)
-		detector_give_up(detector, COUNTER_uninspected_no_memory);
-	return message->state;
-}
-
-/* The open body that a buffer reads, if it is one. */
-static struct body *body_of(const struct detector *detector, const struct buffer *buffer)
-{
-	return fields_body(detector, plan_of(detector)->field_of[buffer->id]);
-}
-
-static struct reach *reach_of(struct detector *detector, const struct body *body)
-{
-	return &detector->body_reach[body - detector->message->state->bodies];
-}
-
-static bool has_whole_literal(struct detector *detector, const struct literal *literal)
-{
-	struct view view;
-	for (unsigned index = 0; fields_view(&detector->match, literal->buffer, index, &view); index++)
-		if (view_has(&view, literal))
-			return true;
-	return false;
-}
-
-/* Whether the fields that are already final hold the rule's literals. */
-static bool final_fields_fit(struct detector *detector, const struct rule *rule)
-{
-	for (size_t i = 0; i < rule->literal_count && !detector->ruleset->unfiltered; i++) {
-		int field = (int)plan_of(detector)->field_of[rule->literals[i].buffer->id];
-		if (field >= 0 && detector->message->ready & BIT(field) &&
-		    row_of(detector, field)->kind != FIELD_STREAM &&
-		    !has_whole_literal(detector, &rule->literals[i]))
-			return false;
-	}
-	return true;
-}
-
-/* What a rule reads of the message, and whether all of it has begun to arrive. */
-struct needs {
-	const struct body *body;
-	unsigned bodies;
-	bool unmet;
-};
-
-static struct needs needs_of(const struct detector *detector, const struct rule *rule)
-{
-	struct needs needs = { 0 };
-	for (size_t i = 0; i < rule->buffer_count; i++) {
-		int field = (int)plan_of(detector)->field_of[rule->buffers[i]->id];
-		if (field < 0)
-			continue;
-		if (row_of(detector, field)->kind == FIELD_STREAM) {
-			needs.bodies++;
-			needs.body = fields_body(detector, field);
-			needs.unmet |= !needs.body;
-		} else {
-			needs.unmet |= !(detector->message->ready & BIT(field));
-		}
-	}
-	return needs;
-}
-
-static bool body_has_fresh(struct detector *detector, const struct literal *literal)
-{
-	const struct body *body = body_of(detector, literal->buffer);
-	return body && (literal->buffer->transforms || reach_has_fresh(reach_of(detector, body), literal));
-}
-
-static uint32_t mark_changes(const struct detector *detector)
-{
-	return detector->match.flow->detect ? detector->match.flow->detect->mark_changes : 0;
-}
-
-static bool wakes(struct detector *detector, const struct watch *watch, const struct rule *rule)
-{
-	/* In Suricata a flowbit does not reach back to a rule earlier in the order. */
-	if (watch->wait == WAIT_STATE && rule->dialect == DIALECT_SURICATA && !watch->body)
-		return mark_changes(detector) != detector->message->state->mark_changes;
-	if (watch->wait == WAIT_LITERAL)
-		return body_has_fresh(detector, &rule->literals[watch->literal]);
-	if (watch->wait != WAIT_ANY_LITERAL || watch->triggered)
-		return watch->wait != WAIT_NEVER;
-	for (size_t i = 0; i < rule->literal_count; i++)
-		if (body_has_fresh(detector, &rule->literals[i]))
-			return true;
-	return false;
-}
-
-/* WAIT_NOTHING if the bodies and the raw stream hold the rule's literals, else what to wait for. */
-static enum wait missing_literal(struct detector *detector, struct watch *watch, const struct rule *rule)
-{
-	for (size_t i = 0; i < rule->literal_count && !detector->ruleset->unfiltered; i++) {
-		const struct literal *literal = &rule->literals[i];
-		struct view view;
-		if (literal->buffer->transforms)
-			continue;
-		if (literal->buffer->source == SOURCE_PAYLOAD && !view_has(&detector->payload, literal))
-			return WAIT_BYTES;
-		if (!body_of(detector, literal->buffer) ||
-		    !fields_view(&detector->match, literal->buffer, 0, &view) || view_has(&view, literal))
-			continue;
-		watch->literal = (uint16_t)i;
-		return view_is_past(&view, literal) ? WAIT_NEVER : WAIT_LITERAL;
-	}
-	return WAIT_NOTHING;
-}
-
-static enum wait judge(struct detector *detector, struct watch *watch, const struct rule *rule, uint64_t end)
-{
-	if (rule_lacks_bit(detector, rule))
-		return WAIT_STATE;
-	if (rule->flags & RULE_PAYLOAD) {
-		detector->payload = raw_view(detector);
-		raw_await(detector);
-	}
-	enum wait wait = missing_literal(detector, watch, rule);
-	if (wait)
-		return wait;
-	watch->floor = end;
-	switch (rule_try(detector, rule, true)) {
-	case OUTCOME_NO:
-		return rule->flags & RULE_PAYLOAD ? WAIT_BYTES : WAIT_ANY_LITERAL;
-	case OUTCOME_MORE:
-		return WAIT_BYTES;
-	case OUTCOME_STATE:
-		return WAIT_STATE;
-	default:
-		return WAIT_NEVER;
-	}
-}
-
-/*
- * A rule that only alerts is tried again once its body has doubled or grown by BODY_SLACK, so that a stubborn
- * near miss costs linear time. A verdict or a flowbit cannot wait.
- */
-static bool can_wait(const struct detector *detector, const struct watch *watch, const struct rule *rule,
-		     const struct body *body)
-{
-	return !rule_is_verdict(detector, rule) && !(rule->flags & (RULE_WRITES_STATE | RULE_PAYLOAD)) &&
-	       !body->complete && body->window.end - watch->floor < min_u64(watch->floor, BODY_SLACK);
-}
-
-static bool step_with_body(struct detector *detector, struct watch *watch, const struct rule *rule,
-			   const struct body *body)
-{
-	/* A trigger in the body slides out of the window; one in another field holds for the whole message.
-	 */
-	uint64_t end = body->window.end;
-	if (watch->triggered && body->fresh)
-		watch->expiry = end + detector->settings->body_window;
-	bool expires = watch->expiry && end >= watch->expiry;
-	detector->body_end = expires ? VIEW_PAUSED : VIEW_OPEN;
-	if (wakes(detector, watch, rule))
-		watch->wait = !expires && can_wait(detector, watch, rule, body)
-				      ? WAIT_BYTES
-				      : judge(detector, watch, rule, end);
-	if (!body->complete)
-		return !expires || watch->wait == WAIT_NEVER;
-	/* The next file of the message starts afresh, unless this one had the trigger. */
-	watch->wait = WAIT_FIELDS;
-	watch->floor = 0;
-	return !watch->expiry;
-}
-
-__attribute__((noinline)) static bool step_afresh(struct detector *detector, struct watch *watch,
-						  const struct rule *rule)
-{
-
-	struct needs needs = needs_of(detector, rule);
-	if (watch->wait <= WAIT_FIELDS && !final_fields_fit(detector, rule)) {
-		/* Remembering the failure is cheaper than finding it again in each segment. */
-		if (!needs.body)
-			return false;
-		watch->wait = WAIT_NEVER;
-	}
-	if (needs.unmet) {
-		watch->wait = WAIT_FIELDS;
-		return true;
-	}
-	if (needs.body) {
-		watch->body = needs.bodies == 1 ? 1 + (needs.body - detector->message->state->bodies) : 0;
-		return step_with_body(detector, watch, rule, needs.body);
-	}
-	if (wakes(detector, watch, rule))
-		watch->wait = judge(detector, watch, rule, 0);
-	/* One that raw bytes trigger would come back with each field, so it must remember that it has fired.
-	 */
-	return watch->wait == WAIT_STATE || watch->wait == WAIT_BYTES || rule->flags & RULE_PAYLOAD;
-}
-
-/* Most steps are of a watch that knows its body and still waits, so that case is kept short. */
-static bool step(struct detector *detector, struct watch *watch, const struct rule *rule)
-{
-	const struct body *body = watch->body ? &detector->message->state->bodies[watch->body - 1] : NULL;
-	if (watch->wait <= WAIT_FIELDS || !body || !body->open)
-		return step_afresh(detector, watch, rule);
-	if (!body->complete &&
-	    (watch->wait == WAIT_NEVER ||
-	     (watch->wait == WAIT_STATE && !watch->triggered && !detector->marks && rule->needs_bit)))
-		return true;
-	return step_with_body(detector, watch, rule, body);
-}
-
-/* Whether step() would leave the watch as it is, if it is not triggered. Most are so, for most segments. */
-static bool sleeps(struct detector *detector, const struct message_state *state, const struct watch *watch)
-{
-	const struct body *body = watch->body ? &state->bodies[watch->body - 1] : NULL;
-	if (!body || !body->open || body->complete || (watch->expiry && body->window.end >= watch->expiry))
-		return false;
-	const struct rule *rule = &detector->rules[watch->rule];
-	switch (watch->wait) {
-	case WAIT_LITERAL:
-		return effort_allows(detector, EFFORT_LARGE) &&
-		       !body_has_fresh(detector, &rule->literals[watch->literal]);
-	case WAIT_STATE:
-		return rule_lacks_bit(detector, rule);
-	case WAIT_BYTES:
-		return can_wait(detector, watch, rule, body);
-	default:
-		return watch->wait == WAIT_NEVER;
-	}
-}
-
-static bool all_sleep(struct detector *detector, const struct message_state *state)
-{
-	const struct watches *list = state->watches;
-	if (detector->candidate_count || list->generation != detector->ruleset->generation ||
-	    detector->ruleset->unfiltered || detector->profile ||
-	    state->mark_changes != mark_changes(detector))
-		return false;
-	for (uint32_t i = 0; i < list->count; i++)
-		if (!sleeps(detector, state, &list->items[i]))
-			return false;
-	return true;
-}
-
-static void run_watches(struct detector *detector, struct message *message)
-{
-	struct message_state *state = message->state;
-	if (UNLIKELY(detector->explanation))
-		explain_message(detector);
-	if (!detector->candidate_count && !(state && state->watches))
-		return;
-	for (unsigned i = 0; state && i < MESSAGE_STREAMS; i++)
-		reach_init(&detector->body_reach[i], &state->bodies[i].window, state->bodies[i].fresh,
-			   detector->settings->body_window + BODY_SLACK);
-	if (state && state->watches && all_sleep(detector, state))
-		return;
-	uint32_t kept = watches_step(detector, state ? state->watches : NULL, step);
-	if ((kept || state) && state_of(detector, message)) {
-		watches_keep(detector, &message->state->watches, kept);
-		message->state->mark_changes = mark_changes(detector);
-	}
 }
 
 /* A parser may speak of a message in either direction, whichever it is reading. */
@@ -350,14 +79,14 @@ void message_fields(struct parse *parse, struct message *message, uint64_t field
 			collect_field(detector, buffers->items[i]);
 	}
 	candidates_from_raw(detector);
-	run_watches(detector, message);
+	message_run_watches(detector, message);
 	leave(detector);
 }
 
 static struct body *body_open(struct detector *detector, struct message *message, unsigned field)
 {
 	struct body *body = fields_body(detector, (int)field);
-	if (body || !state_of(detector, message))
+	if (body || !message_state_of(detector, message))
 		return body;
 	for (body = message->state->bodies; body < message->state->bodies + MESSAGE_STREAMS; body++) {
 		if (!body->open) {
@@ -435,7 +164,7 @@ static void body_extend(struct detector *detector, struct body *body, struct spa
 			     bytes.data + bytes.len == detector->delivered.data + detector->delivered.len;
 	body->raw_end = ends_delivery ? raw_window(detector)->end : 0;
 	body->fresh = (uint32_t)bytes.len;
-	run_watches(detector, detector->message);
+	message_run_watches(detector, detector->message);
 	body->fresh = 0;
 }
 
@@ -467,7 +196,7 @@ void message_stream_end(struct parse *parse, struct message *message, unsigned f
 	if (body) {
 		body->complete = true;
 		collect_gated(detector, body);
-		run_watches(detector, message);
+		message_run_watches(detector, message);
 		body_close(detector, body);
 	}
 	leave(detector);
@@ -479,7 +208,7 @@ static void finish_watches(struct parse *parse, struct message *message)
 	struct detector *detector = enter(parse, message);
 	for (unsigned i = 0; i < MESSAGE_STREAMS; i++)
 		state->bodies[i].complete = true;
-	run_watches(detector, message);
+	message_run_watches(detector, message);
 	for (unsigned i = 0; i < MESSAGE_STREAMS; i++)
 		body_close(detector, &state->bodies[i]);
 	arena_free(detector->arena, state->watches);
