@@ -19,11 +19,10 @@
 #include "weir/heap.h"
 
 enum {
-
 	TINY_BYTES = 192,
 	LASTING_TINY_BYTES = 32,
 	LASTING_FOR_EACH_FRAME = 64,
-	FUTILITY_STEP = 2,
+	FUTILITY_STEP = 2, /* less the 1 that every freed reference takes off */
 	REFUSED_FOR_EACH_TRY = 16,
 	COALESCED_MOST = 2048, /* blocks for tiny pieces double up to this size */
 	COPY_MOST = 64 * 1024,
@@ -234,7 +233,7 @@ static void compact_reference(struct store *store, struct pool *pool)
 /* NULL if the bytes are better copied at once. */
 static struct piece *new_reference(struct store *store, struct pool *pool)
 {
-	/* Copies use up the futility, so references are tried again now and then. */
+	/* Refusals wear the futility down, so that a reference is tried again now and then. */
 	if (UNLIKELY(pool->futility > pool->size)) {
 		pool->futility -= !(++pool->refused % REFUSED_FOR_EACH_TRY);
 		return NULL;
@@ -242,12 +241,12 @@ static struct piece *new_reference(struct store *store, struct pool *pool)
 	if (UNLIKELY(!pool->spare)) {
 		if (pool->touched < pool->size)
 			return &pool->pieces[pool->touched++];
-		if (!pool->size)
-			return NULL;
-		compact_reference(store, pool);
+		if (pool->size)
+			compact_reference(store, pool);
 	}
 	struct piece *piece = pool->spare;
-	pool->spare = piece->next;
+	if (piece)
+		pool->spare = piece->next;
 	prefetch(pool->spare);
 	return piece;
 }

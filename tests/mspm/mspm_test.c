@@ -79,7 +79,7 @@ static void check_kernel(enum mspm_kernel kernel, unsigned sets)
 	size_t found = 0;
 	struct hits hits = { 0 };
 	for (unsigned set = 0; set < sets; set++) {
-		struct pattern patterns[PATTERNS];
+		struct pattern patterns[PATTERNS] = { 0 };
 		struct error error;
 		size_t count = make_patterns(&seed, patterns);
 		struct mspm *mspm = mspm_compile(patterns, count, kernel, &error);
@@ -170,6 +170,47 @@ static void pins_match_only_in_their_place(void **state)
 	pinned_destroy(pinned);
 }
 
+static bool plainly_matches(const struct pin *pin, struct span input)
+{
+	struct span needle = { pin->pattern.bytes, pin->pattern.len };
+	size_t at = pin->offset == PINNED_AT_END ? input.len - needle.len : pin->offset;
+	if (at > input.len)
+		return false;
+	struct span rest = { input.data + at, input.len - at };
+	return pin->pattern.nocase ? span_starts_nocase(rest, needle) : span_starts(rest, needle);
+}
+
+static void no_pin_is_missed(void **state)
+{
+	static const uint16_t offsets[] = { 0, 1, 2, 7, PINNED_AT_END };
+	uint64_t seed = 3;
+	unsigned matches = 0;
+	for (unsigned set = 0; set < 300; set++) {
+		struct pin pins[40];
+		struct pattern patterns[COUNT_OF(pins)];
+		for (uint32_t i = 0; i < COUNT_OF(pins); i++) {
+			patterns[i] = (struct pattern){ .len = 1 << random_below(&seed, 5),
+							.nocase = random_below(&seed, 2) };
+			fill(&seed, patterns[i].bytes, patterns[i].len);
+			pins[i] = (struct pin){ patterns[i], offsets[random_below(&seed, COUNT_OF(offsets))],
+						i };
+		}
+		struct pinned *pinned = pinned_compile(pins, COUNT_OF(pins));
+		for (unsigned round = 0; round < 50; round++) {
+			struct span input = make_input(&seed, patterns, COUNT_OF(patterns));
+			uint64_t found = 0;
+			pinned_lookup(pinned, input, collect, &found);
+			for (size_t i = 0; i < COUNT_OF(pins); i++) {
+				matches += plainly_matches(&pins[i], input);
+				assert_true(found & BIT(i) || !plainly_matches(&pins[i], input));
+			}
+			free((void *)input.data);
+		}
+		pinned_destroy(pinned);
+	}
+	assert_true(matches > 10000);
+}
+
 static void the_rare_piece_is_chosen(void **state)
 {
 	assert_int_equal(rarity_best_piece(SPAN("User-Agent: qZx7Kw\r\nAccept: "), 6), 12);
@@ -184,6 +225,7 @@ int main(void)
 		cmocka_unit_test(hyperscan_is_exact),
 		cmocka_unit_test(search_agrees_with_its_twin),
 		cmocka_unit_test(pins_match_only_in_their_place),
+		cmocka_unit_test(no_pin_is_missed),
 		cmocka_unit_test(the_rare_piece_is_chosen),
 	};
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -20,6 +20,17 @@ static bool append(struct wire *wire, struct window *window, size_t name, size_t
 	return kept;
 }
 
+static bool append_lasting(struct wire *wire, struct window *window, size_t name, size_t len)
+{
+	static uint8_t capture[8 * MIB];
+	static size_t used;
+	used = used + len > sizeof capture ? 0 : used;
+	for (size_t i = 0; i < len; i++)
+		capture[used++] = byte_at(name, window->end + i);
+	return window_append(wire->context.store, window, (struct span){ capture + used - len, len },
+			     FRAME_LASTING);
+}
+
 static void assert_holds(const struct window *window, size_t name, uint64_t from, uint64_t to)
 {
 	static uint8_t scratch[WIRE_BYTES_MOST], expected[WIRE_BYTES_MOST];
@@ -69,20 +80,36 @@ static void a_long_window_leaves_the_frames_to_others(void **state)
 	wire_destroy(wire);
 }
 
+static void too_many_windows_copy_at_once_until_they_go(void **state)
+{
+	enum { FRAMES = 8, WINDOWS = 400 };
+	static struct window windows[WINDOWS];
+	struct wire *wire = create(FRAMES, MIB);
+	const uint64_t *compacted = &wire->context.counters->value[COUNTER_store_compacted];
+	for (size_t i = 0; i < WINDOWS; i++)
+		append(wire, &windows[i], i, PIECE, true);
+	assert_in_range(*compacted / PIECE, FRAMES, WINDOWS / 8);
+	for (size_t i = 0; i < WINDOWS; i++) {
+		assert_holds(&windows[i], i, 0, PIECE);
+		window_clear(wire->context.store, &windows[i], 0);
+	}
+	append(wire, &windows[0], 0, PIECE, true);
+	assert_int_equal(wire_frames_alive(), 1);
+	window_clear(wire->context.store, &windows[0], 0);
+	wire_destroy(wire);
+}
+
 static void lasting_bytes_are_neither_held_nor_soon_copied(void **state)
 {
 	enum { POOLED = 2 * 64 };
-	static uint8_t bytes[(POOLED + 1) * 100];
 	struct wire *wire = create(2, MIB);
 	struct window *window = &wire->stream.side[0].window;
-	for (size_t at = 0; at < sizeof bytes; at++)
-		bytes[at] = byte_at(0, at);
-	for (size_t at = 0; at < sizeof bytes; at += 100) {
+	for (unsigned i = 0; i <= POOLED; i++) {
 		assert_counted(wire, store_compacted, 0);
-		window_append(wire->context.store, window, (struct span){ bytes + at, 100 }, FRAME_LASTING);
+		append_lasting(wire, window, 0, 100);
 	}
 	assert_counted(wire, store_compacted, 100);
-	assert_holds(window, 0, 0, sizeof bytes);
+	assert_holds(window, 0, 0, window->end);
 	wire_destroy(wire);
 }
 
@@ -141,7 +168,9 @@ static void use_at_random(struct wire *wire, struct window *window, size_t name,
 	} else {
 		size_t len = 1 + random_below(seed, choice & 1 ? 1500 : 20);
 		uint64_t start = window->start, end = window->end + len;
-		bool kept = append(wire, window, name, len, random_below(seed, 4));
+		bool is_lasting = name == 0 || (name == 1 && random_below(seed, 2));
+		bool kept = is_lasting ? append_lasting(wire, window, name, len)
+				       : append(wire, window, name, len, random_below(seed, 4));
 		assert_int_equal(window->end, end);
 		assert_true(window->start == start || window->shrunk);
 		assert_true(kept ? window->start <= end - len : window->start == end);
@@ -171,6 +200,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(frames_are_copied_only_past_the_budget),
 		cmocka_unit_test(a_long_window_leaves_the_frames_to_others),
+		cmocka_unit_test(too_many_windows_copy_at_once_until_they_go),
 		cmocka_unit_test(lasting_bytes_are_neither_held_nor_soon_copied),
 		cmocka_unit_test(tiny_pieces_are_coalesced),
 		cmocka_unit_test(the_idle_window_gives_way),
