@@ -14,7 +14,7 @@
 
 enum { MICROSECONDS = 1000000 };
 /* Pages are mapped a stretch at a time, and given back some way behind, so resident memory stays flat. */
-enum { STRETCH = 2 * MIB, KEPT_BEHIND = 32 * MIB, SWEEP_EVERY = 16 * MIB };
+enum { STRETCH = 2 * MIB, KEPT_BEHIND = 32 * MIB, SWEEP_EVERY = 8 * MIB, SWEEP_REACH = 16 };
 
 struct record {
 	uint32_t seconds, microseconds, len, wire_len;
@@ -54,15 +54,18 @@ struct capture_map *capture_map_open(FILE *stream, uint32_t snap_len)
 			 sizeof(struct capture_map));
 }
 
-/* A page that a window still points into comes back by itself, so now and then all of the past is swept. */
+/*
+ * A page that a window still points into comes back by itself, so the past is swept again and again: the
+ * further back, the less often, which keeps the work close to linear.
+ */
 static void map_stretch(struct capture_map *map)
 {
 	madvise(map->bytes + map->mapped, min_u64(STRETCH, map->size - map->mapped), MADV_POPULATE_READ);
 	map->mapped += STRETCH;
-	if (map->mapped <= KEPT_BEHIND)
+	if (map->mapped <= KEPT_BEHIND || map->mapped % SWEEP_EVERY)
 		return;
-	size_t end = map->mapped - KEPT_BEHIND, start = end % SWEEP_EVERY ? end - STRETCH : 0;
-	madvise(map->bytes + start, end - start, MADV_DONTNEED);
+	size_t end = map->mapped - KEPT_BEHIND, len = min_u64(end, (end & -end) * SWEEP_REACH);
+	madvise(map->bytes + end - len, len, MADV_DONTNEED);
 }
 
 static inline bool read_one(struct capture_map *map, struct captured *frame)
