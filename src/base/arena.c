@@ -109,6 +109,7 @@ void *arena_alloc(struct arena *arena, size_t size)
 	if (block) {
 		ASAN_UNPOISON_MEMORY_REGION(block, sizeof(void *));
 		page->freed = *(void **)block;
+		prefetch(page->freed);
 		ASAN_POISON_MEMORY_REGION(block, sizeof(void *));
 	} else {
 		block = page_bytes(arena, page) + page->carved;
