@@ -92,6 +92,8 @@ const struct flow *flow_quoted(const struct flow_table *table, const struct pack
 /* Swaps client and server, with all that `struct flow` keeps by direction, but for `rule_group`. */
 void flow_reverse(struct flow *flow);
 
+/* Its stream has finished, so in a full table it gives way before any other. */
+void flow_note_finished(struct flow_table *table, const struct flow *flow);
 /* Ends some idle flows, with work bounded by `budget` entries. */
 void flow_table_expire(struct flow_table *table, uint64_t now_us, unsigned budget);
 void flow_table_flush(struct flow_table *table);

@@ -37,6 +37,8 @@ struct stream_sink {
 	void (*close)(struct stream_sink *sink, enum direction direction);
 	/* Optional. The packet's payload has no place in the stream, and can only be inspected alone. */
 	void (*stray)(struct stream_sink *sink, enum direction direction);
+	/* Optional. stream_finished() has come to hold. */
+	void (*finish)(struct stream_sink *sink);
 };
 
 struct stream_context {
@@ -74,6 +76,8 @@ bool stream_handshaken(const struct stream *stream);
 bool stream_established(const struct stream *stream);
 /* Both sides have sent FIN, or one a RST. */
 bool stream_closed(const struct stream *stream);
+/* Each side has acknowledged the other's FIN, so neither can go on. */
+bool stream_finished(const struct stream *stream);
 /* Whether this direction's first bytes were missed. */
 bool stream_midstream(const struct stream *stream, enum direction direction);
 /* Whether `packet`, a SYN, opens a new connection on the ports of this one. Remembers one that yet may. */

@@ -116,6 +116,7 @@ struct detector {
 	const struct settings *settings;
 	struct counters *counters;
 	struct arena *arena;
+	struct flow_table *flows;
 	struct store *store;
 	struct event_sink *events;
 	struct profile *profile;

@@ -11,7 +11,7 @@ enum { EXPIRY_BUDGET = 8 };
 
 struct engine {
 	struct detector detector;
-	struct flow_table *flows;
+
 	uint8_t (*place_flow)(void *user);
 	void *user;
 };
@@ -243,7 +243,7 @@ static bool is_placed_elsewhere(struct engine *engine, struct packet *packet, st
 
 static bool quotes_blocked_flow(const struct engine *engine, const struct packet *packet)
 {
-	const struct flow *quoted = flow_quoted(engine->flows, packet);
+	const struct flow *quoted = flow_quoted(engine->detector.flows, packet);
 	return quoted && quoted->flags & FLOW_BLOCKED;
 }
 
@@ -282,7 +282,8 @@ static void inspect(struct engine *engine, struct packet *packet, uint32_t hash)
 	struct detector *detector = &engine->detector;
 	enum direction direction = TO_SERVER;
 	profile_enter(detector->profile, STAGE_flow);
-	struct flow *flow = flow_tracks(packet) ? flow_get(engine->flows, packet, hash, &direction) : NULL;
+	struct flow *flow =
+		flow_tracks(packet) ? flow_get(engine->detector.flows, packet, hash, &direction) : NULL;
 	profile_enter(detector->profile, STAGE_filter);
 	if (!admits(engine, packet, flow, direction))
 		return;
@@ -311,14 +312,14 @@ void engine_set_hooks(struct engine *engine, struct graph_hooks *hooks)
 
 void engine_prefetch(struct engine *engine, const struct packet *packets, unsigned count, uint32_t *hashes)
 {
-	burst_prefetch(engine->detector.ruleset, engine->flows, packets, count, hashes);
+	burst_prefetch(engine->detector.ruleset, engine->detector.flows, packets, count, hashes);
 }
 
 bool engine_admit(struct engine *engine, struct packet *packet, uint32_t hash, struct flow **found)
 {
 	enum direction direction = TO_SERVER;
 	struct flow *flow = *found =
-		flow_tracks(packet) ? flow_get(engine->flows, packet, hash, &direction) : NULL;
+		flow_tracks(packet) ? flow_get(engine->detector.flows, packet, hash, &direction) : NULL;
 	if (!admits(engine, packet, flow, direction))
 		return false;
 	/* Marks the flow as placed, even if no node ever examines it. */
@@ -329,7 +330,7 @@ bool engine_admit(struct engine *engine, struct packet *packet, uint32_t hash, s
 
 uint32_t engine_flow_index(const struct engine *engine, const struct flow *flow)
 {
-	return flow_index(engine->flows, flow);
+	return flow_index(engine->detector.flows, flow);
 }
 
 bool engine_examine(struct engine *engine, struct packet *packet, struct flow *flow, bool fields_only)
@@ -357,7 +358,7 @@ void engine_conclude(struct engine *engine, bool is_dropped)
 void engine_tick(struct engine *engine, uint64_t now_us)
 {
 	enum stage stage = profile_enter(engine->detector.profile, STAGE_flow);
-	flow_table_expire(engine->flows, now_us, EXPIRY_BUDGET);
+	flow_table_expire(engine->detector.flows, now_us, EXPIRY_BUDGET);
 	profile_enter(engine->detector.profile, stage);
 }
 
@@ -371,7 +372,7 @@ void engine_flush(struct engine *engine)
 	struct event_sink *events = engine->detector.events;
 	bool may_wait = events->may_wait;
 	events->may_wait = true;
-	flow_table_flush(engine->flows);
+	flow_table_flush(engine->detector.flows);
 	events->may_wait = may_wait;
 }
 
@@ -387,7 +388,7 @@ const struct rule_activity *engine_activity(const struct engine *engine)
 
 const struct flow_table *engine_flows(const struct engine *engine)
 {
-	return engine->flows;
+	return engine->detector.flows;
 }
 
 static void allocate_scratch(struct detector *detector)
@@ -449,8 +450,8 @@ struct engine *engine_create(const struct engine_config *config)
 	allocate_scratch(detector);
 	engine->place_flow = config->place_flow;
 	engine->user = config->user;
-	engine->flows = flow_table_create(settings, config->counters, on_flow_end, detector);
-	if (engine->flows && detector->match.worker)
+	engine->detector.flows = flow_table_create(settings, config->counters, on_flow_end, detector);
+	if (engine->detector.flows && detector->match.worker)
 		return engine;
 	engine_destroy(engine);
 	return NULL;
@@ -460,9 +461,9 @@ void engine_destroy(struct engine *engine)
 {
 	if (!engine)
 		return;
-	if (engine->flows) {
+	if (engine->detector.flows) {
 		engine_flush(engine);
-		flow_table_destroy(engine->flows);
+		flow_table_destroy(engine->detector.flows);
 	}
 	free_scratch(&engine->detector);
 	protocol_worker_destroy(engine->detector.parse.worker);

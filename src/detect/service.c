@@ -397,8 +397,14 @@ static void on_stray(struct stream_sink *sink, enum direction direction)
 	CONTAINER_OF(sink, struct detector, sink)->packet_stray = true;
 }
 
+static void on_finish(struct stream_sink *sink)
+{
+	const struct detector *detector = CONTAINER_OF(sink, struct detector, sink);
+	flow_note_finished(detector->flows, detector->match.flow);
+}
+
 const struct stream_sink service_sink = {
-	.data = on_data, .gap = on_gap, .close = on_close, .stray = on_stray
+	.data = on_data, .gap = on_gap, .close = on_close, .stray = on_stray, .finish = on_finish
 };
 
 void service_segment(struct detector *detector)

@@ -6,9 +6,9 @@
  *
  * Packets never reorder a list. Each flow waits in the queue of the rank it had when last looked at, and is
  * looked at again after REVISIT_S: it has expired, or joins the queue of its present rank. A lookup checks
- * the timeout too, so verdicts do not depend on when that happens. In a full table the oldest weak flow gives
- * way, then a doubtful one, though never to a SYN; otherwise the packet has no flow, and `uninspected`
- * decides.
+ * the timeout too, so verdicts do not depend on when that happens. In a full table a finished connection
+ * gives way, then the oldest weak flow, then a doubtful one, though never to a SYN; otherwise the packet has
+ * no flow, and `uninspected` decides.
  */
 #include <emmintrin.h>
 #include <netinet/in.h>
@@ -48,6 +48,9 @@ struct flow_table {
 	struct bucket *buckets;
 	struct entry *entries;
 	struct link *links; /* by entry: its place in a queue, or among the freed */
+	uint32_t *finished; /* a stack of entries whose flows finished, and may have gone since; the oldest
+			       are overwritten */
+	uint32_t finished_top, finished_count;
 	uint32_t bucket_mask;
 	uint32_t capacity, touched, count, freed, lookups;
 	bool by_vlan;
@@ -67,8 +70,8 @@ struct flow_table *flow_table_create(const struct settings *settings, struct cou
 	size_t entries = settings->flow_capacity + 1, buckets = 1;
 	while (buckets * SLOTS < 2 * entries)
 		buckets *= 2;
-	size_t used =
-		buckets * sizeof(struct bucket) + entries * (sizeof(struct entry) + sizeof(struct link));
+	size_t used = buckets * sizeof(struct bucket) +
+		      entries * (sizeof(struct entry) + sizeof(struct link) + sizeof(uint32_t));
 	uint8_t *memory = mmap(NULL, used + HUGE_PAGE, PROT_READ | PROT_WRITE,
 			       MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
 	if (memory == MAP_FAILED)
@@ -92,6 +95,7 @@ struct flow_table *flow_table_create(const struct settings *settings, struct cou
 		.memory_size = used + HUGE_PAGE,
 	};
 	table->links = (struct link *)(table->entries + entries);
+	table->finished = (uint32_t *)(table->links + entries);
 	hash_key_init(&table->key);
 	return table;
 }
@@ -329,21 +333,56 @@ static bool evict(struct flow_table *table, const struct packet *packet)
 	return false;
 }
 
-__attribute__((noinline)) static struct flow *open_flow(struct flow_table *table, const struct packet *packet,
-							uint32_t hash, enum direction *direction)
+void flow_note_finished(struct flow_table *table, const struct flow *flow)
 {
-	if (table->count == table->capacity && !evict(table, packet)) {
-		COUNT(table->counters, flow_no_room);
-		return NULL;
+	table->finished_top = (table->finished_top + 1) % table->capacity;
+	table->finished[table->finished_top] = flow_index(table, flow);
+	table->finished_count += table->finished_count < table->capacity;
+}
+
+/* Ends a finished flow of a full table. Its entry keeps its place in a queue, for the next flow to take over.
+ */
+static uint32_t take_finished(struct flow_table *table)
+{
+	for (unsigned tries = EVICTION_TRIES; tries && table->finished_count; tries--) {
+		uint32_t entry = table->finished[table->finished_top];
+		struct flow *flow = flow_at(table, entry);
+		table->finished_top = (table->finished_top + table->capacity - 1) % table->capacity;
+		table->finished_count--;
+		if (!stream_finished(&flow->stream) || flow->flags & (FLOW_BLOCKED | FLOW_OFFERED))
+			continue;
+		COUNT(table->counters, flow_evicted);
+		index_remove(table, flow->hash, entry);
+		table->on_end(table->user, flow);
+		return entry;
 	}
+	return NO_ENTRY;
+}
+
+static uint32_t take_free(struct flow_table *table, uint64_t now_us)
+{
 	uint32_t entry = table->freed;
 	if (entry)
 		table->freed = table->links[entry].next;
 	else
 		entry = ++table->touched;
 	table->count++;
+	enqueue(table, RANK_WEAK, entry, now_us);
+	return entry;
+}
+
+__attribute__((noinline)) static struct flow *open_flow(struct flow_table *table, const struct packet *packet,
+							uint32_t hash, enum direction *direction)
+{
+	bool is_full = table->count == table->capacity;
+	uint32_t entry = is_full ? take_finished(table) : NO_ENTRY;
+	if (!entry && is_full && !evict(table, packet)) {
+		COUNT(table->counters, flow_no_room);
+		return NULL;
+	}
+	if (!entry)
+		entry = take_free(table, packet->time_us);
 	index_add(table, hash, entry);
-	enqueue(table, RANK_WEAK, entry, packet->time_us);
 	COUNT(table->counters, flow_opened);
 	*direction = flow_init(flow_at(table, entry), packet, hash);
 	return flow_at(table, entry);

@@ -99,12 +99,15 @@ static void take_first_ack(const struct half *half, const struct packet *packet,
 
 static void take_fin_ack(struct stream_context *context, struct stream *stream, struct stream_side *side)
 {
+	bool was_finished = stream_finished(stream);
 	side->flags |= SIDE_FIN_ACKED;
 	side->acked_seq = side->next_seq;
-	if (!(stream->side[TO_SERVER].flags & stream->side[TO_CLIENT].flags & SIDE_FIN_ACKED))
+	if (was_finished || !stream_finished(stream))
 		return;
 	window_clear(context->store, &stream->side[TO_SERVER].window, 0);
 	window_clear(context->store, &stream->side[TO_CLIENT].window, 0);
+	if (context->sink->finish)
+		context->sink->finish(context->sink);
 }
 
 static void take_claim(const struct half *half, uint32_t ack)

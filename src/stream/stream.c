@@ -59,6 +59,11 @@ bool stream_closed(const struct stream *stream)
 	return client & server & SIDE_FIN || (client | server) & SIDE_RESET;
 }
 
+bool stream_finished(const struct stream *stream)
+{
+	return stream->side[TO_SERVER].flags & stream->side[TO_CLIENT].flags & SIDE_FIN_ACKED;
+}
+
 bool stream_midstream(const struct stream *stream, enum direction direction)
 {
 	return !(stream->side[direction].flags & SIDE_SYN);

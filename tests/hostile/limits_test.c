@@ -134,6 +134,34 @@ static void a_window_that_shrinks_to_take_a_segment_is_uninspected(void **state)
 	ruleset_destroy(ruleset);
 }
 
+static void finished_connections_make_room_for_new_ones(void **state)
+{
+	enum { ROOM = 8, ROUNDS = 5 };
+	struct settings settings = settings_default;
+	settings.flow_capacity = ROOM;
+	struct ruleset *ruleset = gate_compile(rules, &settings);
+	struct gate *gate = gate_create(ruleset, &settings, true);
+	for (uint32_t round = 0; round < ROUNDS; round++) {
+		struct connection all[ROOM];
+		for (uint32_t i = 0; i < ROOM; i++) {
+			all[i] = (struct connection){ round * ROOM + i,
+						      { CLIENT_PORT, OTHER_PORT },
+						      .send = forge_to_gate,
+						      .user = gate };
+			forge_flags(&all[i], TO_SERVER, TCP_SYN);
+		}
+		for (uint32_t i = 0; i < ROOM; i++) {
+			forge_flags(&all[i], TO_CLIENT, TCP_SYN | TCP_ACK);
+			forge_say(&all[i], TO_SERVER, SPAN("hello"), FORGE_MSS);
+			forge_close(&all[i]);
+		}
+	}
+	assert_int_equal(gate->counters.value[COUNTER_flow_opened], ROUNDS * ROOM);
+	assert_int_equal(gate->counters.value[COUNTER_flow_evicted], (ROUNDS - 1) * ROOM);
+	gate_destroy(gate);
+	ruleset_destroy(ruleset);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -143,6 +171,7 @@ int main(void)
 		cmocka_unit_test(no_worst_case_keeps_a_frame_or_memory),
 		cmocka_unit_test(a_regex_that_ran_out_of_steps_is_tried_again),
 		cmocka_unit_test(a_window_that_shrinks_to_take_a_segment_is_uninspected),
+		cmocka_unit_test(finished_connections_make_room_for_new_ones),
 		cmocka_unit_test(an_ack_can_unlock_the_bytes_that_turn_a_flow_round),
 	};
 	return cmocka_run_group_tests(tests, NULL, NULL);
