@@ -13,6 +13,8 @@ enum { ARENA_OVERREAD = 4096 }; /* so many bytes past any block's start are mapp
 struct arena;
 
 struct arena *arena_create(size_t bytes);
+/* Has the kernel supply every page now. */
+void arena_prefault(struct arena *arena);
 void arena_destroy(struct arena *arena);
 
 /* Uninitialised and 16-byte aligned; NULL when the arena is full or `size` is past ARENA_LARGEST. */

@@ -68,6 +68,11 @@ struct arena *arena_create(size_t bytes)
 	return arena;
 }
 
+void arena_prefault(struct arena *arena)
+{
+	madvise(arena->base, arena->page_count * PAGE_BYTES, MADV_POPULATE_WRITE);
+}
+
 void arena_destroy(struct arena *arena)
 {
 	if (!arena)

@@ -38,6 +38,7 @@ struct memory_port {
 	int stamps_offset;
 	uint64_t descriptors, frame_count;
 	atomic_uint queues_ended;
+	atomic_bool is_winding_down; /* some queue is past its steady part */
 };
 
 static struct memory_port *memory_of(struct port *port)
@@ -105,13 +106,23 @@ static unsigned play_burst(const struct memory_port *memory, struct playing_queu
 	return count;
 }
 
+/* Queues are timed only while all are busy: one that lags would otherwise have the machine to itself. */
+static void time_steady_part(struct memory_port *memory, const struct playing_queue *queue,
+			     struct meter *meter)
+{
+	bool is_steady = schedule_is_steady(&queue->schedule);
+	if (meter->is_running && !is_steady)
+		memory->is_winding_down = true;
+	if (meter->is_running != (is_steady && !(memory->is_winding_down && meter->frames)))
+		meter_toggle(meter);
+}
+
 static unsigned receive(struct port *port, unsigned index, struct rte_mbuf **frames, unsigned most)
 {
 	struct memory_port *memory = memory_of(port);
 	struct playing_queue *queue = &memory->queues[index];
 	struct meter *meter = &memory->meters[index];
-	if (meter->is_running != schedule_is_steady(&queue->schedule))
-		meter_toggle(meter);
+	time_steady_part(memory, queue, meter);
 	if (schedule_is_over(&queue->schedule) && !queue->ended) {
 		queue->ended = true;
 		if (atomic_fetch_add(&memory->queues_ended, 1) + 1 == port->rx_queues)
@@ -248,6 +259,7 @@ void memory_port_rewind(struct port *port, struct meter *meters, bool steady_onl
 	const struct playback *playback = &memory->playback;
 	memory->meters = meters;
 	memory->queues_ended = 0;
+	memory->is_winding_down = false;
 	port->ended = false;
 	for (unsigned i = 0; i < port->rx_queues; i++) {
 		struct playing_queue *queue = &memory->queues[i];

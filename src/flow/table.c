@@ -79,7 +79,8 @@ struct flow_table *flow_table_create(const struct settings *settings, struct cou
 	uint8_t *aligned = memory + -(uintptr_t)memory % HUGE_PAGE;
 	madvise(aligned, used, MADV_HUGEPAGE);
 	/* The first few hundred flows would touch every page of the buckets, and each would stall a burst. */
-	madvise(aligned, buckets * sizeof(struct bucket), MADV_POPULATE_WRITE);
+	madvise(aligned, settings->worker_prefault ? used : buckets * sizeof(struct bucket),
+		MADV_POPULATE_WRITE);
 	struct flow_table *table = heap_zalloc(1, sizeof *table);
 	*table = (struct flow_table){
 		.buckets = (struct bucket *)aligned,

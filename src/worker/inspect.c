@@ -211,6 +211,8 @@ bool inspect_init(struct worker *worker)
 	worker->arena = arena_create(worker->settings->worker_memory);
 	if (!worker->arena)
 		return false;
+	if (worker->settings->worker_prefault)
+		arena_prefault(worker->arena);
 	worker->events = output_sink(team->config.output, worker->index, &worker->counters);
 	worker->engine = engine_create(&(struct engine_config){
 		.settings = worker->settings,

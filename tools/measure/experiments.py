@@ -14,6 +14,7 @@ SWEEP = Load(flows=10_000)
 LONG = Load(flows=1000, segments=128)  # room for a recovery distance of 100
 LINK_GBPS = 100
 OVERLOAD = 1.2  # a burst's rate, against what one worker can take
+PREFAULT = ("--set", "workers.prefault=true")  # for what goes by the clock
 NAMES = {"weir": "weir", "forwarding": "plain forwarding", "suricata": "Suricata"}
 
 Points = Iterator[Json]
@@ -37,7 +38,7 @@ def headline(bench: Bench) -> Points:
 
 def latency(bench: Bench) -> Points:
     half = bench.weir(HEADLINE)["weir"]["mpps"] / 2
-    yield named("half load", bench.weir(HEADLINE, mpps=half, clock="seconds"))
+    yield named("half load", bench.weir(HEADLINE, *PREFAULT, mpps=half, clock="seconds"))
 
 
 def sizes(bench: Bench) -> Points:
@@ -87,13 +88,17 @@ def passes(bench: Bench) -> Points:
 
 def workers(bench: Bench) -> Points:
     for count in range(1, bench.arguments.workers + 1):
-        yield named(str(count), bench.weir(SWEEP, "--workers", count, clock="seconds"))
+        yield named(str(count), bench.weir(SWEEP, "--workers", count, *PREFAULT, clock="seconds"))
 
 
 def burst(bench: Bench) -> Points:
-    rate = bench.weir(SWEEP, clock="seconds")["weir"]["mpps"] * OVERLOAD
-    for spare in (0, 1):
-        yield named(str(spare), bench.weir(SWEEP, "--set", f"overflow.workers={spare}", mpps=rate, clock="seconds"))
+    """Only new flows can be diverted, so relief comes sooner where few flows share the wire and each ends soon."""
+    for load in (Load(flows=100), SWEEP):
+        rate = bench.weir(load, *PREFAULT, clock="seconds")["weir"]["mpps"] * OVERLOAD
+        for spare in (0, 1):
+            flags = ("--set", f"overflow.workers={spare}", "--set", "workers.idle=sleep", *PREFAULT)
+            point = bench.weir(load, *flags, mpps=rate, clock="seconds")
+            yield named(str(spare), point, f"{load.flows:,} flows")
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,7 @@
 """One point of an experiment: traffic through weir-bench, beside plain forwarding and perhaps Suricata."""
 
 import json
+import os
 from argparse import Namespace
 from collections.abc import Sequence
 from contextlib import ExitStack
@@ -83,6 +84,8 @@ class Bench(ExitStack):
         words = [self.arguments.build / "weir-bench", sample.laps, sample.copies, f"{mpps * 1e6:.0f}", "-Q"]
         words += ["-r", sample.path, "-S", rules, "-l", self.folder, "--set", f"output.counters={counters}"]
         words += ["--set", f"memory={MEMORY_MIB + flows * FLOW_MEMORY_KIB // 1024}mb", *flags]
+        # As on NICs, each worker has a CPU of its own.
+        words += ["--set", f"workers.cpus={','.join(map(str, sorted(os.sched_getaffinity(0))))}"]
         output = execute(*words, *(word for setting in self.arguments.set for word in ("--set", setting)))
         (self.folder / "eve.json").unlink(missing_ok=True)
         return json.loads(output.splitlines()[-1]), json.loads(counters.read_text())
