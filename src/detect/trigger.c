@@ -46,16 +46,20 @@ static float log2_places(const struct literal *literal)
 	return log2f((float)usual);
 }
 
-/* What a floating pattern of this length adds to every scan of long buffers. */
+/*
+ * What a floating pattern of this length adds to every scan of long buffers. Bodies have so many short ones
+ * that their second table is probed anyway; raw bytes may do without.
+ */
 static float scan_burden(const struct literal *literal)
 {
-	if (!is_streamed(literal->buffer))
+	bool is_raw = literal->buffer->source == SOURCE_PAYLOAD;
+	if (!is_streamed(literal->buffer) || literal->len >= 11)
 		return 0;
-	return literal->len < 3	   ? 14
-	       : literal->len < 5  ? 9
-	       : literal->len < 7  ? 5
-	       : literal->len < 11 ? 1
-				   : 0;
+	if (literal->len >= 7)
+		return 1;
+	if (literal->len >= 5)
+		return is_raw ? 12 : 5;
+	return is_raw || literal->len < 3 ? 14 : 9;
 }
 
 /* One word, as prose, markup or code would have it, perhaps between punctuation. */
@@ -173,7 +177,7 @@ static struct trigger settle(const struct rule *rule, const struct choice *best)
 	trigger.weak = trigger.kind == TRIGGER_PINNED || best->score < WEAK_BELOW || trigger.pattern.len < 7;
 	if (!trigger.buffer && rule->flags & RULE_FIELDS)
 		return trigger;
-	if (scans_much && best->score < WEAK_BELOW && rule->needs_bit)
+	if (scans_much && (trigger.buffer ? best->score < WEAK_BELOW : trigger.weak) && rule->needs_bit)
 		return (struct trigger){ .kind = TRIGGER_FLOWBIT, .buffer = trigger.buffer, .weak = true };
 	/* A common header would keep the rule waiting through every body for a flowbit that few flows have.
 	 */
