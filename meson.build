@@ -2,7 +2,8 @@ project('weir', 'c',
   version: '0.1.0',
   license: 'BSD-3-Clause',
   meson_version: '>=1.0',
-  default_options: ['c_std=gnu11', 'buildtype=debugoptimized', 'warning_level=2', 'werror=true'])
+  default_options: ['c_std=gnu11', 'buildtype=debugoptimized', 'warning_level=2', 'werror=true',
+    'b_staticpic=false', 'b_pie=true'])
 
 cc = meson.get_compiler('c')
 add_project_arguments('-D_GNU_SOURCE', '-DWEIR_VERSION="@0@"'.format(meson.project_version()),

@@ -8,7 +8,9 @@ enum {
 	PATTERNS_MOST = 1 << 24,
 	MASKED_MOST = 16, /* with more, the masks' eight buckets let too much through */
 	TABLED_LEAST = 3,
-	FILLS_EVERY_GRAM = 2 * GRAM - 1,
+	SPREAD_MOST = 64, /* patterns of five or six bytes that one table takes; each needs up to 34 words */
+	SKETCHED_THREES_MOST = 12,
+	SKETCHED_FOURS_MOST = 26,
 };
 
 static bool is_letter(uint8_t c)
@@ -31,23 +33,32 @@ static struct confirm confirm_for(const struct pattern *pattern)
 
 static void filter_build(struct mspm *mspm, const struct pattern *patterns)
 {
-	size_t count = mspm->pattern_count, short_count = 0;
+	size_t count = mspm->pattern_count, of_len[PATTERN_MOST + 1] = { 0 };
 	mspm->confirms = heap_zalloc(count, sizeof *mspm->confirms);
 	mspm->shortest = PATTERN_MOST;
 	for (size_t i = 0; i < count; i++) {
 		mspm->confirms[i] = confirm_for(&patterns[i]);
 		mspm->shortest = (unsigned)min_u64(mspm->shortest, patterns[i].len);
-		short_count += patterns[i].len < FILLS_EVERY_GRAM;
+		of_len[patterns[i].len]++;
 	}
-	unsigned tabled_least = short_count > MASKED_MOST ? TABLED_LEAST : FILLS_EVERY_GRAM;
-	bool is_all_masked = count <= (short_count ? MASKED_MOST : MASK_BUCKETS);
+	size_t tiny = of_len[1] + of_len[2] + of_len[3] + of_len[4], middling = of_len[5] + of_len[6];
+	bool has_few_short = middling <= SPREAD_MOST && of_len[3] <= SKETCHED_THREES_MOST &&
+			     of_len[4] <= SKETCHED_FOURS_MOST;
+	bool has_masks = mspm->shortest < TABLED_LEAST;
+	/* Masks that are there anyway may as well spare the second table. */
+	unsigned tabled_least = has_masks && has_few_short && tiny <= MASKED_MOST ? GRAM + 1 : TABLED_LEAST;
+	bool is_all_masked = count <= (tiny + middling ? MASKED_MOST : MASK_BUCKETS);
 	struct members masked = { 0 }, tabled = { 0 };
 	for (uint32_t i = 0; i < count; i++) {
 		struct members *members = is_all_masked || patterns[i].len < tabled_least ? &masked : &tabled;
 		*APPEND(members->patterns, members->count) = i;
 	}
-	mspm->table_count = !tabled.count ? 0 : tabled_least == TABLED_LEAST ? TABLES_MOST : 1;
-	tables_build(mspm, patterns, tabled);
+	bool needs_second = !has_few_short || (tiny && tabled_least == TABLED_LEAST);
+	mspm->table_count = !tabled.count ? 0 : needs_second ? TABLES_MOST : 1;
+	bool is_sketched = mspm->table_count > 1 && has_few_short && !has_masks;
+	tables_build(mspm, patterns, tabled, is_sketched);
+	if (is_sketched)
+		sketch_build(mspm);
 	if (masked.count || !tabled.count)
 		mspm->masks = masks_build(patterns, masked);
 	free(masked.patterns);

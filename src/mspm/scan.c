@@ -62,20 +62,8 @@ void suspects_confirm(const struct mspm *mspm, const struct suspect *suspects, s
 			confirm(mspm, entry->pattern, input, suspect->at - entry->offset, hits);
 		}
 		if (!fits)
-			*acquittal_for(hits, suspect->probe) =
+			*acquittal_for(hits, table, suspect->probe) =
 				(struct acquittal){ suspect->probe, table->serial };
-	}
-}
-
-void masks_confirm(const struct mspm *mspm, unsigned buckets, const struct input *input, ptrdiff_t at,
-		   struct hits *hits)
-{
-	const struct masks *masks = mspm->masks;
-	for (; buckets; buckets &= buckets - 1) {
-		const uint32_t *start = &masks->bucket_start[__builtin_ctz(buckets)];
-		for (uint32_t i = start[0]; i < start[1]; i++)
-			confirm(mspm, masks->patterns[i].pattern, input, at - masks->patterns[i].offset,
-				hits);
 	}
 }
 
@@ -86,6 +74,18 @@ static unsigned buckets_allowed(const struct masks *masks, uint64_t bytes)
 		buckets &= masks->by_low_nibble[place][bytes & 15] &
 			   masks->by_high_nibble[place][bytes >> 4 & 15];
 	return buckets;
+}
+
+void masks_confirm(const struct mspm *mspm, const struct input *input, ptrdiff_t at, struct hits *hits)
+{
+	const struct masks *masks = mspm->masks;
+	for (unsigned buckets = buckets_allowed(masks, probe_at(input, at + MARGIN)); buckets;
+	     buckets &= buckets - 1) {
+		const uint32_t *start = &masks->bucket_start[__builtin_ctz(buckets)];
+		for (uint32_t i = start[0]; i < start[1]; i++)
+			confirm(mspm, masks->patterns[i].pattern, input, at - masks->patterns[i].offset,
+				hits);
+	}
 }
 
 static bool word_allows(uint64_t word, uint64_t probe)
@@ -100,8 +100,7 @@ void scan_portable(const struct mspm *mspm, const struct input *input, struct hi
 {
 	ptrdiff_t end = (ptrdiff_t)input->bytes.len;
 	for (ptrdiff_t at = -(ptrdiff_t)input->before.len; mspm->masks && at < end; at++)
-		masks_confirm(mspm, buckets_allowed(mspm->masks, probe_at(input, at + MARGIN)), input, at,
-			      hits);
+		masks_confirm(mspm, input, at, hits);
 	for (unsigned i = 0; i < mspm->table_count; i++) {
 		const struct table *table = &mspm->tables[i];
 		ptrdiff_t at = table_phase(i) - (input->before.len ? PATTERN_MOST : 0);

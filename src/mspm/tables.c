@@ -8,8 +8,9 @@
 
 enum {
 	OFFSET_LEAST = -2,
+	WORDS_FOR_ONE_BYTE = 16,
 	/* Real bytes fall into few classes, so a word passes more of them than of random ones. */
-	CROWDING = 4,
+	CROWDING = 32,
 };
 
 #define MARGINS UINT64_C(0xffff00000000ffff)
@@ -129,10 +130,11 @@ struct home {
 	size_t words;
 };
 
-static struct home home_for(const struct mspm *mspm, unsigned len, int alignment)
+static struct home home_for(const struct mspm *mspm, unsigned len, int alignment, bool spares_second)
 {
 	struct home home = { 0, SIZE_MAX };
-	for (unsigned table = 0; table < mspm->table_count; table++)
+	for (unsigned table = 0;
+	     table < mspm->table_count && !(spares_second && home.words <= WORDS_FOR_ONE_BYTE); table++)
 		for (int offset = first_offset(table, alignment); offset < (int)len && home.words > 1;
 		     offset += GRAM)
 			if (words_taken(len, offset) < home.words)
@@ -155,10 +157,11 @@ static int best_offset(const struct table *table, const struct pattern *pattern,
 	return best;
 }
 
-static void place(struct mspm *mspm, struct builder *builders, const struct pattern *pattern, uint32_t index)
+static void place(struct mspm *mspm, struct builder *builders, const struct pattern *pattern, uint32_t index,
+		  bool spares_second)
 {
 	for (int alignment = 0; alignment < GRAM; alignment++) {
-		struct home home = home_for(mspm, pattern->len, alignment);
+		struct home home = home_for(mspm, pattern->len, alignment, spares_second);
 		enter(&builders[home.table], pattern, index,
 		      best_offset(&mspm->tables[home.table], pattern, first_offset(home.table, alignment),
 				  home.words));
@@ -172,7 +175,7 @@ static void table_init(struct table *table, size_t entries, unsigned table_count
 	/* A small table has four words for each entry. In a large one, staying in the cache matters more.
 	 * Short patterns leave fields open, and need more room. */
 	unsigned roomy = (unsigned)min_u64(log2_up(4 * entries), table_count > 1 ? 10 : 8);
-	unsigned bits = (unsigned)max_u64(roomy, log2_up(entries * table_count * 3 / 8));
+	unsigned bits = (unsigned)max_u64(roomy, log2_up(entries * 3 / 4));
 	table->shift = 32 - bits;
 	table->words = heap_zalloc(BIT(bits), sizeof *table->words);
 	memset(table->words, UINT8_MAX, BIT(bits) * sizeof *table->words);
@@ -193,12 +196,14 @@ static void index_entries(struct builder *builder)
 	free(builder->placed);
 }
 
-void tables_build(struct mspm *mspm, const struct pattern *patterns, struct members members)
+void tables_build(struct mspm *mspm, const struct pattern *patterns, struct members members,
+		  bool spares_second)
 {
 	size_t counts[TABLES_MOST] = { 0 };
 	for (size_t i = 0; i < members.count; i++) {
 		for (int alignment = 0; alignment < GRAM; alignment++) {
-			struct home home = home_for(mspm, patterns[members.patterns[i]].len, alignment);
+			struct home home =
+				home_for(mspm, patterns[members.patterns[i]].len, alignment, spares_second);
 			counts[home.table] += home.words;
 		}
 	}
@@ -209,7 +214,8 @@ void tables_build(struct mspm *mspm, const struct pattern *patterns, struct memb
 	for (unsigned len = 1; len <= PATTERN_MOST; len++)
 		for (size_t i = 0; i < members.count; i++)
 			if (patterns[members.patterns[i]].len == len)
-				place(mspm, builders, &patterns[members.patterns[i]], members.patterns[i]);
+				place(mspm, builders, &patterns[members.patterns[i]], members.patterns[i],
+				      spares_second);
 	for (unsigned i = 0; i < mspm->table_count; i++)
 		index_entries(&builders[i]);
 }

@@ -5,8 +5,12 @@
  * forbidden.
  *
  * A pattern has one entry for each of the four ways that it can lie between probes. Where it does not fill
- * the gram, it is entered for every value of the missing bytes; few bits of a gram's outer bytes are hashed,
- * to keep those few. If there are many short patterns all the same, a second table is probed halfway between.
+ * the gram, it is entered for every value of the missing byte; few bits of a gram's outer bytes are hashed,
+ * to keep those few. A pattern of three or four bytes can lie so that no gram has three of them. A second
+ * table, probed halfway between, has those entries, and if there are many, all that fit it better.
+ *
+ * Fetching words is most of the cost. So a second table with few entries is not fetched from: its sketch, the
+ * 16-bit prints of its grams, fits in vector registers and is tested in its place.
  *
  * A handful of patterns, and any of one or two bytes, go through shift-and masks instead, which fit in two
  * cache lines. Whatever passes is confirmed, so the result is exact.
@@ -54,6 +58,22 @@ struct masks {
 	} patterns[];
 };
 
+/* Grams are sketched apart by which of their bytes the pattern has. */
+enum way { WAY_WHOLE, WAY_FIRST_THREE, WAY_LAST_THREE, WAYS };
+enum { SKETCH_SLOTS = 8, SKETCH_ROWS_MOST = 2 };
+
+static const uint32_t way_masks[WAYS] = { 0xdfdfdfdf, 0x00dfdfdf, 0xdfdfdf00 };
+
+static inline unsigned way_rows(unsigned way)
+{
+	return way == WAY_WHOLE ? SKETCH_ROWS_MOST : 1;
+}
+
+struct sketch {
+	uint16_t prints[SKETCH_ROWS_MOST][SKETCH_SLOTS][2];
+	uint32_t factors;
+};
+
 struct input {
 	struct span before, bytes;
 };
@@ -65,6 +85,8 @@ struct mspm {
 	struct masks *masks;
 	struct table tables[TABLES_MOST];
 	unsigned table_count, shortest;
+	unsigned ways; /* of `sketch`; 0 for none */
+	struct sketch sketch[WAYS];
 	struct confirm *confirms;
 	size_t pattern_count;
 	void *hyperscan;
@@ -86,7 +108,6 @@ static const uint8_t class_bits[16] = { 1, 2, 4, 8, 16, 32, 64, 128, 32, 16, 128
 
 static inline uint8_t class_bit(uint8_t byte)
 {
-
 	return class_bits[(byte ^ byte >> 4) & 15];
 }
 
@@ -138,16 +159,16 @@ struct suspect {
 };
 
 /* Traffic repeats itself, so a probe that passed a table but fitted none of its entries is remembered. */
-static inline struct acquittal *acquittal_for(struct hits *hits, uint64_t probe)
+static inline struct acquittal *acquittal_for(struct hits *hits, const struct table *table, uint64_t probe)
 {
-	return &hits->acquittals[probe * UINT64_C(0x9e3779b97f4a7c15) >> (64 - ACQUITTALS_LOG2)];
+	return &hits->acquittals[(probe + table->serial) * UINT64_C(0x9e3779b97f4a7c15) >>
+				 (64 - ACQUITTALS_LOG2)];
 }
 
 /* Both kernels confirm with these. */
 void suspects_confirm(const struct mspm *mspm, const struct suspect *suspects, size_t count,
 		      const struct input *input, struct hits *hits);
-void masks_confirm(const struct mspm *mspm, unsigned buckets, const struct input *input, ptrdiff_t at,
-		   struct hits *hits);
+void masks_confirm(const struct mspm *mspm, const struct input *input, ptrdiff_t at, struct hits *hits);
 
 /* Some of the patterns, by index. */
 struct members {
@@ -155,8 +176,11 @@ struct members {
 	size_t count;
 };
 
-/* Fills `table_count` tables. Patterns must have at least three bytes. */
-void tables_build(struct mspm *mspm, const struct pattern *patterns, struct members members);
+/* Fills `table_count` tables, leaving the second as little as may be if `spares_second`. */
+void tables_build(struct mspm *mspm, const struct pattern *patterns, struct members members,
+		  bool spares_second);
+/* Leaves `ways` 0 if the second table's grams do not fit. */
+void sketch_build(struct mspm *mspm);
 struct masks *masks_build(const struct pattern *patterns, struct members members);
 
 bool hyperscan_compile(struct mspm *mspm, const struct pattern *patterns, struct error *error);
