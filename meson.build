@@ -13,6 +13,17 @@ if get_option('fuzz')
   add_project_arguments('-fsanitize=fuzzer-no-link', '-fno-sanitize-recover=all', language: 'c')
 endif
 
+# DPDK needs this much anyway, and functions are inlined only into those built for the same processor.
+add_project_arguments('-march=corei7', '-mtune=generic', language: 'c')
+
+# The packet path crosses many files, so the two programs that run it are optimised whole. Objects keep their
+# plain code too, which spares the tests that slow link.
+whole_program = []
+if (cc.get_id() == 'gcc' and get_option('optimization') in ['2', '3'] and get_option('b_sanitize') == 'none'
+    and not get_option('b_lto'))
+  whole_program = ['-flto=auto', '-ffat-lto-objects']
+endif
+
 includes = include_directories('include', 'src')
 dpdk = dependency('libdpdk', include_type: 'system')
 libraries = [dependency('threads'), cc.find_library('m'), cc.find_library('resolv')]
@@ -24,22 +35,24 @@ endforeach
 subdir('src')
 
 # DPDK stays at the edge: everything in `core` runs on plain bytes.
-core = static_library('weir-core', core_sources, include_directories: includes, dependencies: libraries)
+core = static_library('weir-core', core_sources, include_directories: includes, dependencies: libraries,
+  c_args: whole_program)
 core_dep = declare_dependency(link_with: core, include_directories: includes, dependencies: libraries)
 
 edge_libraries = [core_dep, dpdk]
 foreach name : ['libcap-ng', 'libmicrohttpd', 'libsystemd']
   edge_libraries += dependency(name, include_type: 'system')
 endforeach
-edge = static_library('weir-edge', edge_sources, dependencies: edge_libraries)
+edge = static_library('weir-edge', edge_sources, dependencies: edge_libraries, c_args: whole_program)
 edge_dep = declare_dependency(link_with: edge, dependencies: edge_libraries)
-weir = executable('weir', 'src/main.c', dependencies: edge_dep, install: true)
-executable('weirctl', weirctl_sources, dependencies: core_dep, install: true)
+weir = executable('weir', 'src/main.c', dependencies: edge_dep, link_args: whole_program, install: true)
+executable('weirctl', weirctl_sources, dependencies: core_dep, link_args: '-fno-lto', install: true)
 executable('weir-bench', 'src/bench/main.c', 'src/bench/memory_port.c', 'src/bench/meter.c',
-  'src/bench/schedule.c', dependencies: edge_dep)
+  'src/bench/schedule.c', dependencies: edge_dep, link_args: whole_program)
 
 pigasus_writer = files('tools/pigasus/writer.c')
-executable('pigasus-model', 'tools/pigasus/model.c', pigasus_writer, dependencies: core_dep)
+executable('pigasus-model', 'tools/pigasus/model.c', pigasus_writer, dependencies: core_dep,
+  link_args: '-fno-lto')
 
 subdir('packaging')
 subdir('tests')

@@ -6,7 +6,8 @@ foreach folder : ['base', 'decode', 'flow', 'stream', 'protocol', 'rules', 'matc
   subdir(folder)
 endforeach
 
-test_dep = declare_dependency(include_directories: '.', dependencies: [core_dep, dependency('cmocka')])
+test_dep = declare_dependency(include_directories: '.', dependencies: [core_dep, dependency('cmocka')],
+  link_args: '-fno-lto')
 support = static_library('test-support', support_sources, dependencies: test_dep)
 foreach name : unit_tests + edge_tests
   needs = name in edge_tests ? [test_dep, edge_dep] : [test_dep]
