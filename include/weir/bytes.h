@@ -9,6 +9,10 @@
 #define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
 #define LIKELY(x) __builtin_expect(!!(x), 1)
 #define UNLIKELY(x) __builtin_expect(!!(x), 0)
+/* For the packet path. On an extern definition it takes effect when the program is linked. */
+#define ALWAYS_INLINE inline __attribute__((always_inline))
+/* Keeps a path that few packets take out of the one that most do. */
+#define NEVER_INLINE __attribute__((noinline))
 #define BIT(n) (UINT64_C(1) << (n))
 #define CONTAINER_OF(pointer, type, member) ((type *)((char *)(pointer)-offsetof(type, member)))
 #define SPAN(literal) ((struct span){ (const uint8_t *)(literal), sizeof(literal) - 1 })

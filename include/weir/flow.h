@@ -76,12 +76,13 @@ static inline bool flow_tracks(const struct packet *packet)
 /* A burst is looked up in three sweeps, so that its cache misses overlap. This one prefetches the bucket. */
 uint32_t flow_hash(const struct flow_table *table, const struct packet *packet);
 /* This one prefetches the flow that the hash most likely stands for, and returns it. */
-const struct flow *flow_prefetch(const struct flow_table *table, uint32_t hash);
+struct flow *flow_prefetch(const struct flow_table *table, uint32_t hash);
 /* Whether so many packets have come since the flow's last that its state will have left the cache. */
 bool flow_is_cold(const struct flow_table *table, const struct flow *flow);
-/* Finds or opens the packet's flow, and counts the packet on it. NULL if there is no room. */
+/* Finds or opens the packet's flow, and counts the packet on it. NULL if there is no room. `guess` is NULL,
+ * or what flow_prefetch() gave at any time before. */
 struct flow *flow_get(struct flow_table *table, const struct packet *packet, uint32_t hash,
-		      enum direction *direction);
+		      struct flow *guess, enum direction *direction);
 
 enum direction flow_direction(const struct flow *flow, const struct packet *packet);
 /* From 1 to `flow.capacity`, for tables that are kept beside this one. */

@@ -105,7 +105,7 @@ static inline address_t packet_destination(const struct packet *packet)
  */
 enum { LASTING_AHEAD = 64 * 1024 };
 
-static inline __attribute__((always_inline)) void packet_prefetch_ahead(const struct packet *packet)
+static ALWAYS_INLINE void packet_prefetch_ahead(const struct packet *packet)
 {
 	for (size_t at = 0; packet->frame == FRAME_LASTING && at < packet->len + CACHE_LINE / 2;
 	     at += CACHE_LINE)

@@ -56,6 +56,12 @@ struct stream_context {
  */
 enum drop_reason stream_segment(struct stream_context *context, struct stream *stream, struct packet *packet,
 				enum direction direction);
+/*
+ * The short way for a segment that is simply the next, and unlocks nothing. If it returns true, the caller
+ * does with any payload what the sink's `data` would. If not, nothing has changed.
+ */
+bool stream_take_routine(struct stream_context *context, struct stream *stream, const struct packet *packet,
+			 enum direction direction);
 /* For a flow that is no longer inspected, and whose segments went round weir: believes this one's numbers. */
 void stream_catch_up(struct stream_context *context, struct stream *stream, const struct packet *packet,
 		     enum direction direction);

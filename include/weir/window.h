@@ -45,6 +45,8 @@ void window_clear(struct store *store, struct window *window, uint64_t skip);
  * Costs time for the pieces from `from` to the end only. Valid until the next append to any window.
  */
 const uint8_t *window_read(const struct window *window, uint64_t from, uint64_t to, uint8_t *scratch);
+/* The same for up to `most` bytes that it holds before the last `fresh` ones. */
+struct span window_before(const struct window *window, size_t fresh, size_t most, uint8_t *scratch);
 /* Whether the held bytes at `offset` are `bytes`. Costs time for the pieces from the nearer end. */
 bool window_equals(const struct window *window, uint64_t offset, struct span bytes);
 /* The first asks for the newest piece. Once that has come, the second asks for its last bytes and its

@@ -1,7 +1,7 @@
 /* The way in: a shortcut for the frame that most traffic is, and the general decoder for the rest. */
 #include "decode/layers.h"
 
-void decode_general(const struct decoder *decoder, struct packet *packet)
+NEVER_INLINE void decode_general(const struct decoder *decoder, struct packet *packet)
 {
 	struct walk walk = { .decoder = decoder, .packet = packet, .rest = { packet->data, packet->len } };
 	link_decode(&walk, link_enter(&walk));
@@ -10,7 +10,7 @@ void decode_general(const struct decoder *decoder, struct packet *packet)
 enum { L3 = ETHERNET_BYTES, L4 = L3 + IPV4_BYTES };
 
 /* Where the payload starts, or 0 if the header is not plain or does not fit before `end`. */
-static size_t plain_payload(const struct decoder *decoder, const struct packet *packet, size_t end)
+static ALWAYS_INLINE size_t plain_payload(const struct packet *packet, size_t end)
 {
 	const uint8_t *header = packet->data + L4;
 	switch (packet->data[L3 + IPV4_PROTOCOL]) {
@@ -20,17 +20,14 @@ static size_t plain_payload(const struct decoder *decoder, const struct packet *
 			       ? L4 + tcp_header_len(header)
 			       : 0;
 	case IPPROTO_UDP:
-		return L4 + (size_t)load_be16(header + UDP_LENGTH) == end &&
-				       !tunnel_may_be_udp(decoder->settings, header, end - L4)
-			       ? L4 + UDP_BYTES
-			       : 0;
+		return L4 + (size_t)load_be16(header + UDP_LENGTH) == end ? L4 + UDP_BYTES : 0;
 	default:
 		return 0;
 	}
 }
 
-/* Untagged Ethernet, IPv4 with no options or fragmentation, and TCP or UDP that is no tunnel, all whole. */
-static bool decode_plain(const struct decoder *decoder, struct packet *packet)
+/* Untagged Ethernet, IPv4 with no options or fragmentation, and TCP or UDP, all whole. */
+static ALWAYS_INLINE bool decode_plain(const struct decoder *decoder, struct packet *packet)
 {
 	if (packet->link != LINK_ETHERNET || packet->len < L4 + UDP_BYTES)
 		return false;
@@ -41,7 +38,7 @@ static bool decode_plain(const struct decoder *decoder, struct packet *packet)
 	    load_be16(ip + IPV4_FRAGMENT) & (IPV4_MORE | IPV4_OFFSET) || end < L4 + UDP_BYTES ||
 	    end > packet->len)
 		return false;
-	size_t payload = plain_payload(decoder, packet, end);
+	size_t payload = plain_payload(packet, end);
 	if (!payload)
 		return false;
 
@@ -56,10 +53,13 @@ static bool decode_plain(const struct decoder *decoder, struct packet *packet)
 	packet->ip_proto = ip[IPV4_PROTOCOL];
 	packet->tcp_flags = packet->ip_proto == IPPROTO_TCP ? header[TCP_FLAGS] : 0;
 	packet->ttl = ip[IPV4_TTL];
+	if (packet->ip_proto == IPPROTO_UDP &&
+	    UNLIKELY(tunnel_recognise(&(struct walk){ decoder, packet, packet_payload(packet) })))
+		packet->flags |= PACKET_TUNNEL;
 	return true;
 }
 
-void decode_packet(const struct decoder *decoder, struct packet *packet)
+ALWAYS_INLINE void decode_packet(const struct decoder *decoder, struct packet *packet)
 {
 	if (LIKELY(decode_plain(decoder, packet)))
 		COUNT(decoder->counters, decode_ipv4);

@@ -54,13 +54,3 @@ bool transport_decode(struct walk *walk);
 
 /* Whether a packet with this transport header and payload carries another packet. */
 bool tunnel_recognise(const struct walk *walk);
-
-/* A quick look at a whole UDP datagram: VXLAN and Geneve go by port, and Teredo starts with 0 or IP's
- * version. */
-static inline bool tunnel_may_be_udp(const struct settings *settings, const uint8_t *udp, size_t len)
-{
-	uint16_t port = load_be16(udp + 2);
-	if (port == settings->decode_vxlan_port || port == settings->decode_geneve_port)
-		return true;
-	return len >= UDP_BYTES + IPV6_BYTES && (load_be16(udp + UDP_BYTES) <= 1 || udp[UDP_BYTES] >> 4 == 6);
-}

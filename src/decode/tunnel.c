@@ -129,7 +129,7 @@ static enum ether_type enter_teredo(struct walk *walk)
 										     : ETHER_NONE;
 }
 
-static tunnel_fn *tunnel_in_udp(const struct settings *settings, const struct packet *packet)
+static inline tunnel_fn *tunnel_in_udp(const struct settings *settings, const struct packet *packet)
 {
 	uint16_t port = packet->destination_port;
 	if (port && port == settings->decode_vxlan_port)
@@ -139,7 +139,7 @@ static tunnel_fn *tunnel_in_udp(const struct settings *settings, const struct pa
 	return settings->decode_teredo && packet->ip_version == 4 ? enter_teredo : NULL;
 }
 
-static tunnel_fn *tunnel_of(const struct settings *settings, const struct packet *packet)
+static inline tunnel_fn *tunnel_of(const struct settings *settings, const struct packet *packet)
 {
 	switch (packet->ip_proto) {
 	case IPPROTO_UDP:
@@ -157,7 +157,7 @@ static tunnel_fn *tunnel_of(const struct settings *settings, const struct packet
 	}
 }
 
-bool tunnel_recognise(const struct walk *walk)
+ALWAYS_INLINE bool tunnel_recognise(const struct walk *walk)
 {
 	tunnel_fn *enter = tunnel_of(walk->decoder->settings, walk->packet);
 	/* Anything may use a UDP port, so there the header must fit too. Trying one changes only the copy. */

@@ -117,7 +117,7 @@ bool candidates_from_addresses(struct detector *detector)
 	return is_named || index->broad_count;
 }
 
-void candidates_from_raw(struct detector *detector)
+ALWAYS_INLINE void candidates_from_raw(struct detector *detector)
 {
 	const struct detect_flow *state = detector->match.flow->detect;
 	const struct watches *list = state ? state->watches[detector->match.direction] : NULL;
@@ -138,11 +138,17 @@ static inline bool guard_passes(const struct guard *guard, const struct packet *
 	       (packet->flags & PACKET_TRANSPORT && packet->data[packet->l4] == guard->icmp_type);
 }
 
-void candidates_from_guards(struct detector *detector, const struct guards *guards)
+static void consider_guards(struct detector *detector, const struct guards *guards)
 {
 	for (uint32_t i = 0; i < guards->count; i++)
 		if (guard_passes(&guards->items[i], detector->match.packet))
 			consider(detector, guards->items[i].rule);
+}
+
+ALWAYS_INLINE void candidates_from_guards(struct detector *detector, const struct guards *guards)
+{
+	if (guards->count)
+		consider_guards(detector, guards);
 }
 
 static struct guards gates_of(const struct guards *gated, uint32_t bit)
@@ -160,10 +166,8 @@ static struct guards gates_of(const struct guards *gated, uint32_t bit)
 	return (struct guards){ gated->items + low, high - low };
 }
 
-void candidates_from_gates(struct detector *detector, const struct guards *gated)
+static void consider_gates(struct detector *detector, const struct guards *gated)
 {
-	if (!gated->count)
-		return;
 	const uint32_t *bits = NULL;
 	size_t count = detector->marks ? marks_bits(detector->marks, &bits) : 0;
 	for (size_t i = 0; i < count; i++) {
@@ -176,13 +180,20 @@ void candidates_from_gates(struct detector *detector, const struct guards *gated
 			consider(detector, gated->items[i].rule);
 }
 
-void candidates_from_pins(struct detector *detector, const struct filter *filter, struct span bytes)
+ALWAYS_INLINE void candidates_from_gates(struct detector *detector, const struct guards *gated)
+{
+	if (gated->count)
+		consider_gates(detector, gated);
+}
+
+ALWAYS_INLINE void candidates_from_pins(struct detector *detector, const struct filter *filter,
+					struct span bytes)
 {
 	if (filter->pinned)
 		pinned_lookup(filter->pinned, bytes, consider, detector);
 }
 
-void candidates_from_hits(struct detector *detector, const struct filter *filter, const struct hits *hits,
+static void consider_hits(struct detector *detector, const struct filter *filter, const struct hits *hits,
 			  size_t from, size_t to)
 {
 	for (const struct hit *hit = hits->items; hit < hits->items + hits->count; hit++) {
@@ -194,8 +205,15 @@ void candidates_from_hits(struct detector *detector, const struct filter *filter
 	}
 }
 
-void candidates_from_scan_after(struct detector *detector, const struct filter *filter, struct span before,
-				struct span bytes)
+ALWAYS_INLINE void candidates_from_hits(struct detector *detector, const struct filter *filter,
+					const struct hits *hits, size_t from, size_t to)
+{
+	if (UNLIKELY(hits->count))
+		consider_hits(detector, filter, hits, from, to);
+}
+
+ALWAYS_INLINE void candidates_from_scan_after(struct detector *detector, const struct filter *filter,
+					      struct span before, struct span bytes)
 {
 	if (!filter->floating)
 		return;
@@ -203,16 +221,10 @@ void candidates_from_scan_after(struct detector *detector, const struct filter *
 	candidates_from_hits(detector, filter, &detector->hits, 0, bytes.len);
 }
 
-void candidates_from_scan(struct detector *detector, const struct filter *filter, struct span bytes)
+ALWAYS_INLINE void candidates_from_scan(struct detector *detector, const struct filter *filter,
+					struct span bytes)
 {
 	candidates_from_scan_after(detector, filter, (struct span){ 0 }, bytes);
-}
-
-struct span seam_of(const struct window *window, size_t fresh, uint8_t scratch[PATTERN_MOST])
-{
-	uint64_t joint = max_u64(window->start, window->end - fresh);
-	size_t len = min_u64(joint - window->start, PATTERN_MOST);
-	return (struct span){ window_read(window, joint - len, joint, scratch), len };
 }
 
 uint32_t candidates_take(struct detector *detector)

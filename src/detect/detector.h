@@ -227,9 +227,9 @@ struct detect_flow *detector_flow_state(struct detector *detector);
 
 /* prefetch.c */
 
-/* Also gives each packet's flow_hash(), if it has a flow. */
+/* Also gives each packet's flow_hash() and flow_prefetch(), or 0 and NULL if it has no flow. */
 void burst_prefetch(const struct ruleset *ruleset, const struct flow_table *table,
-		    const struct packet *packets, unsigned count, uint32_t *hashes);
+		    const struct packet *packets, unsigned count, uint32_t *hashes, struct flow **flows);
 
 /* candidates.c */
 
@@ -240,9 +240,22 @@ bool candidates_from_addresses(struct detector *detector);
 /* Rules with fields whose trigger the raw stream has shown in this turn. */
 void candidates_from_raw(struct detector *detector);
 void candidates_from_guards(struct detector *detector, const struct guards *guards);
-/* Call it last, and again while `may_write` grows: a candidate opens the gates of the flowbits that it may
- * set. */
+/* Call it last, for as long as gating_goes_on(): a candidate opens the gates of the flowbits that it may set.
+ */
 void candidates_from_gates(struct detector *detector, const struct guards *gated);
+
+struct gating {
+	bool has_begun;
+	uint64_t may_write;
+};
+
+static inline bool gating_goes_on(const struct detector *detector, struct gating *gating)
+{
+	bool goes_on = detector->may_write != gating->may_write || (detector->marks && !gating->has_begun);
+	*gating = (struct gating){ true, detector->may_write };
+	return goes_on;
+}
+
 void candidates_from_pins(struct detector *detector, const struct filter *filter, struct span bytes);
 /* Hits that may lie within [from, to) of the scanned bytes. */
 void candidates_from_hits(struct detector *detector, const struct filter *filter, const struct hits *hits,
@@ -251,7 +264,11 @@ void candidates_from_scan(struct detector *detector, const struct filter *filter
 void candidates_from_scan_after(struct detector *detector, const struct filter *filter, struct span before,
 				struct span bytes);
 /* The last bytes that a window has before its `fresh` ones, for patterns that span the two. */
-struct span seam_of(const struct window *window, size_t fresh, uint8_t scratch[PATTERN_MOST]);
+static inline struct span seam_of(const struct window *window, size_t fresh, uint8_t scratch[PATTERN_MOST])
+{
+	return window_before(window, fresh, PATTERN_MOST, scratch);
+}
+
 /* Puts them in rule order and ends the collection; returns how many there are. */
 uint32_t candidates_take(struct detector *detector);
 

@@ -30,15 +30,24 @@ void detector_group_flow(struct detector *detector)
 {
 	struct flow *flow = detector->match.flow;
 	enum transport transport = transport_of(flow->ip_proto);
-	for (unsigned owner = 0; owner < 2 && transport != TRANSPORT_OTHER; owner++)
-		flow->rule_group[owner] =
-			detector->ruleset->port_group_of[transport][owner][flow->port[owner]];
+	ruleset_port_groups(detector->ruleset, transport, flow->port, flow->rule_group);
 	for (unsigned direction = 0; direction < 2; direction++)
 		flow->rule_parts[direction] = ruleset_parts(detector->ruleset, transport, flow->service,
 							    flow->rule_group, direction);
 }
 
-static void begin(struct detector *detector, struct packet *packet, struct flow *flow, uint64_t time_us)
+/* The flow is new, or was last inspected under other rules. */
+static NEVER_INLINE void meet_rules(struct detector *detector, struct flow *flow)
+{
+	flow->rules_generation = detector->ruleset->generation;
+	flow->addresses_judged = flow->service_judged = 0;
+	if (flow->detect)
+		flow->detect->tag_packets = 0;
+	detector_group_flow(detector);
+}
+
+static ALWAYS_INLINE void begin(struct detector *detector, struct packet *packet, struct flow *flow,
+				uint64_t time_us)
 {
 	detector->match.packet = packet;
 	detector->match.flow = flow;
@@ -54,13 +63,8 @@ static void begin(struct detector *detector, struct packet *packet, struct flow 
 	detector->effort.started_ns = detector->effort.is_refused = 0;
 	/* A flow that has been dear is checked at its first step. */
 	detector->effort.steps = flow && flow->detect && flow->detect->effort_ns ? EFFORT_LARGE : 0;
-	if (!flow || LIKELY(flow->rules_generation == detector->ruleset->generation))
-		return;
-	flow->rules_generation = detector->ruleset->generation;
-	flow->addresses_judged = flow->service_judged = 0;
-	if (flow->detect)
-		flow->detect->tag_packets = 0;
-	detector_group_flow(detector);
+	if (flow && UNLIKELY(flow->rules_generation != detector->ruleset->generation))
+		meet_rules(detector, flow);
 }
 
 /* Decides whatever still waits, and frees all that hangs off the flow. */
@@ -133,33 +137,32 @@ static void retire(struct detector *detector)
 			stream_set_opaque(&detector->streams, &flow->stream, direction, true);
 }
 
-static void count_funnel(struct detector *detector)
+static ALWAYS_INLINE void count_funnel(struct detector *detector)
 {
 	unsigned reached = detector->reached;
-	counter_add(detector->counters, COUNTER_funnel_scanned, !!(reached & REACHED_SCANNED));
+	counter_add(detector->counters, COUNTER_funnel_scanned, reached & REACHED_SCANNED);
+	if (reached <= REACHED_SCANNED)
+		return;
 	counter_add(detector->counters, COUNTER_funnel_pattern, !!(reached & REACHED_PATTERN));
 	counter_add(detector->counters, COUNTER_funnel_header, !!(reached & REACHED_HEADER));
 	counter_add(detector->counters, COUNTER_funnel_options, !!(reached & REACHED_OPTIONS));
 }
 
-static void conclude(struct detector *detector)
+static ALWAYS_INLINE void hand_back_marks(struct detector *detector, struct flow *flow)
+{
+	if (!flow->detect && (!detector->marks || !detector_flow_state(detector))) {
+		if (detector->marks)
+			marks_free(detector->arena, detector->marks);
+		return;
+	}
+	flow->detect->marks = detector->marks;
+	flow->flags |= flow->detect->unacknowledged[!detector->packet_direction];
+}
+
+static NEVER_INLINE void conclude_eventful(struct detector *detector)
 {
 	struct packet *packet = detector->match.packet;
 	struct flow *flow = detector->match.flow;
-	if (UNLIKELY(detector->alert_count))
-		alerts_settle(detector);
-	if (UNLIKELY(detector->effort.started_ns))
-		effort_settle(detector);
-	if (detector->reached)
-		count_funnel(detector);
-	if (UNLIKELY(detector->marks || (flow && flow->detect)) && flow) {
-		if (detector_flow_state(detector))
-			flow->detect->marks = detector->marks;
-		else
-			marks_free(detector->arena, detector->marks);
-		if (flow->detect)
-			flow->flags |= flow->detect->unacknowledged[!detector->packet_direction];
-	}
 	if (UNLIKELY(detector->uninspected)) {
 		COUNT(detector->counters, uninspected);
 		if (detector->settings->uninspected == UNINSPECTED_DROP && !packet->drop) {
@@ -182,7 +185,22 @@ static void conclude(struct detector *detector)
 	}
 }
 
-static void inspect_alone(struct detector *detector, struct packet *packet)
+static ALWAYS_INLINE void conclude(struct detector *detector)
+{
+	struct flow *flow = detector->match.flow;
+	if (UNLIKELY(detector->alert_count))
+		alerts_settle(detector);
+	if (UNLIKELY(detector->effort.started_ns))
+		effort_settle(detector);
+	count_funnel(detector);
+	if (flow)
+		hand_back_marks(detector, flow);
+	if (UNLIKELY(detector->uninspected || detector->explanation || detector->match.packet->drop ||
+		     detector->lane || (flow && flow->flags & (FLOW_BLOCKED | FLOW_PASSED))))
+		conclude_eventful(detector);
+}
+
+static NEVER_INLINE void inspect_alone(struct detector *detector, struct packet *packet)
 {
 	begin(detector, packet, NULL, packet->time_us);
 	detector->match.direction = TO_SERVER;
@@ -194,8 +212,8 @@ static void inspect_alone(struct detector *detector, struct packet *packet)
 	raw_packet(detector, false);
 }
 
-static void inspect_in_flow(struct detector *detector, struct packet *packet, struct flow *flow,
-			    enum direction direction)
+static ALWAYS_INLINE void inspect_in_flow(struct detector *detector, struct packet *packet, struct flow *flow,
+					  enum direction direction)
 {
 	begin(detector, packet, flow, packet->time_us);
 	detector_face(detector, direction);
@@ -212,8 +230,8 @@ static void inspect_in_flow(struct detector *detector, struct packet *packet, st
 		raw_packet(detector, false);
 }
 
-static void follow_verdict(struct detector *detector, struct packet *packet, struct flow *flow,
-			   enum direction direction)
+static NEVER_INLINE void follow_verdict(struct detector *detector, struct packet *packet, struct flow *flow,
+					enum direction direction)
 {
 	if (detector->lane)
 		offload_lane_follow(detector->lane, flow, packet, direction);
@@ -241,15 +259,15 @@ static bool is_placed_elsewhere(struct engine *engine, struct packet *packet, st
 	return flow->place;
 }
 
-static bool quotes_blocked_flow(const struct engine *engine, const struct packet *packet)
+static NEVER_INLINE bool quotes_blocked_flow(const struct engine *engine, const struct packet *packet)
 {
 	const struct flow *quoted = flow_quoted(engine->detector.flows, packet);
 	return quoted && quoted->flags & FLOW_BLOCKED;
 }
 
 /* Whether the packet is yet to be examined. Its flow may be NULL. */
-static inline bool admits(struct engine *engine, struct packet *packet, struct flow *flow,
-			  enum direction direction)
+static ALWAYS_INLINE bool admits(struct engine *engine, struct packet *packet, struct flow *flow,
+				 enum direction direction)
 {
 	if (!flow && quotes_blocked_flow(engine, packet)) {
 		packet->drop = DROP_blocked_flow;
@@ -265,8 +283,8 @@ static inline bool admits(struct engine *engine, struct packet *packet, struct f
 	return true;
 }
 
-static inline void examine(struct detector *detector, struct packet *packet, struct flow *flow,
-			   enum direction direction)
+static ALWAYS_INLINE void examine(struct detector *detector, struct packet *packet, struct flow *flow,
+				  enum direction direction)
 {
 	if (flow) {
 		inspect_in_flow(detector, packet, flow, direction);
@@ -277,13 +295,15 @@ static inline void examine(struct detector *detector, struct packet *packet, str
 		detector_give_up(detector, COUNTER_uninspected_no_flow);
 }
 
-static void inspect(struct engine *engine, struct packet *packet, uint32_t hash)
+static ALWAYS_INLINE void inspect(struct engine *engine, struct packet *packet, uint32_t hash,
+				  struct flow *guess)
 {
 	struct detector *detector = &engine->detector;
 	enum direction direction = TO_SERVER;
 	profile_enter(detector->profile, STAGE_flow);
-	struct flow *flow =
-		flow_tracks(packet) ? flow_get(engine->detector.flows, packet, hash, &direction) : NULL;
+	struct flow *flow = guess || flow_tracks(packet)
+				    ? flow_get(detector->flows, packet, hash, guess, &direction)
+				    : NULL;
 	profile_enter(detector->profile, STAGE_filter);
 	if (!admits(engine, packet, flow, direction))
 		return;
@@ -294,13 +314,14 @@ static void inspect(struct engine *engine, struct packet *packet, uint32_t hash)
 void engine_inspect(struct engine *engine, struct packet *packets, unsigned count)
 {
 	uint32_t hashes[BURST_MOST];
+	struct flow *guesses[BURST_MOST];
 
 	enum stage stage = profile_enter(engine->detector.profile, STAGE_flow);
-	engine_prefetch(engine, packets, count, hashes);
+	burst_prefetch(engine->detector.ruleset, engine->detector.flows, packets, count, hashes, guesses);
 	for (unsigned i = 0; i < count; i++) {
 		packet_prefetch_ahead(&packets[i]);
 		if (packets[i].ip_version)
-			inspect(engine, &packets[i], hashes[i]);
+			inspect(engine, &packets[i], hashes[i], guesses[i]);
 	}
 	profile_enter(engine->detector.profile, stage);
 }
@@ -312,14 +333,17 @@ void engine_set_hooks(struct engine *engine, struct graph_hooks *hooks)
 
 void engine_prefetch(struct engine *engine, const struct packet *packets, unsigned count, uint32_t *hashes)
 {
-	burst_prefetch(engine->detector.ruleset, engine->detector.flows, packets, count, hashes);
+	struct flow *guesses[BURST_MOST];
+	burst_prefetch(engine->detector.ruleset, engine->detector.flows, packets, count, hashes, guesses);
 }
 
 bool engine_admit(struct engine *engine, struct packet *packet, uint32_t hash, struct flow **found)
 {
 	enum direction direction = TO_SERVER;
+	struct flow_table *flows = engine->detector.flows;
 	struct flow *flow = *found =
-		flow_tracks(packet) ? flow_get(engine->detector.flows, packet, hash, &direction) : NULL;
+		flow_tracks(packet) ? flow_get(flows, packet, hash, flow_prefetch(flows, hash), &direction)
+				    : NULL;
 	if (!admits(engine, packet, flow, direction))
 		return false;
 	/* Marks the flow as placed, even if no node ever examines it. */

@@ -5,7 +5,7 @@
 
 enum { PARSER_SCRATCH_MOST = 1 << 20, SCRATCH_GUARD = 64 };
 
-void fields_reset(struct detector *detector, struct message *message)
+ALWAYS_INLINE void fields_reset(struct detector *detector, struct message *message)
 {
 	detector->message = message;
 	detector->epoch++;
@@ -43,7 +43,7 @@ static bool transform(struct detector *detector, const struct buffer *buffer, st
 	return room;
 }
 
-struct body *fields_body(const struct detector *detector, int field)
+ALWAYS_INLINE struct body *fields_body(const struct detector *detector, int field)
 {
 	struct message_state *state = detector->message->state;
 	for (unsigned i = 0; state && i < MESSAGE_STREAMS; i++)

@@ -7,7 +7,7 @@ static struct detector *detector_of(const struct parse *parse)
 }
 
 /* A parser may speak of a message in either direction, whichever it is reading. */
-static struct detector *enter(struct parse *parse, struct message *message)
+static ALWAYS_INLINE struct detector *enter(struct parse *parse, struct message *message)
 {
 	struct detector *detector = detector_of(parse);
 	profile_enter(detector->profile, STAGE_filter);
@@ -16,7 +16,7 @@ static struct detector *enter(struct parse *parse, struct message *message)
 	return detector;
 }
 
-static void leave(struct detector *detector)
+static ALWAYS_INLINE void leave(struct detector *detector)
 {
 	detector->message = NULL;
 	profile_enter(detector->profile, STAGE_protocol);
@@ -27,7 +27,7 @@ static const struct filter *filter_of(const struct detector *detector, const str
 	return &detector->ruleset->by_buffer[buffer->id][detector->message->direction];
 }
 
-bool parse_wants(const struct parse *parse, uint64_t fields)
+ALWAYS_INLINE bool parse_wants(const struct parse *parse, uint64_t fields)
 {
 	const struct detector *detector = detector_of(parse);
 	const struct service_plan *plan = &detector->ruleset->plans[parse->service];
@@ -54,17 +54,12 @@ static void collect_field(struct detector *detector, const struct buffer *buffer
 }
 
 /* Of all fields, only bodies have gates. */
-static void collect_gated(struct detector *detector, const struct body *body)
+static ALWAYS_INLINE void collect_gated(struct detector *detector, const struct body *body)
 {
-	if (LIKELY(!detector->marks && !detector->may_write))
-		return;
 	const struct field_buffers *buffers = &plan_of(detector)->buffers[body->field];
-	uint64_t opened;
-	do {
-		opened = detector->may_write;
+	for (struct gating gating = { 0 }; gating_goes_on(detector, &gating);)
 		for (size_t i = 0; i < buffers->count; i++)
 			candidates_from_gates(detector, &filter_of(detector, buffers->items[i])->gated);
-	} while (opened != detector->may_write);
 }
 
 void message_fields(struct parse *parse, struct message *message, uint64_t fields)
@@ -168,7 +163,8 @@ static void body_extend(struct detector *detector, struct body *body, struct spa
 	body->fresh = 0;
 }
 
-void message_stream(struct parse *parse, struct message *message, unsigned field, struct span bytes)
+NEVER_INLINE void message_stream(struct parse *parse, struct message *message, unsigned field,
+				 struct span bytes)
 {
 	if (!bytes.len || !parse_wants(parse, BIT(field)))
 		return;

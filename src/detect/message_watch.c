@@ -176,8 +176,7 @@ static bool step_with_body(struct detector *detector, struct watch *watch, const
 	return !watch->expiry;
 }
 
-__attribute__((noinline)) static bool step_afresh(struct detector *detector, struct watch *watch,
-						  const struct rule *rule)
+static NEVER_INLINE bool step_afresh(struct detector *detector, struct watch *watch, const struct rule *rule)
 {
 
 	struct needs needs = needs_of(detector, rule);
@@ -248,13 +247,9 @@ static bool all_sleep(struct detector *detector, const struct message_state *sta
 	return true;
 }
 
-void message_run_watches(struct detector *detector, struct message *message)
+static NEVER_INLINE void run_watches(struct detector *detector, struct message *message)
 {
 	struct message_state *state = message->state;
-	if (UNLIKELY(detector->explanation))
-		explain_message(detector);
-	if (!detector->candidate_count && !(state && state->watches))
-		return;
 	for (unsigned i = 0; state && i < MESSAGE_STREAMS; i++)
 		reach_init(&detector->body_reach[i], &state->bodies[i].window, state->bodies[i].fresh,
 			   detector->settings->body_window + BODY_SLACK);
@@ -265,4 +260,12 @@ void message_run_watches(struct detector *detector, struct message *message)
 		watches_keep(detector, &message->state->watches, kept);
 		message->state->mark_changes = mark_changes(detector);
 	}
+}
+
+ALWAYS_INLINE void message_run_watches(struct detector *detector, struct message *message)
+{
+	if (UNLIKELY(detector->explanation))
+		explain_message(detector);
+	if (detector->candidate_count || (message->state && message->state->watches))
+		run_watches(detector, message);
 }

@@ -73,7 +73,8 @@ static bool step_replacer(struct detector *detector, struct watch *watch, const 
 	return false;
 }
 
-static void collect_whole(struct detector *detector, const struct filter *filter, struct span bytes)
+static ALWAYS_INLINE void collect_whole(struct detector *detector, const struct filter *filter,
+					struct span bytes)
 {
 	candidates_from_scan(detector, filter, bytes);
 	candidates_from_pins(detector, filter, bytes);
@@ -140,17 +141,11 @@ void raw_service(struct detector *detector, enum direction direction)
 	watches_step(detector, NULL, step_service);
 }
 
-void raw_packet(struct detector *detector, bool streamed)
+static NEVER_INLINE void judge_packet(struct detector *detector, bool streamed, bool has_payload)
 {
-	if (UNLIKELY(detector->fields_only))
-		return;
 	const struct group *groups[GROUPS_MOST];
-	const struct flow *flow = detector->match.flow;
 	struct span payload = packet_payload(detector->match.packet);
-	bool has_payload = payload.len && !(flow && flow->flags & FLOW_OPAQUE);
 	bool with_headers = !detector->headers_judged;
-	if (!has_payload && (!with_headers || has_no_header_rules(detector)))
-		return;
 	unsigned count = groups_of(detector, PART_PACKET | (has_payload ? PART_PAYLOAD : 0), groups);
 	collect_packet_rules(detector, groups, count);
 	has_payload = has_payload && effort_allows(detector, EFFORT_SMALL);
@@ -165,4 +160,13 @@ void raw_packet(struct detector *detector, bool streamed)
 		fields_reset(detector, NULL);
 		watches_step(detector, NULL, streamed ? step_streamed_packet : step_lone_packet);
 	}
+}
+
+ALWAYS_INLINE void raw_packet(struct detector *detector, bool streamed)
+{
+	const struct flow *flow = detector->match.flow;
+	bool has_payload = detector->match.packet->payload_len && !(flow && flow->flags & FLOW_OPAQUE);
+	if ((has_payload || !(detector->headers_judged || has_no_header_rules(detector))) &&
+	    LIKELY(!detector->fields_only))
+		judge_packet(detector, streamed, has_payload);
 }

@@ -22,7 +22,7 @@ static inline void prefetch_bytes(const void *start, size_t len)
 }
 
 /* The lookups that are made once for each flow. */
-static void prefetch_opening(const struct ruleset *ruleset, const struct packet *packet)
+static NEVER_INLINE void prefetch_opening(const struct ruleset *ruleset, const struct packet *packet)
 {
 	enum transport transport = transport_of(packet->ip_proto);
 	address_index_prefetch(&ruleset->addresses, packet_source(packet));
@@ -68,15 +68,14 @@ static void prefetch_messages(const struct cold *colds, unsigned count)
 }
 
 void burst_prefetch(const struct ruleset *ruleset, const struct flow_table *table,
-		    const struct packet *packets, unsigned count, uint32_t *hashes)
+		    const struct packet *packets, unsigned count, uint32_t *hashes, struct flow **flows)
 {
-	const struct flow *flows[BURST_MOST];
 	struct cold colds[BURST_MOST];
 	unsigned cold_count = 0;
 	for (unsigned i = 0; i < count; i++)
 		hashes[i] = flow_tracks(&packets[i]) ? flow_hash(table, &packets[i]) : 0;
 	for (unsigned i = 0; i < count; i++) {
-		flows[i] = flow_prefetch(table, hashes[i]);
+		flows[i] = LIKELY(hashes[i]) ? flow_prefetch(table, hashes[i]) : NULL;
 		if (!flows[i] && packets[i].ip_version)
 			prefetch_opening(ruleset, &packets[i]);
 	}

@@ -184,13 +184,11 @@ static bool step_turn_end(struct detector *detector, struct watch *watch, const 
 	return keep;
 }
 
-static void run_watches(struct detector *detector, uint64_t fresh, watch_step_fn *step)
+static NEVER_INLINE void step_watches(struct detector *detector, struct watches *list, uint64_t fresh,
+				      watch_step_fn *step)
 {
 	struct flow *flow = detector->match.flow;
 	enum direction direction = detector->match.direction;
-	struct watches *list = flow->detect ? flow->detect->watches[direction] : NULL;
-	if (!list && !detector->candidate_count)
-		return;
 	fields_reset(detector, NULL);
 	reach_init(&detector->raw_reach, &flow->stream.side[direction].window, fresh,
 		   detector->settings->stream_window);
@@ -199,41 +197,51 @@ static void run_watches(struct detector *detector, uint64_t fresh, watch_step_fn
 		watches_keep(detector, &flow->detect->watches[direction], kept);
 }
 
+static ALWAYS_INLINE void run_watches(struct detector *detector, uint64_t fresh, watch_step_fn *step)
+{
+	const struct detect_flow *state = detector->match.flow->detect;
+	struct watches *list = state ? state->watches[detector->match.direction] : NULL;
+	if (list || detector->candidate_count)
+		step_watches(detector, list, fresh, step);
+}
+
 /* A pinned literal may straddle segments at the start of the turn or of the stream. */
-static void collect_split_pins(struct detector *detector, const struct filter *filter, uint64_t start,
-			       size_t fresh)
+static NEVER_INLINE void collect_split_pins(struct detector *detector, const struct group *const *groups,
+					    unsigned count, uint64_t start)
 {
 	const struct window *window = &detector->match.flow->stream.side[detector->match.direction].window;
-	uint64_t before = window->end - fresh - start;
-	if (before >= PINNED_REACH || start < window->start)
+	if (start < window->start)
 		return;
 	uint8_t scratch[PINNED_REACH];
 	size_t len = min_u64(window->end - start, PINNED_REACH);
-	candidates_from_pins(detector, filter,
-			     (struct span){ window_read(window, start, start + len, scratch), len });
+	struct span head = { window_read(window, start, start + len, scratch), len };
+	for (unsigned i = 0; i < count; i++)
+		candidates_from_pins(detector, &groups[i]->payload, head);
 }
 
-static void collect_stream(struct detector *detector, const struct filter *filter, struct span bytes,
-			   struct span seam, bool shares_hits)
+/* The first group's hits are kept, since a body may share its matcher. */
+static ALWAYS_INLINE void collect_stream(struct detector *detector, const struct group *const *groups,
+					 unsigned count, struct span bytes)
 {
-	const struct flow *flow = detector->match.flow;
-	enum direction direction = detector->match.direction;
-	uint64_t before = flow->stream.side[direction].window.end - bytes.len, turn = turn_start(detector);
-	if (filter->floating && shares_hits) {
-		detector->delivered_matcher = filter->floating;
-		mspm_scan_after(filter->floating, seam, bytes, &detector->delivered_hits);
-		candidates_from_hits(detector, filter, &detector->delivered_hits, 0, bytes.len);
-	} else {
-		candidates_from_scan_after(detector, filter, seam, bytes);
+	const struct window *window = &detector->match.flow->stream.side[detector->match.direction].window;
+	uint8_t scratch[PATTERN_MOST];
+	struct span seam = seam_of(window, bytes.len, scratch);
+	detector->delivered_matcher = groups[0]->payload.floating;
+	for (unsigned i = 0; i < count; i++) {
+		const struct filter *filter = &groups[i]->payload;
+		if (filter->floating) {
+			struct hits *hits = i ? &detector->hits : &detector->delivered_hits;
+			mspm_scan_after(filter->floating, seam, bytes, hits);
+			candidates_from_hits(detector, filter, hits, 0, bytes.len);
+		}
+		candidates_from_guards(detector, &filter->always);
+		candidates_from_pins(detector, filter, bytes);
 	}
-	candidates_from_guards(detector, &filter->always);
-	if (!filter->pinned)
-		return;
-	candidates_from_pins(detector, filter, bytes);
-	if (turn < before)
-		collect_split_pins(detector, filter, turn, bytes.len);
-	if (turn)
-		collect_split_pins(detector, filter, 0, bytes.len);
+	uint64_t before = window->end - bytes.len, turn = turn_start(detector);
+	if (UNLIKELY(turn < before && before - turn < PINNED_REACH))
+		collect_split_pins(detector, groups, count, turn);
+	if (UNLIKELY(turn && before < PINNED_REACH))
+		collect_split_pins(detector, groups, count, 0);
 }
 
 void raw_stream(struct detector *detector, struct span bytes)
@@ -246,18 +254,13 @@ void raw_stream(struct detector *detector, struct span bytes)
 		packet && bytes.data == packet->data + packet->payload && bytes.len == packet->payload_len;
 	detector->reached |= REACHED_SCANNED;
 	detector->delivered = bytes;
-	detector->delivered_matcher = NULL;
 	unsigned count = groups_of(detector, PART_PACKET | PART_PAYLOAD, groups);
 	counter_add(detector->counters, COUNTER_detect_raw_bytes, bytes.len);
-	uint8_t scratch[PATTERN_MOST];
-	struct span seam = seam_of(&detector->match.flow->stream.side[detector->match.direction].window,
-				   bytes.len, scratch);
 	bool with_headers = is_payload && !detector->headers_judged;
 	detector->payload_judged |= is_payload;
 	if (with_headers)
 		collect_packet_rules(detector, groups, count);
-	for (unsigned i = 0; i < count; i++)
-		collect_stream(detector, &groups[i]->payload, bytes, seam, i == 0);
+	collect_stream(detector, groups, count, bytes);
 	collect_gated(detector, groups, count, with_headers, true);
 	run_watches(detector, bytes.len, step_stream);
 }

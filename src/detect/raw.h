@@ -30,8 +30,8 @@ static inline bool expects_body(const struct detector *detector, const struct fl
 }
 
 /* The groups that have any of these parts. For the payload, the first is always the one for any port. */
-static inline unsigned groups_of(const struct detector *detector, unsigned parts,
-				 const struct group *groups[GROUPS_MOST])
+static ALWAYS_INLINE unsigned groups_of(const struct detector *detector, unsigned parts,
+					const struct group *groups[GROUPS_MOST])
 {
 	const struct ruleset *ruleset = detector->ruleset;
 	const struct flow *flow = detector->match.flow;
@@ -39,11 +39,10 @@ static inline unsigned groups_of(const struct detector *detector, unsigned parts
 	enum transport transport = transport_of(detector->ip_proto);
 	uint16_t own_groups[2] = { 0 };
 	const uint16_t *port_groups = flow ? flow->rule_group : own_groups;
-	if (UNLIKELY(!flow) && transport != TRANSPORT_OTHER) {
-		own_groups[direction] = ruleset->port_group_of[transport][direction][detector->source_port];
-		own_groups[!direction] =
-			ruleset->port_group_of[transport][!direction][detector->destination_port];
-	}
+	if (UNLIKELY(!flow)) /* its sender counts as the client */
+		ruleset_port_groups(ruleset, transport,
+				    (uint16_t[]){ detector->source_port, detector->destination_port },
+				    own_groups);
 	unsigned present = flow ? flow->rule_parts[direction]
 				: ruleset_parts(ruleset, transport, 0, port_groups, direction);
 	unsigned count = 0;
@@ -54,6 +53,7 @@ static inline unsigned groups_of(const struct detector *detector, unsigned parts
 					  : &ruleset->any[transport][direction];
 	if (flow && present >> 2 * GROUP_SERVICE & parts)
 		groups[count++] = &ruleset->by_service[flow->service][direction];
+#pragma GCC unroll 2
 	for (unsigned owner = 0; owner < 2; owner++)
 		if (present >> 2 * (GROUP_CLIENT_PORT + owner) & parts)
 			groups[count++] = &ruleset->by_port[port_groups[owner]][direction];
@@ -70,8 +70,8 @@ static inline bool has_no_header_rules(const struct detector *detector)
 	       (flow->service_judged & 1U << direction || flow_is_unprobed(flow, direction));
 }
 
-static inline void collect_packet_rules(struct detector *detector, const struct group *const *groups,
-					unsigned count)
+static ALWAYS_INLINE void collect_packet_rules(struct detector *detector, const struct group *const *groups,
+					       unsigned count)
 {
 	if (detector->headers_judged)
 		return;
@@ -81,17 +81,13 @@ static inline void collect_packet_rules(struct detector *detector, const struct 
 		collect_header_rules(detector, groups, count);
 }
 
-static inline void collect_gated(struct detector *detector, const struct group *const *groups, unsigned count,
-				 bool packet, bool payload)
+static ALWAYS_INLINE void collect_gated(struct detector *detector, const struct group *const *groups,
+					unsigned count, bool packet, bool payload)
 {
-	if (LIKELY(!detector->marks && !detector->may_write))
-		return;
-	uint64_t opened;
-	do {
-		opened = detector->may_write;
+	for (struct gating gating = { 0 }; gating_goes_on(detector, &gating);) {
 		for (unsigned i = 0; packet && i < count; i++)
 			candidates_from_gates(detector, &groups[i]->packet.gated);
 		for (unsigned i = 0; payload && i < count; i++)
 			candidates_from_gates(detector, &groups[i]->payload.gated);
-	} while (opened != detector->may_write);
+	}
 }

@@ -145,6 +145,14 @@ static inline enum transport transport_of(int ip_proto)
 					 : TRANSPORT_OTHER;
 }
 
+/* Both are by the port's owner. */
+static inline void ruleset_port_groups(const struct ruleset *ruleset, enum transport transport,
+				       const uint16_t ports[2], uint16_t groups[2])
+{
+	for (unsigned owner = 0; owner < 2 && transport != TRANSPORT_OTHER; owner++)
+		groups[owner] = ruleset->port_group_of[transport][owner][ports[owner]];
+}
+
 /* Load time. */
 
 struct rule_ids {

@@ -2,7 +2,7 @@
  * is. */
 #include "detect/detector.h"
 
-static struct parse *parse_for(struct detector *detector, enum direction direction)
+static ALWAYS_INLINE struct parse *parse_for(struct detector *detector, enum direction direction)
 {
 	const struct flow *flow = detector->match.flow;
 	struct parse *parse = &detector->parse;
@@ -26,11 +26,9 @@ static bool has_parser(const struct flow *flow)
 	return flow->service && !(flow->flags & FLOW_WOUND_UP);
 }
 
-static void set_opaque(struct detector *detector, bool opaque)
+static NEVER_INLINE void set_opaque(struct detector *detector, bool opaque)
 {
 	struct flow *flow = detector->match.flow;
-	if (opaque == !!(flow->flags & FLOW_OPAQUE))
-		return;
 	flow->flags ^= FLOW_OPAQUE;
 	for (unsigned direction = 0; direction < 2 && flow->ip_proto == IPPROTO_TCP; direction++) {
 		detector_face(detector, direction);
@@ -39,15 +37,16 @@ static void set_opaque(struct detector *detector, bool opaque)
 	}
 }
 
-static void parse_done(struct detector *detector, enum direction direction)
+static ALWAYS_INLINE void parse_done(struct detector *detector, enum direction direction)
 {
 	detector->uninspected |= detector->parse.uninspected;
-	set_opaque(detector, detector->parse.opaque);
+	if (UNLIKELY(detector->parse.opaque != !!(detector->match.flow->flags & FLOW_OPAQUE)))
+		set_opaque(detector, detector->parse.opaque);
 	detector_face(detector, direction);
 	profile_enter(detector->profile, STAGE_filter);
 }
 
-static void service_start(struct detector *detector, unsigned service)
+static NEVER_INLINE void service_start(struct detector *detector, unsigned service)
 {
 	struct flow *flow = detector->match.flow;
 	size_t size = protocols[service]->state_size;
@@ -84,7 +83,7 @@ static struct message *open_message(struct detector *detector)
 }
 
 /* Alerts on raw bytes, or on a head that came in pieces, show the message that the parser is in. */
-static void describe_alerts(struct detector *detector)
+static NEVER_INLINE void describe_alerts(struct detector *detector)
 {
 	struct message *message = open_message(detector);
 	if (message)
@@ -110,7 +109,7 @@ static void service_succeed(struct detector *detector, unsigned service, void *l
 	}
 }
 
-static void hand_over(struct detector *detector, const char *next_protocol, void *legacy)
+static NEVER_INLINE void hand_over(struct detector *detector, const char *next_protocol, void *legacy)
 {
 	struct flow *flow = detector->match.flow;
 	service_finish(detector);
@@ -124,23 +123,24 @@ static void hand_over(struct detector *detector, const char *next_protocol, void
 }
 
 /* Returns what is left when the parser hands over without naming the next. */
-static struct span parse_bytes(struct detector *detector, struct span bytes)
+static ALWAYS_INLINE struct span parse_bytes(struct detector *detector, struct span bytes)
 {
 	const struct flow *flow = detector->match.flow;
 	enum direction direction = detector->match.direction;
 	while (bytes.len && flow->service) {
 		size_t used = protocols[flow->service]->parse(parse_for(detector, direction), bytes);
 		parse_done(detector, direction);
-		span_take(&bytes, detector->parse.hand_over ? min_u64(used, bytes.len) : bytes.len);
-		if (detector->parse.hand_over)
-			hand_over(detector, detector->parse.next_protocol, detector->parse.legacy);
+		if (LIKELY(!detector->parse.hand_over))
+			return (struct span){ 0 };
+		span_take(&bytes, min_u64(used, bytes.len));
+		hand_over(detector, detector->parse.next_protocol, detector->parse.legacy);
 	}
 	return bytes;
 }
 
 /* The protocol that the bytes begin, if any. One that wants the flow turned round waits in
  * `reversed_service`. */
-static unsigned probe(struct detector *detector, struct span bytes, bool may_grow)
+static NEVER_INLINE unsigned probe(struct detector *detector, struct span bytes, bool may_grow)
 {
 	struct flow *flow = detector->match.flow;
 	uint8_t service = 0;
@@ -156,7 +156,7 @@ static unsigned probe(struct detector *detector, struct span bytes, bool may_gro
 	return answer == PROBE_YES ? service : 0;
 }
 
-static unsigned turn_round(struct detector *detector)
+static NEVER_INLINE unsigned turn_round(struct detector *detector)
 {
 	struct flow *flow = detector->match.flow;
 	unsigned service = detector->reversed_service;
@@ -172,14 +172,14 @@ static unsigned turn_round(struct detector *detector)
 	return service;
 }
 
-static void deliver(struct detector *detector, struct span bytes, void *frame)
+static ALWAYS_INLINE void deliver(struct detector *detector, struct span bytes, void *frame)
 {
 	detector->delivered = bytes;
 	detector->delivered_frame = frame;
 	detector->delivered_matcher = NULL;
 }
 
-void service_datagram(struct detector *detector)
+ALWAYS_INLINE void service_datagram(struct detector *detector)
 {
 	struct span payload = packet_payload(detector->match.packet);
 	unsigned service = flow_is_unprobed(detector->match.flow, detector->match.direction)
@@ -217,19 +217,28 @@ static void parse_gap(struct detector *detector, uint64_t len)
 	}
 }
 
-/* Parses bytes that raw rules have seen, following hand-overs to whatever protocol comes next. */
-static void parse_stream(struct detector *detector, struct span bytes)
+/* Follows hand-overs to whatever protocol comes next. */
+static NEVER_INLINE void parse_handed_over(struct detector *detector, struct span bytes)
 {
 	struct flow *flow = detector->match.flow;
-	while (flow->service) {
-		bytes = parse_bytes(detector, bytes);
-		if (!bytes.len || flow->flags & FLOW_PROBED)
-			return;
+	while (bytes.len && !(flow->flags & FLOW_PROBED)) {
 		flow->unparsed[detector->match.direction] = (uint32_t)bytes.len;
 		unsigned service = probe(detector, bytes, true);
-		if (service)
-			service_start(detector, service);
+		if (!service)
+			return;
+		service_start(detector, service);
+		bytes = parse_bytes(detector, bytes);
 	}
+}
+
+/* Parses bytes that raw rules have seen. */
+static ALWAYS_INLINE void parse_stream(struct detector *detector, struct span bytes)
+{
+	if (!detector->match.flow->service)
+		return;
+	bytes = parse_bytes(detector, bytes);
+	if (UNLIKELY(bytes.len))
+		parse_handed_over(detector, bytes);
 }
 
 static void replay(struct detector *detector, uint32_t len)
@@ -248,7 +257,7 @@ static void replay(struct detector *detector, uint32_t len)
 
 /* The protocol is known at last: its rules and its parser see what came before, the other side's bytes first.
  */
-static void catch_up(struct detector *detector, unsigned service)
+static NEVER_INLINE void catch_up(struct detector *detector, unsigned service)
 {
 	struct flow *flow = detector->match.flow;
 	enum direction direction = detector->match.direction;
@@ -275,13 +284,14 @@ static uint32_t saturated(uint64_t value)
 	return (uint32_t)min_u64(value, UINT32_MAX);
 }
 
-static void take_turn(struct detector *detector, enum direction direction, uint64_t len)
+static ALWAYS_INLINE void take_turn(struct detector *detector, enum direction direction, uint64_t len)
 {
 	struct flow *flow = detector->match.flow;
 	if (flow->last_speaker != 1 + direction) {
 		if (flow->detect && flow->detect->watches[!direction]) {
 			detector_face(detector, !direction);
 			raw_turn_end(detector);
+			detector_face(detector, direction);
 		}
 		flow->last_speaker = 1 + direction;
 		flow->turn_len[direction] = 0;
@@ -289,11 +299,10 @@ static void take_turn(struct detector *detector, enum direction direction, uint6
 	flow->turn_len[direction] = saturated(flow->turn_len[direction] + len);
 	if (!(flow->flags & FLOW_PROBED))
 		flow->unparsed[direction] = saturated(flow->unparsed[direction] + len);
-	detector_face(detector, direction);
 }
 
 /* The parser goes first, since only it can tell whether the ciphertext still is one. */
-static void inspect_opaque(struct detector *detector, struct span bytes, void *frame)
+static ALWAYS_INLINE void inspect_opaque(struct detector *detector, struct span bytes, void *frame)
 {
 	struct flow *flow = detector->match.flow;
 	parse_stream(detector, bytes);
@@ -309,7 +318,7 @@ static void inspect_opaque(struct detector *detector, struct span bytes, void *f
 }
 
 /* Rules that pair fields with raw bytes get a look at these, if the parser gives them none. */
-static void parse_awaited(struct detector *detector, struct span bytes, bool *awaits_raw)
+static NEVER_INLINE void parse_awaited(struct detector *detector, struct span bytes, bool *awaits_raw)
 {
 	*awaits_raw = false;
 	parse_stream(detector, bytes);
@@ -319,7 +328,7 @@ static void parse_awaited(struct detector *detector, struct span bytes, bool *aw
 	profile_enter(detector->profile, STAGE_filter);
 }
 
-static void inspect_clear(struct detector *detector, struct span bytes)
+static ALWAYS_INLINE void inspect_clear(struct detector *detector, struct span bytes)
 {
 	const struct flow *flow = detector->match.flow;
 	enum direction direction = detector->match.direction;
@@ -344,7 +353,7 @@ static void inspect_clear(struct detector *detector, struct span bytes)
 
 /* A passive peer reads stream bytes only once they are acknowledged, so what they set off comes after the
  * packet. */
-static void judge_headers_first(struct detector *detector)
+static NEVER_INLINE void judge_headers_first(struct detector *detector)
 {
 	enum direction direction = detector->match.direction;
 	detector_face(detector, detector->packet_direction);
@@ -352,9 +361,9 @@ static void judge_headers_first(struct detector *detector)
 	detector_face(detector, direction);
 }
 
-static void on_data(struct stream_sink *sink, enum direction direction, struct span bytes, void *frame)
+static ALWAYS_INLINE void inspect_bytes(struct detector *detector, enum direction direction,
+					struct span bytes, void *frame)
 {
-	struct detector *detector = CONTAINER_OF(sink, struct detector, sink);
 	if (detector->match.flow->flags & FLOW_PASSED)
 		return;
 	enum stage stage = profile_enter(detector->profile, STAGE_filter);
@@ -370,10 +379,18 @@ static void on_data(struct stream_sink *sink, enum direction direction, struct s
 	profile_enter(detector->profile, stage);
 }
 
+static void on_data(struct stream_sink *sink, enum direction direction, struct span bytes, void *frame)
+{
+	struct detector *detector = CONTAINER_OF(sink, struct detector, sink);
+	detector_face(detector, direction);
+	inspect_bytes(detector, direction, bytes, frame);
+}
+
 static void on_gap(struct stream_sink *sink, enum direction direction, uint64_t len)
 {
 	struct detector *detector = CONTAINER_OF(sink, struct detector, sink);
 	struct flow *flow = detector->match.flow;
+	detector_face(detector, direction);
 	take_turn(detector, direction, len);
 	if (!(flow->flags & FLOW_PROBED))
 		flow->unparsed[direction] = 0;
@@ -407,15 +424,19 @@ const struct stream_sink service_sink = {
 	.data = on_data, .gap = on_gap, .close = on_close, .stray = on_stray, .finish = on_finish
 };
 
-void service_segment(struct detector *detector)
+ALWAYS_INLINE void service_segment(struct detector *detector)
 {
 	struct packet *packet = detector->match.packet;
 	enum direction direction = detector->packet_direction = detector->match.direction;
 	profile_enter(detector->profile, STAGE_stream);
-	packet->drop =
-		(uint8_t)stream_segment(&detector->streams, &detector->match.flow->stream, packet, direction);
+	struct stream *stream = &detector->match.flow->stream;
+	if (!stream_take_routine(&detector->streams, stream, packet, direction)) {
+		packet->drop = (uint8_t)stream_segment(&detector->streams, stream, packet, direction);
+		detector_face(detector, direction);
+	} else if (packet->payload_len) {
+		inspect_bytes(detector, direction, packet_payload(packet), packet->frame);
+	}
 	profile_enter(detector->profile, STAGE_filter);
-	detector_face(detector, direction);
 	/* The sides cannot be swapped while the stream is delivering. */
 	if (UNLIKELY(detector->reversed_service))
 		catch_up(detector, turn_round(detector));

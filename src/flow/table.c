@@ -109,30 +109,38 @@ void flow_table_destroy(struct flow_table *table)
 	free(table);
 }
 
-static inline uint64_t hash_endpoint(const struct hash_key *key, unsigned ip_version, address_t address,
-				     uint16_t port)
+/* An address and a port in one word, which for IPv4 is exact. */
+static ALWAYS_INLINE uint64_t endpoint_word(const struct hash_key *key, unsigned ip_version,
+					    address_t address, uint16_t port)
 {
-	uint64_t host = (uint64_t)address;
-	if (UNLIKELY(ip_version != 4))
-		host = hash_fold(host ^ key->word[0], (uint64_t)(address >> 64) ^ key->word[1]);
-	return hash_fold(host ^ key->word[2], port ^ key->word[3]);
+	if (ip_version == 4)
+		return (uint64_t)address << 16 | port;
+	return hash_fold((uint64_t)address ^ key->word[0], (uint64_t)(address >> 64) ^ key->word[1]) ^ port;
 }
 
-uint32_t flow_hash(const struct flow_table *table, const struct packet *packet)
+static ALWAYS_INLINE uint64_t hash_ends(const struct hash_key *key, unsigned ip_version,
+					const struct packet *packet)
+{
+	uint64_t source = endpoint_word(key, ip_version, packet_source(packet), packet->source_port);
+	uint64_t destination =
+		endpoint_word(key, ip_version, packet_destination(packet), packet->destination_port);
+	return hash_fold(min_u64(source, destination) ^ key->word[2],
+			 max_u64(source, destination) ^ key->word[3]);
+}
+
+ALWAYS_INLINE uint32_t flow_hash(const struct flow_table *table, const struct packet *packet)
 {
 	const struct hash_key *key = &table->key;
 	uint64_t ends =
-		hash_endpoint(key, packet->ip_version, packet_source(packet), packet->source_port) +
-		hash_endpoint(key, packet->ip_version, packet_destination(packet), packet->destination_port);
+		LIKELY(packet->ip_version == 4) ? hash_ends(key, 4, packet) : hash_ends(key, 6, packet);
 	uint64_t rest = packet->ip_proto;
 	if (UNLIKELY(!packet->source_port))
 		rest |= (uint64_t)flow_icmp_type(packet) << 8;
 	if (table->by_vlan)
 		rest |= (uint64_t)packet->vlan[0] << 16 | (uint64_t)packet->vlan[1] << 32;
-	uint64_t hash = hash_fold(ends ^ key->word[4], rest ^ key->word[5]);
-	hash ^= hash >> 32;
+	uint32_t hash = (uint32_t)hash_fold(ends ^ key->word[4], rest ^ key->word[5]);
 	prefetch(&table->buckets[hash & table->bucket_mask]);
-	return (uint32_t)hash;
+	return hash;
 }
 
 static uint16_t signature_of(uint32_t hash)
@@ -167,29 +175,25 @@ static unsigned slots_signed(const struct bucket *bucket, uint32_t hash)
 	return (unsigned)_mm_movemask_epi8(equal) & (BIT(SLOTS) - 1);
 }
 
-/* The flow that a hash nearly always stands for, if there is one. */
-static inline struct flow *first_signed(const struct flow_table *table, uint32_t hash)
+ALWAYS_INLINE struct flow *flow_prefetch(const struct flow_table *table, uint32_t hash)
 {
 	const struct bucket *bucket = bucket_at(table, hash);
 	unsigned slots = slots_signed(bucket, hash);
-	return slots ? flow_at(table, bucket->entry[__builtin_ctz(slots)]) : NULL;
-}
-
-const struct flow *flow_prefetch(const struct flow_table *table, uint32_t hash)
-{
-	const struct flow *flow = first_signed(table, hash);
-	if (flow)
-		prefetch_flow(flow);
+	if (!slots)
+		return NULL;
+	struct flow *flow = flow_at(table, bucket->entry[__builtin_ctz(slots)]);
+	prefetch_flow(flow);
 	return flow;
 }
 
-bool flow_is_cold(const struct flow_table *table, const struct flow *flow)
+ALWAYS_INLINE bool flow_is_cold(const struct flow_table *table, const struct flow *flow)
 {
 	return table->lookups - flow->last_lookup > COLD_AFTER_LOOKUPS;
 }
 
 /* The flow and the packet must have the same version of IP. */
-static inline bool is_sent_by(const struct flow *flow, const struct packet *packet, enum direction direction)
+static ALWAYS_INLINE bool is_sent_by(const struct flow *flow, const struct packet *packet,
+				     enum direction direction)
 {
 	if (flow->port[direction] != packet->source_port ||
 	    flow->port[!direction] != packet->destination_port)
@@ -211,8 +215,8 @@ uint32_t flow_index(const struct flow_table *table, const struct flow *flow)
 	return (uint32_t)(CONTAINER_OF(flow, struct entry, flow) - table->entries);
 }
 
-static inline bool belongs_to(const struct flow_table *table, const struct flow *flow,
-			      const struct packet *packet, enum direction *direction)
+static ALWAYS_INLINE bool belongs_to(const struct flow_table *table, const struct flow *flow,
+				     const struct packet *packet, enum direction *direction)
 {
 	if (flow->ip_proto != packet->ip_proto || flow->ip_version != packet->ip_version)
 		return false;
@@ -228,8 +232,8 @@ static inline bool belongs_to(const struct flow_table *table, const struct flow 
 	return is_sent_by(flow, packet, TO_CLIENT);
 }
 
-__attribute__((noinline)) static struct flow *
-find(const struct flow_table *table, const struct packet *packet, uint32_t hash, enum direction *direction)
+static struct flow *find(const struct flow_table *table, const struct packet *packet, uint32_t hash,
+			 enum direction *direction)
 {
 	for (uint32_t probes = 0; probes <= table->bucket_mask; probes++) {
 		const struct bucket *bucket = bucket_at(table, hash + probes);
@@ -293,21 +297,33 @@ static uint32_t dequeue(struct flow_table *table, enum flow_rank rank)
 	return entry;
 }
 
-/* Ends the flow of an entry that is in no queue. */
-static void release(struct flow_table *table, uint32_t entry)
+static void end_flow(struct flow_table *table, uint32_t entry)
 {
 	struct flow *flow = flow_at(table, entry);
 	index_remove(table, flow->hash, entry);
 	table->on_end(table->user, flow);
+	flow->ip_version = 0; /* so that no packet belongs to it, should it still be a guess */
+}
+
+/* Ends the flow of an entry that is in no queue. */
+static void release(struct flow_table *table, uint32_t entry)
+{
+	end_flow(table, entry);
 	table->links[entry].next = table->freed;
 	table->freed = entry;
 	table->count--;
 }
 
-/* A capture's clock may step back, so `now_us` may lie before the flow's last packet. */
+/* No timeout is shorter than this. A capture's clock may step back, so `now_us` may lie before the flow's
+ * last packet. */
+static inline bool is_recent(const struct flow *flow, uint64_t now_us)
+{
+	return now_us <= flow->last_us + US_PER_S;
+}
+
 static bool has_expired(const struct flow_table *table, const struct flow *flow, uint64_t now_us)
 {
-	return now_us > flow->last_us + US_PER_S &&
+	return !is_recent(flow, now_us) &&
 	       now_us > flow->last_us + flow_timeout_s(flow, table->settings) * US_PER_S;
 }
 
@@ -353,8 +369,7 @@ static uint32_t take_finished(struct flow_table *table)
 		if (!stream_finished(&flow->stream) || flow->flags & (FLOW_BLOCKED | FLOW_OFFERED))
 			continue;
 		COUNT(table->counters, flow_evicted);
-		index_remove(table, flow->hash, entry);
-		table->on_end(table->user, flow);
+		end_flow(table, entry);
 		return entry;
 	}
 	return NO_ENTRY;
@@ -372,8 +387,8 @@ static uint32_t take_free(struct flow_table *table, uint64_t now_us)
 	return entry;
 }
 
-__attribute__((noinline)) static struct flow *open_flow(struct flow_table *table, const struct packet *packet,
-							uint32_t hash, enum direction *direction)
+static struct flow *open_flow(struct flow_table *table, const struct packet *packet, uint32_t hash,
+			      enum direction *direction)
 {
 	bool is_full = table->count == table->capacity;
 	uint32_t entry = is_full ? take_finished(table) : NO_ENTRY;
@@ -398,8 +413,8 @@ static bool is_reopened(struct flow *flow, const struct packet *packet, enum dir
 }
 
 /* Ends a flow, and starts the packet's in the same entry. */
-__attribute__((noinline)) static enum direction renew(struct flow_table *table, struct flow *flow,
-						      const struct packet *packet, enum counter why)
+static enum direction renew(struct flow_table *table, struct flow *flow, const struct packet *packet,
+			    enum counter why)
 {
 	counter_add(table->counters, why, 1);
 	COUNT(table->counters, flow_opened);
@@ -407,24 +422,36 @@ __attribute__((noinline)) static enum direction renew(struct flow_table *table, 
 	return flow_init(flow, packet, flow->hash);
 }
 
-struct flow *flow_get(struct flow_table *table, const struct packet *packet, uint32_t hash,
-		      enum direction *direction)
+static NEVER_INLINE struct flow *find_or_open(struct flow_table *table, const struct packet *packet,
+					      uint32_t hash, enum direction *direction)
 {
-	struct flow *flow = first_signed(table, hash);
-	if (UNLIKELY(!flow || !belongs_to(table, flow, packet, direction)))
-		flow = find(table, packet, hash, direction);
+	struct flow *flow = find(table, packet, hash, direction);
 	if (!flow)
-		flow = open_flow(table, packet, hash, direction);
-	else if (UNLIKELY(has_expired(table, flow, packet->time_us)))
+		return open_flow(table, packet, hash, direction);
+	if (has_expired(table, flow, packet->time_us))
 		*direction = renew(table, flow, packet, COUNTER_flow_expired);
-	else if (UNLIKELY(is_reopened(flow, packet, *direction)))
+	else if (is_reopened(flow, packet, *direction))
 		*direction = renew(table, flow, packet, COUNTER_flow_reused);
-	if (!flow)
-		return NULL;
+	return flow;
+}
+
+ALWAYS_INLINE struct flow *flow_get(struct flow_table *table, const struct packet *packet, uint32_t hash,
+				    struct flow *guess, enum direction *direction)
+{
+	struct flow *flow = guess;
+	enum direction way = TO_SERVER;
+	if (UNLIKELY(!flow || !belongs_to(table, flow, packet, &way) || packet->tcp_flags & TCP_SYN ||
+		     !is_recent(flow, packet->time_us))) {
+		flow = find_or_open(table, packet, hash, direction);
+		if (!flow)
+			return NULL;
+		way = *direction;
+	}
 	flow->last_lookup = ++table->lookups;
 	flow->last_us = max_u64(flow->last_us, packet->time_us);
-	flow->packets[*direction] += flow->packets[*direction] < UINT32_MAX;
-	flow->bytes[*direction] += packet->len + packet->payload_lost;
+	flow->packets[way] += flow->packets[way] < UINT32_MAX;
+	flow->bytes[way] += packet->len + packet->payload_lost;
+	*direction = way;
 	return flow;
 }
 

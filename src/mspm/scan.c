@@ -113,7 +113,8 @@ void scan_portable(const struct mspm *mspm, const struct input *input, struct hi
 	}
 }
 
-void mspm_scan_after(const struct mspm *mspm, struct span before, struct span bytes, struct hits *hits)
+ALWAYS_INLINE void mspm_scan_after(const struct mspm *mspm, struct span before, struct span bytes,
+				   struct hits *hits)
 {
 	hits->count = 0;
 	if (bytes.len && before.len + bytes.len >= mspm->shortest)

@@ -6,7 +6,7 @@
 #include "weir/bytes.h"
 
 #define VECTOR __attribute__((target("avx2,bmi,bmi2")))
-#define INLINE static inline __attribute__((always_inline)) VECTOR
+#define INLINE static ALWAYS_INLINE VECTOR
 
 enum { STEP = 32, HALF = STEP / 2, STEP_PROBES = STEP / sizeof(uint32_t), NIBBLES = 0x0f0f0f0f };
 

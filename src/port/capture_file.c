@@ -74,9 +74,7 @@ struct capture_map *capture_file_map(struct capture_file *file)
 
 unsigned capture_file_read_mapped(struct capture_file *file, struct captured *frames, unsigned most)
 {
-	unsigned count = file->map ? capture_map_read(file->map, frames, most) : 0;
-	for (unsigned i = 0; i < count; i++)
-		frames[i].format = (uint8_t)file->format;
+	unsigned count = file->map ? capture_map_read(file->map, (uint8_t)file->format, frames, most) : 0;
 	file->frames += count;
 	if (count < most)
 		file->map = NULL;

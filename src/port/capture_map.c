@@ -68,36 +68,29 @@ static void map_stretch(struct capture_map *map)
 	madvise(map->bytes + end - len, len, MADV_DONTNEED);
 }
 
-static inline bool read_one(struct capture_map *map, struct captured *frame)
+unsigned capture_map_read(struct capture_map *map, uint8_t format, struct captured *frames, unsigned most)
 {
-	size_t ahead = min_u64(map->next + 2 * (size_t)LASTING_AHEAD, map->size);
-	if (UNLIKELY(ahead > map->mapped))
+	/* A burst of large frames may reach further, into pages that then come by themselves. */
+	while (UNLIKELY(min_u64(map->next + 2 * (size_t)LASTING_AHEAD, map->size) > map->mapped))
 		map_stretch(map);
-
-	struct span rest = { map->bytes + map->next, map->size - map->next };
-	const uint8_t *header = span_take(&rest, sizeof(struct record));
-	struct record record = { .len = UINT32_MAX };
-	if (LIKELY(header))
-		memcpy(&record, header, sizeof record);
-	if (UNLIKELY(record.len > min_u64(rest.len, map->longest))) {
-		fseeko(map->stream, (off_t)map->next, SEEK_SET);
-		return false;
-	}
-	map->next += sizeof record + record.len;
-	*frame = (struct captured){
-		.bytes = { rest.data, record.len },
-		.time_us = (uint64_t)record.seconds * MICROSECONDS + record.microseconds,
-		.wire_len = record.wire_len,
-
-	};
-	return true;
-}
-
-unsigned capture_map_read(struct capture_map *map, struct captured *frames, unsigned most)
-{
+	const uint8_t *next = map->bytes + map->next, *end = map->bytes + map->size;
+	const uint32_t longest = map->longest;
 	unsigned count = 0;
-	while (count < most && read_one(map, &frames[count]))
-		count++;
+	for (struct record record; count < most && LIKELY((size_t)(end - next) >= sizeof record); count++) {
+		memcpy(&record, next, sizeof record);
+		if (UNLIKELY(record.len > longest || sizeof record + record.len > (size_t)(end - next)))
+			break;
+		frames[count] = (struct captured){
+			.bytes = { next + sizeof record, record.len },
+			.time_us = (uint64_t)record.seconds * MICROSECONDS + record.microseconds,
+			.wire_len = record.wire_len,
+			.format = format,
+		};
+		next += sizeof record + record.len;
+	}
+	map->next = (size_t)(next - map->bytes);
+	if (UNLIKELY(count < most))
+		fseeko(map->stream, (off_t)map->next, SEEK_SET);
 	return count;
 }
 

@@ -4,7 +4,8 @@
 
 enum { STREAM_PIECE_MOST = 64 * 1024 };
 
-void file_stream_field(struct parse *parse, struct message *message, unsigned field, struct span bytes)
+ALWAYS_INLINE void file_stream_field(struct parse *parse, struct message *message, unsigned field,
+				     struct span bytes)
 {
 	if (!parse_wants(parse, BIT(field)))
 		return;
@@ -19,7 +20,8 @@ void file_open(struct parse *parse, struct message *message, struct file *file)
 	message_fields(parse, message, BIT(FILE_NAME));
 }
 
-void file_write(struct parse *parse, struct message *message, struct file *file, struct span bytes)
+ALWAYS_INLINE void file_write(struct parse *parse, struct message *message, struct file *file,
+			      struct span bytes)
 {
 	if (!bytes.len)
 		return;

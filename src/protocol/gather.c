@@ -56,7 +56,7 @@ void gather_finish_pair(struct parse *parse)
 	gather_reset(parse, &gathers[TO_CLIENT]);
 }
 
-static struct record_size measure(const struct framing *framing, const uint8_t *header)
+static ALWAYS_INLINE struct record_size measure(const struct framing *framing, const uint8_t *header)
 {
 	struct record_size size = framing->measure(header);
 	if (size.whole < framing->header_len)
@@ -65,7 +65,7 @@ static struct record_size measure(const struct framing *framing, const uint8_t *
 	return size;
 }
 
-struct span gather_rest(struct gather *gather, struct span *input)
+ALWAYS_INLINE struct span gather_rest(struct gather *gather, struct span *input)
 {
 	struct span rest = text_take(input, gather->skip);
 	gather->skip -= rest.len;
@@ -113,8 +113,8 @@ static enum gathered gather_in_copy(struct parse *parse, struct gather *gather, 
 	return GATHERED_RECORD;
 }
 
-static bool gather_in_place(struct gather *gather, const struct framing *framing, struct span *input,
-			    struct span *record)
+static ALWAYS_INLINE bool gather_in_place(struct gather *gather, const struct framing *framing,
+					  struct span *input, struct span *record)
 {
 	for (; input->len >= framing->header_len; span_take(input, 1)) {
 		struct record_size size = measure(framing, input->data);
@@ -136,8 +136,9 @@ static void forget_given(struct parse *parse, struct gather *gather)
 	gather->given = false;
 }
 
-enum gathered gather_next(struct parse *parse, struct gather *gather, const struct framing *framing,
-			  struct span *input, struct span *record)
+static NEVER_INLINE enum gathered gather_any(struct parse *parse, struct gather *gather,
+					     const struct framing *framing, struct span *input,
+					     struct span *record)
 {
 	const size_t offered = input->len;
 	enum gathered result = GATHERED_NOTHING;
@@ -158,6 +159,20 @@ enum gathered gather_next(struct parse *parse, struct gather *gather, const stru
 		result = gather_in_copy(parse, gather, framing, input, record);
 	}
 	return result;
+}
+
+ALWAYS_INLINE enum gathered gather_next(struct parse *parse, struct gather *gather,
+					const struct framing *framing, struct span *input,
+					struct span *record)
+{
+	if (LIKELY(!gather->copy.data)) {
+		gather_rest(gather, input);
+		if (!input->len)
+			return GATHERED_NOTHING;
+		if (!framing->seeks && gather_in_place(gather, framing, input, record))
+			return GATHERED_RECORD;
+	}
+	return gather_any(parse, gather, framing, input, record);
 }
 
 bool gather_gap(struct parse *parse, struct gather *gather, const struct framing *framing, uint64_t len)

@@ -5,25 +5,24 @@
 #include "stream/side.h"
 
 /* The newest delivery stays, with a whole window before it, so that rules can be tried again later. */
-static void trim_before(const struct half *half, uint64_t newest_len)
+static ALWAYS_INLINE void trim_before(const struct stream_context *context, struct stream_side *side,
+				      uint64_t newest_len)
 {
-	const struct settings *settings = half->context->settings;
-	struct stream_side *side = half->side;
+	const struct settings *settings = context->settings;
 	uint64_t most = side->flags & SIDE_ACKED ? settings->stream_unacked : settings->stream_history;
 	uint64_t keep = max_u64(settings->stream_window + newest_len,
 				min_u64(side->next_seq - side->acked_seq, most));
 	if (side->window.end - side->window.start >= keep)
-		window_trim(half->context->store, &side->window, side->window.end - keep);
+		window_trim(context->store, &side->window, side->window.end - keep);
 }
 
-void delivery_trim(const struct half *half)
+ALWAYS_INLINE void delivery_trim(const struct stream_context *context, struct stream_side *side)
 {
-	const struct window *window = &half->side->window;
-	if (window->end - window->start > half->context->settings->stream_window)
-		trim_before(half, window_last_len(window));
+	if (side->window.end - side->window.start > context->settings->stream_window)
+		trim_before(context, side, window_last_len(&side->window));
 }
 
-static void advance(struct stream_side *side, uint32_t len)
+static inline void advance(struct stream_side *side, uint32_t len)
 {
 	side->next_seq += len;
 	/* New bytes show that the connection outlived the sender's RST or FIN. */
@@ -32,18 +31,22 @@ static void advance(struct stream_side *side, uint32_t len)
 		side->acked_seq = side->next_seq - REACH_MOST;
 }
 
-void delivery_bytes(const struct half *half, struct span bytes, void *frame)
+ALWAYS_INLINE void delivery_keep(const struct stream_context *context, struct stream_side *side,
+				 struct span bytes, void *frame)
 {
-	struct stream_context *context = half->context;
-	struct stream_side *side = half->side;
 	if (side->flags & SIDE_OPAQUE) {
 		side->window.start = side->window.end += bytes.len;
 	} else {
-		trim_before(half, 0);
+		trim_before(context, side, 0);
 		window_append(context->store, &side->window, bytes, frame);
 	}
 	advance(side, (uint32_t)bytes.len);
-	context->sink->data(context->sink, half->direction, bytes, frame);
+}
+
+void delivery_bytes(const struct half *half, struct span bytes, void *frame)
+{
+	delivery_keep(half->context, half->side, bytes, frame);
+	half->context->sink->data(half->context->sink, half->direction, bytes, frame);
 }
 
 void delivery_gap(const struct half *half, uint32_t len)

@@ -59,8 +59,8 @@ static uint8_t offered_scale(const struct packet *packet)
 }
 
 /* Errs on the large side: a window taken for too small would drop honest segments. */
-static uint32_t offered_window(const struct stream_side *sender, const struct stream_side *peer,
-			       const struct packet *packet)
+static ALWAYS_INLINE uint32_t offered_window(const struct stream_side *sender, const struct stream_side *peer,
+					     const struct packet *packet)
 {
 	uint32_t window = load_be16(packet->data + packet->l4 + WINDOW_AT);
 	if (packet->tcp_flags & TCP_SYN || sender->scale == SCALE_NONE || peer->scale == SCALE_NONE)
@@ -124,8 +124,8 @@ static void take_claim(const struct half *half, uint32_t ack)
 }
 
 /* `direction` is the packet's; the bytes that it acknowledges went the other way. */
-static inline void take_ack(struct stream_context *context, struct stream *stream,
-			    const struct packet *packet, enum direction direction)
+static void take_ack(struct stream_context *context, struct stream *stream, const struct packet *packet,
+		     enum direction direction)
 {
 	struct half half = half_of(context, stream, !direction);
 	struct stream_side *side = half.side;
@@ -141,7 +141,7 @@ static inline void take_ack(struct stream_context *context, struct stream *strea
 		if (ack == side->acked_seq)
 			return;
 		side->acked_seq = ack;
-		delivery_trim(&half);
+		delivery_trim(context, side);
 	} else if (unseen == 1 && side->flags & SIDE_FIN) {
 		take_fin_ack(context, stream, side);
 	} else {
@@ -273,8 +273,8 @@ static void note_established(struct stream_context *context, struct stream *stre
 		peer->flags |= SIDE_ESTABLISHED;
 }
 
-static enum drop_reason take_any_segment(struct stream_context *context, struct stream *stream,
-					 struct packet *packet, enum direction direction)
+NEVER_INLINE enum drop_reason stream_segment(struct stream_context *context, struct stream *stream,
+					     struct packet *packet, enum direction direction)
 {
 	struct half half = half_of(context, stream, direction);
 	struct stream_side *side = half.side;
@@ -315,31 +315,38 @@ static enum drop_reason take_any_segment(struct stream_context *context, struct 
 	return reason;
 }
 
-/* Whether take_any_segment() would do no more for an in-order segment than take its ACK and payload. */
-static bool is_routine(const struct stream_context *context, const struct stream *stream,
-		       const struct packet *packet, enum direction direction)
+/* Whether stream_segment() would do no more for an in-order segment than take its ACK and payload. */
+static ALWAYS_INLINE bool is_routine(const struct stream_context *context, const struct stream_side *side,
+				     const struct stream_side *peer, const struct packet *packet)
 {
 	const unsigned control = TCP_SYN | TCP_FIN | TCP_RST | TCP_URG | TCP_ACK;
-	const unsigned steady = SIDE_SEEN | SIDE_ANCHORED;
-	const struct stream_side *side = &stream->side[direction];
+	const unsigned steady = SIDE_SEEN | SIDE_ANCHORED | SIDE_ESTABLISHED,
+		       answering = SIDE_ESTABLISHED | SIDE_ACKED;
 	return (packet->tcp_flags & control) == TCP_ACK && packet->ttl == side->ttl &&
-	       (side->flags & (steady | SIDE_DISCARDED | SIDE_ODD_PORT)) ==
+	       (side->flags & (steady | SIDE_DISCARDED | SIDE_FIN | SIDE_ODD_PORT)) ==
 		       (steady | port_flag(context, packet)) &&
-	       side->flags & stream->side[!direction].flags & SIDE_ESTABLISHED;
+	       (peer->flags & answering) == answering && !side->holes && !packet->payload_lost &&
+	       !side->window.shrunk;
 }
 
-enum drop_reason stream_segment(struct stream_context *context, struct stream *stream, struct packet *packet,
-				enum direction direction)
+ALWAYS_INLINE bool stream_take_routine(struct stream_context *context, struct stream *stream,
+				       const struct packet *packet, enum direction direction)
 {
-	struct half half = half_of(context, stream, direction);
-	const struct stream_side *side = half.side;
-	uint32_t seq = header_word(packet, SEQ_AT);
-	if (UNLIKELY(seq != side->next_seq || !is_routine(context, stream, packet, direction)))
-		return take_any_segment(context, stream, packet, direction);
-	take_ack(context, stream, packet, direction);
-	if (!payload_size(packet) || side->flags & SIDE_DISCARDED)
-		return DROP_none;
-	return payload_take(&half, packet, seq);
+	struct stream_side *side = &stream->side[direction], *peer = &stream->side[!direction];
+	uint32_t ack = header_word(packet, ACK_AT);
+	if (UNLIKELY(header_word(packet, SEQ_AT) != side->next_seq ||
+		     !is_routine(context, side, peer, packet) || seq_distance(ack, peer->acked_seq) < 0 ||
+		     seq_distance(ack, peer->next_seq) > 0))
+		return false;
+	peer->reach = (uint32_t)max_u64(peer->reach, offered_window(side, peer, packet));
+	peer->flags &= ~SIDE_CLAIMED;
+	if (ack != peer->acked_seq) {
+		peer->acked_seq = ack;
+		delivery_trim(context, peer);
+	}
+	if (packet->payload_len)
+		delivery_keep(context, side, packet_payload(packet), packet->frame);
+	return true;
 }
 
 static void skip_to(struct stream_context *context, struct stream_side *side, uint32_t seq)

@@ -53,8 +53,10 @@ static inline bool side_reaches(const struct stream_side *side, uint32_t seq)
 }
 
 /* Forgets the bytes that neither rules nor resends need. */
-void delivery_trim(const struct half *half);
-/* Gives the sink the bytes at `next_seq`. */
+void delivery_trim(const struct stream_context *context, struct stream_side *side);
+/* Takes the bytes at `next_seq`. The second gives them to the sink too. */
+void delivery_keep(const struct stream_context *context, struct stream_side *side, struct span bytes,
+		   void *frame);
 void delivery_bytes(const struct half *half, struct span bytes, void *frame);
 void delivery_gap(const struct half *half, uint32_t len);
 /* Gives the sink the held bytes, and FIN, that now are in order. */

@@ -64,7 +64,7 @@ bool stream_finished(const struct stream *stream)
 	return stream->side[TO_SERVER].flags & stream->side[TO_CLIENT].flags & SIDE_FIN_ACKED;
 }
 
-bool stream_midstream(const struct stream *stream, enum direction direction)
+ALWAYS_INLINE bool stream_midstream(const struct stream *stream, enum direction direction)
 {
 	return !(stream->side[direction].flags & SIDE_SYN);
 }

@@ -114,7 +114,7 @@ void store_unreserve(struct store *store, size_t bytes)
 	store->reserve_room += bytes;
 }
 
-static void link_last(struct window *window, struct piece *piece)
+static ALWAYS_INLINE void link_last(struct window *window, struct piece *piece)
 {
 	struct piece *last = window->last ? window->last : piece;
 	piece->next = window->last ? last->next : piece;
@@ -135,12 +135,17 @@ static void replace_piece(struct piece *old, struct piece *piece)
 		window->last = piece;
 }
 
-static void free_piece(struct store *store, struct piece *piece)
+static void free_copy(struct store *store, struct piece *piece)
+{
+	TAILQ_REMOVE(&store->copies, copy_of(piece), age);
+	store->copy_room += sizeof(struct copy) + piece->capacity;
+	arena_free(store->arena, piece);
+}
+
+static ALWAYS_INLINE void free_piece(struct store *store, struct piece *piece)
 {
 	if (!piece->frame) {
-		TAILQ_REMOVE(&store->copies, copy_of(piece), age);
-		store->copy_room += sizeof(struct copy) + piece->capacity;
-		arena_free(store->arena, piece);
+		free_copy(store, piece);
 		return;
 	}
 	struct pool *pool = piece->frame == FRAME_LASTING ? &store->lasting : &store->held;
@@ -151,7 +156,7 @@ static void free_piece(struct store *store, struct piece *piece)
 	pool->spare = piece;
 }
 
-static inline void remove_first(struct store *store, struct window *window)
+static ALWAYS_INLINE void remove_first(struct store *store, struct window *window)
 {
 	struct piece *first = window->last->next;
 	prefetch(first->next);
@@ -230,6 +235,14 @@ static void compact_reference(struct store *store, struct pool *pool)
 	free_piece(store, old);
 }
 
+static inline struct piece *take_spare(struct pool *pool)
+{
+	struct piece *piece = pool->spare;
+	pool->spare = piece->next;
+	prefetch(pool->spare);
+	return piece;
+}
+
 /* NULL if the bytes are better copied at once. */
 static struct piece *new_reference(struct store *store, struct pool *pool)
 {
@@ -244,11 +257,17 @@ static struct piece *new_reference(struct store *store, struct pool *pool)
 		if (pool->size)
 			compact_reference(store, pool);
 	}
-	struct piece *piece = pool->spare;
-	if (piece)
-		pool->spare = piece->next;
-	prefetch(pool->spare);
-	return piece;
+	return pool->spare ? take_spare(pool) : NULL;
+}
+
+static ALWAYS_INLINE void link_reference(struct window *window, struct piece *piece, struct span bytes,
+					 void *frame)
+{
+	piece->frame = frame;
+	piece->data = (uint8_t *)bytes.data;
+	piece->len = piece->capacity = (uint32_t)bytes.len;
+	link_last(window, piece);
+	window->end += bytes.len;
 }
 
 static bool append_reference(struct store *store, struct window *window, struct span bytes, void *frame)
@@ -258,11 +277,7 @@ static bool append_reference(struct store *store, struct window *window, struct 
 		return false;
 	if (frame != FRAME_LASTING)
 		store->frames.hold(frame);
-	piece->frame = frame;
-	piece->data = (uint8_t *)bytes.data;
-	piece->len = piece->capacity = (uint32_t)bytes.len;
-
-	link_last(window, piece);
+	link_reference(window, piece, bytes, frame);
 	return true;
 }
 
@@ -294,15 +309,14 @@ static bool is_tiny(const struct window *window, struct span bytes, const void *
 	       (!window->last->frame || window->last->len < TINY_BYTES);
 }
 
-bool window_append(struct store *store, struct window *window, struct span bytes, void *frame)
+static NEVER_INLINE bool append_any(struct store *store, struct window *window, struct span bytes,
+				    void *frame)
 {
 	if (window->end - window->start < LONG_WINDOW)
 		window->outlasts_frames = false;
 	if (frame && !is_tiny(window, bytes, frame) && !window->outlasts_frames &&
-	    append_reference(store, window, bytes, frame)) {
-		window->end += bytes.len;
+	    append_reference(store, window, bytes, frame))
 		return true;
-	}
 	while (bytes.len) {
 		size_t len = min_u64(bytes.len, COPY_MOST);
 		if (!append_copy(store, window, bytes.data, len)) {
@@ -318,7 +332,17 @@ bool window_append(struct store *store, struct window *window, struct span bytes
 	return true;
 }
 
-void window_trim(struct store *store, struct window *window, uint64_t offset)
+ALWAYS_INLINE bool window_append(struct store *store, struct window *window, struct span bytes, void *frame)
+{
+	struct pool *pool = &store->lasting;
+	if (frame != FRAME_LASTING || bytes.len < LASTING_TINY_BYTES || !pool->spare || pool->futility ||
+	    window->outlasts_frames)
+		return append_any(store, window, bytes, frame);
+	link_reference(window, take_spare(pool), bytes, FRAME_LASTING);
+	return true;
+}
+
+ALWAYS_INLINE void window_trim(struct store *store, struct window *window, uint64_t offset)
 {
 	if (offset < window->start)
 		return;
@@ -401,6 +425,19 @@ const uint8_t *window_read(const struct window *window, uint64_t from, uint64_t 
 	return scratch;
 }
 
+ALWAYS_INLINE struct span window_before(const struct window *window, size_t fresh, size_t most,
+					uint8_t *scratch)
+{
+	uint64_t joint = max_u64(window->start, window->end - fresh);
+	size_t len = min_u64(joint - window->start, most);
+	if (!len)
+		return (struct span){ scratch, 0 };
+	const struct piece *earlier = window->last->previous;
+	if (LIKELY(window->last->len == fresh && earlier->len >= len))
+		return (struct span){ earlier->data + earlier->len - len, len };
+	return (struct span){ window_read(window, joint - len, joint, scratch), len };
+}
+
 bool window_equals(const struct window *window, uint64_t offset, struct span bytes)
 {
 	if (!bytes.len)
@@ -424,7 +461,7 @@ void window_prefetch_ends(const struct window *window)
 	prefetch(last->previous);
 }
 
-size_t window_last_len(const struct window *window)
+ALWAYS_INLINE size_t window_last_len(const struct window *window)
 {
 	return window->last ? window->last->len : 0;
 }

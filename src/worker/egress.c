@@ -38,7 +38,7 @@ void egress_drop(struct worker *worker, struct rte_mbuf *frame, enum drop_reason
 	frame_free(frame);
 }
 
-static void flush_to_port(struct worker *worker, unsigned index)
+static NEVER_INLINE void flush_to_port(struct worker *worker, unsigned index)
 {
 	struct port *port = worker->team->config.ports[index];
 	struct outbox *outbox = &worker->to_port[index];
@@ -83,14 +83,14 @@ void egress_hand_over(struct worker *worker, struct rte_mbuf *frame, unsigned to
 		flush_to_worker(worker, to);
 }
 
-static void flush_spent(struct worker *worker)
+static NEVER_INLINE void flush_spent(struct worker *worker)
 {
 	counter_add(&worker->counters, COUNTER_forwarded, worker->spent.count);
 	frames_free(worker->spent.frames, worker->spent.count);
 	worker->spent.count = 0;
 }
 
-void egress_forward(struct worker *worker, struct rte_mbuf *frame)
+ALWAYS_INLINE void egress_forward(struct worker *worker, struct rte_mbuf *frame)
 {
 	struct frame_notes *notes = frame_notes(frame);
 	unsigned queues = worker->team->config.ports[notes->way_out]->tx_queues;
@@ -107,6 +107,18 @@ void egress_forward(struct worker *worker, struct rte_mbuf *frame)
 		if (worker->spent.count == BURST_MOST)
 			flush_spent(worker);
 	}
+}
+
+void egress_forward_all(struct worker *worker, struct rte_mbuf **frames, unsigned count)
+{
+	const struct team_config *config = &worker->team->config;
+	if (config->port_count == 1 && !config->ports[0]->tx_queues) {
+		counter_add(&worker->counters, COUNTER_forwarded, count);
+		frames_free(frames, count);
+		return;
+	}
+	for (unsigned i = 0; i < count; i++)
+		egress_forward(worker, frames[i]);
 }
 
 void egress_delay(struct worker *worker, struct rte_mbuf *frame)

@@ -18,13 +18,13 @@ static bool nic_vouches(const struct rte_mbuf *frame)
 	       !(frame->packet_type & RTE_PTYPE_TUNNEL_MASK);
 }
 
-static void verify(struct worker *worker, struct packet *packet)
+static inline void verify(struct worker *worker, struct packet *packet)
 {
 	if (worker->settings->checksums == CHECKSUMS_ALL && packet->ip_version)
 		checksum_verify(worker->is_overflow ? &worker->recoder : &worker->decoder, packet);
 }
 
-static void verify_plain(struct worker *worker, const struct rte_mbuf *frame, struct packet *packet)
+static inline void verify_plain(struct worker *worker, const struct rte_mbuf *frame, struct packet *packet)
 {
 	if (nic_vouches(frame) && worker->settings->port_offloads)
 		COUNT(&worker->counters, checksum_offloaded);
@@ -101,7 +101,7 @@ static void settle_held(void *user, void *held, uint8_t port, enum drop_reason d
 	dispatch(worker, frame, drop, worker->layered_place);
 }
 
-static void judge_layers(struct worker *worker, struct rte_mbuf *frame, struct packet *packet)
+static NEVER_INLINE void judge_layers(struct worker *worker, struct rte_mbuf *frame, struct packet *packet)
 {
 	keep_decoded(frame, packet);
 	packet->frame = frame;
@@ -120,7 +120,7 @@ static void judge_layers(struct worker *worker, struct rte_mbuf *frame, struct p
 	worker->layered_place = PLACE_HOME;
 }
 
-static void finish_plain(struct worker *worker, struct rte_mbuf *frame, struct packet *packet)
+static NEVER_INLINE void finish_plain(struct worker *worker, struct rte_mbuf *frame, struct packet *packet)
 {
 	conclude(worker, packet);
 	if (UNLIKELY(is_diverted(packet->place))) {
@@ -131,6 +131,13 @@ static void finish_plain(struct worker *worker, struct rte_mbuf *frame, struct p
 			frame_scatter(frame, packet->data);
 	}
 	dispatch(worker, frame, packet->drop, packet->place);
+}
+
+/* Whether finish_plain() would only forward it. */
+static inline bool is_cleared(const struct worker *worker, const struct packet *packet)
+{
+	const unsigned eventful = PACKET_REJECT | PACKET_REJECT_PEER | PACKET_MALFORMED | PACKET_REWRITTEN;
+	return !(packet->drop | packet->place | (packet->flags & eventful)) && !worker->lane;
 }
 
 static void finish_walked(void *user, void *frame, struct packet *packet)
@@ -160,7 +167,7 @@ unsigned inspect_recirculate(struct worker *worker, unsigned arrivals)
 	return walker_recirculate(worker->walker, arrivals);
 }
 
-void inspect_flush(struct worker *worker)
+NEVER_INLINE void inspect_flush(struct worker *worker)
 {
 	if (!worker->batch_count)
 		return;
@@ -170,13 +177,20 @@ void inspect_flush(struct worker *worker)
 	}
 	engine_inspect(worker->engine, worker->batch, worker->batch_count);
 	enum stage stage = profile_enter(worker->profile, STAGE_port);
-	for (unsigned i = 0; i < worker->batch_count; i++)
-		finish_plain(worker, worker->batch_frames[i], &worker->batch[i]);
+	/* Frames leave in runs, between those that need more. */
+	for (unsigned i = 0, count = worker->batch_count; i < count; i++) {
+		unsigned first = i;
+		while (i < count && LIKELY(is_cleared(worker, &worker->batch[i])))
+			i++;
+		egress_forward_all(worker, worker->batch_frames + first, i - first);
+		if (i < count)
+			finish_plain(worker, worker->batch_frames[i], &worker->batch[i]);
+	}
 	profile_enter(worker->profile, stage);
 	worker->batch_count = 0;
 }
 
-void inspect_frame(struct worker *worker, struct rte_mbuf *frame)
+ALWAYS_INLINE void inspect_frame(struct worker *worker, struct rte_mbuf *frame)
 {
 	struct packet *packet = inspect_slot(worker);
 	if (UNLIKELY(defrag_wants(packet))) {

@@ -8,7 +8,8 @@
 
 enum { FIRST_NAP_US = 8, NANOSECONDS_IN_US = 1000 };
 
-static void decode_frame(struct worker *worker, struct rte_mbuf *frame, unsigned port, struct packet *packet)
+static ALWAYS_INLINE void decode_frame(struct worker *worker, struct rte_mbuf *frame, unsigned port,
+				       struct packet *packet)
 {
 	const struct frame_notes *notes = frame_notes(frame);
 	*packet = (struct packet){
@@ -34,16 +35,10 @@ static bool selected(struct worker *worker, struct rte_mbuf *frame)
 	return filter_selects(worker->team->config.filter, notes->format, bytes, notes->wire_len);
 }
 
-static void admit(struct worker *worker, struct rte_mbuf *frame, unsigned port)
+static NEVER_INLINE void admit_any(struct worker *worker, struct rte_mbuf *frame, unsigned port)
 {
 	const struct team_config *config = &worker->team->config;
 	struct frame_notes *notes = frame_notes(frame);
-	notes->way_out = (uint8_t)(config->port_count - 1 - port);
-	notes->is_judged = notes->is_reply = false;
-	worker->now_us = notes->time_us;
-	COUNT(&worker->counters, received);
-	counter_add(&worker->counters, COUNTER_received_bytes, frame->pkt_len);
-
 	if (config->filter && !selected(worker, frame)) {
 		COUNT(&worker->counters, filtered);
 		inspect_flush(worker);
@@ -62,6 +57,31 @@ static void admit(struct worker *worker, struct rte_mbuf *frame, unsigned port)
 		notes->decoded = *packet;
 		egress_hand_over(worker, frame, owner);
 	}
+}
+
+static void admit(struct worker *worker, struct rte_mbuf **frames, unsigned count, unsigned port)
+{
+	const struct team_config *config = &worker->team->config;
+	const bool takes_all =
+		!config->filter && !config->ports[port]->is_sparse && worker->settings->worker_count == 1;
+	const uint8_t way_out = (uint8_t)(config->port_count - 1 - port);
+	uint64_t bytes = 0;
+	worker->now_us = frame_notes(frames[count - 1])->time_us;
+	counter_add(&worker->counters, COUNTER_received, count);
+	for (unsigned i = 0; i < count; i++) {
+		struct rte_mbuf *frame = frames[i];
+		struct frame_notes *notes = frame_notes(frame);
+		notes->way_out = way_out;
+		notes->is_judged = notes->is_reply = false;
+		bytes += frame->pkt_len;
+		if (takes_all) {
+			decode_frame(worker, frame, port, inspect_slot(worker));
+			inspect_frame(worker, frame);
+		} else {
+			admit_any(worker, frame, port);
+		}
+	}
+	counter_add(&worker->counters, COUNTER_received_bytes, bytes);
 }
 
 static void take_over(struct worker *worker, struct rte_mbuf *frame)
@@ -106,8 +126,8 @@ static unsigned poll_port(struct worker *worker, unsigned index)
 	if (port->ended)
 		team_stop(worker->team);
 	profile_enter(worker->profile, STAGE_decode);
-	for (unsigned i = 0; i < count; i++)
-		admit(worker, frames[i], index);
+	if (count)
+		admit(worker, frames, count, index);
 	profile_enter(worker->profile, STAGE_port);
 	return count;
 }

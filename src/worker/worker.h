@@ -120,6 +120,8 @@ unsigned inspect_recirculate(struct worker *worker, unsigned arrivals);
 
 /* egress.c. Each takes the frame. */
 void egress_forward(struct worker *worker, struct rte_mbuf *frame);
+/* It overwrites the array. */
+void egress_forward_all(struct worker *worker, struct rte_mbuf **frames, unsigned count);
 void egress_drop(struct worker *worker, struct rte_mbuf *frame, enum drop_reason reason);
 /* To another worker, which inspects it; its packet is in its notes. */
 void egress_hand_over(struct worker *worker, struct rte_mbuf *frame, unsigned to);

@@ -50,8 +50,8 @@ static struct flow *get(struct packet packet)
 {
 	assert_true(flow_tracks(&packet));
 	uint32_t hash = flow_hash(rig.table, &packet);
-	(void)flow_prefetch(rig.table, hash);
-	struct flow *flow = flow_get(rig.table, &packet, hash, &rig.direction);
+	struct flow *flow =
+		flow_get(rig.table, &packet, hash, flow_prefetch(rig.table, hash), &rig.direction);
 	if (flow && packet.ip_proto == IPPROTO_TCP)
 		stream_segment(&rig.wire->context, &flow->stream, &packet, rig.direction);
 	return flow;

@@ -1,3 +1,4 @@
+#include "mspm/tables.h"
 #include "test.h"
 #include "weir/heap.h"
 #include "weir/mspm.h"
@@ -23,6 +24,9 @@ static size_t make_patterns(uint64_t *seed, struct pattern *patterns)
 					  .nocase = random_below(seed, 2) };
 		fill(seed, patterns[i].bytes, patterns[i].len);
 	}
+	/* A few short ones among many long are the case for a sketch. */
+	for (size_t i = shortest > 6 ? random_below(seed, 30) : 0; i && i < count; i--)
+		patterns[i].len = 3 + count % 2 + random_below(seed, 3);
 	if (!random_below(seed, 4))
 		memset(patterns[0].bytes, patterns[0].bytes[0], patterns[0].len);
 	return count;
@@ -76,7 +80,7 @@ static void scan_in_two(const struct mspm *mspm, struct span input, size_t old, 
 static void check_kernel(enum mspm_kernel kernel, unsigned sets)
 {
 	uint64_t seed = 1;
-	size_t found = 0;
+	size_t found = 0, with_ways[WAYS + 1] = { 0 };
 	struct hits hits = { 0 };
 	for (unsigned set = 0; set < sets; set++) {
 		struct pattern patterns[PATTERNS] = { 0 };
@@ -84,6 +88,7 @@ static void check_kernel(enum mspm_kernel kernel, unsigned sets)
 		size_t count = make_patterns(&seed, patterns);
 		struct mspm *mspm = mspm_compile(patterns, count, kernel, &error);
 		assert_non_null(mspm);
+		with_ways[mspm->ways]++;
 		hits_fit(&hits, mspm);
 		for (unsigned round = 0; round < 20; round++) {
 			struct span input = make_input(&seed, patterns, count);
@@ -105,6 +110,7 @@ static void check_kernel(enum mspm_kernel kernel, unsigned sets)
 	}
 	hits_fini(&hits);
 	assert_true(found > (size_t)sets * 20);
+	assert_true(kernel == MSPM_HYPERSCAN || (with_ways[1] > 5 && with_ways[WAYS] > 5));
 }
 
 static void vector_kernel_is_exact(void **state)
@@ -182,7 +188,7 @@ static bool plainly_matches(const struct pin *pin, struct span input)
 
 static void no_pin_is_missed(void **state)
 {
-	static const uint16_t offsets[] = { 0, 1, 2, 7, PINNED_AT_END };
+	static const uint16_t offsets[] = { 0, 0, 1, 2, 7, 15, 24, 30, PINNED_AT_END };
 	uint64_t seed = 3;
 	unsigned matches = 0;
 	for (unsigned set = 0; set < 300; set++) {
@@ -192,8 +198,9 @@ static void no_pin_is_missed(void **state)
 			patterns[i] = (struct pattern){ .len = 1 << random_below(&seed, 5),
 							.nocase = random_below(&seed, 2) };
 			fill(&seed, patterns[i].bytes, patterns[i].len);
-			pins[i] = (struct pin){ patterns[i], offsets[random_below(&seed, COUNT_OF(offsets))],
-						i };
+			pins[i] =
+				(struct pin){ patterns[i],
+					      offsets[random_below(&seed, 1 + set % COUNT_OF(offsets))], i };
 		}
 		struct pinned *pinned = pinned_compile(pins, COUNT_OF(pins));
 		for (unsigned round = 0; round < 50; round++) {

@@ -99,8 +99,9 @@ static struct flow *send_tcp(uint32_t client, enum direction direction, uint8_t 
 	struct packet packet = wire_packet(isn, tcp, frame->data);
 	packet.frame = frame;
 	memcpy(frame->data + (direction == TO_SERVER ? SOURCE_AT : DESTINATION_AT), &client, sizeof client);
-	struct flow *flow = flow_get(rig.table, &packet, flow_hash(rig.table, &packet), &direction);
-	if (flow)
+	uint32_t hash = flow_hash(rig.table, &packet);
+	struct flow *flow = flow_get(rig.table, &packet, hash, flow_prefetch(rig.table, hash), &direction);
+	if (flow && !stream_take_routine(&rig.context, &flow->stream, &packet, direction))
 		stream_segment(&rig.context, &flow->stream, &packet, direction);
 	release(frame);
 	return flow;

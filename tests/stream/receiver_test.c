@@ -214,11 +214,9 @@ static struct tcp random_segment(uint64_t *seed)
 	};
 }
 
-/* URG changes nothing in the stream, but keeps a segment off the fast path. */
 static void send_on_both_paths(struct wire *fast, struct wire *plain, struct tcp tcp)
 {
 	enum drop_reason reason = wire_send(fast, tcp);
-	tcp.flags |= TCP_URG;
 	assert_int_equal(wire_send(plain, tcp), reason);
 	for (unsigned direction = TO_SERVER; direction <= TO_CLIENT; direction++) {
 		const struct stream_side *side = &fast->stream.side[direction],
@@ -227,28 +225,41 @@ static void send_on_both_paths(struct wire *fast, struct wire *plain, struct tcp
 		assert_int_equal(side->window.end, twin->window.end);
 		assert_int_equal(side->acked_seq, twin->acked_seq);
 		assert_int_equal(side->flags, twin->flags);
+		assert_int_equal(side->window.start, twin->window.start);
+		assert_int_equal(side->reach, twin->reach);
 	}
 }
 
 static void both_paths_agree_on_nonsense_and_leak_nothing(void **state)
 {
+	unsigned routine_segments = 0;
 	for (uint64_t round = 0; round < ROUNDS; round++) {
 		uint64_t seed = round;
 		struct settings settings = settings_default;
 		settings.stream_reorder_memory = random_below(&seed, 4000);
 		struct wire *wire = wire_create(&settings, round & 1),
 			    *plain = wire_create(&settings, round & 1);
+		plain->is_plain = true;
 		for (unsigned step = 0; step < 60; step++) {
 			struct tcp tcp = random_segment(&seed);
 			const struct stream_side *side = &wire->stream.side[tcp.direction];
 			if (side->window.end && random_below(&seed, 2))
 				tcp.seq = side->next_seq - wire->isn[tcp.direction];
+			const struct stream_side *peer = &wire->stream.side[!tcp.direction];
+			if (round & 2 && random_below(&seed, 8)) {
+				tcp.seq = side->next_seq - wire->isn[tcp.direction];
+				tcp.ack = peer->next_seq + 1 -
+					  random_below(&seed, 4) * random_below(&seed, 100) -
+					  wire->isn[!tcp.direction];
+			}
 			send_on_both_paths(wire, plain, tcp);
 		}
+		routine_segments += wire->routine_segments;
 		stream_discard(&plain->context, &plain->stream);
 		wire_destroy(wire);
 		wire_destroy(plain);
 	}
+	assert_true(routine_segments > ROUNDS);
 }
 
 int main(void)

@@ -149,7 +149,14 @@ enum drop_reason wire_send_on(struct wire *wire, struct stream *stream, struct t
 {
 	struct packet packet = wire_packet(wire->isn, tcp, wire->sent);
 	packet.frame = wire_frame((struct span){ wire->sent, packet.len }, &packet.data);
-	enum drop_reason reason = stream_segment(&wire->context, stream, &packet, tcp.direction);
+	enum drop_reason reason = DROP_none;
+	if (wire->is_plain || !stream_take_routine(&wire->context, stream, &packet, tcp.direction)) {
+		reason = stream_segment(&wire->context, stream, &packet, tcp.direction);
+	} else {
+		wire->routine_segments++;
+		if (packet.payload_len)
+			on_data(&wire->sink, tcp.direction, packet_payload(&packet), packet.frame);
+	}
 	memcpy(wire->sent, packet.data, packet.len);
 	wire->sent_flags = packet.flags;
 	release(packet.frame);

@@ -33,6 +33,8 @@ struct wire {
 	struct stream_sink sink;
 	struct stream stream;
 	uint32_t isn[2];
+	bool is_plain; /* no segment takes the short way */
+	unsigned routine_segments;
 	struct received received[2];
 	void (*on_data)(struct wire *wire, enum direction direction);
 	/* The last segment as it would leave. */

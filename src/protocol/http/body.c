@@ -13,7 +13,7 @@ struct codings {
 	bool has_unknown, has_too_many;
 };
 
-static void write_unescaped(struct parse *parse, struct http_message *message, struct span bytes)
+static NEVER_INLINE void write_unescaped(struct parse *parse, struct http_message *message, struct span bytes)
 {
 	if (unescaper_is_idle(&message->unescaper) && !text_has(bytes, '%')) {
 		file_stream_field(parse, &message->base, SNORT_CLIENT_BODY, bytes);
@@ -27,7 +27,7 @@ static void write_unescaped(struct parse *parse, struct http_message *message, s
 	}
 }
 
-static void write_decoded(struct parse *parse, void *user, struct span bytes)
+static ALWAYS_INLINE void write_decoded(struct parse *parse, void *user, struct span bytes)
 {
 	struct http_message *message = user;
 	if (http_is_request(message)) {
@@ -88,7 +88,7 @@ static void begin_inflation(struct parse *parse, struct http_message *message)
 			inflation_create(parse, codings.list, codings.count, write_decoded, message);
 }
 
-static void begin_body(struct parse *parse, struct http_message *message)
+static NEVER_INLINE void begin_body(struct parse *parse, struct http_message *message)
 {
 	uint64_t readers = FILE_FIELD_BITS | BIT(SNORT_RAW_BODY) | BIT(HTTP_ANOMALIES);
 	bool is_request = http_is_request(message);
@@ -103,7 +103,7 @@ static void begin_body(struct parse *parse, struct http_message *message)
 						 head_first_value(&message->head, HEADER_CONTENT_TYPE));
 }
 
-void http_body_write(struct parse *parse, struct http_message *message, struct span bytes)
+ALWAYS_INLINE void http_body_write(struct parse *parse, struct http_message *message, struct span bytes)
 {
 	if (!bytes.len)
 		return;

@@ -368,7 +368,7 @@ static void read_some(struct parse *parse, struct side *side, struct span *input
 	}
 }
 
-static size_t http1_parse(struct parse *parse, struct span bytes)
+static NEVER_INLINE size_t parse_any(struct parse *parse, struct span bytes)
 {
 	struct side *side = &((struct http1 *)parse->state)->sides[parse->direction];
 	struct span input = bytes;
@@ -381,6 +381,17 @@ static size_t http1_parse(struct parse *parse, struct span bytes)
 	if (side->open)
 		head_keep(parse, &side->open->head);
 	return bytes.len - input.len;
+}
+
+static size_t http1_parse(struct parse *parse, struct span bytes)
+{
+	struct side *side = &((struct http1 *)parse->state)->sides[parse->direction];
+	/* Most segments lie wholly within a body, whose head was kept when it came. */
+	if ((side->step != IN_SIZED_BODY && side->step != IN_CHUNK) || bytes.len >= side->remaining)
+		return parse_any(parse, bytes);
+	side->remaining -= bytes.len;
+	http_body_write(parse, side->open, bytes);
+	return bytes.len;
 }
 
 /* Inspects what there is of a head or trailers, and leaves them able to go on. */

@@ -126,7 +126,7 @@ static struct record_size measure_message(const uint8_t *header)
 	return (struct record_size){ whole, kept ? whole : 0 };
 }
 
-static void read_messages(struct parse *parse, struct side *side, struct span bytes)
+static NEVER_INLINE void read_messages(struct parse *parse, struct side *side, struct span bytes)
 {
 	static const struct framing framing = { HANDSHAKE_HEADER_LEN, measure_message };
 	struct span message;
