@@ -51,6 +51,9 @@ struct literal {
 	uint32_t len;
 	uint32_t first,
 		last; /* where it may start, with relative chains worked through; or 0, LITERAL_ANYWHERE */
+	uint16_t gap_least,
+		gap_most; /* `is_tied`: bytes from the end of the literal before it to its start */
+	bool is_tied;
 	bool nocase;
 	bool at_end;	   /* it must end the buffer */
 	bool fast_pattern; /* the author's hint */

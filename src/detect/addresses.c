@@ -59,6 +59,7 @@ void address_index_finish(struct address_index *index)
 	address_t reach = 0;
 	for (struct address_entry *entry = index->entries; entry < index->entries + index->count; entry++) {
 		entry->reach = reach = entry->last > reach ? entry->last : reach;
+		index->has_v6 |= !is_v4(entry->first);
 		if (!is_v4(entry->first))
 			continue;
 		for (uint32_t block = (uint32_t)entry->first >> BLOCK_BITS;
@@ -84,7 +85,8 @@ bool address_index_lookup(const struct address_index *index, address_t address, 
 			  void *user)
 {
 	uint32_t block = (uint32_t)address >> BLOCK_BITS;
-	if (!index->count || (is_v4(address) && !(index->occupied[block / 64] & BIT(block % 64))))
+	if (!index->count ||
+	    !(is_v4(address) ? index->occupied[block / 64] & BIT(block % 64) : index->has_v6))
 		return false;
 	size_t low = 0, high = index->count;
 	while (low < high) {

@@ -1,5 +1,6 @@
 /* The first two stages of the cascade: triggers, then the rule's header. */
 #include "detect/detector.h"
+#include "weir/search.h"
 
 enum { INSERTION_SORT_MOST = 24 };
 
@@ -193,23 +194,42 @@ ALWAYS_INLINE void candidates_from_pins(struct detector *detector, const struct 
 		pinned_lookup(filter->pinned, bytes, consider, detector);
 }
 
+/* Whether no occurrence of the pattern can have its companion. */
+static bool lacks_companion(const struct companion *companion, const struct hit *hit,
+			    const struct scanned *scanned)
+{
+	int64_t from = (int64_t)hit->first_end + companion->from, to = (int64_t)hit->last_end + companion->to;
+	bool is_within = from >= (int64_t)scanned->from && to <= (int64_t)scanned->to;
+	if (!companion->pattern.len || !(is_within || scanned->is_whole))
+		return false;
+	from = from > 0 ? from : 0;
+	to = to < (int64_t)scanned->to ? to : (int64_t)scanned->to;
+	return to <= from ||
+	       !search_literal((struct span){ scanned->bytes + from, (size_t)(to - from) },
+			       (struct span){ companion->pattern.bytes, companion->pattern.len },
+			       companion->pattern.nocase);
+}
+
 static void consider_hits(struct detector *detector, const struct filter *filter, const struct hits *hits,
-			  size_t from, size_t to)
+			  const struct scanned *scanned)
 {
 	for (const struct hit *hit = hits->items; hit < hits->items + hits->count; hit++) {
-		if (hit->last_end <= from || hit->first_end > to)
+		if (hit->last_end <= scanned->from || hit->first_end > scanned->to)
 			continue;
 		for (uint32_t i = filter->pattern_start[hit->pattern];
-		     i < filter->pattern_start[hit->pattern + 1]; i++)
-			consider(detector, filter->pattern_rules[i]);
+		     i < filter->pattern_start[hit->pattern + 1]; i++) {
+			detector->reached |= REACHED_PATTERN;
+			if (!lacks_companion(&filter->pattern_rules[i].companion, hit, scanned))
+				consider(detector, filter->pattern_rules[i].rule);
+		}
 	}
 }
 
 ALWAYS_INLINE void candidates_from_hits(struct detector *detector, const struct filter *filter,
-					const struct hits *hits, size_t from, size_t to)
+					const struct hits *hits, struct scanned scanned)
 {
 	if (UNLIKELY(hits->count))
-		consider_hits(detector, filter, hits, from, to);
+		consider_hits(detector, filter, hits, &scanned);
 }
 
 ALWAYS_INLINE void candidates_from_scan_after(struct detector *detector, const struct filter *filter,
@@ -218,13 +238,17 @@ ALWAYS_INLINE void candidates_from_scan_after(struct detector *detector, const s
 	if (!filter->floating)
 		return;
 	mspm_scan_after(filter->floating, before, bytes, &detector->hits);
-	candidates_from_hits(detector, filter, &detector->hits, 0, bytes.len);
+	candidates_from_hits(detector, filter, &detector->hits, (struct scanned){ bytes.data, 0, bytes.len });
 }
 
 ALWAYS_INLINE void candidates_from_scan(struct detector *detector, const struct filter *filter,
 					struct span bytes)
 {
-	candidates_from_scan_after(detector, filter, (struct span){ 0 }, bytes);
+	if (!filter->floating)
+		return;
+	mspm_scan(filter->floating, bytes, &detector->hits);
+	candidates_from_hits(detector, filter, &detector->hits,
+			     (struct scanned){ bytes.data, 0, bytes.len, .is_whole = true });
 }
 
 uint32_t candidates_take(struct detector *detector)

@@ -257,9 +257,17 @@ static inline bool gating_goes_on(const struct detector *detector, struct gating
 }
 
 void candidates_from_pins(struct detector *detector, const struct filter *filter, struct span bytes);
-/* Hits that may lie within [from, to) of the scanned bytes. */
+
+/* The part [from, to) of some scanned bytes that belongs to a buffer. */
+struct scanned {
+	const uint8_t *bytes;
+	size_t from, to;
+	bool is_whole; /* the buffer has no more on either side */
+};
+
 void candidates_from_hits(struct detector *detector, const struct filter *filter, const struct hits *hits,
-			  size_t from, size_t to);
+			  struct scanned scanned);
+/* The first is for a whole buffer, and the second for the next bytes of a stream. */
 void candidates_from_scan(struct detector *detector, const struct filter *filter, struct span bytes);
 void candidates_from_scan_after(struct detector *detector, const struct filter *filter, struct span before,
 				struct span bytes);
@@ -286,6 +294,8 @@ void reach_init(struct reach *reach, const struct window *window, uint64_t fresh
 struct span reach_bytes(struct reach *reach, uint64_t from);
 /* Whether the fresh bytes complete an occurrence. */
 bool reach_has_fresh(struct reach *reach, const struct literal *literal);
+/* For a literal with a `last`: whether it is there, found without gathering the rest. */
+bool reach_has_early(const struct reach *reach, const struct literal *literal);
 /* Whether `view` holds the literal where it may lie. */
 bool view_has(const struct view *view, const struct literal *literal);
 /* Whether no further byte can bring the literal. */
@@ -343,6 +353,9 @@ void message_run_watches(struct detector *detector, struct message *message);
 /* fields.c */
 
 bool fields_view(struct match *match, const struct buffer *buffer, unsigned index, struct view *view);
+/* The same for a field of this message that is no stream. */
+bool fields_whole(struct detector *detector, const struct buffer *buffer, unsigned field, unsigned index,
+		  struct span *bytes);
 /* Forgets cached values and scratch space. */
 void fields_reset(struct detector *detector, struct message *message);
 struct body *fields_body(const struct detector *detector, int field);

@@ -33,7 +33,7 @@ uint8_t *parse_scratch(struct parse *parse, size_t len)
 			    len > PARSER_SCRATCH_MOST ? SIZE_MAX : len);
 }
 
-static bool transform(struct detector *detector, const struct buffer *buffer, struct span *bytes)
+static inline bool transform(struct detector *detector, const struct buffer *buffer, struct span *bytes)
 {
 	if (!buffer->transforms)
 		return true;
@@ -52,11 +52,11 @@ ALWAYS_INLINE struct body *fields_body(const struct detector *detector, int fiel
 	return NULL;
 }
 
-static bool fetch(struct detector *detector, const struct buffer *buffer, int field, unsigned index,
-		  struct span *bytes)
+static ALWAYS_INLINE bool fetch(struct detector *detector, const struct buffer *buffer, unsigned field,
+				unsigned index, struct span *bytes)
 {
 	struct message *message = detector->message;
-	struct field_request request = { (unsigned)field, index, buffer->parameter };
+	struct field_request request = { field, index, buffer->parameter };
 	enum stage stage = profile_enter(detector->profile, STAGE_protocol);
 	bool present =
 		message->ready & BIT(field) && message->get(&detector->parse, message, &request, bytes);
@@ -64,37 +64,48 @@ static bool fetch(struct detector *detector, const struct buffer *buffer, int fi
 	return present;
 }
 
+ALWAYS_INLINE bool fields_whole(struct detector *detector, const struct buffer *buffer, unsigned field,
+				unsigned index, struct span *bytes)
+{
+	if (UNLIKELY(index >= CACHED_INDEXES))
+		return fetch(detector, buffer, field, index, bytes) && transform(detector, buffer, bytes);
+	struct cached_view *cached = &detector->views[buffer->id][index];
+	if (cached->epoch != detector->epoch) {
+		cached->epoch = detector->epoch;
+		cached->present = fetch(detector, buffer, field, index, &cached->bytes) &&
+				  transform(detector, buffer, &cached->bytes);
+	}
+	*bytes = cached->bytes;
+	return cached->present;
+}
+
+static bool body_view(struct detector *detector, const struct buffer *buffer, const struct body *body,
+		      struct view *view)
+{
+	struct reach *reach = &detector->body_reach[body - detector->message->state->bodies];
+	struct cached_view *cached = &detector->views[buffer->id][0];
+	if (cached->epoch != detector->epoch) {
+		cached->epoch = detector->epoch;
+		cached->bytes = reach_bytes(reach, reach->from);
+		cached->present = transform(detector, buffer, &cached->bytes);
+	}
+	*view = (struct view){ cached->bytes, reach->from,
+			       body->complete ? VIEW_COMPLETE : detector->body_end };
+	return cached->present;
+}
+
 static bool field_view(struct detector *detector, const struct buffer *buffer, unsigned index,
 		       struct view *view)
 {
-	unsigned service = detector->message->service;
-	int field = (int)detector->ruleset->plans[service].field_of[buffer->id];
-	if (field < 0)
+	const struct service_plan *plan = plan_of(detector);
+	int field = (int)plan->field_of[buffer->id];
+	if (field < 0 || (index && !(plan->lists & BIT(field))))
 		return false;
-	enum field_kind kind = protocols[service]->fields[field].kind;
-	if (index && kind != FIELD_LIST)
-		return false;
-	struct reach *reach = NULL;
 	*view = (struct view){ 0 };
-	if (kind == FIELD_STREAM) {
-		const struct body *body = fields_body(detector, field);
-		if (!body)
-			return false;
-		reach = &detector->body_reach[body - detector->message->state->bodies];
-		view->base = reach->from;
-		view->end = body->complete ? VIEW_COMPLETE : detector->body_end;
-	}
-	struct cached_view uncached = { 0 },
-			   *cached = index < CACHED_INDEXES ? &detector->views[buffer->id][index] : &uncached;
-	if (cached->epoch != detector->epoch) {
-		cached->epoch = detector->epoch;
-		if (reach)
-			cached->bytes = reach_bytes(reach, reach->from);
-		cached->present = (reach || fetch(detector, buffer, field, index, &cached->bytes)) &&
-				  transform(detector, buffer, &cached->bytes);
-	}
-	view->bytes = cached->bytes;
-	return cached->present;
+	if (!(plan->bodies & BIT(field)))
+		return fields_whole(detector, buffer, (unsigned)field, index, &view->bytes);
+	const struct body *body = fields_body(detector, field);
+	return body && body_view(detector, buffer, body, view);
 }
 
 bool fields_view(struct match *match, const struct buffer *buffer, unsigned index, struct view *view)

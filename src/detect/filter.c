@@ -71,13 +71,16 @@ static void build_own_parts(const struct compiler *compiler, const struct draft 
 	free(pins);
 }
 
-static void link_patterns(struct filter *filter, uint32_t index, struct uses uses, struct mspm *mspm)
+static void link_patterns(const struct compiler *compiler, struct filter *filter, uint32_t index,
+			  struct uses uses, struct mspm *mspm)
 {
 	size_t pattern_count = uses.items[uses.count - 1].number + 1, count = 0;
 	uint32_t *start = heap_zalloc(pattern_count + 1, sizeof *start);
 	for (size_t i = 0; i < uses.count; i++) {
 		if (uses.items[i].draft == index)
-			*APPEND(filter->pattern_rules, count) = uses.items[i].rule;
+			*APPEND(filter->pattern_rules, count) =
+				(struct patterned){ uses.items[i].rule,
+						    compiler->triggers[uses.items[i].rule].companion };
 		start[uses.items[i].number + 1] = (uint32_t)count;
 	}
 	filter->pattern_start = start;
@@ -113,7 +116,7 @@ void filters_build(struct compiler *compiler, struct draft *drafts, size_t count
 		return;
 	struct mspm *mspm = compile_distinct(compiler, uses);
 	for (uint32_t i = 0; i < count; i++)
-		link_patterns(drafts[i].filter, i, uses, mspm);
+		link_patterns(compiler, drafts[i].filter, i, uses, mspm);
 	free(uses.items);
 }
 

@@ -22,9 +22,17 @@ static ALWAYS_INLINE void leave(struct detector *detector)
 	profile_enter(detector->profile, STAGE_protocol);
 }
 
-static const struct filter *filter_of(const struct detector *detector, const struct buffer *buffer)
+struct field_filters {
+	const struct field_filter *first, *end;
+};
+
+static ALWAYS_INLINE struct field_filters filters_of(const struct service_plan *plan,
+						     enum direction direction, unsigned field)
 {
-	return &detector->ruleset->by_buffer[buffer->id][detector->message->direction];
+	const uint32_t *first = &plan->first_filter[direction][field];
+	const struct field_filter *filters = plan->filters[direction];
+	return filters ? (struct field_filters){ filters + first[0], filters + first[1] }
+		       : (struct field_filters){ 0 };
 }
 
 ALWAYS_INLINE bool parse_wants(const struct parse *parse, uint64_t fields)
@@ -39,39 +47,41 @@ void message_begin(struct parse *parse, struct message *message, enum direction 
 	*message = (struct message){ .get = get, .service = parse->service, .direction = (uint8_t)direction };
 }
 
-static void collect_field(struct detector *detector, const struct buffer *buffer)
+static ALWAYS_INLINE void collect_field(struct detector *detector, const struct field_filter *each,
+					unsigned field, bool is_list)
 {
-	const struct filter *filter = filter_of(detector, buffer);
-	struct view view;
-	for (unsigned index = 0;
-	     (filter->floating || filter->pinned) && fields_view(&detector->match, buffer, index, &view);
-	     index++) {
-		candidates_from_scan(detector, filter, view.bytes);
-		candidates_from_pins(detector, filter, view.bytes);
+	const struct filter *filter = &each->filter;
+	struct span bytes;
+	for (unsigned index = 0; fields_whole(detector, each->buffer, field, index, &bytes); index++) {
+		candidates_from_scan(detector, filter, bytes);
+		candidates_from_pins(detector, filter, bytes);
+		if (!index)
+			candidates_from_guards(detector, &filter->always);
+		if (!is_list || !(filter->floating || filter->pinned))
+			break;
 	}
-	if (filter->always.count && fields_view(&detector->match, buffer, 0, &view))
-		candidates_from_guards(detector, &filter->always);
 }
 
 /* Of all fields, only bodies have gates. */
-static ALWAYS_INLINE void collect_gated(struct detector *detector, const struct body *body)
+static ALWAYS_INLINE void collect_gated(struct detector *detector, struct field_filters filters)
 {
-	const struct field_buffers *buffers = &plan_of(detector)->buffers[body->field];
 	for (struct gating gating = { 0 }; gating_goes_on(detector, &gating);)
-		for (size_t i = 0; i < buffers->count; i++)
-			candidates_from_gates(detector, &filter_of(detector, buffers->items[i])->gated);
+		for (const struct field_filter *each = filters.first; each != filters.end; each++)
+			candidates_from_gates(detector, &each->filter.gated);
 }
 
 void message_fields(struct parse *parse, struct message *message, uint64_t fields)
 {
 	struct detector *detector = enter(parse, message);
+	const struct service_plan *plan = plan_of(detector);
 	message->ready |= fields;
-	fields &=
-		effort_allows(detector, EFFORT_SMALL) ? plan_of(detector)->triggering[message->direction] : 0;
-	for (uint64_t left = fields; left; left &= left - 1) {
-		const struct field_buffers *buffers = &plan_of(detector)->buffers[__builtin_ctzll(left)];
-		for (size_t i = 0; i < buffers->count; i++)
-			collect_field(detector, buffers->items[i]);
+	fields &= effort_allows(detector, EFFORT_SMALL) ? plan->triggering[message->direction] & ~plan->bodies
+							: 0;
+	for (; fields; fields &= fields - 1) {
+		unsigned field = __builtin_ctzll(fields);
+		struct field_filters filters = filters_of(plan, message->direction, field);
+		for (const struct field_filter *each = filters.first; each != filters.end; each++)
+			collect_field(detector, each, field, plan->lists & BIT(field));
 	}
 	candidates_from_raw(detector);
 	message_run_watches(detector, message);
@@ -113,15 +123,15 @@ static bool continues_raw(const struct detector *detector, const struct body *bo
 }
 
 static void collect_body(struct detector *detector, const struct filter *filter, const struct body *body,
-			 struct span bytes)
+			 struct span bytes, bool is_raw)
 {
 	const struct window *window = &body->window;
 	uint64_t before = window->end - bytes.len;
 	struct span unscanned = bytes;
-	if (filter->floating && filter->floating == detector->delivered_matcher &&
-	    was_delivered(detector, bytes)) {
+	if (is_raw && filter->floating && filter->floating == detector->delivered_matcher) {
 		size_t from = (size_t)(bytes.data - detector->delivered.data);
-		candidates_from_hits(detector, filter, &detector->delivered_hits, from, from + bytes.len);
+		candidates_from_hits(detector, filter, &detector->delivered_hits,
+				     (struct scanned){ detector->delivered.data, from, from + bytes.len });
 		bool has_seam = before && !continues_raw(detector, body, bytes);
 		unscanned.len = has_seam ? min_u64(bytes.len, PATTERN_MOST - 1) : 0;
 	}
@@ -145,17 +155,18 @@ static void body_extend(struct detector *detector, struct body *body, struct spa
 		window_trim(detector->store, &body->window, body->window.end - depth);
 	if (body->window.shrunk)
 		detector_give_up(detector, COUNTER_uninspected_shrunken);
-	if (!window_append(detector->store, &body->window, bytes,
-			   was_delivered(detector, bytes) ? detector->delivered_frame : NULL))
+	bool is_raw = was_delivered(detector, bytes);
+	if (!window_append(detector->store, &body->window, bytes, is_raw ? detector->delivered_frame : NULL))
 		detector_give_up(detector, COUNTER_uninspected_no_memory);
 	counter_add(detector->counters, COUNTER_detect_body_bytes, bytes.len);
 
-	const struct field_buffers *buffers = &plan_of(detector)->buffers[body->field];
-	for (size_t i = 0; i < buffers->count; i++)
-		collect_body(detector, filter_of(detector, buffers->items[i]), body, bytes);
+	struct field_filters filters =
+		filters_of(plan_of(detector), detector->message->direction, body->field);
+	for (const struct field_filter *each = filters.first; each != filters.end; each++)
+		collect_body(detector, &each->filter, body, bytes, is_raw);
 	candidates_from_raw(detector);
-	collect_gated(detector, body);
-	bool ends_delivery = bytes.len >= PATTERN_MOST && detector->delivered.len &&
+	collect_gated(detector, filters);
+	bool ends_delivery = is_raw && bytes.len >= PATTERN_MOST &&
 			     bytes.data + bytes.len == detector->delivered.data + detector->delivered.len;
 	body->raw_end = ends_delivery ? raw_window(detector)->end : 0;
 	body->fresh = (uint32_t)bytes.len;
@@ -191,7 +202,7 @@ void message_stream_end(struct parse *parse, struct message *message, unsigned f
 	struct body *body = fields_body(detector, (int)field);
 	if (body) {
 		body->complete = true;
-		collect_gated(detector, body);
+		collect_gated(detector, filters_of(plan_of(detector), message->direction, field));
 		message_run_watches(detector, message);
 		body_close(detector, body);
 	}

@@ -2,11 +2,6 @@
 #include "detect/detector.h"
 #include "explain/hooks.h"
 
-static const struct field *row_of(const struct detector *detector, int field)
-{
-	return &protocols[detector->message->service]->fields[field];
-}
-
 struct message_state *message_state_of(struct detector *detector, struct message *message)
 {
 	if (!message->state)
@@ -41,8 +36,7 @@ static bool final_fields_fit(struct detector *detector, const struct rule *rule)
 {
 	for (size_t i = 0; i < rule->literal_count && !detector->ruleset->unfiltered; i++) {
 		int field = (int)plan_of(detector)->field_of[rule->literals[i].buffer->id];
-		if (field >= 0 && detector->message->ready & BIT(field) &&
-		    row_of(detector, field)->kind != FIELD_STREAM &&
+		if (field >= 0 && detector->message->ready & ~plan_of(detector)->bodies & BIT(field) &&
 		    !has_whole_literal(detector, &rule->literals[i]))
 			return false;
 	}
@@ -63,7 +57,7 @@ static struct needs needs_of(const struct detector *detector, const struct rule 
 		int field = (int)plan_of(detector)->field_of[rule->buffers[i]->id];
 		if (field < 0)
 			continue;
-		if (row_of(detector, field)->kind == FIELD_STREAM) {
+		if (plan_of(detector)->bodies & BIT(field)) {
 			needs.bodies++;
 			needs.body = fields_body(detector, field);
 			needs.unmet |= !needs.body;
@@ -119,6 +113,23 @@ static enum wait missing_literal(struct detector *detector, struct watch *watch,
 	return WAIT_NOTHING;
 }
 
+/* The same for the literals near the start of a body, which cost little to look for, however long it is. */
+static enum wait missing_early_literal(struct detector *detector, struct watch *watch,
+				       const struct rule *rule)
+{
+	for (size_t i = 0; i < rule->literal_count; i++) {
+		const struct literal *literal = &rule->literals[i];
+		const struct body *body = literal->last == LITERAL_ANYWHERE || literal->buffer->transforms
+						  ? NULL
+						  : body_of(detector, literal->buffer);
+		if (!body || reach_has_early(reach_of(detector, body), literal))
+			continue;
+		watch->literal = (uint16_t)i;
+		return body->window.end >= (uint64_t)literal->last + literal->len ? WAIT_NEVER : WAIT_LITERAL;
+	}
+	return WAIT_NOTHING;
+}
+
 static enum wait judge(struct detector *detector, struct watch *watch, const struct rule *rule, uint64_t end)
 {
 	if (rule_lacks_bit(detector, rule))
@@ -127,7 +138,10 @@ static enum wait judge(struct detector *detector, struct watch *watch, const str
 		detector->payload = raw_view(detector);
 		raw_await(detector);
 	}
-	enum wait wait = missing_literal(detector, watch, rule);
+	enum wait wait =
+		detector->ruleset->unfiltered ? WAIT_NOTHING : missing_early_literal(detector, watch, rule);
+	if (!wait)
+		wait = missing_literal(detector, watch, rule);
 	if (wait)
 		return wait;
 	watch->floor = end;

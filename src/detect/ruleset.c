@@ -70,7 +70,7 @@ static void sort_rule(struct compiler *compiler, struct sorting *sorting, uint32
 	}
 }
 
-static void plan_service(struct ruleset *ruleset, const struct sorting *sorting, unsigned service)
+static void plan_service(struct ruleset *ruleset, unsigned service)
 {
 	const struct rule_list *list = ruleset->list;
 	struct service_plan *plan = &ruleset->plans[service];
@@ -83,11 +83,7 @@ static void plan_service(struct ruleset *ruleset, const struct sorting *sorting,
 			continue;
 		plan->bodies |= buffer_is_stream(buffer) ? BIT(field) : 0;
 		plan->has_bodies |= buffer_is_stream(buffer);
-		const struct rule_ids *rules = sorting->by_buffer[id];
-		if (rules[TO_SERVER].count || rules[TO_CLIENT].count)
-			*APPEND(plan->buffers[field].items, plan->buffers[field].count) = buffer;
-		for (unsigned direction = 0; direction < 2; direction++)
-			plan->triggering[direction] |= rules[direction].count ? BIT(field) : 0;
+		plan->lists |= protocols[service]->fields[field].kind == FIELD_LIST ? BIT(field) : 0;
 	}
 	for (const struct rule *rule = list->rules; rule < list->rules + list->count; rule++)
 		for (size_t i = 0; i < rule->buffer_count && rule->services & BIT(service); i++)
@@ -126,6 +122,22 @@ static void build_direction(struct compiler *compiler, const struct sorting *sor
 static bool filter_is_empty(const struct filter *filter)
 {
 	return !filter->floating && !filter->pinned && !filter->always.count && !filter->gated.count;
+}
+
+static void plan_filters(const struct ruleset *ruleset, struct service_plan *plan, enum direction direction)
+{
+	size_t count = 0;
+	for (int field = 0; field < PROTOCOL_FIELDS_MOST; field++) {
+		for (size_t id = 0; id < ruleset->list->buffer_count; id++) {
+			const struct filter *filter = &ruleset->by_buffer[id][direction];
+			if (plan->field_of[id] != field || filter_is_empty(filter))
+				continue;
+			*APPEND(plan->filters[direction], count) =
+				(struct field_filter){ *filter, ruleset->list->buffers[id] };
+			plan->triggering[direction] |= BIT(field);
+		}
+		plan->first_filter[direction][field + 1] = (uint32_t)count;
+	}
 }
 
 static void note_parts(uint8_t (*parts)[2], struct group (*groups)[2], size_t count)
@@ -179,11 +191,14 @@ struct ruleset *ruleset_compile(struct rule_list *list, const struct settings *s
 	for (uint32_t id = 0; id < list->count; id++)
 		sort_rule(&compiler, &sorting, id);
 
-	for (unsigned service = 1; service < protocol_count; service++)
-		plan_service(ruleset, &sorting, service);
 	address_index_finish(&ruleset->addresses);
 	build_direction(&compiler, &sorting, TO_SERVER);
 	build_direction(&compiler, &sorting, TO_CLIENT);
+	for (unsigned service = 1; service < protocol_count; service++) {
+		plan_service(ruleset, service);
+		plan_filters(ruleset, &ruleset->plans[service], TO_SERVER);
+		plan_filters(ruleset, &ruleset->plans[service], TO_CLIENT);
+	}
 	port_groups_build(&compiler, sorting.by_port);
 	ruleset->port_parts = heap_zalloc(ruleset->port_group_count, sizeof *ruleset->port_parts);
 	note_parts(ruleset->port_parts, ruleset->by_port, ruleset->port_group_count);
@@ -226,8 +241,8 @@ void ruleset_destroy(struct ruleset *ruleset)
 	for (size_t i = 0; i < ruleset->matcher_count; i++)
 		mspm_destroy(ruleset->matchers[i]);
 	for (unsigned service = 0; service < protocol_count; service++) {
-		for (size_t field = 0; field < PROTOCOL_FIELDS_MOST; field++)
-			free(ruleset->plans[service].buffers[field].items);
+		free(ruleset->plans[service].filters[TO_SERVER]);
+		free(ruleset->plans[service].filters[TO_CLIENT]);
 		free(ruleset->plans[service].field_of);
 	}
 	for (size_t age = 0; age < FOREBEARS_MOST; age++)

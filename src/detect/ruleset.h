@@ -22,12 +22,22 @@ enum trigger_kind {
 	TRIGGER_FLOATING,
 };
 
+/*
+ * More of a rule's bytes, which must lie close to its floating pattern: the rest of that content, or one tied
+ * to it by `within`. Looking for them there and then spares most watches, and most gathering of windows.
+ */
+struct companion {
+	struct pattern pattern; /* of length 0 for none */
+	int16_t from, to; /* it lies wholly between these, counted from the end of the trigger's pattern */
+};
+
 struct trigger {
 	enum trigger_kind kind;
 	const struct buffer *buffer; /* NULL for the payload */
 	struct pattern pattern;
-	uint16_t first, last; /* TRIGGER_PINNED: its offsets */
-	bool weak;	      /* worth keeping away from traffic that the rule's header excludes */
+	struct companion companion; /* TRIGGER_FLOATING */
+	uint16_t first, last;	    /* TRIGGER_PINNED: its offsets */
+	bool weak;		    /* worth keeping away from traffic that the rule's header excludes */
 };
 
 /* A rule that no literal triggers, with what can be tested without touching the rule. */
@@ -46,7 +56,10 @@ struct guards {
 struct filter {
 	struct mspm *floating; /* may be shared with other filters, so that bytes are scanned once for all */
 	uint32_t *pattern_start; /* each pattern's first index in `pattern_rules`, and one more */
-	uint32_t *pattern_rules;
+	struct patterned {
+		uint32_t rule;
+		struct companion companion;
+	} * pattern_rules;
 	struct pinned *pinned;
 	struct guards always;
 	struct guards gated; /* by `needs_bit` */
@@ -71,6 +84,7 @@ struct address_index {
 		uint32_t rule;
 	} * entries;
 	size_t count;
+	bool has_v6;
 	uint64_t *occupied; /* a bit for each IPv4 /20 that some entry touches */
 	uint32_t *broad;    /* rules too wide to index */
 	size_t broad_count;
@@ -80,12 +94,16 @@ struct address_index {
 struct service_plan {
 	bool has_bodies;	/* that some rule reads */
 	uint64_t wanted;	/* fields that some rule reads */
-	uint64_t bodies;	/* those of them that are FIELD_STREAM */
+	uint64_t bodies;	/* fields of some rule that are FIELD_STREAM */
+	uint64_t lists;		/* fields that are FIELD_LIST */
 	uint64_t triggering[2]; /* fields that have a filter, by direction */
-	struct field_buffers {
-		const struct buffer **items;
-		size_t count;
-	} buffers[PROTOCOL_FIELDS_MOST];
+	/* Those filters again, side by side in the order of their fields, since a message goes through all.
+	 */
+	struct field_filter {
+		struct filter filter;
+		const struct buffer *buffer;
+	} * filters[2];
+	uint32_t first_filter[2][PROTOCOL_FIELDS_MOST + 1];
 	int8_t *field_of; /* by buffer id; -1 if the protocol lacks it */
 };
 
@@ -175,6 +193,9 @@ struct draft {
 };
 
 struct trigger *triggers_choose(const struct rule_list *list, bool unfiltered);
+
+/* For the pattern that ends `piece_end` bytes into one of the rule's literals. */
+struct companion companion_choose(const struct rule *rule, const struct literal *literal, size_t piece_end);
 
 /* Builds filters that share one matcher, and frees the drafts' rules. */
 void filters_build(struct compiler *compiler, struct draft *drafts, size_t count);

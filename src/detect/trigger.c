@@ -25,6 +25,8 @@ struct choice {
 	float score;
 	uint32_t rule;
 	uint32_t popularity_slot;
+	const struct literal *literal;
+	size_t piece_end;
 };
 
 struct choices {
@@ -102,7 +104,9 @@ static void offer(struct choices *choices, uint32_t rule, const struct literal *
 			4ULL * literal->buffer->id;
 	uint32_t slot = hash % BIT(POPULARITY_LOG2);
 	choices->popularity[slot] += choices->popularity[slot] < UINT16_MAX;
-	*APPEND(choices->items, choices->count) = (struct choice){ trigger, score, rule, slot };
+	*APPEND(choices->items, choices->count) =
+		(struct choice){ trigger, score,   rule,
+				 slot,	  literal, (size_t)(piece.data - literal->bytes) + piece.len };
 }
 
 static void offer_literal(struct choices *choices, uint32_t rule, const struct literal *literal)
@@ -203,14 +207,18 @@ struct trigger *triggers_choose(const struct rule_list *list, bool unfiltered)
 			if (can_trigger(rule, &rule->literals[i]))
 				offer_literal(&choices, id, &rule->literals[i]);
 	}
-	const struct choice *best = NULL;
-	for (size_t i = 0; i < choices.count; i++) {
-		struct choice *choice = &choices.items[i];
-		choice->score -= 1.5F * log2f(choices.popularity[choice->popularity_slot]);
-		if (!best || best->rule != choice->rule || choice->score > best->score) {
-			best = choice;
-			triggers[best->rule] = settle(&list->rules[best->rule], best);
+	for (size_t i = 0; i < choices.count;) {
+		const struct choice *best = &choices.items[i];
+		for (; i < choices.count && choices.items[i].rule == best->rule; i++) {
+			struct choice *choice = &choices.items[i];
+			choice->score -= 1.5F * log2f(choices.popularity[choice->popularity_slot]);
+			best = choice->score > best->score ? choice : best;
 		}
+		const struct rule *rule = &list->rules[best->rule];
+		struct trigger *trigger = &triggers[best->rule];
+		*trigger = settle(rule, best);
+		if (trigger->kind == TRIGGER_FLOATING)
+			trigger->companion = companion_choose(rule, best->literal, best->piece_end);
 	}
 	free(choices.items);
 	free(choices.popularity);

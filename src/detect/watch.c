@@ -95,6 +95,16 @@ bool reach_has_fresh(struct reach *reach, const struct literal *literal)
 	return has(reach_bytes(reach, reach->fresh_from - overlap), literal);
 }
 
+bool reach_has_early(const struct reach *reach, const struct literal *literal)
+{
+	uint64_t from = max_u64(literal->first, reach->from);
+	uint64_t to = min_u64(reach->window->end, (uint64_t)literal->last + literal->len);
+	return from < to &&
+	       has((struct span){ window_read(reach->window, from, to, reach->scratch + (from - reach->from)),
+				  to - from },
+		   literal);
+}
+
 bool view_has(const struct view *view, const struct literal *literal)
 {
 	uint64_t end = view->base + view->bytes.len, from = max_u64(literal->first, view->base);

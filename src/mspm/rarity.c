@@ -72,15 +72,21 @@ float rarity_bits(struct span bytes)
 size_t rarity_best_piece(struct span bytes, size_t len)
 {
 	pthread_once(&trained, train);
-	float recent[PATTERN_MOST] = { 0 }, bits = 0, most = -1;
+	/* A piece is met without the bytes before it, so its first few are rated afresh. */
+	const size_t fresh = min_u64(len, LONGEST_CONTEXT);
+	float recent[PATTERN_MOST] = { 0 }, most = -1;
 	size_t best = 0;
-	for (size_t at = 0; at < bytes.len && len < bytes.len; at++) {
-		bits -= recent[at % len];
-		recent[at % len] = byte_bits(bytes, at);
-		bits += recent[at % len];
-		if (at + 1 >= len && bits > most) {
+	for (size_t end = 1; end <= bytes.len && len < bytes.len; end++) {
+		recent[(end - 1) % len] = byte_bits(bytes, end - 1);
+		if (end < len)
+			continue;
+		float bits = 0;
+		for (size_t at = end - len + fresh; at < end; at++)
+			bits += recent[at % len];
+		bits += rarity_bits((struct span){ bytes.data + end - len, fresh });
+		if (bits > most) {
 			most = bits;
-			best = at + 1 - len;
+			best = end - len;
 		}
 	}
 	return best;

@@ -8,8 +8,8 @@ struct literal *survey_literal(struct survey *survey, struct span bytes, bool no
 	    rule->literal_count == LITERALS_MOST)
 		return NULL;
 	struct literal *literal = &survey->builder->literals[rule->literal_count++];
-	*literal = (struct literal){ &survey->source->buffer, bytes.data, bytes.len, 0,
-				     LITERAL_ANYWHERE,	      nocase };
+	*literal = (struct literal){ &survey->source->buffer, bytes.data,      bytes.len, 0,
+				     LITERAL_ANYWHERE,	      .nocase = nocase };
 	return literal;
 }
 

@@ -63,6 +63,16 @@ static int64_t bound_most(const struct content *content, enum content_bound boun
 	return content->bounds[bound].value;
 }
 
+/* For a content that is relative to the literal before it. */
+static void literal_tie(struct literal *literal, const struct content *content)
+{
+	int64_t least = bound_least(content, BOUND_DISTANCE);
+	int64_t most = bound_most(content, BOUND_DISTANCE) + bound_most(content, BOUND_WITHIN) - literal->len;
+	literal->is_tied = least >= 0 && least <= most && most <= UINT16_MAX;
+	literal->gap_least = (uint16_t)least;
+	literal->gap_most = (uint16_t)most;
+}
+
 /* Notes where the content can start, and so where it leaves the cursor. */
 static void content_place(const struct content *content, struct survey *survey)
 {
@@ -83,6 +93,8 @@ static void content_place(const struct content *content, struct survey *survey)
 		literal->last = min_i64(end - len, LITERAL_ANYWHERE);
 		literal->at_end = content->at_end;
 		literal->fast_pattern = content->fast_pattern;
+		if (content_is_relative(content) && survey->behind && survey->behind + 1 == literal)
+			literal_tie(literal, content);
 	}
 	survey->least = first + len;
 	survey->most = end;

@@ -349,6 +349,9 @@ ALWAYS_INLINE void window_trim(struct store *store, struct window *window, uint6
 	window->shrunk = false;
 	while (window->last && window->start + window->last->next->len <= offset)
 		remove_first(store, window);
+	/* The next trim will stop at that one, which is seldom in the cache. */
+	if (window->last)
+		prefetch(window->last->next->next);
 }
 
 /* Lasting pieces need no release, so a ring of them becomes spare whole, and unvisited. */

@@ -44,7 +44,7 @@ static void write_contents(struct generator *generator, FILE *out)
 		unsigned start = below(generator, 2) * below(generator, 8),
 			 room = strlen(text) + below(generator, 2) * below(generator, 40);
 		unsigned place = below(generator, 10);
-		if (place < 2)
+		if (place < 2 || (i && place > 7))
 			fprintf(out, i ? "distance:%u; within:%u; " : "offset:%u; depth:%u; ", start, room);
 		else if (place == 2 && i)
 			fputs("distance:0; ", out);

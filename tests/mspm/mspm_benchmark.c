@@ -42,7 +42,7 @@ static void add_patterns(const struct filter *filter, const struct trigger *trig
 {
 	for (size_t i = 0; filter->floating && i < filter->pattern_start[filter->floating->pattern_count];
 	     i++)
-		add_pattern(&triggers[filter->pattern_rules[i]].pattern);
+		add_pattern(&triggers[filter->pattern_rules[i].rule].pattern);
 }
 
 static void ignore(void *user, const char *text)

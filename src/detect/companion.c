@@ -1,0 +1,57 @@
+/* Chooses a trigger's companion: the rarest piece of the rule that must lie close to its pattern. */
+#include <math.h>
+
+#include "detect/ruleset.h"
+
+/* Further off, it would seldom be in the same segment. */
+enum { NEAR_BYTES = 256 };
+
+struct best {
+	struct companion companion;
+	float bits;
+};
+
+/* `part` is of a literal, and starts from `least` to `most` bytes after the end of the trigger's pattern. */
+static void offer(struct best *best, struct span part, bool nocase, int64_t least, int64_t most)
+{
+	size_t len = min_u64(part.len, PATTERN_MOST);
+	int64_t at = (int64_t)rarity_best_piece(part, len);
+	int64_t from = least + at, to = most + at + (int64_t)len;
+	float bits = rarity_bits((struct span){ part.data + at, len }) - log2f((float)(most - least + 1));
+	if (from < -NEAR_BYTES || to > NEAR_BYTES || bits <= best->bits)
+		return;
+	*best = (struct best){ { { .len = (uint8_t)len, .nocase = nocase }, (int16_t)from, (int16_t)to },
+			       bits };
+	memcpy(best->companion.pattern.bytes, part.data + at, len);
+}
+
+static void offer_whole(struct best *best, const struct literal *literal, int64_t least, int64_t most)
+{
+	offer(best, (struct span){ literal->bytes, literal->len }, literal->nocase, least, most);
+}
+
+struct companion companion_choose(const struct rule *rule, const struct literal *literal, size_t piece_end)
+{
+	struct best best = { 0 };
+	const int64_t start = -(int64_t)piece_end, end = start + literal->len;
+	if (piece_end > PATTERN_MOST)
+		offer(&best, (struct span){ literal->bytes, piece_end - PATTERN_MOST }, literal->nocase,
+		      start, start);
+	if (end)
+		offer(&best, (struct span){ literal->bytes + piece_end, (size_t)end }, literal->nocase, 0, 0);
+
+	int64_t least = start, most = start;
+	for (const struct literal *later = literal; later->is_tied; later--) {
+		least -= later->gap_most + (int64_t)later[-1].len;
+		most -= later->gap_least + (int64_t)later[-1].len;
+		offer_whole(&best, later - 1, least, most);
+	}
+	least = most = end;
+	for (const struct literal *next = literal + 1;
+	     next < rule->literals + rule->literal_count && next->is_tied; next++) {
+		offer_whole(&best, next, least + next->gap_least, most + next->gap_most);
+		least += next->gap_least + (int64_t)next->len;
+		most += next->gap_most + (int64_t)next->len;
+	}
+	return best.companion;
+}
