@@ -36,7 +36,7 @@ void store_destroy(struct store *store);
  * leaves the window empty at the new end. It may shrink any other window.
  */
 bool window_append(struct store *store, struct window *window, struct span bytes, void *frame);
-/* Forgets the whole pieces that lie before `offset`. */
+/* Forgets the whole pieces that lie before `offset`, but perhaps for a few lasting ones. */
 void window_trim(struct store *store, struct window *window, uint64_t offset);
 /* Forgets everything, and moves the end on by `skip` bytes. */
 void window_clear(struct store *store, struct window *window, uint64_t skip);

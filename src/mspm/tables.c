@@ -174,7 +174,7 @@ static void table_init(struct table *table, size_t entries, unsigned table_count
 	table->serial = __atomic_add_fetch(&tables_made, 1, __ATOMIC_RELAXED);
 	/* A small table has four words for each entry. In a large one, staying in the cache matters more.
 	 * Short patterns leave fields open, and need more room. */
-	unsigned roomy = (unsigned)min_u64(log2_up(4 * entries), table_count > 1 ? 10 : 8);
+	unsigned roomy = (unsigned)min_u64(log2_up(4 * entries), table_count > 1 ? 11 : 8);
 	unsigned bits = (unsigned)max_u64(roomy, log2_up(entries * 3 / 4));
 	table->shift = 32 - bits;
 	table->words = heap_zalloc(BIT(bits), sizeof *table->words);

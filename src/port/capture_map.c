@@ -16,6 +16,10 @@ enum { MICROSECONDS = 1000000 };
 /* Pages are mapped a stretch at a time, and given back some way behind, so resident memory stays flat. */
 enum { STRETCH = 2 * MIB, KEPT_BEHIND = 32 * MIB, SWEEP_EVERY = 8 * MIB, SWEEP_REACH = 16 };
 
+/* What Linux maps at each fault. Taking the faults costs less than MADV_POPULATE_READ, which walks every
+ * page. */
+enum { FAULT_AROUND = 64 * KIB };
+
 struct record {
 	uint32_t seconds, microseconds, len, wire_len;
 };
@@ -60,7 +64,8 @@ struct capture_map *capture_map_open(FILE *stream, uint32_t snap_len)
  */
 static void map_stretch(struct capture_map *map)
 {
-	madvise(map->bytes + map->mapped, min_u64(STRETCH, map->size - map->mapped), MADV_POPULATE_READ);
+	for (size_t at = map->mapped; at < min_u64(map->mapped + STRETCH, map->size); at += FAULT_AROUND)
+		touch(map->bytes + at);
 	map->mapped += STRETCH;
 	if (map->mapped <= KEPT_BEHIND || map->mapped % SWEEP_EVERY)
 		return;

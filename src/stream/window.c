@@ -22,6 +22,7 @@ enum {
 	TINY_BYTES = 192,
 	LASTING_TINY_BYTES = 32,
 	LASTING_FOR_EACH_FRAME = 64,
+	LASTING_SLACK = 2048,
 	FUTILITY_STEP = 2, /* less the 1 that every freed reference takes off */
 	REFUSED_FOR_EACH_TRY = 16,
 	COALESCED_MOST = 2048, /* blocks for tiny pieces double up to this size */
@@ -159,12 +160,12 @@ static ALWAYS_INLINE void free_piece(struct store *store, struct piece *piece)
 static ALWAYS_INLINE void remove_first(struct store *store, struct window *window)
 {
 	struct piece *first = window->last->next;
-	prefetch(first->next);
 	window->start += first->len;
 	if (first == window->last)
 		window->last = NULL;
 	else
 		window->last->next = first->next;
+	prefetch(first->next);
 	free_piece(store, first);
 }
 
@@ -347,11 +348,12 @@ ALWAYS_INLINE void window_trim(struct store *store, struct window *window, uint6
 	if (offset < window->start)
 		return;
 	window->shrunk = false;
-	while (window->last && window->start + window->last->next->len <= offset)
+	/* Lasting bytes cost nothing to keep, and some slack spares looking at a piece only to find it still
+	 * wanted. */
+	uint64_t slack = window->needs_release || offset >= window->end ? 0 : LASTING_SLACK;
+	while (window->last && window->start + slack <= offset &&
+	       window->start + window->last->next->len <= offset)
 		remove_first(store, window);
-	/* The next trim will stop at that one, which is seldom in the cache. */
-	if (window->last)
-		prefetch(window->last->next->next);
 }
 
 /* Lasting pieces need no release, so a ring of them becomes spare whole, and unvisited. */
