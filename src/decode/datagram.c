@@ -5,6 +5,8 @@
 
 enum { UNIT = 8 }; /* fragments start at multiples of this */
 
+enum { RUN = 8 * UNIT };
+
 struct chunk {
 	uint8_t data[CHUNK_DATA_BYTES];
 	uint8_t has_unit[CHUNK_DATA_BYTES / UNIT / 8];
@@ -65,8 +67,17 @@ static enum fit add_bytes(struct datagram *datagram, struct arena *arena, size_t
 		struct chunk *chunk = chunk_for(datagram, arena, offset + done);
 		if (!chunk)
 			return FIT_NO_ROOM;
+		size_t at = (offset + done) % CHUNK_DATA_BYTES;
+		/* Eight new units at once. */
+		if (!(at % RUN) && bytes.len - done >= RUN && !chunk->has_unit[at / RUN]) {
+			chunk->has_unit[at / RUN] = UINT8_MAX;
+			memcpy(chunk->data + at, bytes.data + done, RUN);
+			datagram->received += RUN;
+			done += RUN - UNIT;
+			continue;
+		}
 		struct span unit = { bytes.data + done, min_u64(UNIT, bytes.len - done) };
-		fit = max_u64(fit, add_unit(datagram, chunk, (offset + done) % CHUNK_DATA_BYTES, unit));
+		fit = max_u64(fit, add_unit(datagram, chunk, at, unit));
 	}
 	return fit;
 }

@@ -115,7 +115,7 @@ static bool may_be_dns(const struct packet *packet)
 }
 
 /* RFC 4380 5.1.1. Peers talk on any port, so it is known by an IPv6 header that fits the datagram exactly. */
-static enum ether_type enter_teredo(struct walk *walk)
+static ALWAYS_INLINE enum ether_type enter_teredo(struct walk *walk)
 {
 	enum { AUTHENTICATION_BYTES = 13, ORIGIN_BYTES = 8 };
 	struct span *rest = &walk->rest;
@@ -160,9 +160,12 @@ static inline tunnel_fn *tunnel_of(const struct settings *settings, const struct
 ALWAYS_INLINE bool tunnel_recognise(const struct walk *walk)
 {
 	tunnel_fn *enter = tunnel_of(walk->decoder->settings, walk->packet);
+	if (!enter || walk->packet->ip_proto != IPPROTO_UDP)
+		return enter;
 	/* Anything may use a UDP port, so there the header must fit too. Trying one changes only the copy. */
 	struct walk trial = *walk;
-	return enter && (walk->packet->ip_proto != IPPROTO_UDP || enter(&trial) != ETHER_NONE);
+	/* Nearly every datagram is tried for Teredo, so that call is direct. */
+	return (enter == enter_teredo ? enter_teredo(&trial) : enter(&trial)) != ETHER_NONE;
 }
 
 bool decode_inner(const struct decoder *decoder, const struct packet *outer, struct packet *inner)

@@ -82,6 +82,14 @@ struct span reach_bytes(struct reach *reach, uint64_t from)
 	return (struct span){ reach->gathered + (from - reach->gathered_from), end - from };
 }
 
+static struct span reach_part(const struct reach *reach, uint64_t from, uint64_t to)
+{
+	if (reach->gathered && from >= reach->gathered_from)
+		return (struct span){ reach->gathered + (from - reach->gathered_from), to - from };
+	return (struct span){ window_read(reach->window, from, to, reach->scratch + (from - reach->from)),
+			      to - from };
+}
+
 static bool has(struct span bytes, const struct literal *literal)
 {
 	return search_literal(bytes, (struct span){ literal->bytes, literal->len }, literal->nocase);
@@ -91,18 +99,20 @@ bool reach_has_fresh(struct reach *reach, const struct literal *literal)
 {
 	if (reach->fresh_from == reach->window->end)
 		return false;
-	uint64_t overlap = min_u64(literal->len - 1, reach->fresh_from - reach->from);
-	return has(reach_bytes(reach, reach->fresh_from - overlap), literal);
+	uint64_t overlap = min_u64(literal->len - 1, reach->fresh_from - reach->from),
+		 end = reach->window->end;
+	/* Fresh bytes are mostly one piece, so only those round the joint need gathering. */
+	return has(reach_part(reach, reach->fresh_from, end), literal) ||
+	       (overlap && has(reach_part(reach, reach->fresh_from - overlap,
+					  min_u64(end, reach->fresh_from + literal->len - 1)),
+			       literal));
 }
 
 bool reach_has_early(const struct reach *reach, const struct literal *literal)
 {
 	uint64_t from = max_u64(literal->first, reach->from);
 	uint64_t to = min_u64(reach->window->end, (uint64_t)literal->last + literal->len);
-	return from < to &&
-	       has((struct span){ window_read(reach->window, from, to, reach->scratch + (from - reach->from)),
-				  to - from },
-		   literal);
+	return from < to && has(reach_part(reach, from, to), literal);
 }
 
 bool view_has(const struct view *view, const struct literal *literal)

@@ -5,6 +5,7 @@
 #include "rules/keywords.h"
 #include "rules/pattern.h"
 #include "weir/heap.h"
+#include "weir/search.h"
 
 /* An anchored search rarely reads far, so it is charged this share of its subject. */
 enum { SEARCH_WORK = 64, ANCHORED_WORK_SHARE = 32 };
@@ -12,6 +13,8 @@ enum { SEARCH_WORK = 64, ANCHORED_WORK_SHARE = 32 };
 struct pcre {
 	struct regex *regex;
 	struct regex *tail; /* what must follow a `.*`, or NULL */
+	struct span lead;   /* what every match starts with, or empty. If not, `regex` is anchored and tried
+			       there */
 	const char *pattern;
 	unsigned flags;
 	bool negated, relative, anchored;
@@ -29,6 +32,24 @@ static bool lacks_tail(const struct pcre *pcre, const struct run *run, struct re
 	return pcre->tail && regex_search(pcre->tail, run->match->worker->regex, &search) == REGEX_NO;
 }
 
+/* PCRE2 crawls from one place to the next when it may report a partial match. */
+static enum regex_result search_at_leads(const struct pcre *pcre, struct regex_scratch *scratch,
+					 struct regex_search *search)
+{
+	enum regex_result best = REGEX_NO;
+	for (const uint8_t *at; (at = search_literal((struct span){ search->subject.data + search->from,
+								    search->subject.len - search->from },
+						     pcre->lead, pcre->flags & REGEX_NOCASE));
+	     search->from++) {
+		search->from = (size_t)(at - search->subject.data);
+		enum regex_result result = regex_search(pcre->regex, scratch, search);
+		if (result > REGEX_CUT_SHORT || (result == REGEX_CUT_SHORT && search->mode == REGEX_HARD))
+			return result;
+		best = result ? result : best;
+	}
+	return best;
+}
+
 static enum regex_result pcre_search(const struct pcre *pcre, struct run *run, int64_t *end)
 {
 	struct step *step = run->step;
@@ -40,9 +61,10 @@ static enum regex_result pcre_search(const struct pcre *pcre, struct run *run, i
 
 	struct regex_search search = { run_bytes(run, start, run_end(run)), from - start, start > wanted,
 				       pcre->modes[run->view->end] };
-	enum regex_result result = lacks_tail(pcre, run, search)
-					   ? REGEX_CUT_SHORT
-					   : regex_search(pcre->regex, run->match->worker->regex, &search);
+	struct regex_scratch *scratch = run->match->worker->regex;
+	enum regex_result result = lacks_tail(pcre, run, search) ? REGEX_CUT_SHORT
+				   : pcre->lead.len		 ? search_at_leads(pcre, scratch, &search)
+						    : regex_search(pcre->regex, scratch, &search);
 	*end = result == REGEX_MATCH ? start + (int64_t)search.end : run_end(run);
 	run->budget -= SEARCH_WORK +
 		       (*end - from) / (pcre->anchored && result != REGEX_MATCH ? ANCHORED_WORK_SHARE : 1);
@@ -110,6 +132,13 @@ static bool tail_prepare(struct pcre *pcre, struct span tail, struct builder *bu
 	return pcre->tail && regex_prepare(pcre->tail, REGEX_WHOLE, builder->error);
 }
 
+static bool lead_prepare(struct pcre *pcre, const struct pattern_literal *lead, struct builder *builder)
+{
+	pcre->lead = (struct span){ pool_copy(builder->pool, lead->bytes, lead->len), lead->len };
+	pcre->regex = regex_get(builder, pcre->pattern, pcre->flags | REGEX_ANCHORED);
+	return pcre->regex;
+}
+
 static bool pcre_survey(struct draft *draft, struct survey *survey)
 {
 	struct pcre *pcre = draft->data;
@@ -125,8 +154,12 @@ static bool pcre_survey(struct draft *draft, struct survey *survey)
 		draft->traits |= OPTION_END_SENSITIVE;
 	if (!pcre->negated)
 		literals_list(pcre, &facts, survey);
-	if (facts.tail.len && survey->source->is_stream && !pcre->negated && !pcre->anchored &&
-	    !tail_prepare(pcre, facts.tail, survey->builder))
+	bool searches_far = survey->source->is_stream && !pcre->negated && !pcre->anchored;
+	if (searches_far && facts.tail.len && !tail_prepare(pcre, facts.tail, survey->builder))
+		return false;
+	/* Half a lead at the end needs no waiting for, since its rest brings the rule back. */
+	if (searches_far && facts.lead.len && pcre->has_literals &&
+	    !lead_prepare(pcre, &facts.lead, survey->builder))
 		return false;
 	return modes_prepare(pcre, survey->source->is_stream, survey->builder->error);
 }

@@ -14,6 +14,7 @@ struct study {
 	bool is_extended;
 	bool is_opaque; /* no literal is certain */
 	bool sets_options;
+	bool is_leading;  /* nothing but `^` has come before the run */
 	const char *tail; /* where one began that still goes on, or NULL */
 	size_t tail_literals;
 	struct pattern_literal run;
@@ -32,6 +33,9 @@ static void run_close(struct study *study)
 		if (study->run.len > place->len)
 			*place = study->run;
 	}
+	if (study->is_leading && study->run.len >= PATTERN_LITERAL_LEAST)
+		facts->lead = study->run;
+	study->is_leading = false;
 	study->run.len = 0;
 	study->run.at_start = false;
 }
@@ -166,7 +170,9 @@ static void tail_note(struct study *study, const char *start, bool is_literal, b
 
 void pattern_study(const char *pattern, unsigned flags, struct pattern_facts *facts)
 {
-	struct study study = { .at = pattern, .is_extended = flags & REGEX_EXTENDED, .facts = facts };
+	struct study study = {
+		.at = pattern, .is_extended = flags & REGEX_EXTENDED, .is_leading = true, .facts = facts
+	};
 	*facts = (struct pattern_facts){ .from_start = flags & REGEX_ANCHORED,
 					 .may_ignore_case = flags & REGEX_NOCASE };
 	while (*study.at) {
@@ -182,10 +188,13 @@ void pattern_study(const char *pattern, unsigned flags, struct pattern_facts *fa
 		if (!counts || repeats || study.run.len == PATTERN_LITERAL_MOST)
 			run_close(&study);
 		study.run.at_start |= is_leading_caret && !repeats;
+		study.is_leading |= start == pattern && *pattern == '^' && !repeats;
 	}
 	run_close(&study);
 	if (study.is_opaque)
 		facts->literal_count = 0;
 	if (study.is_opaque || study.sets_options)
 		facts->tail.len = 0;
+	if (study.is_opaque || study.sets_options || strstr(pattern, "\\G"))
+		facts->lead.len = 0;
 }

@@ -16,6 +16,7 @@ struct pattern_facts {
 		size_t len;
 		bool at_start; /* it follows a leading ^ */
 	} literals[PATTERN_LITERALS_MOST];
+	struct pattern_literal lead; /* that every match starts with; or empty */
 	/* The plain text after its last `.*` or `.+`, as a pattern that every match holds a match of. Or
 	 * empty. */
 	struct span tail;

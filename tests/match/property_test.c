@@ -1,4 +1,5 @@
 /* Random rules on random bytes: against plain backtracking, and against what the filter is promised. */
+#include "match/regex.h"
 #include "rules/pattern.h"
 #include "rules/rig.h"
 
@@ -158,27 +159,33 @@ static void literals_and_early_outcomes_hold(void **state)
 	}
 }
 
-/* Within a group, a pattern has no tail to be searched for first, so that form is the plain twin. */
-static void a_tail_changes_no_result(void **state)
+/* Within a group, a pattern has no lead or tail to be searched for first, so that form is the plain twin. */
+static void a_lead_or_a_tail_changes_no_result(void **state)
 {
 	static const char *const parts[] = { "a",    "b",      "a",	"b",	 "aba",	 "a?",	"b+",
 					     "a*+",  ".",      ".*",	".+?",	 "[ab]", "\\w", "(a|bb)",
 					     "(.*)", "(a)\\1", "(?i)B", "(?!b)", "\\b",	 "|",	"$" };
 	uint64_t seed = 3;
-	unsigned tails = 0;
+	static const char *const starts[] = { "a.*", "a.*", "aab", "^aba", "ba" };
+	unsigned tails = 0, leads = 0;
 	for (int round = 0; round < RULES; round++) {
-		char pattern[RIG_BYTES / 4] = "a.*", options[2][RIG_BYTES / 2], texts[TEXTS][TEXT_MOST + 1];
+		char pattern[RIG_BYTES / 4], options[2][RIG_BYTES / 2], texts[TEXTS][TEXT_MOST + 1];
+		snprintf(pattern, sizeof pattern, "%s", starts[round % COUNT_OF(starts)]);
 		for (size_t count = 1 + random_below(&seed, 6), used = strlen(pattern); count; count--)
 			used += snprintf(pattern + used, sizeof pattern - used, "%s",
 					 parts[random_below(&seed, COUNT_OF(parts))]);
 		struct pattern_facts facts;
-		pattern_study(pattern, 0, &facts);
+		pattern_study(pattern, REGEX_MULTILINE, &facts);
 		tails += facts.tail.len > 0;
-		snprintf(options[0], sizeof options[0], "pcre:\"/%s/\";", pattern);
-		snprintf(options[1], sizeof options[1], "pcre:\"/(?:%s)/\";", pattern);
+		leads += facts.lead.len > 0;
+		snprintf(options[0], sizeof options[0], "pcre:\"/%s/m\"; content:\"b\",within 1;", pattern);
+		snprintf(options[1], sizeof options[1], "pcre:\"/(?:%s)/m\"; content:\"b\",within 1;",
+			 pattern);
 		enum outcome outcomes[2][TEXTS];
-		for (int i = 0; i < TEXTS; i++)
-			letters_fill(&seed, texts[i], random_below(&seed, TEXT_MOST));
+		for (int i = 0; i < TEXTS; i++) {
+			letters_fill(&seed, texts[i], 1 + random_below(&seed, TEXT_MOST));
+			texts[i][random_below(&seed, strlen(texts[i]))] = '\n';
+		}
 		for (int form = 0; form < 2; form++) {
 			rig_rule(*state, SNORT3, options[form]);
 			for (int i = 0; i < TEXTS; i++)
@@ -187,7 +194,7 @@ static void a_tail_changes_no_result(void **state)
 		}
 		assert_memory_equal(outcomes[0], outcomes[1], sizeof outcomes[0]);
 	}
-	assert_true(tails > RULES / 50);
+	assert_true(tails > RULES / 100 && leads > RULES / 10);
 }
 
 static void literals_are_as_tight_as_they_can_be(void **state)
@@ -210,7 +217,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		RIG_TEST(backtracking_equals_the_plain_search),
 		RIG_TEST(literals_and_early_outcomes_hold),
-		RIG_TEST(a_tail_changes_no_result),
+		RIG_TEST(a_lead_or_a_tail_changes_no_result),
 		RIG_TEST(literals_are_as_tight_as_they_can_be),
 	};
 	return cmocka_run_group_tests(tests, NULL, NULL);
