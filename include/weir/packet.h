@@ -105,11 +105,19 @@ static inline address_t packet_destination(const struct packet *packet)
  */
 enum { LASTING_AHEAD = 64 * 1024 };
 
-static ALWAYS_INLINE void packet_prefetch_ahead(const struct packet *packet)
+/* `*asked` is how far the last call got; it starts as 0. */
+static ALWAYS_INLINE void packet_prefetch_ahead(const struct packet *packet, uintptr_t *asked)
 {
-	for (size_t at = 0; packet->frame == FRAME_LASTING && at < packet->len + CACHE_LINE / 2;
-	     at += CACHE_LINE)
-		__builtin_prefetch(packet->data + LASTING_AHEAD + at, 0, 2);
+	enum { LINES_AT_ONCE = 4 };
+	if (packet->frame != FRAME_LASTING)
+		return;
+	uintptr_t from = (uintptr_t)packet->data + LASTING_AHEAD, at = max_u64(*asked, from - CACHE_LINE / 2);
+	for (; at < from + packet->len; at += LINES_AT_ONCE * CACHE_LINE)
+#pragma GCC unroll 4
+		for (size_t line = 0; line < LINES_AT_ONCE; line++)
+			__builtin_prefetch(packet->data + (at - (uintptr_t)packet->data) + line * CACHE_LINE,
+					   0, 2);
+	*asked = at;
 }
 
 static inline struct span packet_payload(const struct packet *packet)

@@ -132,9 +132,10 @@ struct detector {
 	struct marks *marks; /* the flow's, borrowed for the packet */
 	uint16_t source_port, destination_port;
 	uint8_t ip_proto;
+	enum direction packet_direction;
+	uint8_t unusual_parts; /* the rule set's, if the packet has unusual flags */
 	uint8_t reached;
 	bool uninspected;
-	enum direction packet_direction;
 	bool headers_judged, payload_judged; /* by the rules that speak of the packet */
 	bool packet_stray;
 	bool service_is_news;	  /* this is the first packet of its direction since probing ended */
@@ -218,6 +219,13 @@ static inline void detector_face(struct detector *detector, enum direction direc
 	detector->match.destination = flow->address[!direction];
 	detector->source_port = flow->port[direction];
 	detector->destination_port = flow->port[!direction];
+}
+
+/* The same once it has faced either, which mostly is that one. */
+static inline void detector_keep_facing(struct detector *detector, enum direction direction)
+{
+	if (UNLIKELY(detector->match.direction != direction))
+		detector_face(detector, direction);
 }
 
 /* Works out what depends only on the flow's ports, its service and the rule set. */

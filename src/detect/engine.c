@@ -56,6 +56,9 @@ static ALWAYS_INLINE void begin(struct detector *detector, struct packet *packet
 		detector->ip_proto = flow->ip_proto;
 	detector->match.marks = flow ? &detector->marks : NULL;
 	detector->marks = flow && flow->detect ? flow->detect->marks : NULL;
+	bool is_unusual =
+		packet && packet->ip_proto == IPPROTO_TCP && (packet->tcp_flags & ~TCP_PSH) != TCP_ACK;
+	detector->unusual_parts = is_unusual ? detector->ruleset->unusual_parts : 0;
 	detector->reached = 0;
 	detector->uninspected = detector->headers_judged = detector->payload_judged = detector->packet_stray =
 		false;
@@ -96,7 +99,7 @@ static bool is_one_way(const struct flow *flow)
 static void inspect_remainder(struct detector *detector, struct flow *flow)
 {
 	begin(detector, NULL, flow, flow->last_us);
-	detector->match.direction = TO_SERVER;
+	detector_face(detector, TO_SERVER);
 	if (flow->ip_proto == IPPROTO_TCP)
 		service_flush(detector);
 	for (unsigned direction = 0; direction < 2 && flow->ip_proto == IPPROTO_TCP; direction++)
@@ -315,11 +318,12 @@ void engine_inspect(struct engine *engine, struct packet *packets, unsigned coun
 {
 	uint32_t hashes[BURST_MOST];
 	struct flow *guesses[BURST_MOST];
+	uintptr_t asked = 0;
 
 	enum stage stage = profile_enter(engine->detector.profile, STAGE_flow);
 	burst_prefetch(engine->detector.ruleset, engine->detector.flows, packets, count, hashes, guesses);
 	for (unsigned i = 0; i < count; i++) {
-		packet_prefetch_ahead(&packets[i]);
+		packet_prefetch_ahead(&packets[i], &asked);
 		if (packets[i].ip_version)
 			inspect(engine, &packets[i], hashes[i], guesses[i]);
 	}

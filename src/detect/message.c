@@ -12,7 +12,7 @@ static ALWAYS_INLINE struct detector *enter(struct parse *parse, struct message 
 	struct detector *detector = detector_of(parse);
 	profile_enter(detector->profile, STAGE_filter);
 	fields_reset(detector, message);
-	detector_face(detector, message->direction);
+	detector_keep_facing(detector, message->direction);
 	return detector;
 }
 

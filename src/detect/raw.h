@@ -46,7 +46,7 @@ static ALWAYS_INLINE unsigned groups_of(const struct detector *detector, unsigne
 	unsigned present = flow ? flow->rule_parts[direction]
 				: ruleset_parts(ruleset, transport, 0, port_groups, direction);
 	unsigned count = 0;
-	present = (present | PART_PAYLOAD) & parts * EVERY_GROUP;
+	present = (present | detector->unusual_parts | PART_PAYLOAD) & parts * EVERY_GROUP;
 	if (present & (PART_PACKET | PART_PAYLOAD))
 		groups[count++] = parts & PART_PAYLOAD && expects_body(detector, flow, direction)
 					  ? &ruleset->with_bodies[direction]
@@ -65,7 +65,8 @@ static inline bool has_no_header_rules(const struct detector *detector)
 {
 	const struct flow *flow = detector->match.flow;
 	enum direction direction = detector->match.direction;
-	return flow && !(flow->rule_parts[direction] & PART_PACKET * EVERY_GROUP) &&
+	return flow &&
+	       !((flow->rule_parts[direction] | detector->unusual_parts) & PART_PACKET * EVERY_GROUP) &&
 	       flow->addresses_judged & 1U << direction &&
 	       (flow->service_judged & 1U << direction || flow_is_unprobed(flow, direction));
 }

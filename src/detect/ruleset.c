@@ -140,15 +140,32 @@ static void plan_filters(const struct ruleset *ruleset, struct service_plan *pla
 	}
 }
 
-static void note_parts(uint8_t (*parts)[2], struct group (*groups)[2], size_t count)
+/* Whether some rule lets by the flags of a usual TCP segment, or of a packet that has none. */
+static bool meets_usual_flags(const struct guards *guards)
 {
+	static const uint8_t usual[] = { TCP_ACK, TCP_ACK | TCP_PSH, 0 };
+	for (uint32_t i = 0; i < guards->count; i++)
+		for (size_t k = 0; k < COUNT_OF(usual); k++)
+			if ((usual[k] & guards->items[i].tcp_flags_mask) == guards->items[i].tcp_flags)
+				return true;
+	return false;
+}
+
+/* Returns PART_PACKET if it left that out for some group, whose rules are all for unusual flags. */
+static unsigned note_parts(uint8_t (*parts)[2], struct group (*groups)[2], size_t count)
+{
+	unsigned left_out = 0;
 	for (size_t i = 0; i < count; i++) {
 		for (unsigned direction = 0; direction < 2; direction++) {
 			const struct group *group = &groups[i][direction];
-			parts[i][direction] = (filter_is_empty(&group->packet) ? 0 : PART_PACKET) |
+			bool is_usual = meets_usual_flags(&group->packet.always) ||
+					meets_usual_flags(&group->packet.gated);
+			parts[i][direction] = (is_usual ? PART_PACKET : 0) |
 					      (filter_is_empty(&group->payload) ? 0 : PART_PAYLOAD);
+			left_out |= is_usual || filter_is_empty(&group->packet) ? 0 : PART_PACKET;
 		}
 	}
+	return left_out;
 }
 
 static uint64_t snort_services(void)
@@ -201,9 +218,11 @@ struct ruleset *ruleset_compile(struct rule_list *list, const struct settings *s
 	}
 	port_groups_build(&compiler, sorting.by_port);
 	ruleset->port_parts = heap_zalloc(ruleset->port_group_count, sizeof *ruleset->port_parts);
-	note_parts(ruleset->port_parts, ruleset->by_port, ruleset->port_group_count);
-	note_parts(ruleset->service_parts, ruleset->by_service, protocol_count);
-	note_parts(ruleset->any_parts, ruleset->any, TRANSPORTS);
+	unsigned by_port = note_parts(ruleset->port_parts, ruleset->by_port, ruleset->port_group_count);
+	ruleset->unusual_parts = note_parts(ruleset->any_parts, ruleset->any, TRANSPORTS) |
+				 note_parts(ruleset->service_parts, ruleset->by_service, protocol_count)
+					 << 2 * GROUP_SERVICE |
+				 by_port << 2 * GROUP_CLIENT_PORT | by_port << 2 * GROUP_SERVER_PORT;
 	ruleset->has_replacers = sorting.replacers.count;
 	filters_build(&compiler, &(struct draft){ &ruleset->replacers, sorting.replacers }, 1);
 

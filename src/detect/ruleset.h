@@ -131,6 +131,7 @@ struct ruleset {
 	size_t port_group_count;
 	/* Which parts each of these groups has: most have few, and these bytes stay in the cache. */
 	uint8_t any_parts[TRANSPORTS][2], service_parts[PROTOCOLS_MOST][2], (*port_parts)[2];
+	uint8_t unusual_parts; /* that they may also have, for TCP flags other than ACK and PSH */
 	uint16_t (
 		*port_group_of)[2][UINT16_MAX + 1]; /* by TCP or UDP, then the port's owner as a direction */
 	struct filter (*by_buffer)[2];

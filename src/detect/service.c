@@ -42,7 +42,7 @@ static ALWAYS_INLINE void parse_done(struct detector *detector, enum direction d
 	detector->uninspected |= detector->parse.uninspected;
 	if (UNLIKELY(detector->parse.opaque != !!(detector->match.flow->flags & FLOW_OPAQUE)))
 		set_opaque(detector, detector->parse.opaque);
-	detector_face(detector, direction);
+	detector_keep_facing(detector, direction);
 	profile_enter(detector->profile, STAGE_filter);
 }
 
@@ -432,7 +432,7 @@ ALWAYS_INLINE void service_segment(struct detector *detector)
 	struct stream *stream = &detector->match.flow->stream;
 	if (!stream_take_routine(&detector->streams, stream, packet, direction)) {
 		packet->drop = (uint8_t)stream_segment(&detector->streams, stream, packet, direction);
-		detector_face(detector, direction);
+		detector_keep_facing(detector, direction);
 	} else if (packet->payload_len) {
 		inspect_bytes(detector, direction, packet_payload(packet), packet->frame);
 	}

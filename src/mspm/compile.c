@@ -55,7 +55,7 @@ static void filter_build(struct mspm *mspm, const struct pattern *patterns)
 	}
 	bool needs_second = !has_few_short || (tiny && tabled_least == TABLED_LEAST);
 	mspm->table_count = !tabled.count ? 0 : needs_second ? TABLES_MOST : 1;
-	bool is_sketched = mspm->table_count > 1 && has_few_short && !has_masks;
+	bool is_sketched = mspm->table_count > 1 && has_few_short;
 	tables_build(mspm, patterns, tabled, is_sketched);
 	if (is_sketched)
 		sketch_build(mspm);

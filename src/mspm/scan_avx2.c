@@ -1,6 +1,7 @@
 /*
- * The vector kernel. It classes and hashes a stretch of input 32 bytes a step, and then tests the probes. Two
- * short loops keep more fetches under way than one long one. No branch in them depends on a result.
+ * The tables' vector kernel. It classes and hashes a stretch of input 32 bytes a step, and then tests the
+ * probes. Two short loops keep more fetches under way than one long one. No branch in them depends on a
+ * result.
  */
 #include "mspm/tables.h"
 #include "mspm/vector.h"
@@ -10,73 +11,69 @@ enum { STEPS_MOST = 64, STRETCH = (STEPS_MOST - 1) * STEP, ROOM = (STEPS_MOST + 
 /* Each shape is compiled apart, with this as a constant. */
 struct shape {
 	unsigned tables, ways;
-	bool masks;
 };
 
 /* A stretch of input, from the start of the 16 bytes before it if there are any. */
 struct prepared {
 	_Alignas(STEP) uint8_t classes_before[STEP], classes[ROOM];
 	uint32_t words[TABLES_MOST][ROOM / GRAM]; /* with a sketch, the second table has its grams here */
-	uint8_t low_nibbles[ROOM], high_nibbles[ROOM];
 };
 
-struct preparer {
-	__m256i shifts[TABLES_MOST], previous;
+struct hasher {
+	__m256i mask, multiplier, nibbles, shifts[TABLES_MOST];
 };
 
-INLINE __m256i word_indexes(__m256i grams, __m256i shift)
+INLINE __m256i word_indexes(const struct hasher *hasher, unsigned table, __m256i grams)
 {
-	return _mm256_srlv_epi32(_mm256_mullo_epi32(grams & splat(GRAM_MASK), splat(HASH_WORD)), shift);
+	return _mm256_srlv_epi32(_mm256_mullo_epi32(grams & hasher->mask, hasher->multiplier),
+				 hasher->shifts[table]);
 }
 
-INLINE void prepare_step(struct preparer *preparer, struct shape shape, __m256i bytes,
+/* `earlier` is the same step from two bytes back. */
+INLINE void prepare_step(const struct hasher *hasher, struct shape shape, __m256i bytes, __m256i earlier,
 			 struct prepared *prepared, size_t at)
 {
-	__m256i shifted = _mm256_srli_epi16(bytes, 4);
-	if (shape.masks) {
-		store(&prepared->low_nibbles[at], bytes & splat(NIBBLES));
-		store(&prepared->high_nibbles[at], shifted & splat(NIBBLES));
-	}
-	if (shape.tables) {
-		store(&prepared->classes[at], look_up(class_bits, (bytes ^ shifted) & splat(NIBBLES)));
-		store((uint8_t *)prepared->words[0] + at, word_indexes(bytes, preparer->shifts[0]));
-	}
-	if (shape.tables > 1) {
-		__m256i joint = _mm256_permute2x128_si256(preparer->previous, bytes, 0x21);
-		__m256i grams = _mm256_alignr_epi8(bytes, joint, HALF - GRAM / TABLES_MOST);
+	store(&prepared->classes[at],
+	      look_up(class_bits, (bytes ^ _mm256_srli_epi16(bytes, 4)) & hasher->nibbles));
+	store((uint8_t *)prepared->words[0] + at, word_indexes(hasher, 0, bytes));
+	if (shape.tables > 1)
 		store((uint8_t *)prepared->words[1] + at,
-		      shape.ways ? grams : word_indexes(grams, preparer->shifts[1]));
-		preparer->previous = bytes;
-	}
+		      shape.ways ? earlier : word_indexes(hasher, 1, earlier));
+}
+
+INLINE __m256i two_back(__m256i previous, __m256i bytes)
+{
+	return _mm256_alignr_epi8(bytes, _mm256_permute2x128_si256(previous, bytes, 0x21),
+				  HALF - GRAM / TABLES_MOST);
 }
 
 /* Returns how many bytes there now are in `prepared`, with padding. */
 INLINE size_t prepare(const struct mspm *mspm, struct shape shape, struct span before, struct span bytes,
 		      struct prepared *prepared)
 {
-	struct preparer preparer = { { splat(mspm->tables[0].shift), splat(mspm->tables[1].shift) },
-				     filler() };
-	size_t at = STEP, next = before.len ? HALF : STEP;
-	prepare_step(&preparer, shape, load_first(before, bytes), prepared, 0);
-	for (; next + STEP <= bytes.len; next += STEP, at += STEP)
-		prepare_step(&preparer, shape, load(bytes.data + next), prepared, at);
+	const struct hasher hasher = { splat_stored(GRAM_MASK),
+				       splat_stored(HASH_WORD),
+				       splat_stored(NIBBLES),
+				       { splat(mspm->tables[0].shift), splat(mspm->tables[1].shift) } };
+	const size_t first = before.len ? HALF : STEP;
+	size_t at = STEP;
+	__m256i now = load_first(before, bytes);
+	prepare_step(&hasher, shape, now, two_back(now, now), prepared, 0);
+	for (const uint8_t *from = bytes.data + first; first + at <= bytes.len; at += STEP, from += STEP)
+		prepare_step(&hasher, shape, load(from), load(from + table_phase(1)), prepared, at);
 	/* A gram that matters has at least three bytes of its pattern, so the second table's are in by now.
 	 */
+	size_t next = first + at - STEP;
 	if (next < bytes.len) {
-		prepare_step(&preparer, shape,
-			     _mm256_set_m128i(load_within(bytes, next + HALF), load_within(bytes, next)),
+		now = load_last(bytes, next);
+		prepare_step(&hasher, shape, now,
+			     two_back(_mm256_broadcastsi128_si256(load_half(bytes.data + next - HALF)), now),
 			     prepared, at);
 		at += STEP;
 	}
-	if (shape.masks) {
-		memset(&prepared->low_nibbles[at], 0, MASK_BYTES);
-		memset(&prepared->high_nibbles[at], 0, MASK_BYTES);
-	}
 	/* A byte of every class passes only where a pattern does not reach. */
-	if (shape.tables) {
-		memset(&prepared->classes_before[STEP - GRAM], UINT8_MAX, GRAM);
-		memset(&prepared->classes[at], UINT8_MAX, GRAM);
-	}
+	memset(&prepared->classes_before[STEP - GRAM], UINT8_MAX, GRAM);
+	memset(&prepared->classes[at], UINT8_MAX, GRAM);
 	return at;
 }
 
@@ -112,7 +109,8 @@ INLINE __m256i test_sketch(const struct sketch *sketch, unsigned ways, __m256i g
 	__m256i found = splat(0);
 #pragma GCC unroll 3
 	for (unsigned way = 0; way < ways; way++) {
-		__m256i hashes = _mm256_madd_epi16(grams & splat(way_masks[way]), splat(sketch[way].factors));
+		__m256i hashes =
+			_mm256_madd_epi16(grams & splat(sketch[way].mask), splat(sketch[way].factors));
 		__m256i slots = _mm256_srli_epi32(hashes, 16),
 			prints = _mm256_shuffle_epi8(hashes, low_halves);
 #pragma GCC unroll 2
@@ -143,21 +141,10 @@ static const int8_t gram_places[][2 * STEP_PROBES] = {
 	{ 0, 8, 4, 12, -2, 2, 6, 10, 16, 24, 20, 28, 14, 18, 22, 26 }, /* with a sketch */
 };
 
-/* A bit for each of a step's places at which some bucket allows a pattern. */
-INLINE uint32_t test_masks(const struct masks *masks, const struct prepared *prepared, size_t at)
-{
-	__m256i buckets = splat(UINT32_MAX);
-#pragma GCC unroll 4
-	for (unsigned place = 0; place < MASK_BYTES; place++)
-		buckets &= look_up(masks->by_low_nibble[place], load(&prepared->low_nibbles[at + place])) &
-			   look_up(masks->by_high_nibble[place], load(&prepared->high_nibbles[at + place]));
-	return ~(uint32_t)_mm256_movemask_epi8(_mm256_cmpeq_epi8(buckets, splat(0)));
-}
-
 /* What passed in each step. */
 struct passed {
 	uint64_t busy_steps;
-	uint32_t probes[STEPS_MOST], places[STEPS_MOST];
+	uint32_t probes[STEPS_MOST];
 };
 
 INLINE void test_steps(const struct mspm *mspm, struct shape shape, const struct prepared *prepared,
@@ -166,26 +153,11 @@ INLINE void test_steps(const struct mspm *mspm, struct shape shape, const struct
 	uint64_t busy = 0;
 	size_t step = len / STEP;
 	do {
-		uint32_t any = 0;
 		step--;
-		if (shape.tables)
-			any |= passed->probes[step] = test_tables(mspm, shape, prepared, step * STEP);
-		if (shape.masks)
-			any |= passed->places[step] = test_masks(mspm->masks, prepared, step * STEP);
-		busy = shift_in_nonzero(busy, any);
+		passed->probes[step] = test_tables(mspm, shape, prepared, step * STEP);
+		busy = shift_in_nonzero(busy, passed->probes[step]);
 	} while (step);
 	passed->busy_steps = busy;
-}
-
-/* Whatever a step finds deep in a run of one byte, such as padding, is found at both ends of the run too. */
-INLINE bool is_deep_in_run(struct span bytes, ptrdiff_t at)
-{
-	if (at < STEP || (size_t)at + 2 * (size_t)STEP > bytes.len)
-		return false;
-	__m256i byte = _mm256_set1_epi8((char)bytes.data[at]);
-	__m256i others = (load(bytes.data + at - STEP) ^ byte) | (load(bytes.data + at) ^ byte) |
-			 (load(bytes.data + at + STEP) ^ byte);
-	return _mm256_testz_si256(others, others);
 }
 
 /* `origin` is the first step's place. */
@@ -200,7 +172,7 @@ static VECTOR void confirm_steps(const struct mspm *mspm, const struct passed *p
 		ptrdiff_t start = origin + (ptrdiff_t)(step * STEP);
 		if (UNLIKELY(busy >> step & 2) && is_deep_in_run(input->bytes, start))
 			continue;
-		uint32_t probes = mspm->table_count ? passed->probes[step] : 0;
+		uint32_t probes = passed->probes[step];
 		for (probes = (probes | probes >> 1) & EVEN_BITS; probes; probes &= probes - 1) {
 			unsigned number = __builtin_ctz(probes) / 2;
 			const struct table *table = &mspm->tables[!!(number & SECOND_TABLE)];
@@ -210,8 +182,6 @@ static VECTOR void confirm_steps(const struct mspm *mspm, const struct passed *p
 			suspects[count] = (struct suspect){ table, probe, at };
 			count += (acquittal->probe != probe) | (acquittal->table != table->serial);
 		}
-		for (uint32_t places = mspm->masks ? passed->places[step] : 0; places; places &= places - 1)
-			masks_confirm(mspm, input, start + __builtin_ctz(places), hits);
 	}
 	if (count)
 		suspects_confirm(mspm, suspects, count, input, hits);
@@ -238,20 +208,25 @@ INLINE void scan_stretch(const struct mspm *mspm, struct shape shape, const stru
 		while (UNLIKELY((from += STRETCH) < input->bytes.len));                                      \
 	}
 
-KERNEL(scan_masks, 0, 0, true)
-KERNEL(scan_table, 1, 0, false)
-KERNEL(scan_table_and_masks, 1, 0, true)
-KERNEL(scan_tables, 2, 0, false)
-KERNEL(scan_tables_and_masks, 2, 0, true)
-KERNEL(scan_table_and_way, 2, 1, false)
-KERNEL(scan_table_and_ways, 2, WAYS, false)
+KERNEL(scan_table, 1, 0)
+KERNEL(scan_table_and_way, 2, 1)
+KERNEL(scan_table_and_ways, 2, WAYS)
+KERNEL(scan_tables, 2, 0)
+
+static scan_fn *tables_kernel(const struct mspm *mspm)
+{
+	if (mspm->ways)
+		return mspm->ways == 1 ? scan_table_and_way : scan_table_and_ways;
+	return mspm->table_count == 1 ? scan_table : scan_tables;
+}
+
+static void scan_tables_and_masks(const struct mspm *mspm, const struct input *input, struct hits *hits)
+{
+	tables_kernel(mspm)(mspm, input, hits);
+	scan_masks(mspm, input, hits);
+}
 
 scan_fn *scan_avx2_for(const struct mspm *mspm)
 {
-	static scan_fn *const kernels[][2] = { { NULL, scan_masks },
-					       { scan_table, scan_table_and_masks },
-					       { scan_tables, scan_tables_and_masks } };
-	if (mspm->ways)
-		return mspm->ways == 1 ? scan_table_and_way : scan_table_and_ways;
-	return kernels[mspm->table_count][mspm->masks != NULL];
+	return !mspm->masks ? tables_kernel(mspm) : mspm->table_count ? scan_tables_and_masks : scan_masks;
 }

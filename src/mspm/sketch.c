@@ -20,7 +20,7 @@ static unsigned way_of(const struct entry *entry)
 static bool sketch_enter(struct sketch *sketch, uint8_t filled[SKETCH_SLOTS], unsigned way,
 			 const struct entry *entry)
 {
-	uint32_t hash = sketch_hash((uint32_t)(entry->seen >> 8 * MARGIN) & way_masks[way], sketch->factors);
+	uint32_t hash = sketch_hash((uint32_t)(entry->seen >> 8 * MARGIN) & sketch->mask, sketch->factors);
 	unsigned slot = (hash >> 16) % SKETCH_SLOTS;
 	for (unsigned i = 0; i < filled[slot]; i++)
 		if (sketch->prints[i / 2][slot][i % 2] == (uint16_t)hash)
@@ -45,12 +45,14 @@ static bool sketch_fill(struct sketch *sketch, unsigned way, const struct entry 
 
 void sketch_build(struct mspm *mspm)
 {
+	static const uint32_t masks[WAYS] = { 0xdfdfdfdf, 0x00dfdfdf, 0xdfdfdf00 }; /* without the case bit */
 	const struct table *table = &mspm->tables[1];
 	size_t count = table->first_entry[BIT(32 - table->shift)];
 	unsigned ways = mspm->shortest < GRAM ? WAYS : 1;
 	for (unsigned way = 0; way < ways; way++) {
 		struct sketch *sketch = &mspm->sketch[way];
 		unsigned tries = 0;
+		sketch->mask = masks[way];
 		do {
 			if (++tries > TRIES)
 				return;

@@ -62,8 +62,6 @@ struct masks {
 enum way { WAY_WHOLE, WAY_FIRST_THREE, WAY_LAST_THREE, WAYS };
 enum { SKETCH_SLOTS = 8, SKETCH_ROWS_MOST = 2 };
 
-static const uint32_t way_masks[WAYS] = { 0xdfdfdfdf, 0x00dfdfdf, 0xdfdfdf00 };
-
 static inline unsigned way_rows(unsigned way)
 {
 	return way == WAY_WHOLE ? SKETCH_ROWS_MOST : 1;
@@ -71,7 +69,7 @@ static inline unsigned way_rows(unsigned way)
 
 struct sketch {
 	uint16_t prints[SKETCH_ROWS_MOST][SKETCH_SLOTS][2];
-	uint32_t factors;
+	uint32_t mask, factors;
 };
 
 struct input {
@@ -139,6 +137,7 @@ static inline void hits_add(struct hits *hits, uint32_t pattern, uint32_t end)
 }
 
 void scan_portable(const struct mspm *mspm, const struct input *input, struct hits *hits);
+void scan_masks(const struct mspm *mspm, const struct input *input, struct hits *hits);
 /* The vector kernel for this matcher's shape. */
 scan_fn *scan_avx2_for(const struct mspm *mspm);
 

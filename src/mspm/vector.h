@@ -30,6 +30,15 @@ INLINE __m256i splat(uint32_t value)
 	return _mm256_set1_epi32((int)value);
 }
 
+/* A constant, in one load. gcc would take three instructions to build it, and do so at each use. */
+#define splat_stored(value)                                                                                  \
+	({                                                                                                   \
+		static const uint32_t stored = value;                                                        \
+		const uint32_t *at = &stored;                                                                \
+		__asm__("" : "+r"(at));                                                                      \
+		splat(*at);                                                                                  \
+	})
+
 INLINE __m256i look_up(const uint8_t table[HALF], __m256i nibbles)
 {
 	return _mm256_shuffle_epi8(_mm256_broadcastsi128_si256(load_half(table)), nibbles);
@@ -93,4 +102,21 @@ INLINE __m256i load_first(struct span before, struct span bytes)
 	__m128i padding = _mm256_castsi256_si128(filler());
 	__m128i few = load_few(bytes) | slide(padding, -(ptrdiff_t)bytes.len);
 	return before.len ? _mm256_set_m128i(few, load_before(before)) : _mm256_set_m128i(padding, few);
+}
+
+/* A later step, which reaches past the end. */
+INLINE __m256i load_last(struct span bytes, size_t at)
+{
+	return _mm256_set_m128i(load_within(bytes, at + HALF), load_within(bytes, at));
+}
+
+/* Whatever a step finds deep in a run of one byte, such as padding, is found at both ends of the run too. */
+INLINE bool is_deep_in_run(struct span bytes, ptrdiff_t at)
+{
+	if (at < STEP || (size_t)at + 2 * (size_t)STEP > bytes.len)
+		return false;
+	__m256i byte = _mm256_set1_epi8((char)bytes.data[at]);
+	__m256i others = (load(bytes.data + at - STEP) ^ byte) | (load(bytes.data + at) ^ byte) |
+			 (load(bytes.data + at + STEP) ^ byte);
+	return _mm256_testz_si256(others, others);
 }

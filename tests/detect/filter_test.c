@@ -81,7 +81,7 @@ static void write_rule(struct generator *generator, unsigned sid, FILE *out)
 		      out);
 		write_contents(generator, out);
 	} else {
-		fputs(PICK(generator, "", "flags:S; ", "dsize:>20; "), out);
+		fputs(PICK(generator, "", "flags:S; ", "flags:F+; ", "flags:PA; ", "dsize:>20; "), out);
 	}
 	if (!below(generator, 6))
 		fprintf(out, "flowbits:%s,bit%u; ", kind < 5 ? "isset" : "set", below(generator, 3));

@@ -1,0 +1,55 @@
+/* The masks' vector kernel. Each step tests the 32 places that end in it, so it never looks ahead. */
+#include "mspm/tables.h"
+#include "mspm/vector.h"
+
+/* What the places before a step allowed, up to each byte of the masks. */
+struct carried {
+	__m256i buckets[MASK_BYTES - 1];
+};
+
+/* A bit for each byte that some bucket allows as the last of its four. */
+INLINE uint32_t test_step(const struct masks *masks, struct carried *carried, __m256i bytes)
+{
+	__m256i low = bytes & splat(NIBBLES), high = _mm256_srli_epi16(bytes, 4) & splat(NIBBLES);
+	__m256i buckets = splat(UINT32_MAX);
+#pragma GCC unroll 4
+	for (unsigned place = 0; place < MASK_BYTES; place++) {
+		if (place) {
+			__m256i joint = _mm256_permute2x128_si256(carried->buckets[place - 1], buckets, 0x21);
+			carried->buckets[place - 1] = buckets;
+			buckets = _mm256_alignr_epi8(buckets, joint, HALF - 1);
+		}
+		buckets &= look_up(masks->by_low_nibble[place], low) &
+			   look_up(masks->by_high_nibble[place], high);
+	}
+	return ~(uint32_t)_mm256_movemask_epi8(_mm256_cmpeq_epi8(buckets, splat(0)));
+}
+
+static NEVER_INLINE VECTOR void confirm_step(const struct mspm *mspm, const struct input *input,
+					     ptrdiff_t start, uint32_t places, struct hits *hits)
+{
+	if (is_deep_in_run(input->bytes, start))
+		return;
+	for (; places; places &= places - 1)
+		masks_confirm(mspm, input, start + __builtin_ctz(places) - (MASK_BYTES - 1), hits);
+}
+
+VECTOR void scan_masks(const struct mspm *mspm, const struct input *input, struct hits *hits)
+{
+	const struct masks *masks = mspm->masks;
+	const struct span bytes = input->bytes;
+	/* A pattern shorter than the masks is found by the bytes after it. */
+	const size_t end = bytes.len + MASK_BYTES - min_u64(mspm->shortest, MASK_BYTES);
+	struct carried carried = { 0 };
+	size_t next = input->before.len ? HALF : STEP;
+	for (__m256i now = load_first(input->before, bytes);; next += STEP) {
+		uint32_t places = test_step(masks, &carried, now);
+		if (UNLIKELY(places))
+			confirm_step(mspm, input, (ptrdiff_t)next - STEP, places, hits);
+		if (next >= end)
+			return;
+		now = LIKELY(next + STEP <= bytes.len) ? load(bytes.data + next)
+		      : next < bytes.len	       ? load_last(bytes, next)
+						       : filler();
+	}
+}
