@@ -12,7 +12,7 @@
 #define MAGIC_MICROSECONDS 0xa1b2c3d4U
 #define VERSION_2_4 0x00040002U
 
-enum { MICROSECONDS = 1000000 };
+enum { MICROSECONDS = 1000000, LINES_GUESSED = 4 };
 /* Pages are mapped a stretch at a time, and given back some way behind, so resident memory stays flat. */
 enum { STRETCH = 2 * MIB, KEPT_BEHIND = 32 * MIB, SWEEP_EVERY = 8 * MIB, SWEEP_REACH = 16 };
 
@@ -83,6 +83,10 @@ unsigned capture_map_read(struct capture_map *map, uint8_t format, struct captur
 	unsigned count = 0;
 	for (struct record record; count < most && LIKELY((size_t)(end - next) >= sizeof record); count++) {
 		memcpy(&record, next, sizeof record);
+/* Each record's place follows from the last one's length, and most are short. */
+#pragma GCC unroll 4
+		for (size_t line = 1; line <= LINES_GUESSED; line++)
+			prefetch(next + line * CACHE_LINE);
 		if (UNLIKELY(record.len > longest || sizeof record + record.len > (size_t)(end - next)))
 			break;
 		frames[count] = (struct captured){
