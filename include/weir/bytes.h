@@ -39,6 +39,13 @@ static inline void touch(const void *at)
 	__asm__ volatile("testb $0, (%0)" : : "r"(at) : "cc");
 }
 
+static inline void touch_all(const void *start, size_t len)
+{
+#pragma GCC unroll 4
+	for (size_t at = 0; at < len; at += CACHE_LINE)
+		touch((const char *)start + at);
+}
+
 static inline uint64_t min_u64(uint64_t a, uint64_t b)
 {
 	return a < b ? a : b;

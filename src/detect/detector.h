@@ -210,6 +210,14 @@ static inline bool flow_is_unprobed(const struct flow *flow, enum direction dire
 	return !(flow->flags & FLOW_PROBED) && !(flow->probed & 1U << direction);
 }
 
+/* For packets with usual flags. So for most flows, once the rules that run once a direction have run. */
+static inline bool flow_has_no_header_rules(const struct flow *flow, enum direction direction)
+{
+	return !(flow->rule_parts[direction] & PART_PACKET * EVERY_GROUP) &&
+	       flow->addresses_judged & 1U << direction &&
+	       (flow->service_judged & 1U << direction || flow_is_unprobed(flow, direction));
+}
+
 /* Turns to one direction of the current flow. */
 static inline void detector_face(struct detector *detector, enum direction direction)
 {

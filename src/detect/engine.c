@@ -298,6 +298,19 @@ static ALWAYS_INLINE void examine(struct detector *detector, struct packet *pack
 		detector_give_up(detector, COUNTER_uninspected_no_flow);
 }
 
+/* Whether examining and concluding the packet would do no more than give it to its stream. */
+static ALWAYS_INLINE bool is_idle_ack(const struct detector *detector, const struct packet *packet,
+				      const struct flow *flow, enum direction direction)
+{
+	const struct detect_flow *state = flow->detect;
+	return packet->tcp_flags == TCP_ACK && !packet->payload_len &&
+	       !(packet->flags & PACKET_BAD_CHECKSUM) &&
+	       flow->rules_generation == detector->ruleset->generation &&
+	       flow_has_no_header_rules(flow, direction) &&
+	       !(state && (state->tag_packets || state->unacknowledged[!direction])) &&
+	       !detector->explanation && !detector->lane && !detector->ruleset->unfiltered;
+}
+
 static ALWAYS_INLINE void inspect(struct engine *engine, struct packet *packet, uint32_t hash,
 				  struct flow *guess)
 {
@@ -309,6 +322,9 @@ static ALWAYS_INLINE void inspect(struct engine *engine, struct packet *packet, 
 				    : NULL;
 	profile_enter(detector->profile, STAGE_filter);
 	if (!admits(engine, packet, flow, direction))
+		return;
+	if (flow && is_idle_ack(detector, packet, flow, direction) &&
+	    stream_take_routine(&detector->streams, &flow->stream, packet, direction))
 		return;
 	examine(detector, packet, flow, direction);
 	conclude(detector);

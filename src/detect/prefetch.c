@@ -17,8 +17,8 @@ struct cold {
 /* `start` is NULL or lies in the arena, which has room for reading on. */
 static inline void prefetch_bytes(const void *start, size_t len)
 {
-	for (size_t at = 0; start && at < len; at += CACHE_LINE)
-		touch((const char *)start + at);
+	if (start)
+		touch_all(start, len);
 }
 
 /* The lookups that are made once for each flow. */

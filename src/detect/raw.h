@@ -60,15 +60,10 @@ static ALWAYS_INLINE unsigned groups_of(const struct detector *detector, unsigne
 	return count;
 }
 
-/* So for most packets, once the rules that run once a direction have run. */
 static inline bool has_no_header_rules(const struct detector *detector)
 {
 	const struct flow *flow = detector->match.flow;
-	enum direction direction = detector->match.direction;
-	return flow &&
-	       !((flow->rule_parts[direction] | detector->unusual_parts) & PART_PACKET * EVERY_GROUP) &&
-	       flow->addresses_judged & 1U << direction &&
-	       (flow->service_judged & 1U << direction || flow_is_unprobed(flow, direction));
+	return flow && !detector->unusual_parts && flow_has_no_header_rules(flow, detector->match.direction);
 }
 
 static ALWAYS_INLINE void collect_packet_rules(struct detector *detector, const struct group *const *groups,

@@ -113,12 +113,16 @@ static void offer_literal(struct choices *choices, uint32_t rule, const struct l
 {
 	struct span bytes = { literal->bytes, literal->len };
 	size_t width = pinned_width(bytes.len), len = min_u64(bytes.len, PATTERN_MOST);
+	/* The start is probed anyway. Further in, any piece costs the same. */
+	size_t skip = literal->last && literal->last + bytes.len <= PINNED_REACH
+			      ? rarity_best_piece(bytes, width)
+			      : 0;
 	if (literal->last >= literal->first && literal->last - literal->first <= PINNED_SLACK_MOST &&
 	    literal->last <= PINNED_REACH - width)
-		offer(choices, rule, literal, (struct span){ bytes.data, width },
+		offer(choices, rule, literal, (struct span){ bytes.data + skip, width },
 		      (struct trigger){ .kind = TRIGGER_PINNED,
-					.first = (uint16_t)literal->first,
-					.last = (uint16_t)literal->last });
+					.first = (uint16_t)(literal->first + skip),
+					.last = (uint16_t)(literal->last + skip) });
 	if (literal->at_end && !is_streamed(literal->buffer))
 		offer(choices, rule, literal, (struct span){ bytes.data + bytes.len - width, width },
 		      (struct trigger){

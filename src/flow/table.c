@@ -160,9 +160,7 @@ static struct flow *flow_at(const struct flow_table *table, uint32_t entry)
 
 static inline void prefetch_flow(const struct flow *flow)
 {
-#pragma GCC unroll 4
-	for (size_t line = 0; line < sizeof(struct entry); line += CACHE_LINE)
-		touch((const char *)flow + line);
+	touch_all(flow, sizeof(struct entry));
 }
 
 /* A bit for each slot with this hash's signature. A loop's exit would be mispredicted for most packets. */
@@ -292,7 +290,11 @@ static uint32_t dequeue(struct flow_table *table, enum flow_rank rank)
 	uint32_t entry = table->queues[rank].first, next = table->links[entry].next;
 	table->queues[rank].first = next;
 	/* Queues are mostly taken from in runs. NO_ENTRY has a flow and a link too, all zero. */
-	prefetch(bucket_at(table, flow_at(table, next)->hash));
+	const struct flow *flow = flow_at(table, next);
+	prefetch(bucket_at(table, flow->hash));
+	prefetch(flow->parser);
+	prefetch(flow->stream.side[TO_SERVER].window.last);
+	prefetch(flow->stream.side[TO_CLIENT].window.last);
 	prefetch_flow(flow_at(table, table->links[next].next));
 	return entry;
 }

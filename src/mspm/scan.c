@@ -52,11 +52,11 @@ void suspects_confirm(const struct mspm *mspm, const struct suspect *suspects, s
 	for (const struct suspect *suspect = suspects; suspect < suspects + count; suspect++) {
 		const struct table *table = suspect->table;
 		const uint32_t *first = entry_range(suspect);
-		uint64_t probe = suspect->probe | CASE_BITS;
+
 		bool fits = false;
 		for (const struct entry *entry = table->entries + first[0]; entry < table->entries + first[1];
 		     entry++) {
-			if (LIKELY((probe ^ entry->seen) >> entry->first << (entry->first + entry->last)))
+			if (LIKELY(!entry_fits(entry, suspect->probe)))
 				continue;
 			fits = true;
 			confirm(mspm, entry->pattern, input, suspect->at - entry->offset, hits);

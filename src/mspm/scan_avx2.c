@@ -160,6 +160,16 @@ INLINE void test_steps(const struct mspm *mspm, struct shape shape, const struct
 	passed->busy_steps = busy;
 }
 
+/* The first table's probes that see only zeros, as test_tables() gives them. */
+INLINE uint32_t zero_probes(struct span bytes, ptrdiff_t at)
+{
+	if (at < MARGIN || (size_t)at + STEP + MARGIN > bytes.len)
+		return 0;
+	__m256i zero = splat(0), even = _mm256_cmpeq_epi64(load(bytes.data + at - MARGIN), zero);
+	__m256i odd = _mm256_cmpeq_epi64(load(bytes.data + at + GRAM - MARGIN), zero);
+	return (uint32_t)_mm256_movemask_epi8(_mm256_packs_epi32(_mm256_packs_epi32(even, odd), zero));
+}
+
 /* `origin` is the first step's place. */
 static VECTOR void confirm_steps(const struct mspm *mspm, const struct passed *passed, ptrdiff_t origin,
 				 const struct input *input, struct hits *hits)
@@ -173,6 +183,8 @@ static VECTOR void confirm_steps(const struct mspm *mspm, const struct passed *p
 		if (UNLIKELY(busy >> step & 2) && is_deep_in_run(input->bytes, start))
 			continue;
 		uint32_t probes = passed->probes[step];
+		if (mspm->tables[0].passes_zeros_in_vain)
+			probes &= ~zero_probes(input->bytes, start);
 		for (probes = (probes | probes >> 1) & EVEN_BITS; probes; probes &= probes - 1) {
 			unsigned number = __builtin_ctz(probes) / 2;
 			const struct table *table = &mspm->tables[!!(number & SECOND_TABLE)];

@@ -194,6 +194,11 @@ static void index_entries(struct builder *builder)
 	for (size_t i = 0; i < builder->count; i++)
 		table->entries[--table->first_entry[builder->placed[i].word]] = builder->placed[i].entry;
 	free(builder->placed);
+	table->passes_zeros_in_vain =
+		!(table->words[word_index(table, 0)] & class_bit(0) * (UINT64_MAX / UINT8_MAX));
+	const uint32_t *range = &table->first_entry[word_index(table, 0)];
+	for (uint32_t i = range[0]; i < range[1]; i++)
+		table->passes_zeros_in_vain &= !entry_fits(&table->entries[i], 0);
 }
 
 void tables_build(struct mspm *mspm, const struct pattern *patterns, struct members members,

@@ -40,9 +40,15 @@ struct entry {
 	uint8_t first, last; /* bits of `seen` before and after the pattern */
 };
 
+static inline bool entry_fits(const struct entry *entry, uint64_t probe)
+{
+	return !(((probe | CASE_BITS) ^ entry->seen) >> entry->first << (entry->first + entry->last));
+}
+
 struct table {
 
 	unsigned shift;
+	bool passes_zeros_in_vain; /* entries that have many zeros add up to a word that allows all */
 	uint64_t *words;
 	uint64_t serial;       /* unlike its address, never that of an earlier table */
 	uint32_t *first_entry; /* of each word, and one more to end the last */

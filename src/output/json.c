@@ -19,12 +19,25 @@ static size_t utf8_length(const uint8_t *bytes, size_t len)
 	return overlong || surrogate || too_large ? 0 : length;
 }
 
+/* Whether none of eight bytes needs a look. A byte that is too low borrows, and one that is too high has its
+ * top bit. */
+static bool is_plain(uint64_t bytes)
+{
+	const uint64_t ones = UINT64_MAX / UINT8_MAX;
+	return !(((bytes - ones * ' ') | (bytes + ones) | bytes | ((bytes ^ ones * '"') - ones) |
+		  ((bytes ^ ones * '\\') - ones)) &
+		 ones * 0x80);
+}
+
 static void quote(struct text *text, struct span bytes)
 {
 	static const char hex[] = "0123456789abcdef";
 	char *out = text_room(text, ESCAPE_BYTES * bytes.len + 2);
 	*out++ = '"';
 	for (size_t i = 0; i < bytes.len; i++) {
+		for (; i + sizeof(uint64_t) < bytes.len && is_plain(load_le64(bytes.data + i));
+		     i += sizeof(uint64_t))
+			out = mempcpy(out, bytes.data + i, sizeof(uint64_t));
 		uint8_t byte = bytes.data[i];
 		if (LIKELY(byte >= ' ' && byte < DELETE)) {
 			if (byte == '"' || byte == '\\')

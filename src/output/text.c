@@ -8,7 +8,7 @@
 #include "weir/heap.h"
 
 enum { DIGITS_MOST = 20, MICROSECOND_DIGITS = 6, PROTOCOL_DIGITS = 3, TIME_BYTES_MOST = 64 };
-enum { MICROSECONDS = 1000000 };
+enum { MICROSECONDS = 1000000, SECONDS_KEPT = 16 };
 
 void text_fini(struct text *text)
 {
@@ -78,12 +78,22 @@ void text_base64(struct text *text, struct span bytes)
 
 void text_time(struct text *text, uint64_t time_us, const char *before, const char *after)
 {
+	/* Events come many a second, and each has two or three times. */
+	static _Thread_local struct second {
+		time_t seconds;
+		const char *format;
+		char before[TIME_BYTES_MOST], after[TIME_BYTES_MOST];
+	} recent[SECONDS_KEPT];
 	time_t seconds = (time_t)(time_us / MICROSECONDS);
-	struct tm parts = { 0 };
-	localtime_r(&seconds, &parts);
-	char *room = text_room(text, TIME_BYTES_MOST);
-	text->len += strftime(room, TIME_BYTES_MOST, before, &parts);
+	struct second *second = &recent[(uint64_t)seconds % SECONDS_KEPT];
+	if (second->seconds != seconds || second->format != before) {
+		struct tm parts = { 0 };
+		localtime_r(&seconds, &parts);
+		*second = (struct second){ seconds, before };
+		strftime(second->before, sizeof second->before, before, &parts);
+		strftime(second->after, sizeof second->after, after, &parts);
+	}
+	text_put(text, second->before);
 	padded_number(text, time_us % MICROSECONDS, MICROSECOND_DIGITS);
-	room = text_room(text, TIME_BYTES_MOST);
-	text->len += strftime(room, TIME_BYTES_MOST, after, &parts);
+	text_put(text, second->after);
 }

@@ -28,5 +28,6 @@ void text_number(struct text *text, uint64_t number);
 void text_address(struct text *text, address_t address, unsigned ip_version);
 void text_protocol(struct text *text, uint8_t ip_proto);
 void text_base64(struct text *text, struct span bytes);
-/* Local time: `before` and `after` are strftime() formats, on either side of the microseconds. */
+/* Local time: `before` and `after` are strftime() formats, on either side of the microseconds, and constants
+ * that go together. */
 void text_time(struct text *text, uint64_t time_us, const char *before, const char *after);

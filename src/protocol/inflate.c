@@ -11,7 +11,7 @@
 #include "protocol/worker.h"
 #include "weir/heap.h"
 
-enum { OUTPUT_PIECE = 32 * 1024, BOMB_GRACE = 1024 * 1024 };
+enum { OUTPUT_PIECE = 32 * 1024, BOMB_GRACE = 1024 * 1024, WORTH_WARMING = 1024 };
 
 /* RFC 1952 2.3 and RFC 1950 2.2 */
 enum { MAGIC_LEN = 2, GZIP_MAGIC = 0x1f8b, GZIP_AFTER_FLAGS = 6, GZIP_TRAILER = 8, ZLIB_TRAILER = 4 };
@@ -110,6 +110,15 @@ static void charge(struct parse *parse, struct inflation *inflation, size_t len)
 
 static void write_layer(struct parse *parse, struct inflation *inflation, unsigned depth, struct span bytes);
 
+/* Other flows have been through the cache since, and inflating would meet each of its misses in turn. */
+static void warm_up(const struct inflate_state *state)
+{
+	size_t history = min_u64(state->tmp_out_valid, ISAL_DEF_HIST_SIZE);
+	touch_all(&state->lit_huff_code, sizeof state->lit_huff_code.short_code_lookup);
+	touch_all(&state->dist_huff_code, sizeof state->dist_huff_code);
+	touch_all(state->tmp_out_buffer + state->tmp_out_valid - history, history);
+}
+
 static void read_deflate(struct parse *parse, struct inflation *inflation, unsigned depth, struct span *bytes)
 {
 	struct layer *layer = &inflation->layers[depth];
@@ -117,6 +126,8 @@ static void read_deflate(struct parse *parse, struct inflation *inflation, unsig
 	uint8_t output[OUTPUT_PIECE];
 	int status;
 
+	if (state->total_out && bytes->len >= WORTH_WARMING)
+		warm_up(state);
 	state->next_in = (uint8_t *)bytes->data;
 	state->avail_in = (uint32_t)bytes->len;
 	do {
