@@ -36,6 +36,12 @@ void store_destroy(struct store *store);
  * leaves the window empty at the new end. It may shrink any other window.
  */
 bool window_append(struct store *store, struct window *window, struct span bytes, void *frame);
+/*
+ * Adds `len` bytes that start `behind` before the end of another window, if that has a copy of them to lend.
+ * If not, it returns false and changes nothing.
+ */
+bool window_borrow(struct store *store, struct window *window, const struct window *lender, size_t behind,
+		   size_t len);
 /* Forgets the whole pieces that lie before `offset`, but perhaps for a few lasting ones. */
 void window_trim(struct store *store, struct window *window, uint64_t offset);
 /* Forgets everything, and moves the end on by `skip` bytes. */
@@ -49,6 +55,9 @@ const uint8_t *window_read(const struct window *window, uint64_t from, uint64_t 
 struct span window_before(const struct window *window, size_t fresh, size_t most, uint8_t *scratch);
 /* Whether the held bytes at `offset` are `bytes`. Costs time for the pieces from the nearer end. */
 bool window_equals(const struct window *window, uint64_t offset, struct span bytes);
+
+enum { SELDOM_TRIMMED_BELOW = 4 * KIB };
+
 /* The first asks for the newest piece. Once that has come, the second asks for its last bytes and its
  * neighbours. */
 static inline void window_prefetch(const struct window *window)

@@ -71,8 +71,9 @@ struct body {
 	struct window window;
 	uint8_t field;
 	bool open, complete;
-	uint64_t raw_end; /* where in the raw stream its last bytes ended a delivery, or 0 */
-	uint32_t fresh;	  /* bytes at the end that no watch has seen */
+	uint8_t raw_run; /* how many of its last bytes, up to PATTERN_MOST, lie together in the raw stream */
+	uint32_t fresh;	 /* bytes at the end that no watch has seen */
+	uint64_t raw_shift; /* their offset there, less their offset here */
 };
 
 struct message_state {
@@ -158,7 +159,7 @@ struct detector {
 	enum view_end body_end; /* how a body that is still open is offered */
 	struct message *message;
 	struct reach raw_reach, body_reach[MESSAGE_STREAMS];
-	struct cached_view (*views)[CACHED_INDEXES];
+	struct cached_view *views; /* by index, then by buffer, so that the usual ones lie together */
 	uint64_t epoch;
 	uint8_t *scratch;
 	size_t scratch_used;

@@ -69,7 +69,8 @@ ALWAYS_INLINE bool fields_whole(struct detector *detector, const struct buffer *
 {
 	if (UNLIKELY(index >= CACHED_INDEXES))
 		return fetch(detector, buffer, field, index, bytes) && transform(detector, buffer, bytes);
-	struct cached_view *cached = &detector->views[buffer->id][index];
+	struct cached_view *cached =
+		&detector->views[buffer->id + (index ? index * detector->ruleset->list->buffer_count : 0)];
 	if (cached->epoch != detector->epoch) {
 		cached->epoch = detector->epoch;
 		cached->present = fetch(detector, buffer, field, index, &cached->bytes) &&
@@ -83,7 +84,7 @@ static bool body_view(struct detector *detector, const struct buffer *buffer, co
 		      struct view *view)
 {
 	struct reach *reach = &detector->body_reach[body - detector->message->state->bodies];
-	struct cached_view *cached = &detector->views[buffer->id][0];
+	struct cached_view *cached = &detector->views[buffer->id];
 	if (cached->epoch != detector->epoch) {
 		cached->epoch = detector->epoch;
 		cached->bytes = reach_bytes(reach, reach->from);

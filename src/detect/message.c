@@ -111,15 +111,24 @@ static bool was_delivered(const struct detector *detector, struct span bytes)
 
 static const struct window *raw_window(const struct detector *detector)
 {
-	return &detector->match.flow->stream.side[detector->match.direction].window;
+	return &detector->match.flow->stream.side[detector->parse.direction].window;
 }
 
-/* Whether the body's bytes join its earlier ones just as the raw stream's do. */
-static bool continues_raw(const struct detector *detector, const struct body *body, struct span bytes)
+/* Notes whether the body's next bytes, which start `behind` before the raw stream's end, follow its last
+ * there. */
+static void follow_raw(const struct detector *detector, struct body *body, size_t behind)
 {
-	return bytes.data == detector->delivered.data && body->raw_end &&
-	       body->raw_end + detector->delivered.len == raw_window(detector)->end &&
-	       raw_window(detector)->start + PATTERN_MOST <= body->raw_end;
+	uint64_t shift = raw_window(detector)->end - behind - body->window.end;
+	if (shift != body->raw_shift)
+		body->raw_run = 0;
+	body->raw_shift = shift;
+}
+
+/* Whether scanning the raw stream has met all that spans the joint with the body's `before` earlier bytes. */
+static bool raw_has_seam(const struct detector *detector, const struct body *body, uint64_t before)
+{
+	uint64_t needed = min_u64(before, PATTERN_MOST);
+	return body->raw_run >= needed && raw_window(detector)->start + needed <= before + body->raw_shift;
 }
 
 static void collect_body(struct detector *detector, const struct filter *filter, const struct body *body,
@@ -132,7 +141,7 @@ static void collect_body(struct detector *detector, const struct filter *filter,
 		size_t from = (size_t)(bytes.data - detector->delivered.data);
 		candidates_from_hits(detector, filter, &detector->delivered_hits,
 				     (struct scanned){ detector->delivered.data, from, from + bytes.len });
-		bool has_seam = before && !continues_raw(detector, body, bytes);
+		bool has_seam = before && !raw_has_seam(detector, body, before);
 		unscanned.len = has_seam ? min_u64(bytes.len, PATTERN_MOST - 1) : 0;
 	}
 	if (unscanned.len) {
@@ -156,7 +165,14 @@ static void body_extend(struct detector *detector, struct body *body, struct spa
 	if (body->window.shrunk)
 		detector_give_up(detector, COUNTER_uninspected_shrunken);
 	bool is_raw = was_delivered(detector, bytes);
-	if (!window_append(detector->store, &body->window, bytes, is_raw ? detector->delivered_frame : NULL))
+	bool is_streamed = is_raw && detector->ip_proto == IPPROTO_TCP;
+	size_t behind =
+		is_raw ? (size_t)(detector->delivered.data + detector->delivered.len - bytes.data) : 0;
+	if (is_streamed)
+		follow_raw(detector, body, behind);
+	if (!(is_streamed &&
+	      window_borrow(detector->store, &body->window, raw_window(detector), behind, bytes.len)) &&
+	    !window_append(detector->store, &body->window, bytes, is_raw ? detector->delivered_frame : NULL))
 		detector_give_up(detector, COUNTER_uninspected_no_memory);
 	counter_add(detector->counters, COUNTER_detect_body_bytes, bytes.len);
 
@@ -166,9 +182,7 @@ static void body_extend(struct detector *detector, struct body *body, struct spa
 		collect_body(detector, &each->filter, body, bytes, is_raw);
 	candidates_from_raw(detector);
 	collect_gated(detector, filters);
-	bool ends_delivery = is_raw && bytes.len >= PATTERN_MOST &&
-			     bytes.data + bytes.len == detector->delivered.data + detector->delivered.len;
-	body->raw_end = ends_delivery ? raw_window(detector)->end : 0;
+	body->raw_run = is_streamed ? (uint8_t)min_u64(body->raw_run + bytes.len, PATTERN_MOST) : 0;
 	body->fresh = (uint32_t)bytes.len;
 	message_run_watches(detector, detector->message);
 	body->fresh = 0;

@@ -5,13 +5,14 @@
 #include "detect/detector.h"
 
 /* As much of a parser's state or a message as is usually read for each segment. */
-enum { STATE_BYTES = 4 * CACHE_LINE };
+enum { STATE_BYTES = 3 * CACHE_LINE };
 
 /* A flow that has been silent for long enough to have left the cache. */
 struct cold {
 	const struct flow *flow;
 	enum direction direction;
 	const struct message *message;
+	bool has_payload;
 };
 
 /* `start` is NULL or lies in the arena, which has room for reading on. */
@@ -39,14 +40,21 @@ static void prefetch_from_flow(const struct cold *cold)
 	if (flow->service)
 		prefetch_bytes(flow->parser, min_u64(protocols[flow->service]->state_size, STATE_BYTES));
 	prefetch_bytes(flow->detect, sizeof *flow->detect);
-	window_prefetch(&flow->stream.side[TO_SERVER].window);
-	window_prefetch(&flow->stream.side[TO_CLIENT].window);
+	/* A segment is appended to its own side's window, and its ACK may trim the other's. */
+	const struct window *acknowledged = &flow->stream.side[!cold->direction].window;
+	if (cold->has_payload)
+		window_prefetch(&flow->stream.side[cold->direction].window);
+	if (!cold->has_payload || acknowledged->end - acknowledged->start > SELDOM_TRIMMED_BELOW)
+		window_prefetch(acknowledged);
 }
 
 static void prefetch_from_parser(struct cold *cold)
 {
 	const struct flow *flow = cold->flow;
-	window_prefetch_ends(&flow->stream.side[cold->direction].window);
+	window_prefetch_ends(
+		&flow->stream.side[cold->has_payload ? cold->direction : !cold->direction].window);
+	if (!cold->has_payload)
+		return;
 	if (flow->service && flow->parser && protocols[flow->service]->open_message)
 		cold->message = protocols[flow->service]->open_message(flow->parser, cold->direction);
 	prefetch_bytes(cold->message, STATE_BYTES);
@@ -81,8 +89,9 @@ void burst_prefetch(const struct ruleset *ruleset, const struct flow_table *tabl
 	}
 	for (unsigned i = 0; i < count; i++)
 		if (flows[i] && UNLIKELY(flow_is_cold(table, flows[i])))
-			colds[cold_count++] = (struct cold){ flows[i], flows[i]->port[TO_SERVER] !=
-									       packets[i].source_port };
+			colds[cold_count++] =
+				(struct cold){ flows[i], flows[i]->port[TO_SERVER] != packets[i].source_port,
+					       .has_payload = packets[i].payload_len };
 	for (unsigned i = 0; i < cold_count; i++)
 		prefetch_from_flow(&colds[i]);
 	for (unsigned i = 0; i < cold_count; i++)

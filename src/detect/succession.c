@@ -18,7 +18,7 @@ struct fitting {
 	const struct ruleset *ruleset;
 	uint32_t *candidates;
 	uint64_t *candidate_bits;
-	struct cached_view (*views)[CACHED_INDEXES];
+	struct cached_view *views;
 	struct hits hits, delivered_hits;
 	struct rule_activity *activity;
 };
@@ -30,7 +30,7 @@ struct fitting *fitting_create(const struct ruleset *ruleset)
 	fitting->ruleset = ruleset;
 	fitting->candidates = heap_zalloc(list->count, sizeof *fitting->candidates);
 	fitting->candidate_bits = heap_zalloc(list->count / 64 + 1, sizeof *fitting->candidate_bits);
-	fitting->views = heap_zalloc(list->buffer_count, sizeof *fitting->views);
+	fitting->views = heap_zalloc(list->buffer_count * CACHED_INDEXES, sizeof *fitting->views);
 	fitting->activity = heap_zalloc(list->count, sizeof *fitting->activity);
 	for (size_t i = 0; i < ruleset->matcher_count; i++) {
 		hits_fit(&fitting->hits, ruleset->matchers[i]);

@@ -11,6 +11,8 @@ enum {
 	WORDS_FOR_ONE_BYTE = 16,
 	/* Real bytes fall into few classes, so a word passes more of them than of random ones. */
 	CROWDING = 32,
+	ROOMY_WORDS_MOST = 1024,
+	OPEN_WORDS_MOST = 4096,
 };
 
 #define MARGINS UINT64_C(0xffff00000000ffff)
@@ -168,14 +170,17 @@ static void place(struct mspm *mspm, struct builder *builders, const struct patt
 	}
 }
 
-static void table_init(struct table *table, size_t entries, unsigned table_count)
+struct demand {
+	size_t entries, open; /* those of patterns that do not fill their gram leave most fields open */
+};
+
+static void table_init(struct table *table, struct demand demand)
 {
 	static uint64_t tables_made;
 	table->serial = __atomic_add_fetch(&tables_made, 1, __ATOMIC_RELAXED);
-	/* A small table has four words for each entry. In a large one, staying in the cache matters more.
-	 * Short patterns leave fields open, and need more room. */
-	unsigned roomy = (unsigned)min_u64(log2_up(4 * entries), table_count > 1 ? 11 : 8);
-	unsigned bits = (unsigned)max_u64(roomy, log2_up(entries * 3 / 4));
+	/* Two open entries in one word pass much. Beyond some size, staying in the cache matters more. */
+	size_t words = max_u64(min_u64(4 * demand.entries, ROOMY_WORDS_MOST), demand.entries * 3 / 4);
+	unsigned bits = log2_up(max_u64(words, min_u64(4 * demand.open, OPEN_WORDS_MOST)));
 	table->shift = 32 - bits;
 	table->words = heap_zalloc(BIT(bits), sizeof *table->words);
 	memset(table->words, UINT8_MAX, BIT(bits) * sizeof *table->words);
@@ -204,17 +209,18 @@ static void index_entries(struct builder *builder)
 void tables_build(struct mspm *mspm, const struct pattern *patterns, struct members members,
 		  bool spares_second)
 {
-	size_t counts[TABLES_MOST] = { 0 };
+	struct demand demands[TABLES_MOST] = { 0 };
 	for (size_t i = 0; i < members.count; i++) {
 		for (int alignment = 0; alignment < GRAM; alignment++) {
 			struct home home =
 				home_for(mspm, patterns[members.patterns[i]].len, alignment, spares_second);
-			counts[home.table] += home.words;
+			demands[home.table].entries += home.words;
+			demands[home.table].open += home.words > 1 ? home.words : 0;
 		}
 	}
 	struct builder builders[TABLES_MOST] = { { &mspm->tables[0] }, { &mspm->tables[1] } };
 	for (unsigned i = 0; i < mspm->table_count; i++)
-		table_init(&mspm->tables[i], counts[i], mspm->table_count);
+		table_init(&mspm->tables[i], demands[i]);
 	/* The shortest have the least choice, so they go first. */
 	for (unsigned len = 1; len <= PATTERN_MOST; len++)
 		for (size_t i = 0; i < members.count; i++)

@@ -8,6 +8,7 @@
  *   leaves the frames to those that fit. All windows do so while it happens to most references.
  * - Pieces under TINY_BYTES are copied at once and coalesced, so one-byte segments hold no frames and make
  *   no long lists.
+ * - A copy lends its bytes to one other window, so a body and the raw stream that it lies in need only one.
  * - References to lasting bytes hold no frame, so they have a far larger pool, and smaller pieces.
  * - Copies take at most `stream.memory`, and a third of the arena. Past that the oldest is forgotten with all
  *   before it in its window, which is marked `shrunk`. Idle flows thus give way to busy ones.
@@ -15,6 +16,7 @@
 #include <stdlib.h>
 #include <sys/queue.h>
 
+#include "stream/piece.h"
 #include "stream/store.h"
 #include "weir/heap.h"
 
@@ -25,7 +27,9 @@ enum {
 	LASTING_SLACK = 2048,
 	FUTILITY_STEP = 2, /* less the 1 that every freed reference takes off */
 	REFUSED_FOR_EACH_TRY = 16,
+	COALESCED_LEAST = 120, /* so that a stream's pins lie in one piece */
 	COALESCED_MOST = 2048, /* blocks for tiny pieces double up to this size */
+	YOUNG_EVERY = 64,
 	COPY_MOST = 64 * 1024,
 	LONG_WINDOW = 16 * 1024,
 	FORGET_TRIES = 8, /* when others have filled the arena, forgetting may not help */
@@ -35,17 +39,9 @@ enum {
 
 const char frame_lasting;
 
-/* The first one's `previous` is not kept up, which spares trimming a cache miss. */
-struct piece {
-	struct piece *previous, *next; /* the last one's `next` is the first */
-	struct window *window;
-	void *frame; /* NULL for a copy */
-	uint8_t *data;
-	uint32_t len, capacity;
-};
-
 struct copy {
-	struct piece piece;
+	struct piece piece; /* in no window if only its loan still needs it */
+	struct piece *loan;
 	TAILQ_ENTRY(copy) age;
 	uint8_t bytes[];
 };
@@ -136,17 +132,34 @@ static void replace_piece(struct piece *old, struct piece *piece)
 		window->last = piece;
 }
 
-static void free_copy(struct store *store, struct piece *piece)
+static void free_copy(struct store *store, struct copy *copy)
 {
-	TAILQ_REMOVE(&store->copies, copy_of(piece), age);
-	store->copy_room += sizeof(struct copy) + piece->capacity;
-	arena_free(store->arena, piece);
+	copy->piece.window = NULL;
+	if (copy->loan)
+		return;
+	TAILQ_REMOVE(&store->copies, copy, age);
+	store->copy_room += sizeof *copy + copy->piece.capacity;
+	arena_free(store->arena, copy);
+}
+
+static void free_loan(struct store *store, struct piece *loan)
+{
+	struct copy *copy = loan->frame;
+	store->copy_room += sizeof *loan;
+	arena_free(store->arena, loan);
+	copy->loan = NULL;
+	if (!copy->piece.window)
+		free_copy(store, copy);
 }
 
 static ALWAYS_INLINE void free_piece(struct store *store, struct piece *piece)
 {
 	if (!piece->frame) {
-		free_copy(store, piece);
+		free_copy(store, copy_of(piece));
+		return;
+	}
+	if (piece->capacity == LOAN) {
+		free_loan(store, piece);
 		return;
 	}
 	struct pool *pool = piece->frame == FRAME_LASTING ? &store->lasting : &store->held;
@@ -182,9 +195,14 @@ static void forget_through(struct store *store, const struct piece *piece)
 
 static bool forget_oldest_copy(struct store *store)
 {
-	if (TAILQ_EMPTY(&store->copies))
+	struct copy *copy = TAILQ_FIRST(&store->copies);
+	if (!copy)
 		return false;
-	forget_through(store, &TAILQ_FIRST(&store->copies)->piece);
+	const struct piece *loan = copy->loan;
+	if (copy->piece.window)
+		forget_through(store, &copy->piece);
+	if (loan)
+		forget_through(store, loan);
 	return true;
 }
 
@@ -201,6 +219,7 @@ static struct piece *new_copy(struct store *store, size_t capacity)
 			return NULL;
 	store->copy_room -= size;
 	copy->piece = (struct piece){ .data = copy->bytes, .capacity = (uint32_t)capacity };
+	copy->loan = NULL;
 	TAILQ_INSERT_TAIL(&store->copies, copy, age);
 	return &copy->piece;
 }
@@ -285,14 +304,18 @@ static bool append_reference(struct store *store, struct window *window, struct 
 static bool append_copy(struct store *store, struct window *window, const uint8_t *data, size_t len)
 {
 	struct piece *copy = window->last;
-	if (copy && copy->capacity - copy->len >= len) {
-		TAILQ_REMOVE(&store->copies, copy_of(copy), age);
-		TAILQ_INSERT_TAIL(&store->copies, copy_of(copy), age);
+	if (copy && !copy->frame && copy->capacity - copy->len >= len) {
+		/* It grows young again now and then; that touches two others, which are seldom in the cache.
+		 */
+		if (copy->len % YOUNG_EVERY + len >= YOUNG_EVERY) {
+			TAILQ_REMOVE(&store->copies, copy_of(copy), age);
+			TAILQ_INSERT_TAIL(&store->copies, copy_of(copy), age);
+		}
 	} else {
-		size_t capacity = len;
+		size_t capacity = len < LASTING_TINY_BYTES ? COALESCED_LEAST : len;
 		if (len < TINY_BYTES && copy && !copy->frame)
 			capacity += min_u64(2 * (size_t)copy->capacity,
-					    COALESCED_MOST - sizeof(struct copy) - len);
+					    COALESCED_MOST - sizeof(struct copy) - capacity);
 		copy = new_copy(store, capacity);
 		if (!copy)
 			return false;
@@ -343,6 +366,34 @@ ALWAYS_INLINE bool window_append(struct store *store, struct window *window, str
 	return true;
 }
 
+static bool append_loan(struct store *store, struct window *window, struct copy *copy, uint8_t *data,
+			size_t len)
+{
+	struct piece *loan = copy->loan;
+	if (loan) {
+		if (loan != window->last || loan->data + loan->len != data)
+			return false;
+	} else {
+		if (store->copy_room < sizeof *loan ||
+		    !(loan = copy->loan = arena_alloc(store->arena, sizeof *loan)))
+			return false;
+		store->copy_room -= sizeof *loan;
+		*loan = (struct piece){ .frame = copy, .data = data, .capacity = LOAN };
+		link_last(window, loan);
+	}
+	loan->len += (uint32_t)len;
+	window->end += len;
+	return true;
+}
+
+ALWAYS_INLINE bool window_borrow(struct store *store, struct window *window, const struct window *lender,
+				 size_t behind, size_t len)
+{
+	struct piece *last = lender->last;
+	return lender->needs_release && last && !last->frame && last->len >= behind &&
+	       append_loan(store, window, copy_of(last), last->data + last->len - behind, len);
+}
+
 ALWAYS_INLINE void window_trim(struct store *store, struct window *window, uint64_t offset)
 {
 	if (offset < window->start)
@@ -383,90 +434,4 @@ void window_swap(struct window *a, struct window *b)
 		for (struct piece *piece = both[i]->last; piece && piece->window != both[i];
 		     piece = piece->next)
 			piece->window = both[i];
-}
-
-/* A place in a window. */
-struct cursor {
-	const struct piece *piece;
-	size_t at;
-};
-
-static struct cursor seek(const struct window *window, uint64_t offset)
-{
-	const struct piece *piece = window->last;
-	uint64_t start = window->end - piece->len;
-	if (offset < start && offset - window->start < window->end - offset) {
-		start = window->start;
-		for (piece = piece->next; start + piece->len <= offset; piece = piece->next)
-			start += piece->len;
-	}
-	while (offset < start) {
-		piece = piece->previous;
-		start -= piece->len;
-	}
-	return (struct cursor){ piece, offset - start };
-}
-
-/* Steps over the rest of the cursor's piece, giving where that is and, in `len`, up to `most` of its size. */
-static uint8_t *step(struct cursor *cursor, size_t most, size_t *len)
-{
-	uint8_t *data = cursor->piece->data + cursor->at;
-	*len = min_u64(most, cursor->piece->len - cursor->at);
-	*cursor = (struct cursor){ cursor->piece->next, 0 };
-	return data;
-}
-
-const uint8_t *window_read(const struct window *window, uint64_t from, uint64_t to, uint8_t *scratch)
-{
-	if (from == to)
-		return scratch;
-	struct cursor cursor = seek(window, from);
-	for (size_t done = 0, len; done < to - from; done += len) {
-		const uint8_t *data = step(&cursor, to - from - done, &len);
-		if (len == to - from)
-			return data;
-		memcpy(scratch + done, data, len);
-	}
-	return scratch;
-}
-
-ALWAYS_INLINE struct span window_before(const struct window *window, size_t fresh, size_t most,
-					uint8_t *scratch)
-{
-	uint64_t joint = max_u64(window->start, window->end - fresh);
-	size_t len = min_u64(joint - window->start, most);
-	if (!len)
-		return (struct span){ scratch, 0 };
-	const struct piece *earlier = window->last->previous;
-	if (LIKELY(window->last->len == fresh && earlier->len >= len))
-		return (struct span){ earlier->data + earlier->len - len, len };
-	return (struct span){ window_read(window, joint - len, joint, scratch), len };
-}
-
-bool window_equals(const struct window *window, uint64_t offset, struct span bytes)
-{
-	if (!bytes.len)
-		return true;
-	struct cursor cursor = seek(window, offset);
-	for (size_t done = 0, len; done < bytes.len; done += len) {
-		const uint8_t *data = step(&cursor, bytes.len - done, &len);
-		if (memcmp(data, bytes.data + done, len) != 0)
-			return false;
-	}
-	return true;
-}
-
-void window_prefetch_ends(const struct window *window)
-{
-	const struct piece *last = window->last;
-	if (!last)
-		return;
-	prefetch(last->data + last->len - 1); /* a capture may have given that page back */
-	touch(last->next);
-	prefetch(last->previous);
-}
-
-ALWAYS_INLINE size_t window_last_len(const struct window *window)
-{
-	return window->last ? window->last->len : 0;
 }

@@ -5,7 +5,7 @@
 #include "output/format.h"
 #include "test.h"
 
-enum { TRIALS = 20000, BYTES_MOST = 12 };
+enum { TRIALS = 20000, BYTES_MOST = 28 };
 
 /* jansson is the judge: it takes whatever is written, and gives back unchanged what was UTF-8. */
 static void test_any_bytes_give_a_valid_string(void **state)
@@ -17,7 +17,9 @@ static void test_any_bytes_give_a_valid_string(void **state)
 		size_t len = 1 + random_below(&seed, trial % 2 ? BYTES_MOST : 4);
 		uint8_t *bytes = malloc(len);
 		for (size_t i = 0; i < len; i++)
-			bytes[i] = edges[random_below(&seed, sizeof edges)];
+			bytes[i] = trial % 4 == 1 && random_below(&seed, 10)
+					   ? 'a'
+					   : edges[random_below(&seed, sizeof edges)];
 		struct text text = { 0 };
 		json_put_bytes(&text, NULL, (struct span){ bytes, len });
 

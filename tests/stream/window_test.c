@@ -152,6 +152,37 @@ static void a_long_append_is_kept_whole(void **state)
 	wire_destroy(wire);
 }
 
+static void a_loan_outlives_its_lender_and_is_forgotten_with_it(void **state)
+{
+	struct wire *wire = create(0, 4 * KIB);
+	struct store *store = wire->context.store;
+	struct window *raw = &wire->stream.side[0].window, *other = &wire->stream.side[1].window,
+		      body = { .start = 10, .end = 10 };
+	append(wire, raw, 0, PIECE, true);
+	size_t used = arena_used(wire->context.arena);
+	assert_true(window_borrow(store, &body, raw, PIECE - 10, 500));
+	assert_true(window_borrow(store, &body, raw, PIECE - 510, PIECE - 510));
+	assert_false(window_borrow(store, other, raw, PIECE, PIECE));
+	assert_in_range(arena_used(wire->context.arena) - used, 1, 64);
+	window_clear(store, raw, 0);
+	assert_holds(&body, 0, 10, PIECE);
+	for (unsigned i = 0; i < 3; i++)
+		append(wire, other, 1, PIECE, true);
+	assert_true(body.shrunk && body.start == PIECE && !other->shrunk);
+	wire_destroy(wire);
+}
+
+/* `follower` takes what `leader` has just taken, as a body does of its stream. */
+static void follow(struct wire *wire, struct window *follower, const struct window *leader, size_t name,
+		   unsigned *loans)
+{
+	size_t len = leader->end - follower->end;
+	if (window_borrow(wire->context.store, follower, leader, len, len))
+		++*loans;
+	else
+		append(wire, follower, name, len, true);
+}
+
 static void use_at_random(struct wire *wire, struct window *window, size_t name, uint64_t *seed)
 {
 	uint64_t held = window->end - window->start;
@@ -179,20 +210,31 @@ static void use_at_random(struct wire *wire, struct window *window, size_t name,
 
 static void random_use_keeps_the_right_bytes(void **state)
 {
+	unsigned loans = 0;
 	for (uint64_t round = 0; round < 40; round++) {
 		uint64_t seed = round;
 		struct wire *wire = create(random_below(&seed, 12), KIB << random_below(&seed, 8));
-		struct window windows[5] = { 0 };
+		struct window windows[5] = { 0 }, follower = { 0 };
 		for (unsigned step = 0; step < 3000; step++) {
 			size_t name = random_below(&seed, COUNT_OF(windows));
 			use_at_random(wire, &windows[name], name, &seed);
+			if (follower.end < windows[2].end && random_below(&seed, 8))
+				follow(wire, &follower, &windows[2], 2, &loans);
+			assert_holds(&follower, 2, follower.start, follower.end);
+			if (!random_below(&seed, 50))
+				window_trim(wire->context.store, &follower,
+					    follower.end - random_below(&seed, (uint32_t)(follower.end -
+											  follower.start) +
+										       1));
 			assert_true(wire_frames_alive() <= wire->settings.stream_frames);
 			assert_true(arena_used(wire->context.arena) <= wire->settings.stream_memory * 3 / 2);
 		}
 		for (size_t name = 0; name < COUNT_OF(windows); name++)
 			window_clear(wire->context.store, &windows[name], 0);
+		window_clear(wire->context.store, &follower, 0);
 		wire_destroy(wire);
 	}
+	assert_true(loans > 1000);
 }
 
 int main(void)
@@ -205,6 +247,7 @@ int main(void)
 		cmocka_unit_test(tiny_pieces_are_coalesced),
 		cmocka_unit_test(the_idle_window_gives_way),
 		cmocka_unit_test(a_long_append_is_kept_whole),
+		cmocka_unit_test(a_loan_outlives_its_lender_and_is_forgotten_with_it),
 		cmocka_unit_test(random_use_keeps_the_right_bytes),
 	};
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -1,0 +1,16 @@
+/* A window is a ring of pieces. window.c keeps them, and window_read.c reads through them. */
+#pragma once
+
+#include "weir/window.h"
+
+/* The first one's `previous` is not kept up, which spares trimming a cache miss. */
+struct piece {
+	struct piece *previous, *next; /* the last one's `next` is the first */
+	struct window *window;
+	void *frame; /* NULL for a copy; for a loan, the copy that it is of */
+	uint8_t *data;
+	uint32_t len;
+	uint32_t capacity; /* LOAN for a loan */
+};
+
+#define LOAN UINT32_MAX

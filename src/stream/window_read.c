@@ -1,0 +1,92 @@
+/* Reading a window: in place where one piece has the bytes, else gathered. */
+#include "stream/piece.h"
+
+/* A place in a window. */
+struct cursor {
+	const struct piece *piece;
+	size_t at;
+};
+
+static struct cursor seek(const struct window *window, uint64_t offset)
+{
+	const struct piece *piece = window->last;
+	uint64_t start = window->end - piece->len;
+	if (offset < start && offset - window->start < window->end - offset) {
+		start = window->start;
+		for (piece = piece->next; start + piece->len <= offset; piece = piece->next)
+			start += piece->len;
+	}
+	while (offset < start) {
+		piece = piece->previous;
+		start -= piece->len;
+	}
+	return (struct cursor){ piece, offset - start };
+}
+
+/* Steps over the rest of the cursor's piece, giving where that is and, in `len`, up to `most` of its size. */
+static uint8_t *step(struct cursor *cursor, size_t most, size_t *len)
+{
+	uint8_t *data = cursor->piece->data + cursor->at;
+	*len = min_u64(most, cursor->piece->len - cursor->at);
+	*cursor = (struct cursor){ cursor->piece->next, 0 };
+	return data;
+}
+
+const uint8_t *window_read(const struct window *window, uint64_t from, uint64_t to, uint8_t *scratch)
+{
+	if (from == to)
+		return scratch;
+	struct cursor cursor = seek(window, from);
+	for (size_t done = 0, len; done < to - from; done += len) {
+		const uint8_t *data = step(&cursor, to - from - done, &len);
+		if (len == to - from)
+			return data;
+		memcpy(scratch + done, data, len);
+	}
+	return scratch;
+}
+
+ALWAYS_INLINE struct span window_before(const struct window *window, size_t fresh, size_t most,
+					uint8_t *scratch)
+{
+	uint64_t joint = max_u64(window->start, window->end - fresh);
+	size_t len = min_u64(joint - window->start, most);
+	if (!len)
+		return (struct span){ scratch, 0 };
+	const struct piece *last = window->last;
+	if (LIKELY(last->len == fresh && last->previous->len >= len))
+		return (struct span){ last->previous->data + last->previous->len - len, len };
+	if (last->len >= fresh + len)
+		return (struct span){ last->data + last->len - fresh - len, len };
+	return (struct span){ window_read(window, joint - len, joint, scratch), len };
+}
+
+bool window_equals(const struct window *window, uint64_t offset, struct span bytes)
+{
+	if (!bytes.len)
+		return true;
+	struct cursor cursor = seek(window, offset);
+	for (size_t done = 0, len; done < bytes.len; done += len) {
+		const uint8_t *data = step(&cursor, bytes.len - done, &len);
+		if (memcmp(data, bytes.data + done, len) != 0)
+			return false;
+	}
+	return true;
+}
+
+void window_prefetch_ends(const struct window *window)
+{
+	const struct piece *last = window->last;
+	if (!last)
+		return;
+	prefetch(last->data + last->len - 1); /* a capture may have given that page back */
+	if (window->end - window->start >= SELDOM_TRIMMED_BELOW)
+		touch(last->next);
+	if (last->len < CACHE_LINE / 4)
+		prefetch(last->previous);
+}
+
+ALWAYS_INLINE size_t window_last_len(const struct window *window)
+{
+	return window->last ? window->last->len : 0;
+}
