@@ -53,6 +53,7 @@ struct literal {
 		last; /* where it may start, with relative chains worked through; or 0, LITERAL_ANYWHERE */
 	uint16_t gap_least,
 		gap_most; /* `is_tied`: bytes from the end of the literal before it to its start */
+	bool follows;	  /* it must lie after the literal before it */
 	bool is_tied;
 	bool nocase;
 	bool at_end;	   /* it must end the buffer */

@@ -302,8 +302,16 @@ uint32_t candidates_take(struct detector *detector);
 /* Decides what it can, and returns whether the watch is to be kept. */
 typedef bool watch_step_fn(struct detector *detector, struct watch *watch, const struct rule *rule);
 
-/* Steps through the candidates and the list's watches, in rule order. Returns how many are in `kept`. */
-uint32_t watches_step(struct detector *detector, struct watches *list, watch_step_fn *step);
+/* Steps through the candidates and the list's watches, in rule order. Returns how many are in `kept`. With no
+ * candidates, the first `sleepers` may be kept unstepped. */
+uint32_t watches_step_after(struct detector *detector, struct watches *list, uint32_t sleepers,
+			    watch_step_fn *step);
+
+static inline uint32_t watches_step(struct detector *detector, struct watches *list, watch_step_fn *step)
+{
+	return watches_step_after(detector, list, 0, step);
+}
+
 /* Replaces the list by those kept. */
 void watches_keep(struct detector *detector, struct watches **list, uint32_t count);
 

@@ -89,7 +89,8 @@ static bool wakes(struct detector *detector, const struct watch *watch, const st
 	if (watch->wait != WAIT_ANY_LITERAL || watch->triggered)
 		return watch->wait != WAIT_NEVER;
 	for (size_t i = 0; i < rule->literal_count; i++)
-		if (body_has_fresh(detector, &rule->literals[i]))
+		if (!literal_is_quiet(detector->ruleset, watch->rule, i) &&
+		    body_has_fresh(detector, &rule->literals[i]))
 			return true;
 	return false;
 }
@@ -192,7 +193,6 @@ static bool step_with_body(struct detector *detector, struct watch *watch, const
 
 static NEVER_INLINE bool step_afresh(struct detector *detector, struct watch *watch, const struct rule *rule)
 {
-
 	struct needs needs = needs_of(detector, rule);
 	if (watch->wait <= WAIT_FIELDS && !final_fields_fit(detector, rule)) {
 		/* Remembering the failure is cheaper than finding it again in each segment. */
@@ -215,30 +215,22 @@ static NEVER_INLINE bool step_afresh(struct detector *detector, struct watch *wa
 	return watch->wait == WAIT_STATE || watch->wait == WAIT_BYTES || rule->flags & RULE_PAYLOAD;
 }
 
-/* Most steps are of a watch that knows its body and still waits, so that case is kept short. */
-static bool step(struct detector *detector, struct watch *watch, const struct rule *rule)
-{
-	const struct body *body = watch->body ? &detector->message->state->bodies[watch->body - 1] : NULL;
-	if (watch->wait <= WAIT_FIELDS || !body || !body->open)
-		return step_afresh(detector, watch, rule);
-	if (!body->complete &&
-	    (watch->wait == WAIT_NEVER ||
-	     (watch->wait == WAIT_STATE && !watch->triggered && !detector->marks && rule->needs_bit)))
-		return true;
-	return step_with_body(detector, watch, rule, body);
-}
-
-/* Whether step() would leave the watch as it is, if it is not triggered. Most are so, for most segments. */
-static bool sleeps(struct detector *detector, const struct message_state *state, const struct watch *watch)
+static const struct body *open_body_of(const struct message_state *state, const struct watch *watch)
 {
 	const struct body *body = watch->body ? &state->bodies[watch->body - 1] : NULL;
-	if (!body || !body->open || body->complete || (watch->expiry && body->window.end >= watch->expiry))
+	return body && body->open && watch->wait > WAIT_FIELDS ? body : NULL;
+}
+
+/* Whether a step would leave the watch as it is, if it is not triggered. Most are so, for most segments. */
+static bool sleeps(struct detector *detector, const struct watch *watch, const struct body *body)
+{
+	if (body->complete || (watch->expiry && body->window.end >= watch->expiry) ||
+	    detector->ruleset->unfiltered)
 		return false;
 	const struct rule *rule = &detector->rules[watch->rule];
 	switch (watch->wait) {
 	case WAIT_LITERAL:
-		return effort_allows(detector, EFFORT_LARGE) &&
-		       !body_has_fresh(detector, &rule->literals[watch->literal]);
+		return !body_has_fresh(detector, &rule->literals[watch->literal]);
 	case WAIT_STATE:
 		return rule_lacks_bit(detector, rule);
 	case WAIT_BYTES:
@@ -248,32 +240,48 @@ static bool sleeps(struct detector *detector, const struct message_state *state,
 	}
 }
 
-static bool all_sleep(struct detector *detector, const struct message_state *state)
+static bool step(struct detector *detector, struct watch *watch, const struct rule *rule)
+{
+	const struct body *body = open_body_of(detector->message->state, watch);
+	if (!body)
+		return step_afresh(detector, watch, rule);
+	return (!watch->triggered && sleeps(detector, watch, body)) ||
+	       step_with_body(detector, watch, rule, body);
+}
+
+/* How many of the first watches need no step. A candidate might set a flowbit that wakes one. */
+static uint32_t count_sleepers(struct detector *detector, const struct message_state *state)
 {
 	const struct watches *list = state->watches;
 	if (detector->candidate_count || list->generation != detector->ruleset->generation ||
-	    detector->ruleset->unfiltered || detector->profile ||
-	    state->mark_changes != mark_changes(detector))
-		return false;
-	for (uint32_t i = 0; i < list->count; i++)
-		if (!sleeps(detector, state, &list->items[i]))
-			return false;
-	return true;
+	    detector->profile)
+		return 0;
+	uint32_t count = 0;
+	for (; count < list->count; count++) {
+		const struct watch *watch = &list->items[count];
+		const struct body *body = open_body_of(state, watch);
+		if (!body || (watch->wait == WAIT_LITERAL && !effort_allows(detector, EFFORT_LARGE)) ||
+		    !sleeps(detector, watch, body))
+			break;
+	}
+	return count;
 }
 
 static NEVER_INLINE void run_watches(struct detector *detector, struct message *message)
 {
 	struct message_state *state = message->state;
+	struct watches *list = state ? state->watches : NULL;
 	for (unsigned i = 0; state && i < MESSAGE_STREAMS; i++)
 		reach_init(&detector->body_reach[i], &state->bodies[i].window, state->bodies[i].fresh,
 			   detector->settings->body_window + BODY_SLACK);
-	if (state && state->watches && all_sleep(detector, state))
-		return;
-	uint32_t kept = watches_step(detector, state ? state->watches : NULL, step);
-	if ((kept || state) && message_state_of(detector, message)) {
+	uint32_t sleepers = list ? count_sleepers(detector, state) : 0;
+	if (!sleepers || sleepers < list->count) {
+		uint32_t kept = watches_step_after(detector, list, sleepers, step);
+		if (!(kept || state) || !message_state_of(detector, message))
+			return;
 		watches_keep(detector, &message->state->watches, kept);
-		message->state->mark_changes = mark_changes(detector);
 	}
+	message->state->mark_changes = mark_changes(detector);
 }
 
 ALWAYS_INLINE void message_run_watches(struct detector *detector, struct message *message)

@@ -59,7 +59,8 @@ static bool wakes(struct detector *detector, const struct watch *watch, const st
 	case WAIT_ANY_LITERAL:
 		for (size_t i = 0; i < rule->literal_count && !watch->triggered; i++)
 			if (rule->literals[i].buffer->transforms ||
-			    reach_has_fresh(&detector->raw_reach, &rule->literals[i]))
+			    (!literal_is_quiet(detector->ruleset, watch->rule, i) &&
+			     reach_has_fresh(&detector->raw_reach, &rule->literals[i])))
 				return true;
 		return watch->triggered;
 	default:

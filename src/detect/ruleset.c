@@ -200,13 +200,18 @@ struct ruleset *ruleset_compile(struct rule_list *list, const struct settings *s
 		.http_services = protocol_named("http1"),
 		.by_service = heap_zalloc(protocol_count, sizeof *ruleset->by_service),
 		.by_buffer = heap_zalloc(list->buffer_count, sizeof *ruleset->by_buffer),
+		.quiet_literals = heap_zalloc(list->count, sizeof *ruleset->quiet_literals),
 		.plans = heap_zalloc(protocol_count, sizeof *ruleset->plans),
 	};
 	struct compiler compiler = { ruleset, triggers_choose(list, ruleset->unfiltered),
 				     kernels[settings->matcher], error };
 	struct sorting sorting = { .by_buffer = heap_zalloc(list->buffer_count, sizeof *sorting.by_buffer) };
-	for (uint32_t id = 0; id < list->count; id++)
+	for (uint32_t id = 0; id < list->count; id++) {
 		sort_rule(&compiler, &sorting, id);
+		if (!ruleset->unfiltered)
+			ruleset->quiet_literals[id] =
+				trigger_quiet_literals(&compiler.triggers[id], &list->rules[id]);
+	}
 
 	address_index_finish(&ruleset->addresses);
 	build_direction(&compiler, &sorting, TO_SERVER);
@@ -274,6 +279,7 @@ void ruleset_destroy(struct ruleset *ruleset)
 	free(ruleset->port_group_of);
 	free(ruleset->by_buffer);
 	free(ruleset->plans);
+	free(ruleset->quiet_literals);
 	free(ruleset->matchers);
 	free(ruleset);
 }

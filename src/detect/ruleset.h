@@ -107,7 +107,7 @@ struct service_plan {
 	int8_t *field_of; /* by buffer id; -1 if the protocol lacks it */
 };
 
-enum { FOREBEARS_MOST = 8 };
+enum { FOREBEARS_MOST = 8, QUIET_LITERALS_MOST = 32 };
 #define NO_HEIR UINT32_MAX
 
 /* An earlier rule set, which flows that have been idle since may still refer to. */
@@ -123,6 +123,7 @@ struct ruleset {
 	bool unfiltered;
 	uint64_t snort_services; /* protocols that Snort recognises too */
 	uint64_t http_services;
+	uint32_t *quiet_literals; /* by rule */
 	struct address_index addresses;
 	struct group any[TRANSPORTS][2];
 	struct group with_bodies[2]; /* any[TRANSPORT_TCP] again, with a matcher that bodies share */
@@ -155,6 +156,11 @@ static inline uint8_t ruleset_parts(const struct ruleset *ruleset, enum transpor
 	       ruleset->service_parts[service][direction] << 2 * GROUP_SERVICE |
 	       ruleset->port_parts[port_groups[TO_SERVER]][direction] << 2 * GROUP_CLIENT_PORT |
 	       ruleset->port_parts[port_groups[TO_CLIENT]][direction] << 2 * GROUP_SERVER_PORT;
+}
+
+static inline bool literal_is_quiet(const struct ruleset *ruleset, uint32_t rule, size_t literal)
+{
+	return literal < QUIET_LITERALS_MOST && ruleset->quiet_literals[rule] & BIT(literal);
 }
 
 static inline enum transport transport_of(int ip_proto)
@@ -195,6 +201,11 @@ struct draft {
 
 struct trigger *triggers_choose(const struct rule_list *list, bool unfiltered);
 
+/*
+ * Which of a rule's first literals need not be looked for while it waits for any of them: a match that uses a
+ * new one also brings the trigger, or a later literal.
+ */
+uint32_t trigger_quiet_literals(const struct trigger *trigger, const struct rule *rule);
 /* For the pattern that ends `piece_end` bytes into one of the rule's literals. */
 struct companion companion_choose(const struct rule *rule, const struct literal *literal, size_t piece_end);
 

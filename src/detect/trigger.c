@@ -199,6 +199,30 @@ static struct trigger settle(const struct rule *rule, const struct choice *best)
 	return trigger;
 }
 
+/* Whether each occurrence of the literal sets the trigger off as it ends. */
+static bool ends_in_trigger(const struct literal *literal, const struct trigger *trigger)
+{
+	struct span pattern = { trigger->pattern.bytes, trigger->pattern.len };
+	if (trigger->kind != TRIGGER_FLOATING || trigger->companion.pattern.len ||
+	    literal->len < pattern.len ||
+	    (trigger->buffer ? literal->buffer != trigger->buffer
+			     : literal->buffer->source != SOURCE_PAYLOAD || literal->buffer->transforms))
+		return false;
+	struct span end = { literal->bytes + literal->len - pattern.len, pattern.len };
+	return trigger->pattern.nocase ? span_equal_nocase(end, pattern)
+				       : !literal->nocase && span_equal(end, pattern);
+}
+
+uint32_t trigger_quiet_literals(const struct trigger *trigger, const struct rule *rule)
+{
+	uint32_t quiet = 0;
+	for (size_t i = 0; i < min_u64(rule->literal_count, QUIET_LITERALS_MOST); i++) {
+		bool is_followed = i + 1 < rule->literal_count && rule->literals[i + 1].follows;
+		quiet |= is_followed || ends_in_trigger(&rule->literals[i], trigger) ? BIT(i) : 0;
+	}
+	return quiet;
+}
+
 struct trigger *triggers_choose(const struct rule_list *list, bool unfiltered)
 {
 	struct trigger *triggers = heap_zalloc(list->count, sizeof *triggers);

@@ -15,14 +15,17 @@ static bool step_one(struct detector *detector, struct watch *watch, watch_step_
 	return keep;
 }
 
-uint32_t watches_step(struct detector *detector, struct watches *list, watch_step_fn *step)
+uint32_t watches_step_after(struct detector *detector, struct watches *list, uint32_t sleepers,
+			    watch_step_fn *step)
 {
 	enum stage stage = profile_enter(detector->profile, STAGE_fingerprint);
-	uint32_t candidates = candidates_take(detector), kept = 0;
+	uint32_t candidates = candidates_take(detector), kept = sleepers;
+	if (sleepers)
+		memcpy(detector->kept, list->items, sleepers * sizeof *list->items);
 	if (list && UNLIKELY(list->generation != detector->ruleset->generation))
 		watches_inherit(detector, list);
 	uint32_t watches = list ? list->count : 0;
-	for (uint32_t c = 0, w = 0;
+	for (uint32_t c = 0, w = sleepers;
 	     (c < candidates || w < watches) && effort_allows(detector, EFFORT_LARGE);) {
 		uint32_t candidate = c < candidates ? detector->candidates[c] : UINT32_MAX;
 		struct watch watch = { .rule = candidate };

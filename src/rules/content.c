@@ -68,7 +68,8 @@ static void literal_tie(struct literal *literal, const struct content *content)
 {
 	int64_t least = bound_least(content, BOUND_DISTANCE);
 	int64_t most = bound_most(content, BOUND_DISTANCE) + bound_most(content, BOUND_WITHIN) - literal->len;
-	literal->is_tied = least >= 0 && least <= most && most <= UINT16_MAX;
+	literal->follows = least >= 0;
+	literal->is_tied = literal->follows && least <= most && most <= UINT16_MAX;
 	literal->gap_least = (uint16_t)least;
 	literal->gap_most = (uint16_t)most;
 }
