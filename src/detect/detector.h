@@ -178,6 +178,16 @@ struct detector {
 	struct hits delivered_hits, hits;
 };
 
+struct engine {
+	struct detector detector;
+
+	uint8_t (*place_flow)(void *user);
+	void *user;
+};
+
+/* The flow table's `on_end`; `user` is the detector. */
+flow_end_fn engine_end_flow;
+
 static inline void detector_give_up(struct detector *detector, enum counter reason)
 {
 	counter_add(detector->counters, reason, 1);

@@ -1,20 +1,10 @@
 /* A packet's way through inspection, and the end of a flow. */
-#include <stdlib.h>
-
 #include "detect/detector.h"
 #include "explain/hooks.h"
-#include "weir/heap.h"
 #include "weir/offload.h"
 
 /* Flow entries that one tick may look at for expiry. */
 enum { EXPIRY_BUDGET = 8 };
-
-struct engine {
-	struct detector detector;
-
-	uint8_t (*place_flow)(void *user);
-	void *user;
-};
 
 struct detect_flow *detector_flow_state(struct detector *detector)
 {
@@ -108,7 +98,7 @@ static void inspect_remainder(struct detector *detector, struct flow *flow)
 	wind_up(detector);
 }
 
-static void on_flow_end(void *user, struct flow *flow)
+void engine_end_flow(void *user, struct flow *flow)
 {
 	struct detector *detector = user;
 	if (flow->flags & FLOW_OFFERED)
@@ -153,13 +143,14 @@ static ALWAYS_INLINE void count_funnel(struct detector *detector)
 
 static ALWAYS_INLINE void hand_back_marks(struct detector *detector, struct flow *flow)
 {
-	if (!flow->detect && (!detector->marks || !detector_flow_state(detector))) {
-		if (detector->marks)
-			marks_free(detector->arena, detector->marks);
-		return;
+	struct detect_flow *state =
+		flow->detect || !detector->marks ? flow->detect : detector_flow_state(detector);
+	if (state) {
+		state->marks = detector->marks;
+		flow->flags |= state->unacknowledged[!detector->packet_direction];
+	} else if (detector->marks) {
+		marks_free(detector->arena, detector->marks);
 	}
-	flow->detect->marks = detector->marks;
-	flow->flags |= flow->detect->unacknowledged[!detector->packet_direction];
 }
 
 static NEVER_INLINE void conclude_eventful(struct detector *detector)
@@ -433,85 +424,4 @@ const struct rule_activity *engine_activity(const struct engine *engine)
 const struct flow_table *engine_flows(const struct engine *engine)
 {
 	return engine->detector.flows;
-}
-
-static void allocate_scratch(struct detector *detector)
-{
-	const struct settings *settings = detector->settings;
-	detector->kept = heap_zalloc(settings->watches_most, sizeof *detector->kept);
-	detector->scratch = heap_zalloc(SCRATCH_BYTES, 1);
-	detector->service_scratch = heap_zalloc(DELIVERY_MOST, 1);
-	detector->raw_reach.scratch = heap_zalloc(settings->stream_window + DELIVERY_MOST, 1);
-	for (unsigned i = 0; i < MESSAGE_STREAMS; i++)
-		detector->body_reach[i].scratch =
-			heap_zalloc(settings->body_window + BODY_SLACK + DELIVERY_MOST, 1);
-	detector->alerts = heap_zalloc(ALERTS_MOST, sizeof *detector->alerts);
-	for (unsigned i = 0; i < ALERTS_MOST; i++)
-		detector->alert_order[i] = &detector->alerts[i];
-	detector->alert_bytes = heap_zalloc(ALERT_BYTES, 1);
-}
-
-static void free_scratch(struct detector *detector)
-{
-	detector_fit(detector, NULL);
-	free(detector->kept);
-	free(detector->scratch);
-	free(detector->service_scratch);
-	free(detector->raw_reach.scratch);
-	for (unsigned i = 0; i < MESSAGE_STREAMS; i++)
-		free(detector->body_reach[i].scratch);
-	free(detector->alerts);
-	free(detector->alert_bytes);
-}
-
-struct engine *engine_create(const struct engine_config *config)
-{
-	const struct settings *settings = config->settings;
-	struct engine *engine = heap_zalloc(1, sizeof *engine);
-	struct detector *detector = &engine->detector;
-	struct store *store = store_create(settings, config->arena, config->counters, config->frames);
-	*detector = (struct detector){
-		.settings = settings,
-		.counters = config->counters,
-		.arena = config->arena,
-		.store = store,
-		.events = config->events,
-		.profile = config->profile,
-		.effort = { config->clock_ns },
-		.lane = config->lane,
-		.explanation = config->explanation,
-		.is_inline = config->is_inline,
-		.match = { .worker = match_worker_create(settings, config->shared, config->arena,
-							 config->counters),
-			   .view = fields_view },
-		.parse = { settings, config->arena, config->counters, protocol_worker_create(settings) },
-		.streams = { settings, config->arena, store, config->counters, &detector->sink,
-			     config->is_inline },
-		.sink = service_sink,
-	};
-	effort_refill(detector);
-	detector_fit(detector, config->ruleset);
-	allocate_scratch(detector);
-	engine->place_flow = config->place_flow;
-	engine->user = config->user;
-	engine->detector.flows = flow_table_create(settings, config->counters, on_flow_end, detector);
-	if (engine->detector.flows && detector->match.worker)
-		return engine;
-	engine_destroy(engine);
-	return NULL;
-}
-
-void engine_destroy(struct engine *engine)
-{
-	if (!engine)
-		return;
-	if (engine->detector.flows) {
-		engine_flush(engine);
-		flow_table_destroy(engine->detector.flows);
-	}
-	free_scratch(&engine->detector);
-	protocol_worker_destroy(engine->detector.parse.worker);
-	match_worker_destroy(engine->detector.match.worker);
-	store_destroy(engine->detector.store);
-	free(engine);
 }

@@ -227,9 +227,11 @@ static ALWAYS_INLINE void collect_stream(struct detector *detector, const struct
 	const struct window *window = &detector->match.flow->stream.side[detector->match.direction].window;
 	uint8_t scratch[PATTERN_MOST];
 	struct span seam = seam_of(window, bytes.len, scratch);
-	detector->delivered_matcher = groups[0]->payload.floating;
+
 	for (unsigned i = 0; i < count; i++) {
 		const struct filter *filter = &groups[i]->payload;
+		if (!i)
+			detector->delivered_matcher = filter->floating;
 		if (filter->floating) {
 			struct hits *hits = i ? &detector->hits : &detector->delivered_hits;
 			mspm_scan_after(filter->floating, seam, bytes, hits);

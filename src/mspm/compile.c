@@ -31,6 +31,27 @@ static struct confirm confirm_for(const struct pattern *pattern)
 	return confirm;
 }
 
+struct layout {
+	unsigned tabled_least; /* shorter patterns go into the masks */
+	unsigned tables;
+	bool is_sketched;
+};
+
+/* `of_len` counts the patterns of each length. */
+static struct layout layout_for(const size_t of_len[PATTERN_MOST + 1], size_t count)
+{
+	size_t masked = of_len[1] + of_len[2], tiny = masked + of_len[3] + of_len[4],
+	       middling = of_len[5] + of_len[6];
+	if (count <= (tiny + middling ? MASKED_MOST : MASK_BUCKETS) || masked == count)
+		return (struct layout){ PATTERN_MOST + 1, 0 };
+	if (middling > SPREAD_MOST || of_len[3] > SKETCHED_THREES_MOST || of_len[4] > SKETCHED_FOURS_MOST)
+		return (struct layout){ TABLED_LEAST, TABLES_MOST };
+	/* Masks that are there anyway may as well spare the second table. */
+	if (tiny == masked || (masked && tiny <= MASKED_MOST))
+		return (struct layout){ GRAM + 1, 1 };
+	return (struct layout){ TABLED_LEAST, TABLES_MOST, .is_sketched = true };
+}
+
 static void filter_build(struct mspm *mspm, const struct pattern *patterns)
 {
 	size_t count = mspm->pattern_count, of_len[PATTERN_MOST + 1] = { 0 };
@@ -41,25 +62,17 @@ static void filter_build(struct mspm *mspm, const struct pattern *patterns)
 		mspm->shortest = (unsigned)min_u64(mspm->shortest, patterns[i].len);
 		of_len[patterns[i].len]++;
 	}
-	size_t tiny = of_len[1] + of_len[2] + of_len[3] + of_len[4], middling = of_len[5] + of_len[6];
-	bool has_few_short = middling <= SPREAD_MOST && of_len[3] <= SKETCHED_THREES_MOST &&
-			     of_len[4] <= SKETCHED_FOURS_MOST;
-	bool has_masks = mspm->shortest < TABLED_LEAST;
-	/* Masks that are there anyway may as well spare the second table. */
-	unsigned tabled_least = has_masks && has_few_short && tiny <= MASKED_MOST ? GRAM + 1 : TABLED_LEAST;
-	bool is_all_masked = count <= (tiny + middling ? MASKED_MOST : MASK_BUCKETS);
+	struct layout layout = layout_for(of_len, count);
 	struct members masked = { 0 }, tabled = { 0 };
 	for (uint32_t i = 0; i < count; i++) {
-		struct members *members = is_all_masked || patterns[i].len < tabled_least ? &masked : &tabled;
+		struct members *members = patterns[i].len < layout.tabled_least ? &masked : &tabled;
 		*APPEND(members->patterns, members->count) = i;
 	}
-	bool needs_second = !has_few_short || (tiny && tabled_least == TABLED_LEAST);
-	mspm->table_count = !tabled.count ? 0 : needs_second ? TABLES_MOST : 1;
-	bool is_sketched = mspm->table_count > 1 && has_few_short;
-	tables_build(mspm, patterns, tabled, is_sketched);
-	if (is_sketched)
+	mspm->table_count = layout.tables;
+	tables_build(mspm, patterns, tabled, layout.is_sketched);
+	if (layout.is_sketched)
 		sketch_build(mspm);
-	if (masked.count || !tabled.count)
+	if (masked.count || !layout.tables)
 		mspm->masks = masks_build(patterns, masked);
 	free(masked.patterns);
 	free(tabled.patterns);

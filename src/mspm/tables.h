@@ -46,7 +46,6 @@ static inline bool entry_fits(const struct entry *entry, uint64_t probe)
 }
 
 struct table {
-
 	unsigned shift;
 	bool passes_zeros_in_vain; /* entries that have many zeros add up to a word that allows all */
 	uint64_t *words;

@@ -186,9 +186,8 @@ static void forget_through(struct store *store, const struct piece *piece)
 {
 	struct window *window = piece->window;
 	uint64_t start = window->start;
-	while (window->last->next != piece)
-		remove_first(store, window);
-	remove_first(store, window);
+	for (bool was_it = false; !was_it && window->last; remove_first(store, window))
+		was_it = window->last->next == piece;
 	window->shrunk = true;
 	counter_add(store->counters, COUNTER_store_forgotten, window->start - start);
 }
