@@ -26,6 +26,7 @@ enum { ACQUITTALS_LOG2 = 8 };
 struct hits {
 	struct hit *items;
 	uint32_t count;
+	uint32_t origin; /* of the stretch being scanned */
 	uint32_t *slots; /* by pattern: its index in `items`, if that item agrees */
 	size_t room;
 	void *hyperscan;

@@ -25,15 +25,15 @@ static void search_in(const struct mspm *mspm, struct span subject, struct searc
 		on_match, &search);
 }
 
-static void scan_hyperscan(const struct mspm *mspm, const struct input *input, struct hits *hits)
+static void scan_hyperscan(const struct mspm *mspm, struct span before, struct span bytes, struct hits *hits)
 {
-	search_in(mspm, input->bytes, (struct search){ hits });
-	if (!input->before.len)
+	search_in(mspm, bytes, (struct search){ hits });
+	if (!before.len)
 		return;
 	uint8_t seam[2 * PATTERN_MOST];
-	size_t old = input->before.len, fresh = min_u64(input->bytes.len, PATTERN_MOST);
-	memcpy(seam, input->before.data, old);
-	memcpy(seam + old, input->bytes.data, fresh);
+	size_t old = before.len, fresh = min_u64(bytes.len, PATTERN_MOST);
+	memcpy(seam, before.data, old);
+	memcpy(seam + old, bytes.data, fresh);
 	search_in(mspm, (struct span){ seam, old + fresh }, (struct search){ hits, old });
 }
 

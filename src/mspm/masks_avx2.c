@@ -34,18 +34,19 @@ static NEVER_INLINE VECTOR void confirm_step(const struct mspm *mspm, const stru
 		masks_confirm(mspm, input, start + __builtin_ctz(places) - (MASK_BYTES - 1), hits);
 }
 
-VECTOR void scan_masks(const struct mspm *mspm, const struct input *input, struct hits *hits)
+VECTOR void scan_masks(const struct mspm *mspm, struct span before, struct span bytes, struct hits *hits)
 {
 	const struct masks *masks = mspm->masks;
-	const struct span bytes = input->bytes;
+
 	/* A pattern shorter than the masks is found by the bytes after it. */
 	const size_t end = bytes.len + MASK_BYTES - min_u64(mspm->shortest, MASK_BYTES);
 	struct carried carried = { 0 };
-	size_t next = input->before.len ? HALF : STEP;
-	for (__m256i now = load_first(input->before, bytes);; next += STEP) {
+	size_t next = before.len ? HALF : STEP;
+	for (__m256i now = load_first(before, bytes);; next += STEP) {
 		uint32_t places = test_step(masks, &carried, now);
 		if (UNLIKELY(places))
-			confirm_step(mspm, input, (ptrdiff_t)next - STEP, places, hits);
+			confirm_step(mspm, &(struct input){ before, bytes }, (ptrdiff_t)next - STEP, places,
+				     hits);
 		if (next >= end)
 			return;
 		now = LIKELY(next + STEP <= bytes.len) ? load(bytes.data + next)

@@ -96,8 +96,9 @@ static bool word_allows(uint64_t word, uint64_t probe)
 	return true;
 }
 
-void scan_portable(const struct mspm *mspm, const struct input *input, struct hits *hits)
+void scan_portable(const struct mspm *mspm, struct span before, struct span bytes, struct hits *hits)
 {
+	const struct input *input = &(struct input){ before, bytes };
 	ptrdiff_t end = (ptrdiff_t)input->bytes.len;
 	for (ptrdiff_t at = -(ptrdiff_t)input->before.len; mspm->masks && at < end; at++)
 		masks_confirm(mspm, input, at, hits);
@@ -113,10 +114,24 @@ void scan_portable(const struct mspm *mspm, const struct input *input, struct hi
 	}
 }
 
+static NEVER_INLINE void scan_stretches(const struct mspm *mspm, struct span before, struct span bytes,
+					struct hits *hits)
+{
+	for (size_t from = 0; from < bytes.len; from += STRETCH) {
+		hits->origin = (uint32_t)from;
+		mspm->scan(mspm,
+			   from ? (struct span){ bytes.data + from - PATTERN_MOST, PATTERN_MOST } : before,
+			   (struct span){ bytes.data + from, min_u64(bytes.len - from, STRETCH) }, hits);
+	}
+	hits->origin = 0;
+}
+
 ALWAYS_INLINE void mspm_scan_after(const struct mspm *mspm, struct span before, struct span bytes,
 				   struct hits *hits)
 {
 	hits->count = 0;
-	if (bytes.len && before.len + bytes.len >= mspm->shortest)
-		mspm->scan(mspm, &(struct input){ before, bytes }, hits);
+	if (UNLIKELY(bytes.len > STRETCH))
+		scan_stretches(mspm, before, bytes, hits);
+	else if (bytes.len && before.len + bytes.len >= mspm->shortest)
+		mspm->scan(mspm, before, bytes, hits);
 }

@@ -3,10 +3,14 @@
  * probes. Two short loops keep more fetches under way than one long one. No branch in them depends on a
  * result.
  */
+#include <assert.h>
+
 #include "mspm/tables.h"
 #include "mspm/vector.h"
 
-enum { STEPS_MOST = 64, STRETCH = (STEPS_MOST - 1) * STEP, ROOM = (STEPS_MOST + 1) * STEP };
+enum { STEPS_MOST = STRETCH / STEP + 1, ROOM = (STEPS_MOST + 1) * STEP };
+
+static_assert(STEPS_MOST <= 64, "each step has a bit");
 
 /* Each shape is compiled apart, with this as a constant. */
 struct shape {
@@ -59,8 +63,10 @@ INLINE size_t prepare(const struct mspm *mspm, struct shape shape, struct span b
 	size_t at = STEP;
 	__m256i now = load_first(before, bytes);
 	prepare_step(&hasher, shape, now, two_back(now, now), prepared, 0);
-	for (const uint8_t *from = bytes.data + first; first + at <= bytes.len; at += STEP, from += STEP)
-		prepare_step(&hasher, shape, load(from), load(from + table_phase(1)), prepared, at);
+	const size_t whole = (bytes.len + STEP - first) / STEP * STEP;
+	for (; at < whole; at += STEP)
+		prepare_step(&hasher, shape, load(bytes.data + (first - STEP + at)),
+			     load(bytes.data + (first - STEP + at) + table_phase(1)), prepared, at);
 	/* A gram that matters has at least three bytes of its pattern, so the second table's are in by now.
 	 */
 	size_t next = first + at - STEP;
@@ -170,10 +176,10 @@ INLINE uint32_t zero_probes(struct span bytes, ptrdiff_t at)
 	return (uint32_t)_mm256_movemask_epi8(_mm256_packs_epi32(_mm256_packs_epi32(even, odd), zero));
 }
 
-/* `origin` is the first step's place. */
-static VECTOR void confirm_steps(const struct mspm *mspm, const struct passed *passed, ptrdiff_t origin,
-				 const struct input *input, struct hits *hits)
+static NEVER_INLINE VECTOR void confirm_steps(const struct mspm *mspm, const struct passed *passed,
+					      const struct input *input, struct hits *hits)
 {
+	const ptrdiff_t origin = input->before.len ? -HALF : 0;
 	enum { EVEN_BITS = 0x55555555, SECOND_TABLE = 4 };
 	struct suspect suspects[STEPS_MOST * STEP_PROBES * TABLES_MOST];
 	size_t count = 0;
@@ -199,25 +205,21 @@ static VECTOR void confirm_steps(const struct mspm *mspm, const struct passed *p
 		suspects_confirm(mspm, suspects, count, input, hits);
 }
 
-INLINE void scan_stretch(const struct mspm *mspm, struct shape shape, const struct input *input, size_t from,
-			 struct hits *hits)
+INLINE void scan(const struct mspm *mspm, struct shape shape, struct span before, struct span bytes,
+		 struct hits *hits)
 {
 	struct prepared prepared;
 	struct passed passed;
-	struct span before = from ? (struct span){ input->bytes.data + from - HALF, HALF } : input->before;
-	struct span bytes = { input->bytes.data + from, min_u64(input->bytes.len - from, STRETCH) };
 	test_steps(mspm, shape, &prepared, prepare(mspm, shape, before, bytes, &prepared), &passed);
 	if (passed.busy_steps)
-		confirm_steps(mspm, &passed, (ptrdiff_t)from - (before.len ? HALF : 0), input, hits);
+		confirm_steps(mspm, &passed, &(struct input){ before, bytes }, hits);
 }
 
 #define KERNEL(name, ...)                                                                                    \
-	static VECTOR void name(const struct mspm *mspm, const struct input *input, struct hits *hits)       \
+	static VECTOR void name(const struct mspm *mspm, struct span before, struct span bytes,              \
+				struct hits *hits)                                                           \
 	{                                                                                                    \
-		size_t from = 0;                                                                             \
-		do                                                                                           \
-			scan_stretch(mspm, (struct shape){ __VA_ARGS__ }, input, from, hits);                \
-		while (UNLIKELY((from += STRETCH) < input->bytes.len));                                      \
+		scan(mspm, (struct shape){ __VA_ARGS__ }, before, bytes, hits);                              \
 	}
 
 KERNEL(scan_table, 1, 0)
@@ -232,10 +234,11 @@ static scan_fn *tables_kernel(const struct mspm *mspm)
 	return mspm->table_count == 1 ? scan_table : scan_tables;
 }
 
-static void scan_tables_and_masks(const struct mspm *mspm, const struct input *input, struct hits *hits)
+static void scan_tables_and_masks(const struct mspm *mspm, struct span before, struct span bytes,
+				  struct hits *hits)
 {
-	tables_kernel(mspm)(mspm, input, hits);
-	scan_masks(mspm, input, hits);
+	tables_kernel(mspm)(mspm, before, bytes, hits);
+	scan_masks(mspm, before, bytes, hits);
 }
 
 scan_fn *scan_avx2_for(const struct mspm *mspm)

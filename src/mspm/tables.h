@@ -81,7 +81,10 @@ struct input {
 	struct span before, bytes;
 };
 
-typedef void scan_fn(const struct mspm *mspm, const struct input *input, struct hits *hits);
+/* A kernel adds to `hits`. The vector ones take at most STRETCH bytes. */
+typedef void scan_fn(const struct mspm *mspm, struct span before, struct span bytes, struct hits *hits);
+
+enum { STRETCH = 2016 };
 
 struct mspm {
 	scan_fn *scan;
@@ -131,6 +134,7 @@ static inline void confirm_load(const uint8_t *at, uint32_t len, uint64_t *head,
 static inline void hits_add(struct hits *hits, uint32_t pattern, uint32_t end)
 {
 	uint32_t slot = hits->slots[pattern];
+	end += hits->origin;
 	if (slot < hits->count && hits->items[slot].pattern == pattern) {
 		struct hit *hit = &hits->items[slot];
 		hit->first_end = (uint32_t)min_u64(hit->first_end, end);
@@ -141,8 +145,8 @@ static inline void hits_add(struct hits *hits, uint32_t pattern, uint32_t end)
 	}
 }
 
-void scan_portable(const struct mspm *mspm, const struct input *input, struct hits *hits);
-void scan_masks(const struct mspm *mspm, const struct input *input, struct hits *hits);
+scan_fn scan_portable, scan_masks;
+
 /* The vector kernel for this matcher's shape. */
 scan_fn *scan_avx2_for(const struct mspm *mspm);
 
