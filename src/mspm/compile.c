@@ -20,8 +20,8 @@ static bool is_letter(uint8_t c)
 
 static struct confirm confirm_for(const struct pattern *pattern)
 {
-	uint8_t value[PATTERN_MOST] = { 0 }, fold[PATTERN_MOST] = { 0 };
-	for (size_t i = 0; i < pattern->len; i++) {
+	uint8_t value[PATTERN_MOST], fold[PATTERN_MOST];
+	for (size_t i = 0; i < PATTERN_MOST; i++) {
 		fold[i] = pattern->nocase && is_letter(pattern->bytes[i]) ? 0x20 : 0;
 		value[i] = pattern->bytes[i] | fold[i];
 	}
