@@ -162,8 +162,7 @@ static void body_extend(struct detector *detector, struct body *body, struct spa
 	uint64_t depth = detector->settings->body_window + BODY_SLACK;
 	if (body->window.end > depth)
 		window_trim(detector->store, &body->window, body->window.end - depth);
-	if (body->window.shrunk)
-		detector_give_up(detector, COUNTER_uninspected_shrunken);
+
 	bool is_raw = was_delivered(detector, bytes);
 	bool is_streamed = is_raw && detector->ip_proto == IPPROTO_TCP;
 	size_t behind =
@@ -174,6 +173,8 @@ static void body_extend(struct detector *detector, struct body *body, struct spa
 	      window_borrow(detector->store, &body->window, raw_window(detector), behind, bytes.len)) &&
 	    !window_append(detector->store, &body->window, bytes, is_raw ? detector->delivered_frame : NULL))
 		detector_give_up(detector, COUNTER_uninspected_no_memory);
+	else if (body->window.shrunk) /* making room for these very bytes may have done it */
+		detector_give_up(detector, COUNTER_uninspected_shrunken);
 	counter_add(detector->counters, COUNTER_detect_body_bytes, bytes.len);
 
 	struct field_filters filters =

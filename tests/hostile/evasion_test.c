@@ -97,10 +97,11 @@ static struct policy *graph_around(const char *rules)
 	return policy;
 }
 
-static struct tally check_property(struct settings settings, bool is_crowded, bool has_graph)
+static struct tally check_rounds(struct settings settings, bool is_crowded, bool has_graph, uint64_t first,
+				 uint64_t rounds)
 {
-	struct tally tally = { number_from("WEIR_ROUNDS", ROUNDS) };
-	uint64_t first = number_from("WEIR_FIRST_ROUND", 0), failures = 0;
+	struct tally tally = { rounds };
+	uint64_t failures = 0;
 	settings.flow_capacity = min_u64(settings.flow_capacity, FLOWS);
 	talk.is_crowded = is_crowded;
 	for (unsigned dialect = 0; dialect < DIALECT_COUNT; dialect++) {
@@ -128,6 +129,12 @@ static struct tally check_property(struct settings settings, bool is_crowded, bo
 	return tally;
 }
 
+static struct tally check_property(struct settings settings, bool is_crowded, bool has_graph)
+{
+	return check_rounds(settings, is_crowded, has_graph, number_from("WEIR_FIRST_ROUND", 0),
+			    number_from("WEIR_ROUNDS", ROUNDS));
+}
+
 /* The other attacks stall on a conflict, or lose to their own decoy. */
 static void with_default_limits(void **state)
 {
@@ -139,6 +146,13 @@ static void with_tiny_limits_and_uninspected_dropped(void **state)
 {
 	struct tally tally = check_property(gate_tiny_settings(), true, false);
 	assert_true(tally.blocked >= tally.rounds / 4 && tally.twins_whole >= tally.rounds / 4);
+}
+
+/* In these rounds, making room for a body's second content forgets its first. */
+static void a_window_that_its_own_segment_shrinks_is_not_trusted(void **state)
+{
+	check_rounds(gate_tiny_settings(), true, false, 31678, 1);
+	check_rounds(gate_tiny_settings(), true, false, 32800, 1);
 }
 
 static void through_a_policy_graph(void **state)
@@ -171,6 +185,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(with_default_limits),
 		cmocka_unit_test(with_tiny_limits_and_uninspected_dropped),
+		cmocka_unit_test(a_window_that_its_own_segment_shrinks_is_not_trusted),
 		cmocka_unit_test(through_a_policy_graph),
 		cmocka_unit_test(without_the_rules_most_attacks_arrive),
 	};
