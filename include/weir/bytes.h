@@ -13,6 +13,14 @@
 #define ALWAYS_INLINE inline __attribute__((always_inline))
 /* Keeps a path that few packets take out of the one that most do. */
 #define NEVER_INLINE __attribute__((noinline))
+/* The same pointer, kept in a register: gcc would work out the address of an array's item again at each use.
+ */
+#define HELD(pointer)                                                                                        \
+	({                                                                                                   \
+		__typeof__(pointer) held_ = (pointer);                                                       \
+		__asm__("" : "+r"(held_));                                                                   \
+		held_;                                                                                       \
+	})
 #define BIT(n) (UINT64_C(1) << (n))
 #define CONTAINER_OF(pointer, type, member) ((type *)((char *)(pointer)-offsetof(type, member)))
 #define SPAN(literal) ((struct span){ (const uint8_t *)(literal), sizeof(literal) - 1 })
@@ -27,7 +35,7 @@ struct span {
 /* Not __builtin_prefetch(): gcc deletes calls to a function that does nothing else. Any address will do. */
 static inline void prefetch(const void *at)
 {
-	__asm__ volatile("prefetcht0 (%0)" : : "r"(at));
+	__asm__ volatile("prefetcht0 %a0" : : "p"(at));
 }
 
 /*
@@ -36,7 +44,7 @@ static inline void prefetch(const void *at)
  */
 static inline void touch(const void *at)
 {
-	__asm__ volatile("testb $0, (%0)" : : "r"(at) : "cc");
+	__asm__ volatile("testb $0, %a0" : : "p"(at) : "cc");
 }
 
 static inline void touch_all(const void *start, size_t len)

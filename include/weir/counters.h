@@ -29,10 +29,11 @@ static inline uint64_t counter_read(const struct counters *counters, enum counte
 	return __atomic_load_n(&counters->value[id], __ATOMIC_RELAXED);
 }
 
-/* For any count that one thread writes and others read. */
+/* For any count that one thread writes and others read. After even a relaxed atomic, gcc reloads all it knew.
+ */
 static inline void count_up(uint64_t *count, uint64_t amount)
 {
-	__atomic_store_n(count, __atomic_load_n(count, __ATOMIC_RELAXED) + amount, __ATOMIC_RELAXED);
+	__asm__("addq %1, %0" : "+m"(*count) : "er"(amount) : "cc");
 }
 
 static inline void counter_add(struct counters *counters, enum counter id, uint64_t amount)

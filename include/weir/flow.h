@@ -20,9 +20,8 @@ struct flow {
 	address_t address[2]; /* of the sender, by enum direction: the client's first */
 	uint16_t port[2];
 	uint16_t vlan[2];
-	uint8_t ip_proto;
-	uint8_t icmp_type; /* part of the key; a reply has its request's */
-	uint8_t service;   /* index into the protocol table; 0 for none */
+	uint8_t ip_version, ip_proto;
+	uint8_t service; /* index into the protocol table; 0 for none */
 	uint8_t flags;
 	uint32_t hash;
 	uint64_t first_us, last_us;
@@ -39,16 +38,16 @@ struct flow {
 	uint32_t turn_len[2]; /* bytes in each side's latest turn: a run that the other side did not interrupt
 			       */
 	uint16_t rule_group[2];
-	unsigned rules_generation : 13;
-	unsigned last_speaker : 2;     /* 1 + the direction that last sent payload */
-	unsigned probed : 2;	       /* directions, as ON_ bits, whose first bytes fit no protocol */
-	unsigned addresses_judged : 2; /* directions that the address-only rules have seen */
-	unsigned service_judged : 2;   /* the same for rules that test only the service */
-	unsigned place : 8;	       /* from `place_flow`; 0 is this worker */
+	uint16_t rules_generation;
+	uint8_t rule_parts[2];	  /* which parts its groups of rules have, by direction */
+	uint8_t last_speaker;	  /* 1 + the direction that last sent payload */
+	uint8_t probed;		  /* directions, as ON_ bits, whose first bytes fit no protocol */
+	uint8_t addresses_judged; /* directions that the address-only rules have seen */
+	uint8_t service_judged;	  /* the same for rules that test only the service */
+	uint8_t place;		  /* from `place_flow`; 0 is this worker */
 
-	unsigned ip_version : 3;
-	uint8_t rule_parts[2]; /* which parts its groups of rules have, by direction */
-	uint32_t last_lookup;  /* the table's count of them */
+	uint8_t icmp_type;    /* part of the key; a reply has its request's */
+	uint16_t last_lookup; /* the table's count of them */
 	struct stream stream;
 };
 

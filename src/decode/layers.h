@@ -54,3 +54,5 @@ bool transport_decode(struct walk *walk);
 
 /* Whether a packet with this transport header and payload carries another packet. */
 bool tunnel_recognise(const struct walk *walk);
+/* The same for UDP, given the walk's parts. */
+bool tunnel_in_datagram(const struct decoder *decoder, struct packet *packet, struct span rest, size_t lost);

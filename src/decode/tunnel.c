@@ -123,8 +123,9 @@ static ALWAYS_INLINE enum ether_type enter_teredo(struct walk *walk)
 		span_take(rest, AUTHENTICATION_BYTES + rest->data[2] + rest->data[3]);
 	if (rest->len >= ORIGIN_BYTES && load_be16(rest->data) == 0)
 		span_take(rest, ORIGIN_BYTES);
-	bool fits = rest->len >= IPV6_BYTES && rest->data[0] >> 4 == 6 &&
-		    load_be16(rest->data + IPV6_LENGTH) == rest->len + walk->lost - IPV6_BYTES;
+	bool fits = rest->len >= IPV6_BYTES &&
+		    load_be16(rest->data + IPV6_LENGTH) == rest->len + walk->lost - IPV6_BYTES &&
+		    rest->data[0] >> 4 == 6;
 	return fits && (!may_be_dns(walk->packet) || has_teredo_address(rest->data)) ? ETHER_IPV6
 										     : ETHER_NONE;
 }
@@ -157,15 +158,23 @@ static inline tunnel_fn *tunnel_of(const struct settings *settings, const struct
 	}
 }
 
-ALWAYS_INLINE bool tunnel_recognise(const struct walk *walk)
+/* Anything may use a UDP port, so there the header must fit too. */
+ALWAYS_INLINE bool tunnel_in_datagram(const struct decoder *decoder, struct packet *packet, struct span rest,
+				      size_t lost)
 {
-	tunnel_fn *enter = tunnel_of(walk->decoder->settings, walk->packet);
-	if (!enter || walk->packet->ip_proto != IPPROTO_UDP)
-		return enter;
-	/* Anything may use a UDP port, so there the header must fit too. Trying one changes only the copy. */
-	struct walk trial = *walk;
-	/* Nearly every datagram is tried for Teredo, so that call is direct. */
-	return (enter == enter_teredo ? enter_teredo(&trial) : enter(&trial)) != ETHER_NONE;
+	tunnel_fn *enter = tunnel_in_udp(decoder->settings, packet);
+	/* Nearly every datagram is tried for Teredo, so that call is direct, and its walk stays in registers.
+	 */
+	if (LIKELY(enter == enter_teredo))
+		return enter_teredo(&(struct walk){ decoder, packet, rest, lost }) != ETHER_NONE;
+	return enter && enter(&(struct walk){ decoder, packet, rest, lost }) != ETHER_NONE;
+}
+
+bool tunnel_recognise(const struct walk *walk)
+{
+	if (walk->packet->ip_proto == IPPROTO_UDP)
+		return tunnel_in_datagram(walk->decoder, walk->packet, walk->rest, walk->lost);
+	return tunnel_of(walk->decoder->settings, walk->packet);
 }
 
 bool decode_inner(const struct decoder *decoder, const struct packet *outer, struct packet *inner)

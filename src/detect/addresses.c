@@ -33,7 +33,7 @@ void address_index_add(struct address_index *index, const struct rule *rule, uin
 {
 	double sources = set_size(rule->sources), destinations = set_size(rule->destinations);
 	if (sources == 0 && destinations == 0) {
-		*APPEND(index->broad, index->broad_count) = id;
+		*APPEND(index->broad, index->broad_count) = (struct broad_rule){ id, rule->only_ip_proto };
 		return;
 	}
 	bool by_source = destinations == 0 || (sources > 0 && sources < destinations);

@@ -113,9 +113,13 @@ bool candidates_from_addresses(struct detector *detector)
 	const struct address_index *index = &detector->ruleset->addresses;
 	bool is_named = address_index_lookup(index, detector->match.source, consider, detector);
 	is_named |= address_index_lookup(index, detector->match.destination, consider, detector);
-	for (size_t i = 0; i < index->broad_count; i++)
-		consider(detector, index->broad[i]);
-	return is_named || index->broad_count;
+	for (const struct broad_rule *each = index->broad; each < index->broad + index->broad_count; each++) {
+		if (each->ip_proto < 0 || each->ip_proto == detector->ip_proto) {
+			consider(detector, each->rule);
+			is_named = true;
+		}
+	}
+	return is_named;
 }
 
 ALWAYS_INLINE void candidates_from_raw(struct detector *detector)
@@ -210,7 +214,7 @@ static bool lacks_companion(const struct companion *companion, const struct hit 
 			       companion->pattern.nocase);
 }
 
-static void consider_hits(struct detector *detector, const struct filter *filter, const struct hits *hits,
+void candidates_from_hits(struct detector *detector, const struct filter *filter, const struct hits *hits,
 			  const struct scanned *scanned)
 {
 	for (const struct hit *hit = hits->items; hit < hits->items + hits->count; hit++) {
@@ -225,20 +229,14 @@ static void consider_hits(struct detector *detector, const struct filter *filter
 	}
 }
 
-ALWAYS_INLINE void candidates_from_hits(struct detector *detector, const struct filter *filter,
-					const struct hits *hits, struct scanned scanned)
-{
-	if (UNLIKELY(hits->count))
-		consider_hits(detector, filter, hits, &scanned);
-}
-
 ALWAYS_INLINE void candidates_from_scan_after(struct detector *detector, const struct filter *filter,
-					      struct span before, struct span bytes)
+					      struct span before, struct span bytes, struct hits *hits)
 {
 	if (!filter->floating)
 		return;
-	mspm_scan_after(filter->floating, before, bytes, &detector->hits);
-	candidates_from_hits(detector, filter, &detector->hits, (struct scanned){ bytes.data, 0, bytes.len });
+	mspm_scan_after(filter->floating, before, bytes, hits);
+	if (UNLIKELY(hits->count))
+		candidates_from_hits(detector, filter, hits, &(struct scanned){ bytes.data, 0, bytes.len });
 }
 
 ALWAYS_INLINE void candidates_from_scan(struct detector *detector, const struct filter *filter,
@@ -247,8 +245,9 @@ ALWAYS_INLINE void candidates_from_scan(struct detector *detector, const struct 
 	if (!filter->floating)
 		return;
 	mspm_scan(filter->floating, bytes, &detector->hits);
-	candidates_from_hits(detector, filter, &detector->hits,
-			     (struct scanned){ bytes.data, 0, bytes.len, .is_whole = true });
+	if (UNLIKELY(detector->hits.count))
+		candidates_from_hits(detector, filter, &detector->hits,
+				     &(struct scanned){ bytes.data, 0, bytes.len, .is_whole = true });
 }
 
 uint32_t candidates_take(struct detector *detector)

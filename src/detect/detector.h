@@ -262,7 +262,7 @@ void burst_prefetch(const struct ruleset *ruleset, const struct flow_table *tabl
 
 bool rule_header_fits(const struct detector *detector, const struct rule *rule);
 bool rule_ends_fit(const struct detector *detector, const struct rule *rule, bool test_ports);
-/* False if no rule names either address, so that the other direction has none to find. */
+/* False if no rule can fit these addresses, so that the other direction has none to find. */
 bool candidates_from_addresses(struct detector *detector);
 /* Rules with fields whose trigger the raw stream has shown in this turn. */
 void candidates_from_raw(struct detector *detector);
@@ -293,11 +293,11 @@ struct scanned {
 };
 
 void candidates_from_hits(struct detector *detector, const struct filter *filter, const struct hits *hits,
-			  struct scanned scanned);
+			  const struct scanned *scanned);
 /* The first is for a whole buffer, and the second for the next bytes of a stream. */
 void candidates_from_scan(struct detector *detector, const struct filter *filter, struct span bytes);
 void candidates_from_scan_after(struct detector *detector, const struct filter *filter, struct span before,
-				struct span bytes);
+				struct span bytes, struct hits *hits);
 /* The last bytes that a window has before its `fresh` ones, for patterns that span the two. */
 static inline struct span seam_of(const struct window *window, size_t fresh, uint8_t scratch[PATTERN_MOST])
 {

@@ -76,7 +76,8 @@ ALWAYS_INLINE bool fields_whole(struct detector *detector, const struct buffer *
 		cached->present = fetch(detector, buffer, field, index, &cached->bytes) &&
 				  transform(detector, buffer, &cached->bytes);
 	}
-	*bytes = cached->bytes;
+	/* Word by word, as it may just have been stored: a wider load would wait for those stores. */
+	*bytes = (struct span){ HELD(cached->bytes.data), cached->bytes.len };
 	return cached->present;
 }
 

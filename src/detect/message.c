@@ -139,14 +139,17 @@ static void collect_body(struct detector *detector, const struct filter *filter,
 	struct span unscanned = bytes;
 	if (is_raw && filter->floating && filter->floating == detector->delivered_matcher) {
 		size_t from = (size_t)(bytes.data - detector->delivered.data);
-		candidates_from_hits(detector, filter, &detector->delivered_hits,
-				     (struct scanned){ detector->delivered.data, from, from + bytes.len });
+		if (detector->delivered_hits.count)
+			candidates_from_hits(
+				detector, filter, &detector->delivered_hits,
+				&(struct scanned){ detector->delivered.data, from, from + bytes.len });
 		bool has_seam = before && !raw_has_seam(detector, body, before);
 		unscanned.len = has_seam ? min_u64(bytes.len, PATTERN_MOST - 1) : 0;
 	}
 	if (unscanned.len) {
 		uint8_t scratch[PATTERN_MOST];
-		candidates_from_scan_after(detector, filter, seam_of(window, bytes.len, scratch), unscanned);
+		candidates_from_scan_after(detector, filter, seam_of(window, bytes.len, scratch), unscanned,
+					   &detector->hits);
 	}
 	if (filter->pinned && before < PINNED_REACH && !window->start) {
 		uint8_t scratch[PINNED_REACH];

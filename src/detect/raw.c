@@ -232,12 +232,8 @@ static ALWAYS_INLINE void collect_stream(struct detector *detector, const struct
 		const struct filter *filter = &groups[i]->payload;
 		if (!i)
 			detector->delivered_matcher = filter->floating;
-		if (filter->floating) {
-			struct hits *hits = i ? &detector->hits : &detector->delivered_hits;
-			mspm_scan_after(filter->floating, seam, bytes, hits);
-			candidates_from_hits(detector, filter, hits,
-					     (struct scanned){ bytes.data, 0, bytes.len });
-		}
+		candidates_from_scan_after(detector, filter, seam, bytes,
+					   i ? &detector->hits : &detector->delivered_hits);
 		candidates_from_guards(detector, &filter->always);
 		candidates_from_pins(detector, filter, bytes);
 	}

@@ -56,7 +56,8 @@ static void sort_rule(struct compiler *compiler, struct sorting *sorting, uint32
 	const struct trigger *trigger = &compiler->triggers[id];
 	int ip_proto = rule->ip_proto < 0 ? rule->only_ip_proto : rule->ip_proto;
 	if (rule->flags & RULE_ADDRESSES_ONLY && ruleset->unfiltered) {
-		*APPEND(ruleset->addresses.broad, ruleset->addresses.broad_count) = id;
+		*APPEND(ruleset->addresses.broad, ruleset->addresses.broad_count) =
+			(struct broad_rule){ id, -1 };
 	} else if (rule->flags & RULE_ADDRESSES_ONLY) {
 		address_index_add(&ruleset->addresses, rule, id);
 	} else if (trigger->buffer) {
@@ -182,9 +183,9 @@ static uint64_t snort_services(void)
 
 static uint16_t next_generation(void)
 {
-	enum { GENERATIONS = (1 << 13) - 1 }; /* what fits in a flow */
+
 	static unsigned compiled;
-	return (uint16_t)(1 + __atomic_fetch_add(&compiled, 1, __ATOMIC_RELAXED) % GENERATIONS);
+	return (uint16_t)(1 + __atomic_fetch_add(&compiled, 1, __ATOMIC_RELAXED) % UINT16_MAX);
 }
 
 struct ruleset *ruleset_compile(struct rule_list *list, const struct settings *settings, struct error *error)

@@ -86,7 +86,10 @@ struct address_index {
 	size_t count;
 	bool has_v6;
 	uint64_t *occupied; /* a bit for each IPv4 /20 that some entry touches */
-	uint32_t *broad;    /* rules too wide to index */
+	struct broad_rule {
+		uint32_t rule;
+		int16_t ip_proto; /* -1 for any */
+	} * broad;		  /* rules too wide to index */
 	size_t broad_count;
 };
 

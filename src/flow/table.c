@@ -52,7 +52,8 @@ struct flow_table {
 			       are overwritten */
 	uint32_t finished_top, finished_count;
 	uint32_t bucket_mask;
-	uint32_t capacity, touched, count, freed, lookups;
+	uint32_t capacity, touched, count, freed;
+	uint16_t lookups;
 	bool by_vlan;
 	struct hash_key key;
 	struct queue queues[RANKS];
@@ -114,7 +115,7 @@ static ALWAYS_INLINE uint64_t endpoint_word(const struct hash_key *key, unsigned
 					    address_t address, uint16_t port)
 {
 	if (ip_version == 4)
-		return (uint64_t)address << 16 | port;
+		return (uint64_t)(uint32_t)address << 16 | port;
 	return hash_fold((uint64_t)address ^ key->word[0], (uint64_t)(address >> 64) ^ key->word[1]) ^ port;
 }
 
@@ -136,7 +137,7 @@ ALWAYS_INLINE uint32_t flow_hash(const struct flow_table *table, const struct pa
 	uint64_t rest = packet->ip_proto;
 	if (UNLIKELY(!packet->source_port))
 		rest |= (uint64_t)flow_icmp_type(packet) << 8;
-	if (table->by_vlan)
+	if (UNLIKELY(table->by_vlan))
 		rest |= (uint64_t)packet->vlan[0] << 16 | (uint64_t)packet->vlan[1] << 32;
 	uint32_t hash = (uint32_t)hash_fold(ends ^ key->word[4], rest ^ key->word[5]);
 	prefetch(&table->buckets[hash & table->bucket_mask]);
@@ -186,20 +187,35 @@ ALWAYS_INLINE struct flow *flow_prefetch(const struct flow_table *table, uint32_
 
 ALWAYS_INLINE bool flow_is_cold(const struct flow_table *table, const struct flow *flow)
 {
-	return table->lookups - flow->last_lookup > COLD_AFTER_LOOKUPS;
+	return (uint16_t)(table->lookups - flow->last_lookup) > COLD_AFTER_LOOKUPS;
 }
 
-/* The flow and the packet must have the same version of IP. */
-static ALWAYS_INLINE bool is_sent_by(const struct flow *flow, const struct packet *packet,
-				     enum direction direction)
+static inline uint64_t swapped(uint64_t halves)
 {
-	if (flow->port[direction] != packet->source_port ||
-	    flow->port[!direction] != packet->destination_port)
-		return false;
-	if (LIKELY(packet->ip_version == 4))
-		return (uint32_t)flow->address[direction] == (uint32_t)packet_source(packet) &&
-		       (uint32_t)flow->address[!direction] == (uint32_t)packet_destination(packet);
-	return flow->address[direction] == packet_source(packet) &&
+	return halves << 32 | halves >> 32;
+}
+
+/* Whether the ends are the flow's, one way or the other. Ways alternate at random, so no branch picks one. */
+static ALWAYS_INLINE bool has_ends_v4(const struct flow *flow, const struct packet *packet,
+				      enum direction *direction)
+{
+	enum { ADDRESSES_AT = 12 };
+	uint64_t addresses = load_be64(packet->data + packet->l3 + ADDRESSES_AT);
+	uint64_t ports = (uint64_t)packet->source_port << 32 | packet->destination_port;
+	uint64_t own_addresses =
+		(uint64_t)flow->address[TO_SERVER] << 32 | (uint32_t)flow->address[TO_CLIENT];
+	uint64_t own_ports = (uint64_t)flow->port[TO_SERVER] << 32 | flow->port[TO_CLIENT];
+	uint64_t forth = (addresses ^ own_addresses) | (ports ^ own_ports);
+	uint64_t back = (addresses ^ swapped(own_addresses)) | (ports ^ swapped(own_ports));
+	*direction = forth != 0;
+	return !min_u64(forth, back);
+}
+
+static bool is_sent_by(const struct flow *flow, const struct packet *packet, enum direction direction)
+{
+	return flow->port[direction] == packet->source_port &&
+	       flow->port[!direction] == packet->destination_port &&
+	       flow->address[direction] == packet_source(packet) &&
 	       flow->address[!direction] == packet_destination(packet);
 }
 
@@ -216,18 +232,17 @@ uint32_t flow_index(const struct flow_table *table, const struct flow *flow)
 static ALWAYS_INLINE bool belongs_to(const struct flow_table *table, const struct flow *flow,
 				     const struct packet *packet, enum direction *direction)
 {
-	if (flow->ip_proto != packet->ip_proto || flow->ip_version != packet->ip_version)
+	if (UNLIKELY(flow->ip_version != packet->ip_version || flow->ip_proto != packet->ip_proto))
 		return false;
 	if (UNLIKELY(!packet->source_port) && flow->icmp_type != flow_icmp_type(packet))
 		return false;
-	if (table->by_vlan && (flow->vlan[0] != packet->vlan[0] || flow->vlan[1] != packet->vlan[1]))
+	if (UNLIKELY(table->by_vlan) &&
+	    (flow->vlan[0] != packet->vlan[0] || flow->vlan[1] != packet->vlan[1]))
 		return false;
-	/* Directions alternate at random, so the ports pick one without a branch. */
-	*direction = flow->port[TO_SERVER] != packet->source_port;
-	if (LIKELY(is_sent_by(flow, packet, *direction)))
-		return true;
-	*direction = TO_CLIENT;
-	return is_sent_by(flow, packet, TO_CLIENT);
+	if (LIKELY(packet->ip_version == 4))
+		return has_ends_v4(flow, packet, direction);
+	*direction = flow_direction(flow, packet);
+	return *direction == TO_SERVER || is_sent_by(flow, packet, TO_CLIENT);
 }
 
 static struct flow *find(const struct flow_table *table, const struct packet *packet, uint32_t hash,
@@ -444,14 +459,16 @@ ALWAYS_INLINE struct flow *flow_get(struct flow_table *table, const struct packe
 	enum direction way = TO_SERVER;
 	if (UNLIKELY(!flow || !belongs_to(table, flow, packet, &way) || packet->tcp_flags & TCP_SYN ||
 		     !is_recent(flow, packet->time_us))) {
-		flow = find_or_open(table, packet, hash, direction);
+		enum direction found = TO_SERVER;
+		flow = find_or_open(table, packet, hash, &found);
 		if (!flow)
 			return NULL;
-		way = *direction;
+		way = found;
 	}
 	flow->last_lookup = ++table->lookups;
 	flow->last_us = max_u64(flow->last_us, packet->time_us);
-	flow->packets[way] += flow->packets[way] < UINT32_MAX;
+	if (UNLIKELY(!++flow->packets[way]))
+		flow->packets[way] = UINT32_MAX;
 	flow->bytes[way] += packet->len + packet->payload_lost;
 	*direction = way;
 	return flow;

@@ -5,42 +5,48 @@
  * and further in, a probe knows the bits that all its pins share.
  */
 #include <stdlib.h>
-#include <tmmintrin.h>
 
+#include "mspm/halves.h"
 #include "weir/hash.h"
 #include "weir/heap.h"
 #include "weir/mspm.h"
 
-enum { SEEN_BITS_PER_BUCKET_LOG2 = 5, LANES = 8, LANE_SETS = 2, HALF_HEAD = 16, HEAD = 2 * HALF_HEAD };
+enum { SEEN_BITS_PER_BUCKET_LOG2 = 5, LANES = 8, HALVES = 2, PAIRS = 1024 };
 
 enum edge { AT_START, AT_END, EDGES };
 
 struct probe {
 	uint16_t offset, width;
-	uint16_t mask, value; /* of its first and last byte */
+	uint16_t second;      /* the offset of the other byte that is tested first */
+	uint16_t mask, value; /* of those two */
 };
 
 struct entry {
 	uint32_t check, value;
 };
 
-/* Eight inner probes, whose outer bytes are picked from each half of a buffer's head and tested at once. */
+/* The inner probes that start in one half of a buffer's first 32 bytes, to be tested at once. */
 struct lanes {
-	uint8_t picks[2][LANES][2];
+	_Alignas(HALF) uint8_t picks[LANES][2];
 	uint16_t masks[LANES], values[LANES];
 };
 
 struct pinned {
-	uint32_t probe_count, lane_count; /* the first probes have lanes, if they lie in the head */
+	uint32_t shortest;		  /* the buffer that some pin fits in */
+	uint32_t probe_count, lane_count; /* the first probes have lanes */
 	bool has_end_pins;
-	unsigned bucket_shift;
+	bool always_looks;
+	uint8_t bucket_shift;
+	struct lanes lanes[HALVES];
+	uint8_t probe_of_lane[HALVES * LANES];
 	uint64_t *seen;
 	uint32_t *buckets;
 	struct entry *entries;
-	struct probe *probes; /* the inner ones, by the shortest buffer that they fit in */
-	struct lanes lanes[LANE_SETS];
-	/* By the outermost byte and the next. Widths are powers of two, and so their own bits. */
-	uint8_t widths[EDGES][2][256];
+	struct probe *probes; /* the inner ones */
+	/* Widths are powers of two, and so their own bits. */
+	struct widths {
+		uint8_t by_outermost[256], by_pair[PAIRS];
+	} widths[EDGES];
 };
 
 ALWAYS_INLINE size_t pinned_width(size_t len)
@@ -54,15 +60,20 @@ static inline uint64_t fold_case(uint64_t bytes)
 	return bytes | (bytes >> 1 & UINT64_C(0x2020202020202020));
 }
 
-static inline uint16_t outer_bytes(const uint8_t *at, unsigned width)
+static inline uint16_t two_bytes(const uint8_t *at, unsigned apart)
 {
-	return (uint16_t)(at[0] | at[width - 1] << 8);
+	return (uint16_t)(at[0] | at[apart] << 8);
+}
+
+static inline unsigned pair_index(uint8_t outermost, uint8_t next)
+{
+	return (outermost * 37U + next) % PAIRS;
 }
 
 static inline uint64_t probe_hash(unsigned offset, unsigned width, const uint8_t *at)
 {
 	uint64_t salt = (uint64_t)offset << 8 | width;
-	uint64_t word = width >= 8 ? load_le64(at) : width == 4 ? load_le32(at) : outer_bytes(at, width);
+	uint64_t word = width >= 8 ? load_le64(at) : width == 4 ? load_le32(at) : two_bytes(at, width - 1);
 	word = fold_case(word);
 	if (width == 16)
 		salt ^= fold_case(load_le64(at + 8));
@@ -77,8 +88,10 @@ static uint64_t pin_hash(const struct pin *pin)
 
 static void enter_inner(struct pinned *pinned, const struct pin *pin)
 {
-	struct probe wanted = { pin->offset, pin->pattern.len, pin->pattern.nocase ? 0xdfdf : UINT16_MAX,
-				outer_bytes(pin->pattern.bytes, pin->pattern.len) };
+	unsigned second = min_u64(pin->offset + pin->pattern.len - 1, pin->offset | (HALF - 1));
+	struct probe wanted = { pin->offset, pin->pattern.len, second,
+				pin->pattern.nocase ? 0xdfdf : UINT16_MAX,
+				two_bytes(pin->pattern.bytes, second - pin->offset) };
 	for (struct probe *probe = pinned->probes; probe && probe < pinned->probes + pinned->probe_count;
 	     probe++) {
 		if (probe->offset == wanted.offset && probe->width == wanted.width) {
@@ -86,43 +99,44 @@ static void enter_inner(struct pinned *pinned, const struct pin *pin)
 			return;
 		}
 	}
-	size_t at = pinned->probe_count;
-	(void)APPEND(pinned->probes, pinned->probe_count);
-	for (; at &&
-	       pinned->probes[at - 1].offset + pinned->probes[at - 1].width > wanted.offset + wanted.width;
-	     at--)
-		pinned->probes[at] = pinned->probes[at - 1];
-	pinned->probes[at] = wanted;
+	*APPEND(pinned->probes, pinned->probe_count) = wanted;
 }
 
 static void enter_at_edge(struct pinned *pinned, const struct pattern *pattern, enum edge edge)
 {
+	const unsigned last = pattern->len - 1, inward = last > 0, flip = pattern->nocase ? 0x20 : 0;
+	const uint8_t outermost = pattern->bytes[edge == AT_END ? last : 0];
+	const uint8_t next = pattern->bytes[edge == AT_END ? last - inward : inward];
 	pinned->has_end_pins |= edge == AT_END;
-	for (unsigned depth = 0; depth < 2 && depth < pattern->len; depth++) {
-		uint8_t byte = pattern->bytes[edge == AT_END ? pattern->len - 1 - depth : depth];
-		pinned->widths[edge][depth][byte] |= pattern->len;
-		pinned->widths[edge][depth][byte ^ (pattern->nocase ? 0x20 : 0)] |= pattern->len;
+	for (unsigned cases = 0; cases < 4; cases++) {
+		uint8_t byte = outermost ^ (cases & 1 ? flip : 0);
+		pinned->widths[edge].by_outermost[byte] |= pattern->len;
+		pinned->widths[edge].by_pair[pair_index(byte, next ^ (cases & 2 ? flip : 0))] |= pattern->len;
 	}
 }
 
+/* Probes that have no lane go last. */
 static void fill_lanes(struct pinned *pinned)
 {
-	enum { PICK_NONE = 0x80 };
-	for (unsigned i = 0; i < LANE_SETS * LANES; i++) {
-		struct lanes *lanes = &pinned->lanes[i / LANES];
-		lanes->values[i % LANES] = 1; /* which an empty mask never gives */
-		if (i >= pinned->probe_count || pinned->probes[i].offset + pinned->probes[i].width > HEAD)
-			continue;
+	unsigned filled[HALVES] = { 0 };
+	for (unsigned lane = 0; lane < HALVES * LANES; lane++)
+		pinned->lanes[lane / LANES].values[lane % LANES] = 1; /* which an empty mask never gives */
+	for (unsigned i = 0; i < pinned->probe_count; i++) {
 		struct probe probe = pinned->probes[i];
-		unsigned places[] = { probe.offset, probe.offset + probe.width - 1U };
-		for (unsigned half = 0; half < 2; half++)
-			for (unsigned k = 0; k < 2; k++)
-				lanes->picks[half][i % LANES][k] =
-					places[k] / HALF_HEAD == half ? places[k] % HALF_HEAD : PICK_NONE;
-		lanes->masks[i % LANES] = probe.mask;
-		lanes->values[i % LANES] = probe.value & probe.mask;
-		pinned->lane_count++;
+		unsigned half = probe.offset / HALF;
+		if (half >= HALVES || filled[half] == LANES)
+			continue;
+		struct lanes *lanes = &pinned->lanes[half];
+		unsigned lane = filled[half]++;
+		lanes->picks[lane][0] = probe.offset % HALF;
+		lanes->picks[lane][1] = probe.second % HALF;
+		lanes->masks[lane] = probe.mask;
+		lanes->values[lane] = probe.value & probe.mask;
+		pinned->probe_of_lane[half * LANES + lane] = pinned->lane_count;
+		pinned->probes[i] = pinned->probes[pinned->lane_count];
+		pinned->probes[pinned->lane_count++] = probe;
 	}
+	pinned->always_looks = pinned->has_end_pins || pinned->lane_count < pinned->probe_count;
 }
 
 struct pinned *pinned_compile(const struct pin *pins, size_t count)
@@ -133,7 +147,11 @@ struct pinned *pinned_compile(const struct pin *pins, size_t count)
 	pinned->seen = heap_zalloc(BIT(bucket_bits + SEEN_BITS_PER_BUCKET_LOG2) / 64, sizeof *pinned->seen);
 	pinned->buckets = heap_zalloc(BIT(bucket_bits) + 1, sizeof *pinned->buckets);
 	pinned->entries = heap_zalloc(count, sizeof *pinned->entries);
+	pinned->shortest = UINT32_MAX;
 	for (size_t i = 0; i < count; i++) {
+		pinned->shortest =
+			min_u64(pinned->shortest,
+				pins[i].pattern.len + (pins[i].offset == PINNED_AT_END ? 0 : pins[i].offset));
 		if (pins[i].offset && pins[i].offset != PINNED_AT_END)
 			enter_inner(pinned, &pins[i]);
 		else
@@ -180,32 +198,34 @@ static inline void look_up(const struct pinned *pinned, uint64_t hash, pinned_fo
 static inline unsigned edge_widths(const struct pinned *pinned, enum edge edge, uint8_t outermost,
 				   uint8_t next)
 {
-	return pinned->widths[edge][0][outermost] & (pinned->widths[edge][1][next] | 1);
+	const struct widths *widths = &pinned->widths[edge];
+	return widths->by_outermost[outermost] & (widths->by_pair[pair_index(outermost, next)] | 1);
 }
 
-static inline __m128i load_lanes(const void *at)
+static inline __m128i test_lanes(const struct lanes *lanes, __m128i half)
 {
-	return _mm_loadu_si128(at);
+	const __m128i *rows = (const __m128i *)lanes;
+	return _mm_cmpeq_epi16(_mm_shuffle_epi8(half, rows[0]) & rows[1], rows[2]);
 }
 
-static inline __m128i test_lanes(const struct lanes *lanes, const uint8_t head[HEAD])
+/* The probes with lanes that may be worth making, as bits. */
+static ALWAYS_INLINE unsigned busy_lanes(const struct pinned *pinned, struct span bytes)
 {
-	__m128i outer = _mm_shuffle_epi8(load_lanes(head), load_lanes(lanes->picks[0])) |
-			_mm_shuffle_epi8(load_lanes(head + HALF_HEAD), load_lanes(lanes->picks[1]));
-	return _mm_cmpeq_epi16(outer & load_lanes(lanes->masks), load_lanes(lanes->values));
-}
-
-/* The probes with lanes that are worth making, as bits. */
-static inline unsigned busy_lanes(const struct pinned *pinned, const uint8_t head[HEAD])
-{
+	if (bytes.len < HALF)
+		return (unsigned)_mm_movemask_epi8(
+			_mm_packs_epi16(test_lanes(&pinned->lanes[0], load_few(bytes)), _mm_setzero_si128()));
 	return (unsigned)_mm_movemask_epi8(
-		_mm_packs_epi16(test_lanes(&pinned->lanes[0], head), test_lanes(&pinned->lanes[1], head)));
+		_mm_packs_epi16(test_lanes(&pinned->lanes[0], load_half(bytes.data)),
+				test_lanes(&pinned->lanes[1], load_within(bytes, HALF))));
 }
 
 static inline void look_up_inner(const struct pinned *pinned, struct probe probe, struct span bytes,
 				 pinned_found_fn *found, void *user)
 {
-	look_up(pinned, probe_hash(probe.offset, probe.width, bytes.data + probe.offset), found, user);
+	if (probe.offset + probe.width <= bytes.len &&
+	    !((two_bytes(bytes.data + probe.offset, probe.second - probe.offset) ^ probe.value) & probe.mask))
+		look_up(pinned, probe_hash(probe.offset, probe.width, bytes.data + probe.offset), found,
+			user);
 }
 
 static NEVER_INLINE void look_up_all(const struct pinned *pinned, struct span bytes, unsigned lanes,
@@ -223,27 +243,19 @@ static NEVER_INLINE void look_up_all(const struct pinned *pinned, struct span by
 		look_up(pinned, probe_hash(PINNED_AT_END, widths & -widths, end - (widths & -widths)), found,
 			user);
 	for (; lanes; lanes &= lanes - 1)
-		look_up_inner(pinned, pinned->probes[__builtin_ctz(lanes)], bytes, found, user);
-	for (uint32_t i = bytes.len < HEAD ? 0 : pinned->lane_count; i < pinned->probe_count; i++) {
-		struct probe probe = pinned->probes[i];
-		if (probe.offset + probe.width > bytes.len)
-			break;
-		if (UNLIKELY(!((outer_bytes(bytes.data + probe.offset, probe.width) ^ probe.value) &
-			       probe.mask)))
-			look_up_inner(pinned, probe, bytes, found, user);
-	}
+		look_up_inner(pinned, pinned->probes[pinned->probe_of_lane[__builtin_ctz(lanes)]], bytes,
+			      found, user);
+	for (uint32_t i = pinned->lane_count; i < pinned->probe_count; i++)
+		look_up_inner(pinned, pinned->probes[i], bytes, found, user);
 }
 
 ALWAYS_INLINE void pinned_lookup(const struct pinned *pinned, struct span bytes, pinned_found_fn *found,
 				 void *user)
 {
-	unsigned lanes = 0;
-	if (LIKELY(bytes.len >= HEAD)) {
-		lanes = pinned->lane_count ? busy_lanes(pinned, bytes.data) : 0;
-		if (!(lanes | edge_widths(pinned, AT_START, bytes.data[0], bytes.data[1]) |
-		      pinned->has_end_pins | (pinned->probe_count - pinned->lane_count)))
-			return;
-	}
-	if (bytes.len)
+	if (bytes.len < pinned->shortest)
+		return;
+	unsigned lanes = pinned->lane_count ? busy_lanes(pinned, bytes) : 0;
+	if (lanes | edge_widths(pinned, AT_START, bytes.data[0], bytes.data[bytes.len > 1]) |
+	    pinned->always_looks)
 		look_up_all(pinned, bytes, lanes, found, user);
 }

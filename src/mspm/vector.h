@@ -3,12 +3,12 @@
 
 #include <immintrin.h>
 
-#include "weir/bytes.h"
+#include "mspm/halves.h"
 
 #define VECTOR __attribute__((target("avx2,bmi,bmi2")))
 #define INLINE static ALWAYS_INLINE VECTOR
 
-enum { STEP = 32, HALF = STEP / 2, STEP_PROBES = STEP / sizeof(uint32_t), NIBBLES = 0x0f0f0f0f };
+enum { STEP = 2 * HALF, STEP_PROBES = STEP / sizeof(uint32_t), NIBBLES = 0x0f0f0f0f };
 
 INLINE __m256i load(const void *at)
 {
@@ -18,11 +18,6 @@ INLINE __m256i load(const void *at)
 INLINE void store(void *at, __m256i value)
 {
 	_mm256_store_si256(at, value);
-}
-
-INLINE __m128i load_half(const void *at)
-{
-	return _mm_loadu_si128(at);
 }
 
 INLINE __m256i splat(uint32_t value)
@@ -49,35 +44,6 @@ INLINE uint64_t shift_in_nonzero(uint64_t bits, uint32_t value)
 {
 	__asm__("negl %1; adcq %0, %0" : "+r"(bits), "+r"(value) : : "cc");
 	return bits;
-}
-
-/* The bytes from `by` on, and then those before it. If `by` is negative, zeros and then the first bytes. */
-INLINE __m128i slide(__m128i bytes, ptrdiff_t by)
-{
-	__m128i places = _mm_setr_epi8(0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15);
-	return _mm_shuffle_epi8(bytes, _mm_add_epi8(places, _mm_set1_epi8((char)by)));
-}
-
-/* The 16 bytes from `at` of a buffer that has at least 16. Those past its end are arbitrary. */
-INLINE __m128i load_within(struct span bytes, size_t at)
-{
-	size_t from = min_u64(at, bytes.len - HALF);
-	return slide(load_half(bytes.data + from), (ptrdiff_t)(at - from));
-}
-
-/* From 1 to 15 bytes, padded with zeros. */
-INLINE __m128i load_few(struct span bytes)
-{
-	size_t len = bytes.len;
-	if (len > 8)
-		return _mm_set_epi64x((long long)(load_le64(bytes.data + len - 8) >> 8 * (HALF - len)),
-				      (long long)load_le64(bytes.data));
-	if (len >= 4)
-		return _mm_cvtsi64_si128(
-			(long long)(load_le32(bytes.data) | (uint64_t)load_le32(bytes.data + len - 4)
-								    << 8 * (len - 4)));
-	return _mm_cvtsi32_si128(bytes.data[0] | bytes.data[len / 2] << 8 * (len / 2) |
-				 bytes.data[len - 1] << 8 * (len - 1));
 }
 
 /* Padding that few patterns have, unlike zeros. */

@@ -67,18 +67,20 @@ static void note(struct rte_mbuf *frame, const struct captured *captured)
 	notes->format = captured->format;
 }
 
+static ALWAYS_INLINE void borrow(void *frames, unsigned index, const struct captured *captured)
+{
+	struct rte_mbuf *frame = ((struct rte_mbuf **)frames)[index];
+	frame_borrow(frame, captured->bytes);
+	note(frame, captured);
+}
+
 /* The short way, for as long as the file is read from its map. */
 static unsigned receive_mapped(struct capture *capture, struct rte_mbuf **frames, unsigned most)
 {
 	if (!capture->map || !capture->file || capture->has_next ||
 	    rte_mempool_get_bulk(capture->pool, (void **)frames, most))
 		return 0;
-	struct captured captured[BURST_MOST];
-	unsigned count = capture_file_read_mapped(capture->file, captured, most);
-	for (unsigned i = 0; i < count; i++) {
-		frame_borrow(frames[i], captured[i].bytes);
-		note(frames[i], &captured[i]);
-	}
+	unsigned count = capture_file_read_mapped(capture->file, most, borrow, (void *)frames);
 	rte_mempool_put_bulk(capture->pool, (void **)frames + count, most - count);
 	return count;
 }

@@ -72,18 +72,24 @@ struct capture_map *capture_file_map(struct capture_file *file)
 	return file->map;
 }
 
-unsigned capture_file_read_mapped(struct capture_file *file, struct captured *frames, unsigned most)
+ALWAYS_INLINE unsigned capture_file_read_mapped(struct capture_file *file, unsigned most, captured_fn *take,
+						void *user)
 {
-	unsigned count = file->map ? capture_map_read(file->map, (uint8_t)file->format, frames, most) : 0;
+	unsigned count = file->map ? capture_map_read(file->map, (uint8_t)file->format, most, take, user) : 0;
 	file->frames += count;
 	if (count < most)
 		file->map = NULL;
 	return count;
 }
 
+static void take_one(void *user, unsigned index, const struct captured *frame)
+{
+	*(struct captured *)user = *frame;
+}
+
 bool capture_file_read(struct capture_file *file, struct captured *frame)
 {
-	if (capture_file_read_mapped(file, frame, 1))
+	if (capture_file_read_mapped(file, 1, take_one, frame))
 		return true;
 	struct pcap_pkthdr *header;
 	const uint8_t *bytes;

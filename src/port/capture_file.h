@@ -13,6 +13,9 @@ struct captured {
 
 struct capture_file;
 
+/* Takes the frame of this index among those read at once. */
+typedef void captured_fn(void *user, unsigned index, const struct captured *frame);
+
 /* "-" is standard input. Borrows `path`. */
 struct capture_file *capture_file_open(const char *path, struct error *error);
 /* Has records read in place if the file allows it. The caller closes the map, once no frame points into it.
@@ -21,5 +24,5 @@ struct capture_map *capture_file_map(struct capture_file *file);
 /* False at the end, or where the file is cut off or damaged, which it reports. */
 bool capture_file_read(struct capture_file *file, struct captured *frame);
 /* Several at once, while they come from the map, and so last as long as it does. */
-unsigned capture_file_read_mapped(struct capture_file *file, struct captured *frames, unsigned most);
+unsigned capture_file_read_mapped(struct capture_file *file, unsigned most, captured_fn *take, void *user);
 void capture_file_close(struct capture_file *file);

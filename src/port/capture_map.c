@@ -62,7 +62,7 @@ struct capture_map *capture_map_open(FILE *stream, uint32_t snap_len)
  * A page that a window still points into comes back by itself, so the past is swept again and again: the
  * further back, the less often, which keeps the work close to linear.
  */
-static void map_stretch(struct capture_map *map)
+static NEVER_INLINE void map_stretch(struct capture_map *map)
 {
 	for (size_t at = map->mapped; at < min_u64(map->mapped + STRETCH, map->size); at += FAULT_AROUND)
 		touch(map->bytes + at);
@@ -73,7 +73,8 @@ static void map_stretch(struct capture_map *map)
 	madvise(map->bytes + end - len, len, MADV_DONTNEED);
 }
 
-unsigned capture_map_read(struct capture_map *map, uint8_t format, struct captured *frames, unsigned most)
+ALWAYS_INLINE unsigned capture_map_read(struct capture_map *map, uint8_t format, unsigned most,
+					captured_fn *take, void *user)
 {
 	/* A burst of large frames may reach further, into pages that then come by themselves. */
 	while (UNLIKELY(min_u64(map->next + 2 * (size_t)LASTING_AHEAD, map->size) > map->mapped))
@@ -89,12 +90,13 @@ unsigned capture_map_read(struct capture_map *map, uint8_t format, struct captur
 			prefetch(next + line * CACHE_LINE);
 		if (UNLIKELY(record.len > longest || sizeof record + record.len > (size_t)(end - next)))
 			break;
-		frames[count] = (struct captured){
-			.bytes = { next + sizeof record, record.len },
-			.time_us = (uint64_t)record.seconds * MICROSECONDS + record.microseconds,
-			.wire_len = record.wire_len,
-			.format = format,
-		};
+		take(user, count,
+		     &(struct captured){
+			     .bytes = { next + sizeof record, record.len },
+			     .time_us = (uint64_t)record.seconds * MICROSECONDS + record.microseconds,
+			     .wire_len = record.wire_len,
+			     .format = format,
+		     });
 		next += sizeof record + record.len;
 	}
 	map->next = (size_t)(next - map->bytes);

@@ -14,5 +14,6 @@ struct capture_map;
 struct capture_map *capture_map_open(FILE *stream, uint32_t snap_len);
 /* Stops short at the first record that it leaves to libpcap; `stream` is then there. The bytes last until the
  * close. */
-unsigned capture_map_read(struct capture_map *map, uint8_t format, struct captured *frames, unsigned most);
+unsigned capture_map_read(struct capture_map *map, uint8_t format, unsigned most, captured_fn *take,
+			  void *user);
 void capture_map_close(struct capture_map *map);

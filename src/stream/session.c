@@ -332,7 +332,7 @@ static ALWAYS_INLINE bool is_routine(const struct stream_context *context, const
 ALWAYS_INLINE bool stream_take_routine(struct stream_context *context, struct stream *stream,
 				       const struct packet *packet, enum direction direction)
 {
-	struct stream_side *side = &stream->side[direction], *peer = &stream->side[!direction];
+	struct stream_side *side = HELD(&stream->side[direction]), *peer = HELD(&stream->side[!direction]);
 	uint32_t ack = header_word(packet, ACK_AT);
 	if (UNLIKELY(header_word(packet, SEQ_AT) != side->next_seq ||
 		     !is_routine(context, side, peer, packet) || seq_distance(ack, peer->acked_seq) < 0 ||

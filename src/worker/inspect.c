@@ -190,18 +190,17 @@ NEVER_INLINE void inspect_flush(struct worker *worker)
 	worker->batch_count = 0;
 }
 
-ALWAYS_INLINE void inspect_frame(struct worker *worker, struct rte_mbuf *frame)
+ALWAYS_INLINE void inspect_frame(struct worker *worker, struct rte_mbuf *frame, struct packet *slot)
 {
-	struct packet *packet = inspect_slot(worker);
-	if (UNLIKELY(defrag_wants(packet))) {
+	if (UNLIKELY(defrag_wants(slot))) {
 		inspect_flush(worker);
-		judge_layers(worker, frame, packet);
+		judge_layers(worker, frame, slot);
 		return;
 	}
 	if (!worker->is_overflow)
-		verify_plain(worker, frame, packet);
+		verify_plain(worker, frame, slot);
 	worker->batch_frames[worker->batch_count++] = frame;
-	if (worker->batch_count == BURST_MOST || frame->nb_segs > 1)
+	if (UNLIKELY(worker->batch_count == BURST_MOST || frame->nb_segs > 1))
 		inspect_flush(worker);
 }
 

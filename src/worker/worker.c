@@ -51,7 +51,7 @@ static NEVER_INLINE void admit_any(struct worker *worker, struct rte_mbuf *frame
 		packet->flags |= PACKET_SPARSE | (notes->is_from_server ? PACKET_FROM_SERVER : 0);
 	unsigned owner = worker->settings->worker_count > 1 ? balance_owner(worker, packet) : worker->index;
 	if (owner == worker->index) {
-		inspect_frame(worker, frame);
+		inspect_frame(worker, frame, packet);
 	} else {
 		COUNT(&worker->counters, handed_over);
 		notes->decoded = *packet;
@@ -59,7 +59,7 @@ static NEVER_INLINE void admit_any(struct worker *worker, struct rte_mbuf *frame
 	}
 }
 
-static void admit(struct worker *worker, struct rte_mbuf **frames, unsigned count, unsigned port)
+static NEVER_INLINE void admit(struct worker *worker, struct rte_mbuf **frames, unsigned count, unsigned port)
 {
 	const struct team_config *config = &worker->team->config;
 	const bool takes_all =
@@ -74,9 +74,10 @@ static void admit(struct worker *worker, struct rte_mbuf **frames, unsigned coun
 		notes->way_out = way_out;
 		notes->is_judged = notes->is_reply = false;
 		bytes += frame->pkt_len;
-		if (takes_all) {
-			decode_frame(worker, frame, port, inspect_slot(worker));
-			inspect_frame(worker, frame);
+		if (LIKELY(takes_all)) {
+			struct packet *packet = inspect_slot(worker);
+			decode_frame(worker, frame, port, packet);
+			inspect_frame(worker, frame, packet);
 		} else {
 			admit_any(worker, frame, port);
 		}
@@ -96,7 +97,7 @@ static void take_over(struct worker *worker, struct rte_mbuf *frame)
 	struct packet *packet = inspect_slot(worker);
 	*packet = notes->decoded;
 	packet->data = frame_bytes(frame, worker->scratch);
-	inspect_frame(worker, frame);
+	inspect_frame(worker, frame, packet);
 }
 
 /* The reader of a capture waits here, and never at a full ring, whose consumer may be waiting for it. */

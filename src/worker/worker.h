@@ -109,11 +109,11 @@ void inspect_fini(struct worker *worker);
 /* Where the next packet is to be decoded. */
 static inline struct packet *inspect_slot(struct worker *worker)
 {
-	return &worker->batch[worker->batch_count];
+	return HELD(&worker->batch[worker->batch_count]);
 }
 /* Takes the frame whose packet is in the slot. Unless it needs further passes, its verdict comes by the next
  * inspect_flush(). */
-void inspect_frame(struct worker *worker, struct rte_mbuf *frame);
+void inspect_frame(struct worker *worker, struct rte_mbuf *frame, struct packet *slot);
 void inspect_flush(struct worker *worker);
 /* Gives the policy graph's ring its share of a turn. Returns how many passes it made. */
 unsigned inspect_recirculate(struct worker *worker, unsigned arrivals);

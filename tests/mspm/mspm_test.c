@@ -188,7 +188,7 @@ static bool plainly_matches(const struct pin *pin, struct span input)
 
 static void no_pin_is_missed(void **state)
 {
-	static const uint16_t offsets[] = { 0, 0, 1, 2, 7, 15, 24, 30, PINNED_AT_END };
+	static const uint16_t offsets[] = { 0, 0, 1, 2, 7, 15, 16, 24, 30, 31, 40, PINNED_AT_END };
 	uint64_t seed = 3;
 	unsigned matches = 0;
 	for (unsigned set = 0; set < 300; set++) {

@@ -7,6 +7,11 @@
 
 enum { SNAP_LEN = 300, FRAMES = 30 };
 
+static void keep(void *user, unsigned index, const struct captured *frame)
+{
+	*(struct captured *)user = *frame;
+}
+
 static void write_capture(const char *path, uint64_t *seed)
 {
 	pcap_t *model = pcap_open_dead(DLT_EN10MB, SNAP_LEN);
@@ -41,7 +46,7 @@ static void the_map_agrees_with_libpcap(void **state)
 		struct capture_map *map = capture_file_map(fast);
 		struct captured got, expected;
 		while (capture_file_read(plain, &expected)) {
-			bool is_mapped = capture_file_read_mapped(fast, &got, 1);
+			bool is_mapped = capture_file_read_mapped(fast, 1, keep, &got);
 			assert_true(is_mapped || capture_file_read(fast, &got));
 			assert_true(span_equal(got.bytes, expected.bytes));
 			assert_int_equal(got.time_us, expected.time_us);
