@@ -38,6 +38,13 @@ static inline void prefetch(const void *at)
 	__asm__ volatile("prefetcht0 %a0" : : "p"(at));
 }
 
+static inline void prefetch_all(const void *start, size_t len)
+{
+#pragma GCC unroll 4
+	for (size_t at = 0; at < len; at += CACHE_LINE)
+		prefetch((const char *)start + at);
+}
+
 /*
  * For many lines in a row: a processor may drop a prefetch when a dozen are under way, but never a load. The
  * address must be mapped.

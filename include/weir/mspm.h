@@ -3,6 +3,7 @@
 
 #include "weir/bytes.h"
 #include "weir/error.h"
+#include "weir/pool.h"
 
 /* Longer literals are represented by their rarest piece, which bounds what must be kept across segments. */
 enum { PATTERN_MOST = 16 };
@@ -37,9 +38,10 @@ struct hits {
 
 struct mspm;
 
-struct mspm *mspm_compile(const struct pattern *patterns, size_t count, enum mspm_kernel kernel,
-			  struct error *error);
-void mspm_destroy(struct mspm *mspm);
+/* It lies in the pool, but for what Hyperscan keeps, which mspm_fini() frees. */
+struct mspm *mspm_compile(struct pool *pool, const struct pattern *patterns, size_t count,
+			  enum mspm_kernel kernel, struct error *error);
+void mspm_fini(struct mspm *mspm);
 
 /* Makes zeroed or earlier `hits` large enough for this matcher too. Load time only. */
 void hits_fit(struct hits *hits, const struct mspm *mspm);
@@ -73,8 +75,7 @@ typedef void pinned_found_fn(void *user, uint32_t value);
 
 /* How much of a literal of this length one lookup can use. */
 size_t pinned_width(size_t len);
-struct pinned *pinned_compile(const struct pin *pins, size_t count);
-void pinned_destroy(struct pinned *pinned);
+struct pinned *pinned_compile(struct pool *pool, const struct pin *pins, size_t count);
 /* Reports each pin that matches, and now and then one that differs, mostly in letter case. */
 void pinned_lookup(const struct pinned *pinned, struct span bytes, pinned_found_fn *found, void *user);
 

@@ -6,11 +6,11 @@
 
 #include <sanitizer/asan_interface.h>
 #include <stdlib.h>
-#include <sys/mman.h>
 #include <sys/queue.h>
 
 #include "weir/bytes.h"
 #include "weir/heap.h"
+#include "weir/pages.h"
 
 enum { PAGE_BYTES = ARENA_LARGEST, SMALLEST = 32, CLASSES = 27 };
 
@@ -57,11 +57,9 @@ static bool page_full(const struct page *page)
 struct arena *arena_create(size_t bytes)
 {
 	size_t page_count = bytes / PAGE_BYTES;
-	void *base = mmap(NULL, page_count * PAGE_BYTES + ARENA_OVERREAD, PROT_READ | PROT_WRITE,
-			  MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
-	if (base == MAP_FAILED)
+	void *base = pages_reserve(page_count * PAGE_BYTES + ARENA_OVERREAD);
+	if (!base)
 		return NULL;
-	madvise(base, page_count * PAGE_BYTES, MADV_HUGEPAGE);
 	struct arena *arena = heap_zalloc(1, sizeof *arena + page_count * sizeof(struct page));
 	arena->base = base;
 	arena->page_count = page_count;
@@ -70,7 +68,7 @@ struct arena *arena_create(size_t bytes)
 
 void arena_prefault(struct arena *arena)
 {
-	madvise(arena->base, arena->page_count * PAGE_BYTES, MADV_POPULATE_WRITE);
+	pages_prefault(arena->base, arena->page_count * PAGE_BYTES);
 }
 
 void arena_destroy(struct arena *arena)
@@ -78,7 +76,7 @@ void arena_destroy(struct arena *arena)
 	if (!arena)
 		return;
 	ASAN_UNPOISON_MEMORY_REGION(arena->base, arena->touched * PAGE_BYTES);
-	munmap(arena->base, arena->page_count * PAGE_BYTES + ARENA_OVERREAD);
+	pages_release(arena->base, arena->page_count * PAGE_BYTES + ARENA_OVERREAD);
 	free(arena);
 }
 

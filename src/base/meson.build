@@ -1,1 +1,1 @@
-core_sources += files('arena.c', 'counters.c', 'error.c', 'hash.c', 'heap.c', 'settings.c')
+core_sources += files('arena.c', 'counters.c', 'error.c', 'hash.c', 'heap.c', 'pages.c', 'pool.c', 'settings.c')

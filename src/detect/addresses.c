@@ -50,12 +50,14 @@ static int by_first(const void *a, const void *b)
 	return (first > second) - (first < second);
 }
 
-void address_index_finish(struct address_index *index)
+void address_index_finish(struct pool *pool, struct address_index *index)
 {
+	POOL_ADOPT(pool, index->broad, index->broad_count);
+	POOL_ADOPT(pool, index->entries, index->count);
 	if (!index->count)
 		return;
 	qsort(index->entries, index->count, sizeof *index->entries, by_first);
-	index->occupied = heap_zalloc(BIT(32 - BLOCK_BITS) / 64, sizeof *index->occupied);
+	POOL_ARRAY(pool, index->occupied, BIT(32 - BLOCK_BITS) / 64);
 	address_t reach = 0;
 	for (struct address_entry *entry = index->entries; entry < index->entries + index->count; entry++) {
 		entry->reach = reach = entry->last > reach ? entry->last : reach;
@@ -66,13 +68,6 @@ void address_index_finish(struct address_index *index)
 		     block <= (uint32_t)entry->last >> BLOCK_BITS; block++)
 			index->occupied[block / 64] |= BIT(block % 64);
 	}
-}
-
-void address_index_fini(struct address_index *index)
-{
-	free(index->entries);
-	free(index->occupied);
-	free(index->broad);
 }
 
 void address_index_prefetch(const struct address_index *index, address_t address)

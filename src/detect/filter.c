@@ -46,6 +46,7 @@ static struct guard guard_for(const struct ruleset *ruleset, uint32_t id)
 static void build_own_parts(const struct compiler *compiler, const struct draft *draft, uint32_t index,
 			    struct uses *uses)
 {
+	struct pool *pool = &compiler->ruleset->pool;
 	struct filter *filter = draft->filter;
 	struct pin *pins = NULL;
 	size_t pin_count = 0;
@@ -66,8 +67,10 @@ static void build_own_parts(const struct compiler *compiler, const struct draft 
 	}
 	if (filter->gated.count)
 		qsort(filter->gated.items, filter->gated.count, sizeof *filter->gated.items, by_bit);
+	POOL_ADOPT(pool, filter->always.items, filter->always.count);
+	POOL_ADOPT(pool, filter->gated.items, filter->gated.count);
 	if (pin_count)
-		filter->pinned = pinned_compile(pins, pin_count);
+		filter->pinned = pinned_compile(pool, pins, pin_count);
 	free(pins);
 }
 
@@ -75,7 +78,7 @@ static void link_patterns(const struct compiler *compiler, struct filter *filter
 			  struct uses uses, struct mspm *mspm)
 {
 	size_t pattern_count = uses.items[uses.count - 1].number + 1, count = 0;
-	uint32_t *start = heap_zalloc(pattern_count + 1, sizeof *start);
+	uint32_t *start = POOL_ARRAY(&compiler->ruleset->pool, filter->pattern_start, pattern_count + 1);
 	for (size_t i = 0; i < uses.count; i++) {
 		if (uses.items[i].draft == index)
 			*APPEND(filter->pattern_rules, count) =
@@ -83,7 +86,7 @@ static void link_patterns(const struct compiler *compiler, struct filter *filter
 						    compiler->triggers[uses.items[i].rule].companion };
 		start[uses.items[i].number + 1] = (uint32_t)count;
 	}
-	filter->pattern_start = start;
+	POOL_ADOPT(&compiler->ruleset->pool, filter->pattern_rules, count);
 	filter->floating = count ? mspm : NULL;
 }
 
@@ -97,7 +100,8 @@ static struct mspm *compile_distinct(struct compiler *compiler, struct uses uses
 			patterns[count++] = uses.items[i].pattern;
 		uses.items[i].number = (uint32_t)count - 1;
 	}
-	struct mspm *mspm = mspm_compile(patterns, count, compiler->kernel, compiler->error);
+	struct mspm *mspm =
+		mspm_compile(&compiler->ruleset->pool, patterns, count, compiler->kernel, compiler->error);
 	free(patterns);
 	if (mspm)
 		*APPEND(compiler->ruleset->matchers, compiler->ruleset->matcher_count) = mspm;
@@ -142,13 +146,4 @@ void group_build(struct compiler *compiler, struct group *group, struct rule_ids
 	if (count)
 		others[0] = payload;
 	filters_build(compiler, count ? others : &payload, max_u64(count, 1));
-}
-
-void filter_fini(struct filter *filter)
-{
-	free(filter->pattern_start);
-	free(filter->pattern_rules);
-	pinned_destroy(filter->pinned);
-	free(filter->always.items);
-	free(filter->gated.items);
 }

@@ -96,7 +96,7 @@ static uint16_t group_for(struct compiler *compiler, struct sets *sets, uint32_t
 void port_groups_build(struct compiler *compiler, struct rule_ids rules)
 {
 	struct ruleset *ruleset = compiler->ruleset;
-	ruleset->port_group_of = heap_zalloc(TRANSPORT_OTHER, sizeof *ruleset->port_group_of);
+	POOL_ARRAY(&ruleset->pool, ruleset->port_group_of, TRANSPORT_OTHER);
 	(void)APPEND(ruleset->by_port, ruleset->port_group_count);
 	for (enum transport transport = 0; transport < TRANSPORT_OTHER; transport++) {
 		struct sets *sets = heap_zalloc(1, sizeof *sets);
@@ -113,5 +113,6 @@ void port_groups_build(struct compiler *compiler, struct rule_ids rules)
 		free(sets->items);
 		free(sets);
 	}
+	POOL_ADOPT(&ruleset->pool, ruleset->by_port, ruleset->port_group_count);
 	free(rules.items);
 }

@@ -75,7 +75,7 @@ static void plan_service(struct ruleset *ruleset, unsigned service)
 {
 	const struct rule_list *list = ruleset->list;
 	struct service_plan *plan = &ruleset->plans[service];
-	plan->field_of = heap_zalloc(list->buffer_count, sizeof *plan->field_of);
+	POOL_ARRAY(&ruleset->pool, plan->field_of, list->buffer_count);
 	for (size_t id = 0; id < list->buffer_count; id++) {
 		const struct buffer *buffer = list->buffers[id];
 		int field = buffer->source == SOURCE_FIELD ? field_index(buffer->field, service) : -1;
@@ -125,7 +125,7 @@ static bool filter_is_empty(const struct filter *filter)
 	return !filter->floating && !filter->pinned && !filter->always.count && !filter->gated.count;
 }
 
-static void plan_filters(const struct ruleset *ruleset, struct service_plan *plan, enum direction direction)
+static void plan_filters(struct ruleset *ruleset, struct service_plan *plan, enum direction direction)
 {
 	size_t count = 0;
 	for (int field = 0; field < PROTOCOL_FIELDS_MOST; field++) {
@@ -139,6 +139,7 @@ static void plan_filters(const struct ruleset *ruleset, struct service_plan *pla
 		}
 		plan->first_filter[direction][field + 1] = (uint32_t)count;
 	}
+	POOL_ADOPT(&ruleset->pool, plan->filters[direction], count);
 }
 
 /* Whether some rule lets by the flags of a usual TCP segment, or of a packet that has none. */
@@ -199,11 +200,11 @@ struct ruleset *ruleset_compile(struct rule_list *list, const struct settings *s
 		.unfiltered = settings->matcher == MATCHER_NONE,
 		.snort_services = snort_services(),
 		.http_services = protocol_named("http1"),
-		.by_service = heap_zalloc(protocol_count, sizeof *ruleset->by_service),
-		.by_buffer = heap_zalloc(list->buffer_count, sizeof *ruleset->by_buffer),
-		.quiet_literals = heap_zalloc(list->count, sizeof *ruleset->quiet_literals),
-		.plans = heap_zalloc(protocol_count, sizeof *ruleset->plans),
 	};
+	POOL_ARRAY(&ruleset->pool, ruleset->by_service, protocol_count);
+	POOL_ARRAY(&ruleset->pool, ruleset->by_buffer, list->buffer_count);
+	POOL_ARRAY(&ruleset->pool, ruleset->quiet_literals, list->count);
+	POOL_ARRAY(&ruleset->pool, ruleset->plans, protocol_count);
 	struct compiler compiler = { ruleset, triggers_choose(list, ruleset->unfiltered),
 				     kernels[settings->matcher], error };
 	struct sorting sorting = { .by_buffer = heap_zalloc(list->buffer_count, sizeof *sorting.by_buffer) };
@@ -214,7 +215,7 @@ struct ruleset *ruleset_compile(struct rule_list *list, const struct settings *s
 				trigger_quiet_literals(&compiler.triggers[id], &list->rules[id]);
 	}
 
-	address_index_finish(&ruleset->addresses);
+	address_index_finish(&ruleset->pool, &ruleset->addresses);
 	build_direction(&compiler, &sorting, TO_SERVER);
 	build_direction(&compiler, &sorting, TO_CLIENT);
 	for (unsigned service = 1; service < protocol_count; service++) {
@@ -223,7 +224,7 @@ struct ruleset *ruleset_compile(struct rule_list *list, const struct settings *s
 		plan_filters(ruleset, &ruleset->plans[service], TO_CLIENT);
 	}
 	port_groups_build(&compiler, sorting.by_port);
-	ruleset->port_parts = heap_zalloc(ruleset->port_group_count, sizeof *ruleset->port_parts);
+	POOL_ARRAY(&ruleset->pool, ruleset->port_parts, ruleset->port_group_count);
 	unsigned by_port = note_parts(ruleset->port_parts, ruleset->by_port, ruleset->port_group_count);
 	ruleset->unusual_parts = note_parts(ruleset->any_parts, ruleset->any, TRANSPORTS) |
 				 note_parts(ruleset->service_parts, ruleset->by_service, protocol_count)
@@ -240,47 +241,16 @@ struct ruleset *ruleset_compile(struct rule_list *list, const struct settings *s
 	return NULL;
 }
 
-static void groups_fini(struct group (*groups)[2], size_t count)
-{
-	for (size_t i = 0; i < count; i++) {
-		for (unsigned direction = 0; direction < 2; direction++) {
-			filter_fini(&groups[i][direction].packet);
-			filter_fini(&groups[i][direction].payload);
-		}
-	}
-}
-
 void ruleset_destroy(struct ruleset *ruleset)
 {
 	if (!ruleset)
 		return;
-	groups_fini(ruleset->any, TRANSPORTS);
-	groups_fini(&ruleset->with_bodies, 1);
-	groups_fini(ruleset->by_service, protocol_count);
-	groups_fini(ruleset->by_port, ruleset->port_group_count);
-	for (size_t id = 0; id < ruleset->list->buffer_count; id++) {
-		filter_fini(&ruleset->by_buffer[id][TO_SERVER]);
-		filter_fini(&ruleset->by_buffer[id][TO_CLIENT]);
-	}
-	filter_fini(&ruleset->replacers);
 	for (size_t i = 0; i < ruleset->matcher_count; i++)
-		mspm_destroy(ruleset->matchers[i]);
-	for (unsigned service = 0; service < protocol_count; service++) {
-		free(ruleset->plans[service].filters[TO_SERVER]);
-		free(ruleset->plans[service].filters[TO_CLIENT]);
-		free(ruleset->plans[service].field_of);
-	}
+		mspm_fini(ruleset->matchers[i]);
 	for (size_t age = 0; age < FOREBEARS_MOST; age++)
 		free(ruleset->forebears[age].heirs);
-	address_index_fini(&ruleset->addresses);
 	rule_list_destroy(ruleset->list);
-	free(ruleset->by_service);
-	free(ruleset->by_port);
-	free(ruleset->port_parts);
-	free(ruleset->port_group_of);
-	free(ruleset->by_buffer);
-	free(ruleset->plans);
-	free(ruleset->quiet_literals);
+	pool_free(&ruleset->pool);
 	free(ruleset->matchers);
 	free(ruleset);
 }

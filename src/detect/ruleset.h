@@ -142,8 +142,9 @@ struct ruleset {
 	struct filter replacers;
 	bool has_replacers;
 	struct service_plan *plans;
-	struct mspm **matchers; /* owns every filter's `floating` */
+	struct mspm **matchers; /* every filter's `floating` */
 	size_t matcher_count;
+	struct pool pool;			   /* has all that packets are led through */
 	struct forebear forebears[FOREBEARS_MOST]; /* the latest first */
 };
 
@@ -217,15 +218,13 @@ void filters_build(struct compiler *compiler, struct draft *drafts, size_t count
 /* Builds a group, and frees `rules`. `others` are drafts to share its matcher, after one slot left for it. */
 void group_build(struct compiler *compiler, struct group *group, struct rule_ids rules, struct draft *others,
 		 size_t count);
-void filter_fini(struct filter *filter);
 
 /* Whether the rule's ports are few enough to put it in port groups. */
 bool port_groups_suit(const struct rule *rule);
 void port_groups_build(struct compiler *compiler, struct rule_ids rules);
 
 void address_index_add(struct address_index *index, const struct rule *rule, uint32_t id);
-void address_index_finish(struct address_index *index);
-void address_index_fini(struct address_index *index);
+void address_index_finish(struct pool *pool, struct address_index *index);
 void address_index_prefetch(const struct address_index *index, address_t address);
 /* Returns whether it found any. */
 bool address_index_lookup(const struct address_index *index, address_t address, pinned_found_fn *found,

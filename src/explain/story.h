@@ -2,7 +2,7 @@
 #pragma once
 
 #include "explain/hooks.h"
-#include "rules/store.h"
+#include "rules/dictionary.h"
 #include "weir/explain.h"
 
 /* From the furthest from an alert to the nearest. */

@@ -1,8 +1,10 @@
 /*
- * The flow table. A bucket is one cache line of short signatures and entry numbers; a full one spills into
- * the next and counts that, so a lookup goes on only while something has spilled. The hash is keyed, and
- * buckets are at most half full on average. Room for `flow.capacity` entries is reserved at start but touched
- * only on use, freed entries first.
+ * The flow table. Room for `flow.capacity` entries is reserved at start but touched only on use, freed
+ * entries first. The hash is keyed, and the index at most half full.
+ *
+ * An index for a million flows would spread a few thousand over as many pages. So a small one serves first.
+ * Before it fills, each new flow enters a few of the others into one GROWTH times its size, which takes over
+ * once it has them all.
  *
  * Packets never reorder a list. Each flow waits in the queue of the rank it had when last looked at, and is
  * looked at again after REVISIT_S: it has expired, or joins the queue of its present rank. A lookup checks
@@ -10,26 +12,18 @@
  * gives way, then the oldest weak flow, then a doubtful one, though never to a SYN; otherwise the packet has
  * no flow, and `uninspected` decides.
  */
-#include <emmintrin.h>
 #include <netinet/in.h>
 #include <stdlib.h>
-#include <sys/mman.h>
 
 #include "flow/flow.h"
+#include "flow/index.h"
 #include "weir/hash.h"
 #include "weir/heap.h"
+#include "weir/pages.h"
 
-enum { SLOTS = 10, HUGE_PAGE = 2 << 20, US_PER_S = 1000000 };
-enum { REVISIT_S = 10, EVICTION_TRIES = 64, COLD_AFTER_LOOKUPS = 256 };
-enum { NO_ENTRY }; /* entries count from 1, so that untouched memory is empty */
-
-struct bucket {
-	uint16_t signature[SLOTS]; /* 0 for a free slot */
-	uint32_t spilled;	   /* flows that lie further on because this bucket was full */
-	uint32_t entry[SLOTS];
-};
-
-static_assert(sizeof(struct bucket) == CACHE_LINE, "a bucket is one cache line");
+enum { US_PER_S = 1000000, REVISIT_S = 10, EVICTION_TRIES = 64, COLD_AFTER_LOOKUPS = 256 };
+/* Growth starts at 4 flows a bucket, and so ends before there are 5. */
+enum { GROWTH = 8, BUCKETS_LEAST = 1024, GROW_AT = 4, MOVED_AT_ONCE = 8 };
 
 struct entry {
 	_Alignas(CACHE_LINE) struct flow flow;
@@ -45,13 +39,14 @@ struct queue {
 };
 
 struct flow_table {
-	struct bucket *buckets;
+	struct index index;
 	struct entry *entries;
 	struct link *links; /* by entry: its place in a queue, or among the freed */
 	uint32_t *finished; /* a stack of entries whose flows finished, and may have gone since; the oldest
 			       are overwritten */
 	uint32_t finished_top, finished_count;
-	uint32_t bucket_mask;
+	uint32_t moved; /* entries up to this one are in the next index too */
+	uint32_t largest_mask;
 	uint32_t capacity, touched, count, freed;
 	uint16_t lookups;
 	bool by_vlan;
@@ -68,25 +63,25 @@ struct flow_table {
 struct flow_table *flow_table_create(const struct settings *settings, struct counters *counters,
 				     flow_end_fn *on_end, void *user)
 {
-	size_t entries = settings->flow_capacity + 1, buckets = 1;
-	while (buckets * SLOTS < 2 * entries)
-		buckets *= 2;
-	size_t used = buckets * sizeof(struct bucket) +
+	size_t entries = settings->flow_capacity + 1, largest = 1;
+	while (largest * SLOTS < 2 * entries)
+		largest *= 2;
+	/* The indexes lie one after another, the smallest first. */
+	size_t smallest = largest, buckets = largest;
+	for (; smallest / GROWTH >= BUCKETS_LEAST; buckets += smallest)
+		smallest /= GROWTH;
+	size_t size = buckets * sizeof(struct bucket) +
 		      entries * (sizeof(struct entry) + sizeof(struct link) + sizeof(uint32_t));
-	uint8_t *memory = mmap(NULL, used + HUGE_PAGE, PROT_READ | PROT_WRITE,
-			       MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
-	if (memory == MAP_FAILED)
+	struct bucket *memory = pages_reserve(size);
+	if (!memory)
 		return NULL;
-	uint8_t *aligned = memory + -(uintptr_t)memory % HUGE_PAGE;
-	madvise(aligned, used, MADV_HUGEPAGE);
-	/* The first few hundred flows would touch every page of the buckets, and each would stall a burst. */
-	madvise(aligned, settings->worker_prefault ? used : buckets * sizeof(struct bucket),
-		MADV_POPULATE_WRITE);
+	/* A few hundred flows would touch every page of an index, and each would stall a burst. */
+	pages_prefault(memory, settings->worker_prefault ? size : buckets * sizeof(struct bucket));
 	struct flow_table *table = heap_zalloc(1, sizeof *table);
 	*table = (struct flow_table){
-		.buckets = (struct bucket *)aligned,
-		.entries = (struct entry *)(aligned + buckets * sizeof(struct bucket)),
-		.bucket_mask = (uint32_t)buckets - 1,
+		.index = { memory, (uint32_t)smallest - 1 },
+		.entries = (struct entry *)(memory + buckets),
+		.largest_mask = (uint32_t)largest - 1,
 		.capacity = (uint32_t)settings->flow_capacity,
 		.by_vlan = settings->flow_vlan,
 		.settings = settings,
@@ -94,7 +89,7 @@ struct flow_table *flow_table_create(const struct settings *settings, struct cou
 		.on_end = on_end,
 		.user = user,
 		.memory = memory,
-		.memory_size = used + HUGE_PAGE,
+		.memory_size = size,
 	};
 	table->links = (struct link *)(table->entries + entries);
 	table->finished = (uint32_t *)(table->links + entries);
@@ -106,7 +101,7 @@ void flow_table_destroy(struct flow_table *table)
 {
 	if (!table)
 		return;
-	munmap(table->memory, table->memory_size);
+	pages_release(table->memory, table->memory_size);
 	free(table);
 }
 
@@ -140,18 +135,8 @@ ALWAYS_INLINE uint32_t flow_hash(const struct flow_table *table, const struct pa
 	if (UNLIKELY(table->by_vlan))
 		rest |= (uint64_t)packet->vlan[0] << 16 | (uint64_t)packet->vlan[1] << 32;
 	uint32_t hash = (uint32_t)hash_fold(ends ^ key->word[4], rest ^ key->word[5]);
-	prefetch(&table->buckets[hash & table->bucket_mask]);
+	prefetch(bucket_at(&table->index, hash));
 	return hash;
-}
-
-static uint16_t signature_of(uint32_t hash)
-{
-	return (uint16_t)(hash >> 16 | 1);
-}
-
-static struct bucket *bucket_at(const struct flow_table *table, uint32_t place)
-{
-	return &table->buckets[place & table->bucket_mask];
 }
 
 static struct flow *flow_at(const struct flow_table *table, uint32_t entry)
@@ -159,25 +144,20 @@ static struct flow *flow_at(const struct flow_table *table, uint32_t entry)
 	return &table->entries[entry].flow;
 }
 
+static bool is_in_use(const struct flow *flow)
+{
+	return flow->ip_version;
+}
+
 static inline void prefetch_flow(const struct flow *flow)
 {
 	touch_all(flow, sizeof(struct entry));
 }
 
-/* A bit for each slot with this hash's signature. A loop's exit would be mispredicted for most packets. */
-static unsigned slots_signed(const struct bucket *bucket, uint32_t hash)
-{
-	const __m128i *halves = (const __m128i *)bucket;
-	__m128i wanted = _mm_set1_epi16((short)signature_of(hash));
-	__m128i equal =
-		_mm_packs_epi16(_mm_cmpeq_epi16(halves[0], wanted), _mm_cmpeq_epi16(halves[1], wanted));
-	return (unsigned)_mm_movemask_epi8(equal) & (BIT(SLOTS) - 1);
-}
-
 ALWAYS_INLINE struct flow *flow_prefetch(const struct flow_table *table, uint32_t hash)
 {
-	const struct bucket *bucket = bucket_at(table, hash);
-	unsigned slots = slots_signed(bucket, hash);
+	const struct bucket *bucket = bucket_at(&table->index, hash);
+	unsigned slots = slots_signed(bucket, signature_of(hash));
 	if (!slots)
 		return NULL;
 	struct flow *flow = flow_at(table, bucket->entry[__builtin_ctz(slots)]);
@@ -248,9 +228,9 @@ static ALWAYS_INLINE bool belongs_to(const struct flow_table *table, const struc
 static struct flow *find(const struct flow_table *table, const struct packet *packet, uint32_t hash,
 			 enum direction *direction)
 {
-	for (uint32_t probes = 0; probes <= table->bucket_mask; probes++) {
-		const struct bucket *bucket = bucket_at(table, hash + probes);
-		for (unsigned slots = slots_signed(bucket, hash); slots; slots &= slots - 1) {
+	for (uint32_t probes = 0; probes <= table->index.mask; probes++) {
+		const struct bucket *bucket = bucket_at(&table->index, hash + probes);
+		for (unsigned slots = slots_signed(bucket, signature_of(hash)); slots; slots &= slots - 1) {
 			struct flow *flow = flow_at(table, bucket->entry[__builtin_ctz(slots)]);
 			if (belongs_to(table, flow, packet, direction))
 				return flow;
@@ -261,32 +241,34 @@ static struct flow *find(const struct flow_table *table, const struct packet *pa
 	return NULL;
 }
 
-static void index_add(struct flow_table *table, uint32_t hash, uint32_t entry)
+static struct index next_index(const struct flow_table *table)
 {
-	for (uint32_t place = hash;; place++) {
-		struct bucket *bucket = bucket_at(table, place);
-		for (unsigned slot = 0; slot < SLOTS; slot++)
-			if (!bucket->signature[slot]) {
-				bucket->signature[slot] = signature_of(hash);
-				bucket->entry[slot] = entry;
-				return;
-			}
-		bucket->spilled++;
+	return (struct index){ table->index.buckets + table->index.mask + 1,
+			       (table->index.mask + 1) * GROWTH - 1 };
+}
+
+static void grow(struct flow_table *table)
+{
+	struct index next = next_index(table);
+	for (unsigned i = 0; i < MOVED_AT_ONCE && table->moved < table->touched; i++) {
+		const struct flow *flow = flow_at(table, ++table->moved);
+		if (is_in_use(flow))
+			index_add(&next, flow->hash, table->moved);
+	}
+	if (table->moved == table->touched) {
+		table->index = next;
+		table->moved = 0;
 	}
 }
 
-static void index_remove(struct flow_table *table, uint32_t hash, uint32_t entry)
+/* Makes a change to the index, and to the next if that has come as far. */
+static void reindex(struct flow_table *table, uint32_t entry,
+		    void (*change)(struct index *, uint32_t, uint32_t))
 {
-	for (uint32_t place = hash;; place++) {
-		struct bucket *bucket = bucket_at(table, place);
-		for (unsigned slot = 0; slot < SLOTS; slot++)
-			if (bucket->entry[slot] == entry) {
-				bucket->signature[slot] = 0;
-				bucket->entry[slot] = NO_ENTRY;
-				return;
-			}
-		bucket->spilled--;
-	}
+	struct index next = next_index(table);
+	change(&table->index, flow_at(table, entry)->hash, entry);
+	if (UNLIKELY(entry <= table->moved))
+		change(&next, flow_at(table, entry)->hash, entry);
 }
 
 static void enqueue(struct flow_table *table, enum flow_rank rank, uint32_t entry, uint64_t now_us)
@@ -306,7 +288,7 @@ static uint32_t dequeue(struct flow_table *table, enum flow_rank rank)
 	table->queues[rank].first = next;
 	/* Queues are mostly taken from in runs. NO_ENTRY has a flow and a link too, all zero. */
 	const struct flow *flow = flow_at(table, next);
-	prefetch(bucket_at(table, flow->hash));
+	prefetch(bucket_at(&table->index, flow->hash));
 	prefetch(flow->parser);
 	prefetch(flow->stream.side[TO_SERVER].window.last);
 	prefetch(flow->stream.side[TO_CLIENT].window.last);
@@ -317,7 +299,7 @@ static uint32_t dequeue(struct flow_table *table, enum flow_rank rank)
 static void end_flow(struct flow_table *table, uint32_t entry)
 {
 	struct flow *flow = flow_at(table, entry);
-	index_remove(table, flow->hash, entry);
+	reindex(table, entry, index_remove);
 	table->on_end(table->user, flow);
 	flow->ip_version = 0; /* so that no packet belongs to it, should it still be a guess */
 }
@@ -399,6 +381,8 @@ static uint32_t take_free(struct flow_table *table, uint64_t now_us)
 		table->freed = table->links[entry].next;
 	else
 		entry = ++table->touched;
+	/* The next new flow most likely takes this one. */
+	prefetch_all(flow_at(table, table->freed ? table->freed : table->touched + 1), sizeof(struct entry));
 	table->count++;
 	enqueue(table, RANK_WEAK, entry, now_us);
 	return entry;
@@ -415,9 +399,11 @@ static struct flow *open_flow(struct flow_table *table, const struct packet *pac
 	}
 	if (!entry)
 		entry = take_free(table, packet->time_us);
-	index_add(table, hash, entry);
 	COUNT(table->counters, flow_opened);
 	*direction = flow_init(flow_at(table, entry), packet, hash);
+	reindex(table, entry, index_add);
+	if (UNLIKELY(table->touched / GROW_AT > table->index.mask) && table->index.mask < table->largest_mask)
+		grow(table);
 	return flow_at(table, entry);
 }
 
@@ -518,24 +504,11 @@ size_t flow_table_count(const struct flow_table *table)
 	return table->count;
 }
 
-static bool is_in_use(const struct flow_table *table, uint32_t entry)
-{
-	for (uint32_t probes = 0; probes <= table->bucket_mask; probes++) {
-		const struct bucket *bucket = bucket_at(table, flow_at(table, entry)->hash + probes);
-		for (unsigned slot = 0; slot < SLOTS; slot++)
-			if (bucket->entry[slot] == entry)
-				return true;
-		if (!bucket->spilled)
-			break;
-	}
-	return false;
-}
-
 size_t flow_table_copy(const struct flow_table *table, uint32_t *cursor, struct flow *copies, size_t most)
 {
 	size_t count = 0;
 	for (; most && *cursor < table->touched; most--)
-		if (is_in_use(table, ++*cursor))
+		if (is_in_use(flow_at(table, ++*cursor)))
 			copies[count++] = *flow_at(table, *cursor);
 	if (*cursor >= table->touched)
 		*cursor = FLOW_CURSOR_END;

@@ -52,10 +52,10 @@ static struct layout layout_for(const size_t of_len[PATTERN_MOST + 1], size_t co
 	return (struct layout){ TABLED_LEAST, TABLES_MOST, .is_sketched = true };
 }
 
-static void filter_build(struct mspm *mspm, const struct pattern *patterns)
+static void filter_build(struct pool *pool, struct mspm *mspm, const struct pattern *patterns)
 {
 	size_t count = mspm->pattern_count, of_len[PATTERN_MOST + 1] = { 0 };
-	mspm->confirms = heap_zalloc(count, sizeof *mspm->confirms);
+	POOL_ARRAY(pool, mspm->confirms, count);
 	mspm->shortest = PATTERN_MOST;
 	for (size_t i = 0; i < count; i++) {
 		mspm->confirms[i] = confirm_for(&patterns[i]);
@@ -69,49 +69,30 @@ static void filter_build(struct mspm *mspm, const struct pattern *patterns)
 		*APPEND(members->patterns, members->count) = i;
 	}
 	mspm->table_count = layout.tables;
-	tables_build(mspm, patterns, tabled, layout.is_sketched);
+	tables_build(pool, mspm, patterns, tabled, layout.is_sketched);
 	if (layout.is_sketched)
 		sketch_build(mspm);
 	if (masked.count || !layout.tables)
-		mspm->masks = masks_build(patterns, masked);
+		mspm->masks = masks_build(pool, patterns, masked);
 	free(masked.patterns);
 	free(tabled.patterns);
 }
 
-struct mspm *mspm_compile(const struct pattern *patterns, size_t count, enum mspm_kernel kernel,
-			  struct error *error)
+struct mspm *mspm_compile(struct pool *pool, const struct pattern *patterns, size_t count,
+			  enum mspm_kernel kernel, struct error *error)
 {
 	if (count > PATTERNS_MOST) {
 		error_set(error, "%zu fast patterns are more than the limit of %d", count, PATTERNS_MOST);
 		return NULL;
 	}
-	struct mspm *mspm = heap_zalloc(1, sizeof *mspm);
+	struct mspm *mspm = POOL_NEW(pool, struct mspm);
 	mspm->pattern_count = count;
-	if (kernel == MSPM_HYPERSCAN) {
-		if (hyperscan_compile(mspm, patterns, error))
-			return mspm;
-		free(mspm);
-		return NULL;
-	}
-	filter_build(mspm, patterns);
+	if (kernel == MSPM_HYPERSCAN)
+		return hyperscan_compile(mspm, patterns, error) ? mspm : NULL;
+	filter_build(pool, mspm, patterns);
 	bool has_vectors = __builtin_cpu_supports("avx2") && __builtin_cpu_supports("bmi2");
 	mspm->scan = kernel == MSPM_FASTEST && has_vectors ? scan_avx2_for(mspm) : scan_portable;
 	return mspm;
-}
-
-void mspm_destroy(struct mspm *mspm)
-{
-	if (!mspm)
-		return;
-	for (unsigned i = 0; i < mspm->table_count; i++) {
-		free(mspm->tables[i].words);
-		free(mspm->tables[i].first_entry);
-		free(mspm->tables[i].entries);
-	}
-	hyperscan_destroy(mspm);
-	free(mspm->masks);
-	free(mspm->confirms);
-	free(mspm);
 }
 
 void hits_fit(struct hits *hits, const struct mspm *mspm)

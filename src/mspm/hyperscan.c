@@ -74,7 +74,7 @@ bool hyperscan_compile(struct mspm *mspm, const struct pattern *patterns, struct
 	return database;
 }
 
-void hyperscan_destroy(struct mspm *mspm)
+void mspm_fini(struct mspm *mspm)
 {
 	hs_free_database(mspm->hyperscan);
 }

@@ -72,9 +72,9 @@ static void masks_enter(struct masks *masks, const struct pattern *pattern, uint
 	}
 }
 
-struct masks *masks_build(const struct pattern *patterns, struct members members)
+struct masks *masks_build(struct pool *pool, const struct pattern *patterns, struct members members)
 {
-	struct masks *masks = heap_zalloc(1, sizeof *masks + members.count * sizeof *masks->patterns);
+	struct masks *masks = pool_alloc(pool, sizeof *masks + members.count * sizeof *masks->patterns);
 	struct nibbles buckets[MASK_BUCKETS] = { 0 };
 	struct {
 		struct pattern pattern;

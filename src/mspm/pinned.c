@@ -4,8 +4,6 @@
  * scan. Few probes are made at all: at the start and the end, the two bytes there say which widths to try,
  * and further in, a probe knows the bits that all its pins share.
  */
-#include <stdlib.h>
-
 #include "mspm/halves.h"
 #include "weir/hash.h"
 #include "weir/heap.h"
@@ -139,14 +137,14 @@ static void fill_lanes(struct pinned *pinned)
 	pinned->always_looks = pinned->has_end_pins || pinned->lane_count < pinned->probe_count;
 }
 
-struct pinned *pinned_compile(const struct pin *pins, size_t count)
+struct pinned *pinned_compile(struct pool *pool, const struct pin *pins, size_t count)
 {
-	struct pinned *pinned = heap_zalloc(1, sizeof *pinned);
+	struct pinned *pinned = POOL_NEW(pool, struct pinned);
 	unsigned bucket_bits = 64 - (unsigned)__builtin_clzll(count | 15);
 	pinned->bucket_shift = 64 - bucket_bits;
-	pinned->seen = heap_zalloc(BIT(bucket_bits + SEEN_BITS_PER_BUCKET_LOG2) / 64, sizeof *pinned->seen);
-	pinned->buckets = heap_zalloc(BIT(bucket_bits) + 1, sizeof *pinned->buckets);
-	pinned->entries = heap_zalloc(count, sizeof *pinned->entries);
+	POOL_ARRAY(pool, pinned->seen, BIT(bucket_bits + SEEN_BITS_PER_BUCKET_LOG2) / 64);
+	POOL_ARRAY(pool, pinned->buckets, BIT(bucket_bits) + 1);
+	POOL_ARRAY(pool, pinned->entries, count);
 	pinned->shortest = UINT32_MAX;
 	for (size_t i = 0; i < count; i++) {
 		pinned->shortest =
@@ -169,18 +167,8 @@ struct pinned *pinned_compile(const struct pin *pins, size_t count)
 			(struct entry){ (uint32_t)hash, pins[i].value };
 	}
 	fill_lanes(pinned);
+	POOL_ADOPT(pool, pinned->probes, pinned->probe_count);
 	return pinned;
-}
-
-void pinned_destroy(struct pinned *pinned)
-{
-	if (!pinned)
-		return;
-	free(pinned->probes);
-	free(pinned->seen);
-	free(pinned->buckets);
-	free(pinned->entries);
-	free(pinned);
 }
 
 static inline void look_up(const struct pinned *pinned, uint64_t hash, pinned_found_fn *found, void *user)

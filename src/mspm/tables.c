@@ -174,7 +174,7 @@ struct demand {
 	size_t entries, open; /* those of patterns that do not fill their gram leave most fields open */
 };
 
-static void table_init(struct table *table, struct demand demand)
+static void table_init(struct pool *pool, struct table *table, struct demand demand)
 {
 	static uint64_t tables_made;
 	table->serial = __atomic_add_fetch(&tables_made, 1, __ATOMIC_RELAXED);
@@ -182,16 +182,16 @@ static void table_init(struct table *table, struct demand demand)
 	size_t words = max_u64(min_u64(4 * demand.entries, ROOMY_WORDS_MOST), demand.entries * 3 / 4);
 	unsigned bits = log2_up(max_u64(words, min_u64(4 * demand.open, OPEN_WORDS_MOST)));
 	table->shift = 32 - bits;
-	table->words = heap_zalloc(BIT(bits), sizeof *table->words);
+	POOL_ARRAY(pool, table->words, BIT(bits));
 	memset(table->words, UINT8_MAX, BIT(bits) * sizeof *table->words);
 }
 
-static void index_entries(struct builder *builder)
+static void index_entries(struct pool *pool, struct builder *builder)
 {
 	struct table *table = builder->table;
 	size_t words = BIT(32 - table->shift);
-	table->first_entry = heap_zalloc(words + 1, sizeof *table->first_entry);
-	table->entries = heap_zalloc(builder->count, sizeof *table->entries);
+	POOL_ARRAY(pool, table->first_entry, words + 1);
+	POOL_ARRAY(pool, table->entries, builder->count);
 	for (size_t i = 0; i < builder->count; i++)
 		table->first_entry[builder->placed[i].word]++;
 	for (size_t i = 1; i <= words; i++)
@@ -206,8 +206,8 @@ static void index_entries(struct builder *builder)
 		table->passes_zeros_in_vain &= !entry_fits(&table->entries[i], 0);
 }
 
-void tables_build(struct mspm *mspm, const struct pattern *patterns, struct members members,
-		  bool spares_second)
+void tables_build(struct pool *pool, struct mspm *mspm, const struct pattern *patterns,
+		  struct members members, bool spares_second)
 {
 	struct demand demands[TABLES_MOST] = { 0 };
 	for (size_t i = 0; i < members.count; i++) {
@@ -220,7 +220,7 @@ void tables_build(struct mspm *mspm, const struct pattern *patterns, struct memb
 	}
 	struct builder builders[TABLES_MOST] = { { &mspm->tables[0] }, { &mspm->tables[1] } };
 	for (unsigned i = 0; i < mspm->table_count; i++)
-		table_init(&mspm->tables[i], demands[i]);
+		table_init(pool, &mspm->tables[i], demands[i]);
 	/* The shortest have the least choice, so they go first. */
 	for (unsigned len = 1; len <= PATTERN_MOST; len++)
 		for (size_t i = 0; i < members.count; i++)
@@ -228,5 +228,5 @@ void tables_build(struct mspm *mspm, const struct pattern *patterns, struct memb
 				place(mspm, builders, &patterns[members.patterns[i]], members.patterns[i],
 				      spares_second);
 	for (unsigned i = 0; i < mspm->table_count; i++)
-		index_entries(&builders[i]);
+		index_entries(pool, &builders[i]);
 }

@@ -185,13 +185,13 @@ struct members {
 };
 
 /* Fills `table_count` tables, leaving the second as little as may be if `spares_second`. */
-void tables_build(struct mspm *mspm, const struct pattern *patterns, struct members members,
-		  bool spares_second);
+void tables_build(struct pool *pool, struct mspm *mspm, const struct pattern *patterns,
+		  struct members members, bool spares_second);
 /* Leaves `ways` 0 if the second table's grams do not fit. */
 void sketch_build(struct mspm *mspm);
-struct masks *masks_build(const struct pattern *patterns, struct members members);
+struct masks *masks_build(struct pool *pool, const struct pattern *patterns, struct members members);
 
 bool hyperscan_compile(struct mspm *mspm, const struct pattern *patterns, struct error *error);
-void hyperscan_destroy(struct mspm *mspm);
+
 void hyperscan_fit(struct hits *hits, const struct mspm *mspm);
 void hyperscan_fini(struct hits *hits);

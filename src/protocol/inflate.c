@@ -5,11 +5,10 @@
 #include "protocol/inflate.h"
 
 #include <isa-l/igzip_lib.h>
-#include <stdlib.h>
 
 #include "protocol/text.h"
 #include "protocol/worker.h"
-#include "weir/heap.h"
+#include "weir/pages.h"
 
 enum { OUTPUT_PIECE = 32 * 1024, BOMB_GRACE = 1024 * 1024, WORTH_WARMING = 1024 };
 
@@ -46,12 +45,12 @@ struct inflation {
 
 void inflater_pool_init(struct inflater_pool *pool, size_t size)
 {
-	*pool = (struct inflater_pool){ .all = heap_zalloc(size, sizeof *pool->all), .size = size };
+	*pool = (struct inflater_pool){ .all = pages_zalloc(size, sizeof *pool->all), .size = size };
 }
 
 void inflater_pool_fini(struct inflater_pool *pool)
 {
-	free(pool->all);
+	pages_release(pool->all, pool->size * sizeof *pool->all);
 }
 
 /* The last one freed is the first reused: it is in the cache, and pages never needed are never touched. */

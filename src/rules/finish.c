@@ -68,7 +68,7 @@ struct rule_list *rule_loader_finish(struct rule_loader *loader)
 	struct rule_list *list = heap_zalloc(1, sizeof *list);
 	loader_apply_states(loader);
 	tuning_apply(loader);
-	list->rules = heap_zalloc(loader->entry_count, sizeof *list->rules);
+	POOL_ARRAY(&loader->shared.storage->pool, list->rules, loader->entry_count);
 	list->refused = loader->refused;
 	list->refusals = loader->refusals;
 	loader->refusals = NULL;

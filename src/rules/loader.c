@@ -70,7 +70,7 @@ void rule_list_destroy(struct rule_list *list)
 		return;
 	storage_destroy(list->storage);
 	free(list->refusals);
-	free(list->rules);
+
 	free(list->buffers);
 	free(list->turned_off);
 	free(list);

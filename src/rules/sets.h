@@ -1,7 +1,7 @@
 /* The address and port lists of rule headers, and the variables that they name. */
 #pragma once
 
-#include "rules/store.h"
+#include "rules/dictionary.h"
 #include "weir/rule.h"
 
 struct sets {

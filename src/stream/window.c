@@ -19,6 +19,7 @@
 #include "stream/piece.h"
 #include "stream/store.h"
 #include "weir/heap.h"
+#include "weir/pages.h"
 
 enum {
 	TINY_BYTES = 192,
@@ -46,7 +47,7 @@ struct copy {
 	uint8_t bytes[];
 };
 
-struct pool {
+struct references {
 	struct piece *pieces;
 	struct piece *spare; /* freed ones, through `next` */
 	size_t size, touched, hand, refused;
@@ -54,7 +55,7 @@ struct pool {
 };
 
 struct store {
-	struct pool held, lasting;
+	struct references held, lasting;
 	TAILQ_HEAD(, copy) copies; /* oldest first */
 	size_t copy_room, reserve_room;
 	struct frame_ops frames;
@@ -62,9 +63,9 @@ struct store {
 	struct counters *counters;
 };
 
-static struct pool pool_create(size_t size)
+static struct references references_create(size_t size)
 {
-	return (struct pool){ heap_zalloc(size, sizeof(struct piece)), .size = size };
+	return (struct references){ pages_zalloc(size, sizeof(struct piece)), .size = size };
 }
 
 static struct copy *copy_of(struct piece *piece)
@@ -79,8 +80,8 @@ struct store *store_create(const struct settings *settings, struct arena *arena,
 	struct store *store = heap_zalloc(1, sizeof *store);
 
 	TAILQ_INIT(&store->copies);
-	store->held = pool_create(references);
-	store->lasting = pool_create(references * LASTING_FOR_EACH_FRAME);
+	store->held = references_create(references);
+	store->lasting = references_create(references * LASTING_FOR_EACH_FRAME);
 	store->copy_room = min_u64(settings->stream_memory, arena_room(arena) / ARENA_SHARE_COPIES);
 	store->reserve_room =
 		min_u64(settings->stream_reorder_memory, arena_room(arena) / ARENA_SHARE_RESERVED);
@@ -93,8 +94,8 @@ struct store *store_create(const struct settings *settings, struct arena *arena,
 
 void store_destroy(struct store *store)
 {
-	free(store->held.pieces);
-	free(store->lasting.pieces);
+	pages_release(store->held.pieces, store->held.size * sizeof(struct piece));
+	pages_release(store->lasting.pieces, store->lasting.size * sizeof(struct piece));
 	free(store);
 }
 
@@ -162,7 +163,7 @@ static ALWAYS_INLINE void free_piece(struct store *store, struct piece *piece)
 		free_loan(store, piece);
 		return;
 	}
-	struct pool *pool = piece->frame == FRAME_LASTING ? &store->lasting : &store->held;
+	struct references *pool = piece->frame == FRAME_LASTING ? &store->lasting : &store->held;
 	if (pool == &store->held)
 		store->frames.release(piece->frame);
 	pool->futility -= pool->futility > 0;
@@ -230,7 +231,7 @@ static void fill_copy(struct piece *copy, const uint8_t *data, size_t len)
 }
 
 /* Call it when every reference is in use. It leaves at least one spare. */
-static void compact_reference(struct store *store, struct pool *pool)
+static void compact_reference(struct store *store, struct references *pool)
 {
 	struct piece *old = &pool->pieces[pool->hand];
 	pool->hand = (pool->hand + 1) % pool->size;
@@ -254,7 +255,7 @@ static void compact_reference(struct store *store, struct pool *pool)
 	free_piece(store, old);
 }
 
-static inline struct piece *take_spare(struct pool *pool)
+static inline struct piece *take_spare(struct references *pool)
 {
 	struct piece *piece = pool->spare;
 	pool->spare = piece->next;
@@ -263,7 +264,7 @@ static inline struct piece *take_spare(struct pool *pool)
 }
 
 /* NULL if the bytes are better copied at once. */
-static struct piece *new_reference(struct store *store, struct pool *pool)
+static struct piece *new_reference(struct store *store, struct references *pool)
 {
 	/* Refusals wear the futility down, so that a reference is tried again now and then. */
 	if (UNLIKELY(pool->futility > pool->size)) {
@@ -357,7 +358,7 @@ static NEVER_INLINE bool append_any(struct store *store, struct window *window, 
 
 ALWAYS_INLINE bool window_append(struct store *store, struct window *window, struct span bytes, void *frame)
 {
-	struct pool *pool = &store->lasting;
+	struct references *pool = &store->lasting;
 	if (frame != FRAME_LASTING || bytes.len < LASTING_TINY_BYTES || !pool->spare || pool->futility ||
 	    window->outlasts_frames)
 		return append_any(store, window, bytes, frame);

@@ -273,6 +273,30 @@ static void random_use_finds_every_flow(void **state)
 	stop();
 }
 
+/* Ever more clients take part, and flows end and start afresh while each index is being filled. */
+static void no_flow_is_lost_as_the_index_grows(void **state)
+{
+	enum { CLIENTS = 120000, STEPS = 6 * CLIENTS };
+	static struct {
+		uint64_t last_us;
+		uint32_t packets;
+	} plain[CLIENTS];
+	uint64_t seed = 2;
+	start(300000, false);
+	for (unsigned step = 0; step < STEPS; step++) {
+		uint32_t client = random_below(&seed, 1 + (uint64_t)step * CLIENTS / STEPS);
+		if (rig.now_us - plain[client].last_us > rig.wire->settings.flow_timeout_tcp_new * SECOND)
+			plain[client].packets = 0;
+		plain[client].last_us = rig.now_us;
+		assert_int_equal(send_tcp(client, TO_SERVER, TCP_SYN, 0, 0)->packets[TO_SERVER],
+				 ++plain[client].packets);
+		rig.now_us += 50 * (uint64_t)SECOND / (1 + step / 8);
+		flow_table_expire(rig.table, rig.now_us, 4);
+	}
+	assert_true(flow_table_count(rig.table) > 50000 && rig.ended > 50000);
+	stop();
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -288,6 +312,7 @@ int main(void)
 		cmocka_unit_test(floods_never_displace_established_flows),
 		cmocka_unit_test(a_closed_flow_gives_way_to_a_syn_and_a_one_way_flow_does_not),
 		cmocka_unit_test(random_use_finds_every_flow),
+		cmocka_unit_test(no_flow_is_lost_as_the_index_grows),
 	};
 	return cmocka_run_group_tests(tests, NULL, NULL);
 }

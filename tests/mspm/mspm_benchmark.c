@@ -137,8 +137,9 @@ int main(int argc, char **argv)
 	struct hits hits = { 0 };
 	double best[] = { INFINITY, INFINITY, INFINITY };
 	size_t found[COUNT_OF(names)];
+	struct pool pool = { 0 };
 	for (unsigned kernel = 0; kernel < COUNT_OF(names); kernel++) {
-		matchers[kernel] = mspm_compile(patterns, pattern_count, kernel, &error);
+		matchers[kernel] = mspm_compile(&pool, patterns, pattern_count, kernel, &error);
 		assert_non_null(matchers[kernel]);
 		hits_fit(&hits, matchers[kernel]);
 	}
@@ -151,8 +152,9 @@ int main(int argc, char **argv)
 		       (double)total_bytes * 8e-9 / best[kernel], best[MSPM_HYPERSCAN] / best[kernel],
 		       found[kernel]);
 		assert_int_equal(found[kernel], found[MSPM_HYPERSCAN]);
-		mspm_destroy(matchers[kernel]);
+		mspm_fini(matchers[kernel]);
 	}
 	hits_fini(&hits);
+	pool_free(&pool);
 	return EXIT_SUCCESS;
 }

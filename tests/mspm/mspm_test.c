@@ -86,7 +86,8 @@ static void check_kernel(enum mspm_kernel kernel, unsigned sets)
 		struct pattern patterns[PATTERNS] = { 0 };
 		struct error error;
 		size_t count = make_patterns(&seed, patterns);
-		struct mspm *mspm = mspm_compile(patterns, count, kernel, &error);
+		struct pool pool = { 0 };
+		struct mspm *mspm = mspm_compile(&pool, patterns, count, kernel, &error);
 		assert_non_null(mspm);
 		with_ways[mspm->ways]++;
 		hits_fit(&hits, mspm);
@@ -106,7 +107,8 @@ static void check_kernel(enum mspm_kernel kernel, unsigned sets)
 			found += expected;
 			free((void *)input.data);
 		}
-		mspm_destroy(mspm);
+		mspm_fini(mspm);
+		pool_free(&pool);
 	}
 	hits_fini(&hits);
 	assert_true(found > (size_t)sets * 20);
@@ -167,13 +169,14 @@ static void pins_match_only_in_their_place(void **state)
 		{ SPAN("x.BAD.example.com"), BIT(2) | BIT(3) },
 		{ SPAN("x.bad.example.com."), 0 },
 	};
-	struct pinned *pinned = pinned_compile(pins, COUNT_OF(pins));
+	struct pool pool = { 0 };
+	struct pinned *pinned = pinned_compile(&pool, pins, COUNT_OF(pins));
 	for (size_t i = 0; i < COUNT_OF(cases); i++) {
 		uint64_t found = 0;
 		pinned_lookup(pinned, cases[i].input, collect, &found);
 		assert_int_equal(found, cases[i].found);
 	}
-	pinned_destroy(pinned);
+	pool_free(&pool);
 }
 
 static bool plainly_matches(const struct pin *pin, struct span input)
@@ -202,7 +205,8 @@ static void no_pin_is_missed(void **state)
 				(struct pin){ patterns[i],
 					      offsets[random_below(&seed, 1 + set % COUNT_OF(offsets))], i };
 		}
-		struct pinned *pinned = pinned_compile(pins, COUNT_OF(pins));
+		struct pool pool = { 0 };
+		struct pinned *pinned = pinned_compile(&pool, pins, COUNT_OF(pins));
 		for (unsigned round = 0; round < 50; round++) {
 			struct span input = make_input(&seed, patterns, COUNT_OF(patterns));
 			uint64_t found = 0;
@@ -213,7 +217,7 @@ static void no_pin_is_missed(void **state)
 			}
 			free((void *)input.data);
 		}
-		pinned_destroy(pinned);
+		pool_free(&pool);
 	}
 	assert_true(matches > 10000);
 }

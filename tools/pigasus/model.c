@@ -24,6 +24,7 @@ struct model {
 	unsigned long flits, ring_count;
 	struct pigasus_registers *registers;
 	struct pigasus_ring rings[PIGASUS_RINGS_MOST];
+	struct pool pool;
 	struct mspm *filter; /* pattern n is rule id n + 1 */
 	struct hits hits;
 	struct counters counters;
@@ -72,7 +73,7 @@ static bool build_tables(struct model *model, const struct rule_list *list, stru
 	printf("tables: %zu of %zu rules\n", count, list->count);
 	if (fclose(sids) != 0 || !count)
 		error_set(error, "no rule with a literal could be entered in %s", path);
-	else if ((model->filter = mspm_compile(patterns, count, MSPM_FASTEST, error)))
+	else if ((model->filter = mspm_compile(&model->pool, patterns, count, MSPM_FASTEST, error)))
 		hits_fit(&model->hits, model->filter);
 	free(patterns);
 	return model->filter;
@@ -177,8 +178,7 @@ static bool serve(struct model *model, const char *rules, struct error *error)
 		good = !*line || play(model, line, error);
 	}
 	hits_fini(&model->hits);
-	if (model->filter)
-		mspm_destroy(model->filter);
+	pool_free(&model->pool);
 	return good;
 }
 

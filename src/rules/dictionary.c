@@ -1,50 +1,10 @@
-#include "rules/store.h"
+#include "rules/dictionary.h"
 
-#include <stdalign.h>
 #include <stdlib.h>
 
 #include "weir/heap.h"
 
-enum { POOL_BLOCK = 256 * 1024, DICTIONARY_FIRST_CAPACITY = 64 };
-
-struct pool_block {
-	struct pool_block *next;
-	alignas(max_align_t) uint8_t bytes[];
-};
-
-void *pool_alloc(struct pool *pool, size_t size)
-{
-	size = (size + alignof(max_align_t) - 1) & ~(alignof(max_align_t) - 1);
-	if (!pool->blocks || size > pool->room) {
-		pool->room = max_u64(size, POOL_BLOCK);
-		struct pool_block *block = heap_zalloc(1, sizeof *block + pool->room);
-		block->next = pool->blocks;
-		pool->blocks = block;
-	}
-	pool->room -= size;
-	return pool->blocks->bytes + pool->room;
-}
-
-void *pool_copy(struct pool *pool, const void *data, size_t size)
-{
-	void *copy = pool_alloc(pool, size + 1);
-	return size ? memcpy(copy, data, size) : copy;
-}
-
-char *pool_string(struct pool *pool, const char *text)
-{
-	return pool_copy(pool, text, strlen(text));
-}
-
-void pool_free(struct pool *pool)
-{
-	while (pool->blocks) {
-		struct pool_block *block = pool->blocks;
-		pool->blocks = block->next;
-		free(block);
-	}
-	pool->room = 0;
-}
+enum { DICTIONARY_FIRST_CAPACITY = 64 };
 
 /* The key's entry, or the empty one where it belongs. */
 static struct dictionary_entry *entry_find(const struct dictionary *dictionary, struct span key,
