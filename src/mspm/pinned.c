@@ -187,7 +187,9 @@ static inline unsigned edge_widths(const struct pinned *pinned, enum edge edge, 
 				   uint8_t next)
 {
 	const struct widths *widths = &pinned->widths[edge];
-	return widths->by_outermost[outermost] & (widths->by_pair[pair_index(outermost, next)] | 1);
+	unsigned allowed = widths->by_outermost[outermost];
+	/* Mostly none is, and then one line of the pairs serves for all. */
+	return allowed & (widths->by_pair[pair_index(outermost, next) & -(unsigned)(allowed > 1)] | 1);
 }
 
 static inline __m128i test_lanes(const struct lanes *lanes, __m128i half)

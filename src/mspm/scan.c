@@ -37,12 +37,6 @@ uint64_t probe_at_edge(const struct input *input, ptrdiff_t at)
 	return probe;
 }
 
-static inline const uint32_t *entry_range(const struct suspect *suspect)
-{
-	return &suspect->table
-			->first_entry[word_index(suspect->table, (uint32_t)(suspect->probe >> 8 * MARGIN))];
-}
-
 void suspects_confirm(const struct mspm *mspm, const struct suspect *suspects, size_t count,
 		      const struct input *input, struct hits *hits)
 {

@@ -198,6 +198,7 @@ static NEVER_INLINE VECTOR void confirm_steps(const struct mspm *mspm, const str
 			uint64_t probe = probe_at(input, at);
 			const struct acquittal *acquittal = acquittal_for(hits, table, probe);
 			suspects[count] = (struct suspect){ table, probe, at };
+			prefetch(entry_range(&suspects[count]));
 			count += (acquittal->probe != probe) | (acquittal->table != table->serial);
 		}
 	}

@@ -166,6 +166,12 @@ struct suspect {
 	ptrdiff_t at;
 };
 
+static inline const uint32_t *entry_range(const struct suspect *suspect)
+{
+	return &suspect->table
+			->first_entry[word_index(suspect->table, (uint32_t)(suspect->probe >> 8 * MARGIN))];
+}
+
 /* Traffic repeats itself, so a probe that passed a table but fitted none of its entries is remembered. */
 static inline struct acquittal *acquittal_for(struct hits *hits, const struct table *table, uint64_t probe)
 {

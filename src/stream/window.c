@@ -63,11 +63,6 @@ struct store {
 	struct counters *counters;
 };
 
-static struct references references_create(size_t size)
-{
-	return (struct references){ pages_zalloc(size, sizeof(struct piece)), .size = size };
-}
-
 static struct copy *copy_of(struct piece *piece)
 {
 	return CONTAINER_OF(piece, struct copy, piece);
@@ -80,8 +75,10 @@ struct store *store_create(const struct settings *settings, struct arena *arena,
 	struct store *store = heap_zalloc(1, sizeof *store);
 
 	TAILQ_INIT(&store->copies);
-	store->held = references_create(references);
-	store->lasting = references_create(references * LASTING_FOR_EACH_FRAME);
+	struct piece *pieces = pages_zalloc(references * (1 + LASTING_FOR_EACH_FRAME), sizeof *pieces);
+	store->held = (struct references){ pieces, .size = references };
+	store->lasting =
+		(struct references){ pieces + references, .size = references * LASTING_FOR_EACH_FRAME };
 	store->copy_room = min_u64(settings->stream_memory, arena_room(arena) / ARENA_SHARE_COPIES);
 	store->reserve_room =
 		min_u64(settings->stream_reorder_memory, arena_room(arena) / ARENA_SHARE_RESERVED);
@@ -94,8 +91,7 @@ struct store *store_create(const struct settings *settings, struct arena *arena,
 
 void store_destroy(struct store *store)
 {
-	pages_release(store->held.pieces, store->held.size * sizeof(struct piece));
-	pages_release(store->lasting.pieces, store->lasting.size * sizeof(struct piece));
+	pages_release(store->held.pieces, (store->held.size + store->lasting.size) * sizeof(struct piece));
 	free(store);
 }
 
