@@ -10,8 +10,9 @@
 /* Scores are bits: each one halves how often a buffer is expected to set the trigger off. */
 enum {
 	RARE_ENOUGH = 26,   /* beyond this, the cheaper lookup matters more than the rarer literal */
-	HINT_BONUS = 7,	    /* the rule's author has seen traffic that the model has not */
-	PINNED_BIAS = 4,    /* the edges of a buffer are more predictable than the model knows */
+	HINT_BONUS = 6,	    /* the rule's author has seen traffic that the model has not */
+	HINT_TIE = 2, /* which counts even among literals that all are rare enough */
+PINNED_BIAS = 4,    /* the edges of a buffer are more predictable than the model knows */
 	WEAK_BELOW = 16,    /* such a trigger is kept to the ports, services or flowbit that the rule needs */
 	USELESS_BELOW = 12, /* scanning for it would cost more than trying the rule */
 	WORD_BITS =
@@ -100,7 +101,8 @@ static void offer(struct choices *choices, uint32_t rule, const struct literal *
 		score = fminf(score - PINNED_BIAS - log2f((float)(trigger.last - trigger.first + 1)),
 			      RARE_ENOUGH + (at_edge ? 1 : -6));
 	}
-	uint64_t hash = hash_bytes(&key, trigger.pattern.bytes, piece.len) + (uint64_t)trigger.kind +
+	score += literal->fast_pattern ? HINT_TIE : 0;
+uint64_t hash = hash_bytes(&key, trigger.pattern.bytes, piece.len) + (uint64_t)trigger.kind +
 			4ULL * literal->buffer->id;
 	uint32_t slot = hash % BIT(POPULARITY_LOG2);
 	choices->popularity[slot] += choices->popularity[slot] < UINT16_MAX;
