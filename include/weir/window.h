@@ -63,7 +63,7 @@ enum { SELDOM_TRIMMED_BELOW = 4 * KIB };
 static inline void window_prefetch(const struct window *window)
 {
 	if (window->last)
-		touch(window->last);
+		prefetch_all(window->last, 2 * (size_t)CACHE_LINE);
 }
 
 void window_prefetch_ends(const struct window *window);

@@ -85,14 +85,32 @@ static struct rte_mbuf *play(const struct memory_port *memory, const struct play
 	return frame;
 }
 
+/* DMA would not make a worker wait for memory, so a burst's waits at least overlap. */
+static unsigned take_turns(struct playing_queue *queue, struct turn *turns, uint64_t wanted)
+{
+	unsigned count = 0;
+	for (; count < wanted && !schedule_is_over(&queue->schedule); count++) {
+		turns[count] = schedule_take(&queue->schedule);
+		prefetch(&queue->frames[turns[count].frame]);
+	}
+	for (unsigned i = 0; i < count; i++)
+		prefetch_all(queue->bytes + queue->frames[turns[i].frame].offset, 2 * (size_t)CACHE_LINE);
+	return count;
+}
+
 /* A frame for which the pool has no buffer is missed, as a NIC would miss it. */
 static unsigned play_burst(const struct memory_port *memory, struct playing_queue *queue,
 			   struct rte_mbuf **frames, uint64_t wanted)
 {
 	uint64_t now_us = port_clock_us();
+	struct turn turns[BURST_MOST];
 	unsigned count = 0;
-	for (; wanted && !schedule_is_over(&queue->schedule); wanted--) {
-		struct rte_mbuf *frame = play(memory, queue, schedule_take(&queue->schedule));
+	for (unsigned i = 0, turn_count = take_turns(queue, turns, wanted); i < turn_count; i++) {
+		if (i + 1 < turn_count) {
+			const struct stored_frame *next = &queue->frames[turns[i + 1].frame];
+			prefetch_all(queue->bytes + next->offset, next->len);
+		}
+		struct rte_mbuf *frame = play(memory, queue, turns[i]);
 		queue->taken++;
 		if (!frame) {
 			queue->missed++;

@@ -254,9 +254,36 @@ struct detect_flow *detector_flow_state(struct detector *detector);
 
 /* prefetch.c */
 
-/* Also gives each packet's flow_hash() and flow_prefetch(), or 0 and NULL if it has no flow. */
-void burst_prefetch(const struct ruleset *ruleset, const struct flow_table *table,
-		    const struct packet *packets, unsigned count, uint32_t *hashes, struct flow **flows);
+/* A burst's flows, and how far the memory of each has been asked for. */
+struct lookahead {
+	/* Each packet's flow_hash() and flow_prefetch(), or 0 and NULL if it has no flow. */
+	uint32_t hashes[BURST_MOST];
+	struct flow *flows[BURST_MOST + 1];
+	/* Flows that have been silent for long enough to have left the cache. */
+	uint32_t cold_packets;
+	unsigned cold_count, cold_passed;
+	struct cold {
+		const struct flow *flow;
+		const struct packet *packet;
+		enum direction direction;
+		bool has_state;
+	} colds[BURST_MOST];
+};
+
+static_assert(BURST_MOST <= 32, "each packet has a bit");
+
+void lookahead_start(struct lookahead *ahead, const struct ruleset *ruleset, const struct flow_table *table,
+		     const struct packet *packets, unsigned count);
+void lookahead_pass_cold(struct lookahead *ahead);
+
+/* Call it before each packet is inspected. */
+static inline void lookahead_pass(struct lookahead *ahead, unsigned index)
+{
+	if (ahead->flows[index + 1])
+		prefetch_all(ahead->flows[index + 1], sizeof(struct flow));
+	if (ahead->cold_packets >> index & 1)
+		lookahead_pass_cold(ahead);
+}
 
 /* candidates.c */
 

@@ -323,16 +323,16 @@ static ALWAYS_INLINE void inspect(struct engine *engine, struct packet *packet, 
 
 void engine_inspect(struct engine *engine, struct packet *packets, unsigned count)
 {
-	uint32_t hashes[BURST_MOST];
-	struct flow *guesses[BURST_MOST];
+	struct lookahead ahead;
 	uintptr_t asked = 0;
 
 	enum stage stage = profile_enter(engine->detector.profile, STAGE_flow);
-	burst_prefetch(engine->detector.ruleset, engine->detector.flows, packets, count, hashes, guesses);
+	lookahead_start(&ahead, engine->detector.ruleset, engine->detector.flows, packets, count);
 	for (unsigned i = 0; i < count; i++) {
+		lookahead_pass(&ahead, i);
 		packet_prefetch_ahead(&packets[i], &asked);
 		if (packets[i].ip_version)
-			inspect(engine, &packets[i], hashes[i], guesses[i]);
+			inspect(engine, &packets[i], ahead.hashes[i], ahead.flows[i]);
 	}
 	profile_enter(engine->detector.profile, stage);
 }
@@ -344,8 +344,12 @@ void engine_set_hooks(struct engine *engine, struct graph_hooks *hooks)
 
 void engine_prefetch(struct engine *engine, const struct packet *packets, unsigned count, uint32_t *hashes)
 {
-	struct flow *guesses[BURST_MOST];
-	burst_prefetch(engine->detector.ruleset, engine->detector.flows, packets, count, hashes, guesses);
+	struct lookahead ahead;
+	lookahead_start(&ahead, engine->detector.ruleset, engine->detector.flows, packets, count);
+	for (unsigned i = 0; i < count; i++) {
+		lookahead_pass(&ahead, i);
+		hashes[i] = ahead.hashes[i];
+	}
 }
 
 bool engine_admit(struct engine *engine, struct packet *packet, uint32_t hash, struct flow **found)

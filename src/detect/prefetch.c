@@ -1,25 +1,19 @@
 /*
  * With many flows open, each packet would wait for memory half a dozen times in a row: for its bucket, flow,
- * parser, message and windows. A burst is swept once for each of these steps, so that its waits overlap.
+ * parser, message and windows. A burst is swept once for its buckets and once for its flows. The rest is
+ * asked for while earlier packets are inspected, a stage at each.
+ *
+ * Those may end a flow or its message. So each stage starts from the flow again, and keeps no other pointer.
  */
 #include "detect/detector.h"
 
 /* As much of a parser's state or a message as is usually read for each segment. */
 enum { STATE_BYTES = 3 * CACHE_LINE };
 
-/* A flow that has been silent for long enough to have left the cache. */
-struct cold {
-	const struct flow *flow;
-	enum direction direction;
-	const struct message *message;
-	bool has_payload;
-};
-
-/* `start` is NULL or lies in the arena, which has room for reading on. */
 static inline void prefetch_bytes(const void *start, size_t len)
 {
 	if (start)
-		touch_all(start, len);
+		prefetch_all(start, len);
 }
 
 /* The lookups that are made once for each flow. */
@@ -34,67 +28,117 @@ static NEVER_INLINE void prefetch_opening(const struct ruleset *ruleset, const s
 	prefetch(&ruleset->port_group_of[transport][TO_CLIENT][packet->destination_port]);
 }
 
-static void prefetch_from_flow(const struct cold *cold)
+static const struct protocol *protocol_of(const struct cold *cold)
+{
+	return cold->flow->service && cold->flow->parser ? protocols[cold->flow->service] : NULL;
+}
+
+static const struct message *message_of(const struct cold *cold)
+{
+	const struct protocol *protocol = cold->packet->payload_len ? protocol_of(cold) : NULL;
+	return protocol && protocol->open_message
+		       ? protocol->open_message(cold->flow->parser, cold->direction)
+		       : NULL;
+}
+
+static const struct message_state *state_of(const struct cold *cold)
+{
+	const struct message *message = cold->has_state ? message_of(cold) : NULL;
+	return message ? message->state : NULL;
+}
+
+static void prefetch_flow(struct cold *cold)
+{
+	prefetch_all(cold->flow, sizeof *cold->flow);
+}
+
+static void prefetch_from_flow(struct cold *cold)
 {
 	const struct flow *flow = cold->flow;
-	if (flow->service)
-		prefetch_bytes(flow->parser, min_u64(protocols[flow->service]->state_size, STATE_BYTES));
+	cold->direction = flow->port[TO_SERVER] != cold->packet->source_port;
+	if ((cold->packet->payload_len || cold->packet->tcp_flags & TCP_FIN) && protocol_of(cold))
+		prefetch_all(flow->parser, STATE_BYTES);
 	prefetch_bytes(flow->detect, sizeof *flow->detect);
 	/* A segment is appended to its own side's window, and its ACK may trim the other's. */
 	const struct window *acknowledged = &flow->stream.side[!cold->direction].window;
-	if (cold->has_payload)
+	if (cold->packet->payload_len)
 		window_prefetch(&flow->stream.side[cold->direction].window);
-	if (!cold->has_payload || acknowledged->end - acknowledged->start > SELDOM_TRIMMED_BELOW)
+	if (!cold->packet->payload_len || acknowledged->end - acknowledged->start > SELDOM_TRIMMED_BELOW)
 		window_prefetch(acknowledged);
 }
 
 static void prefetch_from_parser(struct cold *cold)
 {
-	const struct flow *flow = cold->flow;
 	window_prefetch_ends(
-		&flow->stream.side[cold->has_payload ? cold->direction : !cold->direction].window);
-	if (!cold->has_payload)
+		&cold->flow->stream.side[cold->packet->payload_len ? cold->direction : !cold->direction]
+			 .window);
+	prefetch_bytes(message_of(cold), STATE_BYTES);
+}
+
+static void prefetch_from_message(struct cold *cold)
+{
+	const struct message *message = message_of(cold);
+	if (!message)
 		return;
-	if (flow->service && flow->parser && protocols[flow->service]->open_message)
-		cold->message = protocols[flow->service]->open_message(flow->parser, cold->direction);
-	prefetch_bytes(cold->message, STATE_BYTES);
+	if (protocol_of(cold)->prefetch)
+		protocol_of(cold)->prefetch(message);
+	cold->has_state = message->state;
+	prefetch_bytes(message->state, sizeof *message->state);
 }
 
-static void prefetch_messages(const struct cold *colds, unsigned count)
+static void prefetch_from_state(struct cold *cold)
 {
-	const struct message_state *states[BURST_MOST];
-	unsigned with_state = 0;
-	for (unsigned i = 0; i < count; i++)
-		if (colds[i].message && colds[i].message->state)
-			prefetch_bytes(states[with_state++] = colds[i].message->state, sizeof **states);
-	for (unsigned i = 0; i < with_state; i++) {
-		prefetch_bytes(states[i]->watches, CACHE_LINE);
-		window_prefetch(&states[i]->bodies[0].window);
-	}
-	for (unsigned i = 0; i < with_state; i++)
-		window_prefetch_ends(&states[i]->bodies[0].window);
+	const struct message_state *state = state_of(cold);
+	if (!state)
+		return;
+	prefetch_bytes(state->watches, CACHE_LINE);
+	window_prefetch(&state->bodies[0].window);
 }
 
-void burst_prefetch(const struct ruleset *ruleset, const struct flow_table *table,
-		    const struct packet *packets, unsigned count, uint32_t *hashes, struct flow **flows)
+static void prefetch_from_body(struct cold *cold)
 {
-	struct cold colds[BURST_MOST];
+	const struct message_state *state = state_of(cold);
+	if (state)
+		window_prefetch_ends(&state->bodies[0].window);
+}
+
+static void (*const stages[])(struct cold *) = { prefetch_flow,	       prefetch_from_flow,
+						 prefetch_from_parser, prefetch_from_message,
+						 prefetch_from_state,  prefetch_from_body };
+
+void lookahead_start(struct lookahead *ahead, const struct ruleset *ruleset, const struct flow_table *table,
+		     const struct packet *packets, unsigned count)
+{
 	unsigned cold_count = 0;
+	uint32_t cold_packets = 0;
 	for (unsigned i = 0; i < count; i++)
-		hashes[i] = flow_tracks(&packets[i]) ? flow_hash(table, &packets[i]) : 0;
+		ahead->hashes[i] = flow_tracks(&packets[i]) ? flow_hash(table, &packets[i]) : 0;
 	for (unsigned i = 0; i < count; i++) {
-		flows[i] = LIKELY(hashes[i]) ? flow_prefetch(table, hashes[i]) : NULL;
-		if (!flows[i] && packets[i].ip_version)
+		ahead->flows[i] = LIKELY(ahead->hashes[i]) ? flow_prefetch(table, ahead->hashes[i]) : NULL;
+		if (!ahead->flows[i] && packets[i].ip_version)
 			prefetch_opening(ruleset, &packets[i]);
 	}
-	for (unsigned i = 0; i < count; i++)
-		if (flows[i] && UNLIKELY(flow_is_cold(table, flows[i])))
-			colds[cold_count++] =
-				(struct cold){ flows[i], flows[i]->port[TO_SERVER] != packets[i].source_port,
-					       .has_payload = packets[i].payload_len };
-	for (unsigned i = 0; i < cold_count; i++)
-		prefetch_from_flow(&colds[i]);
-	for (unsigned i = 0; i < cold_count; i++)
-		prefetch_from_parser(&colds[i]);
-	prefetch_messages(colds, cold_count);
+	for (unsigned i = 0; i < count; i++) {
+		if (ahead->flows[i] && UNLIKELY(flow_is_cold(table, ahead->flows[i]))) {
+			ahead->colds[cold_count++] = (struct cold){ ahead->flows[i], &packets[i] };
+			cold_packets |= 1U << i;
+		}
+	}
+	ahead->flows[count] = NULL;
+	ahead->cold_packets = cold_packets;
+	ahead->cold_count = cold_count;
+	ahead->cold_passed = 0;
+#pragma GCC unroll 6
+	for (unsigned stage = 0; stage < COUNT_OF(stages); stage++)
+		for (unsigned i = 0; i < min_u64(cold_count, COUNT_OF(stages) - stage); i++)
+			stages[stage](&ahead->colds[i]);
+}
+
+NEVER_INLINE void lookahead_pass_cold(struct lookahead *ahead)
+{
+	const unsigned furthest = ahead->cold_passed++ + COUNT_OF(stages);
+#pragma GCC unroll 6
+	for (unsigned stage = 0; stage < COUNT_OF(stages); stage++)
+		if (furthest - stage < ahead->cold_count)
+			stages[stage](&ahead->colds[furthest - stage]);
 }

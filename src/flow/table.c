@@ -161,7 +161,7 @@ ALWAYS_INLINE struct flow *flow_prefetch(const struct flow_table *table, uint32_
 	if (!slots)
 		return NULL;
 	struct flow *flow = flow_at(table, bucket->entry[__builtin_ctz(slots)]);
-	prefetch_flow(flow);
+	touch(&flow->last_lookup);
 	return flow;
 }
 

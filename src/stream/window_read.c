@@ -79,9 +79,9 @@ void window_prefetch_ends(const struct window *window)
 	const struct piece *last = window->last;
 	if (!last)
 		return;
-	prefetch(last->data + last->len - 1); /* a capture may have given that page back */
+	prefetch(last->data + last->len - 1);
 	if (window->end - window->start >= SELDOM_TRIMMED_BELOW)
-		touch(last->next);
+		prefetch_all(last->next, 2 * (size_t)CACHE_LINE);
 	if (last->len < CACHE_LINE / 4)
 		prefetch(last->previous);
 }

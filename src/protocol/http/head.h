@@ -74,9 +74,9 @@ struct head_index {
 	uint16_t trailers_at; /* just after the first blank line; 0 until then */
 	uint16_t lines_end;   /* just after the last header line */
 	uint16_t count;
+	uint8_t oddities;
 	uint16_t known[HEADER_KINDS];
 	uint16_t buckets[HEADER_BUCKETS];
-	uint8_t oddities;
 };
 
 /* Zeroed up to `few` at first. */

@@ -471,6 +471,17 @@ static struct message *http1_open_message(void *state, enum direction direction)
 	return open ? &open->base : NULL;
 }
 
+static void http1_prefetch(const struct message *base)
+{
+	const struct head *head = &CONTAINER_OF(base, const struct http_message, base)->head;
+	if (head->index.trailers_at || !head->text.len)
+		return;
+	prefetch(head->text.data + head->indexed);
+	prefetch(head->text.data + head->text.len);
+	prefetch(head->index.known);
+	prefetch(&head->few[head->index.count % HEADERS_INLINE]);
+}
+
 const struct protocol http_protocol = {
 	.name = "http",
 	.rule_names = "http http1",
@@ -484,5 +495,6 @@ const struct protocol http_protocol = {
 	.close = http1_close,
 	.finish = http1_finish,
 	.open_message = http1_open_message,
+	.prefetch = http1_prefetch,
 	.recalls_request = true,
 };
