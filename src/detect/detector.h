@@ -356,8 +356,8 @@ void reach_init(struct reach *reach, const struct window *window, uint64_t fresh
 struct span reach_bytes(struct reach *reach, uint64_t from);
 /* Whether the fresh bytes complete an occurrence. */
 bool reach_has_fresh(struct reach *reach, const struct literal *literal);
-/* For a literal with a `last`: whether it is there, found without gathering the rest. */
-bool reach_has_early(const struct reach *reach, const struct literal *literal);
+/* For a literal with a `last`: the bytes where it may lie, without gathering the rest. */
+struct view reach_early(const struct reach *reach, const struct literal *literal);
 /* Whether `view` holds the literal where it may lie. */
 bool view_has(const struct view *view, const struct literal *literal);
 /* Whether no further byte can bring the literal. */

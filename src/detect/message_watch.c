@@ -95,38 +95,29 @@ static bool wakes(struct detector *detector, const struct watch *watch, const st
 	return false;
 }
 
-/* WAIT_NOTHING if the bodies and the raw stream hold the rule's literals, else what to wait for. */
-static enum wait missing_literal(struct detector *detector, struct watch *watch, const struct rule *rule)
+/*
+ * WAIT_NOTHING if the bodies and the raw stream hold the rule's literals, else what to wait for. `early`
+ * picks those that must lie near the start of a body, which cost little to look for, however long it is.
+ */
+static enum wait missing_literal(struct detector *detector, struct watch *watch, const struct rule *rule,
+				 bool early)
 {
 	for (size_t i = 0; i < rule->literal_count && !detector->ruleset->unfiltered; i++) {
 		const struct literal *literal = &rule->literals[i];
+		const struct body *body = body_of(detector, literal->buffer);
 		struct view view;
-		if (literal->buffer->transforms)
+		if (literal->buffer->transforms || early != (body && literal->last != LITERAL_ANYWHERE))
 			continue;
 		if (literal->buffer->source == SOURCE_PAYLOAD && !view_has(&detector->payload, literal))
 			return WAIT_BYTES;
-		if (!body_of(detector, literal->buffer) ||
-		    !fields_view(&detector->match, literal->buffer, 0, &view) || view_has(&view, literal))
+		if (early)
+			view = reach_early(reach_of(detector, body), literal);
+		else if (!body || !fields_view(&detector->match, literal->buffer, 0, &view))
+			continue;
+		if (view_has(&view, literal))
 			continue;
 		watch->literal = (uint16_t)i;
 		return view_is_past(&view, literal) ? WAIT_NEVER : WAIT_LITERAL;
-	}
-	return WAIT_NOTHING;
-}
-
-/* The same for the literals near the start of a body, which cost little to look for, however long it is. */
-static enum wait missing_early_literal(struct detector *detector, struct watch *watch,
-				       const struct rule *rule)
-{
-	for (size_t i = 0; i < rule->literal_count; i++) {
-		const struct literal *literal = &rule->literals[i];
-		const struct body *body = literal->last == LITERAL_ANYWHERE || literal->buffer->transforms
-						  ? NULL
-						  : body_of(detector, literal->buffer);
-		if (!body || reach_has_early(reach_of(detector, body), literal))
-			continue;
-		watch->literal = (uint16_t)i;
-		return body->window.end >= (uint64_t)literal->last + literal->len ? WAIT_NEVER : WAIT_LITERAL;
 	}
 	return WAIT_NOTHING;
 }
@@ -139,10 +130,9 @@ static enum wait judge(struct detector *detector, struct watch *watch, const str
 		detector->payload = raw_view(detector);
 		raw_await(detector);
 	}
-	enum wait wait =
-		detector->ruleset->unfiltered ? WAIT_NOTHING : missing_early_literal(detector, watch, rule);
+	enum wait wait = missing_literal(detector, watch, rule, true);
 	if (!wait)
-		wait = missing_literal(detector, watch, rule);
+		wait = missing_literal(detector, watch, rule, false);
 	if (wait)
 		return wait;
 	watch->floor = end;
@@ -221,23 +211,22 @@ static const struct body *open_body_of(const struct message_state *state, const 
 	return body && body->open && watch->wait > WAIT_FIELDS ? body : NULL;
 }
 
-/* Whether a step would leave the watch as it is, if it is not triggered. Most are so, for most segments. */
-static bool sleeps(struct detector *detector, const struct watch *watch, const struct body *body)
+/*
+ * Whether a watch that is not triggered needs no step. Most need none, for most segments. One whose literal
+ * has come is marked as waiting for nothing in particular, so that its step does not search again.
+ */
+static bool sleeps(struct detector *detector, struct watch *watch, const struct body *body)
 {
 	if (body->complete || (watch->expiry && body->window.end >= watch->expiry) ||
 	    detector->ruleset->unfiltered)
 		return false;
 	const struct rule *rule = &detector->rules[watch->rule];
-	switch (watch->wait) {
-	case WAIT_LITERAL:
-		return !body_has_fresh(detector, &rule->literals[watch->literal]);
-	case WAIT_STATE:
+	if (watch->wait == WAIT_STATE)
 		return rule_lacks_bit(detector, rule);
-	case WAIT_BYTES:
-		return can_wait(detector, watch, rule, body);
-	default:
-		return watch->wait == WAIT_NEVER;
-	}
+	if (!wakes(detector, watch, rule))
+		return true;
+	watch->wait = WAIT_BYTES;
+	return can_wait(detector, watch, rule, body);
 }
 
 static bool step(struct detector *detector, struct watch *watch, const struct rule *rule)
@@ -252,15 +241,16 @@ static bool step(struct detector *detector, struct watch *watch, const struct ru
 /* How many of the first watches need no step. A candidate might set a flowbit that wakes one. */
 static uint32_t count_sleepers(struct detector *detector, const struct message_state *state)
 {
-	const struct watches *list = state->watches;
+	struct watches *list = state->watches;
 	if (detector->candidate_count || list->generation != detector->ruleset->generation ||
 	    detector->profile)
 		return 0;
 	uint32_t count = 0;
 	for (; count < list->count; count++) {
-		const struct watch *watch = &list->items[count];
+		struct watch *watch = &list->items[count];
+		bool searches = watch->wait == WAIT_LITERAL || watch->wait == WAIT_ANY_LITERAL;
 		const struct body *body = open_body_of(state, watch);
-		if (!body || (watch->wait == WAIT_LITERAL && !effort_allows(detector, EFFORT_LARGE)) ||
+		if (!body || (searches && !effort_allows(detector, EFFORT_LARGE)) ||
 		    !sleeps(detector, watch, body))
 			break;
 	}

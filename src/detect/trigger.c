@@ -11,8 +11,8 @@
 enum {
 	RARE_ENOUGH = 26,   /* beyond this, the cheaper lookup matters more than the rarer literal */
 	HINT_BONUS = 6,	    /* the rule's author has seen traffic that the model has not */
-	HINT_TIE = 2, /* which counts even among literals that all are rare enough */
-PINNED_BIAS = 4,    /* the edges of a buffer are more predictable than the model knows */
+	HINT_TIE = 2,	    /* which counts even among literals that all are rare enough */
+	PINNED_BIAS = 4,    /* the edges of a buffer are more predictable than the model knows */
 	WEAK_BELOW = 16,    /* such a trigger is kept to the ports, services or flowbit that the rule needs */
 	USELESS_BELOW = 12, /* scanning for it would cost more than trying the rule */
 	WORD_BITS =
@@ -50,8 +50,8 @@ static float log2_places(const struct literal *literal)
 }
 
 /*
- * What a floating pattern of this length adds to every scan of long buffers. Bodies have so many short ones
- * that their second table is probed anyway; raw bytes may do without.
+ * What a floating pattern of this length adds to every scan of long buffers. Bodies have short ones anyway.
+ * Raw bytes have few enough for the sketch, and are quicker to scan for as long as that stays so.
  */
 static float scan_burden(const struct literal *literal)
 {
@@ -102,7 +102,7 @@ static void offer(struct choices *choices, uint32_t rule, const struct literal *
 			      RARE_ENOUGH + (at_edge ? 1 : -6));
 	}
 	score += literal->fast_pattern ? HINT_TIE : 0;
-uint64_t hash = hash_bytes(&key, trigger.pattern.bytes, piece.len) + (uint64_t)trigger.kind +
+	uint64_t hash = hash_bytes(&key, trigger.pattern.bytes, piece.len) + (uint64_t)trigger.kind +
 			4ULL * literal->buffer->id;
 	uint32_t slot = hash % BIT(POPULARITY_LOG2);
 	choices->popularity[slot] += choices->popularity[slot] < UINT16_MAX;
@@ -115,16 +115,17 @@ static void offer_literal(struct choices *choices, uint32_t rule, const struct l
 {
 	struct span bytes = { literal->bytes, literal->len };
 	size_t width = pinned_width(bytes.len), len = min_u64(bytes.len, PATTERN_MOST);
-	/* The start is probed anyway. Further in, any piece costs the same. */
-	size_t skip = literal->last && literal->last + bytes.len <= PINNED_REACH
-			      ? rarity_best_piece(bytes, width)
-			      : 0;
 	if (literal->last >= literal->first && literal->last - literal->first <= PINNED_SLACK_MOST &&
-	    literal->last <= PINNED_REACH - width)
+	    literal->last <= PINNED_REACH - width) {
+		/* The start is probed anyway. Further in, any piece costs the same. */
+		size_t skip = literal->last && literal->last + bytes.len <= PINNED_REACH
+				      ? rarity_best_piece(bytes, width)
+				      : 0;
 		offer(choices, rule, literal, (struct span){ bytes.data + skip, width },
 		      (struct trigger){ .kind = TRIGGER_PINNED,
 					.first = (uint16_t)(literal->first + skip),
 					.last = (uint16_t)(literal->last + skip) });
+	}
 	if (literal->at_end && !is_streamed(literal->buffer))
 		offer(choices, rule, literal, (struct span){ bytes.data + bytes.len - width, width },
 		      (struct trigger){

@@ -35,6 +35,7 @@ uint32_t watches_step_after(struct detector *detector, struct watches *list, uin
 		c += watch.triggered;
 		if (!step_one(detector, &watch, step))
 			continue;
+		watch.triggered = false;
 		if (kept < detector->settings->watches_most)
 			detector->kept[kept++] = watch;
 		else
@@ -111,11 +112,12 @@ bool reach_has_fresh(struct reach *reach, const struct literal *literal)
 			       literal));
 }
 
-bool reach_has_early(const struct reach *reach, const struct literal *literal)
+struct view reach_early(const struct reach *reach, const struct literal *literal)
 {
-	uint64_t from = max_u64(literal->first, reach->from);
 	uint64_t to = min_u64(reach->window->end, (uint64_t)literal->last + literal->len);
-	return from < to && has(reach_part(reach, from, to), literal);
+	uint64_t from = max_u64(literal->first, reach->from);
+	return from < to ? (struct view){ reach_part(reach, from, to), from, VIEW_OPEN }
+			 : (struct view){ .base = to };
 }
 
 bool view_has(const struct view *view, const struct literal *literal)

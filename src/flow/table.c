@@ -282,6 +282,17 @@ static void enqueue(struct flow_table *table, enum flow_rank rank, uint32_t entr
 	queue->last = entry;
 }
 
+/* What ending the flow will read. */
+static void prefetch_state(const struct flow *flow)
+{
+	if (flow->service)
+		prefetch(flow->parser);
+	if (flow->detect)
+		prefetch(flow->detect);
+	window_prefetch(&flow->stream.side[TO_SERVER].window);
+	window_prefetch(&flow->stream.side[TO_CLIENT].window);
+}
+
 static uint32_t dequeue(struct flow_table *table, enum flow_rank rank)
 {
 	uint32_t entry = table->queues[rank].first, next = table->links[entry].next;
@@ -289,19 +300,21 @@ static uint32_t dequeue(struct flow_table *table, enum flow_rank rank)
 	/* Queues are mostly taken from in runs. NO_ENTRY has a flow and a link too, all zero. */
 	const struct flow *flow = flow_at(table, next);
 	prefetch(bucket_at(&table->index, flow->hash));
-	prefetch(flow->parser);
-	prefetch(flow->stream.side[TO_SERVER].window.last);
-	prefetch(flow->stream.side[TO_CLIENT].window.last);
+	prefetch_state(flow);
 	prefetch_flow(flow_at(table, table->links[next].next));
 	return entry;
 }
 
-static void end_flow(struct flow_table *table, uint32_t entry)
+static void retire(struct flow_table *table, struct flow *flow)
 {
-	struct flow *flow = flow_at(table, entry);
-	reindex(table, entry, index_remove);
 	table->on_end(table->user, flow);
 	flow->ip_version = 0; /* so that no packet belongs to it, should it still be a guess */
+}
+
+static void end_flow(struct flow_table *table, uint32_t entry)
+{
+	reindex(table, entry, index_remove);
+	retire(table, flow_at(table, entry));
 }
 
 /* Ends the flow of an entry that is in no queue. */
@@ -492,11 +505,22 @@ void flow_table_expire(struct flow_table *table, uint64_t now_us, unsigned budge
 	}
 }
 
+/* In the order of memory, which is several times as quick as that of the queues. */
 void flow_table_flush(struct flow_table *table)
 {
-	for (unsigned rank = RANKS; rank--;)
-		while (table->queues[rank].first)
-			release(table, dequeue(table, rank));
+	enum { AHEAD = 4 };
+	for (uint32_t entry = 1; entry <= table->touched; entry++) {
+		prefetch_all(flow_at(table, entry + 2 * AHEAD), sizeof(struct entry));
+		prefetch_state(flow_at(table, min_u64(entry + AHEAD, table->touched)));
+		if (is_in_use(flow_at(table, entry)))
+			retire(table, flow_at(table, entry));
+	}
+	if (table->touched)
+		memset(table->index.buckets, 0, (table->index.mask + 1) * sizeof(struct bucket));
+	if (table->moved)
+		memset(next_index(table).buckets, 0, (next_index(table).mask + 1) * sizeof(struct bucket));
+	memset(table->queues, 0, sizeof table->queues);
+	table->touched = table->count = table->freed = table->moved = table->finished_count = 0;
 }
 
 size_t flow_table_count(const struct flow_table *table)

@@ -54,7 +54,8 @@ static void put_endpoints(struct text *text, const struct record *record, const 
 
 static bool same_key(const struct rule *rule, size_t a, size_t b)
 {
-	return strcmp(rule->metadata[a].key, rule->metadata[b].key) == 0;
+	const char *first = rule->metadata[a].key, *second = rule->metadata[b].key;
+	return a == b || (*first == *second && strcmp(first, second) == 0);
 }
 
 /* Each key appears once, with an array of all its values. */

@@ -1,7 +1,11 @@
-/* The thread polls the queues between naps, so that a worker never makes a system call to wake it. */
+/*
+ * The thread polls the queues between naps, so that a live worker never makes a system call to wake it. A
+ * worker that may wait does wake it when its queue is full, so then the naps are longer.
+ */
 #include "weir/output.h"
 
 #include <pthread.h>
+#include <semaphore.h>
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <sys/time.h>
@@ -12,13 +16,19 @@
 #include "output/queue.h"
 #include "weir/heap.h"
 
-enum { THREAD_NAP_US = 10000, WORKER_NAP_US = 500, MICROSECONDS = 1000000 };
+enum {
+	THREAD_NAP_US = 10000,
+	LOSSLESS_NAP_US = 80000,
+	NS_PER_US = 1000,
+	WORKER_NAP_US = 500,
+	MICROSECONDS = 1000000
+};
 enum log { LOG_EVE, LOG_FAST, LOG_PCAP, LOG_STATS, LOG_IPFIX, LOGS };
 enum { TURN_RECORDS = 256 }; /* from one queue, before the next has its turn */
 
 struct producer {
 	struct event_sink sink;
-	const struct output *output;
+	struct output *output;
 	struct queue *queue;
 	size_t mark;
 	struct counters *counters;
@@ -33,6 +43,7 @@ struct output {
 	struct ipfix *ipfix;
 	struct counters counters;
 	pthread_t thread;
+	sem_t wake;
 	atomic_bool finishing, reopening;
 
 	time_t started_at;
@@ -50,6 +61,7 @@ static void emit(struct event_sink *sink, const struct event *event)
 			COUNT(producer->counters, output_queue_full);
 			return;
 		}
+		sem_post(&producer->output->wake);
 		usleep(WORKER_NAP_US);
 	}
 	record_fill(record, event, config->settings);
@@ -114,6 +126,15 @@ static bool take_turns(struct output *output)
 	return more;
 }
 
+static void nap(struct output *output)
+{
+	struct timespec until;
+	clock_gettime(CLOCK_MONOTONIC, &until);
+	long us = until.tv_nsec / NS_PER_US + (output->config.lossless ? LOSSLESS_NAP_US : THREAD_NAP_US);
+	until = (struct timespec){ until.tv_sec + us / MICROSECONDS, us % MICROSECONDS * NS_PER_US };
+	sem_clockwait(&output->wake, CLOCK_MONOTONIC, &until);
+}
+
 static void *run(void *argument)
 {
 	struct output *output = argument;
@@ -131,7 +152,7 @@ static void *run(void *argument)
 		each_outlet(output, outlet_flush);
 		if (finishing)
 			return NULL;
-		usleep(THREAD_NAP_US);
+		nap(output);
 	}
 }
 
@@ -174,6 +195,7 @@ struct output *output_create(const struct output_config *config, struct error *e
 	const struct settings *settings = config->settings;
 	struct output *output = heap_zalloc(1, sizeof *output);
 	output->config = *config;
+	sem_init(&output->wake, false, 0);
 	gethostname(output->host, sizeof output->host - 1);
 	output->context = (struct format_context){
 		.settings = settings,
@@ -209,6 +231,7 @@ struct event_sink *output_sink(struct output *output, unsigned worker, struct co
 void output_reopen(struct output *output)
 {
 	atomic_store(&output->reopening, true);
+	sem_post(&output->wake);
 }
 
 void output_stats(struct output *output, const struct counters *total)
@@ -237,6 +260,7 @@ bool output_is_past_mark(const struct output *output)
 void output_finish(struct output *output)
 {
 	atomic_store(&output->finishing, true);
+	sem_post(&output->wake);
 	pthread_join(output->thread, NULL);
 }
 

@@ -386,7 +386,7 @@ ALWAYS_INLINE bool window_borrow(struct store *store, struct window *window, con
 				 size_t behind, size_t len)
 {
 	struct piece *last = lender->last;
-	return lender->needs_release && last && !last->frame && last->len >= behind &&
+	return last && !last->frame && last->len >= behind &&
 	       append_loan(store, window, copy_of(last), last->data + last->len - behind, len);
 }
 

@@ -83,11 +83,11 @@ void egress_hand_over(struct worker *worker, struct rte_mbuf *frame, unsigned to
 		flush_to_worker(worker, to);
 }
 
-static NEVER_INLINE void flush_spent(struct worker *worker)
+/* Forwards frames that have no port to go to. */
+static void spend(struct worker *worker, struct rte_mbuf **frames, unsigned count)
 {
-	counter_add(&worker->counters, COUNTER_forwarded, worker->spent.count);
-	frames_free(worker->spent.frames, worker->spent.count);
-	worker->spent.count = 0;
+	counter_add(&worker->counters, COUNTER_forwarded, count);
+	frames_free(frames, count);
 }
 
 ALWAYS_INLINE void egress_forward(struct worker *worker, struct rte_mbuf *frame)
@@ -103,9 +103,7 @@ ALWAYS_INLINE void egress_forward(struct worker *worker, struct rte_mbuf *frame)
 		notes->is_judged = true;
 		egress_hand_over(worker, frame, worker->index % queues);
 	} else {
-		worker->spent.frames[worker->spent.count++] = frame;
-		if (worker->spent.count == BURST_MOST)
-			flush_spent(worker);
+		spend(worker, &frame, 1);
 	}
 }
 
@@ -113,8 +111,7 @@ void egress_forward_all(struct worker *worker, struct rte_mbuf **frames, unsigne
 {
 	const struct team_config *config = &worker->team->config;
 	if (config->port_count == 1 && !config->ports[0]->tx_queues) {
-		counter_add(&worker->counters, COUNTER_forwarded, count);
-		frames_free(frames, count);
+		spend(worker, frames, count);
 		return;
 	}
 	for (unsigned i = 0; i < count; i++)
@@ -163,7 +160,7 @@ void egress_reject(struct worker *worker, const struct packet *packet)
 
 void egress_flush(struct worker *worker)
 {
-	flush_spent(worker);
+
 	for (unsigned i = 0; i < worker->team->config.port_count; i++)
 		if (worker->to_port[i].count)
 			flush_to_port(worker, i);

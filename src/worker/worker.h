@@ -85,7 +85,6 @@ struct worker {
 
 	struct outbox to_port[PORTS_MOST];
 	struct outbox *to_worker;
-	struct outbox spent; /* forwarded, with no port to go to */
 
 	struct counters counters, uncounted;
 	uint8_t scratch[FRAME_BYTES_MOST]; /* the bytes of the one chained frame being handled */
