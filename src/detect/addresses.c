@@ -6,6 +6,7 @@
 
 /* One very wide range would make every lookup walk back to it, so its rule is always tried instead. */
 enum { BLOCK_BITS = 12, WIDEST_V4_BITS = 24, WIDEST_V6_BITS = 104 };
+enum { NETWORK_LEAST = 256 };
 
 static bool is_v4(address_t address)
 {
@@ -32,11 +33,14 @@ static double set_size(const struct address_set *set)
 void address_index_add(struct address_index *index, const struct rule *rule, uint32_t id)
 {
 	double sources = set_size(rule->sources), destinations = set_size(rule->destinations);
-	if (sources == 0 && destinations == 0) {
+	bool by_source = destinations == 0 || (sources > 0 && sources < destinations);
+	double size = by_source ? sources : destinations;
+	/* A rare protocol rules out more flows than a whole network does. */
+	bool is_rare = rule->only_ip_proto >= 0 && transport_of(rule->only_ip_proto) == TRANSPORT_OTHER;
+	if (size == 0 || (is_rare && size >= NETWORK_LEAST)) {
 		*APPEND(index->broad, index->broad_count) = (struct broad_rule){ id, rule->only_ip_proto };
 		return;
 	}
-	bool by_source = destinations == 0 || (sources > 0 && sources < destinations);
 	const struct address_set *set = by_source ? rule->sources : rule->destinations;
 	for (size_t i = 0; i < set->count; i++)
 		*APPEND(index->entries, index->count) =

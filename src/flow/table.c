@@ -75,8 +75,8 @@ struct flow_table *flow_table_create(const struct settings *settings, struct cou
 	struct bucket *memory = pages_reserve(size);
 	if (!memory)
 		return NULL;
-	/* A few hundred flows would touch every page of an index, and each would stall a burst. */
-	pages_prefault(memory, settings->worker_prefault ? size : buckets * sizeof(struct bucket));
+	if (settings->worker_prefault)
+		pages_prefault(memory, size);
 	struct flow_table *table = heap_zalloc(1, sizeof *table);
 	*table = (struct flow_table){
 		.index = { memory, (uint32_t)smallest - 1 },

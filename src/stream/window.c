@@ -325,8 +325,11 @@ static bool is_tiny(const struct window *window, struct span bytes, const void *
 {
 	if (frame != FRAME_LASTING)
 		return bytes.len < TINY_BYTES;
-	return bytes.len < LASTING_TINY_BYTES && window->last &&
-	       (!window->last->frame || window->last->len < TINY_BYTES);
+	/* One or two in a row are usual, as in a TLS handshake. */
+	const struct piece *last = window->last;
+	return bytes.len < LASTING_TINY_BYTES && last &&
+	       (!last->frame || (last->len < LASTING_TINY_BYTES &&
+				 (last->next == last || last->previous->len < LASTING_TINY_BYTES)));
 }
 
 static NEVER_INLINE bool append_any(struct store *store, struct window *window, struct span bytes,
