@@ -13,8 +13,7 @@
 #define ALWAYS_INLINE inline __attribute__((always_inline))
 /* Keeps a path that few packets take out of the one that most do. */
 #define NEVER_INLINE __attribute__((noinline))
-/* The same pointer, kept in a register: gcc would work out the address of an array's item again at each use.
- */
+/* The same pointer, kept in a register: gcc would work out an item's address again at each use. */
 #define HELD(pointer)                                                                                        \
 	({                                                                                                   \
 		__typeof__(pointer) held_ = (pointer);                                                       \
@@ -35,7 +34,7 @@ struct span {
 /* Not __builtin_prefetch(): gcc deletes calls to a function that does nothing else. Any address will do. */
 static inline void prefetch(const void *at)
 {
-	__asm__ volatile("prefetcht0 %a0" : : "p"(at));
+	__asm__ volatile("prefetcht0 (%0)" : : "r"(at));
 }
 
 static inline void prefetch_all(const void *start, size_t len)
@@ -51,7 +50,7 @@ static inline void prefetch_all(const void *start, size_t len)
  */
 static inline void touch(const void *at)
 {
-	__asm__ volatile("testb $0, %a0" : : "p"(at) : "cc");
+	__asm__ volatile("testb $0, (%0)" : : "r"(at) : "cc");
 }
 
 static inline void touch_all(const void *start, size_t len)

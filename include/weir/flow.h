@@ -74,7 +74,7 @@ static inline bool flow_tracks(const struct packet *packet)
 
 /* A burst is looked up in three sweeps, so that its cache misses overlap. This one prefetches the bucket. */
 uint32_t flow_hash(const struct flow_table *table, const struct packet *packet);
-/* This one prefetches the flow that the hash most likely stands for, and returns it. */
+/* This one returns the flow that the hash most likely stands for, and fetches what flow_is_cold() reads. */
 struct flow *flow_prefetch(const struct flow_table *table, uint32_t hash);
 /* Whether so many packets have come since the flow's last that its state will have left the cache. */
 bool flow_is_cold(const struct flow_table *table, const struct flow *flow);

@@ -163,8 +163,7 @@ ALWAYS_INLINE bool tunnel_in_datagram(const struct decoder *decoder, struct pack
 				      size_t lost)
 {
 	tunnel_fn *enter = tunnel_in_udp(decoder->settings, packet);
-	/* Nearly every datagram is tried for Teredo, so that call is direct, and its walk stays in registers.
-	 */
+	/* Nearly every datagram is tried for Teredo, so that call is direct. */
 	if (LIKELY(enter == enter_teredo))
 		return enter_teredo(&(struct walk){ decoder, packet, rest, lost }) != ETHER_NONE;
 	return enter && enter(&(struct walk){ decoder, packet, rest, lost }) != ETHER_NONE;

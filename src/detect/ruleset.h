@@ -89,7 +89,7 @@ struct address_index {
 	struct broad_rule {
 		uint32_t rule;
 		int16_t ip_proto; /* -1 for any */
-	} * broad;		  /* rules too wide to index */
+	} * broad;		  /* rules whose addresses are too many to go by */
 	size_t broad_count;
 };
 

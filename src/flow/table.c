@@ -149,11 +149,6 @@ static bool is_in_use(const struct flow *flow)
 	return flow->ip_version;
 }
 
-static inline void prefetch_flow(const struct flow *flow)
-{
-	touch_all(flow, sizeof(struct entry));
-}
-
 ALWAYS_INLINE struct flow *flow_prefetch(const struct flow_table *table, uint32_t hash)
 {
 	const struct bucket *bucket = bucket_at(&table->index, hash);
@@ -301,7 +296,7 @@ static uint32_t dequeue(struct flow_table *table, enum flow_rank rank)
 	const struct flow *flow = flow_at(table, next);
 	prefetch(bucket_at(&table->index, flow->hash));
 	prefetch_state(flow);
-	prefetch_flow(flow_at(table, table->links[next].next));
+	prefetch_all(flow_at(table, table->links[next].next), sizeof(struct entry));
 	return entry;
 }
 
@@ -505,7 +500,7 @@ void flow_table_expire(struct flow_table *table, uint64_t now_us, unsigned budge
 	}
 }
 
-/* In the order of memory, which is several times as quick as that of the queues. */
+/* In the order of memory, so that what each flow needs can be asked for early. */
 void flow_table_flush(struct flow_table *table)
 {
 	enum { AHEAD = 4 };

@@ -33,7 +33,7 @@ struct pinned {
 	uint32_t shortest;		  /* the buffer that some pin fits in */
 	uint32_t probe_count, lane_count; /* the first probes have lanes */
 	bool has_end_pins;
-	bool always_looks;
+	bool always_looks; /* some pins have no quick test */
 	uint8_t bucket_shift;
 	struct lanes lanes[HALVES];
 	uint8_t probe_of_lane[HALVES * LANES];
