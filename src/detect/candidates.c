@@ -113,7 +113,8 @@ bool candidates_from_addresses(struct detector *detector)
 	const struct address_index *index = &detector->ruleset->addresses;
 	bool is_named = address_index_lookup(index, detector->match.source, consider, detector);
 	is_named |= address_index_lookup(index, detector->match.destination, consider, detector);
-	for (const struct broad_rule *each = index->broad; each < index->broad + index->broad_count; each++) {
+	for (size_t i = 0; i < index->broad_count; i++) {
+		const struct broad_rule *each = &index->broad[i];
 		if (each->ip_proto < 0 || each->ip_proto == detector->ip_proto) {
 			consider(detector, each->rule);
 			is_named = true;
