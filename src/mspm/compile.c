@@ -2,6 +2,7 @@
 #include <stdlib.h>
 
 #include "mspm/tables.h"
+#include "mspm/vector.h"
 #include "weir/heap.h"
 
 enum {
@@ -71,7 +72,7 @@ static void filter_build(struct pool *pool, struct mspm *mspm, const struct patt
 	mspm->table_count = layout.tables;
 	tables_build(pool, mspm, patterns, tabled, layout.is_sketched);
 	if (layout.is_sketched)
-		sketch_build(mspm);
+		sketches_build(mspm);
 	if (masked.count || !layout.tables)
 		mspm->masks = masks_build(pool, patterns, masked);
 	free(masked.patterns);
@@ -90,8 +91,7 @@ struct mspm *mspm_compile(struct pool *pool, const struct pattern *patterns, siz
 	if (kernel == MSPM_HYPERSCAN)
 		return hyperscan_compile(mspm, patterns, error) ? mspm : NULL;
 	filter_build(pool, mspm, patterns);
-	bool has_vectors = __builtin_cpu_supports("avx2") && __builtin_cpu_supports("bmi2");
-	mspm->scan = kernel == MSPM_FASTEST && has_vectors ? scan_avx2_for(mspm) : scan_portable;
+	mspm->scan = kernel == MSPM_FASTEST && has_vectors() ? scan_avx2_for(mspm) : scan_portable;
 	return mspm;
 }
 

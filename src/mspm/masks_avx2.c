@@ -7,8 +7,8 @@ struct carried {
 	__m256i buckets[MASK_BYTES - 1];
 };
 
-/* A bit for each byte that some bucket allows as the last of its four. */
-INLINE uint32_t test_step(const struct masks *masks, struct carried *carried, __m256i bytes)
+/* For each byte, the buckets that allow it as the last of their four. */
+INLINE __m256i test_step(const struct masks *masks, struct carried *carried, __m256i bytes)
 {
 	__m256i low = bytes & splat(NIBBLES), high = _mm256_srli_epi16(bytes, 4) & splat(NIBBLES);
 	__m256i buckets = splat(UINT32_MAX);
@@ -22,16 +22,21 @@ INLINE uint32_t test_step(const struct masks *masks, struct carried *carried, __
 		buckets &= look_up(masks->by_low_nibble[place], low) &
 			   look_up(masks->by_high_nibble[place], high);
 	}
-	return ~(uint32_t)_mm256_movemask_epi8(_mm256_cmpeq_epi8(buckets, splat(0)));
+	return buckets;
 }
 
 static NEVER_INLINE VECTOR void confirm_step(const struct mspm *mspm, const struct input *input,
-					     ptrdiff_t start, uint32_t places, struct hits *hits)
+					     ptrdiff_t start, __m256i allowed, struct hits *hits)
 {
 	if (is_deep_in_run(input->bytes, start))
 		return;
-	for (; places; places &= places - 1)
-		masks_confirm(mspm, input, start + __builtin_ctz(places) - (MASK_BYTES - 1), hits);
+	_Alignas(STEP) uint8_t buckets[STEP];
+	store(buckets, allowed);
+	for (uint32_t places = ~(uint32_t)_mm256_movemask_epi8(_mm256_cmpeq_epi8(allowed, splat(0))); places;
+	     places &= places - 1) {
+		unsigned place = __builtin_ctz(places);
+		masks_confirm(mspm, buckets[place], input, start + place - (MASK_BYTES - 1), hits);
+	}
 }
 
 VECTOR void scan_masks(const struct mspm *mspm, struct span before, struct span bytes, struct hits *hits)
@@ -43,9 +48,9 @@ VECTOR void scan_masks(const struct mspm *mspm, struct span before, struct span 
 	struct carried carried = { 0 };
 	size_t next = before.len ? HALF : STEP;
 	for (__m256i now = load_first(before, bytes);; next += STEP) {
-		uint32_t places = test_step(masks, &carried, now);
-		if (UNLIKELY(places))
-			confirm_step(mspm, &(struct input){ before, bytes }, (ptrdiff_t)next - STEP, places,
+		__m256i allowed = test_step(masks, &carried, now);
+		if (UNLIKELY(!_mm256_testz_si256(allowed, allowed)))
+			confirm_step(mspm, &(struct input){ before, bytes }, (ptrdiff_t)next - STEP, allowed,
 				     hits);
 		if (next >= end)
 			return;

@@ -29,8 +29,11 @@ static inline void confirm(const struct mspm *mspm, uint32_t pattern, const stru
 		hits_add(hits, pattern, (uint32_t)end);
 }
 
-uint64_t probe_at_edge(const struct input *input, ptrdiff_t at)
+/* The eight bytes around a gram. */
+static uint64_t probe_at(const struct input *input, ptrdiff_t at)
 {
+	if (LIKELY(at >= MARGIN && (size_t)at + GRAM + MARGIN <= input->bytes.len))
+		return load_le64(input->bytes.data + at - MARGIN);
 	uint64_t probe = 0;
 	for (unsigned i = 0; i < PROBE_BYTES; i++)
 		probe |= (uint64_t)byte_at(input, at - MARGIN + i) << 8 * i;
@@ -42,10 +45,10 @@ void suspects_confirm(const struct mspm *mspm, const struct suspect *suspects, s
 {
 	/* Entries are seldom in the cache, so all are asked for before any is read. */
 	for (const struct suspect *suspect = suspects + 1; suspect < suspects + count; suspect++)
-		prefetch(suspect->table->entries + *entry_range(suspect));
+		prefetch(suspect->table->entries + *suspect->entry_range);
 	for (const struct suspect *suspect = suspects; suspect < suspects + count; suspect++) {
 		const struct table *table = suspect->table;
-		const uint32_t *first = entry_range(suspect);
+		const uint32_t *first = suspect->entry_range;
 
 		bool fits = false;
 		for (const struct entry *entry = table->entries + first[0]; entry < table->entries + first[1];
@@ -70,11 +73,11 @@ static unsigned buckets_allowed(const struct masks *masks, uint64_t bytes)
 	return buckets;
 }
 
-void masks_confirm(const struct mspm *mspm, const struct input *input, ptrdiff_t at, struct hits *hits)
+void masks_confirm(const struct mspm *mspm, unsigned buckets, const struct input *input, ptrdiff_t at,
+		   struct hits *hits)
 {
 	const struct masks *masks = mspm->masks;
-	for (unsigned buckets = buckets_allowed(masks, probe_at(input, at + MARGIN)); buckets;
-	     buckets &= buckets - 1) {
+	for (; buckets; buckets &= buckets - 1) {
 		const uint32_t *start = &masks->bucket_start[__builtin_ctz(buckets)];
 		for (uint32_t i = start[0]; i < start[1]; i++)
 			confirm(mspm, masks->patterns[i].pattern, input, at - masks->patterns[i].offset,
@@ -95,7 +98,8 @@ void scan_portable(const struct mspm *mspm, struct span before, struct span byte
 	const struct input *input = &(struct input){ before, bytes };
 	ptrdiff_t end = (ptrdiff_t)input->bytes.len;
 	for (ptrdiff_t at = -(ptrdiff_t)input->before.len; mspm->masks && at < end; at++)
-		masks_confirm(mspm, input, at, hits);
+		masks_confirm(mspm, buckets_allowed(mspm->masks, probe_at(input, at + MARGIN)), input, at,
+			      hits);
 	for (unsigned i = 0; i < mspm->table_count; i++) {
 		const struct table *table = &mspm->tables[i];
 		ptrdiff_t at = table_phase(i) - (input->before.len ? PATTERN_MOST : 0);
@@ -103,7 +107,8 @@ void scan_portable(const struct mspm *mspm, struct span before, struct span byte
 			uint64_t probe = probe_at(input, at);
 			uint32_t word = word_index(table, (uint32_t)(probe >> 8 * MARGIN));
 			if (table->words[word] != UINT64_MAX && word_allows(table->words[word], probe))
-				suspects_confirm(mspm, &(struct suspect){ table, probe, at }, 1, input, hits);
+				suspects_confirm(mspm, (struct suspect[]){ suspect_of(table, probe, at) }, 1,
+						 input, hits);
 		}
 	}
 }

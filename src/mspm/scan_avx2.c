@@ -1,26 +1,27 @@
 /*
  * The tables' vector kernel. It classes and hashes a stretch of input 32 bytes a step, and then tests the
- * probes. Two short loops keep more fetches under way than one long one. No branch in them depends on a
- * result.
+ * probes, a pair of steps at a time. Two short loops keep more fetches under way than one long one. No branch
+ * in them depends on a result.
  */
 #include <assert.h>
 
 #include "mspm/tables.h"
 #include "mspm/vector.h"
 
-enum { STEPS_MOST = STRETCH / STEP + 1, ROOM = (STEPS_MOST + 1) * STEP };
+enum { PAIR = 2 * STEP, PAIRS_MOST = STRETCH / PAIR + 1, ROOM = PAIRS_MOST * PAIR };
 
-static_assert(STEPS_MOST <= 64, "each step has a bit");
+static_assert(PAIRS_MOST <= 64, "each pair has a bit");
 
 /* Each shape is compiled apart, with this as a constant. */
 struct shape {
-	unsigned tables, ways;
+	unsigned tables, sketches; /* these stand in for the second table */
 };
 
 /* A stretch of input, from the start of the 16 bytes before it if there are any. */
 struct prepared {
-	_Alignas(STEP) uint8_t classes_before[STEP], classes[ROOM];
-	uint32_t words[TABLES_MOST][ROOM / GRAM]; /* with a sketch, the second table has its grams here */
+	/* Each has a step to spare on either side, since probes reach past the ends. */
+	_Alignas(STEP) uint8_t bytes[STEP + ROOM + STEP], classes[STEP + ROOM + STEP];
+	uint32_t words[TABLES_MOST][ROOM / GRAM];
 };
 
 struct hasher {
@@ -37,18 +38,31 @@ INLINE __m256i word_indexes(const struct hasher *hasher, unsigned table, __m256i
 INLINE void prepare_step(const struct hasher *hasher, struct shape shape, __m256i bytes, __m256i earlier,
 			 struct prepared *prepared, size_t at)
 {
-	store(&prepared->classes[at],
+	store(&prepared->bytes[STEP + at], bytes);
+	store(&prepared->classes[STEP + at],
 	      look_up(class_bits, (bytes ^ _mm256_srli_epi16(bytes, 4)) & hasher->nibbles));
 	store((uint8_t *)prepared->words[0] + at, word_indexes(hasher, 0, bytes));
 	if (shape.tables > 1)
-		store((uint8_t *)prepared->words[1] + at,
-		      shape.ways ? earlier : word_indexes(hasher, 1, earlier));
+		store((uint8_t *)prepared->words[1] + at, word_indexes(hasher, 1, earlier));
+}
+
+INLINE void prepare_inner_step(const struct hasher *hasher, struct shape shape, const uint8_t *bytes,
+			       struct prepared *prepared, size_t at)
+{
+	prepare_step(hasher, shape, load_once(bytes), load(bytes + table_phase(1)), prepared, at);
 }
 
 INLINE __m256i two_back(__m256i previous, __m256i bytes)
 {
 	return _mm256_alignr_epi8(bytes, _mm256_permute2x128_si256(previous, bytes, 0x21),
 				  HALF - GRAM / TABLES_MOST);
+}
+
+/* A byte of every class passes only where a pattern does not reach. */
+INLINE void prepare_margin(struct prepared *prepared, size_t at)
+{
+	memset(&prepared->bytes[at], UINT8_MAX, GRAM);
+	memset(&prepared->classes[at], UINT8_MAX, GRAM);
 }
 
 /* Returns how many bytes there now are in `prepared`, with padding. */
@@ -59,27 +73,30 @@ INLINE size_t prepare(const struct mspm *mspm, struct shape shape, struct span b
 				       splat_stored(HASH_WORD),
 				       splat_stored(NIBBLES),
 				       { splat(mspm->tables[0].shift), splat(mspm->tables[1].shift) } };
-	const size_t first = before.len ? HALF : STEP;
+	const size_t lead = before.len ? HALF : 0, len = lead + bytes.len;
 	size_t at = STEP;
 	__m256i now = load_first(before, bytes);
 	prepare_step(&hasher, shape, now, two_back(now, now), prepared, 0);
-	const size_t whole = (bytes.len + STEP - first) / STEP * STEP;
-	for (; at < whole; at += STEP)
-		prepare_step(&hasher, shape, load(bytes.data + (first - STEP + at)),
-			     load(bytes.data + (first - STEP + at) + table_phase(1)), prepared, at);
-	/* A gram that matters has at least three bytes of its pattern, so the second table's are in by now.
-	 */
-	size_t next = first + at - STEP;
-	if (next < bytes.len) {
-		now = load_last(bytes, next);
-		prepare_step(&hasher, shape, now,
-			     two_back(_mm256_broadcastsi128_si256(load_half(bytes.data + next - HALF)), now),
-			     prepared, at);
+	for (; at + PAIR <= len; at += PAIR) {
+		prepare_inner_step(&hasher, shape, bytes.data + (at - lead), prepared, at);
+		prepare_inner_step(&hasher, shape, bytes.data + (at - lead) + STEP, prepared, at + STEP);
+	}
+	if (at + STEP <= len) {
+		prepare_inner_step(&hasher, shape, bytes.data + (at - lead), prepared, at);
 		at += STEP;
 	}
-	/* A byte of every class passes only where a pattern does not reach. */
-	memset(&prepared->classes_before[STEP - GRAM], UINT8_MAX, GRAM);
-	memset(&prepared->classes[at], UINT8_MAX, GRAM);
+	/* A gram that matters has at least three bytes of its pattern, so the second table's are in by now.
+	 */
+	if (at < len) {
+		now = load_last(bytes, at - lead);
+		prepare_step(
+			&hasher, shape, now,
+			two_back(_mm256_broadcastsi128_si256(load_half(bytes.data + at - lead - HALF)), now),
+			prepared, at);
+		at += STEP;
+	}
+	prepare_margin(prepared, STEP - GRAM);
+	prepare_margin(prepared, STEP + at);
 	return at;
 }
 
@@ -101,109 +118,139 @@ INLINE __m256i test_table(const struct mspm *mspm, unsigned table, const struct 
 {
 	const uint64_t *forbidden = mspm->tables[table].words;
 	const uint32_t *indexes = (const uint32_t *)((const uint8_t *)prepared->words[table] + at);
-	const uint8_t *classes =
-		(const uint8_t *)prepared + offsetof(struct prepared, classes) + at + table_phase(table);
+	const uint8_t *classes = &prepared->classes[STEP + at] + table_phase(table);
 	return _mm256_packs_epi32(fetch_four(forbidden, indexes) & load(classes - MARGIN),
 				  fetch_four(forbidden, indexes + 1) & load(classes + GRAM - MARGIN));
 }
 
-/* All ones in a half of each 32-bit lane whose gram has its print in the sketch. */
-INLINE __m256i test_sketch(const struct sketch *sketch, unsigned ways, __m256i grams)
+/* Not zero in each 32-bit lane whose gram has its print in a sketch. */
+INLINE __m256i test_sketches(const struct sketch *sketches, unsigned count, __m256i grams)
 {
-	const __m256i low_halves = _mm256_setr_epi8(0, 1, 0, 1, 4, 5, 4, 5, 8, 9, 8, 9, 12, 13, 12, 13, //
-						    0, 1, 0, 1, 4, 5, 4, 5, 8, 9, 8, 9, 12, 13, 12, 13);
+	const __m256i as_prints = _mm256_setr_epi8(1, 0, 1, 0, 5, 4, 5, 4, 9, 8, 9, 8, 13, 12, 13, 12, //
+						   1, 0, 1, 0, 5, 4, 5, 4, 9, 8, 9, 8, 13, 12, 13, 12);
 	__m256i found = splat(0);
-#pragma GCC unroll 3
-	for (unsigned way = 0; way < ways; way++) {
-		__m256i hashes =
-			_mm256_madd_epi16(grams & splat(sketch[way].mask), splat(sketch[way].factors));
-		__m256i slots = _mm256_srli_epi32(hashes, 16),
-			prints = _mm256_shuffle_epi8(hashes, low_halves);
-#pragma GCC unroll 2
-		for (unsigned row = 0; row < way_rows(way); row++)
-			found |= _mm256_cmpeq_epi16(
-				_mm256_permutevar8x32_epi32(load(sketch[way].prints[row]), slots), prints);
+#pragma GCC unroll 4
+	for (const struct sketch *sketch = sketches; sketch < sketches + count; sketch++) {
+		__m256i prints = _mm256_shuffle_epi8(
+			_mm256_madd_epi16(grams & splat(sketch->mask), splat(sketch->factors)), as_prints);
+		found |=
+			_mm256_cmpeq_epi16(_mm256_permutevar8x32_epi32(load(sketch->prints), prints), prints);
 	}
 	return found;
 }
 
-/* Two bits for each probe. Each half of a step has four of the first table and then four of the second. */
-INLINE uint32_t test_tables(const struct mspm *mspm, struct shape shape, const struct prepared *prepared,
-			    size_t at)
+/* A step's results from the first table, and from the second or its sketches. */
+struct tested {
+	__m256i first, second;
+};
+
+INLINE struct tested test_step(const struct mspm *mspm, struct shape shape, const struct prepared *prepared,
+			       size_t at)
 {
-	__m256i first = test_table(mspm, 0, prepared, at), zero = splat(0);
-	if (shape.tables > 1 && !shape.ways)
-		return (uint32_t)_mm256_movemask_epi8(_mm256_cmpeq_epi16(
-			_mm256_packs_epi32(first, test_table(mspm, 1, prepared, at)), zero));
-	__m256i second = shape.ways ? test_sketch(mspm->sketch, shape.ways,
-						  load((const uint8_t *)prepared->words[1] + at))
-				    : zero;
-	return (uint32_t)_mm256_movemask_epi8(_mm256_packs_epi32(_mm256_cmpeq_epi32(first, zero), second));
+	__m256i grams = load(&prepared->bytes[STEP + at] + table_phase(1));
+	return (struct tested){ test_table(mspm, 0, prepared, at),
+				shape.tables > 1 ? test_table(mspm, 1, prepared, at)
+						 : test_sketches(mspm->sketches, shape.sketches, grams) };
 }
 
-/* Where the gram of each of those probes starts, from the start of its step. */
-static const int8_t gram_places[][2 * STEP_PROBES] = {
-	{ 0, 8, 4, 12, -2, 6, 2, 10, 16, 24, 20, 28, 14, 22, 18, 26 },
-	{ 0, 8, 4, 12, -2, 2, 6, 10, 16, 24, 20, 28, 14, 18, 22, 26 }, /* with a sketch */
+/*
+ * A pair's probes as bits. Each 16 are for one half of both steps: four of the earlier step and four of the
+ * later for the first table, and then the same for the second.
+ */
+#define EARLIER_STEP 0x0f0f0f0fU
+#define SECOND_TABLE 0xff00ff00U
+
+INLINE uint32_t passed_probes(struct shape shape, struct tested earlier, struct tested later)
+{
+	__m256i all = _mm256_packs_epi16(_mm256_packs_epi32(earlier.first, later.first),
+					 _mm256_packs_epi32(earlier.second, later.second));
+	uint32_t zeros = (uint32_t)_mm256_movemask_epi8(_mm256_cmpeq_epi8(all, splat(0)));
+	return shape.tables > 1 ? zeros : zeros ^ SECOND_TABLE;
+}
+
+/* Where the gram of each of those probes starts, from the start of its pair. */
+static const int8_t gram_places[][2 * 2 * STEP_PROBES] = {
+	{ 0,  8,  4,  12, 32, 40, 36, 44, -2, 6,  2,  10, 30, 38, 34, 42,
+	  16, 24, 20, 28, 48, 56, 52, 60, 14, 22, 18, 26, 46, 54, 50, 58 },
+	/* with sketches */
+	{ 0,  8,  4,  12, 32, 40, 36, 44, -2, 2,  6,  10, 30, 34, 38, 42,
+	  16, 24, 20, 28, 48, 56, 52, 60, 14, 18, 22, 26, 46, 50, 54, 58 },
 };
 
-/* What passed in each step. */
+/* What passed in each pair. */
 struct passed {
-	uint64_t busy_steps;
-	uint32_t probes[STEPS_MOST];
+	uint64_t busy_pairs;
+	uint32_t probes[PAIRS_MOST];
 };
 
-INLINE void test_steps(const struct mspm *mspm, struct shape shape, const struct prepared *prepared,
+INLINE void test_pairs(const struct mspm *mspm, struct shape shape, const struct prepared *prepared,
 		       size_t len, struct passed *passed)
 {
 	uint64_t busy = 0;
-	size_t step = len / STEP;
-	do {
-		step--;
-		passed->probes[step] = test_tables(mspm, shape, prepared, step * STEP);
-		busy = shift_in_nonzero(busy, passed->probes[step]);
-	} while (step);
-	passed->busy_steps = busy;
+	size_t pair = len / PAIR;
+	if (len % PAIR) {
+		struct tested alone = test_step(mspm, shape, prepared, pair * PAIR);
+		passed->probes[pair] = passed_probes(shape, alone, alone) & EARLIER_STEP;
+		busy = passed->probes[pair] != 0;
+	}
+	while (pair--) {
+		passed->probes[pair] = passed_probes(shape, test_step(mspm, shape, prepared, pair * PAIR),
+						     test_step(mspm, shape, prepared, pair * PAIR + STEP));
+		busy = shift_in_nonzero(busy, passed->probes[pair]);
+	}
+	passed->busy_pairs = busy;
 }
 
-/* The first table's probes that see only zeros, as test_tables() gives them. */
-INLINE uint32_t zero_probes(struct span bytes, ptrdiff_t at)
+/* The first table's probes that see only zeros, as if the step were the earlier of its pair. */
+INLINE uint32_t zero_probes(const uint8_t *step)
 {
-	if (at < MARGIN || (size_t)at + STEP + MARGIN > bytes.len)
-		return 0;
-	__m256i zero = splat(0), even = _mm256_cmpeq_epi64(load(bytes.data + at - MARGIN), zero);
-	__m256i odd = _mm256_cmpeq_epi64(load(bytes.data + at + GRAM - MARGIN), zero);
-	return (uint32_t)_mm256_movemask_epi8(_mm256_packs_epi32(_mm256_packs_epi32(even, odd), zero));
+	__m256i zero = splat(0), even = _mm256_cmpeq_epi64(load(step - MARGIN), zero);
+	__m256i odd = _mm256_cmpeq_epi64(load(step + GRAM - MARGIN), zero);
+	return (uint32_t)_mm256_movemask_epi8(
+		_mm256_packs_epi16(_mm256_packs_epi32(_mm256_packs_epi32(even, odd), zero), zero));
 }
 
-static NEVER_INLINE VECTOR void confirm_steps(const struct mspm *mspm, const struct passed *passed,
-					      const struct input *input, struct hits *hits)
+/* Runs of one byte make every probe pass alike. `start` is the step's place in the input. */
+INLINE uint32_t needless_probes(const struct mspm *mspm, const struct input *input, const uint8_t *step,
+				ptrdiff_t start)
 {
+	if (is_deep_in_run(input->bytes, start))
+		return EARLIER_STEP;
+	return mspm->tables[0].passes_zeros_in_vain ? zero_probes(step) : 0;
+}
+
+static NEVER_INLINE VECTOR void confirm_pairs(const struct mspm *mspm, const struct prepared *prepared,
+					      const struct passed *passed, const struct input *input,
+					      struct hits *hits)
+{
+	enum { LATER_STEP_SHIFT = 4, MANY = 4 };
 	const ptrdiff_t origin = input->before.len ? -HALF : 0;
-	enum { EVEN_BITS = 0x55555555, SECOND_TABLE = 4 };
-	struct suspect suspects[STEPS_MOST * STEP_PROBES * TABLES_MOST];
-	size_t count = 0;
-	for (uint64_t busy = passed->busy_steps; busy; busy &= busy - 1) {
-		size_t step = __builtin_ctzll(busy);
-		ptrdiff_t start = origin + (ptrdiff_t)(step * STEP);
-		if (UNLIKELY(busy >> step & 2) && is_deep_in_run(input->bytes, start))
-			continue;
-		uint32_t probes = passed->probes[step];
-		if (mspm->tables[0].passes_zeros_in_vain)
-			probes &= ~zero_probes(input->bytes, start);
-		for (probes = (probes | probes >> 1) & EVEN_BITS; probes; probes &= probes - 1) {
-			unsigned number = __builtin_ctz(probes) / 2;
-			const struct table *table = &mspm->tables[!!(number & SECOND_TABLE)];
-			ptrdiff_t at = start + gram_places[!!mspm->ways][number];
-			uint64_t probe = probe_at(input, at);
+	const int8_t *places = gram_places[!!mspm->sketch_count];
+	const uint8_t *bytes = &prepared->bytes[STEP];
+	struct suspect suspects[ROOM / GRAM * TABLES_MOST], *next = suspects;
+	for (uint64_t busy = passed->busy_pairs; busy; busy &= busy - 1) {
+		const ptrdiff_t pair = __builtin_ctzll(busy), start = pair * PAIR;
+		uint32_t probes = passed->probes[pair];
+		if (UNLIKELY(__builtin_popcount(probes) >= MANY)) {
+			probes &= ~needless_probes(mspm, input, bytes + start, origin + start);
+			if (probes & ~EARLIER_STEP)
+				probes &= ~(needless_probes(mspm, input, bytes + start + STEP,
+							    origin + start + STEP)
+					    << LATER_STEP_SHIFT);
+		}
+		for (; probes; probes &= probes - 1) {
+			const unsigned number = __builtin_ctz(probes);
+			const struct table *table = &mspm->tables[SECOND_TABLE >> number & 1];
+			const ptrdiff_t at = start + places[number];
+			const uint64_t probe = load_le64(bytes + at - MARGIN);
 			const struct acquittal *acquittal = acquittal_for(hits, table, probe);
-			suspects[count] = (struct suspect){ table, probe, at };
-			prefetch(entry_range(&suspects[count]));
-			count += (acquittal->probe != probe) | (acquittal->table != table->serial);
+			*next = suspect_of(table, probe, origin + at);
+			prefetch(next->entry_range);
+			next += (acquittal->probe != probe) | (acquittal->table != table->serial);
 		}
 	}
-	if (count)
-		suspects_confirm(mspm, suspects, count, input, hits);
+	if (next != suspects)
+		suspects_confirm(mspm, suspects, (size_t)(next - suspects), input, hits);
 }
 
 INLINE void scan(const struct mspm *mspm, struct shape shape, struct span before, struct span bytes,
@@ -211,9 +258,9 @@ INLINE void scan(const struct mspm *mspm, struct shape shape, struct span before
 {
 	struct prepared prepared;
 	struct passed passed;
-	test_steps(mspm, shape, &prepared, prepare(mspm, shape, before, bytes, &prepared), &passed);
-	if (passed.busy_steps)
-		confirm_steps(mspm, &passed, &(struct input){ before, bytes }, hits);
+	test_pairs(mspm, shape, &prepared, prepare(mspm, shape, before, bytes, &prepared), &passed);
+	if (passed.busy_pairs)
+		confirm_pairs(mspm, &prepared, &passed, &(struct input){ before, bytes }, hits);
 }
 
 #define KERNEL(name, ...)                                                                                    \
@@ -224,15 +271,19 @@ INLINE void scan(const struct mspm *mspm, struct shape shape, struct span before
 	}
 
 KERNEL(scan_table, 1, 0)
-KERNEL(scan_table_and_way, 2, 1)
-KERNEL(scan_table_and_ways, 2, WAYS)
+KERNEL(scan_table_and_1_sketch, 1, 1)
+KERNEL(scan_table_and_2_sketches, 1, 2)
+KERNEL(scan_table_and_3_sketches, 1, 3)
+KERNEL(scan_table_and_4_sketches, 1, 4)
 KERNEL(scan_tables, 2, 0)
 
 static scan_fn *tables_kernel(const struct mspm *mspm)
 {
-	if (mspm->ways)
-		return mspm->ways == 1 ? scan_table_and_way : scan_table_and_ways;
-	return mspm->table_count == 1 ? scan_table : scan_tables;
+	static scan_fn *const by_sketches[SKETCHES_MOST + 1] = { scan_tables, scan_table_and_1_sketch,
+								 scan_table_and_2_sketches,
+								 scan_table_and_3_sketches,
+								 scan_table_and_4_sketches };
+	return mspm->table_count == 1 ? scan_table : by_sketches[mspm->sketch_count];
 }
 
 static void scan_tables_and_masks(const struct mspm *mspm, struct span before, struct span bytes,

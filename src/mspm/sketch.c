@@ -1,63 +1,89 @@
-/* Builds the sketch of a second table: for each way, a hash under which all its grams have a place. */
+/* Builds the sketches of a second table: for each set of grams, a hash under which all have a place. */
 #include "mspm/tables.h"
 
-enum { TRIES = 4096 };
+enum { TRIES = 16384, PLACES = 2 * SKETCH_SLOTS, GRAMS_MOST = PLACES - 1 /* the last seldom finds one */ };
 
-/* What the vector kernel's multiply-and-add gives. */
-static uint32_t sketch_hash(uint32_t gram, uint32_t factors)
+/* Which of a gram's bytes its pattern has, without the case bit. */
+#define WHOLE 0xdfdfdfdfU
+#define FIRST_THREE 0x00dfdfdfU
+#define LAST_THREE 0xdfdfdf00U
+
+struct grams {
+	uint32_t items[SKETCHES_MOST * GRAMS_MOST];
+	size_t count;
+};
+
+/* What the vector kernel's multiply-and-add gives, with the better mixed byte first to choose the slot. */
+static uint16_t print_of(uint32_t gram, uint32_t factors)
 {
-	return (uint32_t)((int16_t)gram * (int16_t)factors) +
-	       (uint32_t)((int16_t)(gram >> 16) * (int16_t)(factors >> 16));
+	return __builtin_bswap16((uint16_t)(gram * factors + (gram >> 16) * (factors >> 16)));
 }
 
-static unsigned way_of(const struct entry *entry)
+static uint32_t mask_of(const struct entry *entry)
 {
-	return entry->last > 8 * MARGIN	   ? WAY_FIRST_THREE
-	       : entry->first > 8 * MARGIN ? WAY_LAST_THREE
-					   : WAY_WHOLE;
+	return entry->last > 8 * MARGIN ? FIRST_THREE : entry->first > 8 * MARGIN ? LAST_THREE : WHOLE;
 }
 
-static bool sketch_enter(struct sketch *sketch, uint8_t filled[SKETCH_SLOTS], unsigned way,
-			 const struct entry *entry)
+/* The distinct grams with this mask. False if they are too many. */
+static bool collect_grams(const struct table *table, uint32_t mask, struct grams *grams)
 {
-	uint32_t hash = sketch_hash((uint32_t)(entry->seen >> 8 * MARGIN) & sketch->mask, sketch->factors);
-	unsigned slot = (hash >> 16) % SKETCH_SLOTS;
-	for (unsigned i = 0; i < filled[slot]; i++)
-		if (sketch->prints[i / 2][slot][i % 2] == (uint16_t)hash)
-			return true;
-	if (filled[slot] == 2 * way_rows(way))
-		return false;
-	sketch->prints[filled[slot] / 2][slot][filled[slot] % 2] = (uint16_t)hash;
-	filled[slot]++;
+	for (size_t i = 0; i < table->first_entry[BIT(32 - table->shift)]; i++) {
+		uint32_t gram = (uint32_t)(table->entries[i].seen >> 8 * MARGIN) & mask;
+		size_t at = 0;
+		while (at < grams->count && grams->items[at] != gram)
+			at++;
+		if (mask_of(&table->entries[i]) != mask || at < grams->count)
+			continue;
+		if (grams->count == COUNT_OF(grams->items))
+			return false;
+		grams->items[grams->count++] = gram;
+	}
 	return true;
 }
 
-static bool sketch_fill(struct sketch *sketch, unsigned way, const struct entry *entries, size_t count)
+static bool sketch_fill(struct sketch *sketch, const uint32_t *grams, size_t count)
 {
 	uint8_t filled[SKETCH_SLOTS] = { 0 };
-	/* Not zeros, which are the print of a run of zeros. */
-	memset(sketch->prints, 0xa5, sizeof sketch->prints);
-	for (size_t i = 0; i < count; i++)
-		if (way_of(&entries[i]) == way && !sketch_enter(sketch, filled, way, &entries[i]))
+	/* An empty place has a print that belongs in another slot, and so is never met. */
+	for (unsigned slot = 0; slot < SKETCH_SLOTS; slot++)
+		sketch->prints[slot][0] = sketch->prints[slot][1] = slot + 1;
+	for (size_t i = 0; i < count; i++) {
+		uint16_t print = print_of(grams[i], sketch->factors);
+		unsigned slot = print % SKETCH_SLOTS;
+		/* Runs of zeros are too common to share a print with. */
+		if (filled[slot] == 2 || (!print && grams[i]))
 			return false;
+		sketch->prints[slot][filled[slot]++] = print;
+	}
 	return true;
 }
 
-void sketch_build(struct mspm *mspm)
+static bool sketch_find(struct sketch *sketch, uint32_t mask, const uint32_t *grams, size_t count)
 {
-	static const uint32_t masks[WAYS] = { 0xdfdfdfdf, 0x00dfdfdf, 0xdfdfdf00 }; /* without the case bit */
-	const struct table *table = &mspm->tables[1];
-	size_t count = table->first_entry[BIT(32 - table->shift)];
-	unsigned ways = mspm->shortest < GRAM ? WAYS : 1;
-	for (unsigned way = 0; way < ways; way++) {
-		struct sketch *sketch = &mspm->sketch[way];
-		unsigned tries = 0;
-		sketch->mask = masks[way];
-		do {
-			if (++tries > TRIES)
-				return;
-			sketch->factors = tries * HASH_WORD | 0x10001;
-		} while (!sketch_fill(sketch, way, table->entries, count));
+	sketch->mask = mask;
+	for (uint32_t tries = 1; tries <= TRIES; tries++) {
+		sketch->factors = tries * HASH_WORD | 0x10001;
+		if (sketch_fill(sketch, grams, count))
+			return true;
 	}
-	mspm->ways = ways;
+	return false;
+}
+
+void sketches_build(struct mspm *mspm)
+{
+	static const uint32_t masks[] = { WHOLE, FIRST_THREE, LAST_THREE };
+	unsigned count = 0;
+	for (size_t i = 0; i < COUNT_OF(masks); i++) {
+		struct grams grams = { 0 };
+		if (!collect_grams(&mspm->tables[1], masks[i], &grams))
+			return;
+		for (size_t done = 0, taken; done < grams.count; done += taken, count++) {
+			if (count == SKETCHES_MOST)
+				return;
+			taken = min_u64(grams.count - done, GRAMS_MOST);
+			while (!sketch_find(&mspm->sketches[count], masks[i], grams.items + done, taken))
+				taken--;
+		}
+	}
+	mspm->sketch_count = count;
 }

@@ -9,8 +9,8 @@
  * to keep those few. A pattern of three or four bytes can lie so that no gram has three of them. A second
  * table, probed halfway between, has those entries, and if there are many, all that fit it better.
  *
- * Fetching words is most of the cost. So a second table with few entries is not fetched from: its sketch, the
- * 16-bit prints of its grams, fits in vector registers and is tested in its place.
+ * Fetching words is most of the cost. So a second table with few entries is not fetched from: its sketches,
+ * the 16-bit prints of its grams, fit in vector registers and are tested in its place.
  *
  * A handful of patterns, and any of one or two bytes, go through shift-and masks instead, which fit in two
  * cache lines. Whatever passes is confirmed, so the result is exact.
@@ -63,17 +63,11 @@ struct masks {
 	} patterns[];
 };
 
-/* Grams are sketched apart by which of their bytes the pattern has. */
-enum way { WAY_WHOLE, WAY_FIRST_THREE, WAY_LAST_THREE, WAYS };
-enum { SKETCH_SLOTS = 8, SKETCH_ROWS_MOST = 2 };
+enum { SKETCH_SLOTS = 8, SKETCHES_MOST = 4 };
 
-static inline unsigned way_rows(unsigned way)
-{
-	return way == WAY_WHOLE ? SKETCH_ROWS_MOST : 1;
-}
-
+/* Some grams of which their patterns have the same bytes. A print's low bits are its slot. */
 struct sketch {
-	uint16_t prints[SKETCH_ROWS_MOST][SKETCH_SLOTS][2];
+	uint16_t prints[SKETCH_SLOTS][2];
 	uint32_t mask, factors;
 };
 
@@ -91,8 +85,8 @@ struct mspm {
 	struct masks *masks;
 	struct table tables[TABLES_MOST];
 	unsigned table_count, shortest;
-	unsigned ways; /* of `sketch`; 0 for none */
-	struct sketch sketch[WAYS];
+	unsigned sketch_count;
+	struct sketch sketches[SKETCHES_MOST];
 	struct confirm *confirms;
 	size_t pattern_count;
 	void *hyperscan;
@@ -150,26 +144,19 @@ scan_fn scan_portable, scan_masks;
 /* The vector kernel for this matcher's shape. */
 scan_fn *scan_avx2_for(const struct mspm *mspm);
 
-uint64_t probe_at_edge(const struct input *input, ptrdiff_t at);
-
-/* The eight bytes of a probe, with zeros for those outside the input. `at` is negative in `before`. */
-static inline uint64_t probe_at(const struct input *input, ptrdiff_t at)
-{
-	bool is_inside = at >= MARGIN && (size_t)at + GRAM + MARGIN <= input->bytes.len;
-	return LIKELY(is_inside) ? load_le64(input->bytes.data + at - MARGIN) : probe_at_edge(input, at);
-}
-
-/* A probe that passed. */
+/* A probe that passed. Those of its eight bytes that lie outside the input are arbitrary. */
 struct suspect {
 	const struct table *table;
+	const uint32_t *entry_range;
 	uint64_t probe;
-	ptrdiff_t at;
+	ptrdiff_t at; /* of its gram; negative in `before` */
 };
 
-static inline const uint32_t *entry_range(const struct suspect *suspect)
+static inline struct suspect suspect_of(const struct table *table, uint64_t probe, ptrdiff_t at)
 {
-	return &suspect->table
-			->first_entry[word_index(suspect->table, (uint32_t)(suspect->probe >> 8 * MARGIN))];
+	return (struct suspect){ table,
+				 &table->first_entry[word_index(table, (uint32_t)(probe >> 8 * MARGIN))],
+				 probe, at };
 }
 
 /* Traffic repeats itself, so a probe that passed a table but fitted none of its entries is remembered. */
@@ -182,7 +169,8 @@ static inline struct acquittal *acquittal_for(struct hits *hits, const struct ta
 /* Both kernels confirm with these. */
 void suspects_confirm(const struct mspm *mspm, const struct suspect *suspects, size_t count,
 		      const struct input *input, struct hits *hits);
-void masks_confirm(const struct mspm *mspm, const struct input *input, ptrdiff_t at, struct hits *hits);
+void masks_confirm(const struct mspm *mspm, unsigned buckets, const struct input *input, ptrdiff_t at,
+		   struct hits *hits);
 
 /* Some of the patterns, by index. */
 struct members {
@@ -193,8 +181,8 @@ struct members {
 /* Fills `table_count` tables, leaving the second as little as may be if `spares_second`. */
 void tables_build(struct pool *pool, struct mspm *mspm, const struct pattern *patterns,
 		  struct members members, bool spares_second);
-/* Leaves `ways` 0 if the second table's grams do not fit. */
-void sketch_build(struct mspm *mspm);
+/* Leaves `sketch_count` 0 if the second table's grams do not fit. */
+void sketches_build(struct mspm *mspm);
 struct masks *masks_build(struct pool *pool, const struct pattern *patterns, struct members members);
 
 bool hyperscan_compile(struct mspm *mspm, const struct pattern *patterns, struct error *error);

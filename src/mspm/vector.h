@@ -10,9 +10,20 @@
 
 enum { STEP = 2 * HALF, STEP_PROBES = STEP / sizeof(uint32_t), NIBBLES = 0x0f0f0f0f };
 
+static inline bool has_vectors(void)
+{
+	return __builtin_cpu_supports("avx2") && __builtin_cpu_supports("bmi2");
+}
+
 INLINE __m256i load(const void *at)
 {
 	return _mm256_loadu_si256(at);
+}
+
+/* gcc would otherwise load it again for each use. */
+INLINE __m256i load_once(const void *at)
+{
+	return _mm256_lddqu_si256(at);
 }
 
 INLINE void store(void *at, __m256i value)

@@ -25,8 +25,9 @@ static size_t make_patterns(uint64_t *seed, struct pattern *patterns)
 		fill(seed, patterns[i].bytes, patterns[i].len);
 	}
 	/* A few short ones among many long are the case for a sketch. */
-	for (size_t i = shortest > 6 ? random_below(seed, 30) : 0; i && i < count; i--)
-		patterns[i].len = 3 + count % 2 + random_below(seed, 3);
+	for (size_t i = shortest > 6 ? random_below(seed, 36) : 0; i && i < count; i--)
+		patterns[i].len =
+			count % 2 && i % 4 == 1 ? 3 : 4 + !random_below(seed, 8) * random_below(seed, 3);
 	if (!random_below(seed, 4))
 		memset(patterns[0].bytes, patterns[0].bytes[0], patterns[0].len);
 	return count;
@@ -80,7 +81,7 @@ static void scan_in_two(const struct mspm *mspm, struct span input, size_t old, 
 static void check_kernel(enum mspm_kernel kernel, unsigned sets)
 {
 	uint64_t seed = 1;
-	size_t found = 0, with_ways[WAYS + 1] = { 0 };
+	size_t found = 0, with_sketches[SKETCHES_MOST + 1] = { 0 };
 	struct hits hits = { 0 };
 	for (unsigned set = 0; set < sets; set++) {
 		struct pattern patterns[PATTERNS] = { 0 };
@@ -89,7 +90,7 @@ static void check_kernel(enum mspm_kernel kernel, unsigned sets)
 		struct pool pool = { 0 };
 		struct mspm *mspm = mspm_compile(&pool, patterns, count, kernel, &error);
 		assert_non_null(mspm);
-		with_ways[mspm->ways]++;
+		with_sketches[mspm->sketch_count]++;
 		hits_fit(&hits, mspm);
 		for (unsigned round = 0; round < 20; round++) {
 			struct span input = make_input(&seed, patterns, count);
@@ -112,7 +113,8 @@ static void check_kernel(enum mspm_kernel kernel, unsigned sets)
 	}
 	hits_fini(&hits);
 	assert_true(found > (size_t)sets * 20);
-	assert_true(kernel == MSPM_HYPERSCAN || (with_ways[1] > 5 && with_ways[WAYS] > 5));
+	for (size_t i = 0; i < COUNT_OF(with_sketches) && kernel != MSPM_HYPERSCAN; i++)
+		assert_true(with_sketches[i] > 1);
 }
 
 static void vector_kernel_is_exact(void **state)
