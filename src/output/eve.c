@@ -68,7 +68,8 @@ static void put_metadata(struct text *text, const struct rule *rule)
 			first++;
 		if (first < i)
 			continue;
-		json_open(text, rule->metadata[i].key, '[');
+		json_key(text, span_of(rule->metadata[i].key));
+		json_open(text, NULL, '[');
 		for (size_t j = i; j < rule->metadata_count; j++)
 			if (same_key(rule, i, j))
 				json_put_string(text, NULL, rule->metadata[j].value);

@@ -29,15 +29,26 @@ static bool is_plain(uint64_t bytes)
 		 ones * 0x80);
 }
 
+/* Of a front part that needs no escapes; mostly that is all of it. */
+static size_t plain_length(struct span bytes)
+{
+	size_t len = 0;
+	for (size_t end = sizeof(uint64_t);
+	     len < bytes.len && end <= bytes.len && is_plain(load_le64(bytes.data + end - sizeof(uint64_t)));
+	     end = min_u64(end + sizeof(uint64_t), bytes.len))
+		len = end;
+	return len;
+}
+
 static void quote(struct text *text, struct span bytes)
 {
 	static const char hex[] = "0123456789abcdef";
 	char *out = text_room(text, ESCAPE_BYTES * bytes.len + 2);
 	*out++ = '"';
-	for (size_t i = 0; i < bytes.len; i++) {
-		for (; i + sizeof(uint64_t) < bytes.len && is_plain(load_le64(bytes.data + i));
-		     i += sizeof(uint64_t))
-			out = mempcpy(out, bytes.data + i, sizeof(uint64_t));
+	size_t i = plain_length(bytes);
+	if (i)
+		out = mempcpy(out, bytes.data, i);
+	for (; i < bytes.len; i++) {
 		uint8_t byte = bytes.data[i];
 		if (LIKELY(byte >= ' ' && byte < DELETE)) {
 			if (byte == '"' || byte == '\\')
@@ -58,28 +69,30 @@ static void quote(struct text *text, struct span bytes)
 	text->len = (size_t)(out - text->data);
 }
 
-static void separate(struct text *text)
+static inline bool is_comma_due(const struct text *text)
 {
-	if (!text->len)
-		return;
-	char last = text->data[text->len - 1];
-	if (last != '{' && last != '[' && last != ':' && last != '\n')
-		text_put(text, ",");
+	char last = text->len ? text->data[text->len - 1] : '\n';
+	return last != '{' && last != '[' && last != ':' && last != '\n';
+}
+
+static ALWAYS_INLINE void begin_value(struct text *text, const char *key)
+{
+	const bool has_comma = is_comma_due(text);
+	const size_t len = key ? strlen(key) : 0;
+	char *out = text_room(text, len + sizeof ",\"\":");
+	*out = ',';
+	out += has_comma;
+	if (key) {
+		*out++ = '"';
+		out = mempcpy(mempcpy(out, key, len), "\":", 2);
+	}
+	text->len = (size_t)(out - text->data);
 }
 
 void json_key(struct text *text, struct span key)
 {
-	separate(text);
-	quote(text, key);
+	json_put_bytes(text, NULL, key);
 	text_put(text, ":");
-}
-
-static void begin_value(struct text *text, const char *key)
-{
-	if (key)
-		json_key(text, span_of(key));
-	else
-		separate(text);
 }
 
 void json_open(struct text *text, const char *key, char bracket)

@@ -6,7 +6,9 @@
 
 #include "output/text.h"
 
-/* Each of these first adds a comma if one is due. A NULL key is for an array's element, or after json_key().
+/*
+ * Each of these first adds a comma if one is due. Only json_key() escapes its key, so the others take weir's
+ * own words, or NULL: for an array's element, or after json_key().
  */
 void json_key(struct text *text, struct span key);
 void json_open(struct text *text, const char *key, char bracket);

@@ -16,17 +16,14 @@ void text_fini(struct text *text)
 	*text = (struct text){ 0 };
 }
 
-char *text_room(struct text *text, size_t len)
+void text_grow(struct text *text, size_t len)
 {
-	if (text->capacity - text->len <= len) {
-		text->capacity = 2 * (text->len + len + 1);
-		char *larger = heap_zalloc(1, text->capacity);
-		if (text->len)
-			memcpy(larger, text->data, text->len);
-		free(text->data);
-		text->data = larger;
-	}
-	return text->data + text->len;
+	text->capacity = 2 * (text->len + len + 1);
+	char *larger = heap_zalloc(1, text->capacity);
+	if (text->len)
+		memcpy(larger, text->data, text->len);
+	free(text->data);
+	text->data = larger;
 }
 
 static void padded_number(struct text *text, uint64_t number, size_t width)

@@ -10,12 +10,19 @@ struct text {
 };
 
 void text_fini(struct text *text);
+void text_grow(struct text *text, size_t len);
+
 /* Makes room for `len` more bytes and returns where they go. The caller adds what it used to `text->len`. */
-char *text_room(struct text *text, size_t len);
+static inline char *text_room(struct text *text, size_t len)
+{
+	if (UNLIKELY(text->capacity - text->len <= len))
+		text_grow(text, len);
+	return text->data + text->len;
+}
 
 static inline void text_add(struct text *text, const void *bytes, size_t len)
 {
-	memcpy(text->capacity - text->len > len ? text->data + text->len : text_room(text, len), bytes, len);
+	memcpy(text_room(text, len), bytes, len);
 	text->len += len;
 }
 

@@ -70,6 +70,12 @@ def test_an_alert_has_what_log_readers_need(weir):
     }
 
 
+def test_bytes_from_a_rule_stay_text(weir):
+    rule = 'alert udp any any -> any any (content:"a"; metadata:a"}b c"]d; sid:1;)'
+    (event,) = weir(rule, [ethernet(udp(b"a"))]).events
+    assert event["alert"]["metadata"] == {'a"}b': ['c"]d']}
+
+
 def test_bytes_from_the_wire_stay_text(weir):
     rule = 'alert http any any -> any any (http.user_agent; content:"}"; sid:1;)'
     (event,) = weir(rule, visit(b'"}\\\x1b\xff\xc3\xa9')).events
