@@ -33,7 +33,6 @@ struct pinned {
 	uint32_t shortest;		  /* the buffer that some pin fits in */
 	uint32_t probe_count, lane_count; /* the first probes have lanes */
 	bool has_end_pins;
-	bool always_looks; /* some pins have no quick test */
 	uint8_t bucket_shift;
 	struct lanes lanes[HALVES];
 	uint8_t probe_of_lane[HALVES * LANES];
@@ -134,7 +133,6 @@ static void fill_lanes(struct pinned *pinned)
 		pinned->probes[i] = pinned->probes[pinned->lane_count];
 		pinned->probes[pinned->lane_count++] = probe;
 	}
-	pinned->always_looks = pinned->has_end_pins || pinned->lane_count < pinned->probe_count;
 }
 
 struct pinned *pinned_compile(struct pool *pool, const struct pin *pins, size_t count)
@@ -218,21 +216,23 @@ static inline void look_up_inner(const struct pinned *pinned, struct probe probe
 			user);
 }
 
-static NEVER_INLINE void look_up_all(const struct pinned *pinned, struct span bytes, unsigned lanes,
-				     pinned_found_fn *found, void *user)
+/* What the quick tests leave to be looked up: the widths at each edge, and the lanes. */
+struct wanted {
+	uint8_t widths[EDGES];
+	uint16_t lanes;
+};
+
+static NEVER_INLINE void look_up_wanted(const struct pinned *pinned, struct span bytes, struct wanted wanted,
+					pinned_found_fn *found, void *user)
 {
 	const uint8_t *end = bytes.data + bytes.len;
-	unsigned fitting = 2 * pinned_width(bytes.len) - 1, next = bytes.len > 1;
-	for (unsigned widths = edge_widths(pinned, AT_START, bytes.data[0], bytes.data[next]) & fitting;
-	     widths; widths &= widths - 1)
+	const unsigned fitting = 2 * pinned_width(bytes.len) - 1;
+	for (unsigned widths = wanted.widths[AT_START] & fitting; widths; widths &= widths - 1)
 		look_up(pinned, probe_hash(0, widths & -widths, bytes.data), found, user);
-	for (unsigned widths = pinned->has_end_pins
-				       ? edge_widths(pinned, AT_END, end[-1], *(end - 1 - next)) & fitting
-				       : 0;
-	     widths; widths &= widths - 1)
+	for (unsigned widths = wanted.widths[AT_END] & fitting; widths; widths &= widths - 1)
 		look_up(pinned, probe_hash(PINNED_AT_END, widths & -widths, end - (widths & -widths)), found,
 			user);
-	for (; lanes; lanes &= lanes - 1)
+	for (unsigned lanes = wanted.lanes; lanes; lanes &= lanes - 1)
 		look_up_inner(pinned, pinned->probes[pinned->probe_of_lane[__builtin_ctz(lanes)]], bytes,
 			      found, user);
 	for (uint32_t i = pinned->lane_count; i < pinned->probe_count; i++)
@@ -244,8 +244,12 @@ ALWAYS_INLINE void pinned_lookup(const struct pinned *pinned, struct span bytes,
 {
 	if (bytes.len < pinned->shortest)
 		return;
-	unsigned lanes = pinned->lane_count ? busy_lanes(pinned, bytes) : 0;
-	if (lanes | edge_widths(pinned, AT_START, bytes.data[0], bytes.data[bytes.len > 1]) |
-	    pinned->always_looks)
-		look_up_all(pinned, bytes, lanes, found, user);
+	const uint8_t *last = bytes.data + bytes.len - 1;
+	const size_t inward = bytes.len > 1;
+	const unsigned lanes = pinned->lane_count ? busy_lanes(pinned, bytes) : 0;
+	const unsigned at_start = edge_widths(pinned, AT_START, bytes.data[0], bytes.data[inward]);
+	const unsigned at_end =
+		pinned->has_end_pins ? edge_widths(pinned, AT_END, *last, *(last - inward)) : 0;
+	if (lanes | at_start | at_end | (pinned->probe_count - pinned->lane_count))
+		look_up_wanted(pinned, bytes, (struct wanted){ { at_start, at_end }, lanes }, found, user);
 }
