@@ -8,6 +8,8 @@
 
 enum { HUGE_PAGE = 2 << 20 };
 
+/* What so many bytes take: whole huge pages, and at least one. */
+size_t pages_round_up(size_t bytes);
 /* Zeroed, and resident only once it is touched. NULL if there is no room. */
 void *pages_reserve(size_t bytes);
 /* The same at load time, where no room ends the program. */

@@ -6,14 +6,14 @@
 
 #include "weir/heap.h"
 
-static size_t whole_pages(size_t bytes)
+size_t pages_round_up(size_t bytes)
 {
 	return bytes ? (bytes + HUGE_PAGE - 1) / HUGE_PAGE * HUGE_PAGE : HUGE_PAGE;
 }
 
 void *pages_reserve(size_t bytes)
 {
-	size_t size = whole_pages(bytes);
+	size_t size = pages_round_up(bytes);
 	uint8_t *wider = mmap(NULL, size + HUGE_PAGE, PROT_READ | PROT_WRITE,
 			      MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
 	if (wider == MAP_FAILED)
@@ -44,6 +44,6 @@ void pages_release(void *start, size_t bytes)
 {
 	if (!start)
 		return;
-	ASAN_UNPOISON_MEMORY_REGION((uint8_t *)start + bytes, whole_pages(bytes) - bytes);
-	munmap(start, whole_pages(bytes));
+	ASAN_UNPOISON_MEMORY_REGION((uint8_t *)start + bytes, pages_round_up(bytes) - bytes);
+	munmap(start, pages_round_up(bytes));
 }

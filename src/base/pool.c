@@ -26,8 +26,7 @@ struct pool_block {
 static void add_block(struct pool *pool, size_t least)
 {
 	size_t size = sizeof(struct pool_block) + least;
-	size = !pool->blocks && size <= FIRST_BLOCK ? FIRST_BLOCK
-						    : (size + HUGE_PAGE - 1) / HUGE_PAGE * HUGE_PAGE;
+	size = !pool->blocks && size <= FIRST_BLOCK ? FIRST_BLOCK : pages_round_up(size);
 	struct pool_block *block = size == FIRST_BLOCK ? heap_zalloc(1, size) : pages_zalloc(1, size);
 	*block = (struct pool_block){ pool->blocks, size };
 	*pool = (struct pool){ block, size - sizeof *block };
