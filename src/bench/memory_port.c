@@ -162,11 +162,9 @@ static unsigned transmit(struct port *port, unsigned index, struct rte_mbuf **fr
 	struct meter *meter = &memory->meters[index];
 	bool is_timed = meter->is_running && memory->playback.rate;
 	uint64_t now = rte_rdtsc();
-	for (unsigned i = 0; i < count; i++) {
-		if (is_timed)
-			meter_note_sent(meter, stamps_of(memory, frames[i]), now);
-		frame_free(frames[i]);
-	}
+	for (unsigned i = 0; is_timed && i < count; i++)
+		meter_note_sent(meter, stamps_of(memory, frames[i]), now);
+	frames_free(frames, count);
 	return count;
 }
 
