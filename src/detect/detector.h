@@ -265,15 +265,21 @@ struct lookahead {
 	struct cold {
 		const struct flow *flow;
 		const struct packet *packet;
+		uint16_t last_lookup;
+		/* What the stages have found so far. */
 		enum direction direction;
-		bool has_state;
+		const struct window *window;
+		const struct protocol *protocol;
+		const struct message *message;
+		const struct message_state *state;
 	} colds[BURST_MOST];
 };
 
 static_assert(BURST_MOST <= 32, "each packet has a bit");
 
+/* `at_once` asks for all of the burst's memory now, for a caller that makes no lookahead_pass(). */
 void lookahead_start(struct lookahead *ahead, const struct ruleset *ruleset, const struct flow_table *table,
-		     const struct packet *packets, unsigned count);
+		     const struct packet *packets, unsigned count, bool at_once);
 void lookahead_pass_cold(struct lookahead *ahead);
 
 /* Call it before each packet is inspected. */

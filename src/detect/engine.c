@@ -327,7 +327,7 @@ void engine_inspect(struct engine *engine, struct packet *packets, unsigned coun
 	uintptr_t asked = 0;
 
 	enum stage stage = profile_enter(engine->detector.profile, STAGE_flow);
-	lookahead_start(&ahead, engine->detector.ruleset, engine->detector.flows, packets, count);
+	lookahead_start(&ahead, engine->detector.ruleset, engine->detector.flows, packets, count, false);
 	for (unsigned i = 0; i < count; i++) {
 		lookahead_pass(&ahead, i);
 		packet_prefetch_ahead(&packets[i], &asked);
@@ -345,11 +345,8 @@ void engine_set_hooks(struct engine *engine, struct graph_hooks *hooks)
 void engine_prefetch(struct engine *engine, const struct packet *packets, unsigned count, uint32_t *hashes)
 {
 	struct lookahead ahead;
-	lookahead_start(&ahead, engine->detector.ruleset, engine->detector.flows, packets, count);
-	for (unsigned i = 0; i < count; i++) {
-		lookahead_pass(&ahead, i);
-		hashes[i] = ahead.hashes[i];
-	}
+	lookahead_start(&ahead, engine->detector.ruleset, engine->detector.flows, packets, count, true);
+	memcpy(hashes, ahead.hashes, count * sizeof *hashes);
 }
 
 bool engine_admit(struct engine *engine, struct packet *packet, uint32_t hash, struct flow **found)

@@ -160,9 +160,17 @@ ALWAYS_INLINE struct flow *flow_prefetch(const struct flow_table *table, uint32_
 	return flow;
 }
 
-ALWAYS_INLINE bool flow_is_cold(const struct flow_table *table, const struct flow *flow)
+ALWAYS_INLINE bool flow_warm(const struct flow_table *table, struct flow *flow)
 {
-	return (uint16_t)(table->lookups - flow->last_lookup) > COLD_AFTER_LOOKUPS;
+	if ((uint16_t)(table->lookups - flow->last_lookup) <= COLD_AFTER_LOOKUPS)
+		return false;
+	flow->last_lookup = table->lookups;
+	return true;
+}
+
+ALWAYS_INLINE bool flow_is_untouched(const struct flow *flow, uint16_t last_lookup)
+{
+	return flow->last_lookup == last_lookup && is_in_use(flow);
 }
 
 static inline uint64_t swapped(uint64_t halves)
