@@ -61,7 +61,8 @@ static struct rte_mbuf *segment_create(struct rte_mempool *pool, struct span *by
 	rte_pktmbuf_reset(segment);
 	segment->pkt_len = segment->data_len = (uint16_t)len;
 	segment->buf_addr = (char *)(segment + 1) + NOTES_BYTES; /* it may have borrowed before */
-	memcpy(rte_pktmbuf_mtod(segment, void *), span_take(bytes, len), len);
+	/* If gcc knows a bound, it copies with `rep movs`, which is slow for short frames. */
+	memcpy(rte_pktmbuf_mtod(segment, void *), span_take(bytes, len), HELD(len));
 	return segment;
 }
 
