@@ -13,10 +13,10 @@
 #define ALWAYS_INLINE inline __attribute__((always_inline))
 /* Keeps a path that few packets take out of the one that most do. */
 #define NEVER_INLINE __attribute__((noinline))
-/* The same pointer, kept in a register: gcc would work out an item's address again at each use. */
-#define HELD(pointer)                                                                                        \
+/* The same value, in a register and opaque to gcc, which would work out an item's address at each use. */
+#define HELD(value)                                                                                          \
 	({                                                                                                   \
-		__typeof__(pointer) held_ = (pointer);                                                       \
+		__typeof__(value) held_ = (value);                                                           \
 		__asm__("" : "+r"(held_));                                                                   \
 		held_;                                                                                       \
 	})
