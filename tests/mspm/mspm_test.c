@@ -114,7 +114,7 @@ static void check_kernel(enum mspm_kernel kernel, unsigned sets)
 	hits_fini(&hits);
 	assert_true(found > (size_t)sets * 20);
 	for (size_t i = 0; i < COUNT_OF(with_sketches) && kernel != MSPM_HYPERSCAN; i++)
-		assert_true(with_sketches[i] > 1);
+		assert_true(with_sketches[i] > 5);
 }
 
 static void vector_kernel_is_exact(void **state)
