@@ -59,6 +59,9 @@ static inline void mspm_scan(const struct mspm *mspm, struct span bytes, struct 
 	mspm_scan_after(mspm, (struct span){ 0 }, bytes, hits);
 }
 
+/* Whether padding, zeros or spaces, would often pass the filter as this pattern, however rare that is. */
+bool mspm_takes_for_padding(struct span pattern);
+
 /* Lookups for literals whose place is known: at an offset from the start, or at the very end. */
 
 enum { PINNED_AT_END = UINT16_MAX };

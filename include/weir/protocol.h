@@ -166,6 +166,8 @@ extern const unsigned protocol_count;
 
 /* Bits of the protocols that rules call by this name; 0 if none. */
 uint64_t protocol_named(const char *name);
+/* What any of these protocols runs on: ON_TCP, ON_UDP. */
+unsigned protocol_transports(uint64_t services);
 /* Tries each protocol on a direction's first bytes. */
 enum probe protocol_probe(const struct parse *parse, struct span bytes, uint8_t *service);
 

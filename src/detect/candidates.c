@@ -61,7 +61,7 @@ static inline bool header_fits(const struct detector *detector, const struct rul
 	if (rule->flags & RULE_SERVICE_ONLY && !detector->service_is_news)
 		return false;
 	bool by_service = rule->services & BIT(service);
-	if (rule->services && !(rule->flags & RULE_SERVICE_OR_PORTS)) {
+	if (rule_needs_service(rule)) {
 		if (!by_service)
 			return false;
 		by_service = false;

@@ -38,8 +38,7 @@ static bool sort_narrowly(const struct compiler *compiler, struct sorting *sorti
 					    port_set_has(rule->source_ports, HTTP_PORT) && rule->source_ports;
 	if (meets_http && rule->directions & ON_TO_CLIENT && compiler->triggers[id].kind == TRIGGER_FLOATING)
 		return false;
-	bool needs_service = rule->services && !(rule->flags & RULE_SERVICE_OR_PORTS);
-	if (!needs_service) {
+	if (!rule_needs_service(rule)) {
 		if (!port_groups_suit(rule))
 			return false;
 		add(&sorting->by_port, id);
@@ -49,12 +48,20 @@ static bool sort_narrowly(const struct compiler *compiler, struct sorting *sorti
 	return true;
 }
 
+/* A rule that needs a service meets only the transports that carry it. */
+static bool meets_transport(const struct rule *rule, enum transport transport)
+{
+	static const unsigned bits[TRANSPORTS] = { [TRANSPORT_TCP] = ON_TCP, [TRANSPORT_UDP] = ON_UDP };
+	int ip_proto = rule->ip_proto < 0 ? rule->only_ip_proto : rule->ip_proto;
+	return (ip_proto < 0 || transport_of(ip_proto) == transport) &&
+	       (!rule_needs_service(rule) || protocol_transports(rule->services) & bits[transport]);
+}
+
 static void sort_rule(struct compiler *compiler, struct sorting *sorting, uint32_t id)
 {
 	struct ruleset *ruleset = compiler->ruleset;
 	const struct rule *rule = &ruleset->list->rules[id];
 	const struct trigger *trigger = &compiler->triggers[id];
-	int ip_proto = rule->ip_proto < 0 ? rule->only_ip_proto : rule->ip_proto;
 	if (rule->flags & RULE_ADDRESSES_ONLY && ruleset->unfiltered) {
 		*APPEND(ruleset->addresses.broad, ruleset->addresses.broad_count) =
 			(struct broad_rule){ id, -1 };
@@ -66,7 +73,7 @@ static void sort_rule(struct compiler *compiler, struct sorting *sorting, uint32
 		add(&sorting->replacers, id);
 	} else if (ruleset->unfiltered || !trigger->weak || !sort_narrowly(compiler, sorting, rule, id)) {
 		for (enum transport transport = 0; transport < TRANSPORTS; transport++)
-			if (ip_proto < 0 || transport_of(ip_proto) == transport)
+			if (ruleset->unfiltered || meets_transport(rule, transport))
 				add_by_direction(sorting->any[transport], rule, id);
 	}
 }

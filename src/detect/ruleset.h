@@ -153,6 +153,11 @@ static inline bool buffer_is_stream(const struct buffer *buffer)
 	return buffer->source == SOURCE_FIELD && field_row(buffer->field)->kind == FIELD_STREAM;
 }
 
+static inline bool rule_needs_service(const struct rule *rule)
+{
+	return rule->services && !(rule->flags & RULE_SERVICE_OR_PORTS);
+}
+
 static inline uint8_t ruleset_parts(const struct ruleset *ruleset, enum transport transport, unsigned service,
 				    const uint16_t port_groups[2], enum direction direction)
 {

@@ -94,6 +94,8 @@ static void offer(struct choices *choices, uint32_t rule, const struct literal *
 		      (literal->fast_pattern ? HINT_BONUS : 0);
 	if (trigger.kind == TRIGGER_FLOATING) {
 		score = fminf(score - log2_places(literal), RARE_ENOUGH) - scan_burden(literal);
+		if (mspm_takes_for_padding(piece))
+			score = fminf(score, USELESS_BELOW);
 	} else {
 		/* Each new offset is another probe for every buffer; the start and the end are probed anyway.
 		 */
@@ -130,8 +132,12 @@ static void offer_literal(struct choices *choices, uint32_t rule, const struct l
 		offer(choices, rule, literal, (struct span){ bytes.data + bytes.len - width, width },
 		      (struct trigger){
 			      .kind = TRIGGER_PINNED, .first = PINNED_AT_END, .last = PINNED_AT_END });
-	offer(choices, rule, literal, (struct span){ bytes.data + rarity_best_piece(bytes, len), len },
-	      (struct trigger){ .kind = TRIGGER_FLOATING });
+	const struct span rarest = { bytes.data + rarity_best_piece(bytes, len), len };
+	offer(choices, rule, literal, rarest, (struct trigger){ .kind = TRIGGER_FLOATING });
+	for (size_t at = 0; at + len <= bytes.len && mspm_takes_for_padding(rarest); at++)
+		if (!mspm_takes_for_padding((struct span){ bytes.data + at, len }))
+			offer(choices, rule, literal, (struct span){ bytes.data + at, len },
+			      (struct trigger){ .kind = TRIGGER_FLOATING });
 }
 
 static bool is_raw_in_message(const struct rule *rule, const struct literal *literal)
@@ -141,11 +147,7 @@ static bool is_raw_in_message(const struct rule *rule, const struct literal *lit
 
 static bool may_be_datagram(const struct rule *rule)
 {
-	for (uint64_t services = rule->services; services && rule->ip_proto != IPPROTO_TCP;
-	     services &= services - 1)
-		if (protocols[__builtin_ctzll(services)]->transports & ON_UDP)
-			return true;
-	return false;
+	return rule->ip_proto != IPPROTO_TCP && protocol_transports(rule->services) & ON_UDP;
 }
 
 static bool can_trigger(const struct rule *rule, const struct literal *literal)

@@ -98,11 +98,26 @@ static float piece_rate(const struct pattern *pattern, int from, int to)
 static float entry_cost(const struct table *table, const struct pattern *pattern, int offset)
 {
 	struct sighting seen = sight(pattern, offset);
+	/* All runs of padding meet one word, whose entries add up to let through most that borders on them. */
+	if (!seen.unknown && !(seen.gram & GRAM_MASK))
+		return 1;
 	uint64_t allowed = seen.unknown ? 0 : ~table->words[word_index(table, seen.gram)];
 	float word_rate = (float)words_taken(pattern->len, offset) * exp2f(-(float)(32 - table->shift));
 	return piece_rate(pattern, offset - MARGIN, offset + GRAM + MARGIN) +
 	       piece_rate(pattern, offset, offset + GRAM) * added_rate(allowed, seen.allowed, MARGINS) +
 	       word_rate * CROWDING * added_rate(allowed, seen.allowed, UINT64_MAX);
+}
+
+bool mspm_takes_for_padding(struct span pattern)
+{
+	for (size_t first = 0; first < GRAM && first + GRAM <= pattern.len; first++) {
+		uint32_t hashed = 0;
+		for (size_t at = first; at + GRAM <= pattern.len; at += GRAM)
+			hashed |= load_le32(pattern.data + at) & GRAM_MASK;
+		if (!hashed)
+			return true;
+	}
+	return false;
 }
 
 static void enter(struct builder *builder, const struct pattern *pattern, uint32_t index, int offset)

@@ -39,14 +39,21 @@ uint64_t protocol_named(const char *name)
 	return services;
 }
 
-enum probe protocol_probe(const struct parse *parse, struct span bytes, uint8_t *service)
+unsigned protocol_transports(uint64_t services)
 {
-	const unsigned transport = parse->ip_proto == IPPROTO_TCP ? ON_TCP : ON_UDP;
-	bool undecided = false;
+	unsigned transports = 0;
+	for (; services; services &= services - 1)
+		transports |= protocols[__builtin_ctzll(services)]->transports;
+	return transports;
+}
 
-	if (!bytes.len)
-		return PROBE_MORE;
-	for (unsigned i = 1; i < protocol_count; i++) {
+/* Unrolled for a constant transport, this calls just its probes, and directly. */
+static ALWAYS_INLINE enum probe probe_on(unsigned transport, const struct parse *parse, struct span bytes,
+					 uint8_t *service)
+{
+	bool undecided = false;
+#pragma GCC unroll 64
+	for (unsigned i = 1; i < COUNT_OF(protocols); i++) {
 		const struct protocol *protocol = protocols[i];
 		if (!(protocol->transports & transport) || !protocol->probe)
 			continue;
@@ -58,4 +65,12 @@ enum probe protocol_probe(const struct parse *parse, struct span bytes, uint8_t 
 		undecided |= answer == PROBE_MORE;
 	}
 	return undecided && transport == ON_TCP && bytes.len < PROBE_BYTES_MOST ? PROBE_MORE : PROBE_NO;
+}
+
+enum probe protocol_probe(const struct parse *parse, struct span bytes, uint8_t *service)
+{
+	if (!bytes.len)
+		return PROBE_MORE;
+	return parse->ip_proto == IPPROTO_TCP ? probe_on(ON_TCP, parse, bytes, service)
+					      : probe_on(ON_UDP, parse, bytes, service);
 }
