@@ -53,6 +53,12 @@ static inline void touch(const void *at)
 	__asm__ volatile("testb $0, (%0)" : : "r"(at) : "cc");
 }
 
+/* Into the second-level cache only. The address need not be valid. */
+static inline void prefetch_far(uintptr_t at)
+{
+	__asm__ volatile("prefetcht1 (%0)" : : "r"(at));
+}
+
 static inline void touch_all(const void *start, size_t len)
 {
 #pragma GCC unroll 4

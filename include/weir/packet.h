@@ -99,26 +99,8 @@ static inline address_t packet_destination(const struct packet *packet)
 			    packet->ip_version);
 }
 
-/*
- * Lasting bytes lie one frame after another, so those this far on belong to a later burst. Asking for a
- * frame's worth of them with each frame spreads the wait for memory over the time of inspection.
- */
+/* Lasting bytes lie one frame after another, so those this far on belong to a later burst. */
 enum { LASTING_AHEAD = 64 * 1024 };
-
-/* `*asked` is how far the last call got; it starts as 0. */
-static ALWAYS_INLINE void packet_prefetch_ahead(const struct packet *packet, uintptr_t *asked)
-{
-	enum { LINES_AT_ONCE = 4 };
-	if (packet->frame != FRAME_LASTING)
-		return;
-	uintptr_t from = (uintptr_t)packet->data + LASTING_AHEAD, at = max_u64(*asked, from - CACHE_LINE / 2);
-	for (; at < from + packet->len; at += LINES_AT_ONCE * CACHE_LINE)
-#pragma GCC unroll 4
-		for (size_t line = 0; line < LINES_AT_ONCE; line++)
-			__builtin_prefetch(packet->data + (at - (uintptr_t)packet->data) + line * CACHE_LINE,
-					   0, 2);
-	*asked = at;
-}
 
 static inline struct span packet_payload(const struct packet *packet)
 {

@@ -254,11 +254,16 @@ struct detect_flow *detector_flow_state(struct detector *detector);
 
 /* prefetch.c */
 
+enum { LASTING_STEP = 2 * CACHE_LINE };
+
 /* A burst's flows, and how far the memory of each has been asked for. */
 struct lookahead {
 	/* Each packet's flow_hash() and flow_prefetch(), or 0 and NULL if it has no flow. */
 	uint32_t hashes[BURST_MOST];
 	struct flow *flows[BURST_MOST + 1];
+	/* The next lasting bytes to ask for, and how many with each packet. */
+	uintptr_t lasting;
+	size_t lasting_share;
 	/* Flows that have been silent for long enough to have left the cache. */
 	uint32_t cold_packets;
 	unsigned cold_count, cold_passed;
@@ -285,6 +290,11 @@ void lookahead_pass_cold(struct lookahead *ahead);
 /* Call it before each packet is inspected. */
 static inline void lookahead_pass(struct lookahead *ahead, unsigned index)
 {
+	for (const uintptr_t end = ahead->lasting + ahead->lasting_share; ahead->lasting != end;
+	     ahead->lasting += LASTING_STEP) {
+		prefetch_far(ahead->lasting);
+		prefetch_far(ahead->lasting + CACHE_LINE);
+	}
 	if (ahead->flows[index + 1])
 		prefetch_all(ahead->flows[index + 1], sizeof(struct flow));
 	if (ahead->cold_packets >> index & 1)

@@ -324,13 +324,11 @@ static ALWAYS_INLINE void inspect(struct engine *engine, struct packet *packet, 
 void engine_inspect(struct engine *engine, struct packet *packets, unsigned count)
 {
 	struct lookahead ahead;
-	uintptr_t asked = 0;
 
 	enum stage stage = profile_enter(engine->detector.profile, STAGE_flow);
 	lookahead_start(&ahead, engine->detector.ruleset, engine->detector.flows, packets, count, false);
 	for (unsigned i = 0; i < count; i++) {
 		lookahead_pass(&ahead, i);
-		packet_prefetch_ahead(&packets[i], &asked);
 		if (packets[i].ip_version)
 			inspect(engine, &packets[i], ahead.hashes[i], ahead.flows[i]);
 	}

@@ -9,6 +9,8 @@
 
 /* As much of a parser's state or a message as is usually read for each segment. */
 enum { STATE_BYTES = 3 * CACHE_LINE };
+/* A full frame. Where packets lie further apart, those between are another worker's. */
+enum { LASTING_SHARE_MOST = 13 * LASTING_STEP };
 
 /* The lookups that are made once for each flow. */
 static NEVER_INLINE void prefetch_opening(const struct ruleset *ruleset, const struct packet *packet)
@@ -111,9 +113,26 @@ static ALWAYS_INLINE void find_flows(struct lookahead *ahead, const struct rules
 	ahead->cold_passed = 0;
 }
 
+/*
+ * Asking for a later burst's bytes while this one is inspected spreads the wait for memory. Each packet asks for
+ * as many, so that the loop's end is predicted.
+ */
+static void share_out_lasting(struct lookahead *ahead, const struct packet *packets, unsigned count)
+{
+	const struct packet *last = &packets[count - 1];
+	const uintptr_t first = (uintptr_t)packets->data;
+	ahead->lasting = first + LASTING_AHEAD;
+	ahead->lasting_share = 0;
+	if (packets->frame != FRAME_LASTING || last->frame != FRAME_LASTING)
+		return;
+	const unsigned len = (unsigned)min_u64((uintptr_t)last->data + last->len - first, LASTING_AHEAD);
+	ahead->lasting_share = min_u64((len / count / LASTING_STEP + 1) * LASTING_STEP, LASTING_SHARE_MOST);
+}
+
 void lookahead_start(struct lookahead *ahead, const struct ruleset *ruleset, const struct flow_table *table,
 		     const struct packet *packets, unsigned count, bool at_once)
 {
+	share_out_lasting(ahead, packets, count);
 	find_flows(ahead, ruleset, table, packets, count);
 #pragma GCC unroll 6
 	for (unsigned stage = 0; stage < COUNT_OF(stages); stage++)

@@ -4,9 +4,8 @@
 enum { TRIES = 16384, PLACES = 2 * SKETCH_SLOTS, GRAMS_MOST = PLACES - 1 /* the last seldom finds one */ };
 
 /* Which of a gram's bytes its pattern has, without the case bit. */
-#define WHOLE 0xdfdfdfdfU
-#define FIRST_THREE 0x00dfdfdfU
-#define LAST_THREE 0xdfdfdf00U
+enum part { WHOLE, FIRST_THREE, LAST_THREE, PARTS };
+static const uint32_t part_masks[PARTS] = { 0xdfdfdfdf, 0x00dfdfdf, 0xdfdfdf00 };
 
 struct grams {
 	uint32_t items[SKETCHES_MOST * GRAMS_MOST];
@@ -19,26 +18,54 @@ static uint16_t print_of(uint32_t gram, uint32_t factors)
 	return __builtin_bswap16((uint16_t)(gram * factors + (gram >> 16) * (factors >> 16)));
 }
 
-static uint32_t mask_of(const struct entry *entry)
+static enum part part_of(const struct entry *entry)
 {
 	return entry->last > 8 * MARGIN ? FIRST_THREE : entry->first > 8 * MARGIN ? LAST_THREE : WHOLE;
 }
 
-/* The distinct grams with this mask. False if they are too many. */
-static bool collect_grams(const struct table *table, uint32_t mask, struct grams *grams)
+/* False if there is no room. */
+static bool grams_add(struct grams *grams, uint32_t gram)
+{
+	for (size_t i = 0; i < grams->count; i++)
+		if (grams->items[i] == gram)
+			return true;
+	if (grams->count == COUNT_OF(grams->items))
+		return false;
+	grams->items[grams->count++] = gram;
+	return true;
+}
+
+static bool collect_grams(const struct table *table, struct grams grams[PARTS])
 {
 	for (size_t i = 0; i < table->first_entry[BIT(32 - table->shift)]; i++) {
-		uint32_t gram = (uint32_t)(table->entries[i].seen >> 8 * MARGIN) & mask;
-		size_t at = 0;
-		while (at < grams->count && grams->items[at] != gram)
-			at++;
-		if (mask_of(&table->entries[i]) != mask || at < grams->count)
-			continue;
-		if (grams->count == COUNT_OF(grams->items))
+		const struct entry *entry = &table->entries[i];
+		const enum part part = part_of(entry);
+		if (!grams_add(&grams[part], (uint32_t)(entry->seen >> 8 * MARGIN) & part_masks[part]))
 			return false;
-		grams->items[grams->count++] = gram;
 	}
 	return true;
+}
+
+/* A gram's bytes have lost their case bit, which the rarity model needs only to tell digits from controls. */
+static float part_bits(uint32_t gram, enum part part)
+{
+	gram |= (uint32_t)CASE_BITS;
+	return rarity_bits((struct span){ (const uint8_t *)&gram + (part == LAST_THREE), GRAM - 1 });
+}
+
+/* Each part needs a sketch of its own. So if the others have room, whole grams go by three of their bytes. */
+static void shorten_grams(struct grams grams[PARTS])
+{
+	if (!grams[FIRST_THREE].count || grams[WHOLE].count + grams[FIRST_THREE].count + grams[LAST_THREE].count >
+						 2 * (size_t)GRAMS_MOST)
+		return;
+	while (grams[WHOLE].count) {
+		const uint32_t gram = grams[WHOLE].items[--grams[WHOLE].count];
+		enum part part = part_bits(gram, FIRST_THREE) > part_bits(gram, LAST_THREE) ? FIRST_THREE : LAST_THREE;
+		if (grams[part].count >= GRAMS_MOST)
+			part = part == FIRST_THREE ? LAST_THREE : FIRST_THREE;
+		grams_add(&grams[part], gram & part_masks[part]);
+	}
 }
 
 static bool sketch_fill(struct sketch *sketch, const uint32_t *grams, size_t count)
@@ -71,17 +98,17 @@ static bool sketch_find(struct sketch *sketch, uint32_t mask, const uint32_t *gr
 
 void sketches_build(struct mspm *mspm)
 {
-	static const uint32_t masks[] = { WHOLE, FIRST_THREE, LAST_THREE };
+	struct grams grams[PARTS] = { 0 };
+	if (!collect_grams(&mspm->tables[1], grams))
+		return;
+	shorten_grams(grams);
 	unsigned count = 0;
-	for (size_t i = 0; i < COUNT_OF(masks); i++) {
-		struct grams grams = { 0 };
-		if (!collect_grams(&mspm->tables[1], masks[i], &grams))
-			return;
-		for (size_t done = 0, taken; done < grams.count; done += taken, count++) {
+	for (enum part part = 0; part < PARTS; part++) {
+		for (size_t done = 0, taken; done < grams[part].count; done += taken, count++) {
 			if (count == SKETCHES_MOST)
 				return;
-			taken = min_u64(grams.count - done, GRAMS_MOST);
-			while (!sketch_find(&mspm->sketches[count], masks[i], grams.items + done, taken))
+			taken = min_u64(grams[part].count - done, GRAMS_MOST);
+			while (!sketch_find(&mspm->sketches[count], part_masks[part], grams[part].items + done, taken))
 				taken--;
 		}
 	}
