@@ -131,6 +131,36 @@ static void a_head_past_the_limit(void **state)
 	assert_counted(&talk, protocol_too_long, 1);
 }
 
+/* The recorder also plays each head a byte at a time, which never takes the short way for tidy lines. */
+static void tidy_lines_read_as_any_other(void **state)
+{
+	static const char *const names[] = { "Host", "a", "A", "X-Quite-A-Long-Name", "Cookie" };
+	static const char *const values[] = { "v", "a: b", "a value of more than sixteen bytes" };
+	static const char flaws[] = " \t\r\n:\1\377";
+	uint64_t seed = 1;
+	for (unsigned round = 0; round < 150; round++) {
+		char head[512] = "GET / HTTP/1.1\r\n";
+		size_t len = strlen(head);
+		for (unsigned lines = 4; lines--;) {
+			const char *name = names[random_below(&seed, COUNT_OF(names))];
+			char *line = head + len;
+			size_t size = (size_t)snprintf(line, sizeof head - len, "%s: %s\r\n", name,
+						       values[random_below(&seed, COUNT_OF(values))]);
+			const size_t colon = strlen(name);
+			const size_t edges[] = {
+				0, colon - 1, colon, colon + 1, colon + 2, size - 3, size - 2
+			};
+			if (!random_below(&seed, 4))
+				line[edges[random_below(&seed, COUNT_OF(edges))]] =
+					flaws[random_below(&seed, sizeof flaws - 1)];
+			len += size;
+		}
+		len += (size_t)snprintf(head + len, sizeof head - len, "Last: of all the lines\r\n\r\n");
+		assert_non_null(strstr(recorded(HTTP({ TO_SERVER, { (uint8_t *)head, len } }), "http.method"),
+				       "GET"));
+	}
+}
+
 static void many_headers(void **state)
 {
 	char head[1024] = "GET / HTTP/1.1\r\n";
@@ -170,6 +200,7 @@ int main(void)
 		cmocka_unit_test(gaps),
 		cmocka_unit_test(only_the_server_ends_http),
 		cmocka_unit_test(a_head_past_the_limit),
+		cmocka_unit_test(tidy_lines_read_as_any_other),
 		cmocka_unit_test(many_headers),
 		cmocka_unit_test(a_full_pipeline),
 	};

@@ -1,5 +1,7 @@
 #include "protocol/http/head.h"
 
+#include <emmintrin.h>
+
 #include "protocol/worker.h"
 
 enum { KNOWN_NAME_MOST = 19, LETTER_MASK = 31, SEPARATOR_MOST = 2 };
@@ -41,13 +43,15 @@ static enum header_kind kind_of(struct span name)
 /* Ignores letter case. */
 static unsigned bucket_of(const struct hash_key *key, struct span name)
 {
-	uint64_t hash = key->word[0] + name.len;
-	for (; name.len >= sizeof hash; span_take(&name, sizeof hash))
-		hash = hash_fold(hash ^ (load_le64(name.data) | 0x2020202020202020), key->word[1]);
-	uint64_t tail = 0;
-	for (size_t i = 0; i < name.len; i++)
-		tail = tail << 8 | name.data[i] | 0x20;
-	return hash_fold(hash ^ tail, key->word[2]) % HEADER_BUCKETS;
+	const uint64_t case_bits = 0x2020202020202020;
+	uint64_t hash = key->word[0] + name.len, tail = 0;
+	for (size_t at = 0; at + sizeof hash < name.len; at += sizeof hash)
+		hash = hash_fold(hash ^ (load_le64(name.data + at) | case_bits), key->word[1]);
+	if (name.len >= sizeof tail)
+		tail = load_le64(name.data + name.len - sizeof tail);
+	for (size_t i = 0; name.len < sizeof tail && i < name.len; i++)
+		tail = tail << 8 | name.data[i];
+	return hash_fold(hash ^ (tail | case_bits), key->word[2]) % HEADER_BUCKETS;
 }
 
 static struct header *headers_of(struct head *head)
@@ -250,6 +254,52 @@ static void cut_short(struct parse *parse, struct head *head, struct span *input
 	parse->uninspected = true;
 }
 
+/* Like text_find(), but it may miss what lies in the last 15 bytes. */
+static inline size_t find_early(struct span text, uint8_t c)
+{
+	for (size_t at = 0; at + sizeof(__m128i) <= text.len; at += sizeof(__m128i)) {
+		const __m128i bytes = _mm_loadu_si128((const __m128i *)(text.data + at));
+		const unsigned places =
+			(unsigned)_mm_movemask_epi8(_mm_cmpeq_epi8(bytes, _mm_set1_epi8((char)c)));
+		if (places)
+			return at + (size_t)__builtin_ctz(places);
+	}
+	return text.len;
+}
+
+static inline bool is_visible(uint8_t c)
+{
+	return c > ' ';
+}
+
+/* Whether a line, up to its line feed, is simply `Name: value` and CR. `colon` is its first, or past its end.
+ */
+static inline bool is_tidy(struct span line, size_t colon)
+{
+	const uint8_t *text = line.data;
+	return colon && colon + sizeof ": \r" <= line.len && text[colon + 1] == ' ' &&
+	       text[line.len - 1] == '\r' && is_visible(text[0]) && is_visible(text[colon - 1]) &&
+	       is_visible(text[colon + 2]) && is_visible(text[line.len - 2]);
+}
+
+/* The short way for tidy header lines, while the head still lies in the input, just before the rest of it. */
+static void read_tidy_lines(struct parse *parse, struct head *head, struct span *input)
+{
+	struct span rest = { input->data,
+			     min_u64(input->len, parse->settings->http_head_size - head->text.len) };
+	for (size_t len; (len = find_early(rest, '\n')) < rest.len; span_take(&rest, len + 1)) {
+		const size_t colon =
+			find_early((struct span){ rest.data, min_u64(rest.len, len + sizeof(__m128i)) }, ':');
+		if (!is_tidy((struct span){ rest.data, len }, colon))
+			break;
+		index_header(parse, head, (struct span){ rest.data, colon },
+			     (struct span){ rest.data + colon + SEPARATOR_MOST,
+					    len - 1 - colon - SEPARATOR_MOST });
+	}
+	head->text.len += text_take(input, (size_t)(rest.data - input->data)).len;
+	head->indexed = head->index.lines_end = (uint16_t)head->text.len;
+}
+
 bool head_read(struct parse *parse, struct head *head, struct span *input)
 {
 	while (input->len) {
@@ -271,6 +321,8 @@ bool head_read(struct parse *parse, struct head *head, struct span *input)
 		head->indexed = (uint32_t)head->text.len;
 		if (index_line(parse, head, line))
 			return true;
+		if (!head->copy.data && !head->index.trailers_at)
+			read_tidy_lines(parse, head, input);
 	}
 	return false;
 }

@@ -156,14 +156,23 @@ static void simplify(struct builder *path, bool slash_after_dots)
 /* Whether either engine would leave a path alone. */
 static bool is_plain_path(struct span path)
 {
-	bool is_odd = span_starts(path, SPAN(".")), after_slash = false;
+	enum { ODD = 1, ODD_AFTER_SLASH = 2, SLASH = 2 * ODD_AFTER_SLASH };
+	static const uint8_t traits[UINT8_MAX + 1] = {
+		['%'] = ODD,
+		['\\'] = ODD,
+		['+'] = ODD,
+		[UTF8_TAIL... UINT8_MAX] = ODD,
+		['.'] = ODD_AFTER_SLASH,
+		['/'] = ODD_AFTER_SLASH | SLASH,
+	};
+	unsigned all = 0, after_slash = 0, previous = 0;
 	for (size_t i = 0; i < path.len; i++) {
-		uint8_t c = path.data[i];
-		is_odd |= (c == '%') | (c == '\\') | (c == '+') | (c >= UTF8_TAIL) |
-			  (after_slash & ((c == '/') | (c == '.')));
-		after_slash = c == '/';
+		const unsigned now = traits[path.data[i]];
+		all |= now;
+		after_slash |= now & previous / 2;
+		previous = now;
 	}
-	return !is_odd;
+	return !(all & ODD) && !(after_slash & ODD_AFTER_SLASH) && !span_starts(path, SPAN("."));
 }
 
 static bool suricata_form(struct parse *parse, struct span path, struct span rest, struct span *value)
