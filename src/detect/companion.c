@@ -9,6 +9,7 @@ enum { NEAR_BYTES = 256 };
 struct best {
 	struct companion companion;
 	float bits;
+	const struct literal *trigger;
 };
 
 /* `part` is of a literal, and starts from `least` to `most` bytes after the end of the trigger's pattern. */
@@ -20,19 +21,22 @@ static void offer(struct best *best, struct span part, bool nocase, int64_t leas
 	float bits = rarity_bits((struct span){ part.data + at, len }) - log2f((float)(most - least + 1));
 	if (from < -NEAR_BYTES || to > NEAR_BYTES || bits <= best->bits)
 		return;
-	*best = (struct best){ { { .len = (uint8_t)len, .nocase = nocase }, (int16_t)from, (int16_t)to },
-			       bits };
+	best->bits = bits;
+	best->companion =
+		(struct companion){ { .len = (uint8_t)len, .nocase = nocase }, (int16_t)from, (int16_t)to };
 	memcpy(best->companion.pattern.bytes, part.data + at, len);
 }
 
+/* Text that sets the trigger off often does so again nearby, so a part of the trigger proves little. */
 static void offer_whole(struct best *best, const struct literal *literal, int64_t least, int64_t most)
 {
-	offer(best, (struct span){ literal->bytes, literal->len }, literal->nocase, least, most);
+	if (!memmem(best->trigger->bytes, best->trigger->len, literal->bytes, literal->len))
+		offer(best, (struct span){ literal->bytes, literal->len }, literal->nocase, least, most);
 }
 
 struct companion companion_choose(const struct rule *rule, const struct literal *literal, size_t piece_end)
 {
-	struct best best = { 0 };
+	struct best best = { .trigger = literal };
 	const int64_t start = -(int64_t)piece_end, end = start + literal->len;
 	if (piece_end > PATTERN_MOST)
 		offer(&best, (struct span){ literal->bytes, piece_end - PATTERN_MOST }, literal->nocase,

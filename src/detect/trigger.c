@@ -17,6 +17,8 @@ enum {
 	USELESS_BELOW = 12, /* scanning for it would cost more than trying the rule */
 	WORD_BITS =
 		10, /* and one for each letter: no word of a language is rarer, though the model knows few */
+	LAST_RESORT = 12, /* the most for bytes that are met far more often than the model knows */
+	SIGNATURE_REACH = 8,
 	PINNED_SLACK_MOST = 4,
 	POPULARITY_LOG2 = 18,
 };
@@ -79,6 +81,12 @@ static bool is_plain_word(struct span piece)
 	return 4 * vowels >= piece.len - 1;
 }
 
+/* What a body starts with mostly names its type, and rules are written for types that are common. */
+static bool is_file_signature(const struct literal *literal)
+{
+	return buffer_is_stream(literal->buffer) && literal->last <= SIGNATURE_REACH;
+}
+
 static void offer(struct choices *choices, uint32_t rule, const struct literal *literal, struct span piece,
 		  struct trigger trigger)
 {
@@ -95,7 +103,7 @@ static void offer(struct choices *choices, uint32_t rule, const struct literal *
 	if (trigger.kind == TRIGGER_FLOATING) {
 		score = fminf(score - log2_places(literal), RARE_ENOUGH) - scan_burden(literal);
 		if (mspm_takes_for_padding(piece))
-			score = fminf(score, USELESS_BELOW);
+			score = fminf(score, LAST_RESORT);
 	} else {
 		/* Each new offset is another probe for every buffer; the start and the end are probed anyway.
 		 */
@@ -103,6 +111,8 @@ static void offer(struct choices *choices, uint32_t rule, const struct literal *
 		score = fminf(score - PINNED_BIAS - log2f((float)(trigger.last - trigger.first + 1)),
 			      RARE_ENOUGH + (at_edge ? 1 : -6));
 	}
+	if (is_file_signature(literal) && !literal->fast_pattern)
+		score = fminf(score, LAST_RESORT);
 	score += literal->fast_pattern ? HINT_TIE : 0;
 	uint64_t hash = hash_bytes(&key, trigger.pattern.bytes, piece.len) + (uint64_t)trigger.kind +
 			4ULL * literal->buffer->id;
