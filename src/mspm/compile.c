@@ -10,6 +10,8 @@ enum {
 	MASKED_MOST = 16, /* with more, the masks' eight buckets let too much through */
 	TABLED_LEAST = 3,
 	SPREAD_MOST = 64, /* patterns of five or six bytes that one table takes; each needs up to 34 words */
+	/* The second table is laid out before its sketches are tried, so these guess whether they will fit.
+	 */
 	SKETCHED_THREES_MOST = 12,
 	SKETCHED_FOURS_MOST = 26,
 };

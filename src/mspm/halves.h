@@ -12,11 +12,17 @@ static ALWAYS_INLINE __m128i load_half(const void *at)
 	return _mm_loadu_si128(at);
 }
 
-/* The bytes from `by` on, and then those before it. If `by` is negative, zeros and then the first bytes. */
+/*
+ * The bytes from `by` on, and then those before it. If `by` is negative, zeros and then the first bytes. It
+ * lies between -16 and 32.
+ */
 static ALWAYS_INLINE __m128i slide(__m128i bytes, ptrdiff_t by)
 {
-	__m128i places = _mm_setr_epi8(0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15);
-	return _mm_shuffle_epi8(bytes, _mm_add_epi8(places, _mm_set1_epi8((char)by)));
+#define EACH_PLACE 0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15
+	static _Alignas(CACHE_LINE)
+		const int8_t places[4 * HALF] = { [0 ... HALF - 1] = -1, EACH_PLACE, EACH_PLACE, EACH_PLACE };
+#undef EACH_PLACE
+	return _mm_shuffle_epi8(bytes, load_half(places + HALF + by));
 }
 
 /* The 16 bytes from `at` of a buffer that has at least 16. Those past its end are arbitrary. */

@@ -26,14 +26,14 @@ INLINE __m256i test_step(const struct masks *masks, struct carried *carried, __m
 }
 
 static NEVER_INLINE VECTOR void confirm_step(const struct mspm *mspm, const struct input *input,
-					     ptrdiff_t start, __m256i allowed, struct hits *hits)
+					     ptrdiff_t start, __m256i allowed, uint32_t places,
+					     struct hits *hits)
 {
 	if (is_deep_in_run(input->bytes, start))
 		return;
 	_Alignas(STEP) uint8_t buckets[STEP];
 	store(buckets, allowed);
-	for (uint32_t places = ~(uint32_t)_mm256_movemask_epi8(_mm256_cmpeq_epi8(allowed, splat(0))); places;
-	     places &= places - 1) {
+	for (; places; places &= places - 1) {
 		unsigned place = __builtin_ctz(places);
 		masks_confirm(mspm, buckets[place], input, start + place - (MASK_BYTES - 1), hits);
 	}
@@ -49,9 +49,10 @@ VECTOR void scan_masks(const struct mspm *mspm, struct span before, struct span 
 	size_t next = before.len ? HALF : STEP;
 	for (__m256i now = load_first(before, bytes);; next += STEP) {
 		__m256i allowed = test_step(masks, &carried, now);
-		if (UNLIKELY(!_mm256_testz_si256(allowed, allowed)))
+		uint32_t places = ~(uint32_t)_mm256_movemask_epi8(_mm256_cmpeq_epi8(allowed, splat(0)));
+		if (UNLIKELY(places))
 			confirm_step(mspm, &(struct input){ before, bytes }, (ptrdiff_t)next - STEP, allowed,
-				     hits);
+				     places, hits);
 		if (next >= end)
 			return;
 		now = LIKELY(next + STEP <= bytes.len) ? load(bytes.data + next)

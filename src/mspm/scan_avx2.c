@@ -25,8 +25,20 @@ struct prepared {
 };
 
 struct hasher {
-	__m256i mask, multiplier, nibbles, shifts[TABLES_MOST];
+	__m256i mask, multiplier, nibbles, classes, shifts[TABLES_MOST];
 };
+
+/* Loads its constants. gcc would take three instructions to build each, and do so at each use. */
+INLINE struct hasher hasher_for(const struct mspm *mspm)
+{
+	static const uint32_t constants[] = { GRAM_MASK, HASH_WORD, NIBBLES };
+	const uint32_t *at = HELD(&constants[0]);
+	return (struct hasher){ splat(at[0]),
+				splat(at[1]),
+				splat(at[2]),
+				_mm256_broadcastsi128_si256(load_half(HELD(&class_bits[0]))),
+				{ splat(mspm->tables[0].shift), splat(mspm->tables[1].shift) } };
+}
 
 INLINE __m256i word_indexes(const struct hasher *hasher, unsigned table, __m256i grams)
 {
@@ -40,7 +52,7 @@ INLINE void prepare_step(const struct hasher *hasher, struct shape shape, __m256
 {
 	store(&prepared->bytes[STEP + at], bytes);
 	store(&prepared->classes[STEP + at],
-	      look_up(class_bits, (bytes ^ _mm256_srli_epi16(bytes, 4)) & hasher->nibbles));
+	      _mm256_shuffle_epi8(hasher->classes, (bytes ^ _mm256_srli_epi16(bytes, 4)) & hasher->nibbles));
 	store((uint8_t *)prepared->words[0] + at, word_indexes(hasher, 0, bytes));
 	if (shape.tables > 1)
 		store((uint8_t *)prepared->words[1] + at, word_indexes(hasher, 1, earlier));
@@ -69,10 +81,7 @@ INLINE void prepare_margin(struct prepared *prepared, size_t at)
 INLINE size_t prepare(const struct mspm *mspm, struct shape shape, struct span before, struct span bytes,
 		      struct prepared *prepared)
 {
-	const struct hasher hasher = { splat_stored(GRAM_MASK),
-				       splat_stored(HASH_WORD),
-				       splat_stored(NIBBLES),
-				       { splat(mspm->tables[0].shift), splat(mspm->tables[1].shift) } };
+	const struct hasher hasher = hasher_for(mspm);
 	const size_t lead = before.len ? HALF : 0, len = lead + bytes.len;
 	size_t at = STEP;
 	__m256i now = load_first(before, bytes);
@@ -123,16 +132,16 @@ INLINE __m256i test_table(const struct mspm *mspm, unsigned table, const struct 
 				  fetch_four(forbidden, indexes + 1) & load(classes + GRAM - MARGIN));
 }
 
-/* Not zero in each 32-bit lane whose gram has its print in a sketch. */
+/* Not zero in each 32-bit lane whose gram has its print in a sketch, in test_table()'s order. */
 INLINE __m256i test_sketches(const struct sketch *sketches, unsigned count, __m256i grams)
 {
-	const __m256i as_prints = _mm256_setr_epi8(1, 0, 1, 0, 5, 4, 5, 4, 9, 8, 9, 8, 13, 12, 13, 12, //
-						   1, 0, 1, 0, 5, 4, 5, 4, 9, 8, 9, 8, 13, 12, 13, 12);
+	const __m256i as_prints = _mm256_setr_epi8(1, 0, 1, 0, 9, 8, 9, 8, 5, 4, 5, 4, 13, 12, 13, 12, //
+						   1, 0, 1, 0, 9, 8, 9, 8, 5, 4, 5, 4, 13, 12, 13, 12);
 	__m256i found = splat(0);
 #pragma GCC unroll 4
 	for (const struct sketch *sketch = sketches; sketch < sketches + count; sketch++) {
 		__m256i prints = _mm256_shuffle_epi8(
-			_mm256_madd_epi16(grams & splat(sketch->mask), splat(sketch->factors)), as_prints);
+			_mm256_madd_epi16(grams & load(sketch->masks), load(sketch->factors)), as_prints);
 		found |=
 			_mm256_cmpeq_epi16(_mm256_permutevar8x32_epi32(load(sketch->prints), prints), prints);
 	}
@@ -169,13 +178,9 @@ INLINE uint32_t passed_probes(struct shape shape, struct tested earlier, struct 
 }
 
 /* Where the gram of each of those probes starts, from the start of its pair. */
-static const int8_t gram_places[][2 * 2 * STEP_PROBES] = {
-	{ 0,  8,  4,  12, 32, 40, 36, 44, -2, 6,  2,  10, 30, 38, 34, 42,
-	  16, 24, 20, 28, 48, 56, 52, 60, 14, 22, 18, 26, 46, 54, 50, 58 },
-	/* with sketches */
-	{ 0,  8,  4,  12, 32, 40, 36, 44, -2, 2,  6,  10, 30, 34, 38, 42,
-	  16, 24, 20, 28, 48, 56, 52, 60, 14, 18, 22, 26, 46, 50, 54, 58 },
-};
+static const int8_t gram_places[2 * 2 * STEP_PROBES] = { 0,  8,	 4,  12, 32, 40, 36, 44, -2, 6,	 2,
+							 10, 30, 38, 34, 42, 16, 24, 20, 28, 48, 56,
+							 52, 60, 14, 22, 18, 26, 46, 54, 50, 58 };
 
 /* What passed in each pair. */
 struct passed {
@@ -225,7 +230,6 @@ static NEVER_INLINE VECTOR void confirm_pairs(const struct mspm *mspm, const str
 {
 	enum { LATER_STEP_SHIFT = 4, MANY = 4 };
 	const ptrdiff_t origin = input->before.len ? -HALF : 0;
-	const int8_t *places = gram_places[!!mspm->sketch_count];
 	const uint8_t *bytes = &prepared->bytes[STEP];
 	struct suspect suspects[ROOM / GRAM * TABLES_MOST], *next = suspects;
 	for (uint64_t busy = passed->busy_pairs; busy; busy &= busy - 1) {
@@ -241,12 +245,13 @@ static NEVER_INLINE VECTOR void confirm_pairs(const struct mspm *mspm, const str
 		for (; probes; probes &= probes - 1) {
 			const unsigned number = __builtin_ctz(probes);
 			const struct table *table = &mspm->tables[SECOND_TABLE >> number & 1];
-			const ptrdiff_t at = start + places[number];
+			const ptrdiff_t at = start + gram_places[number];
 			const uint64_t probe = load_le64(bytes + at - MARGIN);
 			const struct acquittal *acquittal = acquittal_for(hits, table, probe);
+			if (acquittal->probe == probe && acquittal->table == table->serial)
+				continue;
 			*next = suspect_of(table, probe, origin + at);
-			prefetch(next->entry_range);
-			next += (acquittal->probe != probe) | (acquittal->table != table->serial);
+			prefetch(next++->entry_range);
 		}
 	}
 	if (next != suspects)

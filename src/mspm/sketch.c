@@ -46,7 +46,7 @@ static bool collect_grams(const struct table *table, struct grams grams[PARTS])
 	return true;
 }
 
-/* A gram's bytes have lost their case bit, which the rarity model needs only to tell digits from controls. */
+/* A gram has lost its case bits. Setting them gives back digits and punctuation, and so most text. */
 static float part_bits(uint32_t gram, enum part part)
 {
 	gram |= (uint32_t)CASE_BITS;
@@ -56,26 +56,27 @@ static float part_bits(uint32_t gram, enum part part)
 /* Each part needs a sketch of its own. So if the others have room, whole grams go by three of their bytes. */
 static void shorten_grams(struct grams grams[PARTS])
 {
-	if (!grams[FIRST_THREE].count || grams[WHOLE].count + grams[FIRST_THREE].count + grams[LAST_THREE].count >
-						 2 * (size_t)GRAMS_MOST)
+	if (!grams[FIRST_THREE].count ||
+	    grams[WHOLE].count + grams[FIRST_THREE].count + grams[LAST_THREE].count > 2 * (size_t)GRAMS_MOST)
 		return;
 	while (grams[WHOLE].count) {
 		const uint32_t gram = grams[WHOLE].items[--grams[WHOLE].count];
-		enum part part = part_bits(gram, FIRST_THREE) > part_bits(gram, LAST_THREE) ? FIRST_THREE : LAST_THREE;
+		enum part part =
+			part_bits(gram, FIRST_THREE) > part_bits(gram, LAST_THREE) ? FIRST_THREE : LAST_THREE;
 		if (grams[part].count >= GRAMS_MOST)
 			part = part == FIRST_THREE ? LAST_THREE : FIRST_THREE;
 		grams_add(&grams[part], gram & part_masks[part]);
 	}
 }
 
-static bool sketch_fill(struct sketch *sketch, const uint32_t *grams, size_t count)
+static bool sketch_fill(struct sketch *sketch, uint32_t factors, const uint32_t *grams, size_t count)
 {
 	uint8_t filled[SKETCH_SLOTS] = { 0 };
 	/* An empty place has a print that belongs in another slot, and so is never met. */
 	for (unsigned slot = 0; slot < SKETCH_SLOTS; slot++)
 		sketch->prints[slot][0] = sketch->prints[slot][1] = slot + 1;
 	for (size_t i = 0; i < count; i++) {
-		uint16_t print = print_of(grams[i], sketch->factors);
+		uint16_t print = print_of(grams[i], factors);
 		unsigned slot = print % SKETCH_SLOTS;
 		/* Runs of zeros are too common to share a print with. */
 		if (filled[slot] == 2 || (!print && grams[i]))
@@ -87,11 +88,15 @@ static bool sketch_fill(struct sketch *sketch, const uint32_t *grams, size_t cou
 
 static bool sketch_find(struct sketch *sketch, uint32_t mask, const uint32_t *grams, size_t count)
 {
-	sketch->mask = mask;
 	for (uint32_t tries = 1; tries <= TRIES; tries++) {
-		sketch->factors = tries * HASH_WORD | 0x10001;
-		if (sketch_fill(sketch, grams, count))
-			return true;
+		const uint32_t factors = tries * HASH_WORD | 0x10001;
+		if (!sketch_fill(sketch, factors, grams, count))
+			continue;
+		for (unsigned lane = 0; lane < SKETCH_SLOTS; lane++) {
+			sketch->masks[lane] = mask;
+			sketch->factors[lane] = factors;
+		}
+		return true;
 	}
 	return false;
 }
@@ -108,7 +113,8 @@ void sketches_build(struct mspm *mspm)
 			if (count == SKETCHES_MOST)
 				return;
 			taken = min_u64(grams[part].count - done, GRAMS_MOST);
-			while (!sketch_find(&mspm->sketches[count], part_masks[part], grams[part].items + done, taken))
+			while (!sketch_find(&mspm->sketches[count], part_masks[part],
+					    grams[part].items + done, taken))
 				taken--;
 		}
 	}

@@ -68,7 +68,7 @@ enum { SKETCH_SLOTS = 8, SKETCHES_MOST = 4 };
 /* Some grams of which their patterns have the same bytes. A print's low bits are its slot. */
 struct sketch {
 	uint16_t prints[SKETCH_SLOTS][2];
-	uint32_t mask, factors;
+	uint32_t masks[SKETCH_SLOTS], factors[SKETCH_SLOTS]; /* each the same in all lanes */
 };
 
 struct input {

@@ -36,15 +36,6 @@ INLINE __m256i splat(uint32_t value)
 	return _mm256_set1_epi32((int)value);
 }
 
-/* A constant, in one load. gcc would take three instructions to build it, and do so at each use. */
-#define splat_stored(value)                                                                                  \
-	({                                                                                                   \
-		static const uint32_t stored = value;                                                        \
-		const uint32_t *at = &stored;                                                                \
-		__asm__("" : "+r"(at));                                                                      \
-		splat(*at);                                                                                  \
-	})
-
 INLINE __m256i look_up(const uint8_t table[HALF], __m256i nibbles)
 {
 	return _mm256_shuffle_epi8(_mm256_broadcastsi128_si256(load_half(table)), nibbles);

@@ -25,9 +25,9 @@ static size_t make_patterns(uint64_t *seed, struct pattern *patterns)
 		fill(seed, patterns[i].bytes, patterns[i].len);
 	}
 	/* A few short ones among many long are the case for a sketch. */
-	for (size_t i = shortest > 6 ? random_below(seed, 36) : 0; i && i < count; i--)
+	for (size_t i = shortest > 6 ? random_below(seed, 40) : 0; i && i < count; i--)
 		patterns[i].len =
-			count % 2 && i % 4 == 1 ? 3 : 4 + !random_below(seed, 8) * random_below(seed, 3);
+			count % 3 && i % 3 == 1 ? 3 : 4 + !random_below(seed, 8) * random_below(seed, 3);
 	if (!random_below(seed, 4))
 		memset(patterns[0].bytes, patterns[0].bytes[0], patterns[0].len);
 	return count;
@@ -119,17 +119,25 @@ static void check_kernel(enum mspm_kernel kernel, unsigned sets)
 
 static void vector_kernel_is_exact(void **state)
 {
-	check_kernel(MSPM_FASTEST, 200);
+	check_kernel(MSPM_FASTEST, 260);
 }
 
 static void portable_kernel_is_exact(void **state)
 {
-	check_kernel(MSPM_PORTABLE, 200);
+	check_kernel(MSPM_PORTABLE, 260);
 }
 
 static void hyperscan_is_exact(void **state)
 {
 	check_kernel(MSPM_HYPERSCAN, 20);
+}
+
+static void patterns_that_padding_resembles_are_known(void **state)
+{
+	assert_true(mspm_takes_for_padding(SPAN("\7\1\0\0\0\0\0\0\0\0\0\10")));
+	assert_true(mspm_takes_for_padding(SPAN("x          y")));
+	assert_false(mspm_takes_for_padding(SPAN("\0\0\0\0\0\1\0\0\0\0\0\0")));
+	assert_false(mspm_takes_for_padding(SPAN("\0\0\0")));
 }
 
 static void search_agrees_with_its_twin(void **state)
@@ -236,6 +244,7 @@ int main(void)
 		cmocka_unit_test(vector_kernel_is_exact),
 		cmocka_unit_test(portable_kernel_is_exact),
 		cmocka_unit_test(hyperscan_is_exact),
+		cmocka_unit_test(patterns_that_padding_resembles_are_known),
 		cmocka_unit_test(search_agrees_with_its_twin),
 		cmocka_unit_test(pins_match_only_in_their_place),
 		cmocka_unit_test(no_pin_is_missed),
