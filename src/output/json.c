@@ -40,30 +40,32 @@ static size_t plain_length(struct span bytes)
 	return len;
 }
 
-static void quote(struct text *text, struct span bytes)
+/* Writes the first character, escaped if need be, and removes it. */
+static char *put_character(char *out, struct span *bytes)
 {
 	static const char hex[] = "0123456789abcdef";
+	const uint8_t byte = *bytes->data;
+	if (LIKELY(byte >= ' ' && byte < DELETE)) {
+		if (byte == '"' || byte == '\\')
+			*out++ = '\\';
+		*out++ = (char)*span_take(bytes, 1);
+		return out;
+	}
+	const size_t length = utf8_length(bytes->data, bytes->len);
+	if (length)
+		return mempcpy(out, span_take(bytes, length), length);
+	span_take(bytes, 1);
+	const char escape[] = { '\\', 'u', '0', '0', hex[byte >> 4], hex[byte & 0xf] };
+	return mempcpy(out, escape, sizeof escape);
+}
+
+static void quote(struct text *text, struct span bytes)
+{
 	char *out = text_room(text, ESCAPE_BYTES * bytes.len + 2);
 	*out++ = '"';
-	size_t i = plain_length(bytes);
-	if (i)
-		out = mempcpy(out, bytes.data, i);
-	for (; i < bytes.len; i++) {
-		uint8_t byte = bytes.data[i];
-		if (LIKELY(byte >= ' ' && byte < DELETE)) {
-			if (byte == '"' || byte == '\\')
-				*out++ = '\\';
-			*out++ = (char)byte;
-			continue;
-		}
-		size_t length = utf8_length(bytes.data + i, bytes.len - i);
-		if (length) {
-			out = mempcpy(out, bytes.data + i, length);
-			i += length - 1;
-		} else {
-			const char escape[] = { '\\', 'u', '0', '0', hex[byte >> 4], hex[byte & 0xf] };
-			out = mempcpy(out, escape, sizeof escape);
-		}
+	while (bytes.len) {
+		const size_t plain = plain_length(bytes);
+		out = plain ? mempcpy(out, span_take(&bytes, plain), plain) : put_character(out, &bytes);
 	}
 	*out++ = '"';
 	text->len = (size_t)(out - text->data);
