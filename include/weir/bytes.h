@@ -37,11 +37,17 @@ static inline void prefetch(const void *at)
 	__asm__ volatile("prefetcht0 (%0)" : : "r"(at));
 }
 
+/* Two lines, into the second-level cache only. */
+static inline void prefetch_far(uintptr_t at)
+{
+	__asm__ volatile("prefetcht1 (%0); prefetcht1 64(%0)" : : "r"(at));
+}
+
 static inline void prefetch_all(const void *start, size_t len)
 {
 #pragma GCC unroll 4
 	for (size_t at = 0; at < len; at += CACHE_LINE)
-		prefetch((const char *)start + at);
+		__asm__ volatile("prefetcht0 %0" : : "m"(((const char *)start)[at]));
 }
 
 /*
@@ -51,12 +57,6 @@ static inline void prefetch_all(const void *start, size_t len)
 static inline void touch(const void *at)
 {
 	__asm__ volatile("testb $0, (%0)" : : "r"(at) : "cc");
-}
-
-/* Into the second-level cache only. The address need not be valid. */
-static inline void prefetch_far(uintptr_t at)
-{
-	__asm__ volatile("prefetcht1 (%0)" : : "r"(at));
 }
 
 static inline void touch_all(const void *start, size_t len)

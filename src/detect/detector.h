@@ -290,11 +290,9 @@ void lookahead_pass_cold(struct lookahead *ahead);
 /* Call it before each packet is inspected. */
 static inline void lookahead_pass(struct lookahead *ahead, unsigned index)
 {
-	for (const uintptr_t end = ahead->lasting + ahead->lasting_share; ahead->lasting != end;
-	     ahead->lasting += LASTING_STEP) {
-		prefetch_far(ahead->lasting);
-		prefetch_far(ahead->lasting + CACHE_LINE);
-	}
+	uintptr_t at = ahead->lasting;
+	for (ahead->lasting += ahead->lasting_share; at != ahead->lasting; at += LASTING_STEP)
+		prefetch_far(at);
 	if (ahead->flows[index + 1])
 		prefetch_all(ahead->flows[index + 1], sizeof(struct flow));
 	if (ahead->cold_packets >> index & 1)
@@ -403,6 +401,8 @@ void raw_headers(struct detector *detector);
 void raw_service(struct detector *detector, enum direction direction);
 /* Judges the packet alone. `streamed`: its payload has been or will be judged as part of the stream. */
 void raw_packet(struct detector *detector, bool streamed);
+/* The same for a UDP flow's packet that has a payload. */
+void raw_datagram(struct detector *detector);
 
 /* raw.c */
 

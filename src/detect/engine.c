@@ -53,9 +53,11 @@ static ALWAYS_INLINE void begin(struct detector *detector, struct packet *packet
 	detector->uninspected = detector->headers_judged = detector->payload_judged = detector->packet_stray =
 		false;
 	detector->delivered.len = 0;
-	detector->effort.started_ns = detector->effort.is_refused = 0;
-	/* A flow that has been dear is checked at its first step. */
-	detector->effort.steps = flow && flow->detect && flow->detect->effort_ns ? EFFORT_LARGE : 0;
+	if (detector->effort.clock_ns) {
+		detector->effort.started_ns = detector->effort.is_refused = 0;
+		/* A flow that has been dear is checked at its first step. */
+		detector->effort.steps = flow && flow->detect && flow->detect->effort_ns ? EFFORT_LARGE : 0;
+	}
 	if (flow && UNLIKELY(flow->rules_generation != detector->ruleset->generation))
 		meet_rules(detector, flow);
 }

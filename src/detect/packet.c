@@ -141,12 +141,11 @@ void raw_service(struct detector *detector, enum direction direction)
 	watches_step(detector, NULL, step_service);
 }
 
-static NEVER_INLINE void judge_packet(struct detector *detector, bool streamed, bool has_payload)
+static ALWAYS_INLINE void judge_by(struct detector *detector, const struct group *const *groups,
+				   unsigned count, bool streamed, bool has_payload)
 {
-	const struct group *groups[GROUPS_MOST];
 	struct span payload = packet_payload(detector->match.packet);
 	bool with_headers = !detector->headers_judged;
-	unsigned count = groups_of(detector, PART_PACKET | (has_payload ? PART_PAYLOAD : 0), groups);
 	collect_packet_rules(detector, groups, count);
 	has_payload = has_payload && effort_allows(detector, EFFORT_SMALL);
 	if (has_payload) {
@@ -160,6 +159,26 @@ static NEVER_INLINE void judge_packet(struct detector *detector, bool streamed, 
 		fields_reset(detector, NULL);
 		watches_step(detector, NULL, streamed ? step_streamed_packet : step_lone_packet);
 	}
+}
+
+static NEVER_INLINE void judge_packet(struct detector *detector, bool streamed, bool has_payload)
+{
+	const struct group *groups[GROUPS_MOST];
+	unsigned count = groups_of(detector, PART_PACKET | (has_payload ? PART_PAYLOAD : 0), groups);
+	judge_by(detector, groups, count, streamed, has_payload);
+}
+
+NEVER_INLINE void raw_datagram(struct detector *detector)
+{
+	const struct flow *flow = detector->match.flow;
+	const enum direction direction = detector->match.direction;
+	const struct group *any = &detector->ruleset->any[TRANSPORT_UDP][direction];
+	/* Most meet no other group, and for one the loops compile away. */
+	if (LIKELY(flow->rule_parts[direction] == PART_PAYLOAD && !(flow->flags & FLOW_OPAQUE) &&
+		   !detector->fields_only))
+		judge_by(detector, &any, 1, false, true);
+	else
+		raw_packet(detector, false);
 }
 
 ALWAYS_INLINE void raw_packet(struct detector *detector, bool streamed)

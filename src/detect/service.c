@@ -179,19 +179,25 @@ static ALWAYS_INLINE void deliver(struct detector *detector, struct span bytes, 
 	detector->delivered_matcher = NULL;
 }
 
-ALWAYS_INLINE void service_datagram(struct detector *detector)
+static NEVER_INLINE void probe_datagram(struct detector *detector)
 {
-	struct span payload = packet_payload(detector->match.packet);
-	unsigned service = flow_is_unprobed(detector->match.flow, detector->match.direction)
-				   ? probe(detector, payload, false)
-				   : 0;
+	unsigned service = probe(detector, packet_payload(detector->match.packet), false);
 	if (detector->reversed_service)
 		service = turn_round(detector);
 	if (service)
 		service_start(detector, service);
-	raw_packet(detector, false);
-	deliver(detector, payload, NULL);
-	parse_bytes(detector, payload);
+}
+
+ALWAYS_INLINE void service_datagram(struct detector *detector)
+{
+	if (flow_is_unprobed(detector->match.flow, detector->match.direction))
+		probe_datagram(detector);
+	raw_datagram(detector);
+	if (detector->match.flow->service) {
+		const struct span payload = packet_payload(detector->match.packet);
+		deliver(detector, payload, NULL);
+		parse_bytes(detector, payload);
+	}
 }
 
 /* The last `len` bytes of the current direction, as far as the window still has them. */

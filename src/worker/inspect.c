@@ -26,6 +26,8 @@ static inline void verify(struct worker *worker, struct packet *packet)
 
 static inline void verify_plain(struct worker *worker, const struct rte_mbuf *frame, struct packet *packet)
 {
+	if (worker->settings->checksums != CHECKSUMS_ALL || worker->is_overflow)
+		return;
 	if (nic_vouches(frame) && worker->settings->port_offloads)
 		COUNT(&worker->counters, checksum_offloaded);
 	else
@@ -197,8 +199,7 @@ ALWAYS_INLINE void inspect_frame(struct worker *worker, struct rte_mbuf *frame, 
 		judge_layers(worker, frame, slot);
 		return;
 	}
-	if (!worker->is_overflow)
-		verify_plain(worker, frame, slot);
+	verify_plain(worker, frame, slot);
 	worker->batch_frames[worker->batch_count++] = frame;
 	if (UNLIKELY(worker->batch_count == BURST_MOST || frame->nb_segs > 1))
 		inspect_flush(worker);
