@@ -24,6 +24,9 @@ if (cc.get_id() == 'gcc' and get_option('optimization') in ['2', '3'] and get_op
   whole_program = ['-flto=auto', '-ffat-lto-objects']
 endif
 
+# For the many small programs, whose links add up. gold takes a third of the default linker's time.
+quick_link = ['-fno-lto'] + cc.get_supported_link_arguments('-fuse-ld=gold')
+
 includes = include_directories('include', 'src')
 dpdk = dependency('libdpdk', include_type: 'system')
 libraries = [dependency('threads'), cc.find_library('m'), cc.find_library('resolv')]
@@ -52,7 +55,7 @@ executable('weir-bench', 'src/bench/main.c', 'src/bench/memory_port.c', 'src/ben
 
 pigasus_writer = files('tools/pigasus/writer.c')
 executable('pigasus-model', 'tools/pigasus/model.c', pigasus_writer, dependencies: core_dep,
-  link_args: '-fno-lto')
+  link_args: quick_link)
 
 subdir('packaging')
 subdir('tests')

@@ -7,7 +7,7 @@ foreach folder : ['base', 'decode', 'flow', 'stream', 'protocol', 'rules', 'matc
 endforeach
 
 test_dep = declare_dependency(include_directories: '.', dependencies: [core_dep, dependency('cmocka')],
-  link_args: '-fno-lto')
+  link_args: quick_link)
 support = static_library('test-support', support_sources, dependencies: test_dep)
 foreach name : unit_tests + edge_tests
   needs = name in edge_tests ? [test_dep, edge_dep] : [test_dep]

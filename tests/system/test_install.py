@@ -22,8 +22,9 @@ def check_demo(prefix, folder):
     assert re.search(r"A web page .* no alert", shown)
 
 
-def test_the_package_blocks_the_demo(program, tmp_path):
+def test_the_package_blocks_the_demo(program, tmp_path, monkeypatch):
     need("dpkg-shlibdeps")
+    monkeypatch.setenv("DPKG_DEB_COMPRESSOR_TYPE", "none")  # xz would take most of the test's time
     package = output_of(ROOT / "tools/package", program.parent).strip()
     assert "librte-eal" in output_of("dpkg-deb", "--field", package, "Depends")
     output_of("dpkg-deb", "--raw-extract", package, tmp_path / "tree")
