@@ -114,8 +114,8 @@ static ALWAYS_INLINE void find_flows(struct lookahead *ahead, const struct rules
 }
 
 /*
- * Asking for a later burst's bytes while this one is inspected spreads the wait for memory. Each packet asks for
- * as many, so that the loop's end is predicted.
+ * Asking for a later burst's bytes while this one is inspected spreads the wait for memory. Each packet asks
+ * for as many, so that the loop's end is predicted.
  */
 static void share_out_lasting(struct lookahead *ahead, const struct packet *packets, unsigned count)
 {

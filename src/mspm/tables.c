@@ -98,7 +98,8 @@ static float piece_rate(const struct pattern *pattern, int from, int to)
 static float entry_cost(const struct table *table, const struct pattern *pattern, int offset)
 {
 	struct sighting seen = sight(pattern, offset);
-	/* All runs of padding meet one word, whose entries add up to let through most that borders on them. */
+	/* All runs of padding meet one word, whose entries add up to let through most that borders on them.
+	 */
 	if (!seen.unknown && !(seen.gram & GRAM_MASK))
 		return 1;
 	uint64_t allowed = seen.unknown ? 0 : ~table->words[word_index(table, seen.gram)];
