@@ -46,7 +46,8 @@ edge_libraries = [core_dep, dpdk]
 foreach name : ['libcap-ng', 'libmicrohttpd', 'libsystemd']
   edge_libraries += dependency(name, include_type: 'system')
 endforeach
-edge = static_library('weir-edge', edge_sources, dependencies: edge_libraries, c_args: whole_program)
+edge = static_library('weir-edge', edge_sources, dependencies: edge_libraries, c_args: whole_program,
+  c_pch: 'src/precompiled.h')
 edge_dep = declare_dependency(link_with: edge, dependencies: edge_libraries)
 weir = executable('weir', 'src/main.c', dependencies: edge_dep, link_args: whole_program, install: true)
 executable('weirctl', weirctl_sources, dependencies: core_dep, link_args: '-fno-lto', install: true)

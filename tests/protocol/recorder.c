@@ -317,13 +317,13 @@ static void write_step(FILE *seed, enum script_step step, enum direction directi
 }
 
 /* The fuzzers start from these tests' conversations, which go to the folder that $WEIR_SEED_FOLDER names. */
-static void save_seed(const struct conversation *conversation)
+static bool save_seed(const struct conversation *conversation)
 {
 	static unsigned count;
 	const char *folder = getenv("WEIR_SEED_FOLDER");
 	char path[FILENAME_MAX];
 	if (!folder)
-		return;
+		return false;
 	snprintf(path, sizeof path, "%s/%s.%s.%u", folder, conversation->protocol,
 		 program_invocation_short_name, count++);
 	FILE *seed = fopen(path, "wbe");
@@ -343,14 +343,15 @@ static void save_seed(const struct conversation *conversation)
 			write_step(seed, STEP_FINISH, turn->direction, SPAN(""));
 	}
 	fclose(seed);
+	return true;
 }
 
 static const struct take *play_every_way(const struct conversation *conversation)
 {
 	static struct take whole;
-	save_seed(conversation);
+	const bool is_only_seeding = save_seed(conversation);
 	play(conversation, (struct cut){ 0 }, &whole);
-	if (conversation->transport != ON_TCP)
+	if (conversation->transport != ON_TCP || is_only_seeding)
 		return &whole;
 	assert_same_when_cut(conversation, (struct cut){ .bytewise = true }, &whole);
 	for (size_t turn = 0; turn < conversation->turn_count; turn++) {
