@@ -24,8 +24,9 @@ if (cc.get_id() == 'gcc' and get_option('optimization') in ['2', '3'] and get_op
   whole_program = ['-flto=auto', '-ffat-lto-objects']
 endif
 
-# For the many small programs, whose links add up. gold takes a third of the default linker's time.
-quick_link = ['-fno-lto'] + cc.get_supported_link_arguments('-fuse-ld=gold')
+# For the many small programs, whose links add up. gold takes a third of the default linker's time, but warns of
+# clang's sanitizers.
+quick_link = ['-fno-lto'] + (cc.get_id() == 'gcc' ? cc.get_supported_link_arguments('-fuse-ld=gold') : [])
 
 includes = include_directories('include', 'src')
 dpdk = dependency('libdpdk', include_type: 'system')
