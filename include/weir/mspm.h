@@ -82,7 +82,7 @@ struct pinned *pinned_compile(struct pool *pool, const struct pin *pins, size_t 
 /* Reports each pin that matches, and now and then one that differs, mostly in letter case. */
 void pinned_lookup(const struct pinned *pinned, struct span bytes, pinned_found_fn *found, void *user);
 
-/* How surprising these bytes would be at a given place in ordinary traffic, in bits. */
+/* How surprising up to PATTERN_MOST bytes would be at a given place in ordinary traffic, in bits. */
 float rarity_bits(struct span bytes);
 /* The start of the rarest piece of `len` bytes. */
 size_t rarity_best_piece(struct span bytes, size_t len);

@@ -43,12 +43,19 @@ static void train(void)
 	}
 }
 
-static float byte_bits(struct span bytes, size_t at)
+/* How likely a byte is, given up to 0, 1 and so on of the bytes before it. */
+struct chances {
+	float given[LONGEST_CONTEXT + 1];
+};
+
+static inline struct chances chances_of(struct span bytes, size_t at)
 {
 	uint32_t string = extend(0, bytes.data[at]), context = 0;
 	/* A fifth of traffic is taken to be compressed or encrypted, where every byte is as likely. */
 	float chance = 0.8F * (float)*count_of(string) / sizeof common_text + 0.2F / 256;
-	for (size_t len = 1; len <= LONGEST_CONTEXT && len <= at; len++) {
+	struct chances chances = { { chance } };
+	size_t len = 1;
+	for (; len <= LONGEST_CONTEXT && len <= at; len++) {
 		context = extend(context, bytes.data[at - len]);
 		string = extend(string, bytes.data[at - len]);
 		uint16_t seen = *count_of(context);
@@ -56,36 +63,38 @@ static float byte_bits(struct span bytes, size_t at)
 			break;
 		float escape = ESCAPE * sqrtf(seen);
 		chance = ((float)min_u64(*count_of(string), seen) + escape * chance) / ((float)seen + escape);
+		chances.given[len] = chance;
 	}
-	return -log2f(chance);
+	for (; len <= LONGEST_CONTEXT; len++)
+		chances.given[len] = chance;
+	return chances;
 }
 
 float rarity_bits(struct span bytes)
 {
 	pthread_once(&trained, train);
-	float bits = 0;
+	double chance = 1;
 	for (size_t at = 0; at < bytes.len; at++)
-		bits += byte_bits(bytes, at);
-	return bits;
+		chance *= chances_of(bytes, at).given[LONGEST_CONTEXT];
+	return (float)-log2(chance);
 }
 
 size_t rarity_best_piece(struct span bytes, size_t len)
 {
 	pthread_once(&trained, train);
-	/* A piece is met without the bytes before it, so its first few are rated afresh. */
-	const size_t fresh = min_u64(len, LONGEST_CONTEXT);
-	float recent[PATTERN_MOST] = { 0 }, most = -1;
+	struct chances recent[PATTERN_MOST] = { 0 };
+	double least = INFINITY;
 	size_t best = 0;
 	for (size_t end = 1; end <= bytes.len && len < bytes.len; end++) {
-		recent[(end - 1) % len] = byte_bits(bytes, end - 1);
+		recent[(end - 1) % PATTERN_MOST] = chances_of(bytes, end - 1);
 		if (end < len)
 			continue;
-		float bits = 0;
-		for (size_t at = end - len + fresh; at < end; at++)
-			bits += recent[at % len];
-		bits += rarity_bits((struct span){ bytes.data + end - len, fresh });
-		if (bits > most) {
-			most = bits;
+		/* A piece is met without the bytes before it. */
+		double chance = 1;
+		for (size_t i = 0; i < len; i++)
+			chance *= recent[(end - len + i) % PATTERN_MOST].given[min_u64(i, LONGEST_CONTEXT)];
+		if (chance < least) {
+			least = chance;
 			best = end - len;
 		}
 	}
