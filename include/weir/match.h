@@ -45,6 +45,9 @@ struct match {
 	/* Gives a SOURCE_PAYLOAD or SOURCE_FIELD buffer, transformed; false if there is none at that index.
 	 */
 	bool (*view)(struct match *match, const struct buffer *buffer, unsigned index, struct view *view);
+	/* Optional: asked before each search for a regular expression. If it says no, the outcome is a limit.
+	 */
+	bool (*may_search)(struct match *match);
 };
 
 struct match_shared *match_shared_create(const struct settings *settings);

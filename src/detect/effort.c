@@ -80,6 +80,11 @@ void effort_refill(struct detector *detector)
 	detector->effort.reserve_ns = (int64_t)detector->settings->effort_reserve_ms * NS_PER_MS;
 }
 
+bool effort_allows_search(struct match *match)
+{
+	return effort_allows(CONTAINER_OF(match, struct detector, match), EFFORT_SEARCH);
+}
+
 bool parse_may_go_on(struct parse *parse)
 {
 	return effort_allows(CONTAINER_OF(parse, struct detector, parse), EFFORT_LARGE);

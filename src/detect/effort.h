@@ -12,7 +12,7 @@
 #include <stdint.h>
 
 /* The clock is read once these add up to EFFORT_LARGE. */
-enum effort_step { EFFORT_SMALL = 1, EFFORT_LARGE = 16 };
+enum effort_step { EFFORT_SMALL = 1, EFFORT_SEARCH = 4, EFFORT_LARGE = 16 };
 
 struct effort {
 	uint64_t (*clock_ns)(void); /* NULL for no limit */
@@ -25,9 +25,12 @@ struct effort {
 };
 
 struct detector;
+struct match;
 
 /* Whether the packet may go on. If not, it is counted as uninspected. */
 bool effort_check(struct detector *detector);
+/* One evaluation may search again for each place where an earlier content lies. */
+bool effort_allows_search(struct match *match);
 /* Charges the packet's time to its flow and to the reserve. */
 void effort_settle(struct detector *detector);
 void effort_refill(struct detector *detector);

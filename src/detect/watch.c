@@ -33,7 +33,9 @@ uint32_t watches_step_after(struct detector *detector, struct watches *list, uin
 			watch = list->items[w++];
 		watch.triggered = watch.rule == candidate;
 		c += watch.triggered;
-		if (!step_one(detector, &watch, step))
+		/* One that was cut short goes, as those after it do. Else the flow's end would try it in
+		 * full. */
+		if (!step_one(detector, &watch, step) || UNLIKELY(detector->effort.is_refused))
 			continue;
 		watch.triggered = false;
 		if (kept < detector->settings->watches_most)
@@ -155,7 +157,7 @@ enum outcome rule_try(struct detector *detector, const struct rule *rule, bool h
 		if (match_apply(rule, &detector->match))
 			raw_note_marks(detector);
 		alerts_add(detector, rule, holds_for_flow);
-	} else if (outcome == OUTCOME_LIMIT) {
+	} else if (outcome == OUTCOME_LIMIT && !detector->effort.is_refused) {
 		detector_give_up(detector, COUNTER_uninspected_budget);
 	}
 	if (detector->profile) {

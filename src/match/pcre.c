@@ -77,7 +77,8 @@ static bool pcre_test(const void *data, struct run *run)
 {
 	const struct pcre *pcre = data;
 	int64_t end = 0;
-	enum regex_result result = pcre_search(pcre, run, &end);
+	const bool is_allowed = !run->match->may_search || run->match->may_search(run->match);
+	enum regex_result result = is_allowed ? pcre_search(pcre, run, &end) : REGEX_LIMIT;
 	if (result == REGEX_LIMIT) {
 		run->budget = -1;
 		return false;
