@@ -14,7 +14,7 @@ struct pattern {
 	bool nocase;
 };
 
-enum mspm_kernel { MSPM_FASTEST, MSPM_PORTABLE, MSPM_HYPERSCAN };
+enum mspm_kernel { MSPM_FASTEST, MSPM_AVX2, MSPM_PORTABLE, MSPM_HYPERSCAN };
 
 /* A pattern that was found, with the ends of its first and last occurrence. */
 struct hit {

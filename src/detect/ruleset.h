@@ -9,7 +9,7 @@
 #include "weir/engine.h"
 #include "weir/mspm.h"
 
-enum matcher { MATCHER_HASH, MATCHER_PORTABLE, MATCHER_HYPERSCAN, MATCHER_NONE };
+enum matcher { MATCHER_HASH, MATCHER_AVX2, MATCHER_PORTABLE, MATCHER_HYPERSCAN, MATCHER_NONE };
 enum transport { TRANSPORT_TCP, TRANSPORT_UDP, TRANSPORT_OTHER, TRANSPORTS };
 
 /* No pin reaches further into a buffer, so a stream's pins are settled once it is this long. */

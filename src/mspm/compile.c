@@ -2,7 +2,7 @@
 #include <stdlib.h>
 
 #include "mspm/tables.h"
-#include "mspm/vector.h"
+#include "mspm/wide.h"
 #include "weir/heap.h"
 
 enum {
@@ -81,6 +81,31 @@ static void filter_build(struct pool *pool, struct mspm *mspm, const struct patt
 	free(tabled.patterns);
 }
 
+static scan_fn *tables_kernel(const struct mspm *mspm)
+{
+	return mspm->table_count == 1 ? mspm->kernels->one_table
+				      : mspm->kernels->two_tables[mspm->sketch_count];
+}
+
+static void scan_tables_and_masks(const struct mspm *mspm, struct span before, struct span bytes,
+				  struct hits *hits)
+{
+	tables_kernel(mspm)(mspm, before, bytes, hits);
+	mspm->kernels->masks(mspm, before, bytes, hits);
+}
+
+static void choose_kernel(struct mspm *mspm, enum mspm_kernel kernel)
+{
+	if (kernel == MSPM_PORTABLE || !has_vectors()) {
+		mspm->scan = scan_portable;
+		return;
+	}
+	mspm->kernels = kernel == MSPM_FASTEST && has_wide_vectors() ? &avx512_kernels : &avx2_kernels;
+	mspm->scan = !mspm->masks	 ? tables_kernel(mspm)
+		     : mspm->table_count ? scan_tables_and_masks
+					 : mspm->kernels->masks;
+}
+
 struct mspm *mspm_compile(struct pool *pool, const struct pattern *patterns, size_t count,
 			  enum mspm_kernel kernel, struct error *error)
 {
@@ -93,7 +118,7 @@ struct mspm *mspm_compile(struct pool *pool, const struct pattern *patterns, siz
 	if (kernel == MSPM_HYPERSCAN)
 		return hyperscan_compile(mspm, patterns, error) ? mspm : NULL;
 	filter_build(pool, mspm, patterns);
-	mspm->scan = kernel == MSPM_FASTEST && has_vectors() ? scan_avx2_for(mspm) : scan_portable;
+	choose_kernel(mspm, kernel);
 	return mspm;
 }
 

@@ -1,4 +1,4 @@
-/* The masks' vector kernel. Each step tests the 32 places that end in it, so it never looks ahead. */
+/* The masks' AVX2 kernel. Each step tests the 32 places that end in it, so it never looks ahead. */
 #include "mspm/tables.h"
 #include "mspm/vector.h"
 
@@ -33,18 +33,13 @@ static NEVER_INLINE VECTOR void confirm_step(const struct mspm *mspm, const stru
 		return;
 	_Alignas(STEP) uint8_t buckets[STEP];
 	store(buckets, allowed);
-	for (; places; places &= places - 1) {
-		unsigned place = __builtin_ctz(places);
-		masks_confirm(mspm, buckets[place], input, start + place - (MASK_BYTES - 1), hits);
-	}
+	masks_confirm_places(mspm, buckets, places, input, start, hits);
 }
 
-VECTOR void scan_masks(const struct mspm *mspm, struct span before, struct span bytes, struct hits *hits)
+VECTOR void scan_masks_avx2(const struct mspm *mspm, struct span before, struct span bytes, struct hits *hits)
 {
 	const struct masks *masks = mspm->masks;
-
-	/* A pattern shorter than the masks is found by the bytes after it. */
-	const size_t end = bytes.len + MASK_BYTES - min_u64(mspm->shortest, MASK_BYTES);
+	const size_t end = masks_end(mspm, bytes);
 	struct carried carried = { 0 };
 	size_t next = before.len ? HALF : STEP;
 	for (__m256i now = load_first(before, bytes);; next += STEP) {
@@ -57,6 +52,6 @@ VECTOR void scan_masks(const struct mspm *mspm, struct span before, struct span 
 			return;
 		now = LIKELY(next + STEP <= bytes.len) ? load(bytes.data + next)
 		      : next < bytes.len	       ? load_last(bytes, next)
-						       : filler();
+						       : splat(FILLER);
 	}
 }

@@ -73,8 +73,8 @@ static unsigned buckets_allowed(const struct masks *masks, uint64_t bytes)
 	return buckets;
 }
 
-void masks_confirm(const struct mspm *mspm, unsigned buckets, const struct input *input, ptrdiff_t at,
-		   struct hits *hits)
+static void masks_confirm(const struct mspm *mspm, unsigned buckets, const struct input *input, ptrdiff_t at,
+			  struct hits *hits)
 {
 	const struct masks *masks = mspm->masks;
 	for (; buckets; buckets &= buckets - 1) {
@@ -82,6 +82,15 @@ void masks_confirm(const struct mspm *mspm, unsigned buckets, const struct input
 		for (uint32_t i = start[0]; i < start[1]; i++)
 			confirm(mspm, masks->patterns[i].pattern, input, at - masks->patterns[i].offset,
 				hits);
+	}
+}
+
+void masks_confirm_places(const struct mspm *mspm, const uint8_t *buckets, uint32_t places,
+			  const struct input *input, ptrdiff_t start, struct hits *hits)
+{
+	for (; places; places &= places - 1) {
+		unsigned place = __builtin_ctz(places);
+		masks_confirm(mspm, buckets[place], input, start + place - (MASK_BYTES - 1), hits);
 	}
 }
 

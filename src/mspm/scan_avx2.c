@@ -1,5 +1,5 @@
 /*
- * The tables' vector kernel. It classes and hashes a stretch of input 32 bytes a step, and then tests the
+ * The tables' AVX2 kernel. It classes and hashes a stretch of input 32 bytes a step, and then tests the
  * probes, a pair of steps at a time. Two short loops keep more fetches under way than one long one. No branch
  * in them depends on a result.
  */
@@ -11,11 +11,6 @@
 enum { PAIR = 2 * STEP, PAIRS_MOST = STRETCH / PAIR + 1, ROOM = PAIRS_MOST * PAIR };
 
 static_assert(PAIRS_MOST <= 64, "each pair has a bit");
-
-/* Each shape is compiled apart, with this as a constant. */
-struct shape {
-	unsigned tables, sketches; /* these stand in for the second table */
-};
 
 /* A stretch of input, from the start of the 16 bytes before it if there are any. */
 struct prepared {
@@ -36,7 +31,7 @@ INLINE struct hasher hasher_for(const struct mspm *mspm)
 	return (struct hasher){ splat(at[0]),
 				splat(at[1]),
 				splat(at[2]),
-				_mm256_broadcastsi128_si256(load_half(HELD(&class_bits[0]))),
+				load_twice(HELD(&class_bits[0])),
 				{ splat(mspm->tables[0].shift), splat(mspm->tables[1].shift) } };
 }
 
@@ -98,28 +93,13 @@ INLINE size_t prepare(const struct mspm *mspm, struct shape shape, struct span b
 	 */
 	if (at < len) {
 		now = load_last(bytes, at - lead);
-		prepare_step(
-			&hasher, shape, now,
-			two_back(_mm256_broadcastsi128_si256(load_half(bytes.data + at - lead - HALF)), now),
-			prepared, at);
+		prepare_step(&hasher, shape, now, two_back(load_twice(bytes.data + at - lead - HALF), now),
+			     prepared, at);
 		at += STEP;
 	}
 	prepare_margin(prepared, STEP - GRAM);
 	prepare_margin(prepared, STEP + at);
 	return at;
-}
-
-/* Measured no slower than a gather instruction, which many processors run far more slowly. */
-INLINE __m128i fetch_two(const uint64_t *words, const uint32_t *indexes)
-{
-	__m128 first = _mm_castsi128_ps(_mm_loadl_epi64((const __m128i *)&words[indexes[0]]));
-	return _mm_castps_si128(_mm_loadh_pi(first, (const __m64 *)&words[indexes[2]]));
-}
-
-/* Every second probe of a step; their bytes lie side by side. */
-INLINE __m256i fetch_four(const uint64_t *words, const uint32_t *indexes)
-{
-	return _mm256_set_m128i(fetch_two(words, indexes + 4), fetch_two(words, indexes));
 }
 
 /* Zero in each 32-bit lane whose probe passes. Each half has its probes in the order 0, 2, 1, 3. */
@@ -228,14 +208,14 @@ static NEVER_INLINE VECTOR void confirm_pairs(const struct mspm *mspm, const str
 					      const struct passed *passed, const struct input *input,
 					      struct hits *hits)
 {
-	enum { LATER_STEP_SHIFT = 4, MANY = 4 };
+	enum { LATER_STEP_SHIFT = 4 };
 	const ptrdiff_t origin = input->before.len ? -HALF : 0;
 	const uint8_t *bytes = &prepared->bytes[STEP];
 	struct suspect suspects[ROOM / GRAM * TABLES_MOST], *next = suspects;
 	for (uint64_t busy = passed->busy_pairs; busy; busy &= busy - 1) {
 		const ptrdiff_t pair = __builtin_ctzll(busy), start = pair * PAIR;
 		uint32_t probes = passed->probes[pair];
-		if (UNLIKELY(__builtin_popcount(probes) >= MANY)) {
+		if (UNLIKELY(__builtin_popcount(probes) >= MANY_PROBES)) {
 			probes &= ~needless_probes(mspm, input, bytes + start, origin + start);
 			if (probes & ~EARLIER_STEP)
 				probes &= ~(needless_probes(mspm, input, bytes + start + STEP,
@@ -246,12 +226,7 @@ static NEVER_INLINE VECTOR void confirm_pairs(const struct mspm *mspm, const str
 			const unsigned number = __builtin_ctz(probes);
 			const struct table *table = &mspm->tables[SECOND_TABLE >> number & 1];
 			const ptrdiff_t at = start + gram_places[number];
-			const uint64_t probe = load_le64(bytes + at - MARGIN);
-			const struct acquittal *acquittal = acquittal_for(hits, table, probe);
-			if (acquittal->probe == probe && acquittal->table == table->serial)
-				continue;
-			*next = suspect_of(table, probe, origin + at);
-			prefetch(next++->entry_range);
+			next = suspects_add(next, table, load_le64(bytes + at - MARGIN), origin + at, hits);
 		}
 	}
 	if (next != suspects)
@@ -282,23 +257,9 @@ KERNEL(scan_table_and_3_sketches, 1, 3)
 KERNEL(scan_table_and_4_sketches, 1, 4)
 KERNEL(scan_tables, 2, 0)
 
-static scan_fn *tables_kernel(const struct mspm *mspm)
-{
-	static scan_fn *const by_sketches[SKETCHES_MOST + 1] = { scan_tables, scan_table_and_1_sketch,
-								 scan_table_and_2_sketches,
-								 scan_table_and_3_sketches,
-								 scan_table_and_4_sketches };
-	return mspm->table_count == 1 ? scan_table : by_sketches[mspm->sketch_count];
-}
-
-static void scan_tables_and_masks(const struct mspm *mspm, struct span before, struct span bytes,
-				  struct hits *hits)
-{
-	tables_kernel(mspm)(mspm, before, bytes, hits);
-	scan_masks(mspm, before, bytes, hits);
-}
-
-scan_fn *scan_avx2_for(const struct mspm *mspm)
-{
-	return !mspm->masks ? tables_kernel(mspm) : mspm->table_count ? scan_tables_and_masks : scan_masks;
-}
+const struct kernels avx2_kernels = {
+	scan_masks_avx2,
+	scan_table,
+	{ scan_tables, scan_table_and_1_sketch, scan_table_and_2_sketches, scan_table_and_3_sketches,
+	  scan_table_and_4_sketches },
+};

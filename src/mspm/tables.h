@@ -82,6 +82,7 @@ enum { STRETCH = 2016 };
 
 struct mspm {
 	scan_fn *scan;
+	const struct kernels *kernels;
 	struct masks *masks;
 	struct table tables[TABLES_MOST];
 	unsigned table_count, shortest;
@@ -139,10 +140,19 @@ static inline void hits_add(struct hits *hits, uint32_t pattern, uint32_t end)
 	}
 }
 
-scan_fn scan_portable, scan_masks;
+scan_fn scan_portable, scan_masks_avx2, scan_masks_avx512;
 
-/* The vector kernel for this matcher's shape. */
-scan_fn *scan_avx2_for(const struct mspm *mspm);
+/* Each shape is compiled apart, with this as a constant. */
+struct shape {
+	unsigned tables, sketches; /* these stand in for the second table */
+};
+
+/* One instruction set's. */
+struct kernels {
+	scan_fn *masks, *one_table, *two_tables[1 + SKETCHES_MOST]; /* by the number of sketches */
+};
+
+extern const struct kernels avx2_kernels, avx512_kernels;
 
 /* A probe that passed. Those of its eight bytes that lie outside the input are arbitrary. */
 struct suspect {
@@ -166,11 +176,33 @@ static inline struct acquittal *acquittal_for(struct hits *hits, const struct ta
 				 (64 - ACQUITTALS_LOG2)];
 }
 
-/* Both kernels confirm with these. */
+/* So many in 64 bytes are a sign of a run of one byte. */
+enum { MANY_PROBES = 4 };
+
+/* Returns the list's new end. */
+static inline struct suspect *suspects_add(struct suspect *end, const struct table *table, uint64_t probe,
+					   ptrdiff_t at, struct hits *hits)
+{
+	const struct acquittal *acquittal = acquittal_for(hits, table, probe);
+	if (acquittal->probe == probe && acquittal->table == table->serial)
+		return end;
+	*end = suspect_of(table, probe, at);
+	prefetch(end->entry_range);
+	return end + 1;
+}
+
+/* All kernels confirm with these. */
 void suspects_confirm(const struct mspm *mspm, const struct suspect *suspects, size_t count,
 		      const struct input *input, struct hits *hits);
-void masks_confirm(const struct mspm *mspm, unsigned buckets, const struct input *input, ptrdiff_t at,
-		   struct hits *hits);
+/* `places` picks from `buckets`, which says what may end at each byte from `start` on. */
+void masks_confirm_places(const struct mspm *mspm, const uint8_t *buckets, uint32_t places,
+			  const struct input *input, ptrdiff_t start, struct hits *hits);
+
+/* A pattern shorter than the masks is found by the bytes after it. */
+static inline size_t masks_end(const struct mspm *mspm, struct span bytes)
+{
+	return bytes.len + MASK_BYTES - min_u64(mspm->shortest, MASK_BYTES);
+}
 
 /* Some of the patterns, by index. */
 struct members {

@@ -10,6 +10,9 @@
 
 enum { STEP = 2 * HALF, STEP_PROBES = STEP / sizeof(uint32_t), NIBBLES = 0x0f0f0f0f };
 
+/* Padding that few patterns have, unlike zeros. */
+#define FILLER 0xa5b6c7d8U
+
 static inline bool has_vectors(void)
 {
 	return __builtin_cpu_supports("avx2") && __builtin_cpu_supports("bmi2");
@@ -36,9 +39,27 @@ INLINE __m256i splat(uint32_t value)
 	return _mm256_set1_epi32((int)value);
 }
 
+INLINE __m256i load_twice(const uint8_t half[HALF])
+{
+	return _mm256_broadcastsi128_si256(load_half(half));
+}
+
 INLINE __m256i look_up(const uint8_t table[HALF], __m256i nibbles)
 {
-	return _mm256_shuffle_epi8(_mm256_broadcastsi128_si256(load_half(table)), nibbles);
+	return _mm256_shuffle_epi8(load_twice(table), nibbles);
+}
+
+/* Measured no slower than a gather instruction, which many processors run far more slowly. */
+INLINE __m128i fetch_two(const uint64_t *words, const uint32_t *indexes)
+{
+	__m128 first = _mm_castsi128_ps(_mm_loadl_epi64((const __m128i *)&words[indexes[0]]));
+	return _mm_castps_si128(_mm_loadh_pi(first, (const __m64 *)&words[indexes[2]]));
+}
+
+/* Every second probe of a step; their bytes lie side by side. */
+INLINE __m256i fetch_four(const uint64_t *words, const uint32_t *indexes)
+{
+	return _mm256_set_m128i(fetch_two(words, indexes + 4), fetch_two(words, indexes));
 }
 
 /* Twice `bits`, and one more unless `value` is 0. Compilers take four instructions for it. */
@@ -46,12 +67,6 @@ INLINE uint64_t shift_in_nonzero(uint64_t bits, uint32_t value)
 {
 	__asm__("negl %1; adcq %0, %0" : "+r"(bits), "+r"(value) : : "cc");
 	return bits;
-}
-
-/* Padding that few patterns have, unlike zeros. */
-INLINE __m256i filler(void)
-{
-	return splat(0xa5b6c7d8);
 }
 
 /* From 1 to 16 bytes, padded in front. */
@@ -67,7 +82,7 @@ INLINE __m256i load_first(struct span before, struct span bytes)
 	if (LIKELY(bytes.len >= HALF))
 		return before.len ? _mm256_set_m128i(load_half(bytes.data), load_before(before))
 				  : _mm256_set_m128i(load_within(bytes, HALF), load_half(bytes.data));
-	__m128i padding = _mm256_castsi256_si128(filler());
+	__m128i padding = _mm256_castsi256_si128(splat(FILLER));
 	__m128i few = load_few(bytes) | slide(padding, -(ptrdiff_t)bytes.len);
 	return before.len ? _mm256_set_m128i(few, load_before(before)) : _mm256_set_m128i(padding, few);
 }

@@ -125,7 +125,7 @@ static double time_scan(const struct mspm *mspm, struct hits *hits, size_t *foun
 
 int main(int argc, char **argv)
 {
-	static const char *const names[] = { "hash filter", "portable twin", "Hyperscan" };
+	static const char *const names[] = { "hash filter", "without AVX-512", "portable twin", "Hyperscan" };
 	struct error error;
 	if (argc != 3) {
 		make_up();
@@ -135,7 +135,7 @@ int main(int argc, char **argv)
 	}
 	struct mspm *matchers[COUNT_OF(names)];
 	struct hits hits = { 0 };
-	double best[] = { INFINITY, INFINITY, INFINITY };
+	double best[] = { INFINITY, INFINITY, INFINITY, INFINITY };
 	size_t found[COUNT_OF(names)];
 	struct pool pool = { 0 };
 	for (unsigned kernel = 0; kernel < COUNT_OF(names); kernel++) {
@@ -148,7 +148,7 @@ int main(int argc, char **argv)
 			best[kernel] = fmin(best[kernel], time_scan(matchers[kernel], &hits, &found[kernel]));
 	printf("%zu patterns, %zu bytes in %zu segments\n", pattern_count, total_bytes, segment_count);
 	for (unsigned kernel = 0; kernel < COUNT_OF(names); kernel++) {
-		printf("%-14s %6.2f Gbit/s  %5.2f times Hyperscan  %zu hits\n", names[kernel],
+		printf("%-15s %6.2f Gbit/s  %5.2f times Hyperscan  %zu hits\n", names[kernel],
 		       (double)total_bytes * 8e-9 / best[kernel], best[MSPM_HYPERSCAN] / best[kernel],
 		       found[kernel]);
 		assert_int_equal(found[kernel], found[MSPM_HYPERSCAN]);

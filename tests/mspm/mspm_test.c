@@ -1,4 +1,5 @@
 #include "mspm/tables.h"
+#include "mspm/wide.h"
 #include "test.h"
 #include "weir/heap.h"
 #include "weir/mspm.h"
@@ -117,9 +118,16 @@ static void check_kernel(enum mspm_kernel kernel, unsigned sets)
 		assert_true(with_sketches[i] > 5);
 }
 
-static void vector_kernel_is_exact(void **state)
+static void avx512_kernel_is_exact(void **state)
 {
+	if (!has_wide_vectors())
+		skip();
 	check_kernel(MSPM_FASTEST, 260);
+}
+
+static void avx2_kernel_is_exact(void **state)
+{
+	check_kernel(MSPM_AVX2, 260);
 }
 
 static void portable_kernel_is_exact(void **state)
@@ -241,7 +249,8 @@ static void the_rare_piece_is_chosen(void **state)
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
-		cmocka_unit_test(vector_kernel_is_exact),
+		cmocka_unit_test(avx512_kernel_is_exact),
+		cmocka_unit_test(avx2_kernel_is_exact),
 		cmocka_unit_test(portable_kernel_is_exact),
 		cmocka_unit_test(hyperscan_is_exact),
 		cmocka_unit_test(patterns_that_padding_resembles_are_known),
