@@ -1,13 +1,14 @@
 /* weir-bench: weir's own workers, fed from memory. tools/bench.py runs it. */
 #include <float.h>
 #include <rte_launch.h>
+#include <unistd.h>
 
 #include "bench/memory_port.h"
 #include "control/run.h"
 #include "weir/heap.h"
 #include "weir/log.h"
 
-enum { OWN_ARGUMENTS = 3, VARIANTS_MOST = UINT16_MAX, EXIT_USAGE = 2 };
+enum { OWN_ARGUMENTS = 3, VARIANTS_MOST = UINT16_MAX, EXIT_USAGE = 2, NAP_US = 10000 };
 
 static bool parse_count(const char *text, unsigned *count)
 {
@@ -68,8 +69,10 @@ static bool measure(struct run *run, struct error *error)
 	memory_port_rewind(port, plain, true);
 	atomic_store(&forwarding.next_queue, 0);
 	rte_eal_mp_remote_launch(forward_plainly, &forwarding, SKIP_MAIN);
+	/* DPDK's wait spins, and that would be charged to the forwarding. */
+	while (atomic_load(&forwarding.finished) < rte_lcore_count() - 1)
+		usleep(NAP_US);
 	rte_eal_mp_wait_lcore();
-	(void)atomic_load(&forwarding.finished);
 
 	memory_port_rewind(port, inspected, false);
 	bool good = run_traffic(run, error);
