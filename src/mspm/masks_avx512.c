@@ -36,14 +36,15 @@ WIDE void scan_masks_avx512(const struct mspm *mspm, struct span before, struct 
 {
 	const size_t end = masks_end(mspm, bytes);
 	__m512i carried[MASK_BYTES - 1] = { 0 };
-	size_t next = WIDE_STEP - before.len;
-	for (__m512i now = wide_load_first(before, bytes);;
-	     now = wide_load_later(bytes, next), next += WIDE_STEP) {
+	size_t next = WIDE_STEP - lead_of(before);
+	for (__m512i now = wide_load_first(before, bytes);; next += WIDE_STEP) {
 		const __m512i allowed = test_step(mspm->masks, carried, now);
 		if (UNLIKELY(_mm512_test_epi64_mask(allowed, allowed)))
 			confirm_step(mspm, &(struct input){ before, bytes }, (ptrdiff_t)next - WIDE_STEP,
 				     allowed, hits);
 		if (next >= end)
 			return;
+		now = next + WIDE_STEP <= bytes.len ? _mm512_loadu_si512(bytes.data + next)
+						    : wide_load_later(bytes, next);
 	}
 }

@@ -152,7 +152,7 @@ static NEVER_INLINE WIDE void confirm_steps(const struct mspm *mspm, const struc
 	for (; busy; busy &= busy - 1) {
 		const size_t step = prepared->steps - 1 - __builtin_ctzll(busy);
 		const uint8_t *bytes = &prepared->bytes[(1 + step) * WIDE_STEP];
-		const ptrdiff_t start = (ptrdiff_t)(step * WIDE_STEP - input->before.len);
+		const ptrdiff_t start = (ptrdiff_t)(step * WIDE_STEP - lead_of(input->before));
 		uint32_t probes = prepared->passed[step];
 		if (UNLIKELY(__builtin_popcount(probes) >= MANY_PROBES))
 			probes &= ~needless_probes(mspm, input, bytes, start);
@@ -174,7 +174,7 @@ WIDE_INLINE size_t prepare(const struct mspm *mspm, struct shape shape, struct s
 	/* A gram that matters has at least three bytes of its pattern, and the second table's lag furthest.
 	 */
 	const size_t end = bytes.len + (shape.tables > 1 || shape.sketches ? BEHIND : 0);
-	size_t steps = 1, next = WIDE_STEP - before.len;
+	size_t steps = 1, next = WIDE_STEP - lead_of(before);
 	__m512i last = wide_load_first(before, bytes);
 	_mm512_store_si512(prepared->bytes, margin());
 	prepare_step(mspm, shape, margin(), last, prepared, 0);

@@ -1,4 +1,4 @@
-/* The small tools of the AVX-512 kernels. Masked loads spare them every branch on where the input ends. */
+/* The small tools of the AVX-512 kernels. */
 #pragma once
 
 #include "mspm/vector.h"
@@ -25,34 +25,43 @@ WIDE_INLINE __m512i wide_of_half(const uint8_t half[HALF])
 	return _mm512_broadcast_i32x4(load_half(half));
 }
 
-/* Of a step's lanes. Like the instruction, it heeds only the low eight bits of `count`. */
-WIDE_INLINE uint64_t first_lanes(size_t count)
+/*
+ * From 1 to 64 bytes from `start`, in the lanes from `first` on. The load ends with them, since lanes that
+ * are masked out are fetched all the same, and what lies before a buffer is more often in the cache.
+ */
+WIDE_INLINE __m512i wide_load_into(__m512i others, size_t first, const uint8_t *start, size_t len)
 {
-	return _bzhi_u64(UINT64_MAX, count);
+	const size_t unused = WIDE_STEP - len;
+	const uint64_t lanes = UINT64_MAX << unused;
+	const __m512i loaded = _mm512_maskz_loadu_epi8(
+		lanes, (const void *)((uintptr_t)start - unused)); // NOLINT(*-int-to-ptr)
+	const __m512i places = _mm512_set_epi64(0x3f3e3d3c3b3a3938, 0x3736353433323130, 0x2f2e2d2c2b2a2928,
+						0x2726252423222120, 0x1f1e1d1c1b1a1918, 0x1716151413121110,
+						0x0f0e0d0c0b0a0908, 0x0706050403020100);
+	return _mm512_mask_permutexvar_epi8(others, lanes >> (unused - first),
+					    _mm512_add_epi8(places, _mm512_set1_epi8((char)(unused - first))),
+					    loaded);
 }
 
-/* The address may lie outside the bytes, so long as the chosen lanes do not. */
-WIDE_INLINE __m512i wide_load_into(__m512i others, uint64_t lanes, const uint8_t *bytes, ptrdiff_t at)
+/* The lanes of the first step that are given to what came before. */
+static inline size_t lead_of(struct span before)
 {
-	return _mm512_mask_loadu_epi8(others, lanes,
-				      (const void *)((uintptr_t)bytes + at)); // NOLINT(*-int-to-ptr)
+	return before.len ? HALF : 0;
 }
 
-/* The first step: all of `before`, and then the start of `bytes`. */
 WIDE_INLINE __m512i wide_load_first(struct span before, struct span bytes)
 {
-	const uint64_t old = first_lanes(before.len);
-	/* An unmapped address is slow even with no lane chosen. */
-	const uint8_t *earlier = before.len ? before.data : bytes.data;
-	return wide_load_into(wide_load_into(wide_splat(FILLER), old, earlier, 0),
-			      first_lanes(min_u64(before.len + bytes.len, WIDE_STEP)) & ~old, bytes.data,
-			      -(ptrdiff_t)before.len);
+	const __m512i padding = wide_splat(FILLER);
+	if (!before.len)
+		return wide_load_into(padding, 0, bytes.data, min_u64(bytes.len, WIDE_STEP));
+	return wide_load_into(_mm512_inserti32x4(padding, load_before(before), 0), HALF, bytes.data,
+			      min_u64(bytes.len, WIDE_STEP - HALF));
 }
 
 /* A later step, which may reach past the end or lie wholly beyond it. */
 WIDE_INLINE __m512i wide_load_later(struct span bytes, size_t at)
 {
-	return wide_load_into(wide_splat(FILLER),
-			      first_lanes(min_u64(max_u64(bytes.len, at) - at, WIDE_STEP)), bytes.data,
-			      (ptrdiff_t)at);
+	if (UNLIKELY(at >= bytes.len))
+		return wide_splat(FILLER);
+	return wide_load_into(wide_splat(FILLER), 0, bytes.data + at, min_u64(bytes.len - at, WIDE_STEP));
 }
