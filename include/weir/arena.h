@@ -8,8 +8,6 @@
 
 enum { ARENA_LARGEST = 256 * 1024 };
 
-enum { ARENA_OVERREAD = 4096 }; /* so many bytes past any block's start are mapped, for touch() */
-
 struct arena;
 
 struct arena *arena_create(size_t bytes);
@@ -26,5 +24,4 @@ void arena_free(struct arena *arena, void *block);
 
 /* Bytes in live blocks. */
 size_t arena_used(const struct arena *arena);
-/* Bytes in pages that any size class could still take. */
-size_t arena_room(const struct arena *arena);
+size_t arena_size(const struct arena *arena);

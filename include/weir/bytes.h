@@ -32,22 +32,22 @@ struct span {
 };
 
 /* Not __builtin_prefetch(): gcc deletes calls to a function that does nothing else. Any address will do. */
+static inline void prefetch_all(const void *start, size_t len)
+{
+#pragma GCC unroll 4
+	for (size_t at = 0; at < len; at += CACHE_LINE)
+		__asm__ volatile("prefetcht0 %a0" : : "p"((uintptr_t)start + at));
+}
+
 static inline void prefetch(const void *at)
 {
-	__asm__ volatile("prefetcht0 (%0)" : : "r"(at));
+	prefetch_all(at, 1);
 }
 
 /* Two lines, into the second-level cache only. */
 static inline void prefetch_far(uintptr_t at)
 {
 	__asm__ volatile("prefetcht1 (%0); prefetcht1 64(%0)" : : "r"(at));
-}
-
-static inline void prefetch_all(const void *start, size_t len)
-{
-#pragma GCC unroll 4
-	for (size_t at = 0; at < len; at += CACHE_LINE)
-		__asm__ volatile("prefetcht0 %0" : : "m"(((const char *)start)[at]));
 }
 
 /*

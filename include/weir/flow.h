@@ -74,12 +74,10 @@ static inline bool flow_tracks(const struct packet *packet)
 
 /* A burst is looked up in three sweeps, so that its cache misses overlap. This one prefetches the bucket. */
 uint32_t flow_hash(const struct flow_table *table, const struct packet *packet);
-/* This one returns the flow that the hash most likely stands for, and fetches what flow_warm() reads. */
+/* This one returns the flow that the hash most likely stands for, and prefetches that. */
 struct flow *flow_prefetch(const struct flow_table *table, uint32_t hash);
 /* True, once, if so many packets have come since the flow's last that its state will have left the cache. */
 bool flow_warm(const struct flow_table *table, struct flow *flow);
-/* Whether, within one burst, the flow has neither ended nor had a packet since it showed this count. */
-bool flow_is_untouched(const struct flow *flow, uint16_t last_lookup);
 /* Finds or opens the packet's flow, and counts the packet on it. NULL if there is no room. `guess` is NULL,
  * or what flow_prefetch() gave at any time before. */
 struct flow *flow_get(struct flow_table *table, const struct packet *packet, uint32_t hash,

@@ -122,8 +122,13 @@ struct protocol {
 	void (*inherit)(struct parse *parse, void *legacy);
 	/* Optional: the message that this direction is in the middle of, or NULL. Alerts show its fields. */
 	struct message *(*open_message)(void *state, enum direction direction);
-	/* Optional: asks for what more bytes will touch beyond that message's first lines. */
-	void (*prefetch)(const struct message *message);
+	/*
+	 * Optional, for flows that have left the cache. The first gives the message that this direction's
+	 * next bytes will need, if any, without reading it. Once that has come, the second asks for what else
+	 * `len` bytes will.
+	 */
+	struct message *(*next_message)(void *state, enum direction direction);
+	void (*prefetch)(const void *state, enum direction direction, size_t len);
 	/*
 	 * Optional, where Snort 3 shows raw rules one record at a time: how many bytes of this direction's
 	 * present record have been parsed. UINT64_MAX unless both ends are known to keep to these records.

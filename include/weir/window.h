@@ -30,6 +30,12 @@ struct window {
 struct store *store_create(const struct settings *settings, struct arena *arena, struct counters *counters,
 			   const struct frame_ops *frames);
 void store_destroy(struct store *store);
+/* A cleared window's pieces are freed one at each call of the first. The second frees all that are left. */
+void store_sweep(struct store *store);
+void store_settle(struct store *store);
+/* The frame must last from the first call to the second. Copying its bytes may wait until then. */
+void store_begin_frame(struct store *store, void *frame);
+void store_end_frame(struct store *store);
 
 /*
  * Adds bytes at the end. `frame` owns them, or is NULL to have them copied. With no room, returns false and
@@ -40,9 +46,8 @@ bool window_append(struct store *store, struct window *window, struct span bytes
  * Adds `len` bytes that start `behind` before the end of another window, if that has a copy of them to lend.
  * If not, it returns false and changes nothing.
  */
-bool window_borrow(struct store *store, struct window *window, const struct window *lender, size_t behind,
-		   size_t len);
-/* Forgets the whole pieces that lie before `offset`, but perhaps for a few lasting ones. */
+bool window_borrow(struct window *window, const struct window *lender, size_t behind, size_t len);
+/* Forgets the whole pieces that lie before `offset`, but perhaps for the last 2 KiB of them. */
 void window_trim(struct store *store, struct window *window, uint64_t offset);
 /* Forgets everything, and moves the end on by `skip` bytes. */
 void window_clear(struct store *store, struct window *window, uint64_t skip);
@@ -56,17 +61,19 @@ struct span window_before(const struct window *window, size_t fresh, size_t most
 /* Whether the held bytes at `offset` are `bytes`. Costs time for the pieces from the nearer end. */
 bool window_equals(const struct window *window, uint64_t offset, struct span bytes);
 
-enum { SELDOM_TRIMMED_BELOW = 4 * KIB };
+enum { SELDOM_TRIMMED_BELOW = 4 * KIB, PIECE_PREFETCHED = 2 * CACHE_LINE };
 
-/* The first asks for the newest piece. Once that has come, the second asks for its last bytes and its
- * neighbours. */
+/* Asks for the newest piece. Once that has come, the next two may ask for more. */
 static inline void window_prefetch(const struct window *window)
 {
 	if (window->last)
-		prefetch_all(window->last, 2 * (size_t)CACHE_LINE);
+		prefetch_all(window->last, PIECE_PREFETCHED);
 }
 
-void window_prefetch_ends(const struct window *window);
+/* What appending will read. */
+void window_prefetch_end(const struct window *window);
+/* The oldest piece, if trimming to the last `kept` bytes would free it. */
+void window_prefetch_start(const struct window *window, size_t kept);
 /* Exchanges the contents of two windows. */
 void window_swap(struct window *a, struct window *b);
 /* The size of the newest piece, which holds all of the last append of up to 64 KiB; 0 if there is none. */

@@ -1,6 +1,9 @@
 /*
  * The region is cut into pages. A page serves one size class until its last block is freed, and then any.
  * Freed blocks and pages are reused first, so resident memory follows the peak in use, not the limit.
+ *
+ * The last few blocks freed of each class wait on a stack, and are the next to be given: they are still in
+ * the cache, which their page's other free blocks, and its header, mostly are not.
  */
 #include "weir/arena.h"
 
@@ -12,13 +15,19 @@
 #include "weir/heap.h"
 #include "weir/pages.h"
 
-enum { PAGE_BYTES = ARENA_LARGEST, SMALLEST = 32, CLASSES = 27 };
+enum { PAGE_BYTES = ARENA_LARGEST, SMALLEST = 32, CLASSES = 28, STACKED_MOST = 63, STACKED_LARGEST = 2048 };
+/* The commonest large block, a full segment behind a header of two lines, has the last class to itself. */
+enum { SEGMENT_CLASS = CLASSES - 1, SEGMENT_BLOCK = 1600 };
 
 struct page {
 	LIST_ENTRY(page) link;
 	void *freed;
 	uint32_t block_size, carved, live;
-	uint8_t size_class;
+};
+
+struct stack {
+	uint32_t count, block_size;
+	void *blocks[STACKED_MOST];
 };
 
 LIST_HEAD(page_list, page);
@@ -26,6 +35,8 @@ LIST_HEAD(page_list, page);
 struct arena {
 	uint8_t *base;
 	size_t page_count, touched, pages_in_use, used;
+	uint8_t *class_of_page;
+	struct stack stacks[CLASSES];
 	struct page_list empty, with_room[CLASSES];
 	struct page pages[];
 };
@@ -35,8 +46,15 @@ static unsigned class_of(size_t size)
 {
 	if (size <= SMALLEST)
 		return 0;
+	if (size > SEGMENT_BLOCK - CACHE_LINE && size <= SEGMENT_BLOCK)
+		return SEGMENT_CLASS;
 	unsigned power = 63 - (unsigned)__builtin_clzll(size - 1);
 	return 2 * (power - 5) + 1 + (unsigned)((size - 1) >> (power - 1) & 1);
+}
+
+static uint32_t block_size_of(unsigned size_class)
+{
+	return size_class == SEGMENT_CLASS ? SEGMENT_BLOCK : (size_class & 1 ? 48U : 32U) << size_class / 2;
 }
 
 static uint8_t *page_bytes(const struct arena *arena, const struct page *page)
@@ -44,9 +62,14 @@ static uint8_t *page_bytes(const struct arena *arena, const struct page *page)
 	return arena->base + (page - arena->pages) * PAGE_BYTES;
 }
 
-static struct page *page_of(struct arena *arena, const void *block)
+static size_t page_number(const struct arena *arena, const void *block)
 {
-	return &arena->pages[(size_t)((const uint8_t *)block - arena->base) / PAGE_BYTES];
+	return (size_t)((const uint8_t *)block - arena->base) / PAGE_BYTES;
+}
+
+static struct stack *stack_of(struct arena *arena, const void *block)
+{
+	return &arena->stacks[arena->class_of_page[page_number(arena, block)]];
 }
 
 static bool page_full(const struct page *page)
@@ -57,12 +80,15 @@ static bool page_full(const struct page *page)
 struct arena *arena_create(size_t bytes)
 {
 	size_t page_count = bytes / PAGE_BYTES;
-	void *base = pages_reserve(page_count * PAGE_BYTES + ARENA_OVERREAD);
+	void *base = pages_reserve(page_count * PAGE_BYTES);
 	if (!base)
 		return NULL;
 	struct arena *arena = heap_zalloc(1, sizeof *arena + page_count * sizeof(struct page));
 	arena->base = base;
 	arena->page_count = page_count;
+	arena->class_of_page = heap_zalloc(page_count, sizeof *arena->class_of_page);
+	for (unsigned size_class = 0; size_class < CLASSES; size_class++)
+		arena->stacks[size_class].block_size = block_size_of(size_class);
 	return arena;
 }
 
@@ -76,12 +102,39 @@ void arena_destroy(struct arena *arena)
 	if (!arena)
 		return;
 	ASAN_UNPOISON_MEMORY_REGION(arena->base, arena->touched * PAGE_BYTES);
-	pages_release(arena->base, arena->page_count * PAGE_BYTES + ARENA_OVERREAD);
+	pages_release(arena->base, arena->page_count * PAGE_BYTES);
+	free(arena->class_of_page);
 	free(arena);
+}
+
+static NEVER_INLINE void give_to_page(struct arena *arena, void *block)
+{
+	const size_t number = page_number(arena, block);
+	struct page *page = &arena->pages[number];
+	if (page_full(page))
+		LIST_INSERT_HEAD(&arena->with_room[arena->class_of_page[number]], page, link);
+	ASAN_UNPOISON_MEMORY_REGION(block, sizeof(void *));
+	*(void **)block = page->freed;
+	ASAN_POISON_MEMORY_REGION(block, sizeof(void *));
+	page->freed = block;
+	if (!--page->live) {
+		LIST_REMOVE(page, link);
+		LIST_INSERT_HEAD(&arena->empty, page, link);
+		arena->pages_in_use--;
+	}
+}
+
+static void empty_stacks(struct arena *arena)
+{
+	for (struct stack *stack = arena->stacks; stack < arena->stacks + CLASSES; stack++)
+		while (stack->count)
+			give_to_page(arena, stack->blocks[--stack->count]);
 }
 
 static struct page *open_page(struct arena *arena, unsigned size_class)
 {
+	if (arena->pages_in_use == arena->page_count)
+		empty_stacks(arena);
 	struct page *page = LIST_FIRST(&arena->empty);
 	if (page) {
 		LIST_REMOVE(page, link);
@@ -91,18 +144,15 @@ static struct page *open_page(struct arena *arena, unsigned size_class)
 	} else {
 		return NULL;
 	}
-	*page = (struct page){ .block_size = (size_class & 1 ? 48U : 32U) << size_class / 2,
-			       .size_class = (uint8_t)size_class };
+	*page = (struct page){ .block_size = block_size_of(size_class) };
+	arena->class_of_page[page - arena->pages] = (uint8_t)size_class;
 	LIST_INSERT_HEAD(&arena->with_room[size_class], page, link);
 	arena->pages_in_use++;
 	return page;
 }
 
-void *arena_alloc(struct arena *arena, size_t size)
+static NEVER_INLINE void *take_from_page(struct arena *arena, unsigned size_class)
 {
-	if (size > ARENA_LARGEST)
-		return NULL;
-	unsigned size_class = class_of(size);
 	struct page *page = LIST_FIRST(&arena->with_room[size_class]);
 	if (!page)
 		page = open_page(arena, size_class);
@@ -112,16 +162,28 @@ void *arena_alloc(struct arena *arena, size_t size)
 	if (block) {
 		ASAN_UNPOISON_MEMORY_REGION(block, sizeof(void *));
 		page->freed = *(void **)block;
-		prefetch(page->freed);
 		ASAN_POISON_MEMORY_REGION(block, sizeof(void *));
+		prefetch_all(page->freed, 2 * (size_t)CACHE_LINE);
 	} else {
 		block = page_bytes(arena, page) + page->carved;
 		page->carved += page->block_size;
 	}
 	page->live++;
-	arena->used += page->block_size;
 	if (page_full(page))
 		LIST_REMOVE(page, link);
+	return block;
+}
+
+void *arena_alloc(struct arena *arena, size_t size)
+{
+	if (size > ARENA_LARGEST)
+		return NULL;
+	const unsigned size_class = class_of(size);
+	struct stack *stack = &arena->stacks[size_class];
+	void *block = stack->count ? stack->blocks[--stack->count] : take_from_page(arena, size_class);
+	if (!block)
+		return NULL;
+	arena->used += stack->block_size;
 	ASAN_UNPOISON_MEMORY_REGION(block, size);
 	return block;
 }
@@ -136,7 +198,7 @@ void *arena_resize(struct arena *arena, void *block, size_t size)
 {
 	if (!block)
 		return arena_alloc(arena, size);
-	size_t held = page_of(arena, block)->block_size;
+	size_t held = stack_of(arena, block)->block_size;
 	ASAN_UNPOISON_MEMORY_REGION(block, min_u64(size, held));
 	if (size <= held)
 		return block;
@@ -152,19 +214,13 @@ void arena_free(struct arena *arena, void *block)
 {
 	if (!block)
 		return;
-	struct page *page = page_of(arena, block);
-	if (page_full(page))
-		LIST_INSERT_HEAD(&arena->with_room[page->size_class], page, link);
-	ASAN_UNPOISON_MEMORY_REGION(block, sizeof(void *));
-	*(void **)block = page->freed;
-	ASAN_POISON_MEMORY_REGION(block, page->block_size);
-	page->freed = block;
-	arena->used -= page->block_size;
-	if (!--page->live) {
-		LIST_REMOVE(page, link);
-		LIST_INSERT_HEAD(&arena->empty, page, link);
-		arena->pages_in_use--;
-	}
+	struct stack *stack = stack_of(arena, block);
+	ASAN_POISON_MEMORY_REGION(block, stack->block_size);
+	arena->used -= stack->block_size;
+	if (stack->count < STACKED_MOST && stack->block_size <= STACKED_LARGEST)
+		stack->blocks[stack->count++] = block;
+	else
+		give_to_page(arena, block);
 }
 
 size_t arena_used(const struct arena *arena)
@@ -172,7 +228,7 @@ size_t arena_used(const struct arena *arena)
 	return arena->used;
 }
 
-size_t arena_room(const struct arena *arena)
+size_t arena_size(const struct arena *arena)
 {
-	return (arena->page_count - arena->pages_in_use) * PAGE_BYTES;
+	return arena->page_count * PAGE_BYTES;
 }

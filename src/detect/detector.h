@@ -256,47 +256,27 @@ struct detect_flow *detector_flow_state(struct detector *detector);
 
 enum { LASTING_STEP = 2 * CACHE_LINE };
 
-/* A burst's flows, and how far the memory of each has been asked for. */
+/* A burst's flows, and what is to be asked for while it is inspected. */
 struct lookahead {
 	/* Each packet's flow_hash() and flow_prefetch(), or 0 and NULL if it has no flow. */
 	uint32_t hashes[BURST_MOST];
-	struct flow *flows[BURST_MOST + 1];
+	struct flow *flows[BURST_MOST];
 	/* The next lasting bytes to ask for, and how many with each packet. */
 	uintptr_t lasting;
 	size_t lasting_share;
-	/* Flows that have been silent for long enough to have left the cache. */
-	uint32_t cold_packets;
-	unsigned cold_count, cold_passed;
-	struct cold {
-		const struct flow *flow;
-		const struct packet *packet;
-		uint16_t last_lookup;
-		/* What the stages have found so far. */
-		enum direction direction;
-		const struct window *window;
-		const struct protocol *protocol;
-		const struct message *message;
-		const struct message_state *state;
-	} colds[BURST_MOST];
 };
 
-static_assert(BURST_MOST <= 32, "each packet has a bit");
-
-/* `at_once` asks for all of the burst's memory now, for a caller that makes no lookahead_pass(). */
-void lookahead_start(struct lookahead *ahead, const struct ruleset *ruleset, const struct flow_table *table,
-		     const struct packet *packets, unsigned count, bool at_once);
-void lookahead_pass_cold(struct lookahead *ahead);
+void lookahead_start(struct lookahead *ahead, const struct detector *detector, const struct packet *packets,
+		     unsigned count);
+/* For a caller that goes on to lookahead_pass(). */
+void lookahead_share_lasting(struct lookahead *ahead, const struct packet *packets, unsigned count);
 
 /* Call it before each packet is inspected. */
-static inline void lookahead_pass(struct lookahead *ahead, unsigned index)
+static inline void lookahead_pass(struct lookahead *ahead)
 {
 	uintptr_t at = ahead->lasting;
 	for (ahead->lasting += ahead->lasting_share; at != ahead->lasting; at += LASTING_STEP)
 		prefetch_far(at);
-	if (ahead->flows[index + 1])
-		prefetch_all(ahead->flows[index + 1], sizeof(struct flow));
-	if (ahead->cold_packets >> index & 1)
-		lookahead_pass_cold(ahead);
 }
 
 /* candidates.c */

@@ -328,9 +328,10 @@ void engine_inspect(struct engine *engine, struct packet *packets, unsigned coun
 	struct lookahead ahead;
 
 	enum stage stage = profile_enter(engine->detector.profile, STAGE_flow);
-	lookahead_start(&ahead, engine->detector.ruleset, engine->detector.flows, packets, count, false);
+	lookahead_share_lasting(&ahead, packets, count);
+	lookahead_start(&ahead, &engine->detector, packets, count);
 	for (unsigned i = 0; i < count; i++) {
-		lookahead_pass(&ahead, i);
+		lookahead_pass(&ahead);
 		if (packets[i].ip_version)
 			inspect(engine, &packets[i], ahead.hashes[i], ahead.flows[i]);
 	}
@@ -345,7 +346,7 @@ void engine_set_hooks(struct engine *engine, struct graph_hooks *hooks)
 void engine_prefetch(struct engine *engine, const struct packet *packets, unsigned count, uint32_t *hashes)
 {
 	struct lookahead ahead;
-	lookahead_start(&ahead, engine->detector.ruleset, engine->detector.flows, packets, count, true);
+	lookahead_start(&ahead, &engine->detector, packets, count);
 	memcpy(hashes, ahead.hashes, count * sizeof *hashes);
 }
 
@@ -395,6 +396,7 @@ void engine_tick(struct engine *engine, uint64_t now_us)
 {
 	enum stage stage = profile_enter(engine->detector.profile, STAGE_flow);
 	flow_table_expire(engine->detector.flows, now_us, EXPIRY_BUDGET);
+	store_sweep(engine->detector.store);
 	profile_enter(engine->detector.profile, stage);
 }
 
@@ -409,6 +411,7 @@ void engine_flush(struct engine *engine)
 	bool may_wait = events->may_wait;
 	events->may_wait = true;
 	flow_table_flush(engine->detector.flows);
+	store_settle(engine->detector.store);
 	events->may_wait = may_wait;
 }
 

@@ -1,9 +1,7 @@
 /*
  * With many flows open, each packet would wait for memory half a dozen times in a row: for its bucket, flow,
- * parser, message and windows. A burst is swept once for its buckets and once for its flows. The rest is
- * asked for while earlier packets are inspected, a stage at each.
- *
- * Those may end a flow or its message, so a flow that they have touched gets no further stage.
+ * parser, message and windows. So a burst is swept once for each of these, and the waits of a sweep overlap.
+ * Asking between packets instead is slower: a prefetch holds up what follows until its page is looked up.
  */
 #include "detect/detector.h"
 
@@ -11,6 +9,15 @@
 enum { STATE_BYTES = 3 * CACHE_LINE };
 /* A full frame. Where packets lie further apart, those between are another worker's. */
 enum { LASTING_SHARE_MOST = 13 * LASTING_STEP };
+
+/* A flow that has been silent for long enough to have left the cache, and what the sweeps have found. */
+struct cold {
+	const struct flow *flow;
+	const struct packet *packet;
+	enum direction direction;
+	const struct protocol *protocol;
+	const struct message *message;
+};
 
 /* The lookups that are made once for each flow. */
 static NEVER_INLINE void prefetch_opening(const struct ruleset *ruleset, const struct packet *packet)
@@ -22,11 +29,6 @@ static NEVER_INLINE void prefetch_opening(const struct ruleset *ruleset, const s
 		return;
 	prefetch(&ruleset->port_group_of[transport][TO_SERVER][packet->source_port]);
 	prefetch(&ruleset->port_group_of[transport][TO_CLIENT][packet->destination_port]);
-}
-
-static inline void prefetch_flow(struct cold *cold)
-{
-	prefetch_all(cold->flow, sizeof *cold->flow);
 }
 
 static inline void prefetch_from_flow(struct cold *cold)
@@ -42,82 +44,89 @@ static inline void prefetch_from_flow(struct cold *cold)
 		prefetch_all(flow->detect, sizeof *flow->detect);
 	/* A segment is appended to its own side's window, and its ACK may trim the other's. */
 	const struct window *acknowledged = &flow->stream.side[!cold->direction].window;
-	cold->window = packet->payload_len ? &flow->stream.side[cold->direction].window : acknowledged;
-	window_prefetch(cold->window);
+	if (packet->payload_len)
+		window_prefetch(&flow->stream.side[cold->direction].window);
 	if (acknowledged->end - acknowledged->start > SELDOM_TRIMMED_BELOW)
 		window_prefetch(acknowledged);
 }
 
-static inline void prefetch_from_parser(struct cold *cold)
+static inline void prefetch_from_parser(struct cold *cold, size_t kept)
 {
-	window_prefetch_ends(cold->window);
-	if (cold->protocol && cold->protocol->open_message)
-		cold->message = cold->protocol->open_message(cold->flow->parser, cold->direction);
+	const struct stream_side *sides = cold->flow->stream.side;
+	const bool has_payload = cold->packet->payload_len;
+	if (has_payload)
+		window_prefetch_end(&sides[cold->direction].window);
+	window_prefetch_start(&sides[has_payload ? cold->direction : !cold->direction].window, kept);
+	if (cold->protocol && cold->protocol->next_message)
+		cold->message = cold->protocol->next_message(cold->flow->parser, cold->direction);
 	if (cold->message)
 		prefetch_all(cold->message, STATE_BYTES);
 }
 
-static inline void prefetch_from_message(struct cold *cold)
+static inline void prefetch_from_message(const struct cold *cold)
 {
-	if (!cold->message)
-		return;
 	if (cold->protocol->prefetch)
-		cold->protocol->prefetch(cold->message);
-	cold->state = cold->message->state;
-	if (cold->state)
-		prefetch_all(cold->state, sizeof *cold->state);
+		cold->protocol->prefetch(cold->flow->parser, cold->direction, cold->packet->payload_len);
+	if (cold->message->state)
+		prefetch_all(cold->message->state, sizeof *cold->message->state);
 }
 
-static inline void prefetch_from_state(struct cold *cold)
+static inline void prefetch_from_state(const struct message_state *state)
 {
-	if (!cold->state)
-		return;
-	if (cold->state->watches)
-		prefetch(cold->state->watches);
-	window_prefetch(&cold->state->bodies[0].window);
+	if (state->watches)
+		prefetch(state->watches);
+	window_prefetch(&state->bodies[0].window);
 }
 
-static inline void prefetch_from_body(struct cold *cold)
+static NEVER_INLINE void prefetch_colds(const struct detector *detector, struct cold *colds, unsigned count)
 {
-	if (cold->state)
-		window_prefetch_ends(&cold->state->bodies[0].window);
+	const struct settings *settings = detector->settings;
+	const struct cold *parsed[BURST_MOST];
+	const struct message_state *states[BURST_MOST];
+	unsigned parsed_count = 0, state_count = 0;
+	for (unsigned i = 0; i < count; i++)
+		prefetch_from_flow(&colds[i]);
+	for (unsigned i = 0; i < count; i++) {
+		prefetch_from_parser(&colds[i], settings->stream_window);
+		parsed[parsed_count] = &colds[i];
+		parsed_count += colds[i].message != NULL;
+	}
+	for (unsigned i = 0; i < parsed_count; i++) {
+		prefetch_from_message(parsed[i]);
+		states[state_count] = parsed[i]->message->state;
+		state_count += states[state_count] != NULL;
+	}
+	for (unsigned i = 0; i < state_count; i++)
+		prefetch_from_state(states[i]);
+	for (unsigned i = 0; i < state_count; i++)
+		window_prefetch_start(&states[i]->bodies[0].window, settings->body_window + BODY_SLACK);
 }
 
-static void (*const stages[])(struct cold *) = { prefetch_flow,	       prefetch_from_flow,
-						 prefetch_from_parser, prefetch_from_message,
-						 prefetch_from_state,  prefetch_from_body };
-
-static ALWAYS_INLINE void find_flows(struct lookahead *ahead, const struct ruleset *ruleset,
-				     const struct flow_table *table, const struct packet *packets,
-				     unsigned count)
+void lookahead_start(struct lookahead *ahead, const struct detector *detector, const struct packet *packets,
+		     unsigned count)
 {
+	const struct flow_table *table = detector->flows;
+	struct cold colds[BURST_MOST];
 	unsigned cold_count = 0;
-	uint32_t cold_packets = 0;
 	for (unsigned i = 0; i < count; i++)
 		ahead->hashes[i] = flow_tracks(&packets[i]) ? flow_hash(table, &packets[i]) : 0;
 	for (unsigned i = 0; i < count; i++) {
 		ahead->flows[i] = LIKELY(ahead->hashes[i]) ? flow_prefetch(table, ahead->hashes[i]) : NULL;
 		if (!ahead->flows[i] && packets[i].ip_version)
-			prefetch_opening(ruleset, &packets[i]);
+			prefetch_opening(detector->ruleset, &packets[i]);
 	}
-	for (unsigned i = 0; i < count; i++) {
-		struct flow *flow = ahead->flows[i];
-		if (flow && UNLIKELY(flow_warm(table, flow))) {
-			ahead->colds[cold_count++] = (struct cold){ flow, &packets[i], flow->last_lookup };
-			cold_packets |= 1U << i;
-		}
-	}
-	ahead->flows[count] = NULL;
-	ahead->cold_packets = cold_packets;
-	ahead->cold_count = cold_count;
-	ahead->cold_passed = 0;
+	for (unsigned i = 0; i < count; i++)
+		if (ahead->flows[i] && UNLIKELY(flow_warm(table, ahead->flows[i])))
+			colds[cold_count++] = (struct cold){ ahead->flows[i], &packets[i] };
+	if (cold_count)
+		prefetch_colds(detector, colds, cold_count);
 }
 
 /*
  * Asking for a later burst's bytes while this one is inspected spreads the wait for memory. Each packet asks
  * for as many, so that the loop's end is predicted.
  */
-static void share_out_lasting(struct lookahead *ahead, const struct packet *packets, unsigned count)
+void lookahead_share_lasting(struct lookahead *ahead, const struct packet *packets, unsigned count)
 {
 	const struct packet *last = &packets[count - 1];
 	const uintptr_t first = (uintptr_t)packets->data;
@@ -127,28 +136,4 @@ static void share_out_lasting(struct lookahead *ahead, const struct packet *pack
 		return;
 	const unsigned len = (unsigned)min_u64((uintptr_t)last->data + last->len - first, LASTING_AHEAD);
 	ahead->lasting_share = min_u64((len / count / LASTING_STEP + 1) * LASTING_STEP, LASTING_SHARE_MOST);
-}
-
-void lookahead_start(struct lookahead *ahead, const struct ruleset *ruleset, const struct flow_table *table,
-		     const struct packet *packets, unsigned count, bool at_once)
-{
-	share_out_lasting(ahead, packets, count);
-	find_flows(ahead, ruleset, table, packets, count);
-#pragma GCC unroll 6
-	for (unsigned stage = 0; stage < COUNT_OF(stages); stage++)
-		for (unsigned i = 0; i < ahead->cold_count && (at_once || i < COUNT_OF(stages) - stage); i++)
-			stages[stage](&ahead->colds[i]);
-}
-
-NEVER_INLINE void lookahead_pass_cold(struct lookahead *ahead)
-{
-	const unsigned furthest = ahead->cold_passed++ + COUNT_OF(stages);
-#pragma GCC unroll 6
-	for (unsigned stage = 0; stage < COUNT_OF(stages); stage++) {
-		if (furthest - stage >= ahead->cold_count)
-			continue;
-		struct cold *cold = &ahead->colds[furthest - stage];
-		if (!stage || flow_is_untouched(cold->flow, cold->last_lookup))
-			stages[stage](cold);
-	}
 }

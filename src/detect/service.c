@@ -436,6 +436,7 @@ ALWAYS_INLINE void service_segment(struct detector *detector)
 	enum direction direction = detector->packet_direction = detector->match.direction;
 	profile_enter(detector->profile, STAGE_stream);
 	struct stream *stream = &detector->match.flow->stream;
+	store_begin_frame(detector->store, packet->frame);
 	if (!stream_take_routine(&detector->streams, stream, packet, direction)) {
 		packet->drop = (uint8_t)stream_segment(&detector->streams, stream, packet, direction);
 		detector_keep_facing(detector, direction);
@@ -450,6 +451,7 @@ ALWAYS_INLINE void service_segment(struct detector *detector)
 		raw_packet(detector, !detector->packet_stray);
 	if (UNLIKELY(detector->alert_count))
 		describe_alerts(detector);
+	store_end_frame(detector->store);
 }
 
 void service_flush(struct detector *detector)

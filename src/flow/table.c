@@ -156,7 +156,7 @@ ALWAYS_INLINE struct flow *flow_prefetch(const struct flow_table *table, uint32_
 	if (!slots)
 		return NULL;
 	struct flow *flow = flow_at(table, bucket->entry[__builtin_ctz(slots)]);
-	touch(&flow->last_lookup);
+	prefetch_all(flow, sizeof *flow);
 	return flow;
 }
 
@@ -166,11 +166,6 @@ ALWAYS_INLINE bool flow_warm(const struct flow_table *table, struct flow *flow)
 		return false;
 	flow->last_lookup = table->lookups;
 	return true;
-}
-
-ALWAYS_INLINE bool flow_is_untouched(const struct flow *flow, uint16_t last_lookup)
-{
-	return flow->last_lookup == last_lookup && is_in_use(flow);
 }
 
 static inline uint64_t swapped(uint64_t halves)

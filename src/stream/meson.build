@@ -1,1 +1,2 @@
-core_sources += files('delivery.c', 'holes.c', 'payload.c', 'session.c', 'stream.c', 'window.c', 'window_read.c')
+core_sources += files('copies.c', 'delivery.c', 'holes.c', 'litter.c', 'payload.c', 'session.c', 'store.c',
+  'stream.c', 'window.c', 'window_read.c')

@@ -1,6 +1,5 @@
 /*
- * Windows and their store. A window is a ring of pieces, each a reference into a frame or a copy in the
- * arena.
+ * A window is a ring of pieces, each a reference into a frame or a copy in the arena.
  *
  * - At most `stream.frames` pieces are references. Past that a hand goes round them and copies one at a
  *   time, so mostly bytes that are still wanted that many segments later are copied; most are trimmed first.
@@ -10,103 +9,24 @@
  *   no long lists.
  * - A copy lends its bytes to one other window, so a body and the raw stream that it lies in need only one.
  * - References to lasting bytes hold no frame, so they have a far larger pool, and smaller pieces.
- * - Copies take at most `stream.memory`, and a third of the arena. Past that the oldest is forgotten with all
- *   before it in its window, which is marked `shrunk`. Idle flows thus give way to busy ones.
  */
-#include <stdlib.h>
-#include <sys/queue.h>
-
-#include "stream/piece.h"
-#include "stream/store.h"
-#include "weir/heap.h"
-#include "weir/pages.h"
+#include "stream/store_parts.h"
 
 enum {
 	TINY_BYTES = 192,
 	LASTING_TINY_BYTES = 32,
-	LASTING_FOR_EACH_FRAME = 64,
 	LASTING_SLACK = 2048,
 	FUTILITY_STEP = 2, /* less the 1 that every freed reference takes off */
 	REFUSED_FOR_EACH_TRY = 16,
-	COALESCED_LEAST = 120, /* so that a stream's pins lie in one piece */
+	COALESCED_LEAST = 128, /* so that a stream's pins lie in one piece */
 	COALESCED_MOST = 2048, /* blocks for tiny pieces double up to this size */
+	POSTPONED_LEAST = 512,
 	YOUNG_EVERY = 64,
 	COPY_MOST = 64 * 1024,
 	LONG_WINDOW = 16 * 1024,
-	FORGET_TRIES = 8, /* when others have filled the arena, forgetting may not help */
-	ARENA_SHARE_COPIES = 3,
-	ARENA_SHARE_RESERVED = 8,
 };
 
 const char frame_lasting;
-
-struct copy {
-	struct piece piece; /* in no window if only its loan still needs it */
-	struct piece *loan;
-	TAILQ_ENTRY(copy) age;
-	uint8_t bytes[];
-};
-
-struct references {
-	struct piece *pieces;
-	struct piece *spare; /* freed ones, through `next` */
-	size_t size, touched, hand, refused;
-	size_t futility; /* raised by each reference that ends as a copy, and lowered by each other */
-};
-
-struct store {
-	struct references held, lasting;
-	TAILQ_HEAD(, copy) copies; /* oldest first */
-	size_t copy_room, reserve_room;
-	struct frame_ops frames;
-	struct arena *arena;
-	struct counters *counters;
-};
-
-static struct copy *copy_of(struct piece *piece)
-{
-	return CONTAINER_OF(piece, struct copy, piece);
-}
-
-struct store *store_create(const struct settings *settings, struct arena *arena, struct counters *counters,
-			   const struct frame_ops *frames)
-{
-	size_t references = frames ? settings->stream_frames : 0;
-	struct store *store = heap_zalloc(1, sizeof *store);
-
-	TAILQ_INIT(&store->copies);
-	struct piece *pieces = pages_zalloc(references * (1 + LASTING_FOR_EACH_FRAME), sizeof *pieces);
-	store->held = (struct references){ pieces, .size = references };
-	store->lasting =
-		(struct references){ pieces + references, .size = references * LASTING_FOR_EACH_FRAME };
-	store->copy_room = min_u64(settings->stream_memory, arena_room(arena) / ARENA_SHARE_COPIES);
-	store->reserve_room =
-		min_u64(settings->stream_reorder_memory, arena_room(arena) / ARENA_SHARE_RESERVED);
-	if (frames)
-		store->frames = *frames;
-	store->arena = arena;
-	store->counters = counters;
-	return store;
-}
-
-void store_destroy(struct store *store)
-{
-	pages_release(store->held.pieces, (store->held.size + store->lasting.size) * sizeof(struct piece));
-	free(store);
-}
-
-bool store_reserve(struct store *store, size_t held, size_t bytes)
-{
-	if (held + bytes > store->reserve_room)
-		return false;
-	store->reserve_room -= bytes;
-	return true;
-}
-
-void store_unreserve(struct store *store, size_t bytes)
-{
-	store->reserve_room += bytes;
-}
 
 static ALWAYS_INLINE void link_last(struct window *window, struct piece *piece)
 {
@@ -129,44 +49,6 @@ static void replace_piece(struct piece *old, struct piece *piece)
 		window->last = piece;
 }
 
-static void free_copy(struct store *store, struct copy *copy)
-{
-	copy->piece.window = NULL;
-	if (copy->loan)
-		return;
-	TAILQ_REMOVE(&store->copies, copy, age);
-	store->copy_room += sizeof *copy + copy->piece.capacity;
-	arena_free(store->arena, copy);
-}
-
-static void free_loan(struct store *store, struct piece *loan)
-{
-	struct copy *copy = loan->frame;
-	store->copy_room += sizeof *loan;
-	arena_free(store->arena, loan);
-	copy->loan = NULL;
-	if (!copy->piece.window)
-		free_copy(store, copy);
-}
-
-static ALWAYS_INLINE void free_piece(struct store *store, struct piece *piece)
-{
-	if (!piece->frame) {
-		free_copy(store, copy_of(piece));
-		return;
-	}
-	if (piece->capacity == LOAN) {
-		free_loan(store, piece);
-		return;
-	}
-	struct references *pool = piece->frame == FRAME_LASTING ? &store->lasting : &store->held;
-	if (pool == &store->held)
-		store->frames.release(piece->frame);
-	pool->futility -= pool->futility > 0;
-	piece->next = pool->spare;
-	pool->spare = piece;
-}
-
 static ALWAYS_INLINE void remove_first(struct store *store, struct window *window)
 {
 	struct piece *first = window->last->next;
@@ -175,11 +57,12 @@ static ALWAYS_INLINE void remove_first(struct store *store, struct window *windo
 		window->last = NULL;
 	else
 		window->last->next = first->next;
-	prefetch(first->next);
-	free_piece(store, first);
+	if (first->frame)
+		prefetch(first->next);
+	store_free_piece(store, first);
 }
 
-static void forget_through(struct store *store, const struct piece *piece)
+void window_forget_through(struct store *store, const struct piece *piece)
 {
 	struct window *window = piece->window;
 	uint64_t start = window->start;
@@ -187,37 +70,6 @@ static void forget_through(struct store *store, const struct piece *piece)
 		was_it = window->last->next == piece;
 	window->shrunk = true;
 	counter_add(store->counters, COUNTER_store_forgotten, window->start - start);
-}
-
-static bool forget_oldest_copy(struct store *store)
-{
-	struct copy *copy = TAILQ_FIRST(&store->copies);
-	if (!copy)
-		return false;
-	const struct piece *loan = copy->loan;
-	if (copy->piece.window)
-		forget_through(store, &copy->piece);
-	if (loan)
-		forget_through(store, loan);
-	return true;
-}
-
-/* An empty copy in no window yet. Making room for it may take pieces from any window. */
-static struct piece *new_copy(struct store *store, size_t capacity)
-{
-	size_t size = sizeof(struct copy) + capacity;
-	while (store->copy_room < size)
-		if (!forget_oldest_copy(store))
-			return NULL;
-	struct copy *copy;
-	for (unsigned tries = 0; !(copy = arena_alloc(store->arena, size)); tries++)
-		if (tries == FORGET_TRIES || !forget_oldest_copy(store))
-			return NULL;
-	store->copy_room -= size;
-	copy->piece = (struct piece){ .data = copy->bytes, .capacity = (uint32_t)capacity };
-	copy->loan = NULL;
-	TAILQ_INSERT_TAIL(&store->copies, copy, age);
-	return &copy->piece;
 }
 
 static void fill_copy(struct piece *copy, const uint8_t *data, size_t len)
@@ -229,18 +81,22 @@ static void fill_copy(struct piece *copy, const uint8_t *data, size_t len)
 /* Call it when every reference is in use. It leaves at least one spare. */
 static void compact_reference(struct store *store, struct references *pool)
 {
+	while (!pool->spare && litter_is_left(store))
+		store_sweep(store);
+	if (pool->spare)
+		return;
 	struct piece *old = &pool->pieces[pool->hand];
 	pool->hand = (pool->hand + 1) % pool->size;
 	prefetch(pool->pieces[pool->hand].data);
 	prefetch(pool->pieces[pool->hand].window);
-	struct piece *copy = new_copy(store, old->len);
+	struct piece *copy = copy_create(store, old->len);
 	if (pool->spare) { /* some went in making room, and this may be one */
 		if (copy)
-			free_piece(store, copy);
+			store_free_piece(store, copy);
 		return;
 	}
 	if (!copy) {
-		forget_through(store, old);
+		window_forget_through(store, old);
 		return;
 	}
 	fill_copy(copy, old->data, old->len);
@@ -248,7 +104,7 @@ static void compact_reference(struct store *store, struct references *pool)
 	replace_piece(old, copy);
 	copy->window->outlasts_frames = copy->window->needs_release = true;
 	pool->futility += FUTILITY_STEP;
-	free_piece(store, old);
+	store_free_piece(store, old);
 }
 
 static inline struct piece *take_spare(struct references *pool)
@@ -312,12 +168,24 @@ static bool append_copy(struct store *store, struct window *window, const uint8_
 		if (len < TINY_BYTES && copy && !copy->frame)
 			capacity += min_u64(2 * (size_t)copy->capacity,
 					    COALESCED_MOST - sizeof(struct copy) - capacity);
-		copy = new_copy(store, capacity);
+		copy = copy_create(store, capacity);
 		if (!copy)
 			return false;
 		link_last(window, copy);
 	}
 	fill_copy(copy, data, len);
+	return true;
+}
+
+/* The piece points into the frame until copy_fill_postponed(). */
+static bool append_postponed(struct store *store, struct window *window, struct span bytes)
+{
+	struct piece *piece = copy_create(store, bytes.len);
+	if (!piece)
+		return false;
+	copy_fill_postponed(store);
+	store->postponed = copy_of(piece);
+	link_reference(window, piece, bytes, NULL);
 	return true;
 }
 
@@ -339,6 +207,9 @@ static NEVER_INLINE bool append_any(struct store *store, struct window *window, 
 		window->outlasts_frames = false;
 	if (frame && !is_tiny(window, bytes, frame) && !window->outlasts_frames &&
 	    append_reference(store, window, bytes, frame))
+		return true;
+	if (frame && frame == store->current_frame && bytes.len >= POSTPONED_LEAST &&
+	    bytes.len <= COPY_MOST && append_postponed(store, window, bytes))
 		return true;
 	while (bytes.len) {
 		size_t len = min_u64(bytes.len, COPY_MOST);
@@ -365,18 +236,13 @@ ALWAYS_INLINE bool window_append(struct store *store, struct window *window, str
 	return true;
 }
 
-static bool append_loan(struct store *store, struct window *window, struct copy *copy, uint8_t *data,
-			size_t len)
+static bool append_loan(struct window *window, struct copy *copy, uint8_t *data, size_t len)
 {
-	struct piece *loan = copy->loan;
-	if (loan) {
+	struct piece *loan = &copy->loan;
+	if (loan->window) {
 		if (loan != window->last || loan->data + loan->len != data)
 			return false;
 	} else {
-		if (store->copy_room < sizeof *loan ||
-		    !(loan = copy->loan = arena_alloc(store->arena, sizeof *loan)))
-			return false;
-		store->copy_room -= sizeof *loan;
 		*loan = (struct piece){ .frame = copy, .data = data, .capacity = LOAN };
 		link_last(window, loan);
 	}
@@ -385,12 +251,21 @@ static bool append_loan(struct store *store, struct window *window, struct copy 
 	return true;
 }
 
-ALWAYS_INLINE bool window_borrow(struct store *store, struct window *window, const struct window *lender,
-				 size_t behind, size_t len)
+ALWAYS_INLINE bool window_borrow(struct window *window, const struct window *lender, size_t behind,
+				 size_t len)
 {
 	struct piece *last = lender->last;
 	return last && !last->frame && last->len >= behind &&
-	       append_loan(store, window, copy_of(last), last->data + last->len - behind, len);
+	       append_loan(window, copy_of(last), last->data + last->len - behind, len);
+}
+
+/* Spares looking at the oldest piece only to find it still wanted. Most are as long as the newest. */
+static ALWAYS_INLINE uint64_t trim_slack(const struct window *window, uint64_t offset)
+{
+	if (offset >= window->end || !window->last)
+		return 0;
+	/* Lasting bytes cost nothing to keep. */
+	return window->needs_release ? min_u64(window->last->len, LASTING_SLACK) : LASTING_SLACK;
 }
 
 ALWAYS_INLINE void window_trim(struct store *store, struct window *window, uint64_t offset)
@@ -398,28 +273,28 @@ ALWAYS_INLINE void window_trim(struct store *store, struct window *window, uint6
 	if (offset < window->start)
 		return;
 	window->shrunk = false;
-	/* Lasting bytes cost nothing to keep, and some slack spares looking at a piece only to find it still
-	 * wanted. */
-	uint64_t slack = window->needs_release || offset >= window->end ? 0 : LASTING_SLACK;
+	const uint64_t slack = trim_slack(window, offset);
 	while (window->last && window->start + slack <= offset &&
 	       window->start + window->last->next->len <= offset)
 		remove_first(store, window);
 }
 
 /* Lasting pieces need no release, so a ring of them becomes spare whole, and unvisited. */
-static void give_up_lasting(struct store *store, struct window *window)
+static void give_up_lasting(struct store *store, struct piece *last)
 {
-	struct piece *first = window->last->next;
-	window->last->next = store->lasting.spare;
+	struct piece *first = last->next;
+	last->next = store->lasting.spare;
 	store->lasting.spare = first;
-	window->last = NULL;
 }
 
 void window_clear(struct store *store, struct window *window, uint64_t skip)
 {
-	if (window->last && !window->needs_release)
-		give_up_lasting(store, window);
-	window_trim(store, window, window->end);
+	if (window->last && window->needs_release)
+		litter_add(store, window->last);
+	else if (window->last)
+		give_up_lasting(store, window->last);
+	window->last = NULL;
+	window->shrunk = false;
 	window->end += skip;
 	window->start = window->end;
 }

@@ -74,16 +74,22 @@ bool window_equals(const struct window *window, uint64_t offset, struct span byt
 	return true;
 }
 
-void window_prefetch_ends(const struct window *window)
+ALWAYS_INLINE void window_prefetch_end(const struct window *window)
 {
 	const struct piece *last = window->last;
 	if (!last)
 		return;
 	prefetch(last->data + last->len - 1);
-	if (window->end - window->start >= SELDOM_TRIMMED_BELOW)
-		prefetch_all(last->next, 2 * (size_t)CACHE_LINE);
+	prefetch(last->data + last->len - CACHE_LINE / 4);
 	if (last->len < CACHE_LINE / 4)
 		prefetch(last->previous);
+}
+
+ALWAYS_INLINE void window_prefetch_start(const struct window *window, size_t kept)
+{
+	const uint64_t held = window->end - window->start;
+	if (held > kept && held >= kept + window->last->len)
+		prefetch_all(window->last->next, PIECE_PREFETCHED);
 }
 
 ALWAYS_INLINE size_t window_last_len(const struct window *window)

@@ -35,7 +35,6 @@ static void a_freed_page_serves_another_size(void **state)
 	void *small = arena_alloc(arena, 10);
 	assert_null(arena_alloc(arena, ARENA_LARGEST));
 	arena_free(arena, small);
-	assert_int_equal(arena_room(arena), ARENA_LARGEST);
 	assert_null(arena_alloc(arena, ARENA_LARGEST + 1));
 	assert_non_null(arena_alloc(arena, ARENA_LARGEST));
 	arena_destroy(arena);

@@ -297,26 +297,16 @@ static void no_flow_is_lost_as_the_index_grows(void **state)
 	stop();
 }
 
-static void a_cold_flow_is_warmed_once_and_shows_any_change(void **state)
+static void a_cold_flow_is_warmed_once(void **state)
 {
 	start(2, false);
-	struct flow *idle = send_tcp(1, TO_SERVER, TCP_SYN, 0, 0), *busy = establish(2);
+	struct flow *idle = send_tcp(1, TO_SERVER, TCP_SYN, 0, 0);
+	establish(2);
 	assert_false(flow_warm(rig.table, idle));
 	for (unsigned i = 0; i < 300; i++)
 		send_tcp(2, TO_SERVER, TCP_ACK, 1, 1);
 	assert_true(flow_warm(rig.table, idle));
 	assert_false(flow_warm(rig.table, idle));
-
-	const uint16_t idle_at = idle->last_lookup, busy_at = busy->last_lookup;
-	send_tcp(2, TO_SERVER, TCP_ACK, 1, 1);
-	assert_false(flow_is_untouched(busy, busy_at));
-	assert_true(flow_is_untouched(idle, idle_at));
-	/* Another flow takes its entry. */
-	assert_ptr_equal(send_tcp(3, TO_SERVER, TCP_SYN, 0, 0), idle);
-	assert_false(flow_is_untouched(idle, idle_at));
-
-	flow_table_flush(rig.table);
-	assert_false(flow_is_untouched(busy, busy->last_lookup));
 	stop();
 }
 
@@ -336,7 +326,7 @@ int main(void)
 		cmocka_unit_test(a_closed_flow_gives_way_to_a_syn_and_a_one_way_flow_does_not),
 		cmocka_unit_test(random_use_finds_every_flow),
 		cmocka_unit_test(no_flow_is_lost_as_the_index_grows),
-		cmocka_unit_test(a_cold_flow_is_warmed_once_and_shows_any_change),
+		cmocka_unit_test(a_cold_flow_is_warmed_once),
 	};
 	return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -14,8 +14,10 @@ static bool append(struct wire *wire, struct window *window, size_t name, size_t
 		bytes[i] = byte_at(name, window->end + i);
 	uint8_t *data;
 	void *frame = wire_frame((struct span){ bytes, len }, &data);
+	store_begin_frame(wire->context.store, frame);
 	bool kept = window_append(wire->context.store, window, (struct span){ data, len },
 				  in_frame ? frame : NULL);
+	store_end_frame(wire->context.store);
 	wire_frames.release(frame);
 	return kept;
 }
@@ -93,6 +95,7 @@ static void too_many_windows_copy_at_once_until_they_go(void **state)
 		assert_holds(&windows[i], i, 0, PIECE);
 		window_clear(wire->context.store, &windows[i], 0);
 	}
+	store_settle(wire->context.store);
 	append(wire, &windows[0], 0, PIECE, true);
 	assert_int_equal(wire_frames_alive(), 1);
 	window_clear(wire->context.store, &windows[0], 0);
@@ -160,10 +163,10 @@ static void a_loan_outlives_its_lender_and_is_forgotten_with_it(void **state)
 		      body = { .start = 10, .end = 10 };
 	append(wire, raw, 0, PIECE, true);
 	size_t used = arena_used(wire->context.arena);
-	assert_true(window_borrow(store, &body, raw, PIECE - 10, 500));
-	assert_true(window_borrow(store, &body, raw, PIECE - 510, PIECE - 510));
-	assert_false(window_borrow(store, other, raw, PIECE, PIECE));
-	assert_in_range(arena_used(wire->context.arena) - used, 1, 64);
+	assert_true(window_borrow(&body, raw, PIECE - 10, 500));
+	assert_true(window_borrow(&body, raw, PIECE - 510, PIECE - 510));
+	assert_false(window_borrow(other, raw, PIECE, PIECE));
+	assert_int_equal(arena_used(wire->context.arena), used);
 	window_clear(store, raw, 0);
 	assert_holds(&body, 0, 10, PIECE);
 	for (unsigned i = 0; i < 3; i++)
@@ -172,12 +175,63 @@ static void a_loan_outlives_its_lender_and_is_forgotten_with_it(void **state)
 	wire_destroy(wire);
 }
 
+static void a_copy_and_its_loan_leave_the_frame_when_that_ends(void **state)
+{
+	struct wire *wire = create(0, MIB);
+	struct store *store = wire->context.store;
+	for (size_t len = PIECE; len <= PIECE + CACHE_LINE; len++) {
+		struct window raw = { 0 }, body = { .start = 10, .end = 10 };
+		uint8_t frame[PIECE + CACHE_LINE];
+		for (size_t i = 0; i < len; i++)
+			frame[i] = byte_at(0, i);
+		store_begin_frame(store, frame);
+		assert_true(window_append(store, &raw, (struct span){ frame, len }, frame));
+		assert_true(window_borrow(&body, &raw, len - 10, len - 10));
+		assert_ptr_equal(window_read(&body, 10, len, NULL), frame + 10);
+		store_end_frame(store);
+		memset(frame, 0, len);
+		assert_holds(&raw, 0, 0, len);
+		assert_holds(&body, 0, 10, len);
+		window_clear(store, &raw, 0);
+		window_clear(store, &body, 0);
+	}
+	wire_destroy(wire);
+}
+
+static void a_cleared_window_is_freed_piece_by_piece(void **state)
+{
+	struct wire *wire = create(8, MIB);
+	struct window *window = &wire->stream.side[0].window;
+	for (unsigned i = 0; i < 5; i++)
+		append(wire, window, 0, PIECE, true);
+	window_clear(wire->context.store, window, 0);
+	for (unsigned left = 6; left--;) {
+		store_sweep(wire->context.store);
+		assert_int_equal(wire_frames_alive(), left);
+	}
+	wire_destroy(wire);
+}
+
+static void cleared_bytes_give_way_before_any_that_are_wanted(void **state)
+{
+	struct wire *wire = create(0, 4 * KIB);
+	struct window *oldest = &wire->stream.side[0].window, *busy = &wire->stream.side[1].window;
+	append(wire, oldest, 0, PIECE, true);
+	for (unsigned i = 0; i < 10; i++) {
+		append(wire, busy, 1, PIECE, true);
+		window_clear(wire->context.store, busy, 0);
+	}
+	assert_counted(wire, store_forgotten, 0);
+	assert_holds(oldest, 0, 0, PIECE);
+	wire_destroy(wire);
+}
+
 /* `follower` takes what `leader` has just taken, as a body does of its stream. */
 static void follow(struct wire *wire, struct window *follower, const struct window *leader, size_t name,
 		   unsigned *loans)
 {
 	size_t len = leader->end - follower->end;
-	if (window_borrow(wire->context.store, follower, leader, len, len))
+	if (window_borrow(follower, leader, len, len))
 		++*loans;
 	else
 		append(wire, follower, name, len, true);
@@ -190,6 +244,8 @@ static void use_at_random(struct wire *wire, struct window *window, size_t name,
 	unsigned choice = random_below(seed, 40);
 	if (choice == 0) {
 		window_clear(wire->context.store, window, random_below(seed, 9));
+	} else if (choice == 1) {
+		store_sweep(wire->context.store);
 	} else if (choice < 8 || held > WIRE_BYTES_MOST / 2) {
 		window_trim(wire->context.store, window, offset);
 		assert_true(window->start <= offset);
@@ -248,6 +304,9 @@ int main(void)
 		cmocka_unit_test(the_idle_window_gives_way),
 		cmocka_unit_test(a_long_append_is_kept_whole),
 		cmocka_unit_test(a_loan_outlives_its_lender_and_is_forgotten_with_it),
+		cmocka_unit_test(a_copy_and_its_loan_leave_the_frame_when_that_ends),
+		cmocka_unit_test(a_cleared_window_is_freed_piece_by_piece),
+		cmocka_unit_test(cleared_bytes_give_way_before_any_that_are_wanted),
 		cmocka_unit_test(random_use_keeps_the_right_bytes),
 	};
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -98,9 +98,9 @@ void wire_destroy(struct wire *wire)
 {
 	stream_drain(&wire->context, &wire->stream);
 	stream_discard(&wire->context, &wire->stream);
+	store_destroy(wire->context.store);
 	assert_int_equal(frames_alive, 0);
 	assert_int_equal(arena_used(wire->context.arena), 0);
-	store_destroy(wire->context.store);
 	arena_destroy(wire->context.arena);
 	free(wire);
 }

@@ -471,15 +471,44 @@ static struct message *http1_open_message(void *state, enum direction direction)
 	return open ? &open->base : NULL;
 }
 
-static void http1_prefetch(const struct message *base)
+/* A response begins by reading its request. */
+static struct message *http1_next_message(void *state, enum direction direction)
 {
-	const struct head *head = &CONTAINER_OF(base, const struct http_message, base)->head;
-	if (head->index.trailers_at || !head->text.len)
+	const struct http1 *http = state;
+	struct http_message *open = http->sides[direction].open;
+	struct http_message *next = open || direction == TO_SERVER ? open : http->first;
+	return next ? &next->base : NULL;
+}
+
+/* A message's index, and the first of its text. */
+static void prefetch_head(const struct head *head)
+{
+	prefetch_all(head->index.known, 4 * (size_t)CACHE_LINE);
+	prefetch_all(head->text.data, 2 * (size_t)CACHE_LINE);
+}
+
+static void http1_prefetch(const void *state, enum direction direction, size_t len)
+{
+	const struct http1 *http = state;
+	const struct side *side = &http->sides[direction];
+	if (!side->open) {
+		prefetch_head(&http->first->head);
 		return;
-	prefetch(head->text.data + head->indexed);
-	prefetch(head->text.data + head->text.len);
-	prefetch(head->index.known);
-	prefetch(&head->few[head->index.count % HEADERS_INLINE]);
+	}
+	const struct head *head = &side->open->head;
+	if (side->step == IN_HEAD) {
+		prefetch(head->text.data + head->indexed);
+		prefetch(head->text.data + head->text.len);
+		prefetch_all(head->index.known, 2 * (size_t)CACHE_LINE);
+		prefetch(&head->few[head->index.count % HEADERS_INLINE]);
+	} else if (len >= side->remaining && side->step == IN_SIZED_BODY) {
+		prefetch(&head->many);
+		prefetch(head->text.data);
+		if (side->open->request) {
+			prefetch_all(side->open->request, 3 * (size_t)CACHE_LINE);
+			prefetch(&side->open->request->head.many);
+		}
+	}
 }
 
 const struct protocol http_protocol = {
@@ -495,6 +524,7 @@ const struct protocol http_protocol = {
 	.close = http1_close,
 	.finish = http1_finish,
 	.open_message = http1_open_message,
+	.next_message = http1_next_message,
 	.prefetch = http1_prefetch,
 	.recalls_request = true,
 };

@@ -330,4 +330,5 @@ const struct protocol tls_protocol = {
 	.gap = tls_gap,
 	.finish = tls_finish,
 	.open_message = tls_open_message,
+	.next_message = tls_open_message,
 };

@@ -1,0 +1,78 @@
+/* The store behind a worker's windows: its budgets, and giving pieces back to them. */
+#include "stream/store.h"
+
+#include <stdlib.h>
+
+#include "stream/store_parts.h"
+#include "weir/heap.h"
+#include "weir/pages.h"
+
+enum { LASTING_FOR_EACH_FRAME = 64, ARENA_SHARE_COPIES = 3, ARENA_SHARE_RESERVED = 8 };
+
+struct store *store_create(const struct settings *settings, struct arena *arena, struct counters *counters,
+			   const struct frame_ops *frames)
+{
+	size_t references = frames ? settings->stream_frames : 0;
+	struct store *store = heap_zalloc(1, sizeof *store);
+
+	TAILQ_INIT(&store->copies);
+	struct piece *pieces = pages_zalloc(references * (1 + LASTING_FOR_EACH_FRAME), sizeof *pieces);
+	store->held = (struct references){ pieces, .size = references };
+	store->lasting =
+		(struct references){ pieces + references, .size = references * LASTING_FOR_EACH_FRAME };
+	store->copy_room = min_u64(settings->stream_memory, arena_size(arena) / ARENA_SHARE_COPIES);
+	store->reserve_room =
+		min_u64(settings->stream_reorder_memory, arena_size(arena) / ARENA_SHARE_RESERVED);
+	if (frames)
+		store->frames = *frames;
+	store->arena = arena;
+	store->counters = counters;
+	return store;
+}
+
+void store_destroy(struct store *store)
+{
+	store_settle(store);
+	pages_release(store->held.pieces, (store->held.size + store->lasting.size) * sizeof(struct piece));
+	free(store);
+}
+
+bool store_reserve(struct store *store, size_t held, size_t bytes)
+{
+	if (held + bytes > store->reserve_room)
+		return false;
+	store->reserve_room -= bytes;
+	return true;
+}
+
+void store_unreserve(struct store *store, size_t bytes)
+{
+	store->reserve_room += bytes;
+}
+
+ALWAYS_INLINE void store_free_piece(struct store *store, struct piece *piece)
+{
+	struct copy *copy = copy_behind(piece);
+	if (copy) {
+		copy_let_go(store, copy, piece);
+		return;
+	}
+	struct references *pool = piece->frame == FRAME_LASTING ? &store->lasting : &store->held;
+	if (pool == &store->held)
+		store->frames.release(piece->frame);
+	pool->futility -= pool->futility > 0;
+	piece->next = pool->spare;
+	pool->spare = piece;
+}
+
+ALWAYS_INLINE void store_begin_frame(struct store *store, void *frame)
+{
+	store->current_frame = frame;
+}
+
+ALWAYS_INLINE void store_end_frame(struct store *store)
+{
+	store->current_frame = NULL;
+	if (UNLIKELY(store->postponed))
+		copy_fill_postponed(store);
+}

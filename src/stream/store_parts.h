@@ -1,0 +1,74 @@
+/* What window.c and the parts of its store share. */
+#pragma once
+
+#include <sys/queue.h>
+
+#include "stream/piece.h"
+
+enum { LITTER_RINGS_MOST = 64 };
+
+struct copy {
+	struct piece piece; /* in no window if only its loan still needs it */
+	struct piece loan;  /* in no window unless it is made */
+	TAILQ_ENTRY(copy) age;
+	_Alignas(CACHE_LINE) uint8_t bytes[];
+};
+
+struct references {
+	struct piece *pieces;
+	struct piece *spare; /* freed ones, through `next` */
+	size_t size, touched, hand, refused;
+	size_t futility; /* raised by each reference that ends as a copy, and lowered by each other */
+};
+
+/* The pieces of cleared windows that are yet to be freed. */
+struct litter {
+	unsigned ring_count, ripe_count;
+	struct ring {
+		struct piece *next, *end;
+	} rings[LITTER_RINGS_MOST];
+	struct piece *ripe[LITTER_RINGS_MOST]; /* all that freeing these touches has been asked for */
+};
+
+struct store {
+	struct references held, lasting;
+	TAILQ_HEAD(, copy) copies; /* oldest first */
+	struct copy *postponed;	   /* its pieces still point into `current_frame` */
+	void *current_frame;
+	size_t copy_room, reserve_room;
+	struct frame_ops frames;
+	struct arena *arena;
+	struct counters *counters;
+	struct litter litter;
+};
+
+static inline struct copy *copy_of(struct piece *piece)
+{
+	return CONTAINER_OF(piece, struct copy, piece);
+}
+
+/* The copy whose bytes a piece shows, or NULL for a reference. */
+static inline struct copy *copy_behind(struct piece *piece)
+{
+	return !piece->frame ? copy_of(piece) : piece->capacity == LOAN ? piece->frame : NULL;
+}
+
+static inline bool litter_is_left(const struct store *store)
+{
+	return store->litter.ripe_count || store->litter.ring_count;
+}
+
+/* store.c */
+void store_free_piece(struct store *store, struct piece *piece);
+
+/* window.c: forgets a piece, and all before it in its window. */
+void window_forget_through(struct store *store, const struct piece *piece);
+
+/* copies.c: an empty copy in no window yet, or NULL. Making room for it may take pieces from any window. */
+struct piece *copy_create(struct store *store, size_t capacity);
+/* `piece` is the copy's own or its loan. The copy is freed with the last of them. */
+void copy_let_go(struct store *store, struct copy *copy, struct piece *piece);
+void copy_fill_postponed(struct store *store);
+
+/* litter.c: takes a whole ring, which no window holds any more. */
+void litter_add(struct store *store, struct piece *last);
