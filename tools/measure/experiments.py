@@ -12,6 +12,7 @@ from traffic.load import FRAME_LEAST, IMIX, Load
 HEADLINE = Load(flows=100_000)
 SWEEP = Load(flows=10_000)
 LONG = Load(flows=1000, segments=128)  # room for a recovery distance of 100
+LONG_ANSWER = 32  # segments; the handshake and the heads then weigh a quarter as much
 LINK_GBPS = 100
 OVERLOAD = 1.2  # a burst's rate, against what one worker can take
 PREFAULT = ("--set", "workers.prefault=true")  # for what goes by the clock
@@ -29,6 +30,7 @@ def headline(bench: Bench) -> Points:
     yield named("1518 B", full)
     lossy = bench.weir(replace(HEADLINE, loss=0.003, distance=3))
     yield named("0.3% loss", lossy | {"cost": 1 - lossy["weir"]["gbps"] / full["weir"]["gbps"]})
+    yield named("long answers", bench.weir(replace(HEADLINE, segments=LONG_ANSWER)))
     yield named("64 B", bench.weir(replace(HEADLINE, size=FRAME_LEAST)))
     few = bench.weir(HEADLINE, rules=bench.scaled(10_000))
     yield named("10,000 rules", few)
