@@ -76,6 +76,9 @@ static inline uint64_t max_u64(uint64_t a, uint64_t b)
 	return a > b ? a : b;
 }
 
+/* What a small letter has and a capital lacks, in each of eight bytes. */
+#define CASE_BITS UINT64_C(0x2020202020202020)
+
 static inline uint8_t ascii_lower(uint8_t c)
 {
 	return (uint8_t)(c - 'A') < 26 ? c | 0x20 : c;

@@ -144,7 +144,9 @@ static void offer_literal(struct choices *choices, uint32_t rule, const struct l
 			      .kind = TRIGGER_PINNED, .first = PINNED_AT_END, .last = PINNED_AT_END });
 	const struct span rarest = { bytes.data + rarity_best_piece(bytes, len), len };
 	offer(choices, rule, literal, rarest, (struct trigger){ .kind = TRIGGER_FLOATING });
-	for (size_t at = 0; at + len <= bytes.len && mspm_takes_for_padding(rarest); at++)
+	if (!mspm_takes_for_padding(rarest))
+		return;
+	for (size_t at = 0; at + len <= bytes.len; at++)
 		if (!mspm_takes_for_padding((struct span){ bytes.data + at, len }))
 			offer(choices, rule, literal, (struct span){ bytes.data + at, len },
 			      (struct trigger){ .kind = TRIGGER_FLOATING });

@@ -54,7 +54,7 @@ ALWAYS_INLINE size_t pinned_width(size_t len)
 /* Sets bit 5 wherever bit 6 is set. Unlike setting it everywhere, that keeps zeros and spaces apart. */
 static inline uint64_t fold_case(uint64_t bytes)
 {
-	return bytes | (bytes >> 1 & UINT64_C(0x2020202020202020));
+	return bytes | (bytes >> 1 & CASE_BITS);
 }
 
 static inline uint16_t two_bytes(const uint8_t *at, unsigned apart)

@@ -24,7 +24,6 @@ enum { MASK_BYTES = 4, MASK_BUCKETS = 8 };
 
 #define HASH_WORD 0x9e3779b1U
 #define GRAM_MASK 0x0fdfdf0fU /* it leaves out the case bit */
-#define CASE_BITS UINT64_C(0x2020202020202020)
 
 /* A pattern as two overlapping words, so that confirming it reads nothing outside it. */
 struct confirm {

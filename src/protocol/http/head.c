@@ -43,15 +43,14 @@ static enum header_kind kind_of(struct span name)
 /* Ignores letter case. */
 static unsigned bucket_of(const struct hash_key *key, struct span name)
 {
-	const uint64_t case_bits = 0x2020202020202020;
 	uint64_t hash = key->word[0] + name.len, tail = 0;
 	for (size_t at = 0; at + sizeof hash < name.len; at += sizeof hash)
-		hash = hash_fold(hash ^ (load_le64(name.data + at) | case_bits), key->word[1]);
+		hash = hash_fold(hash ^ (load_le64(name.data + at) | CASE_BITS), key->word[1]);
 	if (name.len >= sizeof tail)
 		tail = load_le64(name.data + name.len - sizeof tail);
 	for (size_t i = 0; name.len < sizeof tail && i < name.len; i++)
 		tail = tail << 8 | name.data[i];
-	return hash_fold(hash ^ (tail | case_bits), key->word[2]) % HEADER_BUCKETS;
+	return hash_fold(hash ^ (tail | CASE_BITS), key->word[2]) % HEADER_BUCKETS;
 }
 
 static struct header *headers_of(struct head *head)

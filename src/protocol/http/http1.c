@@ -115,7 +115,6 @@ static void frame_body(struct parse *parse, struct side *side)
 
 static void finish_request_head(struct parse *parse, struct side *side)
 {
-
 	COUNT(parse->counters, http_requests);
 	announce_head(parse, side, REQUEST_FIELDS);
 	queue_request(parse, side->open);
