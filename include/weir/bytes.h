@@ -31,17 +31,25 @@ struct span {
 	size_t len;
 };
 
-/* Not __builtin_prefetch(): gcc deletes calls to a function that does nothing else. Any address will do. */
+/*
+ * Any address will do. gcc deletes calls to a function that has only the builtin, and clang 14, which builds
+ * the fuzzer, has no address constraint.
+ */
+static inline void prefetch(const void *at)
+{
+#ifdef __clang__
+	__builtin_prefetch(at);
+#else
+	__asm__ volatile("prefetcht0 %a0" : : "p"(at));
+#endif
+}
+
 static inline void prefetch_all(const void *start, size_t len)
 {
 #pragma GCC unroll 4
 	for (size_t at = 0; at < len; at += CACHE_LINE)
-		__asm__ volatile("prefetcht0 %a0" : : "p"((uintptr_t)start + at));
-}
-
-static inline void prefetch(const void *at)
-{
-	prefetch_all(at, 1);
+		/* NOLINTNEXTLINE(performance-no-int-to-ptr): `start` may be NULL */
+		prefetch((const void *)((uintptr_t)start + at));
 }
 
 /* Two lines, into the second-level cache only. */
