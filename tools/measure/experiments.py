@@ -26,15 +26,13 @@ def named(step: str, point: Json, line: str = "") -> Json:
 
 
 def headline(bench: Bench) -> Points:
-    full = bench.weir(HEADLINE)
+    full, lossy = bench.in_turns((HEADLINE, None), (replace(HEADLINE, loss=0.003, distance=3), None))
     yield named("1518 B", full)
-    lossy = bench.weir(replace(HEADLINE, loss=0.003, distance=3))
     yield named("0.3% loss", lossy | {"cost": 1 - lossy["weir"]["gbps"] / full["weir"]["gbps"]})
     yield named("long answers", bench.weir(replace(HEADLINE, segments=LONG_ANSWER)))
     yield named("64 B", bench.weir(replace(HEADLINE, size=FRAME_LEAST)))
-    few = bench.weir(HEADLINE, rules=bench.scaled(10_000))
+    few, many = bench.in_turns((HEADLINE, bench.scaled(10_000)), (HEADLINE, bench.scaled(40_000)))
     yield named("10,000 rules", few)
-    many = bench.weir(HEADLINE, rules=bench.scaled(40_000))
     yield named("40,000 rules", many | {"cost": 1 - many["weir"]["gbps"] / few["weir"]["gbps"]})
 
 

@@ -3,7 +3,7 @@
 import json
 import os
 from argparse import Namespace
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -23,6 +23,7 @@ TIMED_FRAMES_LEAST = 400_000
 SURICATA_FRAMES = 30_000
 FLOWS_LEAST = 100
 MEMORY_MIB, FLOW_MEMORY_KIB = 512, 4
+CPU_CLOCK = "cpu_seconds"
 KEPT_COUNTERS = ("drop.", "uninspected.", "overflow.", "funnel.", "capture.", "detect.", "stream.", "flow.")
 
 
@@ -44,6 +45,10 @@ def rates(tally: Tally, frames_a_second: float) -> Json:
         "payload_mpps": captures * tally.frames_with_payload / 1e6,
         "goodput_gbps": captures * tally.body_bytes * GIGABITS_A_BYTE,
     }
+
+
+def fastest(runs: Iterable[Json], clock: str) -> Json:
+    return min(runs, key=lambda run: run["weir"][clock])
 
 
 class Bench(ExitStack):
@@ -90,13 +95,10 @@ class Bench(ExitStack):
         (self.folder / "eve.json").unlink(missing_ok=True)
         return json.loads(output.splitlines()[-1]), json.loads(counters.read_text())
 
-    def weir(
-        self, load: Load, *flags: object, rules: int | None = None, mpps: float = 0, clock: str = "cpu_seconds"
-    ) -> Json:
-        """The fastest of the runs. `inspected` is the share of the offered body bytes that rules saw."""
+    def _run(self, load: Load, rules: int | None, mpps: float, clock: str, flags: Sequence[object]) -> Json:
+        """`inspected` is the share of the offered body bytes that rules saw."""
         sample = self.sample(load)
-        runs = [self._play(sample, self.rule_file(rules), mpps, flags) for _ in range(self.arguments.runs)]
-        timing, counters = min(runs, key=lambda run: run[0]["weir"][clock])
+        timing, counters = self._play(sample, self.rule_file(rules), mpps, flags)
         point: Json = {
             name: rates(sample.tally, timed["frames"] / timed[clock]) | timed for name, timed in timing.items()
         }
@@ -110,6 +112,16 @@ class Bench(ExitStack):
             "inspected": inspected,
             "counters": {name: value for name, value in counters.items() if value and name.startswith(KEPT_COUNTERS)},
         }
+
+    def weir(
+        self, load: Load, *flags: object, rules: int | None = None, mpps: float = 0, clock: str = CPU_CLOCK
+    ) -> Json:
+        return fastest((self._run(load, rules, mpps, clock, flags) for _ in range(self.arguments.runs)), clock)
+
+    def in_turns(self, *points: tuple[Load, int | None]) -> list[Json]:
+        """For each load and count of rules. Their runs alternate, so that a slow minute weighs on all alike."""
+        rounds = [[self._run(*point, 0, CPU_CLOCK, ()) for point in points] for _ in range(self.arguments.runs)]
+        return [fastest(runs, CPU_CLOCK) for runs in zip(*rounds, strict=True)]
 
     def suricata(self, load: Load, rules: int | None) -> Json:
         """It reads the capture without its copies, so it has fewer flows at once than weir has."""
