@@ -70,15 +70,14 @@ static struct rte_mbuf *play(const struct memory_port *memory, const struct play
 			     struct turn turn)
 {
 	const struct stored_frame *stored = &queue->frames[turn.frame];
-	struct rte_mbuf *frame =
-		frame_create(memory->pool, (struct span){ queue->bytes + stored->offset, stored->len });
+	const struct span bytes = { queue->bytes + stored->offset, stored->len };
+	struct rte_mbuf *frame = frame_create(memory->pool, bytes);
 	if (!frame)
 		return NULL;
 	/* The same change to both addresses leaves the frame's queue as it is. */
 	for (unsigned i = 0; i < 2 && stored->address_ends[i]; i++) {
-		uint8_t *end = rte_pktmbuf_mtod_offset(frame, uint8_t *, stored->address_ends[i]);
-		end[0] ^= (uint8_t)turn.variant;
-		end[1] ^= (uint8_t)(turn.variant >> CHAR_BIT);
+		const uint16_t end = load_le16(bytes.data + stored->address_ends[i]) ^ turn.variant;
+		memcpy(rte_pktmbuf_mtod_offset(frame, void *, stored->address_ends[i]), &end, sizeof end);
 	}
 	frame_notes(frame)->wire_len = stored->len;
 	frame_notes(frame)->format = stored->format;
@@ -148,11 +147,13 @@ static unsigned receive(struct port *port, unsigned index, struct rte_mbuf **fra
 	}
 	uint64_t now = rte_rdtsc();
 	unsigned count = play_burst(memory, queue, frames, min_u64(arrive(memory, queue, now), most));
+	uint64_t bytes = 0;
 	for (unsigned i = 0; i < count; i++) {
 		stamps_of(memory, frames[i])->received = now;
-		meter->frames += meter->is_running;
-		meter->bytes += meter->is_running ? frames[i]->pkt_len : 0;
+		bytes += frames[i]->pkt_len;
 	}
+	if (meter->is_running)
+		meter_note_received(meter, count, bytes, now);
 	return count;
 }
 

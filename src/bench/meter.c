@@ -23,6 +23,20 @@ void meter_toggle(struct meter *meter)
 	meter->is_running = !meter->is_running;
 }
 
+void meter_note_received(struct meter *meter, unsigned frames, uint64_t bytes, uint64_t now)
+{
+	if (meter->spell_frames >= SPELL_FRAMES) {
+		double ns = (double)(now - meter->spell_start) * NS_PER_S / (double)rte_get_tsc_hz();
+		meter->spells[min_u64((uint64_t)ns / meter->spell_frames, SPELL_STEPS - 1)]++;
+		meter->spell_frames = 0;
+	}
+	if (!meter->spell_frames)
+		meter->spell_start = now;
+	meter->spell_frames += frames;
+	meter->frames += frames;
+	meter->bytes += bytes;
+}
+
 static uint64_t step_of(const struct meter *meter, uint64_t cycles)
 {
 	return min_u64((uint64_t)((double)cycles * meter->steps_a_cycle), METER_STEPS - 1);
@@ -34,27 +48,34 @@ void meter_note_sent(struct meter *meter, const struct stamps *stamps, uint64_t 
 	meter->with_queue[step_of(meter, now - stamps->arrived)]++;
 }
 
-static uint64_t frames_at(const struct meter *meters, unsigned count, bool with_queue, unsigned step)
+/* One of a meter's arrays of counts. */
+struct histogram {
+	size_t offset;
+	unsigned steps, steps_a_unit;
+};
+
+static uint64_t count_at(const struct meter *meters, unsigned count, struct histogram histogram,
+			 unsigned step)
 {
-	uint64_t frames = 0;
+	uint64_t sum = 0;
 	for (unsigned i = 0; i < count; i++)
-		frames += with_queue ? meters[i].with_queue[step] : meters[i].inside[step];
-	return frames;
+		sum += ((const uint32_t *)((const char *)&meters[i] + histogram.offset))[step];
+	return sum;
 }
 
-/* Microseconds by percentile, rounded up. Empty if no frame was timed. */
-static json_t *percentiles(const struct meter *meters, unsigned count, bool with_queue)
+/* By percentile, rounded up. Empty if nothing was timed. */
+static json_t *percentiles(const struct meter *meters, unsigned count, struct histogram histogram)
 {
 	static const char *const ranks[] = { "10", "50", "90", "99", "99.9", "99.99" };
 	uint64_t total = 0, seen = 0;
-	for (unsigned step = 0; step < METER_STEPS; step++)
-		total += frames_at(meters, count, with_queue, step);
+	for (unsigned step = 0; step < histogram.steps; step++)
+		total += count_at(meters, count, histogram, step);
 	json_t *result = json_object();
 	unsigned step = 0;
 	for (size_t i = 0; total && i < COUNT_OF(ranks); i++) {
 		while ((double)seen < (double)total * strtod(ranks[i], NULL) / 100)
-			seen += frames_at(meters, count, with_queue, step++);
-		json_object_set_new(result, ranks[i], json_real((double)step / METER_STEPS_A_US));
+			seen += count_at(meters, count, histogram, step++);
+		json_object_set_new(result, ranks[i], json_real((double)step / histogram.steps_a_unit));
 	}
 	return result;
 }
@@ -69,8 +90,13 @@ json_t *meter_report(const struct meter *meters, unsigned count)
 		seconds = fmax(seconds, meters[i].seconds);
 		cpu_seconds = fmax(cpu_seconds, meters[i].cpu_seconds);
 	}
-	return json_pack("{sI sI sf sf so so}", "frames", (json_int_t)frames, "bytes", (json_int_t)bytes,
+	const struct histogram inside = { offsetof(struct meter, inside), METER_STEPS, METER_STEPS_A_US },
+			       with_queue = { offsetof(struct meter, with_queue), METER_STEPS,
+					      METER_STEPS_A_US },
+			       spells = { offsetof(struct meter, spells), SPELL_STEPS, 1 };
+	return json_pack("{sI sI sf sf so so so}", "frames", (json_int_t)frames, "bytes", (json_int_t)bytes,
 			 "seconds", seconds, "cpu_seconds", cpu_seconds, "inside_us",
-			 percentiles(meters, count, false), "with_queue_us",
-			 percentiles(meters, count, true));
+			 percentiles(meters, count, inside), "with_queue_us",
+			 percentiles(meters, count, with_queue), "spell_ns",
+			 percentiles(meters, count, spells));
 }

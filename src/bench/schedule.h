@@ -7,6 +7,9 @@
  *     copy 2          |-- lap 0 --|-- lap 1 --|
  *                     |--- steady ----|
  *
+ * Neighbouring copies are at the same stage of their conversations, so a round strides across them. In plain
+ * order, requests would come in runs, and so would handshakes, which no wire does.
+ *
  * Only the steady part is timed: every copy's flows are open then, and the tables are warm.
  */
 #pragma once
@@ -18,6 +21,7 @@ struct schedule {
 	uint64_t frames, laps, copies;
 	uint64_t round, end;
 	uint64_t copy, first, last; /* the copies from `first` up to `last` play in this round */
+	uint64_t left, stride;
 };
 
 struct turn {

@@ -9,10 +9,11 @@ from measure.charts import Chart
 from measure.memory import Bench
 from traffic.load import FRAME_LEAST, IMIX, Load
 
-HEADLINE = Load(flows=100_000)
+HEADLINE = Load(flows=100_000, segments=17)  # 25 kB, the mean body in a capture of web browsing
+SMALL_FRAMES = replace(HEADLINE, size=FRAME_LEAST)
 SWEEP = Load(flows=10_000)
 LONG = Load(flows=1000, segments=128)  # room for a recovery distance of 100
-LONG_ANSWER = 32  # segments; the handshake and the heads then weigh a quarter as much
+SHORT_ANSWER, MANY_SMALL_FRAMES = 8, 256  # segments
 LINK_GBPS = 100
 OVERLOAD = 1.2  # a burst's rate, against what one worker can take
 PREFAULT = ("--set", "workers.prefault=true")  # for what goes by the clock
@@ -26,19 +27,22 @@ def named(step: str, point: Json, line: str = "") -> Json:
 
 
 def headline(bench: Bench) -> Points:
-    full, lossy = bench.in_turns((HEADLINE, None), (replace(HEADLINE, loss=0.003, distance=3), None))
+    steady = bench.full_table(HEADLINE)
+    full, lossy = bench.in_turns([(HEADLINE, None), (replace(HEADLINE, loss=0.003, distance=3), None)], *steady)
     yield named("1518 B", full)
     yield named("0.3% loss", lossy | {"cost": 1 - lossy["weir"]["gbps"] / full["weir"]["gbps"]})
-    yield named("long answers", bench.weir(replace(HEADLINE, segments=LONG_ANSWER)))
-    yield named("64 B", bench.weir(replace(HEADLINE, size=FRAME_LEAST)))
-    few, many = bench.in_turns((HEADLINE, bench.scaled(10_000)), (HEADLINE, bench.scaled(40_000)))
+    yield named("short answers", bench.weir(replace(HEADLINE, segments=SHORT_ANSWER), *steady))
+    yield named("64 B", bench.weir(SMALL_FRAMES, *steady))
+    yield named("64 B, long", bench.weir(replace(SMALL_FRAMES, segments=MANY_SMALL_FRAMES), *steady))
+    few, many = bench.in_turns([(HEADLINE, bench.scaled(10_000)), (HEADLINE, bench.scaled(40_000))], *steady)
     yield named("10,000 rules", few)
     yield named("40,000 rules", many | {"cost": 1 - many["weir"]["gbps"] / few["weir"]["gbps"]})
 
 
 def latency(bench: Bench) -> Points:
-    half = bench.weir(HEADLINE)["weir"]["mpps"] / 2
-    yield named("half load", bench.weir(HEADLINE, *PREFAULT, mpps=half, clock="seconds"))
+    steady = bench.full_table(HEADLINE)
+    half = bench.weir(HEADLINE, *steady)["weir"]["mpps"] / 2
+    yield named("half load", bench.weir(HEADLINE, *steady, *PREFAULT, mpps=half, clock="seconds"))
 
 
 def sizes(bench: Bench) -> Points:

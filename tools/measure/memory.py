@@ -22,6 +22,7 @@ CAPTURE_SEGMENTS = 8000
 TIMED_FRAMES_LEAST = 400_000
 SURICATA_FRAMES = 30_000
 FLOWS_LEAST = 100
+TABLE_ROOM = 1.1
 MEMORY_MIB, FLOW_MEMORY_KIB = 512, 4
 CPU_CLOCK = "cpu_seconds"
 KEPT_COUNTERS = ("drop.", "uninspected.", "overflow.", "funnel.", "capture.", "detect.", "stream.", "flow.")
@@ -35,6 +36,10 @@ class Sample:
     tally: Tally
     laps: int
     copies: int
+
+    @property
+    def flows(self) -> int:
+        return self.tally.conversations * self.copies
 
 
 def rates(tally: Tally, frames_a_second: float) -> Json:
@@ -83,12 +88,15 @@ class Bench(ExitStack):
             self.samples[load] = Sample(path, generator.tally, laps, copies)
         return self.samples[load]
 
+    def full_table(self, load: Load) -> tuple[str, str]:
+        """Flags for the state of a sensor that has run for long: each new flow takes the place of a finished one."""
+        return "--set", f"flow.capacity={ceil(self.sample(load).flows * TABLE_ROOM)}"
+
     def _play(self, sample: Sample, rules: Path, mpps: float, flags: Sequence[object]) -> tuple[Json, Json]:
         counters = self.folder / "counters.json"
-        flows = sample.tally.conversations * sample.copies
         words = [self.arguments.build / "weir-bench", sample.laps, sample.copies, f"{mpps * 1e6:.0f}", "-Q"]
         words += ["-r", sample.path, "-S", rules, "-l", self.folder, "--set", f"output.counters={counters}"]
-        words += ["--set", f"memory={MEMORY_MIB + flows * FLOW_MEMORY_KIB // 1024}mb", *flags]
+        words += ["--set", f"memory={MEMORY_MIB + sample.flows * FLOW_MEMORY_KIB // 1024}mb", *flags]
         # As on NICs, each worker has a CPU of its own.
         words += ["--set", f"workers.cpus={','.join(map(str, sorted(os.sched_getaffinity(0))))}"]
         output = execute(*words, *(word for setting in self.arguments.set for word in ("--set", setting)))
@@ -107,7 +115,7 @@ class Bench(ExitStack):
         point["weir"]["goodput_gbps"] *= inspected
         return point | {
             "ratio_to_forwarding": point["weir"]["mpps"] / point["forwarding"]["mpps"],
-            "flows": sample.tally.conversations * sample.copies,
+            "flows": sample.flows,
             "offered": sample.tally.frames * plays,
             "inspected": inspected,
             "counters": {name: value for name, value in counters.items() if value and name.startswith(KEPT_COUNTERS)},
@@ -118,9 +126,9 @@ class Bench(ExitStack):
     ) -> Json:
         return fastest((self._run(load, rules, mpps, clock, flags) for _ in range(self.arguments.runs)), clock)
 
-    def in_turns(self, *points: tuple[Load, int | None]) -> list[Json]:
+    def in_turns(self, points: Sequence[tuple[Load, int | None]], *flags: object) -> list[Json]:
         """For each load and count of rules. Their runs alternate, so that a slow minute weighs on all alike."""
-        rounds = [[self._run(*point, 0, CPU_CLOCK, ()) for point in points] for _ in range(self.arguments.runs)]
+        rounds = [[self._run(*point, 0, CPU_CLOCK, flags) for point in points] for _ in range(self.arguments.runs)]
         return [fastest(runs, CPU_CLOCK) for runs in zip(*rounds, strict=True)]
 
     def suricata(self, load: Load, rules: int | None) -> Json:
