@@ -3,7 +3,10 @@
 
 enum { SPREAD_OUTER, SPREAD_INNER };
 /* Asking a NIC for its backlog walks the descriptors, so it is asked only now and then. */
-enum { BURSTS_BETWEEN_QUERIES = 4 };
+enum { FRAMES_BETWEEN_QUERIES = 4 * BURST_MOST };
+/* A frame leaves with its burst, so bursts are short until a worker lags: long ones are cheaper. */
+enum { BURST_SHORT = 8, BEHIND_AFTER = 64 * BURST_MOST };
+static_assert(BURST_SHORT % 8 == 0, "vector drivers receive in eights");
 
 static uint32_t innermost_hash(const struct worker *worker, struct packet packet)
 {
@@ -25,18 +28,23 @@ unsigned balance_owner(const struct worker *worker, const struct packet *packet)
 			     (unsigned)worker->settings->worker_count);
 }
 
+unsigned balance_burst(const struct worker *worker, unsigned index)
+{
+	return worker->taken_in_a_row[index] < BEHIND_AFTER ? BURST_SHORT : BURST_MOST;
+}
+
 void balance_note_burst(struct worker *worker, unsigned index, unsigned count)
 {
-	if (count < BURST_MOST) {
-		worker->full_bursts[index] = worker->port_depth[index] = 0;
+	if (count < balance_burst(worker, index)) {
+		worker->taken_in_a_row[index] = worker->port_depth[index] = 0;
 		return;
 	}
-	if (worker->full_bursts[index]++ % BURSTS_BETWEEN_QUERIES)
+	const uint64_t taken = worker->taken_in_a_row[index] += count;
+	if ((taken - count) % FRAMES_BETWEEN_QUERIES)
 		return;
 	struct port *port = worker->team->config.ports[index];
 	int depth = port->ops->backlog ? port->ops->backlog(port, worker->index) : -1;
 	/* Where the driver cannot tell, the frames taken since the queue was last empty stand in. */
-	uint64_t taken = (uint64_t)worker->full_bursts[index] * BURST_MOST;
 	worker->port_depth[index] =
 		depth >= 0 ? (unsigned)depth
 			   : (unsigned)min_u64(taken * PERCENT / worker->settings->port_descriptors, PERCENT);

@@ -116,7 +116,8 @@ static unsigned poll_port(struct worker *worker, unsigned index)
 	if (worker->index >= port->rx_queues || (port->is_capture && !others_have_room(worker)))
 		return 0;
 	struct rte_mbuf *frames[BURST_MOST];
-	unsigned count = port->ops->receive(port, worker->index, frames, BURST_MOST);
+	unsigned count = port->ops->receive(port, worker->index, frames,
+					    port->is_capture ? BURST_MOST : balance_burst(worker, index));
 	if (!port->is_capture) {
 		for (unsigned i = 0; i < count; i++)
 			rte_prefetch0(rte_pktmbuf_mtod(frames[i], void *));

@@ -75,7 +75,7 @@ struct worker {
 	unsigned held_segments;
 
 	struct overload overload;
-	unsigned full_bursts[PORTS_MOST]; /* in a row */
+	uint64_t taken_in_a_row[PORTS_MOST]; /* frames, since the queue was last empty */
 	unsigned port_depth[PORTS_MOST];
 	unsigned nap_us;
 	double ns_a_cycle;
@@ -132,6 +132,8 @@ void egress_flush(struct worker *worker);
 
 /* balance.c: which worker inspects what. */
 unsigned balance_owner(const struct worker *worker, const struct packet *packet);
+/* How many frames to ask a live port for. */
+unsigned balance_burst(const struct worker *worker, unsigned index);
 /* Call after each burst from a port, and balance_observe() before inspecting. */
 void balance_note_burst(struct worker *worker, unsigned index, unsigned count);
 void balance_observe(struct worker *worker);

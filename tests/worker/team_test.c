@@ -24,6 +24,7 @@ struct script {
 	struct port ports[PORTS_MOST];
 	const int *depths[ROUNDS]; /* by step */
 	unsigned steps, next;
+	unsigned first_burst, last_burst;
 	bool nic_checks;
 	/* What left the far port. */
 	uint8_t sender[FLOWS_MOST][ROUNDS];
@@ -93,6 +94,10 @@ static unsigned receive(struct port *port, unsigned queue, struct rte_mbuf **fra
 	for (; count < most && script.next < ROUNDS * flow_count(); script.next++)
 		frames[count++] = build_frame(script.next % flow_count(), script.next / flow_count());
 	port->ended = !count;
+	if (!script.first_burst)
+		script.first_burst = count;
+	if (count)
+		script.last_burst = count;
 	return count;
 }
 
@@ -273,6 +278,19 @@ static void test_a_nic_vouches_only_for_whole_packets(void **state)
 	assert_int_equal(bad[true], STEP_FLOWS);
 }
 
+static void test_bursts_are_short_until_the_worker_lags(void **state)
+{
+	static const int calm[STEPS_MOST] = { 0 };
+	struct settings settings = test_settings(0);
+	write_script(1, calm, calm);
+	play(&settings, true);
+	assert_int_equal(script.last_burst, BURST_MOST / 4);
+	write_script(STEPS_MOST, calm, calm);
+	play(&settings, true);
+	assert_int_equal(script.first_burst, BURST_MOST / 4);
+	assert_int_equal(script.last_burst, BURST_MOST);
+}
+
 static int start_dpdk(void **state)
 {
 	struct settings settings = test_settings(1);
@@ -300,6 +318,7 @@ int main(void)
 		cmocka_unit_test(test_with_no_room_the_policy_can_drop_new_flows),
 		cmocka_unit_test(test_a_shed_flow_is_taken_up_once_there_is_room),
 		cmocka_unit_test(test_a_nic_vouches_only_for_whole_packets),
+		cmocka_unit_test(test_bursts_are_short_until_the_worker_lags),
 	};
 	return cmocka_run_group_tests(tests, start_dpdk, stop_dpdk);
 }
