@@ -16,6 +16,7 @@ struct set {
 static struct set sets[SETS];
 static struct expectation entries[SETS][WAYS];
 static struct hash_key key;
+static _Atomic uint64_t latest_due_us; /* on most links nothing is expected, which spares the look */
 
 __attribute__((constructor)) static void draw_key(void)
 {
@@ -67,14 +68,18 @@ void expect_put(struct parse *parse, struct listener listener, const struct expe
 		COUNT(parse->counters, ftp_expectation_lost);
 		return;
 	}
+	const uint64_t due_us = parse->time_us + LIFETIME_US;
+	for (uint64_t latest = latest_due_us;
+	     latest < due_us && !atomic_compare_exchange_weak(&latest_due_us, &latest, due_us);)
+		;
 	entries[tag % SETS][way] = *expectation;
-	set->due_until_us[way] = parse->time_us + LIFETIME_US;
+	set->due_until_us[way] = due_us;
 	set->tags[way] = tag;
 }
 
 bool expect_has(const struct parse *parse, struct listener listener)
 {
-	return find(parse, tag_of(parse, listener)) < WAYS;
+	return parse->time_us <= latest_due_us && find(parse, tag_of(parse, listener)) < WAYS;
 }
 
 bool expect_take(const struct parse *parse, struct listener listener, struct expectation *expectation)
