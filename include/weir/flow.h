@@ -39,12 +39,14 @@ struct flow {
 			       */
 	uint16_t rule_group[2];
 	uint16_t rules_generation;
-	uint8_t rule_parts[2];	  /* which parts its groups of rules have, by direction */
-	uint8_t last_speaker;	  /* 1 + the direction that last sent payload */
-	uint8_t probed;		  /* directions, as ON_ bits, whose first bytes fit no protocol */
-	uint8_t addresses_judged; /* directions that the address-only rules have seen */
-	uint8_t service_judged;	  /* the same for rules that test only the service */
-	uint8_t place;		  /* from `place_flow`; 0 is this worker */
+	uint8_t rule_parts[2];	       /* which parts its groups of rules have, by direction */
+	uint8_t last_speaker;	       /* 1 + the direction that last sent payload */
+	uint8_t arrears, arrears_most; /* of that direction's bytes, which the parser has yet to see */
+	bool arrears_end_with_line : 1;
+	uint8_t probed : 2;	      /* directions, as ON_ bits, whose first bytes fit no protocol */
+	uint8_t addresses_judged : 2; /* directions that the address-only rules have seen */
+	uint8_t service_judged : 2;   /* the same for rules that test only the service */
+	uint8_t place;		      /* from `place_flow`; 0 is this worker */
 
 	uint8_t icmp_type;    /* part of the key; a reply has its request's */
 	uint16_t last_lookup; /* the table's count of them */

@@ -65,6 +65,8 @@ bool mspm_takes_for_padding(struct span pattern);
 /* Lookups for literals whose place is known: at an offset from the start, or at the very end. */
 
 enum { PINNED_AT_END = UINT16_MAX };
+/* No pin reaches further into a buffer, so a stream's pins are settled once it is this long. */
+enum { PINNED_REACH = 96 };
 
 struct pin {
 	struct pattern pattern; /* of a length that pinned_width() gives */
@@ -81,6 +83,10 @@ size_t pinned_width(size_t len);
 struct pinned *pinned_compile(struct pool *pool, const struct pin *pins, size_t count);
 /* Reports each pin that matches, and now and then one that differs, mostly in letter case. */
 void pinned_lookup(const struct pinned *pinned, struct span bytes, pinned_found_fn *found, void *user);
+
+/* How long a buffer of `offset` bytes must grow to hold a further pin; UINT64_MAX if it never can, or for
+ * NULL. */
+uint64_t pinned_next_end(const struct pinned *pinned, uint64_t offset);
 
 /* How surprising up to PATTERN_MOST bytes would be at a given place in ordinary traffic, in bits. */
 float rarity_bits(struct span bytes);

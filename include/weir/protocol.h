@@ -74,6 +74,15 @@ struct message {
 enum probe { PROBE_NO, PROBE_MORE, PROBE_YES, PROBE_REVERSED /* yes, and the flow's client is the server */ };
 enum { PROBE_BYTES_MOST = 256, ON_TCP = 1, ON_UDP = 2 };
 
+/*
+ * A direction's next bytes that may reach the parser late, and joined. It would announce nothing for them,
+ * and at most pass them unchanged to the streams that it has just given all of its input.
+ */
+struct lull {
+	uint64_t len;
+	bool ends_with_line; /* before a line feed, if that comes sooner */
+};
+
 /* One call into a parser. */
 struct parse {
 	const struct settings *settings;
@@ -96,6 +105,7 @@ struct parse {
 	bool hand_over;	  /* this protocol has ended: probe afresh from the first byte not consumed */
 	const char *next_protocol; /* with `hand_over`: skip probing, and use this one */
 	void *legacy;		   /* with `next_protocol`: what that protocol's `inherit` takes over */
+	struct lull lull;	   /* optional; set it before message_stream(), which may shorten it */
 };
 
 struct protocol {

@@ -20,6 +20,12 @@ struct stream_side {
 	uint8_t scale; /* of the windows that this side offers */
 };
 
+/* Whether an ACK could shorten the side's window. If not, rules need all that it holds anyway. */
+static inline bool stream_keeps_for_ack(const struct stream_side *side, const struct settings *settings)
+{
+	return side->next_seq - side->acked_seq > settings->stream_window;
+}
+
 /* All zero is a session that has seen nothing. */
 struct stream {
 	struct stream_side side[2]; /* by the sender's enum direction */

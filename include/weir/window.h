@@ -61,7 +61,7 @@ struct span window_before(const struct window *window, size_t fresh, size_t most
 /* Whether the held bytes at `offset` are `bytes`. Costs time for the pieces from the nearer end. */
 bool window_equals(const struct window *window, uint64_t offset, struct span bytes);
 
-enum { SELDOM_TRIMMED_BELOW = 4 * KIB, PIECE_PREFETCHED = 2 * CACHE_LINE };
+enum { PIECE_PREFETCHED = 2 * CACHE_LINE };
 
 /* Asks for the newest piece. Once that has come, the next two may ask for more. */
 static inline void window_prefetch(const struct window *window)
@@ -70,8 +70,10 @@ static inline void window_prefetch(const struct window *window)
 		prefetch_all(window->last, PIECE_PREFETCHED);
 }
 
-/* What appending will read. */
-void window_prefetch_end(const struct window *window);
+/* Its last `len` bytes. Returns how many lie in earlier pieces: if any do, the second may follow in its turn.
+ */
+size_t window_prefetch_end(const struct window *window, size_t len);
+void window_prefetch_earlier(const struct window *window, size_t lacking);
 /* The oldest piece, if trimming to the last `kept` bytes would free it. */
 void window_prefetch_start(const struct window *window, size_t kept);
 /* Exchanges the contents of two windows. */

@@ -424,6 +424,11 @@ extern const struct stream_sink service_sink;
 
 void service_segment(struct detector *detector);
 void service_datagram(struct detector *detector);
+/* Delivers the current direction's last `len` bytes again. Those that are forgotten are a gap to the parser.
+ */
+struct span service_recall(struct detector *detector, size_t len);
+/* Parses what that gave, and ends its delivery. */
+void service_parse(struct detector *detector, struct span bytes);
 /* Delivers what waits behind holes. */
 void service_flush(struct detector *detector);
 void service_finish(struct detector *detector);

@@ -1,5 +1,5 @@
 /* A packet's way through inspection, and the end of a flow. */
-#include "detect/detector.h"
+#include "detect/arrears.h"
 #include "explain/hooks.h"
 #include "weir/offload.h"
 
@@ -33,6 +33,7 @@ static NEVER_INLINE void meet_rules(struct detector *detector, struct flow *flow
 	flow->addresses_judged = flow->service_judged = 0;
 	if (flow->detect)
 		flow->detect->tag_packets = 0;
+	arrears_stop(flow);
 	detector_group_flow(detector);
 }
 
@@ -66,6 +67,8 @@ static ALWAYS_INLINE void begin(struct detector *detector, struct packet *packet
 static void wind_up(struct detector *detector)
 {
 	struct flow *flow = detector->match.flow;
+	if (flow->arrears_most)
+		arrears_settle(detector);
 	for (unsigned direction = 0; direction < 2 && flow->detect; direction++) {
 		detector_face(detector, direction);
 		raw_turn_end(detector);

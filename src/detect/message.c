@@ -1,6 +1,9 @@
 /* Rules on the fields of a message. This is the side of weir/protocol.h that parsers call. */
 #include "detect/detector.h"
 
+/* After a longer piece of body, tiny ones are too unlikely to be worth preparing for. */
+enum { LULL_AFTER_MOST = 64 };
+
 static struct detector *detector_of(const struct parse *parse)
 {
 	return CONTAINER_OF(parse, struct detector, parse);
@@ -151,13 +154,30 @@ static void collect_body(struct detector *detector, const struct filter *filter,
 		candidates_from_scan_after(detector, filter, seam_of(window, bytes.len, scratch), unscanned,
 					   &detector->hits);
 	}
-	if (filter->pinned && before < PINNED_REACH && !window->start) {
+	if (pinned_next_end(filter->pinned, before) <= window->end && !window->start) {
 		uint8_t scratch[PINNED_REACH];
 		size_t len = min_u64(window->end, PINNED_REACH);
 		candidates_from_pins(detector, filter,
 				     (struct span){ window_read(window, 0, len, scratch), len });
 	}
 	candidates_from_guards(detector, &filter->always);
+}
+
+/* How much of the parser's lull can bring a candidate only by a hit of the raw scan. */
+static uint64_t rests_on_raw_scan(const struct detector *detector, const struct body *body,
+				  struct field_filters filters)
+{
+	uint64_t most = detector->parse.lull.len;
+	if (body->raw_run < PATTERN_MOST || body->window.shrunk || detector->candidate_count ||
+	    detector->message->state->watches)
+		return 0;
+	for (const struct field_filter *each = filters.first; each != filters.end; each++) {
+		if (each->filter.floating && each->filter.floating != detector->delivered_matcher)
+			return 0;
+		most = min_u64(most,
+			       pinned_next_end(each->filter.pinned, body->window.end) - 1 - body->window.end);
+	}
+	return most;
 }
 
 static void body_extend(struct detector *detector, struct body *body, struct span bytes)
@@ -186,6 +206,8 @@ static void body_extend(struct detector *detector, struct body *body, struct spa
 	candidates_from_raw(detector);
 	collect_gated(detector, filters);
 	body->raw_run = is_streamed ? (uint8_t)min_u64(body->raw_run + bytes.len, PATTERN_MOST) : 0;
+	detector->parse.lull.len =
+		bytes.len <= LULL_AFTER_MOST ? rests_on_raw_scan(detector, body, filters) : 0;
 	body->fresh = (uint32_t)bytes.len;
 	message_run_watches(detector, detector->message);
 	body->fresh = 0;
@@ -198,11 +220,21 @@ NEVER_INLINE void message_stream(struct parse *parse, struct message *message, u
 		return;
 	struct detector *detector = enter(parse, message);
 	struct body *body = body_open(detector, message, field);
-	if (body && effort_allows(detector, EFFORT_SMALL))
+	if (body && effort_allows(detector, EFFORT_SMALL)) {
 		body_extend(detector, body, bytes);
-	else if (body)
-		window_clear(detector->store, &body->window, bytes.len);
+	} else {
+		parse->lull.len = 0;
+		if (body)
+			window_clear(detector->store, &body->window, bytes.len);
+	}
 	leave(detector);
+}
+
+/* A flowbit may have opened a gate since its last bytes. */
+static void body_complete(struct detector *detector, struct body *body)
+{
+	body->complete = true;
+	collect_gated(detector, filters_of(plan_of(detector), detector->message->direction, body->field));
 }
 
 static void body_close(struct detector *detector, struct body *body)
@@ -218,8 +250,7 @@ void message_stream_end(struct parse *parse, struct message *message, unsigned f
 	struct detector *detector = enter(parse, message);
 	struct body *body = fields_body(detector, (int)field);
 	if (body) {
-		body->complete = true;
-		collect_gated(detector, filters_of(plan_of(detector), message->direction, field));
+		body_complete(detector, body);
 		message_run_watches(detector, message);
 		body_close(detector, body);
 	}
@@ -230,8 +261,9 @@ static void finish_watches(struct parse *parse, struct message *message)
 {
 	struct message_state *state = message->state;
 	struct detector *detector = enter(parse, message);
-	for (unsigned i = 0; i < MESSAGE_STREAMS; i++)
-		state->bodies[i].complete = true;
+	for (struct body *body = state->bodies; body < state->bodies + MESSAGE_STREAMS; body++)
+		if (body->open)
+			body_complete(detector, body);
 	message_run_watches(detector, message);
 	for (unsigned i = 0; i < MESSAGE_STREAMS; i++)
 		body_close(detector, &state->bodies[i]);

@@ -3,7 +3,7 @@
  * parser, message and windows. So a burst is swept once for each of these, and the waits of a sweep overlap.
  * Asking between packets instead is slower: a prefetch holds up what follows until its page is looked up.
  */
-#include "detect/detector.h"
+#include "detect/arrears.h"
 
 /* As much of a parser's state or a message as is usually read for each segment. */
 enum { STATE_BYTES = 3 * CACHE_LINE };
@@ -17,6 +17,7 @@ struct cold {
 	enum direction direction;
 	const struct protocol *protocol;
 	const struct message *message;
+	size_t lacking; /* of the window's last bytes */
 };
 
 /* The lookups that are made once for each flow. */
@@ -31,32 +32,37 @@ static NEVER_INLINE void prefetch_opening(const struct ruleset *ruleset, const s
 	prefetch(&ruleset->port_group_of[transport][TO_CLIENT][packet->destination_port]);
 }
 
-static inline void prefetch_from_flow(struct cold *cold)
+static inline void prefetch_from_flow(struct cold *cold, const struct settings *settings)
 {
 	const struct flow *flow = cold->flow;
 	const struct packet *packet = cold->packet;
 	cold->direction = flow->port[TO_SERVER] != packet->source_port;
-	if ((packet->payload_len || packet->tcp_flags & TCP_FIN) && flow->service && flow->parser) {
+	if ((!arrears_admit(flow, packet, cold->direction) || packet->tcp_flags & TCP_FIN) && flow->service &&
+	    flow->parser) {
 		prefetch_all(flow->parser, STATE_BYTES);
 		cold->protocol = packet->payload_len ? protocols[flow->service] : NULL;
 	}
 	if (flow->detect)
 		prefetch_all(flow->detect, sizeof *flow->detect);
 	/* A segment is appended to its own side's window, and its ACK may trim the other's. */
-	const struct window *acknowledged = &flow->stream.side[!cold->direction].window;
+	const struct stream_side *acknowledged = &flow->stream.side[!cold->direction];
 	if (packet->payload_len)
 		window_prefetch(&flow->stream.side[cold->direction].window);
-	if (acknowledged->end - acknowledged->start > SELDOM_TRIMMED_BELOW)
-		window_prefetch(acknowledged);
+	if (stream_keeps_for_ack(acknowledged, settings))
+		window_prefetch(&acknowledged->window);
 }
 
-static inline void prefetch_from_parser(struct cold *cold, size_t kept)
+static inline void prefetch_from_parser(struct cold *cold, const struct settings *settings)
 {
 	const struct stream_side *sides = cold->flow->stream.side;
-	const bool has_payload = cold->packet->payload_len;
-	if (has_payload)
-		window_prefetch_end(&sides[cold->direction].window);
-	window_prefetch_start(&sides[has_payload ? cold->direction : !cold->direction].window, kept);
+	if (cold->packet->payload_len) {
+		cold->lacking =
+			window_prefetch_end(&sides[cold->direction].window,
+					    PATTERN_MOST + (cold->protocol ? cold->flow->arrears : 0));
+		window_prefetch_start(&sides[cold->direction].window, settings->stream_window);
+	}
+	if (stream_keeps_for_ack(&sides[!cold->direction], settings))
+		window_prefetch_start(&sides[!cold->direction].window, settings->stream_window);
 	if (cold->protocol && cold->protocol->next_message)
 		cold->message = cold->protocol->next_message(cold->flow->parser, cold->direction);
 	if (cold->message)
@@ -85,12 +91,16 @@ static NEVER_INLINE void prefetch_colds(const struct detector *detector, struct 
 	const struct message_state *states[BURST_MOST];
 	unsigned parsed_count = 0, state_count = 0;
 	for (unsigned i = 0; i < count; i++)
-		prefetch_from_flow(&colds[i]);
+		prefetch_from_flow(&colds[i], settings);
 	for (unsigned i = 0; i < count; i++) {
-		prefetch_from_parser(&colds[i], settings->stream_window);
+		prefetch_from_parser(&colds[i], settings);
 		parsed[parsed_count] = &colds[i];
 		parsed_count += colds[i].message != NULL;
 	}
+	for (unsigned i = 0; i < count; i++)
+		if (colds[i].lacking)
+			window_prefetch_earlier(&colds[i].flow->stream.side[colds[i].direction].window,
+						colds[i].lacking);
 	for (unsigned i = 0; i < parsed_count; i++) {
 		prefetch_from_message(parsed[i]);
 		states[state_count] = parsed[i]->message->state;

@@ -7,6 +7,8 @@
  * negations.
  */
 #include "detect/raw.h"
+
+#include "detect/arrears.h"
 #include "weir/search.h"
 
 enum { STARTS_MOST = 2 };
@@ -215,9 +217,12 @@ static NEVER_INLINE void collect_split_pins(struct detector *detector, const str
 		return;
 	uint8_t scratch[PINNED_REACH];
 	size_t len = min_u64(window->end - start, PINNED_REACH);
-	struct span head = { window_read(window, start, start + len, scratch), len };
 	for (unsigned i = 0; i < count; i++)
-		candidates_from_pins(detector, &groups[i]->payload, head);
+		if (pinned_next_end(groups[i]->payload.pinned,
+				    window->end - detector->delivered.len - start) <= len)
+			candidates_from_pins(
+				detector, &groups[i]->payload,
+				(struct span){ window_read(window, start, start + len, scratch), len });
 }
 
 /* The first group's hits are kept, since a body may share its matcher. */
@@ -272,10 +277,11 @@ void raw_turn_end(struct detector *detector)
 
 void raw_note_marks(struct detector *detector)
 {
-	const struct flow *flow = detector->match.flow;
+	struct flow *flow = detector->match.flow;
 	struct detect_flow *state = flow ? detector_flow_state(detector) : NULL;
 	if (!state)
 		return;
+	arrears_stop(flow);
 	state->mark_changes++;
 	for (unsigned direction = 0; direction < 2; direction++) {
 		uint64_t end = flow->stream.side[direction].window.end;

@@ -12,9 +12,6 @@
 enum matcher { MATCHER_HASH, MATCHER_AVX2, MATCHER_PORTABLE, MATCHER_HYPERSCAN, MATCHER_NONE };
 enum transport { TRANSPORT_TCP, TRANSPORT_UDP, TRANSPORT_OTHER, TRANSPORTS };
 
-/* No pin reaches further into a buffer, so a stream's pins are settled once it is this long. */
-enum { PINNED_REACH = 96 };
-
 enum trigger_kind {
 	TRIGGER_ALWAYS,
 	TRIGGER_FLOWBIT,

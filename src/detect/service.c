@@ -1,6 +1,6 @@
 /* Takes a flow's bytes to the raw rules and to its protocol's parser, first finding out which protocol that
  * is. */
-#include "detect/detector.h"
+#include "detect/arrears.h"
 
 static ALWAYS_INLINE struct parse *parse_for(struct detector *detector, enum direction direction)
 {
@@ -17,6 +17,7 @@ static ALWAYS_INLINE struct parse *parse_for(struct detector *detector, enum dir
 	parse->opaque = flow->flags & FLOW_OPAQUE;
 	parse->uninspected = parse->hand_over = false;
 	parse->next_protocol = parse->legacy = NULL;
+	parse->lull = (struct lull){ 0 };
 	profile_enter(detector->profile, STAGE_protocol);
 	return parse;
 }
@@ -247,16 +248,28 @@ static ALWAYS_INLINE void parse_stream(struct detector *detector, struct span by
 		parse_handed_over(detector, bytes);
 }
 
-static void replay(struct detector *detector, uint32_t len)
+void service_parse(struct detector *detector, struct span bytes)
 {
-	if (!len)
-		return;
-	struct span bytes = recent_bytes(detector, len);
+	parse_stream(detector, bytes);
+	deliver(detector, (struct span){ 0 }, NULL);
+}
+
+struct span service_recall(struct detector *detector, size_t len)
+{
+	const struct span bytes = len ? recent_bytes(detector, len) : (struct span){ 0 };
 	if (bytes.len < len)
 		parse_gap(detector, len - bytes.len);
+	if (bytes.len)
+		deliver(detector, bytes,
+			bytes.data == detector->service_scratch ? NULL : detector->delivered_frame);
+	return bytes;
+}
+
+static void replay(struct detector *detector, uint32_t len)
+{
+	const struct span bytes = service_recall(detector, len);
 	if (!bytes.len)
 		return;
-	deliver(detector, bytes, bytes.data == detector->service_scratch ? NULL : detector->delivered_frame);
 	raw_stream(detector, bytes);
 	parse_stream(detector, bytes);
 }
@@ -334,7 +347,27 @@ static NEVER_INLINE void parse_awaited(struct detector *detector, struct span by
 	profile_enter(detector->profile, STAGE_filter);
 }
 
-static ALWAYS_INLINE void inspect_clear(struct detector *detector, struct span bytes)
+/* Only a routine segment may fall into arrears: any other may be followed at once by a gap or a close. */
+static ALWAYS_INLINE void parse_clear(struct detector *detector, struct span bytes, bool is_routine)
+{
+	const struct flow *flow = detector->match.flow;
+	bool *awaits_raw = flow->detect ? &flow->detect->awaits_raw[detector->match.direction] : NULL;
+	const bool is_awaited = awaits_raw && *awaits_raw;
+	if (is_routine && flow->arrears_most) {
+		if (arrears_add(detector, bytes.len) && !is_awaited)
+			return;
+		bytes = arrears_take(detector);
+	}
+	if (UNLIKELY(is_awaited)) {
+		parse_awaited(detector, bytes, awaits_raw);
+	} else if (flow->service && bytes.len) {
+		parse_stream(detector, bytes);
+		if (is_routine)
+			arrears_start(detector);
+	}
+}
+
+static ALWAYS_INLINE void inspect_clear(struct detector *detector, struct span bytes, bool is_routine)
 {
 	const struct flow *flow = detector->match.flow;
 	enum direction direction = detector->match.direction;
@@ -350,10 +383,7 @@ static ALWAYS_INLINE void inspect_clear(struct detector *detector, struct span b
 		catch_up(detector, service);
 	} else if (!detector->reversed_service) {
 		raw_stream(detector, bytes);
-		if (UNLIKELY(flow->detect && flow->detect->awaits_raw[direction]))
-			parse_awaited(detector, bytes, &flow->detect->awaits_raw[direction]);
-		else
-			parse_stream(detector, bytes);
+		parse_clear(detector, bytes, is_routine);
 	}
 }
 
@@ -368,7 +398,7 @@ static NEVER_INLINE void judge_headers_first(struct detector *detector)
 }
 
 static ALWAYS_INLINE void inspect_bytes(struct detector *detector, enum direction direction,
-					struct span bytes, void *frame)
+					struct span bytes, void *frame, bool is_routine)
 {
 	if (detector->match.flow->flags & FLOW_PASSED)
 		return;
@@ -380,7 +410,7 @@ static ALWAYS_INLINE void inspect_bytes(struct detector *detector, enum directio
 	if (detector->match.flow->flags & FLOW_OPAQUE)
 		inspect_opaque(detector, bytes, frame);
 	else
-		inspect_clear(detector, bytes);
+		inspect_clear(detector, bytes, is_routine);
 	deliver(detector, (struct span){ 0 }, NULL);
 	profile_enter(detector->profile, stage);
 }
@@ -389,7 +419,7 @@ static void on_data(struct stream_sink *sink, enum direction direction, struct s
 {
 	struct detector *detector = CONTAINER_OF(sink, struct detector, sink);
 	detector_face(detector, direction);
-	inspect_bytes(detector, direction, bytes, frame);
+	inspect_bytes(detector, direction, bytes, frame, false);
 }
 
 static void on_gap(struct stream_sink *sink, enum direction direction, uint64_t len)
@@ -435,19 +465,24 @@ ALWAYS_INLINE void service_segment(struct detector *detector)
 	struct packet *packet = detector->match.packet;
 	enum direction direction = detector->packet_direction = detector->match.direction;
 	profile_enter(detector->profile, STAGE_stream);
-	struct stream *stream = &detector->match.flow->stream;
+	struct flow *flow = detector->match.flow;
+	struct stream *stream = &flow->stream;
+	if (flow->arrears_most && !arrears_admit(flow, packet, direction))
+		arrears_settle(detector);
 	store_begin_frame(detector->store, packet->frame);
 	if (!stream_take_routine(&detector->streams, stream, packet, direction)) {
+		if (flow->arrears_most)
+			arrears_settle(detector);
 		packet->drop = (uint8_t)stream_segment(&detector->streams, stream, packet, direction);
 		detector_keep_facing(detector, direction);
 	} else if (packet->payload_len) {
-		inspect_bytes(detector, direction, packet_payload(packet), packet->frame);
+		inspect_bytes(detector, direction, packet_payload(packet), packet->frame, true);
 	}
 	profile_enter(detector->profile, STAGE_filter);
 	/* The sides cannot be swapped while the stream is delivering. */
 	if (UNLIKELY(detector->reversed_service))
 		catch_up(detector, turn_round(detector));
-	if (!detector->payload_judged && !(detector->match.flow->flags & FLOW_PASSED))
+	if (!detector->payload_judged && !(flow->flags & FLOW_PASSED))
 		raw_packet(detector, !detector->packet_stray);
 	if (UNLIKELY(detector->alert_count))
 		describe_alerts(detector);

@@ -33,6 +33,7 @@ struct pinned {
 	uint32_t shortest;		  /* the buffer that some pin fits in */
 	uint32_t probe_count, lane_count; /* the first probes have lanes */
 	bool has_end_pins;
+	uint8_t next_end[PINNED_REACH]; /* by offset: the first place after it where a pin ends, or 0 */
 	uint8_t bucket_shift;
 	struct lanes lanes[HALVES];
 	uint8_t probe_of_lane[HALVES * LANES];
@@ -112,6 +113,12 @@ static void enter_at_edge(struct pinned *pinned, const struct pattern *pattern, 
 	}
 }
 
+static void note_end(struct pinned *pinned, unsigned end)
+{
+	for (unsigned at = end; at-- && (!pinned->next_end[at] || pinned->next_end[at] > end);)
+		pinned->next_end[at] = (uint8_t)end;
+}
+
 /* Probes that have no lane go last. */
 static void fill_lanes(struct pinned *pinned)
 {
@@ -152,6 +159,8 @@ struct pinned *pinned_compile(struct pool *pool, const struct pin *pins, size_t 
 			enter_inner(pinned, &pins[i]);
 		else
 			enter_at_edge(pinned, &pins[i].pattern, pins[i].offset ? AT_END : AT_START);
+		if (pins[i].offset != PINNED_AT_END)
+			note_end(pinned, pins[i].offset + pins[i].pattern.len);
 		uint64_t hash = pin_hash(&pins[i]);
 		uint64_t bit = hash >> (pinned->bucket_shift - SEEN_BITS_PER_BUCKET_LOG2);
 		pinned->seen[bit / 64] |= BIT(bit % 64);
@@ -167,6 +176,12 @@ struct pinned *pinned_compile(struct pool *pool, const struct pin *pins, size_t 
 	fill_lanes(pinned);
 	POOL_ADOPT(pool, pinned->probes, pinned->probe_count);
 	return pinned;
+}
+
+ALWAYS_INLINE uint64_t pinned_next_end(const struct pinned *pinned, uint64_t offset)
+{
+	return pinned && offset < PINNED_REACH && pinned->next_end[offset] ? pinned->next_end[offset]
+									   : UINT64_MAX;
 }
 
 static inline void look_up(const struct pinned *pinned, uint64_t hash, pinned_found_fn *found, void *user)

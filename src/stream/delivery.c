@@ -16,9 +16,12 @@ static ALWAYS_INLINE void trim_before(const struct stream_context *context, stru
 		window_trim(context->store, &side->window, side->window.end - keep);
 }
 
-ALWAYS_INLINE void delivery_trim(const struct stream_context *context, struct stream_side *side)
+ALWAYS_INLINE void delivery_acknowledge(const struct stream_context *context, struct stream_side *side,
+					uint32_t ack)
 {
-	if (side->window.end - side->window.start > context->settings->stream_window)
+	const bool was_awaited = stream_keeps_for_ack(side, context->settings);
+	side->acked_seq = ack;
+	if (was_awaited)
 		trim_before(context, side, window_last_len(&side->window));
 }
 

@@ -138,10 +138,8 @@ static void take_ack(struct stream_context *context, struct stream *stream, cons
 	int64_t unseen = seq_distance(ack, side->next_seq);
 	if (LIKELY(unseen <= 0)) {
 		side->flags &= ~SIDE_CLAIMED;
-		if (ack == side->acked_seq)
-			return;
-		side->acked_seq = ack;
-		delivery_trim(context, side);
+		if (ack != side->acked_seq)
+			delivery_acknowledge(context, side, ack);
 	} else if (unseen == 1 && side->flags & SIDE_FIN) {
 		take_fin_ack(context, stream, side);
 	} else {
@@ -340,10 +338,8 @@ ALWAYS_INLINE bool stream_take_routine(struct stream_context *context, struct st
 		return false;
 	peer->reach = (uint32_t)max_u64(peer->reach, offered_window(side, peer, packet));
 	peer->flags &= ~SIDE_CLAIMED;
-	if (ack != peer->acked_seq) {
-		peer->acked_seq = ack;
-		delivery_trim(context, peer);
-	}
+	if (ack != peer->acked_seq)
+		delivery_acknowledge(context, peer, ack);
 	if (packet->payload_len)
 		delivery_keep(context, side, packet_payload(packet), packet->frame);
 	return true;

@@ -52,8 +52,8 @@ static inline bool side_reaches(const struct stream_side *side, uint32_t seq)
 		seq - side->next_seq <= REACH_MOST);
 }
 
-/* Forgets the bytes that neither rules nor resends need. */
-void delivery_trim(const struct stream_context *context, struct stream_side *side);
+/* Takes a later ACK of bytes that were seen, and forgets those that neither rules nor resends need now. */
+void delivery_acknowledge(const struct stream_context *context, struct stream_side *side, uint32_t ack);
 /* Takes the bytes at `next_seq`. The second gives them to the sink too. */
 void delivery_keep(const struct stream_context *context, struct stream_side *side, struct span bytes,
 		   void *frame);

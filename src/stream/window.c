@@ -17,11 +17,11 @@ enum {
 	LASTING_TINY_BYTES = 32,
 	LASTING_SLACK = 2048,
 	FUTILITY_STEP = 2, /* less the 1 that every freed reference takes off */
-	REFUSED_FOR_EACH_TRY = 16,
+	REFUSED_FOR_EACH_TRY = 256,
 	COALESCED_LEAST = 128, /* so that a stream's pins lie in one piece */
 	COALESCED_MOST = 2048, /* blocks for tiny pieces double up to this size */
 	POSTPONED_LEAST = 512,
-	YOUNG_EVERY = 64,
+	YOUNG_EVERY = 256,
 	COPY_MOST = 64 * 1024,
 	LONG_WINDOW = 16 * 1024,
 };

@@ -74,15 +74,27 @@ bool window_equals(const struct window *window, uint64_t offset, struct span byt
 	return true;
 }
 
-ALWAYS_INLINE void window_prefetch_end(const struct window *window)
+/* Asks for as many of a piece's last `len` bytes as it has, and returns how many it lacks. */
+static ALWAYS_INLINE size_t prefetch_tail(const struct piece *piece, size_t len)
+{
+	const size_t has = min_u64(len, piece->len);
+	prefetch_all(piece->data + piece->len - has, has);
+	prefetch(piece->data + piece->len - 1);
+	return len - has;
+}
+
+ALWAYS_INLINE size_t window_prefetch_end(const struct window *window, size_t len)
 {
 	const struct piece *last = window->last;
-	if (!last)
-		return;
-	prefetch(last->data + last->len - 1);
-	prefetch(last->data + last->len - CACHE_LINE / 4);
-	if (last->len < CACHE_LINE / 4)
+	const size_t lacking = last ? prefetch_tail(last, min_u64(len, window->end - window->start)) : 0;
+	if (lacking)
 		prefetch(last->previous);
+	return lacking;
+}
+
+ALWAYS_INLINE void window_prefetch_earlier(const struct window *window, size_t lacking)
+{
+	prefetch_tail(window->last->previous, lacking);
 }
 
 ALWAYS_INLINE void window_prefetch_start(const struct window *window, size_t kept)

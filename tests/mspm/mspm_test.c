@@ -194,6 +194,9 @@ static void pins_match_only_in_their_place(void **state)
 		pinned_lookup(pinned, cases[i].input, collect, &found);
 		assert_int_equal(found, cases[i].found);
 	}
+	assert_int_equal(pinned_next_end(pinned, 0), 4);
+	assert_int_equal(pinned_next_end(pinned, 4), 5);
+	assert_int_equal(pinned_next_end(pinned, 5), UINT64_MAX);
 	pool_free(&pool);
 }
 

@@ -122,6 +122,12 @@ ALWAYS_INLINE void http_body_write(struct parse *parse, struct http_message *mes
 		http_message_report(parse, message, ANOMALY_BIT(http_compression_bomb));
 }
 
+ALWAYS_INLINE bool http_body_is_plain(const struct parse *parse, const struct http_message *message)
+{
+	return message->has_body && !message->inflation && !message->form &&
+	       !(http_is_request(message) && parse_wants(parse, BIT(SNORT_CLIENT_BODY)));
+}
+
 static void end_inflation(struct parse *parse, struct http_message *message)
 {
 	if (message->inflation)

@@ -379,6 +379,9 @@ static NEVER_INLINE size_t parse_any(struct parse *parse, struct span bytes)
 		read_some(parse, side, &input);
 	if (side->open)
 		head_keep(parse, &side->open->head);
+	if (side->open && side->step == IN_HEAD)
+		parse->lull =
+			(struct lull){ parse->settings->http_head_size - side->open->head.text.len, true };
 	return bytes.len - input.len;
 }
 
@@ -389,6 +392,8 @@ static size_t http1_parse(struct parse *parse, struct span bytes)
 	if ((side->step != IN_SIZED_BODY && side->step != IN_CHUNK) || bytes.len >= side->remaining)
 		return parse_any(parse, bytes);
 	side->remaining -= bytes.len;
+	if (http_body_is_plain(parse, side->open))
+		parse->lull.len = side->remaining - 1; /* the last byte ends something */
 	http_body_write(parse, side->open, bytes);
 	return bytes.len;
 }

@@ -46,6 +46,8 @@ void http_message_report(struct parse *parse, struct http_message *message, uint
 
 /* Takes the next bytes of the body, without their framing. */
 void http_body_write(struct parse *parse, struct http_message *message, struct span bytes);
+/* Whether it has begun, and rules see its bytes only as they were sent. */
+bool http_body_is_plain(const struct parse *parse, const struct http_message *message);
 /* Bytes were lost, so what follows cannot be inflated. */
 void http_body_gap(struct parse *parse, struct http_message *message);
 void http_body_end(struct parse *parse, struct http_message *message);

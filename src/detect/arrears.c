@@ -1,0 +1,20 @@
+#include "detect/arrears.h"
+
+NEVER_INLINE struct span arrears_take(struct detector *detector)
+{
+	struct flow *flow = detector->match.flow;
+	const size_t len = flow->arrears;
+	flow->arrears = flow->arrears_most = 0;
+	const struct span bytes = service_recall(detector, len);
+	if (bytes.len < len)
+		detector_give_up(detector, COUNTER_uninspected_shrunken);
+	return bytes;
+}
+
+NEVER_INLINE void arrears_settle(struct detector *detector)
+{
+	const enum direction direction = detector->match.direction;
+	detector_face(detector, detector->match.flow->last_speaker - 1);
+	service_parse(detector, arrears_take(detector));
+	detector_face(detector, direction);
+}
