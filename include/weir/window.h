@@ -33,9 +33,9 @@ void store_destroy(struct store *store);
 /* A cleared window's pieces are freed one at each call of the first. The second frees all that are left. */
 void store_sweep(struct store *store);
 void store_settle(struct store *store);
-/* The frame must last from the first call to the second. Copying its bytes may wait until then. */
-void store_begin_frame(struct store *store, void *frame);
-void store_end_frame(struct store *store);
+
+/* So many bytes of a frame may be copied past the caches, and are then far quicker to read in the frame. */
+enum { STREAMED_LEAST = 512 };
 
 /*
  * Adds bytes at the end. `frame` owns them, or is NULL to have them copied. With no room, returns false and
@@ -47,7 +47,7 @@ bool window_append(struct store *store, struct window *window, struct span bytes
  * If not, it returns false and changes nothing.
  */
 bool window_borrow(struct window *window, const struct window *lender, size_t behind, size_t len);
-/* Forgets the whole pieces that lie before `offset`, but perhaps for the last 2 KiB of them. */
+/* Forgets the whole pieces that lie before `offset`, but perhaps for the last 6 KiB of them. */
 void window_trim(struct store *store, struct window *window, uint64_t offset);
 /* Forgets everything, and moves the end on by `skip` bytes. */
 void window_clear(struct store *store, struct window *window, uint64_t skip);

@@ -86,6 +86,7 @@ struct message_state {
 struct reach {
 	const struct window *window;
 	uint64_t from, fresh_from;
+	const uint8_t *fresh_end; /* of those bytes where they arrived, or NULL to read them in the window */
 	uint8_t *scratch;
 	const uint8_t *gathered; /* from `gathered_from` to the end, or NULL */
 	uint64_t gathered_from;
@@ -158,6 +159,7 @@ struct detector {
 	struct view payload;
 	enum view_end body_end; /* how a body that is still open is offered */
 	struct message *message;
+	const uint8_t *fresh_body; /* where those of its body that has any arrived */
 	struct reach raw_reach, body_reach[MESSAGE_STREAMS];
 	struct cached_view *views; /* by index, then by buffer, so that the usual ones lie together */
 	uint64_t epoch;
@@ -346,7 +348,8 @@ static inline uint32_t watches_step(struct detector *detector, struct watches *l
 /* Replaces the list by those kept. */
 void watches_keep(struct detector *detector, struct watches **list, uint32_t count);
 
-void reach_init(struct reach *reach, const struct window *window, uint64_t fresh, uint64_t depth);
+/* `fresh` are the window's last bytes, as they arrived. Their `data` may be NULL. */
+void reach_init(struct reach *reach, const struct window *window, struct span fresh, uint64_t depth);
 struct span reach_bytes(struct reach *reach, uint64_t from);
 /* Whether the fresh bytes complete an occurrence. */
 bool reach_has_fresh(struct reach *reach, const struct literal *literal);

@@ -157,8 +157,9 @@ static void collect_body(struct detector *detector, const struct filter *filter,
 	if (pinned_next_end(filter->pinned, before) <= window->end && !window->start) {
 		uint8_t scratch[PINNED_REACH];
 		size_t len = min_u64(window->end, PINNED_REACH);
-		candidates_from_pins(detector, filter,
-				     (struct span){ window_read(window, 0, len, scratch), len });
+		candidates_from_pins(
+			detector, filter,
+			(struct span){ before ? window_read(window, 0, len, scratch) : bytes.data, len });
 	}
 	candidates_from_guards(detector, &filter->always);
 }
@@ -209,6 +210,7 @@ static void body_extend(struct detector *detector, struct body *body, struct spa
 	detector->parse.lull.len =
 		bytes.len <= LULL_AFTER_MOST ? rests_on_raw_scan(detector, body, filters) : 0;
 	body->fresh = (uint32_t)bytes.len;
+	detector->fresh_body = bytes.data;
 	message_run_watches(detector, detector->message);
 	body->fresh = 0;
 }

@@ -262,7 +262,8 @@ static NEVER_INLINE void run_watches(struct detector *detector, struct message *
 	struct message_state *state = message->state;
 	struct watches *list = state ? state->watches : NULL;
 	for (unsigned i = 0; state && i < MESSAGE_STREAMS; i++)
-		reach_init(&detector->body_reach[i], &state->bodies[i].window, state->bodies[i].fresh,
+		reach_init(&detector->body_reach[i], &state->bodies[i].window,
+			   (struct span){ detector->fresh_body, state->bodies[i].fresh },
 			   detector->settings->body_window + BODY_SLACK);
 	uint32_t sleepers = list ? count_sleepers(detector, state) : 0;
 	if (!sleepers || sleepers < list->count) {

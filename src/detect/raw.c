@@ -187,7 +187,7 @@ static bool step_turn_end(struct detector *detector, struct watch *watch, const 
 	return keep;
 }
 
-static NEVER_INLINE void step_watches(struct detector *detector, struct watches *list, uint64_t fresh,
+static NEVER_INLINE void step_watches(struct detector *detector, struct watches *list, struct span fresh,
 				      watch_step_fn *step)
 {
 	struct flow *flow = detector->match.flow;
@@ -200,7 +200,7 @@ static NEVER_INLINE void step_watches(struct detector *detector, struct watches 
 		watches_keep(detector, &flow->detect->watches[direction], kept);
 }
 
-static ALWAYS_INLINE void run_watches(struct detector *detector, uint64_t fresh, watch_step_fn *step)
+static ALWAYS_INLINE void run_watches(struct detector *detector, struct span fresh, watch_step_fn *step)
 {
 	const struct detect_flow *state = detector->match.flow->detect;
 	struct watches *list = state ? state->watches[detector->match.direction] : NULL;
@@ -267,12 +267,12 @@ void raw_stream(struct detector *detector, struct span bytes)
 		collect_packet_rules(detector, groups, count);
 	collect_stream(detector, groups, count, bytes);
 	collect_gated(detector, groups, count, with_headers, true);
-	run_watches(detector, bytes.len, step_stream);
+	run_watches(detector, bytes, step_stream);
 }
 
 void raw_turn_end(struct detector *detector)
 {
-	run_watches(detector, 0, step_turn_end);
+	run_watches(detector, (struct span){ 0 }, step_turn_end);
 }
 
 void raw_note_marks(struct detector *detector)
@@ -304,7 +304,8 @@ struct view raw_view(struct detector *detector)
 	if (flow->ip_proto != IPPROTO_TCP)
 		return (struct view){ detector->delivered };
 	const struct window *window = &flow->stream.side[detector->match.direction].window;
-	reach_init(&detector->raw_reach, window, min_u64(detector->delivered.len, window->end),
+	reach_init(&detector->raw_reach, window,
+		   (struct span){ NULL, min_u64(detector->delivered.len, window->end) },
 		   detector->settings->stream_window);
 	return view_from(detector, turn_start(detector), VIEW_COMPLETE);
 }

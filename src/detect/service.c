@@ -469,7 +469,6 @@ ALWAYS_INLINE void service_segment(struct detector *detector)
 	struct stream *stream = &flow->stream;
 	if (flow->arrears_most && !arrears_admit(flow, packet, direction))
 		arrears_settle(detector);
-	store_begin_frame(detector->store, packet->frame);
 	if (!stream_take_routine(&detector->streams, stream, packet, direction)) {
 		if (flow->arrears_most)
 			arrears_settle(detector);
@@ -486,7 +485,6 @@ ALWAYS_INLINE void service_segment(struct detector *detector)
 		raw_packet(detector, !detector->packet_stray);
 	if (UNLIKELY(detector->alert_count))
 		describe_alerts(detector);
-	store_end_frame(detector->store);
 }
 
 void service_flush(struct detector *detector)

@@ -65,12 +65,30 @@ void watches_keep(struct detector *detector, struct watches **list, uint32_t cou
 	*list = watches;
 }
 
-void reach_init(struct reach *reach, const struct window *window, uint64_t fresh, uint64_t depth)
+void reach_init(struct reach *reach, const struct window *window, struct span fresh, uint64_t depth)
 {
 	reach->window = window;
-	reach->fresh_from = max_u64(window->start, window->end - fresh);
+	reach->fresh_from = max_u64(window->start, window->end - fresh.len);
+	reach->fresh_end = fresh.data && fresh.len >= STREAMED_LEAST ? fresh.data + fresh.len : NULL;
 	reach->from = max_u64(window->start, reach->fresh_from - min_u64(reach->fresh_from, depth));
 	reach->gathered = NULL;
+}
+
+/* Each byte has its own place in the scratch space, so a longer gather leaves earlier views valid. */
+static const uint8_t *gather(const struct reach *reach, uint64_t from, uint64_t to)
+{
+	uint8_t *scratch = reach->scratch + (from - reach->from);
+	if (!reach->fresh_end || to <= reach->fresh_from)
+		return window_read(reach->window, from, to, scratch);
+	const uint64_t joint = max_u64(from, reach->fresh_from);
+	const uint8_t *fresh = reach->fresh_end - (reach->window->end - joint);
+	if (from == joint)
+		return fresh;
+	const uint8_t *older = window_read(reach->window, from, joint, scratch);
+	if (older != scratch)
+		memcpy(scratch, older, joint - from);
+	memcpy(scratch + (joint - from), fresh, to - joint);
+	return scratch;
 }
 
 struct span reach_bytes(struct reach *reach, uint64_t from)
@@ -79,10 +97,7 @@ struct span reach_bytes(struct reach *reach, uint64_t from)
 	if (from >= end)
 		return (struct span){ reach->scratch, 0 };
 	if (!reach->gathered || from < reach->gathered_from) {
-		/* Each byte has its own place in the scratch space, so a longer gather leaves earlier views
-		 * valid. */
-		reach->gathered =
-			window_read(reach->window, from, end, reach->scratch + (from - reach->from));
+		reach->gathered = gather(reach, from, end);
 		reach->gathered_from = from;
 	}
 	return (struct span){ reach->gathered + (from - reach->gathered_from), end - from };
@@ -92,8 +107,7 @@ static struct span reach_part(const struct reach *reach, uint64_t from, uint64_t
 {
 	if (reach->gathered && from >= reach->gathered_from)
 		return (struct span){ reach->gathered + (from - reach->gathered_from), to - from };
-	return (struct span){ window_read(reach->window, from, to, reach->scratch + (from - reach->from)),
-			      to - from };
+	return (struct span){ gather(reach, from, to), to - from };
 }
 
 static bool has(struct span bytes, const struct literal *literal)

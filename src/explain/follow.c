@@ -141,8 +141,8 @@ void explain_message(struct detector *detector)
 	if (!(rule->flags & RULE_FIELDS) || !rule_header_fits(detector, rule))
 		return;
 	for (unsigned i = 0; state && i < MESSAGE_STREAMS; i++)
-		reach_init(&detector->body_reach[i], &state->bodies[i].window, state->bodies[i].fresh,
-			   detector->settings->body_window);
+		reach_init(&detector->body_reach[i], &state->bodies[i].window,
+			   (struct span){ NULL, state->bodies[i].fresh }, detector->settings->body_window);
 	detector->body_end = VIEW_PAUSED;
 	detector->payload = raw_view(detector);
 	fields_reset(detector, detector->message);

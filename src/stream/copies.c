@@ -2,8 +2,8 @@
  * Copies take at most `stream.memory`, and a third of the arena. Past that the oldest is forgotten with all
  * before it in its window, which is marked `shrunk`. Idle flows thus give way to busy ones.
  *
- * Most copied bytes are never read again. So a long piece is inspected where it lies in its frame, and only
- * then written, past the caches: that neither waits for the block's old lines nor pushes out the rules.
+ * Most copied bytes are never read again. So a long piece is inspected where it lies in its frame, and
+ * written past the caches: that neither waits for the block's old lines nor pushes out the rules.
  */
 #include <emmintrin.h>
 
@@ -22,8 +22,6 @@ void copy_let_go(struct store *store, struct copy *copy, struct piece *piece)
 	piece->window = NULL;
 	if (copy->piece.window || copy->loan.window)
 		return;
-	if (UNLIKELY(copy == store->postponed))
-		store->postponed = NULL;
 	TAILQ_REMOVE(&store->copies, copy, age);
 	store->copy_room += copy_size(copy->piece.capacity);
 	arena_free(store->arena, copy);
@@ -83,14 +81,12 @@ static void stream_bytes(uint8_t *to, const uint8_t *from, size_t len)
 		stream_line(to + whole, last + CACHE_LINE - (len - whole));
 }
 
-NEVER_INLINE void copy_fill_postponed(struct store *store)
+void copy_stream(struct piece *copy, struct span bytes)
 {
-	struct copy *copy = store->postponed;
-	if (!copy)
-		return;
-	stream_bytes(copy->bytes, copy->piece.data, copy->piece.len);
-	if (copy->loan.window)
-		copy->loan.data = copy->bytes + (copy->loan.data - copy->piece.data);
-	copy->piece.data = copy->bytes;
-	store->postponed = NULL;
+	uint8_t *to = copy->data + copy->len;
+	/* A line that is begun has just been read, for patterns that span the joint. */
+	const size_t begun = -(size_t)copy->len % CACHE_LINE;
+	memcpy(to, bytes.data, begun);
+	stream_bytes(to + begun, bytes.data + begun, bytes.len - begun);
+	copy->len += (uint32_t)bytes.len;
 }

@@ -10,7 +10,5 @@ struct piece {
 	void *frame; /* NULL for a copy; for a loan, the copy that it is of */
 	uint8_t *data;
 	uint32_t len;
-	uint32_t capacity; /* LOAN for a loan */
+	uint32_t capacity : 31, is_loan : 1; /* a loan has its copy's capacity */
 };
-
-#define LOAN UINT32_MAX

@@ -64,15 +64,3 @@ ALWAYS_INLINE void store_free_piece(struct store *store, struct piece *piece)
 	piece->next = pool->spare;
 	pool->spare = piece;
 }
-
-ALWAYS_INLINE void store_begin_frame(struct store *store, void *frame)
-{
-	store->current_frame = frame;
-}
-
-ALWAYS_INLINE void store_end_frame(struct store *store)
-{
-	store->current_frame = NULL;
-	if (UNLIKELY(store->postponed))
-		copy_fill_postponed(store);
-}

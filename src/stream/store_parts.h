@@ -33,8 +33,6 @@ struct litter {
 struct store {
 	struct references held, lasting;
 	TAILQ_HEAD(, copy) copies; /* oldest first */
-	struct copy *postponed;	   /* its pieces still point into `current_frame` */
-	void *current_frame;
 	size_t copy_room, reserve_room;
 	struct frame_ops frames;
 	struct arena *arena;
@@ -50,7 +48,7 @@ static inline struct copy *copy_of(struct piece *piece)
 /* The copy whose bytes a piece shows, or NULL for a reference. */
 static inline struct copy *copy_behind(struct piece *piece)
 {
-	return !piece->frame ? copy_of(piece) : piece->capacity == LOAN ? piece->frame : NULL;
+	return !piece->frame ? copy_of(piece) : piece->is_loan ? piece->frame : NULL;
 }
 
 static inline bool litter_is_left(const struct store *store)
@@ -68,7 +66,8 @@ void window_forget_through(struct store *store, const struct piece *piece);
 struct piece *copy_create(struct store *store, size_t capacity);
 /* `piece` is the copy's own or its loan. The copy is freed with the last of them. */
 void copy_let_go(struct store *store, struct copy *copy, struct piece *piece);
-void copy_fill_postponed(struct store *store);
+/* Adds at least STREAMED_LEAST bytes, past the caches. */
+void copy_stream(struct piece *copy, struct span bytes);
 
 /* litter.c: takes a whole ring, which no window holds any more. */
 void litter_add(struct store *store, struct piece *last);

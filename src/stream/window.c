@@ -8,6 +8,7 @@
  * - Pieces under TINY_BYTES are copied at once and coalesced, so one-byte segments hold no frames and make
  *   no long lists.
  * - A copy lends its bytes to one other window, so a body and the raw stream that it lies in need only one.
+ *   Such a run of segments shares one copy, since keeping and freeing each costs a dozen cache misses.
  * - References to lasting bytes hold no frame, so they have a far larger pool, and smaller pieces.
  */
 #include "stream/store_parts.h"
@@ -20,7 +21,7 @@ enum {
 	REFUSED_FOR_EACH_TRY = 256,
 	COALESCED_LEAST = 128, /* so that a stream's pins lie in one piece */
 	COALESCED_MOST = 2048, /* blocks for tiny pieces double up to this size */
-	POSTPONED_LEAST = 512,
+	RUN_BLOCK = 6 * KIB,   /* four full segments */
 	YOUNG_EVERY = 256,
 	COPY_MOST = 64 * 1024,
 	LONG_WINDOW = 16 * 1024,
@@ -138,6 +139,7 @@ static ALWAYS_INLINE void link_reference(struct window *window, struct piece *pi
 	piece->frame = frame;
 	piece->data = (uint8_t *)bytes.data;
 	piece->len = piece->capacity = (uint32_t)bytes.len;
+	piece->is_loan = false;
 	link_last(window, piece);
 	window->end += bytes.len;
 }
@@ -177,15 +179,27 @@ static bool append_copy(struct store *store, struct window *window, const uint8_
 	return true;
 }
 
-/* The piece points into the frame until copy_fill_postponed(). */
-static bool append_postponed(struct store *store, struct window *window, struct span bytes)
+/* Whether a body has borrowed the piece to its end, and so will most likely want what follows too. */
+static bool is_lent_to_end(struct piece *piece)
 {
-	struct piece *piece = copy_create(store, bytes.len);
-	if (!piece)
-		return false;
-	copy_fill_postponed(store);
-	store->postponed = copy_of(piece);
-	link_reference(window, piece, bytes, NULL);
+	const struct piece *loan = piece && !piece->frame ? &copy_of(piece)->loan : NULL;
+	return loan && loan->window && loan->data + loan->len == piece->data + piece->len;
+}
+
+static bool append_streamed(struct store *store, struct window *window, struct span bytes)
+{
+	struct piece *copy = window->last;
+	const bool runs_on = is_lent_to_end(copy);
+	if (!runs_on || copy->capacity - copy->len < bytes.len) {
+		/* Room for bytes that may never come is not worth forgetting any for. */
+		const bool is_ample = runs_on && store->copy_room >= RUN_BLOCK;
+		copy = copy_create(store, max_u64(bytes.len, is_ample ? RUN_BLOCK - sizeof(struct copy) : 0));
+		if (!copy)
+			return false;
+		link_last(window, copy);
+	}
+	copy_stream(copy, bytes);
+	window->end += bytes.len;
 	return true;
 }
 
@@ -208,8 +222,8 @@ static NEVER_INLINE bool append_any(struct store *store, struct window *window, 
 	if (frame && !is_tiny(window, bytes, frame) && !window->outlasts_frames &&
 	    append_reference(store, window, bytes, frame))
 		return true;
-	if (frame && frame == store->current_frame && bytes.len >= POSTPONED_LEAST &&
-	    bytes.len <= COPY_MOST && append_postponed(store, window, bytes))
+	if (frame && bytes.len >= STREAMED_LEAST && bytes.len <= COPY_MOST &&
+	    append_streamed(store, window, bytes))
 		return true;
 	while (bytes.len) {
 		size_t len = min_u64(bytes.len, COPY_MOST);
@@ -243,7 +257,9 @@ static bool append_loan(struct window *window, struct copy *copy, uint8_t *data,
 		if (loan != window->last || loan->data + loan->len != data)
 			return false;
 	} else {
-		*loan = (struct piece){ .frame = copy, .data = data, .capacity = LOAN };
+		*loan = (struct piece){
+			.frame = copy, .data = data, .capacity = copy->piece.capacity, .is_loan = true
+		};
 		link_last(window, loan);
 	}
 	loan->len += (uint32_t)len;
@@ -265,7 +281,7 @@ static ALWAYS_INLINE uint64_t trim_slack(const struct window *window, uint64_t o
 	if (offset >= window->end || !window->last)
 		return 0;
 	/* Lasting bytes cost nothing to keep. */
-	return window->needs_release ? min_u64(window->last->len, LASTING_SLACK) : LASTING_SLACK;
+	return window->needs_release ? min_u64(window->last->capacity, RUN_BLOCK) : LASTING_SLACK;
 }
 
 ALWAYS_INLINE void window_trim(struct store *store, struct window *window, uint64_t offset)

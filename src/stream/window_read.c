@@ -100,7 +100,7 @@ ALWAYS_INLINE void window_prefetch_earlier(const struct window *window, size_t l
 ALWAYS_INLINE void window_prefetch_start(const struct window *window, size_t kept)
 {
 	const uint64_t held = window->end - window->start;
-	if (held > kept && held >= kept + window->last->len)
+	if (held > kept && held >= kept + window->last->capacity)
 		prefetch_all(window->last->next, PIECE_PREFETCHED);
 }
 

@@ -14,10 +14,8 @@ static bool append(struct wire *wire, struct window *window, size_t name, size_t
 		bytes[i] = byte_at(name, window->end + i);
 	uint8_t *data;
 	void *frame = wire_frame((struct span){ bytes, len }, &data);
-	store_begin_frame(wire->context.store, frame);
 	bool kept = window_append(wire->context.store, window, (struct span){ data, len },
 				  in_frame ? frame : NULL);
-	store_end_frame(wire->context.store);
 	wire_frames.release(frame);
 	return kept;
 }
@@ -175,27 +173,30 @@ static void a_loan_outlives_its_lender_and_is_forgotten_with_it(void **state)
 	wire_destroy(wire);
 }
 
-static void a_copy_and_its_loan_leave_the_frame_when_that_ends(void **state)
+/* Returns the room that the segments took. */
+static size_t lend_run(uint64_t memory, unsigned segments, size_t len)
 {
-	struct wire *wire = create(0, MIB);
-	struct store *store = wire->context.store;
-	for (size_t len = PIECE; len <= PIECE + CACHE_LINE; len++) {
-		struct window raw = { 0 }, body = { .start = 10, .end = 10 };
-		uint8_t frame[PIECE + CACHE_LINE];
-		for (size_t i = 0; i < len; i++)
-			frame[i] = byte_at(0, i);
-		store_begin_frame(store, frame);
-		assert_true(window_append(store, &raw, (struct span){ frame, len }, frame));
-		assert_true(window_borrow(&body, &raw, len - 10, len - 10));
-		assert_ptr_equal(window_read(&body, 10, len, NULL), frame + 10);
-		store_end_frame(store);
-		memset(frame, 0, len);
-		assert_holds(&raw, 0, 0, len);
-		assert_holds(&body, 0, 10, len);
-		window_clear(store, &raw, 0);
-		window_clear(store, &body, 0);
+	struct wire *wire = create(0, memory);
+	struct window raw = { 0 }, body = { .start = 10, .end = 10 };
+	for (unsigned i = 0; i < segments; i++) {
+		assert_true(append(wire, &raw, 0, len, true));
+		assert_true(window_borrow(&body, &raw, raw.end - body.end, raw.end - body.end));
 	}
+	assert_holds(&raw, 0, 0, segments * len);
+	assert_holds(&body, 0, 10, segments * len);
+	const size_t used = arena_used(wire->context.arena);
+	window_clear(wire->context.store, &raw, 0);
+	window_clear(wire->context.store, &body, 0);
 	wire_destroy(wire);
+	return used;
+}
+
+static void a_body_s_segments_share_copies_while_there_is_room(void **state)
+{
+	for (size_t len = PIECE; len <= PIECE + CACHE_LINE; len++) {
+		assert_int_equal(lend_run(MIB, 6, len), lend_run(MIB, 2, len));
+		assert_int_equal(lend_run(4 * KIB, 3, len), 3 * lend_run(4 * KIB, 1, len));
+	}
 }
 
 static void a_cleared_window_is_freed_piece_by_piece(void **state)
@@ -304,7 +305,7 @@ int main(void)
 		cmocka_unit_test(the_idle_window_gives_way),
 		cmocka_unit_test(a_long_append_is_kept_whole),
 		cmocka_unit_test(a_loan_outlives_its_lender_and_is_forgotten_with_it),
-		cmocka_unit_test(a_copy_and_its_loan_leave_the_frame_when_that_ends),
+		cmocka_unit_test(a_body_s_segments_share_copies_while_there_is_room),
 		cmocka_unit_test(a_cleared_window_is_freed_piece_by_piece),
 		cmocka_unit_test(cleared_bytes_give_way_before_any_that_are_wanted),
 		cmocka_unit_test(random_use_keeps_the_right_bytes),
