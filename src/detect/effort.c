@@ -49,7 +49,7 @@ static int64_t excess_ns(const struct detector *detector, uint64_t packet_ns)
 bool effort_check(struct detector *detector)
 {
 	struct effort *effort = &detector->effort;
-	if (!detector->match.flow || !detector->match.packet)
+	if (!detector->match.flow)
 		return true;
 	uint64_t packet_ns = effort->started_ns ? elapsed_ns(effort) : 0;
 	if (!effort->started_ns)

@@ -18,7 +18,7 @@ struct effort {
 	uint64_t (*clock_ns)(void); /* NULL for no limit */
 	int64_t reserve_ns;
 
-	/* Of the packet under inspection. */
+	/* Of the packet under inspection, or of the end of a flow. */
 	uint64_t started_ns; /* 0 until the clock is first read */
 	unsigned steps;
 	bool is_refused;

@@ -77,6 +77,8 @@ static void wind_up(struct detector *detector)
 	journal_flush(detector);
 	if (detector->alert_count)
 		alerts_settle(detector);
+	if (!detector->match.packet && detector->effort.started_ns)
+		effort_settle(detector);
 	for (unsigned direction = 0; direction < 2 && flow->detect; direction++)
 		arena_free(detector->arena, flow->detect->watches[direction]);
 	arena_free(detector->arena, flow->detect);

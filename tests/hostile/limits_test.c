@@ -68,7 +68,7 @@ static void a_worker_with_time_to_spare_skips_nothing(void **state)
 }
 
 /* Each `pin=` is a search of its own, and the last one would keep the rule undecided until the flow ends. */
-static void one_dear_evaluation_is_cut_short_for_good(void **state)
+static void cuts_bait_short(uint32_t hole)
 {
 	struct settings settings = settings_default;
 	settings.effort_reserve_ms = 0;
@@ -78,13 +78,26 @@ static void one_dear_evaluation_is_cut_short_for_good(void **state)
 	uint8_t bait[FORGE_MSS];
 	for (size_t at = 0; at < sizeof bait; at++)
 		bait[at] = (uint8_t) "pin="[at % strlen("pin=")];
-	forge_say(&greedy, TO_SERVER, (struct span){ bait, sizeof bait }, FORGE_MSS);
+	greedy.seq[TO_SERVER] += hole;
+	struct segment segment = forge_next(&greedy, TO_SERVER, (struct span){ bait, sizeof bait });
+	forge_send(&greedy, &segment);
+	assert_int_equal(gate->counters.value[COUNTER_detect_evaluated], !hole);
 	gate_drain(gate);
 	assert_int_equal(gate->counters.value[COUNTER_uninspected_effort], 1);
 	assert_int_equal(gate->counters.value[COUNTER_uninspected_budget], 0);
 	assert_int_equal(gate->counters.value[COUNTER_detect_evaluated], 1);
 	gate_destroy(gate);
 	ruleset_destroy(ruleset);
+}
+
+static void one_dear_evaluation_is_cut_short_for_good(void **state)
+{
+	cuts_bait_short(0);
+}
+
+static void so_is_one_that_waits_for_the_end_of_its_flow(void **state)
+{
+	cuts_bait_short(1);
 }
 
 /* The gate requires that every frame is accounted for, and that all memory comes back. */
@@ -189,6 +202,7 @@ int main(void)
 		cmocka_unit_test(or_blocks_it),
 		cmocka_unit_test(a_worker_with_time_to_spare_skips_nothing),
 		cmocka_unit_test(one_dear_evaluation_is_cut_short_for_good),
+		cmocka_unit_test(so_is_one_that_waits_for_the_end_of_its_flow),
 		cmocka_unit_test(no_worst_case_keeps_a_frame_or_memory),
 		cmocka_unit_test(a_regex_that_ran_out_of_steps_is_tried_again),
 		cmocka_unit_test(a_window_that_shrinks_to_take_a_segment_is_uninspected),
