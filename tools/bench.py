@@ -22,7 +22,7 @@ def parse_arguments() -> argparse.Namespace:
     options.add_inputs(parser)
     add("--suricata", nargs="?", const="suricata", metavar="PROGRAM", help="measure it too, where it applies")
     add("--out", type=Path, default=ROOT / "build" / "bench", metavar="DIR", help="gets NAME.json and NAME.svg")
-    add("--runs", type=options.count, default=1, help="of each point; the fastest counts")
+    add("--runs", type=options.count, default=1, help="of each point; the fastest counts (latency: the middle one)")
     add("--workers", type=options.count, default=len(os.sched_getaffinity(0)), help="the most to try")
     add("--scale", type=options.percent, default=1, metavar="PERCENT", help="of flows and rules, for a quick trial")
     add("--set", action="append", default=[], metavar="KEY=VALUE", help="a setting of weir's")

@@ -42,7 +42,7 @@ def headline(bench: Bench) -> Points:
 def latency(bench: Bench) -> Points:
     steady = bench.full_table(HEADLINE)
     half = bench.weir(HEADLINE, *steady)["weir"]["mpps"] / 2
-    yield named("half load", bench.weir(HEADLINE, *steady, *PREFAULT, mpps=half, clock="seconds"))
+    yield named("half load", bench.latency(HEADLINE, half, *steady, *PREFAULT))
 
 
 def sizes(bench: Bench) -> Points:

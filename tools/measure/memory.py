@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from math import ceil
 from pathlib import Path
+from statistics import median_high
 
 from measure import GIGABITS_A_BYTE, Json, execute
 from measure.rules import find_triggers, read_rules, resized, write_rules
@@ -125,6 +126,12 @@ class Bench(ExitStack):
         self, load: Load, *flags: object, rules: int | None = None, mpps: float = 0, clock: str = CPU_CLOCK
     ) -> Json:
         return fastest((self._run(load, rules, mpps, clock, flags) for _ in range(self.arguments.runs)), clock)
+
+    def latency(self, load: Load, mpps: float, *flags: object) -> Json:
+        """At a set rate all runs take equally long, so the middle one by its 99th percentile stands for them."""
+        runs = [self._run(load, None, mpps, "seconds", flags) for _ in range(self.arguments.runs)]
+        tails = [run["weir"]["inside_us"]["99"] for run in runs]
+        return runs[tails.index(median_high(tails))] | {"p99_us_of_runs": tails}
 
     def in_turns(self, points: Sequence[tuple[Load, int | None]], *flags: object) -> list[Json]:
         """For each load and count of rules. Their runs alternate, so that a slow minute weighs on all alike."""
