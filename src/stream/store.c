@@ -7,7 +7,7 @@
 #include "weir/heap.h"
 #include "weir/pages.h"
 
-enum { LASTING_FOR_EACH_FRAME = 64, ARENA_SHARE_COPIES = 3, ARENA_SHARE_RESERVED = 8 };
+enum { LASTING_FOR_EACH_FRAME = 64, ARENA_SHARE_COPIES = 3, ARENA_SHARE_RESERVED = 8, SCANT_SHARE = 4 };
 
 struct store *store_create(const struct settings *settings, struct arena *arena, struct counters *counters,
 			   const struct frame_ops *frames)
@@ -21,6 +21,7 @@ struct store *store_create(const struct settings *settings, struct arena *arena,
 	store->lasting =
 		(struct references){ pieces + references, .size = references * LASTING_FOR_EACH_FRAME };
 	store->copy_room = min_u64(settings->stream_memory, arena_size(arena) / ARENA_SHARE_COPIES);
+	store->scant_room = store->copy_room / SCANT_SHARE;
 	store->reserve_room =
 		min_u64(settings->stream_reorder_memory, arena_size(arena) / ARENA_SHARE_RESERVED);
 	if (frames)

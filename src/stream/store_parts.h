@@ -34,6 +34,7 @@ struct store {
 	struct references held, lasting;
 	TAILQ_HEAD(, copy) copies; /* oldest first */
 	size_t copy_room, reserve_room;
+	size_t scant_room; /* with less left for copies, each segment has its own */
 	struct frame_ops frames;
 	struct arena *arena;
 	struct counters *counters;

@@ -192,7 +192,7 @@ static bool append_streamed(struct store *store, struct window *window, struct s
 	const bool runs_on = is_lent_to_end(copy);
 	if (!runs_on || copy->capacity - copy->len < bytes.len) {
 		/* Room for bytes that may never come is not worth forgetting any for. */
-		const bool is_ample = runs_on && store->copy_room >= RUN_BLOCK;
+		const bool is_ample = runs_on && store->copy_room >= store->scant_room + RUN_BLOCK;
 		copy = copy_create(store, max_u64(bytes.len, is_ample ? RUN_BLOCK - sizeof(struct copy) : 0));
 		if (!copy)
 			return false;

@@ -195,7 +195,7 @@ static void a_body_s_segments_share_copies_while_there_is_room(void **state)
 {
 	for (size_t len = PIECE; len <= PIECE + CACHE_LINE; len++) {
 		assert_int_equal(lend_run(MIB, 6, len), lend_run(MIB, 2, len));
-		assert_int_equal(lend_run(4 * KIB, 3, len), 3 * lend_run(4 * KIB, 1, len));
+		assert_int_equal(lend_run(8 * KIB, 6, len), 6 * lend_run(8 * KIB, 1, len));
 	}
 }
 
