@@ -27,6 +27,22 @@ void copy_let_go(struct store *store, struct copy *copy, struct piece *piece)
 	arena_free(store->arena, copy);
 }
 
+/* Once one copy is forgotten, more will be. Each call asks for one more link of what forgetting them follows.
+ */
+static void prefetch_younger(const struct copy *oldest)
+{
+	const struct copy *next = TAILQ_NEXT(oldest, age), *later = next ? TAILQ_NEXT(next, age) : NULL;
+	if (!later)
+		return;
+	prefetch_all(TAILQ_NEXT(later, age), sizeof *later);
+	prefetch(later->piece.window);
+	prefetch(later->loan.window);
+	if (next->piece.window)
+		window_prefetch(next->piece.window);
+	if (next->loan.window)
+		window_prefetch(next->loan.window);
+}
+
 /* Frees the litter if there is any, since its pieces name windows that may be gone. Else the oldest copy. */
 static bool make_room(struct store *store)
 {
@@ -37,6 +53,7 @@ static bool make_room(struct store *store)
 		store_settle(store);
 		return true;
 	}
+	prefetch_younger(copy);
 	const bool is_lent = copy->loan.window;
 	if (copy->piece.window)
 		window_forget_through(store, &copy->piece);
