@@ -33,7 +33,6 @@ struct pinned {
 	uint32_t shortest;		  /* the buffer that some pin fits in */
 	uint32_t probe_count, lane_count; /* the first probes have lanes */
 	bool has_end_pins;
-	uint8_t next_end[PINNED_REACH]; /* by offset: the first place after it where a pin ends, or 0 */
 	uint8_t bucket_shift;
 	struct lanes lanes[HALVES];
 	uint8_t probe_of_lane[HALVES * LANES];
@@ -45,6 +44,7 @@ struct pinned {
 	struct widths {
 		uint8_t by_outermost[256], by_pair[PAIRS];
 	} widths[EDGES];
+	uint8_t next_end[PINNED_REACH]; /* by offset: the first place after it where a pin ends, or 0 */
 };
 
 ALWAYS_INLINE size_t pinned_width(size_t len)
