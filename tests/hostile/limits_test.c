@@ -80,7 +80,10 @@ static void cuts_bait_short(uint32_t hole)
 		bait[at] = (uint8_t) "pin="[at % strlen("pin=")];
 	greedy.seq[TO_SERVER] += hole;
 	struct segment segment = forge_next(&greedy, TO_SERVER, (struct span){ bait, sizeof bait });
-	forge_send(&greedy, &segment);
+	if (hole) /* an ACK would close it */
+		forge_send(&greedy, &segment);
+	else
+		forge_say(&greedy, TO_SERVER, (struct span){ bait, sizeof bait }, FORGE_MSS);
 	assert_int_equal(gate->counters.value[COUNTER_detect_evaluated], !hole);
 	gate_drain(gate);
 	assert_int_equal(gate->counters.value[COUNTER_uninspected_effort], 1);
