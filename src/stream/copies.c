@@ -27,7 +27,9 @@ void copy_let_go(struct store *store, struct copy *copy, struct piece *piece)
 	arena_free(store->arena, copy);
 }
 
-/* Once one copy is forgotten, more will be. Each call asks for one more link of what forgetting them follows.
+/*
+ * Once one copy is forgotten, more will be. Each call asks for one more link of what forgetting them follows.
+ * It reads their windows, so there must be no litter.
  */
 static void prefetch_younger(const struct copy *oldest)
 {
