@@ -8,6 +8,7 @@
 #include "weir/arena.h"
 #include "weir/counters.h"
 #include "weir/error.h"
+#include "weir/limit.h"
 #include "weir/packet.h"
 #include "weir/settings.h"
 
@@ -101,12 +102,19 @@ struct parse {
 	/* Set by the parser, and acted on when it returns. */
 	bool opaque; /* kept across calls: the flow is ciphertext, so raw rules skip it. Clear it to go back.
 		      */
-	bool uninspected; /* a limit was met, and counted: the `uninspected` setting decides */
-	bool hand_over;	  /* this protocol has ended: probe afresh from the first byte not consumed */
+	uint8_t limit;	/* enum limit: one that was met, and counted */
+	bool hand_over; /* this protocol has ended: probe afresh from the first byte not consumed */
 	const char *next_protocol; /* with `hand_over`: skip probing, and use this one */
 	void *legacy;		   /* with `next_protocol`: what that protocol's `inherit` takes over */
 	struct lull lull;	   /* optional; set it before message_stream(), which may shorten it */
 };
+
+/* Some bytes will not be inspected as their receiver reads them. Honest traffic must never get here. */
+static inline void parse_meet_limit(struct parse *parse, enum limit limit)
+{
+	counter_add(parse->counters, limit_table[limit].counter, 1);
+	parse->limit = limit;
+}
 
 struct protocol {
 	const char *name; /* as in EVE's app_proto */

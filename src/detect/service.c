@@ -15,7 +15,8 @@ static ALWAYS_INLINE struct parse *parse_for(struct detector *detector, enum dir
 	parse->direction = (uint8_t)direction;
 	parse->midstream = flow->ip_proto == IPPROTO_TCP && stream_midstream(&flow->stream, direction);
 	parse->opaque = flow->flags & FLOW_OPAQUE;
-	parse->uninspected = parse->hand_over = false;
+	parse->limit = LIMIT_none;
+	parse->hand_over = false;
 	parse->next_protocol = parse->legacy = NULL;
 	parse->lull = (struct lull){ 0 };
 	profile_enter(detector->profile, STAGE_protocol);
@@ -40,7 +41,7 @@ static NEVER_INLINE void set_opaque(struct detector *detector, bool opaque)
 
 static ALWAYS_INLINE void parse_done(struct detector *detector, enum direction direction)
 {
-	detector->uninspected |= detector->parse.uninspected;
+	detector->uninspected |= detector->parse.limit != LIMIT_none;
 	if (UNLIKELY(detector->parse.opaque != !!(detector->match.flow->flags & FLOW_OPAQUE)))
 		set_opaque(detector, detector->parse.opaque);
 	detector_keep_facing(detector, direction);

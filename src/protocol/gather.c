@@ -6,8 +6,7 @@ enum { KEPT_LEAST = 64 };
 
 void parse_over_limit(struct parse *parse)
 {
-	COUNT(parse->counters, protocol_too_long);
-	parse->uninspected = true;
+	parse_meet_limit(parse, LIMIT_record_size);
 }
 
 bool kept_append(struct parse *parse, struct kept *kept, struct span bytes, size_t most)
@@ -22,8 +21,7 @@ bool kept_append(struct parse *parse, struct kept *kept, struct span bytes, size
 		size_t room = min_u64(max_u64(max_u64(len, 2 * (size_t)kept->room), KEPT_LEAST), most);
 		uint8_t *data = arena_resize(parse->arena, kept->data, room);
 		if (!data) {
-			COUNT(parse->counters, protocol_no_memory);
-			parse->uninspected = true;
+			parse_meet_limit(parse, LIMIT_parser_memory);
 			return false;
 		}
 		kept->data = data;

@@ -13,7 +13,7 @@ struct kept {
 	uint32_t len, room;
 };
 
-/* False, counted and marked in parse->uninspected, if there is no memory or it would pass `most` bytes. */
+/* False, counted and marked in parse->limit, if there is no memory or it would pass `most` bytes. */
 bool kept_append(struct parse *parse, struct kept *kept, struct span bytes, size_t most);
 void kept_clear(struct parse *parse, struct kept *kept);
 
@@ -51,7 +51,7 @@ enum gathered {
 /*
  * Takes from `input` up to the end of the next record's kept bytes. `record` lasts until the next call. Call
  * it until it gives GATHERED_NOTHING, so that the copy is freed. A record that there is no memory for is
- * skipped, counted, and marked in parse->uninspected.
+ * skipped, counted, and marked in parse->limit.
  */
 enum gathered gather_next(struct parse *parse, struct gather *gather, const struct framing *framing,
 			  struct span *input, struct span *record);

@@ -83,8 +83,7 @@ static void enter_deflate(struct parse *parse, struct layer *layer)
 		isal_inflate_init(&layer->inflater->state);
 		return;
 	}
-	COUNT(parse->counters, inflate_no_room);
-	parse->uninspected = true;
+	parse_meet_limit(parse, LIMIT_http_inflaters);
 }
 
 static void note_corrupt(struct parse *parse, struct inflation *inflation, struct layer *layer)
@@ -268,7 +267,7 @@ unsigned inflation_write(struct parse *parse, struct inflation *inflation, struc
 	inflation->bytes_in += bytes.len;
 	write_layer(parse, inflation, 0, bytes);
 	if (inflation->faults & INFLATE_BOMB) {
-		parse->uninspected = true;
+		parse->limit = LIMIT_http_inflate_ratio;
 		for (unsigned i = 0; i < inflation->count; i++)
 			leave_deflate(parse, &inflation->layers[i], UNCHANGED);
 	}

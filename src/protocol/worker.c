@@ -27,8 +27,7 @@ void *parse_alloc(struct parse *parse, size_t size)
 {
 	void *block = arena_alloc(parse->arena, size);
 	if (UNLIKELY(!block)) {
-		COUNT(parse->counters, protocol_no_memory);
-		parse->uninspected = true;
+		parse_meet_limit(parse, LIMIT_parser_memory);
 	}
 	return block;
 }

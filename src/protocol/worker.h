@@ -10,6 +10,6 @@ struct protocol_worker {
 	struct quic_ciphers *quic_ciphers;
 };
 
-/* Arena memory for a parser. NULL is counted, and marked in parse->uninspected. */
+/* Arena memory for a parser. NULL is counted, and marked in parse->limit. */
 void *parse_alloc(struct parse *parse, size_t size);
 void *parse_zalloc(struct parse *parse, size_t size);

@@ -110,7 +110,7 @@ static void a_bomb_is_stopped(void **state)
 	struct inflation *inflation = inflation_create(&parse, twice, COUNT_OF(twice), count_bytes, &total);
 	assert_int_equal(inflation_write(&parse, inflation, bomb), INFLATE_BOMB);
 	assert_in_range(total, MIB, 2 * MIB);
-	assert_true(parse.uninspected);
+	assert_int_not_equal(parse.limit, LIMIT_none);
 	inflation_finish(&parse, inflation);
 	free(zeros);
 	protocol_worker_destroy(parse.worker);

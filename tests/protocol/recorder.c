@@ -289,7 +289,7 @@ static void play(const struct conversation *conversation, struct cut cut, struct
 			protocols[parse.service]->close(&parse);
 	}
 	take->outcome.opaque = parse.opaque;
-	take->outcome.uninspected = parse.uninspected;
+	take->outcome.uninspected = parse.limit != LIMIT_none;
 	take->outcome.protocol = parse.service ? protocols[parse.service]->name : "";
 	switch_protocol(&parse, 0);
 	assert_int_equal(recorder.open_messages, 0);

@@ -78,8 +78,7 @@ static void begin_inflation(struct parse *parse, struct http_message *message)
 		http_message_report(parse, message, ANOMALY_BIT(http_abnormal_ce_header));
 	}
 	if (codings.has_too_many) {
-		COUNT(parse->counters, http_too_many_codings);
-		parse->uninspected = true;
+		parse_meet_limit(parse, LIMIT_http_codings);
 	}
 	if (codings.count > USUAL_LAYERS_MOST)
 		http_message_report(parse, message, ANOMALY_BIT(http_too_many_encoding_layers));

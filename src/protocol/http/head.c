@@ -73,7 +73,7 @@ static bool make_room(struct parse *parse, struct head *head)
 		if (!(head->index.oddities & HEAD_TOO_MANY))
 			COUNT(parse->counters, protocol_too_long);
 		head->index.oddities |= HEAD_TOO_MANY;
-		parse->uninspected = true;
+		parse->limit = LIMIT_http_head_size;
 		return false;
 	}
 	struct header *many = parse_alloc(parse, 2 * count * sizeof *many);
@@ -249,8 +249,7 @@ static void cut_short(struct parse *parse, struct head *head, struct span *input
 		index_line(parse, head, unfinished);
 	head->indexed = (uint32_t)head->text.len;
 	head->index.oddities |= HEAD_TOO_LONG | HEAD_UNTIDY;
-	COUNT(parse->counters, protocol_too_long);
-	parse->uninspected = true;
+	parse_meet_limit(parse, LIMIT_http_head_size);
 }
 
 /* Like text_find(), but it may miss what lies in the last 15 bytes. */

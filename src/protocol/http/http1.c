@@ -74,7 +74,8 @@ static void queue_request(struct parse *parse, struct http_message *request)
 	http->has_seen_request = true;
 	if (http->unqueued || http->queued == parse->settings->http_pipeline) {
 		COUNT(parse->counters, http_pipeline_full);
-		parse->uninspected |= changes_framing(request);
+		if (changes_framing(request))
+			parse->limit = LIMIT_http_pipeline;
 		http->unqueued++;
 		return;
 	}

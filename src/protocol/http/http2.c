@@ -118,8 +118,7 @@ static bool evict_stream(struct parse *parse, struct h2_stream **link)
 	bool was_open = (*link)->open[TO_SERVER] || (*link)->open[TO_CLIENT];
 	remove_stream(parse, link);
 	if (was_open) {
-		COUNT(parse->counters, http2_streams_full);
-		parse->uninspected = true;
+		parse_meet_limit(parse, LIMIT_http2_streams);
 	}
 	return was_open;
 }
@@ -186,7 +185,8 @@ static void lose_table(struct parse *parse, struct side *side)
 {
 	if (!side->has_lost_table)
 		COUNT(parse->counters, http2_lost);
-	side->has_lost_table = parse->uninspected = true;
+	side->has_lost_table = true;
+	parse->limit = LIMIT_http2_lost;
 }
 
 static bool open_table(struct parse *parse, struct side *side)

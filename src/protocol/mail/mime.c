@@ -50,8 +50,7 @@ static bool push_boundary(struct parse *parse, struct mime *mime, struct span co
 	    !text_parameter(content_type, SPAN("boundary"), &boundary))
 		return false;
 	if (mime->depth == DEPTH_MOST || boundary.len > BOUNDARY_MOST) {
-		COUNT(parse->counters, protocol_too_long);
-		parse->uninspected = true;
+		parse_meet_limit(parse, LIMIT_mime);
 		return false;
 	}
 	mime->boundaries.len = mime->boundary_at[mime->depth];

@@ -35,8 +35,7 @@ static bool is_same_call(const uint8_t *a, const uint8_t *b)
 
 static void note_unjoined(struct parse *parse)
 {
-	COUNT(parse->counters, rpc_unjoined);
-	parse->uninspected = true;
+	parse_meet_limit(parse, LIMIT_rpc_fragments);
 }
 
 static void read_in_order(struct parse *parse, struct rpc *rpc, struct rpc_fragments *fragments)

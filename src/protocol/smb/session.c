@@ -137,7 +137,8 @@ static struct smb_handle *use_handle(struct parse *parse, struct smb *smb, uint6
 
 	if (*slot && (*slot)->file != file) {
 		COUNT(parse->counters, smb_handles_forgotten);
-		parse->uninspected |= (*slot)->pipe != NULL;
+		if ((*slot)->pipe)
+			parse->limit = LIMIT_smb_handles;
 		free_handle(parse, slot);
 	}
 	if (!*slot)
