@@ -20,6 +20,8 @@ struct port_set {
 	} * ranges;
 };
 
+/* The range that holds the address, or NULL. */
+const struct address_range *address_set_find(const struct address_set *set, address_t address);
 /* NULL is `any`. */
 bool address_set_has(const struct address_set *set, address_t address);
 bool port_set_has(const struct port_set *set, uint16_t port);
@@ -86,6 +88,7 @@ enum rule_flag {
 	RULE_REPLACES = 1 << 17,
 	RULE_SERVICE_ONLY =
 		1 << 18, /* app-layer-protocol with no buffer: runs once a direction, when probed */
+	RULE_RATE_FILTERED = 1 << 19, /* a rate_filter may turn its action into drop, reject or pass */
 };
 
 struct rule_program;

@@ -98,7 +98,7 @@ struct state_use {
 };
 
 struct threshold;
-struct threshold_link;
+struct threshold_filters;
 
 struct rule_program {
 	const struct check *checks;
@@ -109,7 +109,7 @@ struct rule_program {
 	const struct span *replacements;
 	const struct state_use *state_uses;
 	const struct threshold *detection_filter, *threshold;
-	const struct threshold_link *filters;
+	const struct threshold_filters *filters;
 };
 
 struct regex_scratch;

@@ -83,13 +83,19 @@ static struct tally rate_engage(struct tally tally, const void *argument, uint64
 
 /* A filter has two tallies: its count, and one that lives for as long as the new action holds. */
 static bool rate_is_exceeded(const struct threshold *filter, const struct rule *rule,
-			     const struct match *match, unsigned place)
+			     const struct match *match)
 {
-	struct tally_key counted = threshold_key(filter, rule, match, 2 * place);
-	struct tally_key engaged = threshold_key(filter, rule, match, 2 * place + 1);
+	struct tally_key counted = threshold_key(filter, rule, match, 2 * filter->place);
+	struct tally_key engaged = threshold_key(filter, rule, match, 2 * filter->place + 1);
 	if (tally_update(match, TALLY_THRESHOLDS, &counted, threshold_next, filter).count > filter->count)
 		return tally_update(match, TALLY_THRESHOLDS, &engaged, rate_engage, filter).count;
 	return tally_read(match, TALLY_THRESHOLDS, &engaged).count;
+}
+
+static const struct threshold *suppression_find(const struct suppressions *suppressions, address_t address)
+{
+	const struct address_range *range = address_set_find(&suppressions->addresses, address);
+	return range ? suppressions->lines[range - suppressions->addresses.ranges] : NULL;
 }
 
 /* Every rate filter counts the match, and the first that is exceeded decides. Returns any suppression. */
@@ -97,14 +103,16 @@ static const struct threshold *filters_apply(const struct rule *rule, const stru
 					     enum action *action)
 {
 	const struct threshold *suppression = NULL, *exceeded = NULL;
-	unsigned place = 0;
-	for (const struct threshold_link *link = rule->program->filters; link; link = link->next, place++) {
-		if (!is_for(link->threshold, match))
-			continue;
-		if (link->threshold->type == THRESHOLD_TYPE_SUPPRESS)
-			suppression = link->threshold;
-		else if (rate_is_exceeded(link->threshold, rule, match, place) && !exceeded)
-			exceeded = link->threshold;
+	for (const struct threshold_filters *filters = rule->program->filters; filters;
+	     filters = filters->wider) {
+		if (!suppression)
+			suppression = suppression_find(&filters->sources, match->source);
+		if (!suppression)
+			suppression = suppression_find(&filters->destinations, match->destination);
+		for (const struct threshold *rate = filters->rates; rate; rate = rate->next)
+			if (is_for(rate, match) && rate_is_exceeded(rate, rule, match) &&
+			    (!exceeded || rate->order < exceeded->order))
+				exceeded = rate;
 	}
 	if (exceeded) {
 		*action = exceeded->new_action;

@@ -33,12 +33,22 @@ struct threshold {
 	const struct address_set *addresses; /* that a suppression or a rate filter is for; NULL for all */
 	enum action new_action;		     /* of a rate filter */
 	int64_t timeout;
+	unsigned order;		      /* in its file */
+	unsigned place;		      /* tells a rule's rate filters apart */
+	const struct threshold *next; /* rate filter for the same rules */
 };
 
-/* A rule's suppressions and rate filters, in the order of their file. */
-struct threshold_link {
-	const struct threshold *threshold;
-	const struct threshold_link *next;
+/* The addresses of many suppress lines, merged, so that one search serves them all. */
+struct suppressions {
+	struct address_set addresses;
+	const struct threshold **lines; /* for each range, a line that names it */
+};
+
+/* The suppressions and rate filters with one gen_id and sig_id, which their rules share. */
+struct threshold_filters {
+	const struct threshold_filters *wider; /* those with sig_id 0, and then with gen_id 0 */
+	struct suppressions sources, destinations;
+	const struct threshold *rates;
 };
 
 static inline struct threshold threshold_blank(enum threshold_type type, struct span text)

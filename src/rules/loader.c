@@ -53,13 +53,12 @@ void rule_loader_destroy(struct rule_loader *loader)
 		dictionary_clear(dictionaries[i]);
 	sets_fini(&shared->sets);
 	storage_destroy(shared->storage);
+	tuning_fini(&loader->tuning);
 	pool_free(&loader->pool);
 	EVP_MD_CTX_free(loader->digest);
 	free(loader->refusals);
 	free(loader->entries);
 	free(loader->turned_off);
-	free(loader->tuning.selectors);
-	free(loader->tuning.lines);
 	free(loader->builder);
 	free(loader);
 }

@@ -1,15 +1,18 @@
 /* The part of a loaded rule's header that the packet path asks about. */
 #include "weir/rule.h"
 
-bool address_set_has(const struct address_set *set, address_t address)
+const struct address_range *address_set_find(const struct address_set *set, address_t address)
 {
-	if (!set)
-		return true;
 	const struct address_range *range = set->ranges;
 	for (size_t count = set->count; count > 1; count -= count / 2)
 		if (range[count / 2].first <= address)
 			range += count / 2;
-	return set->count && range->first <= address && address <= range->last;
+	return set->count && range->first <= address && address <= range->last ? range : NULL;
+}
+
+bool address_set_has(const struct address_set *set, address_t address)
+{
+	return !set || address_set_find(set, address);
 }
 
 bool port_set_has(const struct port_set *set, uint16_t port)

@@ -21,5 +21,6 @@ core_sources += files(
   'statement.c',
   'syntax.c',
   'threshold_file.c',
+  'threshold_scopes.c',
   'tuning.c',
 )

@@ -1,5 +1,8 @@
-/* Lists of rules, in the notation of suricata-update's enable.conf, with ranges, classes and policies added.
+/*
+ * Lists of rules, in the notation of suricata-update's enable.conf, with ranges, classes and policies added.
+ * A list can be as long as the rule set, so a rule looks up the entries that name it.
  */
+#include <ctype.h>
 #include <fnmatch.h>
 #include <stdlib.h>
 #include <strings.h>
@@ -7,68 +10,182 @@
 #include "rules/loader.h"
 #include "weir/heap.h"
 
-enum selector_kind { BY_CLASSTYPE, BY_POLICY, BY_METADATA, BY_GROUP, BY_SID, BY_ALL };
+enum selector_kind { BY_CLASSTYPE, BY_POLICY, BY_METADATA, BY_GROUP, BY_WILDCARD, BY_SID, BY_RANGE, BY_ALL };
 #define SELECTOR_PREFIXES "classtype policy metadata group"
 
+enum { MAX_NAME_BYTES = 512 };
+
 struct selector {
-	enum change change;
 	enum selector_kind kind;
-	int64_t gid, first_sid, last_sid;
+	enum change change;
+	uint64_t first, last; /* as rule_id() gives them */
 	const char *name, *value;
 	const char *text, *origin;
+	struct selector *original; /* the first of those that say the same */
 	bool is_used;
+};
+
+/* The entries of one setting. */
+struct selector_index {
+	struct dictionary by_key;
+	struct dictionary by_file; /* the wildcard that fits a file, or the index itself if none does */
+	struct selector **wildcards;
+	size_t wildcard_count;
+	struct id_range {
+		uint64_t first, last; /* sorted by `first`; `last` is the highest so far */
+	} * ranges;
+	size_t range_count;
+	uint64_t *ids_in_range; /* of the rules that were found in some range */
+	size_t id_count;
 };
 
 static const char *const setting_names[CHANGES] = { "rules.enable", "rules.disable", "rules.alert",
 						    "rules.drop" };
 
+static uint64_t rule_id(uint32_t gid, uint32_t sid)
+{
+	return (uint64_t)gid << 32 | sid;
+}
+
 static bool sids_parse(struct selector *selector, char *text, struct error *error)
 {
-	selector->kind = BY_SID;
-	selector->gid = 1;
-	if (strchr(text, ':') &&
-	    !syntax_number(syntax_next(&text, ":"), 1, UINT32_MAX, &selector->gid, error))
+	int64_t gid = 1, first, last;
+	if (strchr(text, ':') && !syntax_number(syntax_next(&text, ":"), 1, UINT32_MAX, &gid, error))
 		return false;
-	if (!syntax_number(syntax_next(&text, "-"), 1, UINT32_MAX, &selector->first_sid, error))
+	if (!syntax_number(syntax_next(&text, "-"), 1, UINT32_MAX, &first, error))
 		return false;
-	selector->last_sid = selector->first_sid;
-	return !text ||
-	       syntax_number(syntax_trim(text), selector->first_sid, UINT32_MAX, &selector->last_sid, error);
+	last = first;
+	if (text && !syntax_number(syntax_trim(text), first, UINT32_MAX, &last, error))
+		return false;
+	selector->kind = first == last ? BY_SID : BY_RANGE;
+	selector->first = rule_id(gid, first);
+	selector->last = rule_id(gid, last);
+	return true;
 }
 
 static bool selector_parse(struct selector *selector, char *text, struct error *error)
 {
-	if (*text >= '0' && *text <= '9')
+	if (isdigit((uint8_t)*text))
 		return sids_parse(selector, text, error);
 	selector->kind = BY_ALL;
 	if (syntax_is(text, "all"))
 		return true;
-	int kind = syntax_choice(syntax_next(&text, ":"), SELECTOR_PREFIXES);
+	const char *prefix = syntax_next(&text, ":");
+	int kind = prefix ? syntax_choice(prefix, SELECTOR_PREFIXES) : -1;
 	if (kind < 0 || !text || !*(text = syntax_trim(text)))
 		return error_set(error, "expected a sid, `all`, or a name after one of " SELECTOR_PREFIXES
 					" and a colon");
-	selector->kind = kind;
+	if (strlen(text) > MAX_NAME_BYTES)
+		return error_set(error, "the name is longer than %d bytes", MAX_NAME_BYTES);
+	selector->kind = kind == BY_GROUP && strpbrk(text, "*?[\\") ? BY_WILDCARD : kind;
 	selector->name = text;
 	selector->value = kind == BY_METADATA ? syntax_argument(text) : "";
 	return true;
 }
 
+struct key {
+	uint8_t bytes[MAX_NAME_BYTES + 2];
+};
+
+/* Empty if it is longer than any selector's. */
+static struct span key_make(struct key *key, enum selector_kind kind, struct span name, struct span value)
+{
+	size_t len = 0;
+	if (name.len + value.len > MAX_NAME_BYTES)
+		return SPAN("");
+	key->bytes[len++] = kind;
+	for (size_t i = 0; i < name.len; i++)
+		key->bytes[len++] = kind < BY_GROUP ? ascii_lower(name.data[i]) : name.data[i];
+	key->bytes[len++] = '\0';
+	for (size_t i = 0; i < value.len; i++)
+		key->bytes[len++] = ascii_lower(value.data[i]);
+	return (struct span){ key->bytes, len };
+}
+
+static struct span id_bytes(const uint64_t *id)
+{
+	return (struct span){ (const uint8_t *)id, sizeof *id };
+}
+
+static void selector_enter(struct selector_index *index, struct selector *selector)
+{
+	selector->original = selector;
+	if (selector->kind == BY_RANGE) {
+		*APPEND(index->ranges, index->range_count) =
+			(struct id_range){ selector->first, selector->last };
+		return;
+	}
+	struct key key;
+	struct span name = selector->kind == BY_SID ? id_bytes(&selector->first) : span_of(selector->name);
+	void **slot = dictionary_slot(&index->by_key,
+				      key_make(&key, selector->kind, name, span_of(selector->value)));
+	if (*slot) {
+		selector->original = *slot;
+		return;
+	}
+	*slot = selector;
+	if (selector->kind != BY_WILDCARD)
+		return;
+	index->wildcards = heap_grow(index->wildcards, index->wildcard_count, sizeof(struct selector *));
+	index->wildcards[index->wildcard_count++] = selector;
+}
+
 static bool selector_add(struct rule_loader *loader, enum change change, char *text, const char *origin,
 			 struct error *error)
 {
-	struct selector *selector = APPEND(loader->tuning.selectors, loader->tuning.selector_count);
-	*selector = (struct selector){ change, .text = pool_string(&loader->pool, text), .origin = origin };
-	return selector_parse(selector, pool_string(&loader->pool, text), error) ||
-	       error_prefix(error, "`%.60s`: ", selector->text);
+	struct tuning *tuning = &loader->tuning;
+	struct selector *selector = POOL_NEW(&loader->pool, struct selector);
+	*selector = (struct selector){ .change = change,
+				       .name = "",
+				       .value = "",
+				       .text = pool_string(&loader->pool, text),
+				       .origin = origin };
+	if (!selector_parse(selector, pool_string(&loader->pool, text), error))
+		return error_prefix(error, "`%.60s`: ", selector->text);
+	tuning->selectors = heap_grow(tuning->selectors, tuning->selector_count, sizeof(struct selector *));
+	tuning->selectors[tuning->selector_count++] = selector;
+	if (!tuning->indexes[change])
+		tuning->indexes[change] = POOL_NEW(&loader->pool, struct selector_index);
+	selector_enter(tuning->indexes[change], selector);
+	return true;
 }
 
 static bool take_line(struct rule_loader *loader, char *line, const char *origin, void *change,
 		      struct error *error)
 {
 	for (char *item; (item = syntax_next(&line, ","));)
-		if (*item && !selector_add(loader, *(enum change *)change, item, origin, error))
+		if (!selector_add(loader, *(enum change *)change, item, origin, error))
 			return false;
 	return true;
+}
+
+/* Both arrays are of items that begin with an id. */
+static int id_order(const void *left, const void *right)
+{
+	const uint64_t *a = left, *b = right;
+	return (*a > *b) - (*a < *b);
+}
+
+static size_t count_up_to(const void *items, size_t count, size_t size, uint64_t id)
+{
+	size_t low = 0;
+	while (low < count) {
+		size_t middle = low + (count - low) / 2;
+		if (id_order((const char *)items + middle * size, &id) <= 0)
+			low = middle + 1;
+		else
+			count = middle;
+	}
+	return low;
+}
+
+static void ranges_sort(struct selector_index *index)
+{
+	if (!index || !index->range_count)
+		return;
+	qsort(index->ranges, index->range_count, sizeof *index->ranges, id_order);
+	for (size_t i = 1; i < index->range_count; i++)
+		index->ranges[i].last = max_u64(index->ranges[i].last, index->ranges[i - 1].last);
 }
 
 bool selectors_parse(struct rule_loader *loader, enum change change, const char *list, struct error *error)
@@ -85,77 +202,129 @@ bool selectors_parse(struct rule_loader *loader, enum change change, const char 
 		if (!is_read)
 			return error_prefix(error, "%s: ", setting_names[change]);
 	}
+	ranges_sort(loader->tuning.indexes[change]);
 	return true;
 }
 
-/* Talos writes "policy balanced-ips drop". A rule that its policy only alerts on is not made to drop. */
-static bool is_in_policy(const struct selector *selector, const struct rule_metadata *entry)
+/* These functions look on after a hit, so that every entry which names the rule is marked as used. */
+static bool is_listed(struct selector_index *index, enum selector_kind kind, struct span name,
+		      struct span value)
 {
-	struct span rest = span_of(entry->value), name = span_word(&rest), wanted = span_of(selector->name);
-	if (strcasecmp(entry->key, "policy") != 0 || !span_starts_nocase(name, wanted))
-		return false;
-	span_take(&name, wanted.len);
-	return (!name.len || span_equal_nocase(name, SPAN("-ips"))) &&
-	       (selector->change != CHANGE_DROP || span_equal_nocase(span_word(&rest), SPAN("drop")));
+	struct key key;
+	struct selector *selector = dictionary_get(&index->by_key, key_make(&key, kind, name, value));
+	if (selector)
+		selector->is_used = true;
+	return selector;
 }
 
-static bool has_metadata(const struct selector *selector, const struct rule *rule)
+/* Talos writes "policy balanced-ips drop". A rule that its policy only alerts on is not made to drop. */
+static bool is_in_policy(struct selector_index *index, enum change change, struct span rest)
 {
+	const struct span suffix = SPAN("-ips");
+	struct span name = span_word(&rest);
+	if (change == CHANGE_DROP && !span_equal_nocase(span_word(&rest), SPAN("drop")))
+		return false;
+	bool found = is_listed(index, BY_POLICY, name, SPAN(""));
+	struct span stem = { name.data, name.len - min_u64(name.len, suffix.len) };
+	span_take(&name, stem.len);
+	if (span_equal_nocase(name, suffix))
+		found |= is_listed(index, BY_POLICY, stem, SPAN(""));
+	return found;
+}
+
+static bool has_metadata(struct selector_index *index, enum change change, const struct rule *rule)
+{
+	bool found = false;
 	for (size_t i = 0; i < rule->metadata_count; i++) {
 		const struct rule_metadata *entry = &rule->metadata[i];
-		if (selector->kind == BY_POLICY
-			    ? is_in_policy(selector, entry)
-			    : !strcasecmp(entry->key, selector->name) &&
-				      (!*selector->value || !strcasecmp(entry->value, selector->value)))
-			return true;
+		found |= is_listed(index, BY_METADATA, span_of(entry->key), SPAN(""));
+		found |= is_listed(index, BY_METADATA, span_of(entry->key), span_of(entry->value));
+		if (!strcasecmp(entry->key, "policy"))
+			found |= is_in_policy(index, change, span_of(entry->value));
 	}
-	return false;
+	return found;
 }
 
-static bool selects(const struct selector *selector, const struct rule *rule)
+static bool fits_wildcard(struct selector_index *index, const char *file)
 {
-	switch (selector->kind) {
-	case BY_SID:
-		return rule->gid == selector->gid && rule->sid >= selector->first_sid &&
-		       rule->sid <= selector->last_sid;
-	case BY_CLASSTYPE:
-		return rule->classtype && !strcasecmp(rule->classtype, selector->name);
-	case BY_GROUP:
-		return !fnmatch(selector->name, basename(rule->file), 0);
-	case BY_ALL:
-		return true;
-	default:
-		return has_metadata(selector, rule);
+	void **fitting = dictionary_slot(&index->by_file, span_of(file));
+	if (!*fitting) {
+		*fitting = index;
+		for (size_t i = 0; i < index->wildcard_count; i++) {
+			if (fnmatch(index->wildcards[i]->name, file, 0) != 0)
+				continue;
+			index->wildcards[i]->is_used = true;
+			*fitting = index->wildcards[i];
+		}
 	}
+	return *fitting != index;
+}
+
+static bool is_in_range(struct selector_index *index, uint64_t id)
+{
+	size_t count = count_up_to(index->ranges, index->range_count, sizeof *index->ranges, id);
+	if (!count || index->ranges[count - 1].last < id)
+		return false;
+	*APPEND(index->ids_in_range, index->id_count) = id;
+	return true;
 }
 
 enum rank selectors_rank(struct tuning *tuning, enum change change, const struct rule *rule)
 {
-	enum rank rank = RANK_NONE;
-	for (size_t i = 0; i < tuning->selector_count; i++) {
-		struct selector *selector = &tuning->selectors[i];
-		if (selector->change != change || !selects(selector, rule))
-			continue;
-		selector->is_used = true;
-		bool is_one = selector->kind == BY_SID && selector->first_sid == selector->last_sid;
-		rank = max_u64(rank, is_one ? RANK_SID : RANK_BULK);
-	}
-	return rank;
+	struct selector_index *index = tuning->indexes[change];
+	if (!index)
+		return RANK_NONE;
+	uint64_t id = rule_id(rule->gid, rule->sid);
+	bool in_bulk = is_listed(index, BY_ALL, SPAN(""), SPAN(""));
+	in_bulk |= is_listed(index, BY_CLASSTYPE, span_of(rule->classtype ? rule->classtype : ""), SPAN(""));
+	in_bulk |= is_listed(index, BY_GROUP, span_of(basename(rule->file)), SPAN(""));
+	in_bulk |= fits_wildcard(index, basename(rule->file));
+	in_bulk |= has_metadata(index, change, rule);
+	in_bulk |= is_in_range(index, id);
+	if (is_listed(index, BY_SID, id_bytes(&id), SPAN("")))
+		return RANK_SID;
+	return in_bulk ? RANK_BULK : RANK_NONE;
 }
 
 bool selectors_exist(const struct tuning *tuning, enum change change)
 {
-	for (size_t i = 0; i < tuning->selector_count; i++)
-		if (tuning->selectors[i].change == change)
-			return true;
-	return false;
+	return tuning->indexes[change];
+}
+
+static bool is_used(const struct selector_index *index, const struct selector *selector)
+{
+	if (selector->kind != BY_RANGE)
+		return selector->original->is_used;
+	size_t count = count_up_to(index->ids_in_range, index->id_count, sizeof(uint64_t), selector->last);
+	return count && index->ids_in_range[count - 1] >= selector->first;
 }
 
 void selectors_report_unused(struct rule_loader *loader)
 {
-	for (size_t i = 0; i < loader->tuning.selector_count; i++) {
-		const struct selector *selector = &loader->tuning.selectors[i];
-		if (!selector->is_used)
+	const struct tuning *tuning = &loader->tuning;
+	for (enum change change = 0; change < CHANGES; change++) {
+		struct selector_index *index = tuning->indexes[change];
+		if (index && index->id_count)
+			qsort(index->ids_in_range, index->id_count, sizeof(uint64_t), id_order);
+	}
+	for (size_t i = 0; i < tuning->selector_count; i++) {
+		const struct selector *selector = tuning->selectors[i];
+		if (!is_used(tuning->indexes[selector->change], selector))
 			loader_report(loader, "%s: `%s` names no rule", selector->origin, selector->text);
 	}
+}
+
+void selectors_fini(struct tuning *tuning)
+{
+	for (enum change change = 0; change < CHANGES; change++) {
+		struct selector_index *index = tuning->indexes[change];
+		if (!index)
+			continue;
+		dictionary_clear(&index->by_key);
+		dictionary_clear(&index->by_file);
+		free(index->wildcards);
+		free(index->ranges);
+		free(index->ids_in_range);
+	}
+	free(tuning->selectors);
 }

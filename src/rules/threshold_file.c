@@ -1,27 +1,31 @@
 /* threshold.config, as Suricata and Snort 2 write it. */
-#include "match/threshold.h"
+#include "rules/threshold_file.h"
+
 #include "rules/loader.h"
 #include "weir/heap.h"
 
+#define LINE_WORDS "gen_id sig_id type track count seconds ip apply_to new_action timeout"
+
 enum { TEXT_BYTES_MOST = 512 };
 
-struct threshold_line {
-	int64_t gid, sid; /* 0 for all */
-	struct threshold *threshold;
-	bool has_action;
-	bool lifts; /* Snort's `count -1`: the rule is to have no threshold */
-	bool is_used;
-	const char *origin;
-};
+/* The place in `words` of the first word of the text, or -1. */
+static int first_word_choice(const char *text, const char *words)
+{
+	char word[sizeof "new_action."] = "";
+	text += strspn(text, BLANKS);
+	memcpy(word, text, min_u64(strcspn(text, "," BLANKS), sizeof word - 1));
+	return syntax_choice(word, words);
+}
 
-/* As syntax_next(), but a list of addresses in brackets stays whole. */
+/* As syntax_next(), but a list of addresses stays whole, with or without brackets. */
 static char *next_item(char **rest)
 {
 	char *item = *rest, *at = item;
 	if (!item)
 		return NULL;
-	for (int depth = 0; *at && (*at != ',' || depth); at++)
-		depth += (*at == '[') - (*at == ']');
+	bool is_list = first_word_choice(item, "ip apply_to") >= 0;
+	while (*(at = strchrnul(at, ',')) && is_list && first_word_choice(at + 1, LINE_WORDS) < 0)
+		at++;
 	*rest = *at ? at + 1 : NULL;
 	*at = '\0';
 	return syntax_trim(item);
@@ -63,7 +67,7 @@ static bool word_parse(struct rule_loader *loader, struct threshold_line *line, 
 	return true;
 }
 
-static bool line_check(const struct threshold_line *line, struct error *error)
+static bool line_check(const struct threshold_line *line, bool has_addresses, struct error *error)
 {
 	const struct threshold *threshold = line->threshold;
 	if (line->gid < 0 || line->sid < 0)
@@ -71,7 +75,7 @@ static bool line_check(const struct threshold_line *line, struct error *error)
 	if (!line->gid && line->sid)
 		return error_set(error, "gen_id 0 goes only with sig_id 0");
 	if (threshold->type == THRESHOLD_TYPE_SUPPRESS)
-		return (threshold->track == TRACK_UNSET) == !threshold->addresses ||
+		return (threshold->track != TRACK_UNSET) == has_addresses ||
 		       error_set(error, "give both `track` and `ip`, or neither");
 	if (threshold->type == THRESHOLD_TYPE_RATE && (!line->has_action || threshold->timeout < 0))
 		return error_set(error, "it needs new_action and timeout");
@@ -95,63 +99,23 @@ static bool take_line(struct rule_loader *loader, char *text, const char *origin
 	struct threshold_line *line = APPEND(loader->tuning.lines, loader->tuning.line_count);
 	*line = (struct threshold_line){ -1, -1, POOL_NEW(pool, struct threshold), .origin = origin };
 	*line->threshold = threshold_blank(types[kind], span_of(pool_string(pool, quoted)));
-	for (char *word; (word = next_item(&rest));)
+	line->threshold->order = loader->tuning.line_count;
+	uint64_t given = 0;
+	for (char *word; (word = next_item(&rest));) {
+		int choice = first_word_choice(word, LINE_WORDS);
 		if (*word && !word_parse(loader, line, word, error))
 			return false;
-	return line_check(line, error);
+		if (choice >= 0 && given & BIT(choice))
+			return error_set(error, "`%s` is given twice", word);
+		given |= choice >= 0 ? BIT(choice) : 0;
+	}
+	return line_check(line, given & BIT(first_word_choice("ip", LINE_WORDS)), error);
 }
 
 bool threshold_file_read(struct rule_loader *loader, const char *path, struct error *error)
 {
-	return tuning_read_lines(loader, path, take_line, NULL, error);
-}
-
-static int precision(const struct threshold_line *line)
-{
-	return (line->gid != 0) + (line->sid != 0);
-}
-
-/* A line for the rule's sid replaces its own threshold, and in Suricata its detection_filter. Others do not.
- */
-static void threshold_set(struct pool *pool, struct rule *rule, const struct threshold_line *line)
-{
-	struct rule_program *program = rule->program;
-	bool is_suricata = rule->dialect == DIALECT_SURICATA;
-	if (!line->sid && (program->threshold || (is_suricata && program->detection_filter)))
-		return;
-	struct threshold *threshold = POOL_COPY(pool, line->threshold, 1);
-	threshold->only_quiets = !is_suricata;
-	program->threshold = line->lifts ? NULL : threshold;
-	if (is_suricata)
-		program->detection_filter = NULL;
-}
-
-void threshold_file_apply(struct rule_loader *loader, struct rule *rule)
-{
-	struct pool *pool = &loader->shared.storage->pool;
-	const struct threshold_line *chosen = NULL;
-	const struct threshold_link **tail = &rule->program->filters;
-	for (size_t i = 0; i < loader->tuning.line_count; i++) {
-		struct threshold_line *line = &loader->tuning.lines[i];
-		if ((line->sid && line->sid != rule->sid) || (line->gid && line->gid != rule->gid))
-			continue;
-		line->is_used = true;
-		if (line->threshold->type >= THRESHOLD_TYPE_RATE) {
-			struct threshold_link *link = POOL_NEW(pool, struct threshold_link);
-			link->threshold = line->threshold;
-			*tail = link;
-			tail = &link->next;
-		} else if (!chosen || precision(line) >= precision(chosen)) {
-			chosen = line;
-		}
-	}
-	if (chosen)
-		threshold_set(pool, rule, chosen);
-}
-
-void threshold_file_report_unused(struct rule_loader *loader)
-{
-	for (size_t i = 0; i < loader->tuning.line_count; i++)
-		if (!loader->tuning.lines[i].is_used)
-			loader_report(loader, "%s: the line names no rule", loader->tuning.lines[i].origin);
+	if (!tuning_read_lines(loader, path, take_line, NULL, error))
+		return false;
+	threshold_scopes_index(loader);
+	return true;
 }

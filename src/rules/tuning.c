@@ -12,14 +12,15 @@ static bool lines_take(struct rule_loader *loader, const char *path, char *rest,
 		char origin[PATH_MAX];
 		snprintf(origin, sizeof origin, "%s:%u", path, number);
 		char *line = strsep(&rest, "\n");
-		for (;; number++) {
-			memset(strchrnul(line, '#'), ' ', strlen(strchrnul(line, '#')));
-			char *slash = strrchr(line, '\\');
+		for (char *piece = line;; number++) {
+			char *comment = strchrnul(piece, '#');
+			memset(comment, ' ', strlen(comment));
+			char *slash = strrchr(piece, '\\');
 			if (!rest || !slash || slash[1 + strspn(slash + 1, BLANKS)])
 				break;
 			/* A backslash at the end joins the next line to this one. */
 			memset(slash, ' ', (size_t)(rest - slash));
-			strsep(&rest, "\n");
+			piece = strsep(&rest, "\n");
 		}
 		line = syntax_trim(line);
 		if (*line && !take(loader, line, pool_string(&loader->pool, origin), user, error))
@@ -142,41 +143,69 @@ static void entry_tune(struct rule_loader *loader, struct entry *entry)
 		entry->action = action_named(SPAN("drop"));
 	else if (alerts > 0 && action != ACTION_PASS)
 		entry->action = action_named(SPAN("alert"));
-	threshold_file_apply(loader, &entry->rule);
+	threshold_scopes_apply(loader, &entry->rule);
 }
 
-/* Notes the flowbits that a rule reads if it is on. If it is off, says whether it sets a noted one. */
-static bool entry_meets(const struct entry *entry, struct dictionary *read)
+/* A rule that rules.disable names, among those that write one flowbit. */
+struct setter {
+	struct entry *entry;
+	struct setter *next;
+};
+
+static void **setters_of(struct dictionary *setters, const struct state_use *use)
+{
+	return dictionary_slot(setters, (struct span){ (const uint8_t *)&use->id, sizeof use->id });
+}
+
+static void setters_note(struct dictionary *setters, struct pool *pool, struct entry *entry)
 {
 	const struct rule_program *program = entry->rule.program;
 	for (unsigned i = 0; i < program->state_use_count; i++) {
-		const struct state_use *use = &program->state_uses[i];
-		struct span key = { (const uint8_t *)&use->id, sizeof use->id };
-		if (entry->is_on && !use->writes)
-			*dictionary_slot(read, key) = read;
-		else if (!entry->is_on && use->writes && dictionary_get(read, key))
-			return true;
+		if (!program->state_uses[i].writes)
+			continue;
+		void **first = setters_of(setters, &program->state_uses[i]);
+		*first = POOL_COPY(pool, (&(struct setter){ entry, *first }), 1);
 	}
-	return false;
 }
 
-/* Turning one rule off must not blind another, so one whose flowbit is read stays, in silence. */
-static void setters_keep(struct rule_loader *loader)
+/* Turns on, in silence, the setters of what a rule reads, and adds them to `readers`. */
+static void setters_revive(struct dictionary *setters, const struct rule_program *program,
+			   struct entry **readers, size_t *count)
 {
-	struct dictionary read = { 0 };
-	for (size_t known = SIZE_MAX; known != read.count;) {
-		known = read.count;
-		for (size_t i = 0; i < loader->entry_count; i++) {
-			struct entry *entry = loader->entries[i];
-			if (!(entry->is_on || entry->is_tuned_off) || !entry_meets(entry, &read))
+	for (unsigned i = 0; i < program->state_use_count; i++) {
+		if (program->state_uses[i].writes)
+			continue;
+		void **first = setters_of(setters, &program->state_uses[i]);
+		for (const struct setter *setter = *first; setter; setter = setter->next) {
+			struct entry *entry = setter->entry;
+			if (entry->is_on)
 				continue;
 			entry->is_on = true;
 			entry->action = action_named(SPAN("alert"));
 			entry->rule.flags = (entry->rule.flags & ~RULE_BYPASS) | RULE_NO_ALERT;
-			entry_meets(entry, &read);
+			readers[(*count)++] = entry;
 		}
+		*first = NULL;
 	}
-	dictionary_clear(&read);
+}
+
+/* Turning one rule off must not blind another, so one whose flowbit is read stays. */
+static void setters_keep(struct rule_loader *loader)
+{
+	struct dictionary setters = { 0 };
+	struct entry **readers = heap_zalloc(loader->entry_count, sizeof(struct entry *));
+	size_t count = 0;
+	for (size_t i = 0; i < loader->entry_count; i++) {
+		struct entry *entry = loader->entries[i];
+		if (entry->is_on)
+			readers[count++] = entry;
+		else if (entry->is_tuned_off)
+			setters_note(&setters, &loader->pool, entry);
+	}
+	for (size_t i = 0; i < count; i++)
+		setters_revive(&setters, readers[i]->rule.program, readers, &count);
+	free(readers);
+	dictionary_clear(&setters);
 }
 
 void tuning_apply(struct rule_loader *loader)
@@ -187,5 +216,12 @@ void tuning_apply(struct rule_loader *loader)
 	if (selectors_exist(&loader->tuning, CHANGE_DISABLE))
 		setters_keep(loader);
 	selectors_report_unused(loader);
-	threshold_file_report_unused(loader);
+	threshold_scopes_report_unused(loader);
+}
+
+void tuning_fini(struct tuning *tuning)
+{
+	selectors_fini(tuning);
+	dictionary_clear(&tuning->scopes);
+	free(tuning->lines);
 }

@@ -1,6 +1,7 @@
 /* Changes that a site makes to rules without editing them. They are read first, and applied last. */
 #pragma once
 
+#include "rules/dictionary.h"
 #include "rules/statement.h"
 #include "weir/rule.h"
 
@@ -10,10 +11,12 @@ struct rule_loader;
 enum change { CHANGE_ENABLE, CHANGE_DISABLE, CHANGE_ALERT, CHANGE_DROP, CHANGES };
 
 struct tuning {
-	struct selector *selectors;
+	struct selector **selectors;
 	size_t selector_count;
+	struct selector_index *indexes[CHANGES]; /* NULL for an empty list */
 	struct threshold_line *lines;
 	size_t line_count;
+	struct dictionary scopes; /* by gen_id and sig_id */
 };
 
 /* tuning.c */
@@ -28,6 +31,7 @@ bool tuning_read_lines(struct rule_loader *loader, const char *path, tuning_line
 void tuning_uncomment(struct rule_loader *loader, const char *file, char *text, size_t len);
 /* Call it once the states files have had their say. */
 void tuning_apply(struct rule_loader *loader);
+void tuning_fini(struct tuning *tuning);
 
 /* selectors.c */
 
@@ -39,9 +43,15 @@ bool selectors_parse(struct rule_loader *loader, enum change change, const char 
 enum rank selectors_rank(struct tuning *tuning, enum change change, const struct rule *rule);
 bool selectors_exist(const struct tuning *tuning, enum change change);
 void selectors_report_unused(struct rule_loader *loader);
+void selectors_fini(struct tuning *tuning);
 
 /* threshold_file.c */
 
 bool threshold_file_read(struct rule_loader *loader, const char *path, struct error *error);
-void threshold_file_apply(struct rule_loader *loader, struct rule *rule);
-void threshold_file_report_unused(struct rule_loader *loader);
+
+/* threshold_scopes.c */
+
+/* Call it once every line is read. */
+void threshold_scopes_index(struct rule_loader *loader);
+void threshold_scopes_apply(struct rule_loader *loader, struct rule *rule);
+void threshold_scopes_report_unused(struct rule_loader *loader);

@@ -1,5 +1,9 @@
 """threshold.config, and turning rules on, off or to drop without editing them."""
 
+import os
+import re
+import subprocess
+
 import pytest
 
 from traffic import CLIENT, SERVER, Conversation, Record, ethernet, udp
@@ -42,6 +46,9 @@ def alerted(run):
         (f"gen_id 1, sig_id 1, track by_dst, ip {OTHER}", [CLIENT, OTHER]),
         (f"gen_id 1, sig_id 1, track by_either, ip {SERVER}", []),
         ("gen_id 1, sig_id 1, track by_src, ip $SCANNERS", [CLIENT]),
+        (f"gen_id 1, sig_id 1, track by_src, ip 192.0.2.1,{OTHER}", [CLIENT]),
+        (f"gen_id 1, ip 2001:db8::1, $SCANNERS , {CLIENT}, track by_src, sig_id 1", []),
+        ("gen_id 1, sig_id 1, track by_src, ip any", []),
     ],
 )
 def test_suppress_quiets_an_alert_but_not_a_drop(weir, line, sources):
@@ -100,6 +107,8 @@ def test_a_file_as_users_save_it(weir):
     ("line", "message"),
     [
         ("supress gen_id 1, sig_id 1", "`supress` is not suppress"),
+        ("suppress gen_id 1, sig_id 1, sig_id 2", "`sig_id` is given twice"),
+        ("suppress gen_id 1, sig_id 1, ip 10.0.0.1, trak by_src", "`trak` is not an address"),
         ("suppress sig_id 1", "it needs gen_id and sig_id"),
         ("suppress gen_id 1, sig_id 1, track by_src", "give both `track` and `ip`"),
         ("threshold gen_id 1, sig_id 1, count 1", "it needs type, track, count and seconds"),
@@ -121,6 +130,9 @@ def test_a_bad_line_is_named(weir, line, message):
         (["disable=all", "enable=policy:balanced", "drop=policy:balanced"], "1! 2 4!"),
         (["drop=group:test.*", "alert=metadata:confidence low"], "1! 2! 3"),
         (["drop=1-2"], "1! 2! 3!"),
+        (["disable=2-9, 1-2, 2-2, 2:1-5", "enable=2"], "2"),
+        (["drop=group:test.rules", "alert=metadata:CONFIDENCE"], "1! 2! 3"),
+        (["disable=policy:Balanced-IPS"], "3!"),
     ],
 )
 def test_rules_are_turned_on_off_or_to_drop(weir, settings, expected):
@@ -145,3 +157,52 @@ def test_a_flowbit_setter_neither_drops_nor_goes_missing(weir):
     frames = Conversation(server_port=9).open().send(b"one").reply(b"two").send(b"three").frames
     assert weir(rules, frames, "--set", "rules.disable=1-2").sids == [3]
     assert weir(rules, frames, "--set", "rules.drop=1", inline=True).forwarded == frames
+
+
+def test_overlapping_suppressions_of_every_width_add_up(weir):
+    config = """
+    suppress gen_id 1, sig_id 1, track by_src, ip 10.8.0.2-10.8.0.6
+    suppress gen_id 1, sig_id 1, track by_src, ip 10.8.0.3
+    suppress gen_id 1, sig_id 1, track by_either, ip 10.8.0.5-10.8.0.7
+    suppress gen_id 1, sig_id 0, track by_src, ip 10.8.0.9
+    suppress gen_id 0, sig_id 0, track by_src, ip 10.8.0.11
+    suppress gen_id 0, sig_id 0, track by_dst, ip 10.8.0.12
+    suppress gen_id 1, sig_id 2, track by_src, ip 10.8.0.1
+    """
+    frames = [frame for host in range(1, 13) for frame in datagrams(1, f"10.8.0.{host}")]
+    alerts = tuned(weir, config, rule(), frames).alerts
+    assert [int(alert["src_ip"].split(".")[3]) for alert in alerts] == [1, 8, 10, 12]
+
+
+@pytest.mark.parametrize(("first", "second"), [(0, 1), (1, 0)])
+def test_the_first_rate_filter_in_the_file_decides(weir, first, second):
+    line = "rate_filter gen_id 1, sig_id {}, track by_src, count {}, seconds 9, new_action {}, timeout 9\n"
+    run = tuned(weir, line.format(first, 2, "alert") + line.format(second, 1, "drop"), rule(), datagrams(3))
+    assert [alert["alert"]["action"] for alert in run.alerts] == ["allowed", "blocked", "allowed"]
+
+
+def test_only_entries_that_name_no_rule_are_reported(weir):
+    run = weir(RULES, [], "--set", "rules.drop=1, 1, 1-2, 2-8, 5-7, group:t*, group:*s, group:x*, all")
+    assert re.findall("`(.*)` names no rule", run.output) == ["5-7", "group:x*"]
+
+
+def test_long_lists_cost_their_length_and_not_that_times_the_rules(weir):
+    """Kept for each rule apart, these lines would take 12 GiB, and comparing each with each rule minutes."""
+    sids = range(1, 20001)
+    rules = "".join(
+        f'alert udp any any -> any any (content:"<{n}>"; flowbits:isset,b{n - 1}; flowbits:set,b{n}; sid:{n};)\n'
+        for n in sids
+    )
+    lines = "".join(
+        f"suppress gen_id 1, sig_id 0, track by_src, ip 10.1.{n >> 8}.{n & 255}\n"
+        f"rate_filter gen_id 0, sig_id 0, track by_src, count {n}, seconds 1, new_action drop, timeout 1\n"
+        f"threshold gen_id 1, sig_id {n}, type limit, track by_src, count 1, seconds 1\n"
+        for n in sids
+    )
+    chain = weir.file("disable.conf", "".join(f"{n}\n" for n in sids[:-1]))
+    flags = ["--set", f"threshold-file={weir.file('t.config', lines)}", "--set", f"rules.disable=file:{chain}"]
+    with subprocess.Popen(
+        [weir.program, "-T", "-S", weir.file("a.rules", rules), *flags], stdout=subprocess.PIPE
+    ) as run:
+        assert run.stdout.read() == b"rules: 20000 loaded, 0 refused, 0 disabled\n"
+        assert os.wait4(run.pid, 0)[2].ru_maxrss < 1 << 20  # KiB
