@@ -16,19 +16,17 @@ static void release(void *frame)
 
 const struct frame_ops frame_references = { .hold = hold, .release = release };
 
-static bool populate(struct rte_mempool *pool)
+static bool populate(struct rte_mempool *pool, struct error *error)
 {
 	/* A stack hands out the buffer freed last, which is still in the cache. */
-	int result = rte_mempool_set_ops_byname(pool, "stack", NULL);
-	if (result == 0) {
-		rte_pktmbuf_pool_init(
-			pool, &(struct rte_pktmbuf_pool_private){ RTE_MBUF_DEFAULT_BUF_SIZE, NOTES_BYTES });
-		result = rte_mempool_populate_default(pool);
-	}
-	if (result < 0) {
-		rte_errno = -result;
-		return false;
-	}
+	if (rte_mempool_set_ops_byname(pool, "stack", NULL) != 0)
+		return error_set(error,
+				 "DPDK's stack mempool driver is missing; install librte-mempool-stack");
+	rte_pktmbuf_pool_init(pool,
+			      &(struct rte_pktmbuf_pool_private){ RTE_MBUF_DEFAULT_BUF_SIZE, NOTES_BYTES });
+	int result = rte_mempool_populate_default(pool);
+	if (result < 0)
+		return error_set(error, "%s", rte_strerror(-result));
 	rte_mempool_obj_iter(pool, rte_pktmbuf_init, NULL);
 	return true;
 }
@@ -43,9 +41,9 @@ struct rte_mempool *frame_pool_create(unsigned frames, struct error *error)
 	struct rte_mempool *pool = rte_mempool_create_empty(
 		"frames", frames, sizeof(struct rte_mbuf) + NOTES_BYTES + RTE_MBUF_DEFAULT_BUF_SIZE,
 		POOL_CACHE_FRAMES, sizeof(struct rte_pktmbuf_pool_private), (int)rte_socket_id(), flags);
-	if (pool && populate(pool))
+	if (pool ? populate(pool, error) : error_set(error, "%s", rte_strerror(rte_errno)))
 		return pool;
-	error_set(error, "cannot make a pool of %u packet buffers: %s", frames, rte_strerror(rte_errno));
+	error_prefix(error, "cannot make a pool of %u packet buffers: ", frames);
 	rte_mempool_free(pool);
 	return NULL;
 }
