@@ -19,7 +19,7 @@ rule-files:
 workers:
   count: 1
 
-# What cannot be inspected passes. `drop` also keeps the wire closed until the rules are in force.
+# What cannot be inspected passes.
 uninspected: pass
 
 # Prometheus metrics, on loopback unless `address` says otherwise.

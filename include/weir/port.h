@@ -57,6 +57,19 @@ struct port_config {
 	const char *hairpin_peer;      /* the port that a NIC may forward to by itself, or NULL */
 };
 
+/* Keeps other weirs off the ports of an inline run. All zero holds nothing. */
+struct port_claims {
+	int descriptors[PORTS_MOST];
+	unsigned count;
+};
+
+/*
+ * Fails if weir could not do its job on these ports: two are one, another weir is inline on one, or the
+ * kernel would forward around an inline pair. Release the claims even then.
+ */
+bool ports_claim(const char *const *names, size_t count, struct port_claims *claims, struct error *error);
+void ports_release(struct port_claims *claims);
+
 /* `name` is a PCI address, a kernel interface or a DPDK virtual device. */
 struct port *port_open(const char *name, const struct port_config *config, struct error *error);
 /* `path` is a file, a folder of them or "-". What is sent goes to `out_path`, unless that is NULL. */

@@ -15,3 +15,5 @@ struct preflight {
 
 /* At most two ports, as -i names them. */
 void preflight_run(struct preflight *check, const char *const *ports, size_t count);
+/* Starts and stops DPDK, which a process can do only once. */
+void preflight_runtime(struct preflight *check);

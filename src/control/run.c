@@ -12,7 +12,7 @@
 #include "weir/explain.h"
 #include "weir/heap.h"
 
-enum { START_OPEN, START_CLOSED };
+enum { START_CLOSED, START_OPEN };
 
 static const struct settings *settings_of(const struct run *run)
 {
@@ -60,7 +60,8 @@ bool run_init(struct run *run, const struct options *options, struct error *erro
 		return error_set(error, "cannot receive signals: %m");
 	if (options->filter && !(run->team.filter = run->filter = filter_create(options->filter, error)))
 		return false;
-	return start_runtime(run, error);
+	return ports_claim(options->ports, options->port_count, &run->claims, error) &&
+	       start_runtime(run, error);
 }
 
 bool run_add_port(struct run *run, struct port *port)
@@ -248,6 +249,7 @@ void run_fini(struct run *run)
 		unlink(settings_of(run)->pid_file);
 	if (run->has_runtime)
 		runtime_stop();
+	ports_release(&run->claims);
 	free(run->team.profile);
 	explanation_destroy(run->team.explanation);
 	filter_destroy(run->filter);

@@ -12,6 +12,7 @@ struct run {
 	struct ruleset *ruleset;
 	struct policy *policy; /* or NULL */
 	struct team_config team;
+	struct port_claims claims;
 	int signals; /* a signalfd */
 	bool has_runtime, has_pid_file;
 	bool starts_open; /* with no rules, which then come as a reload does */

@@ -1,6 +1,8 @@
 /* The kinds of live port, behind port_open(). */
 #pragma once
 
+#include <net/if.h>
+
 #include "weir/port.h"
 
 bool port_is_pci(const char *name);
@@ -18,6 +20,21 @@ struct interface {
 
 struct interface interface_examine(const char *name);
 bool interface_set_up(const char *name, bool up);
+
+/* A bridge, bond, VRF or switch, and its member: an interface, or a VLAN or the like on top of that. */
+struct membership {
+	char master[IFNAMSIZ], member[IFNAMSIZ]; /* empty if there is none */
+};
+
+bool interface_membership(unsigned index, struct membership *membership, struct error *error);
+
+/* What keeps weir off a port, and the command that mends it. */
+struct conflict {
+	struct error cause, remedy;
+};
+
+/* For one of the ports of a run. It takes no claim. */
+bool port_has_conflict(const char *const *names, size_t count, size_t index, struct conflict *conflict);
 
 /* Any DPDK device, by its PCI address or --vdev string. */
 struct port *device_open(const char *arguments, const struct port_config *config, struct error *error);

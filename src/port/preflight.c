@@ -169,15 +169,6 @@ static void check_inline_interface(struct preflight *check, const char *name,
 		      name);
 	else
 		passes(check, "%s does not merge frames", name);
-	struct place place;
-	snprintf(place.path, sizeof place.path, "%s/class/net/%s", check->sysfs, name);
-	struct fact master = fact_at(&place, "master");
-	if (*master.text)
-		fails(check,
-		      "%s belongs to %s, which would carry traffic around weir\nip link set %s nomaster",
-		      name, master.text, name);
-	else
-		passes(check, "%s is in no bridge", name);
 	if (interface->has_address)
 		fails(check,
 		      "%s has an IPv4 address, so the kernel may route around weir\nip -4 address flush dev "
@@ -196,6 +187,34 @@ static void check_interface(struct preflight *check, const char *name, bool is_i
 		check_inline_interface(check, name, &interface);
 }
 
+static void check_conflicts(struct preflight *check, const char *const *ports, size_t count)
+{
+	for (size_t i = 0; i < count; i++) {
+		struct conflict conflict;
+		if (port_has_conflict(ports, count, i, &conflict))
+			fails(check, "%s\n%s", conflict.cause.text, conflict.remedy.text);
+		else
+			passes(check, "%s is free for weir to use", ports[i]);
+	}
+}
+
+void preflight_runtime(struct preflight *check)
+{
+	const struct runtime_config config = { .settings = check->settings,
+					       .workers = 1,
+					       .frames = 2 * POOL_CACHE_FRAMES };
+	struct error error;
+	bool has_runtime = runtime_start(&config, &error);
+	struct rte_mempool *pool = has_runtime ? frame_pool_create(config.frames, &error) : NULL;
+	if (pool)
+		passes(check, "DPDK starts, and has its mempool driver");
+	else
+		fails(check, "%s\napt install librte-meta-mempool librte-meta-net", error.text);
+	rte_mempool_free(pool);
+	if (has_runtime)
+		runtime_stop();
+}
+
 void preflight_run(struct preflight *check, const char *const *ports, size_t count)
 {
 	long nodes[PORTS_MOST];
@@ -210,6 +229,7 @@ void preflight_run(struct preflight *check, const char *const *ports, size_t cou
 		else
 			fails(check, "there is no interface %s; this lists them\nip link", ports[i]);
 	}
+	check_conflicts(check, ports, count);
 	if (nics == PORTS_MOST && nodes[0] != nodes[1])
 		fails(check,
 		      "the ports are on NUMA nodes %ld and %ld; this shows each NIC's, to choose two on one\n"

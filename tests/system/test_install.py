@@ -2,13 +2,16 @@
 
 import os
 import re
+import shutil
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
 import reference
 from conftest import ROOT, need
+from traffic import ethernet, pcap, udp
 
 
 def output_of(*command, **options):
@@ -22,13 +25,64 @@ def check_demo(prefix, folder):
     assert re.search(r"A web page .* no alert", shown)
 
 
-def test_the_package_blocks_the_demo(program, tmp_path, monkeypatch):
+@pytest.fixture(scope="module")
+def package(program):
     need("dpkg-shlibdeps")
-    monkeypatch.setenv("DPKG_DEB_COMPRESSOR_TYPE", "none")  # xz would take most of the test's time
-    package = output_of(ROOT / "tools/package", program.parent).strip()
-    assert "librte-eal" in output_of("dpkg-deb", "--field", package, "Depends")
+    path = output_of(ROOT / "tools/package", program.parent).strip()
+    yield path
+    os.unlink(path)
+
+
+def files_brought_by(depends):
+    """Those of the installed packages that a Depends field needs, directly or not."""
+    fields = output_of("dpkg-query", "--show", "--showformat", "${Package}\t${Depends}\n")
+    installed = dict(line.split("\t") for line in fields.splitlines())
+    needed, waiting = set(), [depends]
+    while waiting:
+        names = set(re.findall(r"(?:^|, )(librte[^ ,:\n]+)", waiting.pop())) - needed
+        needed |= names
+        waiting += [installed[name] for name in names]
+    return [Path(line) for line in output_of("dpkg-query", "--listfiles", *needed).splitlines()]
+
+
+def with_only_drivers(drivers, folder):
+    """The start of a command that runs with DPDK's other plugins out of sight."""
+    if subprocess.run(["unshare", "-rm", "true"], check=False).returncode:
+        pytest.skip("mount namespaces are not allowed here")
+    folder.mkdir()
+    for driver in drivers:
+        shutil.copy(driver, folder, follow_symlinks=False)
+    return ["unshare", "-rm", "sh", "-c", 'mount --bind "$0" "$1" && shift && exec "$@"', folder, drivers[0].parent]
+
+
+@pytest.fixture(scope="module")
+def drivers(package):
+    files = files_brought_by(output_of("dpkg-deb", "--field", package, "Depends"))
+    return [file for file in files if file.parent.name.startswith("pmds-")]
+
+
+def test_the_package_depends_on_the_drivers_of_common_ports(drivers):
+    names = {driver.name.split(".")[0].removeprefix("librte_") for driver in drivers}
+    ports = ["af_xdp", "af_packet", "tap", "memif", "virtio", "vmxnet3", "e1000", "ixgbe", "i40e", "ice", "mlx5"]
+    assert {"mempool_ring", "mempool_stack", *(f"net_{port}" for port in ports)} - names == set()
+
+
+def test_the_drivers_that_the_package_depends_on_read_a_capture(weir, drivers, tmp_path):
+    capture = weir.file("one.pcap", pcap([ethernet(udp(b"marker"))]))
+    rules = weir.file("one.rules", 'alert udp any any -> any any (content:"marker"; sid:7;)')
+    output_of(*with_only_drivers(drivers, tmp_path / "pmds"), weir.program, "-r", capture, "-S", rules, cwd=tmp_path)
+    assert '"signature_id":7' in (tmp_path / "eve.json").read_text()
+
+
+def test_preflight_names_a_missing_driver(program, drivers, tmp_path):
+    others = [driver for driver in drivers if "mempool_stack" not in driver.name]
+    command = [*with_only_drivers(others, tmp_path / "pmds"), program, "--preflight", "-i", "net_null0"]
+    done = subprocess.run(command, capture_output=True, text=True, check=False)
+    assert done.returncode == 1 and "install librte-mempool-stack" in done.stdout
+
+
+def test_the_package_blocks_the_demo(package, tmp_path):
     output_of("dpkg-deb", "--raw-extract", package, tmp_path / "tree")
-    os.unlink(package)
     prefix = next(tmp_path.glob("tree/**/bin/weir")).parents[1]
     check_demo(prefix, tmp_path)
 

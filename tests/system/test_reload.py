@@ -37,13 +37,17 @@ def settle(sensor):
     wait_until(lambda: not sensor.ask("status")["rules"]["reloading"], "the old rules to be freed")
 
 
-@pytest.mark.parametrize("start", ["open", "closed"])
-def test_the_wire_before_the_first_rules(wire, start):
+@pytest.mark.parametrize(
+    ("settings", "start"),
+    [([], "closed"), (["start=open"], "open"), (["start=open", "uninspected=drop"], "closed")],
+    ids=["default", "open", "uninspected-drop"],
+)
+def test_the_wire_before_the_first_rules(wire, settings, start):
     """The rule file is a pipe, so loading takes as long as the test likes."""
     folder = wire.lab.folder / "sensor"
     folder.mkdir()
     os.mkfifo(folder / "test.rules")
-    sensor = wire.weir(None, "--set", f"start={start}", until="forwarding" if start == "open" else "")
+    sensor = wire.weir(None, *(f"--set={each}" for each in settings), until="forwarding" if start == "open" else "")
     with (folder / "test.rules").open("w") as pipe:
         if start == "open":
             assert wire.passes(b"evil")
@@ -58,7 +62,7 @@ def test_the_wire_before_the_first_rules(wire, start):
 
 
 def test_a_run_whose_first_rules_fail_ends(wire):
-    sensor = wire.weir("alert nonsense (sid:1;)", until="")
+    sensor = wire.weir("alert nonsense (sid:1;)", "--set", "start=open", until="")
     assert sensor.process.wait(30) == 1
     assert "not every rule could be loaded" in sensor.output
 
