@@ -23,13 +23,14 @@ struct decoder {
  * nothing past `len`. Stops at the first IP packet; sets PACKET_TUNNEL if that carries another.
  */
 void decode_packet(const struct decoder *decoder, struct packet *packet);
-/* Decodes what a PACKET_TUNNEL carries into `inner`, which shares its bytes. False if there is no IP inside.
- */
+/* Decodes what a PACKET_TUNNEL carries into `inner`, which shares its bytes. False if there is no IP inside,
+ * or if a UDP payload only looked like a tunnel. */
 bool decode_inner(const struct decoder *decoder, const struct packet *outer, struct packet *inner);
 
 /*
  * Sets PACKET_BAD_CHECKSUM if the IP or transport checksum is wrong. One that an offloading host left
- * unfinished counts as right and sets PACKET_REWRITTEN, so that an inline run finishes it.
+ * unfinished counts as right and sets PACKET_REWRITTEN, so that an inline run finishes it; but not in a
+ * tunnel.
  */
 void checksum_verify(const struct decoder *decoder, struct packet *packet);
 /* Recomputes them after PACKET_REWRITTEN. For a tunnel, mend the inner packet first. Bad ones stay bad. */

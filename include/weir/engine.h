@@ -48,6 +48,8 @@ void engine_destroy(struct engine *engine);
 /* Judges up to BURST_MOST packets in order, setting each one's `drop` and verdict flags. Skips non-IP ones.
  */
 void engine_inspect(struct engine *engine, struct packet *packets, unsigned count);
+/* Turn it off around PACKET_MIRRORED packets: their streams are reassembled as in a passive run. */
+void engine_normalise(struct engine *engine, bool is_on);
 /* Lets time pass: call it after each burst, and when idle. */
 void engine_tick(struct engine *engine, uint64_t now_us);
 /* Says that no packet was waiting, so there is time to spare for dear flows. */

@@ -46,6 +46,7 @@ struct flow {
 	uint8_t probed : 2;	      /* directions, as ON_ bits, whose first bytes fit no protocol */
 	uint8_t addresses_judged : 2; /* directions that the address-only rules have seen */
 	uint8_t service_judged : 2;   /* the same for rules that test only the service */
+	bool is_mirrored : 1;	      /* part of the key */
 	uint8_t place;		      /* from `place_flow`; 0 is this worker */
 
 	uint8_t icmp_type;    /* part of the key; a reply has its request's */

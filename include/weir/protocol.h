@@ -92,6 +92,7 @@ struct parse {
 	struct protocol_worker *worker;
 	void *state;	      /* the protocol's `state_size` bytes, zeroed at first, kept with the flow */
 	address_t address[2]; /* the client's, then the server's */
+	bool is_mirrored;     /* what it announces holds only for other mirrored flows */
 	uint16_t port[2];
 	uint64_t time_us;
 	uint8_t ip_proto;

@@ -3,6 +3,9 @@
  * that leaves checksums to its card hands over packets with none, or with only the pseudo-header's sum. Those
  * are inspected as good and marked for mending: inline they leave finished, so the receiver takes what weir
  * took.
+ *
+ * In a tunnel they leave as they came: hypervisors mirror such packets in plain GRE and VXLAN, which nothing
+ * tells from a real tunnel. If a real receiver discards one, a resend with other bytes is a conflict.
  */
 #include <isa-l/crc.h>
 
@@ -94,7 +97,7 @@ void checksum_verify(const struct decoder *decoder, struct packet *packet)
 		packet->flags |= PACKET_BAD_CHECKSUM;
 		COUNT(decoder->counters, checksum_bad);
 	} else if (UNLIKELY(state == CHECKSUM_UNFINISHED)) {
-		packet->flags |= PACKET_REWRITTEN;
+		packet->flags |= packet->flags & PACKET_INNER ? 0 : PACKET_REWRITTEN;
 		COUNT(decoder->counters, checksum_unfinished);
 	}
 }

@@ -4,6 +4,9 @@
  * The frames that a layer's bytes came in travel down with it. A layer that is an incomplete datagram keeps
  * them, and a complete one adds its own. Whatever has not been kept at the end shares one verdict, so no
  * frame leaves before every byte in it has been judged.
+ *
+ * No receiver acts on a mirrored packet, so from an ERSPAN header inwards nothing is held or changed, and
+ * only a rule or a policy drops.
  */
 #include "decode/fragments.h"
 
@@ -13,6 +16,7 @@ struct descent {
 	struct pending *waits_for; /* the incomplete datagram that the descent ended in */
 	uint64_t path;
 	unsigned depth;
+	bool is_mirrored;
 };
 
 static enum drop_reason judge_layer(struct descent *descent, struct packet *packet);
@@ -20,6 +24,16 @@ static enum drop_reason judge_layer(struct descent *descent, struct packet *pack
 static enum drop_reason first_of(enum drop_reason a, enum drop_reason b)
 {
 	return a ? a : b;
+}
+
+static bool normalises(const struct descent *descent)
+{
+	return descent->defrag->config.is_inline && !descent->is_mirrored;
+}
+
+static enum drop_reason unless_mirrored(const struct descent *descent, enum drop_reason drop)
+{
+	return descent->is_mirrored ? DROP_none : drop;
 }
 
 /* A passive run notes what it would have dropped, and looks on. */
@@ -31,16 +45,20 @@ static bool stops(const struct descent *descent, enum drop_reason drop)
 static enum drop_reason uninspected(const struct descent *descent)
 {
 	const struct settings *settings = descent->defrag->config.decoder->settings;
-	return settings->uninspected == UNINSPECTED_DROP ? DROP_uninspected : DROP_none;
+	return settings->uninspected == UNINSPECTED_DROP ? unless_mirrored(descent, DROP_uninspected)
+							 : DROP_none;
 }
 
 static enum drop_reason judge_tunnel(struct descent *descent, struct packet *outer)
 {
 	struct defrag *defrag = descent->defrag;
 	struct packet inner;
-	if (!decode_inner(defrag->config.decoder, outer, &inner))
+	bool has_ip = decode_inner(defrag->config.decoder, outer, &inner);
+	descent->is_mirrored = inner.flags & PACKET_MIRRORED;
+	if (!has_ip)
 		return inner.flags & PACKET_MALFORMED ? uninspected(descent) : DROP_none;
-	address_t way[] = { packet_source(outer), packet_destination(outer), descent->path, outer->ip_proto };
+	address_t way[] = { packet_source(outer), packet_destination(outer), descent->path, outer->ip_proto,
+			    descent->is_mirrored };
 	descent->path = hash_bytes(&defrag->hash_key, way, sizeof way);
 	enum drop_reason drop = judge_layer(descent, &inner);
 	outer->flags |= inner.flags & PACKET_REWRITTEN;
@@ -53,7 +71,7 @@ static enum drop_reason judge_rebuilt(struct descent *descent, struct packet *re
 	COUNT(decoder->counters, defrag_rebuilt);
 	decode_packet(decoder, rebuilt);
 	if (!rebuilt->ip_version)
-		return DROP_fragment_conflict;
+		return unless_mirrored(descent, DROP_fragment_conflict);
 	enum drop_reason drop = judge_layer(descent, rebuilt);
 	return first_of(drop, rebuilt->flags & PACKET_REWRITTEN ? DROP_fragment_rewrite : DROP_none);
 }
@@ -66,7 +84,7 @@ static void retire(struct descent *descent, struct pending *pending)
 {
 	STAILQ_CONCAT(&pending->frames, &descent->frames);
 	STAILQ_CONCAT(&descent->frames, &pending->frames);
-	if (pending->is_irregular && descent->defrag->config.is_inline)
+	if (pending->is_irregular && normalises(descent))
 		pending_refuse(descent->defrag, pending, DROP_fragment_conflict);
 	else
 		pending_remove(descent->defrag, pending, DROP_none);
@@ -85,13 +103,13 @@ static enum drop_reason judge_datagram(struct descent *descent, struct pending *
 		counter_add(config->decoder->counters,
 			    bytes ? COUNTER_defrag_malformed : COUNTER_defrag_no_room, 1);
 		arena_free(config->arena, bytes);
-		return bytes ? DROP_fragment_conflict : DROP_fragment_no_room;
+		return unless_mirrored(descent, bytes ? DROP_fragment_conflict : DROP_fragment_no_room);
 	}
 	struct packet rebuilt = {
 		.data = bytes + tunnel_len,
 		.time_us = last->time_us,
 		.len = len - tunnel_len,
-		.flags = PACKET_REBUILT | (last->flags & PACKET_INNER),
+		.flags = PACKET_REBUILT | (last->flags & (PACKET_INNER | PACKET_MIRRORED)),
 		.link = last->link,
 		.port = last->port,
 	};
@@ -104,7 +122,7 @@ static enum drop_reason judge_datagram(struct descent *descent, struct pending *
 	return drop;
 }
 
-static enum drop_reason count_fit(struct counters *counters, enum fit fit)
+static enum drop_reason count_fit(const struct descent *descent, enum fit fit)
 {
 	static const struct {
 		enum counter counter;
@@ -116,33 +134,32 @@ static enum drop_reason count_fit(struct counters *counters, enum fit fit)
 		[FIT_NO_ROOM] = { COUNTER_defrag_no_room, DROP_fragment_no_room },
 	};
 	if (fit != FIT_NEW)
-		counter_add(counters, outcomes[fit].counter, 1);
-	return outcomes[fit].drop;
+		counter_add(descent->defrag->config.decoder->counters, outcomes[fit].counter, 1);
+	return unless_mirrored(descent, outcomes[fit].drop);
 }
 
 static enum drop_reason judge_fragment(struct descent *descent, const struct packet *fragment)
 {
 	struct defrag *defrag = descent->defrag;
-	struct counters *counters = defrag->config.decoder->counters;
-	COUNT(counters, defrag_fragments);
+	COUNT(defrag->config.decoder->counters, defrag_fragments);
 	if (fragment->payload_lost)
 		return uninspected(descent);
 	pending_make_room(defrag);
 	struct pending *pending = pending_get(defrag, fragment, descent->path);
 	if (!pending)
-		return count_fit(counters, FIT_NO_ROOM);
+		return count_fit(descent, FIT_NO_ROOM);
 	if (pending->refusal)
 		return pending->refusal;
 
 	enum fit fit = pending_add(defrag, pending, fragment);
-	enum drop_reason drop = first_of(fragment->drop, count_fit(counters, fit));
+	enum drop_reason drop = first_of(fragment->drop, count_fit(descent, fit));
 	if (stops(descent, drop) || fit == FIT_NO_ROOM) {
 		pending_refuse(defrag, pending, drop);
 		return drop;
 	}
 	if (datagram_complete(&pending->datagram))
 		return first_of(drop, judge_datagram(descent, pending, fragment));
-	descent->waits_for = pending;
+	descent->waits_for = descent->is_mirrored ? NULL : pending;
 	return drop;
 }
 
@@ -165,7 +182,7 @@ static enum drop_reason judge_layer(struct descent *descent, struct packet *pack
 	const struct defrag_config *config = &descent->defrag->config;
 	config->inspect(config->user, packet);
 	enum drop_reason drop = first_of(packet->drop, judge_contents(descent, packet));
-	if (!config->is_inline)
+	if (!config->is_inline || packet->flags & PACKET_MIRRORED)
 		packet->flags &= ~PACKET_REWRITTEN;
 	if (packet->flags & PACKET_REWRITTEN)
 		checksum_mend(packet);

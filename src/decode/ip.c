@@ -59,7 +59,8 @@ static void read_ipv4(struct walk *walk, const uint8_t *ip)
 	struct span options = ipv4_options(ip);
 	while (take_option(&options))
 		continue;
-	if (options.len)
+	/* Some receivers accept it, so it refutes no guess. */
+	if (options.len && !walk->is_guess)
 		walk_malformed(walk, COUNTER_malformed_ip_option);
 }
 
@@ -86,6 +87,8 @@ static bool take_header(struct walk *walk, unsigned version)
 
 	walk->packet->l3 = ip - walk->packet->data;
 	walk->packet->ip_version = version;
+	/* A tunnel's own port, its header and an IP header together are no accident. */
+	walk->is_guess = walk->packet->flags & PACKET_GUESSED;
 	if (version == 4)
 		read_ipv4(walk, ip);
 	else
@@ -140,6 +143,7 @@ static bool take_extensions(struct walk *walk)
 /* The record's offsets have 16 bits. A packet whose headers outrun them is treated as if it were not IP. */
 static void refuse_long_headers(struct walk *walk)
 {
+	walk->is_guess = false;
 	walk->packet->ip_version = 0;
 	walk->packet->flags &= ~(PACKET_TRANSPORT | PACKET_FRAGMENT);
 	walk_malformed(walk, COUNTER_malformed_long_headers);

@@ -8,12 +8,18 @@ struct walk {
 	const struct decoder *decoder;
 	struct packet *packet;
 	struct span rest;
-	size_t lost; /* bytes past `rest` that the IP length promises and the capture lacks */
+	size_t lost;   /* bytes past `rest` that the IP length promises and the capture lacks */
+	bool is_guess; /* that this is a tunnel at all, so a bad header only shows that it is none */
+	bool is_refuted;
 };
 
 /* Marks and counts the packet. Returns false, so that a caller can `return walk_malformed(...)`. */
 static inline bool walk_malformed(struct walk *walk, enum counter reason)
 {
+	if (walk->is_guess) {
+		walk->is_refuted = true;
+		return false;
+	}
 	walk->packet->flags |= PACKET_MALFORMED;
 	counter_add(walk->decoder->counters, reason, 1);
 	return false;
@@ -38,6 +44,8 @@ void decode_general(const struct decoder *decoder, struct packet *packet);
 
 /* Takes the header that `packet->link` implies, and says what follows. */
 enum ether_type link_enter(struct walk *walk);
+/* For a header that does not say what follows. ETHER_NONE if it is not IP. */
+enum ether_type link_type_by_ip_version(const struct walk *walk);
 /* Takes tags, labels and shims, starting with one of `type`, and decodes the IP packet under them. */
 void link_decode(struct walk *walk, enum ether_type type);
 

@@ -22,7 +22,7 @@ static enum ether_type take_before_frame(struct walk *walk, size_t len)
 	return take(walk, len) ? ETHER_BRIDGED : ETHER_NONE;
 }
 
-static enum ether_type type_by_ip_version(const struct walk *walk)
+enum ether_type link_type_by_ip_version(const struct walk *walk)
 {
 	unsigned version = walk->rest.len ? walk->rest.data[0] >> 4 : 0;
 	if (version == 4)
@@ -57,7 +57,7 @@ static enum ether_type take_mpls(struct walk *walk)
 		return ETHER_NONE;
 	if (!(load_be32(label) & BOTTOM_OF_STACK))
 		return ETHER_MPLS;
-	enum ether_type type = type_by_ip_version(walk);
+	enum ether_type type = link_type_by_ip_version(walk);
 	if (type != ETHER_NONE)
 		return type;
 	bool has_control_word = walk->rest.len && walk->rest.data[0] >> 4 == 0;
@@ -138,9 +138,9 @@ enum ether_type link_enter(struct walk *walk)
 	case LINK_ETHERNET:
 		return take_typed(walk, ETHERNET_BYTES);
 	case LINK_LOOPBACK: /* its address family differs between systems, so the IP version decides */
-		return take(walk, LOOPBACK_BYTES) ? type_by_ip_version(walk) : ETHER_NONE;
+		return take(walk, LOOPBACK_BYTES) ? link_type_by_ip_version(walk) : ETHER_NONE;
 	case LINK_RAW:
-		return type_by_ip_version(walk);
+		return link_type_by_ip_version(walk);
 	case LINK_COOKED:
 		return take_typed(walk, COOKED_BYTES);
 	case LINK_COOKED2:

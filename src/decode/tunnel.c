@@ -1,4 +1,9 @@
-/* Tunnels: which packets carry another, and the headers between the two. */
+/*
+ * Tunnels: which packets carry another, and the headers between the two.
+ *
+ * Any program may use any UDP port, so a tunnel in UDP is a guess until its inside bears it out. A datagram
+ * that refutes the guess is plain UDP, and not malformed.
+ */
 #include "decode/layers.h"
 
 /* Takes a tunnel's header and says what follows. */
@@ -43,10 +48,12 @@ static enum ether_type enter_erspan2(struct walk *walk)
 static enum ether_type enter_erspan3(struct walk *walk)
 {
 	enum { BYTES = 12, HAS_PLATFORM_HEADER = 1, PLATFORM_BYTES = 8 };
+	enum { FRAME_TYPE_AT = 10, FRAME_TYPE = 0x7c, BARE_IP = 2 << 2 };
 	const uint8_t *erspan = take_erspan(walk, BYTES);
 	if (!erspan || (erspan[BYTES - 1] & HAS_PLATFORM_HEADER && !take(walk, PLATFORM_BYTES)))
 		return ETHER_NONE;
-	return ETHER_BRIDGED;
+	return (erspan[FRAME_TYPE_AT] & FRAME_TYPE) == BARE_IP ? link_type_by_ip_version(walk)
+							       : ETHER_BRIDGED;
 }
 
 /* RFC 1701 4.1: entries of a 4-byte header and an address list, up to one with no addresses. */
@@ -76,6 +83,8 @@ static enum ether_type enter_gre(struct walk *walk)
 		return ETHER_NONE;
 
 	enum ether_type type = load_be16(gre + 2);
+	if (type == ETHER_ERSPAN || type == ETHER_ERSPAN3) /* a switch may truncate what it mirrors */
+		walk->packet->flags |= PACKET_MIRRORED | PACKET_CUT;
 	if (type == ETHER_ERSPAN) /* type I has no sequence number, and no header of its own */
 		return flags & HAS_SEQUENCE ? enter_erspan2(walk) : ETHER_BRIDGED;
 	return type == ETHER_ERSPAN3 ? enter_erspan3(walk) : type;
@@ -176,6 +185,26 @@ bool tunnel_recognise(const struct walk *walk)
 	return tunnel_of(walk->decoder->settings, walk->packet);
 }
 
+/*
+ * Whether a host could own the destination: IANA has assigned 2000::/3, fc00::/7, fe80::/9, multicast, and
+ * the prefix of NAT64.
+ */
+static bool is_deliverable(const struct packet *packet)
+{
+	enum { NAT64_PREFIX = 0x0064ff9b };
+	uint32_t prefix = (uint32_t)(packet_destination(packet) >> 96);
+	return packet->ip_version == 4 || prefix >> 29 == 1 ||
+	       (prefix >> 26 == 0x3f && prefix >> 23 != 0x1fc) || prefix == NAT64_PREFIX;
+}
+
+/* A guess falls only to what no receiver would accept. A fragment would be held, so it needs more proof. */
+static bool guess_holds(const struct walk *walk)
+{
+	const unsigned doubtful = PACKET_GUESSED | PACKET_FRAGMENT;
+	return !walk->is_refuted &&
+	       ((walk->packet->flags & doubtful) != doubtful || is_deliverable(walk->packet));
+}
+
 bool decode_inner(const struct decoder *decoder, const struct packet *outer, struct packet *inner)
 {
 	size_t end = outer->flags & PACKET_TRANSPORT ? outer->payload + outer->payload_len : ip_end(outer);
@@ -184,17 +213,23 @@ bool decode_inner(const struct decoder *decoder, const struct packet *outer, str
 		.frame = outer->frame,
 		.time_us = outer->time_us,
 		.len = end,
-		.flags = PACKET_INNER | (outer->flags & (PACKET_CUT | PACKET_BAD_CHECKSUM)),
+		.flags = PACKET_INNER | (outer->flags & (PACKET_CUT | PACKET_BAD_CHECKSUM | PACKET_MIRRORED)),
 		.link = outer->link,
 		.port = outer->port,
 	};
 	struct walk walk = { .decoder = decoder,
 			     .packet = inner,
 			     .rest = { outer->data + outer->payload, end - outer->payload },
-			     .lost = outer->payload_lost };
-	enum ether_type type = tunnel_of(decoder->settings, outer)(&walk);
+			     .lost = outer->payload_lost,
+			     .is_guess = outer->ip_proto == IPPROTO_UDP || outer->flags & PACKET_GUESSED };
+	tunnel_fn *enter = tunnel_of(decoder->settings, outer);
+	enum ether_type type = enter(&walk);
+	if (enter == enter_teredo && type == ETHER_IPV6 && !has_teredo_address(walk.rest.data))
+		inner->flags |= PACKET_GUESSED;
 	walk.lost = 0;
 	link_decode(&walk, type);
+	if (!guess_holds(&walk))
+		inner->ip_version = 0;
 	if (inner->ip_version)
 		COUNT(decoder->counters, decode_tunnel);
 	return inner->ip_version;

@@ -166,7 +166,8 @@ static NEVER_INLINE void conclude_eventful(struct detector *detector)
 	struct flow *flow = detector->match.flow;
 	if (UNLIKELY(detector->uninspected)) {
 		COUNT(detector->counters, uninspected);
-		if (detector->settings->uninspected == UNINSPECTED_DROP && !packet->drop) {
+		if (detector->settings->uninspected == UNINSPECTED_DROP && !packet->drop &&
+		    !(packet->flags & PACKET_MIRRORED)) {
 			packet->drop = DROP_uninspected;
 			/* The stream has taken these bytes, so their resend would pass unjudged. */
 			if (flow && flow->ip_proto == IPPROTO_TCP)
@@ -341,6 +342,11 @@ void engine_inspect(struct engine *engine, struct packet *packets, unsigned coun
 			inspect(engine, &packets[i], ahead.hashes[i], ahead.flows[i]);
 	}
 	profile_enter(engine->detector.profile, stage);
+}
+
+void engine_normalise(struct engine *engine, bool is_on)
+{
+	engine->detector.streams.is_inline = is_on && engine->detector.is_inline;
 }
 
 void engine_set_hooks(struct engine *engine, struct graph_hooks *hooks)

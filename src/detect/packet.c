@@ -68,7 +68,7 @@ static bool step_streamed_packet(struct detector *detector, struct watch *watch,
 
 static bool step_replacer(struct detector *detector, struct watch *watch, const struct rule *rule)
 {
-	if (packet_matches(detector, rule) && detector->is_inline)
+	if (packet_matches(detector, rule) && detector->is_inline && !detector->match.flow->is_mirrored)
 		match_replace(rule, &detector->match);
 	return false;
 }

@@ -8,6 +8,7 @@ static ALWAYS_INLINE struct parse *parse_for(struct detector *detector, enum dir
 	struct parse *parse = &detector->parse;
 	parse->state = flow->service ? flow->parser : NULL;
 	memcpy(parse->address, flow->address, sizeof parse->address);
+	parse->is_mirrored = flow->is_mirrored;
 	memcpy(parse->port, flow->port, sizeof parse->port);
 	parse->time_us = detector->match.time_us;
 	parse->ip_proto = flow->ip_proto;
@@ -473,7 +474,8 @@ ALWAYS_INLINE void service_segment(struct detector *detector)
 	if (!stream_take_routine(&detector->streams, stream, packet, direction)) {
 		if (flow->arrears_most)
 			arrears_settle(detector);
-		packet->drop = (uint8_t)stream_segment(&detector->streams, stream, packet, direction);
+		enum drop_reason drop = stream_segment(&detector->streams, stream, packet, direction);
+		packet->drop = flow->is_mirrored ? DROP_none : (uint8_t)drop;
 		detector_keep_facing(detector, direction);
 	} else if (packet->payload_len) {
 		inspect_bytes(detector, direction, packet_payload(packet), packet->frame, true);

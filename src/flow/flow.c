@@ -83,6 +83,7 @@ bool flow_read_quote(const struct packet *packet, struct packet *quoted)
 				   .source_port = load_be16(ip + ports_at),
 				   .destination_port = load_be16(ip + ports_at + 2),
 				   .vlan = { packet->vlan[0], packet->vlan[1] },
+				   .flags = packet->flags & PACKET_MIRRORED,
 				   .ip_version = 4,
 				   .ip_proto = ip[AT_PROTOCOL] };
 	return packet_source(quoted) == packet_destination(packet);
@@ -99,6 +100,7 @@ enum direction flow_init(struct flow *flow, const struct packet *packet, uint32_
 		.ip_version = packet->ip_version,
 		.ip_proto = packet->ip_proto,
 		.icmp_type = flow_icmp_type(packet),
+		.is_mirrored = packet->flags & PACKET_MIRRORED,
 		.hash = hash,
 		.first_us = packet->time_us,
 	};

@@ -210,7 +210,8 @@ uint32_t flow_index(const struct flow_table *table, const struct flow *flow)
 static ALWAYS_INLINE bool belongs_to(const struct flow_table *table, const struct flow *flow,
 				     const struct packet *packet, enum direction *direction)
 {
-	if (UNLIKELY(flow->ip_version != packet->ip_version || flow->ip_proto != packet->ip_proto))
+	if (UNLIKELY(flow->ip_version != packet->ip_version || flow->ip_proto != packet->ip_proto ||
+		     flow->is_mirrored != !!(packet->flags & PACKET_MIRRORED)))
 		return false;
 	if (UNLIKELY(!packet->source_port) && flow->icmp_type != flow_icmp_type(packet))
 		return false;

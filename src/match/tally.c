@@ -85,10 +85,18 @@ static struct tally tally_of(union entry entry, uint64_t now_ms)
 	return tally.until_ms >= now_ms ? tally : (struct tally){ 0 };
 }
 
+/* Mirrored copies are counted apart, so that they change no verdict on the traffic that they copy. */
+static uint64_t hash_of(const struct match *match, const struct tally_key *key)
+{
+	bool is_mirrored = match->flow ? match->flow->is_mirrored
+				       : match->packet && match->packet->flags & PACKET_MIRRORED;
+	return hash_bytes(&match->worker->shared->secret, key, sizeof *key) ^ is_mirrored;
+}
+
 struct tally tally_read(const struct match *match, enum tally_table table, const struct tally_key *key)
 {
 	const struct match_shared *shared = match->worker->shared;
-	uint64_t hash = hash_bytes(&shared->secret, key, sizeof *key);
+	uint64_t hash = hash_of(match, key);
 	union entry seen;
 	entry_find(shared, table, hash, &seen);
 	return seen.hash == hash ? tally_of(seen, match->time_us / US_PER_MS) : (struct tally){ 0 };
@@ -98,7 +106,7 @@ WIDE_ATOMICS struct tally tally_update(const struct match *match, enum tally_tab
 				       const struct tally_key *key, tally_fn *next, const void *argument)
 {
 	const struct match_shared *shared = match->worker->shared;
-	uint64_t hash = hash_bytes(&shared->secret, key, sizeof *key), now_ms = match->time_us / US_PER_MS;
+	uint64_t hash = hash_of(match, key), now_ms = match->time_us / US_PER_MS;
 	for (;;) {
 		union entry seen;
 		union entry *entry = entry_find(shared, table, hash, &seen);

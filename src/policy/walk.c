@@ -63,7 +63,8 @@ static uint32_t missed_member(struct walker *walker, const struct ticket *ticket
 /* What becomes of a packet that cannot go on. Even if it passes, its flow's stream nodes see it first. */
 static uint32_t give_up(struct walker *walker, struct ticket *ticket)
 {
-	if (walker->config.settings->uninspected == UNINSPECTED_PASS)
+	if (walker->config.settings->uninspected == UNINSPECTED_PASS ||
+	    ticket->packet.flags & PACKET_MIRRORED)
 		return NEXT_OUT;
 	if (!ticket->packet.drop)
 		ticket->packet.drop = DROP_uninspected;

@@ -44,7 +44,8 @@ static void conclude(struct worker *worker, struct packet *packet)
 	if (UNLIKELY(packet->place == PLACE_SHED))
 		COUNT(&worker->counters, shed);
 	bool uninspected = packet->place == PLACE_SHED || packet->flags & PACKET_MALFORMED;
-	if (UNLIKELY(uninspected) && !packet->drop && worker->settings->uninspected == UNINSPECTED_DROP)
+	if (UNLIKELY(uninspected) && !packet->drop && worker->settings->uninspected == UNINSPECTED_DROP &&
+	    !(packet->flags & PACKET_MIRRORED))
 		packet->drop = DROP_uninspected;
 }
 
@@ -75,6 +76,25 @@ static void keep_decoded(struct rte_mbuf *frame, const struct packet *packet)
 	kept->place = PLACE_HOME;
 }
 
+static void examine_layer(struct worker *worker, struct packet *packet)
+{
+	if (worker->walker)
+		walker_inspect(worker->walker, packet);
+	else
+		engine_inspect(worker->engine, packet, 1);
+}
+
+static void examine_mirrored(struct worker *worker, struct packet *packet)
+{
+	if (worker->walker)
+		walker_drain(worker->walker);
+	engine_normalise(worker->engine, false);
+	examine_layer(worker, packet);
+	engine_normalise(worker->engine, true);
+	/* A reset would reach the hosts of the real connection. */
+	packet->flags &= ~(PACKET_REJECT | PACKET_REJECT_PEER);
+}
+
 static void inspect_layer(void *user, struct packet *packet)
 {
 	struct worker *worker = user;
@@ -85,10 +105,10 @@ static void inspect_layer(void *user, struct packet *packet)
 	if (frame && frame->nb_segs > 1)
 		packet->frame = NULL;
 	verify(worker, packet);
-	if (worker->walker)
-		walker_inspect(worker->walker, packet);
+	if (packet->flags & PACKET_MIRRORED)
+		examine_mirrored(worker, packet);
 	else
-		engine_inspect(worker->engine, packet, 1);
+		examine_layer(worker, packet);
 	packet->frame = frame;
 	conclude(worker, packet);
 	worker->layered_place = packet->place;

@@ -90,7 +90,8 @@ static void craft_tunnel(size_t row)
 static void assert_hello(const struct packet *packet)
 {
 	assert_int_equal(packet->ip_proto, IPPROTO_TCP);
-	assert_int_equal(packet->flags & ~PACKET_INNER, PACKET_TRANSPORT);
+	assert_int_equal(packet->flags & ~(PACKET_INNER | PACKET_MIRRORED | PACKET_CUT | PACKET_GUESSED),
+			 PACKET_TRANSPORT);
 	assert_int_equal(packet->source_port, CRAFT_SOURCE_PORT);
 	assert_int_equal(packet->destination_port, CRAFT_DESTINATION_PORT);
 	assert_int_equal(packet->tcp_flags, TCP_ACK);

@@ -25,7 +25,8 @@ __attribute__((constructor)) static void draw_key(void)
 
 static uint64_t tag_of(const struct parse *parse, struct listener listener)
 {
-	address_t parts[] = { parse->address[listener.side], parse->address[!listener.side], listener.port };
+	address_t parts[] = { parse->address[listener.side], parse->address[!listener.side], listener.port,
+			      parse->is_mirrored };
 	return hash_bytes(&key, parts, sizeof parts) | BIT(63);
 }
 
