@@ -24,7 +24,11 @@ void output_stats(struct output *output, const struct counters *total);
 /* Notes the events that are queued now. Once they are past, nothing here refers to their rules. */
 void output_mark(struct output *output);
 bool output_is_past_mark(const struct output *output);
+/* The run has been told to stop, so from here on readers are waited for only briefly. */
+void output_hurry(struct output *output);
 /* Writes what is queued and ends the thread. Call it once the workers have stopped. */
 void output_finish(struct output *output);
+/* The same, but it waits only briefly. Call it again until it returns true. */
+bool output_try_finish(struct output *output);
 const struct counters *output_counters(const struct output *output);
 void output_destroy(struct output *output);

@@ -134,6 +134,7 @@ double run_seconds(const struct run *run)
 void run_stop(struct run *run)
 {
 	sd_notify(false, "STOPPING=1");
+	output_hurry(run->team.output);
 	team_stop(run->workers);
 }
 
@@ -200,12 +201,10 @@ static bool run_logged(struct run *run, struct summary *summary, struct error *e
 	bool good = run_team(run, summary, error);
 	if (settings_of(run)->output_stats_interval)
 		output_stats(output, &summary->total);
-	output_finish(output);
+	supervise_output(run);
 	uint64_t lines_lost = counter_read(output_counters(output), COUNTER_output_lines_lost);
-	counter_add(&summary->total, COUNTER_output_ipfix_lost,
-		    counter_read(output_counters(output), COUNTER_output_ipfix_lost));
+	counters_add(&summary->total, output_counters(output));
 	output_destroy(output);
-	counter_add(&summary->total, COUNTER_output_lines_lost, lines_lost);
 
 	if (!close_ports(run, &summary->total) && good)
 		good = error_set(error, "not every capture could be read or written");

@@ -83,6 +83,16 @@ void supervise_capture(struct run *run)
 		fputs("\r\033[K", stderr);
 }
 
+void supervise_output(struct run *run)
+{
+	while (!output_try_finish(run->team.output)) {
+		sigset_t pending;
+		sigpending(&pending);
+		if (sigismember(&pending, SIGINT) || sigismember(&pending, SIGTERM))
+			output_hurry(run->team.output);
+	}
+}
+
 struct supervisor {
 	struct run *run;
 	struct server *server;

@@ -8,3 +8,5 @@ int supervise_signals(void);
 /* Each returns once the workers have finished. */
 void supervise_capture(struct run *run);
 bool supervise_live(struct run *run, struct error *error);
+/* Waits until the logs are written, or, after SIGINT or SIGTERM, until their readers have had their time. */
+void supervise_output(struct run *run);

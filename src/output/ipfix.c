@@ -70,6 +70,22 @@ static void add_template(struct ipfix *ipfix, uint16_t id, uint32_t versions)
 		&failure);
 }
 
+static void add_templates_to_message(struct ipfix *ipfix)
+{
+	GError *failure = NULL;
+	/* libfixbuf takes templates only in this mode. The message is empty, so it emits none by itself. */
+	fBufSetAutomaticMode(ipfix->buffer, true);
+	require(fbSessionExportTemplates(ipfix->session, &failure), &failure);
+	fBufSetAutomaticMode(ipfix->buffer, false);
+}
+
+static void emit_message(struct ipfix *ipfix, struct text *text)
+{
+	GError *failure = NULL;
+	require(fBufEmit(ipfix->buffer, &failure), &failure);
+	text_add(text, ipfix->message, fbExporterGetMsgLen(ipfix->exporter));
+}
+
 struct ipfix *ipfix_create(struct outlet *outlet, uint32_t domain)
 {
 	struct ipfix *ipfix = heap_zalloc(1, sizeof *ipfix);
@@ -85,6 +101,9 @@ struct ipfix *ipfix_create(struct outlet *outlet, uint32_t domain)
 	ipfix->buffer = fBufAllocForExport(ipfix->session, ipfix->exporter);
 	fBufSetAutomaticMode(ipfix->buffer, false);
 	require(fBufSetInternalTemplate(ipfix->buffer, TEMPLATE_BOTH, &failure), &failure);
+	/* A file that is begun anew cannot be read without them. */
+	add_templates_to_message(ipfix);
+	emit_message(ipfix, &outlet->preamble);
 	return ipfix;
 }
 
@@ -92,9 +111,7 @@ void ipfix_flush(struct ipfix *ipfix)
 {
 	if (!ipfix->is_filling)
 		return;
-	GError *failure = NULL;
-	require(fBufEmit(ipfix->buffer, &failure), &failure);
-	text_add(&ipfix->outlet->pending, ipfix->message, fbExporterGetMsgLen(ipfix->exporter));
+	emit_message(ipfix, &ipfix->outlet->pending);
 	outlet_end_entry(ipfix->outlet);
 	ipfix->is_filling = false;
 }
@@ -106,12 +123,8 @@ static void send_templates_if_due(struct ipfix *ipfix)
 	bool is_due = labs(now - ipfix->templates_sent_at) >= TEMPLATE_INTERVAL_S || ipfix->outlet->failing;
 	if (!is_due || ipfix->is_filling)
 		return;
-	GError *failure = NULL;
 	ipfix->templates_sent_at = now;
-	/* libfixbuf takes templates only in this mode. The message is empty, so it emits none by itself. */
-	fBufSetAutomaticMode(ipfix->buffer, true);
-	require(fbSessionExportTemplates(ipfix->session, &failure), &failure);
-	fBufSetAutomaticMode(ipfix->buffer, false);
+	add_templates_to_message(ipfix);
 	ipfix->is_filling = true;
 }
 

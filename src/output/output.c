@@ -43,8 +43,8 @@ struct output {
 	struct ipfix *ipfix;
 	struct counters counters;
 	pthread_t thread;
-	sem_t wake;
-	atomic_bool finishing, reopening;
+	sem_t wake, finished;
+	atomic_bool finishing, reopening, stopping;
 
 	time_t started_at;
 	_Atomic(struct stats *) stats; /* the latest, until they are written */
@@ -126,13 +126,13 @@ static bool take_turns(struct output *output)
 	return more;
 }
 
-static void nap(struct output *output)
+static bool wait_for(sem_t *semaphore, long most_us)
 {
 	struct timespec until;
 	clock_gettime(CLOCK_MONOTONIC, &until);
-	long us = until.tv_nsec / NS_PER_US + (output->config.lossless ? LOSSLESS_NAP_US : THREAD_NAP_US);
+	long us = until.tv_nsec / NS_PER_US + most_us;
 	until = (struct timespec){ until.tv_sec + us / MICROSECONDS, us % MICROSECONDS * NS_PER_US };
-	sem_clockwait(&output->wake, CLOCK_MONOTONIC, &until);
+	return sem_clockwait(semaphore, CLOCK_MONOTONIC, &until) == 0;
 }
 
 static void *run(void *argument)
@@ -150,9 +150,12 @@ static void *run(void *argument)
 		if (output->ipfix)
 			ipfix_flush(output->ipfix);
 		each_outlet(output, outlet_flush);
-		if (finishing)
+		if (finishing) {
+			each_outlet(output, outlet_finish);
+			sem_post(&output->finished);
 			return NULL;
-		nap(output);
+		}
+		wait_for(&output->wake, output->config.lossless ? LOSSLESS_NAP_US : THREAD_NAP_US);
 	}
 }
 
@@ -172,6 +175,7 @@ static bool open_logs(struct output *output, struct error *error)
 			.counters = &output->counters,
 			.loss = log == LOG_IPFIX ? COUNTER_output_ipfix_lost : COUNTER_output_lines_lost,
 			.is_patient = output->config.lossless,
+			.is_stopping = &output->stopping,
 		};
 		if (*places[log] && !(output->outlets[log] = outlet_open(places[log], &config, error)))
 			return false;
@@ -196,6 +200,7 @@ struct output *output_create(const struct output_config *config, struct error *e
 	struct output *output = heap_zalloc(1, sizeof *output);
 	output->config = *config;
 	sem_init(&output->wake, false, 0);
+	sem_init(&output->finished, false, 0);
 	gethostname(output->host, sizeof output->host - 1);
 	output->context = (struct format_context){
 		.settings = settings,
@@ -257,11 +262,22 @@ bool output_is_past_mark(const struct output *output)
 	return true;
 }
 
-void output_finish(struct output *output)
+void output_hurry(struct output *output)
+{
+	atomic_store(&output->stopping, true);
+}
+
+bool output_try_finish(struct output *output)
 {
 	atomic_store(&output->finishing, true);
 	sem_post(&output->wake);
-	pthread_join(output->thread, NULL);
+	return wait_for(&output->finished, LOSSLESS_NAP_US) && pthread_join(output->thread, NULL) == 0;
+}
+
+void output_finish(struct output *output)
+{
+	while (!output_try_finish(output))
+		continue;
 }
 
 const struct counters *output_counters(const struct output *output)

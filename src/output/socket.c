@@ -1,7 +1,5 @@
 /* Outlets that are sockets. syslog(3) is not used, because it waits for its reader without limit. */
-#include <errno.h>
 #include <netdb.h>
-#include <poll.h>
 #include <stdio.h>
 #include <sys/un.h>
 #include <syslog.h>
@@ -19,6 +17,7 @@ static bool parse_unix(struct outlet *outlet, int type, const char *path, struct
 	address->sun_family = AF_UNIX;
 	memcpy(address->sun_path, path, strlen(path));
 	outlet->address_len = sizeof *address;
+	outlet->kind = OUTLET_SOCKET;
 	outlet->socket_type = type;
 	return true;
 }
@@ -45,6 +44,7 @@ static bool parse_udp(struct outlet *outlet, const char *text, struct error *err
 		return error_set(error, "%s: %s", outlet->name, gai_strerror(failure));
 	memcpy(&outlet->address, found->ai_addr, found->ai_addrlen);
 	outlet->address_len = found->ai_addrlen;
+	outlet->kind = OUTLET_SOCKET;
 	outlet->socket_type = SOCK_DGRAM;
 	freeaddrinfo(found);
 	return true;
@@ -70,66 +70,24 @@ bool socket_parse(struct outlet *outlet, const char *place, struct error *error)
 	return !take_scheme(&place, "udp:") || parse_udp(outlet, place, error);
 }
 
-static void disconnect(struct outlet *outlet)
-{
-	int cause = errno;
-	close(outlet->descriptor);
-	outlet->descriptor = -1;
-	outlet->owed.len = 0;
-	errno = cause;
-}
-
-/* Tries at most once a second. */
-static bool is_connected(struct outlet *outlet)
+void socket_connect(struct outlet *outlet)
 {
 	time_t now = time(NULL);
-	if (outlet->descriptor >= 0 || outlet->connected_at == now)
-		return outlet->descriptor >= 0;
-	outlet->connected_at = now;
+	if (outlet->descriptor >= 0 || outlet->tried_at == now)
+		return;
+	outlet->tried_at = now;
 	outlet->descriptor =
 		socket(outlet->address.ss_family, outlet->socket_type | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
 	if (outlet->descriptor >= 0 &&
 	    connect(outlet->descriptor, (struct sockaddr *)&outlet->address, outlet->address_len) != 0)
-		disconnect(outlet);
-	return outlet->descriptor >= 0;
+		outlet_disconnect(outlet);
 }
 
-/* Returns how much of `bytes` was taken. A reader that has already stalled is not waited for again. */
-static size_t send_patiently(struct outlet *outlet, const char *bytes, size_t len)
+ssize_t socket_send(const struct outlet *outlet, const char *bytes, size_t len)
 {
 	size_t prefix_len = strlen(outlet->prefix);
-	struct iovec parts[] = { { outlet->prefix, prefix_len }, { (void *)bytes, len } };
+	struct iovec parts[] = { { (void *)outlet->prefix, prefix_len }, { (void *)bytes, len } };
 	const struct msghdr message = { .msg_iov = parts, .msg_iovlen = COUNT_OF(parts) };
-	struct pollfd room = { outlet->descriptor, POLLOUT };
 	ssize_t sent = sendmsg(outlet->descriptor, &message, MSG_NOSIGNAL);
-	if (sent < 0 && errno == EAGAIN && !outlet->failing && poll(&room, 1, outlet->patience_ms) > 0)
-		sent = sendmsg(outlet->descriptor, &message, MSG_NOSIGNAL);
-	/* A UDP socket stays, since a collector knows an exporter by its port. */
-	if (sent < 0 && errno != EAGAIN && errno != EMSGSIZE && outlet->address.ss_family == AF_UNIX)
-		disconnect(outlet);
-	return sent < 0 ? 0 : (size_t)sent - prefix_len;
-}
-
-bool socket_pay_owed(struct outlet *outlet)
-{
-	struct text *owed = &outlet->owed;
-	while (owed->len) {
-		size_t sent = send_patiently(outlet, owed->data, owed->len);
-		if (!sent)
-			return false;
-		owed->len -= sent;
-		memmove(owed->data, owed->data + sent, owed->len);
-	}
-	return true;
-}
-
-bool socket_send(struct outlet *outlet, const char *entry, size_t len)
-{
-	size_t sent =
-		is_connected(outlet) && socket_pay_owed(outlet) ? send_patiently(outlet, entry, len) : 0;
-	if (sent && sent < len) {
-		text_add(&outlet->owed, entry + sent, len - sent);
-		socket_pay_owed(outlet);
-	}
-	return sent;
+	return sent < 0 ? sent : sent - (ssize_t)prefix_len;
 }

@@ -1,17 +1,21 @@
 """Where events go, and what a rotation, a full disk or a stalled reader costs."""
 
 import json
+import os
 import re
 import shutil
+import signal
 import socket
 import subprocess
+import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
 import lab
 from lab import PATIENCE_S, Lab, wait_until
-from traffic import CLIENT, SERVER, Conversation, ethernet, udp
+from traffic import CLIENT, SERVER, Conversation, ethernet, pcap, udp
 
 RULE = 'alert udp any any -> any 9 (msg:"m"; content:"a"; sid:1;)'
 DATAGRAM = b"a" * 1000
@@ -159,6 +163,148 @@ def test_a_stalled_reader_costs_counted_events_and_no_packet(room, reader):
     lost = wire.lost_events()
     delivered = [json.loads(line) for line in read_to_end(listener).splitlines()]
     assert lost and delivered and lost + len(delivered) == wire.sent
+
+
+def open_fifo(path):
+    """For reading, without waiting for a writer."""
+    descriptor = os.open(path, os.O_RDONLY | os.O_NONBLOCK)
+    os.set_blocking(descriptor, True)
+    return open(descriptor, "rb", buffering=0)
+
+
+@pytest.fixture
+def fifo(tmp_path):
+    os.mkfifo(tmp_path / "fifo")
+    return tmp_path / "fifo"
+
+
+def test_a_stalled_fifo_holds_up_neither_reload_nor_exit(room, fifo):
+    with open_fifo(fifo) as pipe:
+        wire = Wire(room, "--set", f"output.eve-to={fifo}", "--set", "output.queue=512kb")
+        for _ in range(2):
+            for _ in range(12):
+                wire.burst()
+            wire.sensor.weirctl("reload")
+        lost = wire.lost_events()
+        delivered = [json.loads(line) for line in pipe.read().splitlines()]
+    assert lost and delivered and lost + len(delivered) == wire.sent
+    assert "its reader has stalled" in wire.sensor.output
+
+
+@pytest.mark.parametrize("setting", ["pcap", "ipfix", "stats-to"])
+def test_no_other_log_waits_for_a_full_fifo(room, fifo, setting):
+    with open_fifo(fifo), open(os.open(fifo, os.O_WRONLY | os.O_NONBLOCK), "wb", buffering=0) as filler:
+        while filler.write(bytes(4096)):
+            pass
+        wire = Wire(room, "--set", f"output.{setting}={fifo}", "--set", "output.stats-interval=1")
+        wire.burst()
+        counters = wire.sensor.stop().counters
+    assert len(wire.sensor.alerts) == wire.sent
+    assert counters["output.ipfix_lost" if setting == "ipfix" else "output.lines_lost"]
+
+
+def test_a_reader_that_trickles_does_not_hold_up_exit(room, fifo):
+    """It is never silent for long, but would need two minutes for all."""
+    over = threading.Event()
+
+    def trickle():
+        while not over.wait(0.1):
+            pipe.read(4096)
+
+    with open_fifo(fifo) as pipe, ThreadPoolExecutor() as pool:
+        wire = Wire(room, "--set", f"output.eve-to={fifo}", "--set", "output.queue=64mb")
+        pool.submit(trickle)
+        try:
+            for _ in range(70):
+                wire.burst()
+            assert wire.lost_events()
+        finally:
+            over.set()
+
+
+def test_readers_of_a_fifo_may_come_and_go(room, fifo):
+    wire = Wire(room, "--set", f"output.eve-to={fifo}", "--set", "output.packet=no")
+    for absences in (1, 2):
+        wire.burst()
+        wait_until(lambda n=absences: wire.sensor.ask("counters")["output.lines_lost"] == n * BURST, "the losses")
+        wire.sensor.process.send_signal(signal.SIGHUP)
+        wire.sensor.weirctl("reload")
+        with open_fifo(fifo) as pipe:
+            wire.burst()
+            lines = bytearray()
+            wait_until(lambda got=lines, pipe=pipe: got.extend(pipe.read(65536)) or got.count(b"\n") == BURST, "events")
+        assert all(json.loads(line)["alert"] for line in lines.splitlines())
+    assert wire.lost_events() == 2 * BURST
+    assert "it has no reader" in wire.sensor.output
+
+
+@pytest.mark.parametrize("count", [300, 30000], ids=["at-its-end", "in-its-middle"])
+@pytest.mark.parametrize("is_stopped", [False, True])
+def test_a_capture_waits_for_a_fifo_unless_it_is_stopped(weir, fifo, count, is_stopped):
+    capture = weir.file("many.pcap", pcap([ethernet(udp(b"a", dport=9))] * count))
+    command = [weir.program, "-r", capture, "-S", weir.file("a.rules", RULE), "--set", f"output.eve-to={fifo}"]
+    with subprocess.Popen(command, cwd=weir.folder, stderr=subprocess.PIPE) as process, fifo.open("rb") as pipe:
+        try:
+            pipe.readline()
+            time.sleep(0.5)  # a live run would have given up
+            if is_stopped:
+                process.terminate()
+                assert process.wait(PATIENCE_S) == 1 and b"not every event" in process.stderr.read()
+            else:
+                assert len(pipe.readlines()) == count - 1 and process.wait(PATIENCE_S) == 0
+        finally:
+            process.kill()
+
+
+LOGS = ("eve.json", "fast.log", "stats.json", "alerts.pcapng", "flows.ipfix")
+EVERY_LOG = ["-l", "logs", "--set=control.socket=../weir.sock", "--set=flow.timeout.new=1"] + [
+    f"--set=output.{setting}"
+    for setting in ("fast=yes", "stats-interval=1", "stats-to=stats.json", "pcap=alerts.pcapng", "ipfix=flows.ipfix")
+]
+
+
+def tshark(path, field):
+    command = ["tshark", "-r", path, "-T", "fields", "-e", field]
+    return subprocess.run(command, capture_output=True, text=True, check=True).stdout.split()
+
+
+@needs("tshark")
+@pytest.mark.parametrize(
+    "remove",
+    [
+        lambda logs: [(logs / name).unlink() for name in LOGS],
+        lambda logs: [(logs / name).rename(logs / f"{name}.old") for name in LOGS],
+        lambda logs: logs.rename(logs.with_name("old")),
+    ],
+    ids=["deleted", "moved", "folder-moved"],
+)
+def test_logs_that_have_gone_are_made_again_and_can_be_read(room, remove):
+    wire = Wire(room, *EVERY_LOG)
+    logs = wire.sensor.folder / "logs"
+    wire.burst()
+    wait_until(lambda: all((logs / name).stat().st_size for name in LOGS), "every log")
+    remove(logs)
+    wire.burst()
+    counters = wire.sensor.stop().counters
+    assert (counters["output.logs_remade"], counters["output.lines_lost"]) == (len(LOGS), 0)
+    assert [len((logs / name).read_text().splitlines()) for name in LOGS[:2]] == [BURST, BURST]
+    assert json.loads((logs / "stats.json").read_text().splitlines()[-1])["stats"]["detect"]["alert"] == wire.sent
+    assert tshark(logs / "alerts.pcapng", "udp.dstport") == ["9"] * BURST
+    assert tshark(logs / "flows.ipfix", "cflow.dstport") == ["9"]
+
+
+def test_a_deleted_log_that_cannot_be_made_again_costs_counted_events(room, tmp_path):
+    folder = tmp_path / "elsewhere"
+    folder.mkdir()
+    wire = Wire(room, "--set", f"output.eve-to={folder}/eve.json")
+    wait_until(lambda: shutil.rmtree(folder, ignore_errors=True) or not folder.exists(), "the folder to go")
+    wire.burst()
+    wait_until(lambda: wire.sensor.ask("counters")["output.lines_lost"] == BURST, "the losses")
+    folder.mkdir()
+    wait_until((folder / "eve.json").exists, "the log")
+    wire.burst()
+    assert wire.lost_events() == BURST == len((folder / "eve.json").read_text().splitlines())
+    assert "eve.json was deleted" in wire.sensor.output and "events are being lost" in wire.sensor.output
 
 
 @needs("nfcapd", "nfdump")
