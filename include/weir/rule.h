@@ -150,8 +150,17 @@ struct rule_list {
 		const char *file, *reason;
 		unsigned line;
 		uint32_t sid; /* 0 if unknown */
+		const char *text;
+		uint16_t node;
+		bool is_identified; /* it stands for the rule with `sid`, and for no other */
 	} * refusals;
-	struct rule_refusal *turned_off;    /* `disabled` of them */
+	struct rule_refusal *turned_off; /* `disabled` of them */
+	struct rule_file {
+		const char *path;
+		size_t size;
+		bool is_for_rules; /* and not for their classes or tuning */
+	} * files;
+	size_t file_count;
 	char digest[RULE_DIGEST_CHARS + 1]; /* SHA-256 of the files that were read, one after another */
 	struct rule_storage *storage;
 };
@@ -179,7 +188,7 @@ void rule_loader_dialect(struct rule_loader *loader, enum dialect dialect);
 bool rule_loader_classifications(struct rule_loader *loader, const char *path, struct error *error);
 /* Takes `threshold-file` and the `rules.` settings. Call it after the variables and before any rules. */
 bool rule_loader_tuning(struct rule_loader *loader, const struct settings *settings, struct error *error);
-/* A rule file, a states file or a folder of them. False only if it cannot be read at all. */
+/* A rule file, a states file or a folder of them. False if a file cannot be read, or is of another kind. */
 bool rule_loader_path(struct rule_loader *loader, const char *path, struct error *error);
 void rule_loader_text(struct rule_loader *loader, const char *name, struct span text);
 void rule_loader_text_in(struct rule_loader *loader, enum dialect dialect, const char *name,

@@ -93,7 +93,8 @@ static bool feed(struct rule_loader *loader, const struct options *options, cons
 	return policy ? load_nodes(loader, options, policy, error) : load_named(loader, options, error);
 }
 
-struct ruleset *load_rules(const struct options *options, const struct policy *policy, struct error *error)
+struct rule_list *load_rule_list(const struct options *options, const struct policy *policy,
+				 struct error *error)
 {
 	struct rule_loader *loader = rule_loader_create(report, NULL);
 	if (!feed(loader, options, policy, error)) {
@@ -103,12 +104,55 @@ struct ruleset *load_rules(const struct options *options, const struct policy *p
 	struct rule_list *list = rule_loader_finish(loader);
 	printf("rules: %zu loaded, %zu refused, %zu disabled\n", list->count, list->refused, list->disabled);
 	fflush(stdout);
-	if (list->refused && (options->strict || options->task == TASK_CHECK)) {
-		error_set(error, "not every rule could be loaded");
-		rule_list_destroy(list);
-		return NULL;
-	}
-	return ruleset_compile(list, &options->config.settings, error);
+	return list;
+}
+
+/* As in Suricata, /dev/null is the way to ask for no rules. */
+static const struct rule_file *first_rule_file(const struct rule_list *list, size_t *count)
+{
+	const struct rule_file *first = NULL;
+	for (const struct rule_file *file = list->files; file < list->files + list->file_count; file++)
+		if (file->is_for_rules && strcmp(file->path, "/dev/null") != 0 && !(*count)++)
+			first = file;
+	return first;
+}
+
+static bool has_usable_rule(const struct options *options, const struct rule_list *list, struct error *error)
+{
+	size_t files = 0;
+	const struct rule_file *file = first_rule_file(list, &files);
+	if (list->count || !file)
+		return true;
+	if (list->refused && !options->explain)
+		return error_set(error, "no rule is usable: %zu refused, the first with: %s", list->refused,
+				 list->refusals->reason);
+	/* A capture may be read for its protocol logs alone, and nothing relies on that for protection. */
+	if (options->capture && options->task == TASK_RUN)
+		return true;
+	if (list->disabled)
+		return error_set(error, "no rule is usable: %zu disabled, the first %s", list->disabled,
+				 list->turned_off->reason);
+	return error_set(error, "no rule is usable: %s %s%s", file->path,
+			 file->size ? "holds none that is not commented out" : "is empty",
+			 files > 1 ? ", and the other files hold none" : "");
+}
+
+bool load_check(const struct options *options, const struct rule_list *list, struct error *error)
+{
+	bool is_usable = has_usable_rule(options, list, error);
+	if (!list->refused || !(options->strict || options->task == TASK_CHECK))
+		return is_usable;
+	return is_usable ? error_set(error, "not every rule could be loaded")
+			 : error_prefix(error, "not every rule could be loaded, and ");
+}
+
+struct ruleset *load_rules(const struct options *options, const struct policy *policy, struct error *error)
+{
+	struct rule_list *list = load_rule_list(options, policy, error);
+	if (list && load_check(options, list, error))
+		return ruleset_compile(list, &options->config.settings, error);
+	rule_list_destroy(list);
+	return NULL;
 }
 
 bool load_policy(const struct options *options, struct policy **policy, struct error *error)

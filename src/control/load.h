@@ -4,7 +4,12 @@
 #include "control/options.h"
 #include "weir/policy.h"
 
-/* Reports each refused rule, and the totals. With -T or --init-errors-fatal, a refused rule is a failure. */
+/* Reports each refused rule, and the totals. */
+struct rule_list *load_rule_list(const struct options *options, const struct policy *policy,
+				 struct error *error);
+/* Fails if the files gave no usable rule, or with -T or --init-errors-fatal if any was refused. */
+bool load_check(const struct options *options, const struct rule_list *list, struct error *error);
+/* Those two, and then compiling. */
 struct ruleset *load_rules(const struct options *options, const struct policy *policy, struct error *error);
 /* Gives NULL if the configuration has no policy graph. Only a check fails for an unreachable node. */
 bool load_policy(const struct options *options, struct policy **policy, struct error *error);

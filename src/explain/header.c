@@ -3,7 +3,7 @@
 #include "explain/story.h"
 #include "rules/syntax.h"
 
-enum { WORD_SOURCE = 2, WORD_SOURCE_PORT, WORD_DESTINATION = 5, WORD_DESTINATION_PORT, WORD_SHOWN_MOST = 60 };
+enum { WORD_SHOWN_MOST = 60 };
 
 static uint8_t ip_proto_of(const struct match *match)
 {
@@ -93,7 +93,7 @@ static void describe_ends(const struct detector *detector, const struct rule *ru
 		if (misfits & (is_source ? MISFIT_SOURCE_PORT : MISFIT_DESTINATION_PORT)) {
 			fprintf(out, "    %s port %u", end,
 				is_source ? detector->source_port : detector->destination_port);
-			show_word(rule, is_source ? WORD_SOURCE_PORT : WORD_DESTINATION_PORT, out);
+			show_word(rule, is_source ? WORD_SOURCE_PORTS : WORD_DESTINATION_PORTS, out);
 		}
 	}
 }

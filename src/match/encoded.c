@@ -85,6 +85,8 @@ static bool decode_parse(struct builder *builder, char *value)
 	struct base64 *base64 = BUILDER_NEW(builder, struct base64);
 	for (char *word; (word = syntax_next(&value, ","));) {
 		const char *argument = syntax_argument(word);
+		if (syntax_is(word, "relative") && *argument)
+			return REFUSE(builder, "a comma is missing before `%.40s`", argument);
 		if (syntax_is(word, "relative"))
 			base64->relative = true;
 		else if (!syntax_is(word, "bytes offset"))

@@ -122,7 +122,7 @@ static bool flowbits_parse(struct builder *builder, char *value)
 	const char *word = syntax_trim(strsep(&value, ","));
 	if (syntax_is(word, "noalert")) {
 		rule->flags |= RULE_NO_ALERT;
-		return true;
+		return !syntax_next(&value, ",") || REFUSE(builder, "nothing may follow noalert");
 	}
 	char *names = syntax_next(&value, ",");
 	const char *group = syntax_next(&value, ",");

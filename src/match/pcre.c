@@ -206,8 +206,11 @@ static char *captures_cut(char *text)
 /* Splits "/pattern/flags", or Snort's "m,pattern,flags". Returns the flags. */
 static char *pattern_cut(char **text, enum dialect dialect)
 {
-	char *open = **text == 'm' && dialect != DIALECT_SURICATA ? *text + 1 : strchr(*text, '/');
-	char *close = open && *open ? strrchr(open + 1, *open) : NULL;
+	/* Suricata skips whatever precedes the first slash. More than a `^` means that the real one is
+	 * missing. */
+	*text += strspn(*text, "^" BLANKS);
+	char *open = **text == 'm' && dialect != DIALECT_SURICATA ? *text + 1 : *text;
+	char *close = *open && (open > *text || *open == '/') ? strrchr(open + 1, *open) : NULL;
 	if (!close)
 		return NULL;
 	*close = '\0';

@@ -5,6 +5,7 @@
 #include "policy/filter.h"
 #include "rules/sets.h"
 #include "rules/syntax.h"
+#include "rules/text.h"
 #include "weir/heap.h"
 
 enum { SOURCES, DESTINATIONS, ADDRESSES, ADDRESS_LISTS };
@@ -32,6 +33,7 @@ struct reading {
 	struct document *document;
 	struct sets sets;
 	bool is_ports;
+	size_t file_lines;		     /* with an item, in all files so far */
 	const struct address_set *addresses; /* the result: one of these, or neither for any */
 	const struct port_set *ports;
 };
@@ -45,21 +47,18 @@ static bool evaluate(struct reading *reading, const char *text)
 				 : sets_addresses(&reading->sets, span_of(text), &reading->addresses, error);
 }
 
-static bool read_lines(struct reading *reading, const char *path, FILE *file, FILE *items)
+static bool read_lines(struct reading *reading, const char *path, char *rest, FILE *items)
 {
-	static const char byte_order_mark[] = "\xef\xbb\xbf";
-	char *line = NULL;
-	size_t room = 0;
-	bool good = true;
-	for (unsigned number = 1; good && getline(&line, &room, file) >= 0; number++) {
+	for (unsigned number = 1; rest; number++) {
+		char *line = strsep(&rest, "\n");
 		line[strcspn(line, "#;")] = '\0';
-		const char *item = syntax_trim(line + (number == 1 ? strspn(line, byte_order_mark) : 0));
-		good = !*item || evaluate(reading, item) ||
-		       error_prefix(reading->document->error, "%s:%u: ", path, number);
+		const char *item = syntax_trim(line);
+		if (*item && !evaluate(reading, item))
+			return error_prefix(reading->document->error, "%s:%u: ", path, number);
+		reading->file_lines += *item != '\0';
 		fprintf(items, "%s,", item);
 	}
-	free(line);
-	return good && (!ferror(file) || error_set(reading->document->error, "cannot read %s: %m", path));
+	return true;
 }
 
 static bool evaluate_file(struct reading *reading, const char *name)
@@ -67,15 +66,16 @@ static bool evaluate_file(struct reading *reading, const char *name)
 	char path[PATH_MAX], *items;
 	snprintf(path, sizeof path, "%s/%s", *name == '/' ? "" : reading->document->folder,
 		 name + (*name == '/'));
-	FILE *file = fopen(path, "re");
-	if (!file)
-		return error_set(reading->document->error, "cannot read %s: %m", path);
-	size_t len;
-	FILE *out = heap_stream(&items, &len);
-	bool good = read_lines(reading, path, file, out);
+	struct error *error = reading->document->error;
+	size_t len, items_len;
+	char *text = text_read(path, &len, error);
+	if (!text)
+		return error_prefix(error, "cannot read ");
+	FILE *out = heap_stream(&items, &items_len);
+	bool good = text_clean_lines(path, text, len, error) && read_lines(reading, path, text, out);
 	fclose(out);
-	fclose(file);
-	good = good && evaluate(reading, items);
+	free(text);
+	good = good && (evaluate(reading, items) || error_prefix(error, "%s: ", path));
 	free(items);
 	return good;
 }

@@ -157,6 +157,8 @@ bool builder_state(struct builder *builder, char kind, const char *name, bool wr
 	char full[STATE_NAME_MOST + sizeof "b of node 65535"];
 	if (!name || strlen(name) > STATE_NAME_MOST)
 		return REFUSE(builder, "it needs a name of 1 to %d bytes", STATE_NAME_MOST);
+	if (strpbrk(name, BLANKS "\"\\"))
+		return REFUSE(builder, "`%.40s` is no name: it holds a blank, a quote or a backslash", name);
 	if (builder->program.state_use_count == COUNT_OF(builder->state_uses))
 		return REFUSE(builder, "the rule names too many bits");
 	uint16_t node = builder->shared->node;

@@ -178,6 +178,11 @@ static bool suboptions_parse(struct builder *builder, struct content *content, c
 		if (bound < 0 &&
 		    !syntax_is(name, "nocase fast_pattern fast_pattern_offset fast_pattern_length"))
 			return REFUSE(builder, "unknown modifier `%.40s`", name);
+		int64_t unused;
+		if (bound < 0 && *argument &&
+		    (syntax_is(name, "nocase fast_pattern") ||
+		     !syntax_number(argument, 0, UINT16_MAX, &unused, builder->error)))
+			return REFUSE(builder, "a comma or a semicolon is missing before `%.40s`", argument);
 		content->nocase |= syntax_is(name, "nocase");
 		content->fast_pattern |= syntax_is(name, "fast_pattern");
 	}

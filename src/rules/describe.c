@@ -12,6 +12,8 @@ enum { TAG_PACKETS_DEFAULT = 256, SHARED_OBJECT_GID = 3, TAG_BYTES_PER_PACKET = 
 
 static bool message_parse(struct builder *builder, char *value)
 {
+	if (*builder->rule->message)
+		return REFUSE(builder, "the rule has two");
 	char *message = pool_string(builder->pool, syntax_unquote(value));
 	char *out = message;
 	for (const char *at = message; *at; at++) {
@@ -64,6 +66,8 @@ static bool priority_parse(struct builder *builder, char *value)
 static bool classtype_parse(struct builder *builder, char *value)
 {
 	struct rule *rule = builder->rule;
+	if (strpbrk(value, BLANKS ":"))
+		return REFUSE(builder, "it must be one word; is a semicolon missing?");
 	const struct classification *known = dictionary_get(&builder->shared->classes, span_of(value));
 	rule->classtype = pool_string(builder->pool, value);
 	rule->category = known ? known->description : rule->classtype;

@@ -72,6 +72,9 @@ struct rule_list *rule_loader_finish(struct rule_loader *loader)
 	list->refused = loader->refused;
 	list->refusals = loader->refusals;
 	loader->refusals = NULL;
+	list->files = loader->files;
+	list->file_count = loader->file_count;
+	loader->files = NULL;
 	digest_finish(loader, list);
 	for (size_t i = 0; i < loader->entry_count; i++) {
 		const struct entry *entry = loader->entries[i];

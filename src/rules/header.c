@@ -4,15 +4,6 @@
 
 #include "rules/builder.h"
 
-enum {
-	WORD_ACTION,
-	WORD_PROTOCOL,
-	WORD_SOURCE,
-	WORD_SOURCE_PORTS,
-	WORD_ARROW,
-	WORD_DESTINATION,
-	WORD_DESTINATION_PORTS
-};
 enum { CLASSIC_TRANSPORTS = 4 };
 
 static const struct action_name actions[] = {

@@ -1,12 +1,14 @@
 /* Statements into rules. A statement that cannot be honoured is reported and skipped; the rest still load. */
 #include "rules/loader.h"
 
+#include <ctype.h>
 #include <stdarg.h>
 #include <stdlib.h>
 
 #include "match/regex.h"
 #include "rules/classes.h"
 #include "rules/keywords.h"
+#include "rules/punctuation.h"
 #include "weir/heap.h"
 
 enum { REPORT_BYTES_MOST = 2048, ORIGIN_BYTES_MOST = 256 };
@@ -57,6 +59,7 @@ void rule_loader_destroy(struct rule_loader *loader)
 	pool_free(&loader->pool);
 	EVP_MD_CTX_free(loader->digest);
 	free(loader->refusals);
+	free(loader->files);
 	free(loader->entries);
 	free(loader->turned_off);
 	free(loader->builder);
@@ -69,7 +72,7 @@ void rule_list_destroy(struct rule_list *list)
 		return;
 	storage_destroy(list->storage);
 	free(list->refusals);
-
+	free(list->files);
 	free(list->buffers);
 	free(list->turned_off);
 	free(list);
@@ -109,15 +112,15 @@ void loader_report(struct rule_loader *loader, const char *format, ...)
 		loader->report(loader->user, text);
 }
 
-static void skip(struct rule_loader *loader, const char *file, unsigned line, uint32_t sid,
-		 const char *reason)
+static void skip(struct rule_loader *loader, struct rule_refusal refusal)
 {
-	*APPEND(loader->refusals, loader->refused) =
-		(struct rule_refusal){ file, pool_string(&loader->shared.storage->pool, reason), line, sid };
-	if (sid)
-		loader_report(loader, "%s:%u: sid %u: %s", file, line, sid, reason);
+	refusal.reason = pool_string(&loader->shared.storage->pool, refusal.reason);
+	*APPEND(loader->refusals, loader->refused) = refusal;
+	if (refusal.sid)
+		loader_report(loader, "%s:%u: sid %u: %s", refusal.file, refusal.line, refusal.sid,
+			      refusal.reason);
 	else
-		loader_report(loader, "%s:%u: %s", file, line, reason);
+		loader_report(loader, "%s:%u: %s", refusal.file, refusal.line, refusal.reason);
 }
 
 void loader_note_off(struct rule_loader *loader, const struct rule *rule, const char *reason)
@@ -127,27 +130,29 @@ void loader_note_off(struct rule_loader *loader, const struct rule *rule, const 
 }
 
 /* Works on the text, because a rule that is refused may not split into options. */
-static uint32_t sid_guess(struct builder *builder, const struct statement *statement)
+static void sid_guess(struct rule_refusal *refusal)
 {
-	struct span value = statement_value(statement, "sid");
-	const char *text = builder_scratch(builder, value.data ? value : statement->text);
-	if (!value.data && (text = strstr(text, "sid:")))
-		text += strlen("sid:");
-	return text ? strtoul(text, NULL, 10) : 0;
+	unsigned found = 0;
+	bool is_whole = false;
+	for (const char *at = refusal->text; (at = strcasestr(at, "sid")); at++) {
+		const char *colon = at + strlen("sid") + strspn(at + strlen("sid"), BLANKS);
+		if (*colon != ':' || (at > refusal->text && isalnum((uint8_t)at[-1])) || found++)
+			continue;
+		char *end;
+		refusal->sid = strtoul(colon + 1, &end, 10);
+		end += strspn(end, BLANKS);
+		is_whole = refusal->sid && (*end == ';' || *end == ')');
+	}
+	refusal->is_identified = found == 1 && is_whole;
 }
 
-/* Word processors and web pages turn the quotes around a value into U+201C and U+201D. */
-static bool has_curly_quotes(const struct statement *statement)
+static void statement_skip(struct rule_loader *loader, const char *file, const struct statement *statement,
+			   const char *reason)
 {
-	for (size_t i = 0; i < statement->option_count; i++) {
-		struct span value = statement->options[i].value;
-		if (span_starts(value, SPAN("!")))
-			span_take(&value, 1);
-		if (span_starts(value, SPAN("\u201c")) || span_starts(value, SPAN("\u201d")))
-			return true;
-	}
-	return (statement->fault &&
-		memmem(statement->text.data, statement->text.len, "\u201d;", strlen("\u201d;")));
+	struct rule_refusal refusal = { file, reason, statement->line, .node = loader->shared.node };
+	refusal.text = pool_copy(&loader->shared.storage->pool, statement->text.data, statement->text.len);
+	sid_guess(&refusal);
+	skip(loader, refusal);
 }
 
 static struct entry *entry_get(struct rule_loader *loader, uint32_t gid, uint32_t sid)
@@ -172,7 +177,9 @@ static void rule_keep(struct rule_loader *loader, const struct rule *rule, enum 
 		struct error error;
 		error_set(&error, "duplicate sid; revision %u at %s:%u is used", kept->rev, kept->file,
 			  kept->line);
-		skip(loader, lost->file, lost->line, lost->sid, error.text);
+		/* Not identified, since the sid itself may be the slip. */
+		skip(loader, (struct rule_refusal){ lost->file, error.text, lost->line, lost->sid, lost->text,
+						    lost->node });
 	}
 	if (wins) {
 		entry->rule = *rule;
@@ -254,13 +261,14 @@ bool loader_directive(struct rule_loader *loader, const char *file, const struct
 static bool statement_read(struct rule_loader *loader, const struct statement *statement, struct rule *rule,
 			   struct error *error)
 {
-	if (has_curly_quotes(statement))
-		return error_set(error,
-				 "it has curly quotes, as word processors make them; use straight ones (\")");
+	if (!punctuation_check_curly(statement, error))
+		return false;
 	if (statement->fault)
 		return error_set(error, "%s", statement->fault);
 	if (!statement->has_options || span_starts(statement->text, SPAN("config ")))
 		return loader_directive(loader, rule->file, statement, error);
+	if (!punctuation_check(&loader->shared.keywords, rule->dialect, statement, error))
+		return false;
 	return is_state(statement) ? state_read(loader, statement, error)
 				   : rule_read(loader, statement, rule, error);
 }
@@ -279,9 +287,11 @@ void rule_loader_text_in(struct rule_loader *loader, enum dialect dialect, const
 	for (const struct statement *statement; (statement = reader_next(reader));) {
 		struct rule rule = { .dialect = dialect, .file = file, .line = statement->line };
 		struct error error;
-		if (!statement_read(loader, statement, &rule, &error))
-			skip(loader, file, statement->line, sid_guess(loader->builder, statement),
-			     error.text);
+		bool is_read = statement_read(loader, statement, &rule, &error);
+		if (loader->has_lost_file)
+			break;
+		if (!is_read)
+			statement_skip(loader, file, statement, error.text);
 	}
 	reader_destroy(reader);
 }

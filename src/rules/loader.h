@@ -32,7 +32,11 @@ struct rule_loader {
 	size_t entry_count;
 	size_t first_entry; /* of the current node */
 	struct dictionary entry_by_id, paths_read;
+	struct rule_file *files;
+	size_t file_count;
 	unsigned include_depth;
+	bool has_lost_file; /* an included one cannot be read, which ends the load */
+	struct error lost_file;
 	bool has_own_classes; /* the user named a file of them */
 	bool has_policy;      /* a states file has turned rules on */
 	size_t refused, disabled;
@@ -45,8 +49,8 @@ struct rule_loader {
 __attribute__((format(printf, 2, 3))) void loader_report(struct rule_loader *loader, const char *format, ...);
 /* `reason` must last as long as the rules. */
 void loader_note_off(struct rule_loader *loader, const struct rule *rule, const char *reason);
-/* The text ends in a zero byte, may be cut up, and lasts as long as the loader. */
-bool loader_read_whole(struct rule_loader *loader, const char *path, struct span *text, struct error *error);
+/* As text_read(), and notes the file among those that the rules came from. */
+char *loader_read_file(struct rule_loader *loader, const char *path, size_t *len, struct error *error);
 /* Reads the file that an `include` line in `from` names. */
 bool loader_include(struct rule_loader *loader, const char *from, const char *path, struct error *error);
 /* Handles a line that is not a rule. */

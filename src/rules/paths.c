@@ -8,45 +8,36 @@
 #include <unistd.h>
 
 #include "rules/loader.h"
+#include "rules/text.h"
 #include "weir/heap.h"
 
-enum { INCLUDE_DEPTH_MOST = 16, FILE_BYTES_MOST = 1 << 30, READ_BYTES = 1 << 20 };
+enum { INCLUDE_DEPTH_MOST = 16, MAX_QUOTED_BYTES = 40 };
+
+/* What lines other than rules begin with, in the files that a snort.conf includes. */
+#define DIRECTIVES                                                                                           \
+	"var ipvar portvar include config preprocessor output suppress threshold event_filter rate_filter "  \
+	"#begin"
 
 static bool path_fail(struct error *error, const char *path)
 {
 	return error_set(error, "%s: %s", path, strerror(errno));
 }
 
-/* Reads to the end rather than by size, so that a pipe will do. The caller frees the result; NULL on failure.
- */
-static char *file_read(struct rule_loader *loader, const char *path, size_t *len, struct error *error)
+char *loader_read_file(struct rule_loader *loader, const char *path, size_t *len, struct error *error)
 {
-	FILE *file = fopen(path, "re");
-	if (!file) {
-		path_fail(error, path);
+	char *text = text_read(path, len, error);
+	if (!text)
 		return NULL;
-	}
-	char *text = NULL;
-	size_t blocks = 0;
-	for (*len = 0; *len == blocks * READ_BYTES && *len < FILE_BYTES_MOST; blocks++) {
-		text = heap_grow(text, blocks, READ_BYTES);
-		*len += fread(text + *len, 1, READ_BYTES, file);
-	}
-	bool ok = !ferror(file) || path_fail(error, path);
-	if (ok && *len >= FILE_BYTES_MOST)
-		ok = error_set(error, "%s: the file is larger than 1 GiB", path);
-	fclose(file);
 	EVP_DigestUpdate(loader->digest, text, *len);
-	if (ok)
-		return text;
-	free(text);
-	return NULL;
+	*APPEND(loader->files, loader->file_count) =
+		(struct rule_file){ pool_string(&loader->shared.storage->pool, path), *len };
+	return text;
 }
 
 static bool classifications_read(struct rule_loader *loader, const char *path, struct error *error)
 {
 	size_t len;
-	char *text = file_read(loader, path, &len, error);
+	char *text = loader_read_file(loader, path, &len, error);
 	if (!text)
 		return false;
 	struct reader *reader = reader_create((struct span){ (const uint8_t *)text, len });
@@ -63,17 +54,6 @@ bool rule_loader_classifications(struct rule_loader *loader, const char *path, s
 {
 	loader->has_own_classes = true;
 	return classifications_read(loader, path, error);
-}
-
-bool loader_read_whole(struct rule_loader *loader, const char *path, struct span *text, struct error *error)
-{
-	size_t len;
-	char *bytes = file_read(loader, path, &len, error);
-	if (!bytes)
-		return false;
-	*text = (struct span){ pool_copy(&loader->pool, bytes, len), len };
-	free(bytes);
-	return true;
 }
 
 /* A folder may hold both a file and another that includes it. */
@@ -114,18 +94,44 @@ static void classifications_beside(struct rule_loader *loader, const char *file)
 	free(path);
 }
 
+/* False for a file in which no line is even an attempt at a rule, such as a web server's error page. */
+static bool kind_check(const char *path, struct span text, struct error *error)
+{
+	struct reader *reader = reader_create(text);
+	bool fits = true;
+	const struct statement *statement = reader_next(reader);
+	if (statement)
+		fits = error_set(error, "%s:%u: this is no rule file: it begins with `%.*s`", path,
+				 statement->line, (int)min_u64(statement->text.len, MAX_QUOTED_BYTES),
+				 (const char *)statement->text.data);
+	for (; !fits && statement; statement = reader_next(reader)) {
+		char word[sizeof "event_filter."] = "";
+		struct span rest = statement->text, first = span_word(&rest);
+		memcpy(word, first.data, min_u64(first.len, sizeof word - 1));
+		fits = action_named(first) || statement_value(statement, "sid").data ||
+		       syntax_is(word, DIRECTIVES);
+	}
+	reader_destroy(reader);
+	return fits;
+}
+
 static bool file_load(struct rule_loader *loader, const char *path, struct error *error)
 {
 	size_t len;
-	char *text = file_read(loader, path, &len, error);
-	if (!text)
+	char *bytes = loader_read_file(loader, path, &len, error);
+	if (!bytes)
 		return false;
+	struct span text = { (const uint8_t *)bytes, len };
+	loader->files[loader->file_count - 1].is_for_rules = true;
 	classifications_beside(loader, path);
-	tuning_uncomment(loader, path, text, len);
-	if (is_first_visit(loader, path))
-		rule_loader_text(loader, path, (struct span){ (const uint8_t *)text, len });
-	free(text);
-	return true;
+	tuning_uncomment(loader, path, bytes, len);
+	bool ok = kind_check(path, text, error);
+	if (ok && is_first_visit(loader, path))
+		rule_loader_text(loader, path, text);
+	free(bytes);
+	if (loader->has_lost_file)
+		*error = loader->lost_file;
+	return ok && !loader->has_lost_file;
 }
 
 /* Snort's own examples say `include $RULE_PATH/local.rules`. */
@@ -151,6 +157,10 @@ bool loader_include(struct rule_loader *loader, const char *from, const char *pa
 	bool ok = file_load(loader, full, error);
 	loader->include_depth--;
 	free(full);
+	if (!ok && !loader->has_lost_file) {
+		error_set(&loader->lost_file, "%s: include: %s", from, error->text);
+		loader->has_lost_file = true;
+	}
 	return ok;
 }
 

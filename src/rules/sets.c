@@ -219,7 +219,7 @@ static bool port_item(char *text, struct address_set *set, struct error *error)
 	const char *from = strsep(&text, ":");
 	const char *to = text ? text : from;
 	int64_t first = 0, last = UINT16_MAX;
-	if ((*from && !syntax_number(from, 0, UINT16_MAX, &first, error)) ||
+	if ((!*from && !*to) || (*from && !syntax_number(from, 0, UINT16_MAX, &first, error)) ||
 	    (*to && !syntax_number(to, first, UINT16_MAX, &last, error)))
 		return false;
 	set_add(set, first, last);

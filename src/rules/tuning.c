@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "rules/loader.h"
+#include "rules/text.h"
 #include "weir/heap.h"
 
 static bool lines_take(struct rule_loader *loader, const char *path, char *rest, tuning_line_fn *take,
@@ -32,14 +33,12 @@ static bool lines_take(struct rule_loader *loader, const char *path, char *rest,
 bool tuning_read_lines(struct rule_loader *loader, const char *path, tuning_line_fn *take, void *user,
 		       struct error *error)
 {
-	struct span text;
-	if (!loader_read_whole(loader, path, &text, error))
-		return false;
-	if (memchr(text.data, '\0', text.len))
-		return error_set(error, "%s: it holds zero bytes; save it as UTF-8", path);
-	if (span_starts(text, SPAN("\xef\xbb\xbf")))
-		span_take(&text, SPAN("\xef\xbb\xbf").len);
-	return lines_take(loader, path, (char *)text.data, take, user, error);
+	size_t len;
+	char *text = loader_read_file(loader, path, &len, error);
+	bool ok = text && text_clean_lines(path, text, len, error) &&
+		  lines_take(loader, path, text, take, user, error);
+	free(text);
+	return ok;
 }
 
 bool rule_loader_tuning(struct rule_loader *loader, const struct settings *settings, struct error *error)
@@ -97,8 +96,11 @@ static char *commented_rules(const char *text, size_t len, size_t *kept_len, siz
 	FILE *out = heap_stream(&kept, kept_len);
 	size_t count = 0;
 	for (const char *line = text, *end; line < text + len; line = end + 1) {
-		end = memchr(line, '\n', (size_t)(text + len - line)) ?: text + len;
-		struct span body = span_trim((struct span){ (const uint8_t *)line, (size_t)(end - line) });
+		end = line + strcspn(line, "\r\n");
+		struct span body = { (const uint8_t *)line, (size_t)(end - line) };
+		if (span_starts(body, BYTE_ORDER_MARK))
+			span_take(&body, BYTE_ORDER_MARK.len);
+		body = span_trim(body);
 		if (!span_starts(body, SPAN("#")) || body.data[body.len - 1] != ')')
 			continue;
 		size_t start = (size_t)((const char *)span_take(&body, 1) - text);

@@ -1,2 +1,3 @@
 support_sources += files('rig.c')
 unit_tests += ['rules/loader']
+unit_tests += ['rules/slips']

@@ -1,5 +1,10 @@
 """Rule and configuration files as people save them work as clean ones do, or say what is wrong."""
 
+import gzip
+import io
+import lzma
+import tarfile
+
 import pytest
 
 from blocking import FORBIDDEN, RULE, visit
@@ -87,3 +92,65 @@ def test_a_negated_variable_that_is_any_is_named_with_where_it_was_set(weir):
     run = weir.command("-T", "-c", config, "-S", rules, status=1)
     [complaint] = [line for line in run.output.splitlines() if "dns.rules:1" in line]
     assert "DNS_SERVERS" in complaint and "site.yaml" in complaint
+
+
+def tar_of(text):
+    archive = io.BytesIO()
+    with tarfile.open(fileobj=archive, mode="w") as tar:
+        member = tarfile.TarInfo("a.rules")
+        member.size = len(text)
+        tar.addfile(member, io.BytesIO(text.encode()))
+    return archive.getvalue()
+
+
+OTHER_KINDS = {
+    "utf-16": (RULE.encode("utf-16"), "UTF-16"),
+    "utf-16-unmarked": (RULE.encode("utf-16-be"), "UTF-16"),
+    "gzip": (gzip.compress(RULE.encode()), "gzip; unpack it"),
+    "xz": (lzma.compress(RULE.encode()), "xz; unpack it"),
+    "tar": (tar_of(RULE), "tar archive"),
+    "zeros": (bytes(4096), "zero bytes"),
+    "error-page": (b"<html>\n<h1>Not found (404)</h1>\n</html>\n", "no rule file: it begins with `<html>`"),
+}
+
+
+@pytest.mark.parametrize("kind", OTHER_KINDS)
+def test_a_file_of_another_kind_stops_a_start_even_among_good_ones(weir, kind):
+    content, cause = OTHER_KINDS[kind]
+    bad, good = weir.file("rules/b.rules", content), weir.file("rules/a.rules", RULE)
+    capture = ["-r", weir.file("a.pcap", pcap([]))]
+    for flags in (
+        ["-T", "-S", bad],
+        [*capture, "-S", good.parent],
+        [*capture, "-S", weir.file("snort.conf", f"{RULE}\ninclude rules/b.rules")],
+    ):
+        [line] = weir.command(*flags, status=1).output.splitlines()
+        assert "b.rules" in line and cause in line
+
+
+@pytest.mark.parametrize(
+    ("text", "flags", "cause"),
+    [
+        ("", [], "a.rules is empty"),
+        (f"# {RULE}", [], "a.rules holds none that is not commented out"),
+        (RULE.replace("content", "contnet"), [], "unknown keyword `contnet`"),
+        (RULE, ["--set", "rules.disable=all"], "turned off by rules.disable"),
+    ],
+)
+def test_no_usable_rule_is_a_failure(weir, text, flags, cause):
+    last = weir.command("-T", "-S", weir.file("a.rules", text), *flags, status=1).output.splitlines()[-1]
+    assert "no rule is usable" in last and cause in last
+
+
+def test_no_rules_can_be_asked_for(weir):
+    assert "0 loaded" in weir.command("-T", "-S", "/dev/null").output
+    assert "1 loaded" in weir.command("-T", "-S", weir.file("a.rules", RULE), "-S", weir.file("b.rules", "")).output
+
+
+@pytest.mark.parametrize("setting", ["rules.disable=file:", "threshold-file="])
+def test_list_files(weir, setting):
+    line = "1" if "file:" in setting else "suppress gen_id 1, sig_id 1"
+    rules, frames = RULE + RULE.replace("sid:1", "sid:2").replace("/forb", "/other"), visit(FORBIDDEN).frames
+    for text in (f"# ours\r{line}\r", f"# one\n{BOM}{line}\n"):
+        assert weir(rules, frames, "--set", f"{setting}{weir.file('list', text)}").sids == []
+    assert "UTF-16" in weir(rules, [], "--set", f"{setting}{weir.file('list', line.encode('utf-16'))}", status=1).output
