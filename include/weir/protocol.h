@@ -24,6 +24,8 @@ enum field_kind {
 };
 
 enum { FIELD_ARGUMENT_SIZE = 256, PROTOCOL_FIELDS_MOST = 64, PROTOCOLS_MOST = 64, FIELDS_MOST = 256 };
+/* No protocol has more FIELD_STREAM rows, so a message can have all of its own open at once. */
+enum { MESSAGE_STREAMS = 5 };
 
 /* Rows of different protocols with the same name are one field to rules: file.data, ja3.hash. */
 struct field {

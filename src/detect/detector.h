@@ -19,7 +19,6 @@
 enum {
 	DELIVERY_MOST = 256 * 1024,
 	BODY_SLACK = 16 * 1024, /* kept beyond the window, for rules whose turn is put off */
-	MESSAGE_STREAMS = 2,
 
 	ALERTS_MOST = 256,
 	ALERT_BYTES = 256 * 1024,
@@ -79,6 +78,7 @@ struct body {
 struct message_state {
 	struct watches *watches;
 	uint32_t mark_changes; /* as of the last run of its watches */
+	uint8_t body_count;    /* each keeps its field; only these and the first are initialised */
 	struct body bodies[MESSAGE_STREAMS];
 };
 

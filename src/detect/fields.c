@@ -46,7 +46,7 @@ static inline bool transform(struct detector *detector, const struct buffer *buf
 ALWAYS_INLINE struct body *fields_body(const struct detector *detector, int field)
 {
 	struct message_state *state = detector->message->state;
-	for (unsigned i = 0; state && i < MESSAGE_STREAMS; i++)
+	for (unsigned i = 0; state && i < state->body_count; i++)
 		if (state->bodies[i].open && state->bodies[i].field == field)
 			return &state->bodies[i];
 	return NULL;

@@ -96,14 +96,13 @@ static struct body *body_open(struct detector *detector, struct message *message
 	struct body *body = fields_body(detector, (int)field);
 	if (body || !message_state_of(detector, message))
 		return body;
-	for (body = message->state->bodies; body < message->state->bodies + MESSAGE_STREAMS; body++) {
-		if (!body->open) {
-			*body = (struct body){ .field = (uint8_t)field, .open = true };
-			return body;
-		}
-	}
-	detector_give_up(detector, COUNTER_uninspected_no_memory);
-	return NULL;
+	struct message_state *state = message->state;
+	unsigned slot = 0;
+	while (slot < state->body_count && state->bodies[slot].field != field)
+		slot++;
+	state->body_count += slot == state->body_count;
+	state->bodies[slot] = (struct body){ .field = (uint8_t)field, .open = true };
+	return &state->bodies[slot];
 }
 
 static bool was_delivered(const struct detector *detector, struct span bytes)
@@ -263,11 +262,11 @@ static void finish_watches(struct parse *parse, struct message *message)
 {
 	struct message_state *state = message->state;
 	struct detector *detector = enter(parse, message);
-	for (struct body *body = state->bodies; body < state->bodies + MESSAGE_STREAMS; body++)
+	for (struct body *body = state->bodies; body < state->bodies + state->body_count; body++)
 		if (body->open)
 			body_complete(detector, body);
 	message_run_watches(detector, message);
-	for (unsigned i = 0; i < MESSAGE_STREAMS; i++)
+	for (unsigned i = 0; i < state->body_count; i++)
 		body_close(detector, &state->bodies[i]);
 	arena_free(detector->arena, state->watches);
 	arena_free(detector->arena, state);

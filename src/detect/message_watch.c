@@ -4,9 +4,12 @@
 
 struct message_state *message_state_of(struct detector *detector, struct message *message)
 {
-	if (!message->state)
-		message->state = arena_zalloc(detector->arena, sizeof *message->state);
-	if (!message->state)
+	if (message->state)
+		return message->state;
+	message->state = arena_alloc(detector->arena, sizeof *message->state);
+	if (message->state)
+		memset(message->state, 0, offsetof(struct message_state, bodies[1]));
+	else
 		detector_give_up(detector, COUNTER_uninspected_no_memory);
 	return message->state;
 }
@@ -261,7 +264,7 @@ static NEVER_INLINE void run_watches(struct detector *detector, struct message *
 {
 	struct message_state *state = message->state;
 	struct watches *list = state ? state->watches : NULL;
-	for (unsigned i = 0; state && i < MESSAGE_STREAMS; i++)
+	for (unsigned i = 0; state && i < state->body_count; i++)
 		reach_init(&detector->body_reach[i], &state->bodies[i].window,
 			   (struct span){ detector->fresh_body, state->bodies[i].fresh },
 			   detector->settings->body_window + BODY_SLACK);

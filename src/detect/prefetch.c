@@ -74,7 +74,7 @@ static inline void prefetch_from_message(const struct cold *cold)
 	if (cold->protocol->prefetch)
 		cold->protocol->prefetch(cold->flow->parser, cold->direction, cold->packet->payload_len);
 	if (cold->message->state)
-		prefetch_all(cold->message->state, sizeof *cold->message->state);
+		prefetch_all(cold->message->state, offsetof(struct message_state, bodies[2]));
 }
 
 static inline void prefetch_from_state(const struct message_state *state)

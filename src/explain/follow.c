@@ -140,7 +140,7 @@ void explain_message(struct detector *detector)
 	const struct message_state *state = detector->message->state;
 	if (!(rule->flags & RULE_FIELDS) || !rule_header_fits(detector, rule))
 		return;
-	for (unsigned i = 0; state && i < MESSAGE_STREAMS; i++)
+	for (unsigned i = 0; state && i < state->body_count; i++)
 		reach_init(&detector->body_reach[i], &state->bodies[i].window,
 			   (struct span){ NULL, state->bodies[i].fresh }, detector->settings->body_window);
 	detector->body_end = VIEW_PAUSED;

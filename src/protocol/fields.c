@@ -26,7 +26,10 @@ __attribute__((constructor)) static void index_fields(void)
 	for (unsigned service = 1; service < protocol_count; service++) {
 		const struct protocol *protocol = protocols[service];
 		assert(protocol->field_count <= PROTOCOL_FIELDS_MOST);
+		unsigned streams = 0;
 		for (unsigned i = 0; i < protocol->field_count; i++) {
+			streams += protocol->fields[i].kind == FIELD_STREAM;
+			assert(streams <= MESSAGE_STREAMS);
 			struct named_field *field = find_or_add(&protocol->fields[i]);
 			field->services |= BIT(service);
 			field->directions |= protocol->fields[i].directions;
