@@ -163,6 +163,8 @@ static bool option_parse(struct builder *builder, char *value, enum threshold_ty
 {
 	struct threshold *threshold = BUILDER_NEW(builder, struct threshold);
 	*threshold = threshold_blank(type, builder->text);
+	threshold->only_quiets =
+		type != THRESHOLD_TYPE_DETECTION && builder->rule->dialect != DIALECT_SURICATA;
 	if (*place)
 		return REFUSE(builder, "the rule has two");
 	*place = threshold;

@@ -77,9 +77,11 @@ def test_thresholds(weir, line, options, expected):
 
 
 @pytest.mark.parametrize(("dialect", "dropped"), [("suricata", 2), ("snort2", 4)])
-def test_only_in_suricata_does_a_drop_wait_for_its_threshold(weir, dialect, dropped):
-    line = "event_filter gen_id 1, sig_id 1, type threshold, track by_dst, count 2, seconds 60"
-    run = tuned(weir, line, rule("drop"), datagrams(4), "--dialect", dialect)
+@pytest.mark.parametrize("is_own", [False, True])
+def test_only_in_suricata_does_a_drop_wait_for_its_threshold(weir, dialect, dropped, is_own):
+    rate = "type threshold, track by_dst, count 2, seconds 60"
+    line, options = ("", f"threshold:{rate};") if is_own else (f"event_filter gen_id 1, sig_id 1, {rate}", "")
+    run = tuned(weir, line, rule("drop", options), datagrams(4), "--dialect", dialect)
     assert (alerted(run), run.counters["drop.rule"]) == ([1, 3], dropped)
 
 
