@@ -313,6 +313,11 @@ static ALWAYS_INLINE void take_turn(struct detector *detector, enum direction di
 			detector_face(detector, !direction);
 			raw_turn_end(detector);
 			detector_face(detector, direction);
+			/* The window has the new bytes already, but a flowbit set just now came before them.
+			 */
+			uint64_t end = flow->stream.side[direction].window.end;
+			uint64_t *marked_at = &flow->detect->marked_at[direction];
+			*marked_at = min_u64(*marked_at, end - min_u64(end, len));
 		}
 		flow->last_speaker = 1 + direction;
 		flow->turn_len[direction] = 0;

@@ -35,6 +35,11 @@ static const struct example {
 						     "flowbits:set,b; sid:2;)",
 	  { "late", "key", "more" },
 	  0 },
+	/* The bit is set as the turn ends, by the packet that has the first bytes of the next. */
+	{ TCP("content:\"reply\"; flowbits:isset,b;") "alert tcp any any -> any any (content:\"key\"; "
+						      "content:!\"x\"; flowbits:set,b; sid:2;)",
+	  { "key", "reply" },
+	  1 },
 	{ "alert http any any -> any any (content:\"GET\"; sid:1;)", { REQUEST }, 1 },
 	{ "alert http any any -> any any (content:\"GET\"; sid:1;)", { "\1\2 GET" }, 0 },
 	{ TCP("http.uri; content:\"/a\"; http.host; content:\"h\";"),
