@@ -22,6 +22,8 @@ foreach name : protocol_tests
   test('protocol' / name, program, suite: 'unit', timeout: 300)
 endforeach
 
+subdir('reference')
+
 benchmark('worst cases', executable('worst_case_benchmark', 'hostile/worst_case_benchmark.c',
   link_with: support, dependencies: test_dep), timeout: 300)
 

@@ -83,10 +83,13 @@ struct settings gate_tiny_settings(void)
 static void on_event(struct event_sink *sink, const struct event *event)
 {
 	static uint8_t copy[EVENT_VALUE_BYTES_MOST];
+	struct gate *gate = CONTAINER_OF(sink, struct gate, sink);
 	for (const struct event_value *at = event->values; at < event->values + event->value_count; at++)
 		if (at->bytes.len)
 			memcpy(copy, at->bytes.data, min_u64(at->bytes.len, sizeof copy));
-	CONTAINER_OF(sink, struct gate, sink)->alerts += event->type == EVENT_ALERT;
+	gate->alerts += event->type == EVENT_ALERT;
+	if (event->type == EVENT_ALERT && gate->alert)
+		gate->alert(gate->user, event);
 }
 
 static void inspect(void *user, struct packet *packet)

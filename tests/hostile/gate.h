@@ -26,6 +26,8 @@ void gate_frame_release(void *frame);
 struct gate {
 	/* Optional; it borrows the frame. */
 	void (*forward)(void *user, const struct gate_frame *frame);
+	/* Optional; it borrows the event. */
+	void (*alert)(void *user, const struct event *event);
 	void *user;
 	uint64_t now_us;
 

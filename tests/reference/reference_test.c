@@ -1,0 +1,166 @@
+/*
+ * Compares the engine, inline and passive, with a naive reference that is written from the docs and shares no
+ * code with it. After each packet the reference gives whether the packet is dropped, and a least and a
+ * greatest number of alerts for each rule and flow.
+ *
+ * WEIR_ROUNDS sets the number of cases, WEIR_FIRST_ROUND the seed of the first, and WEIR_MAX_FAILURES how
+ * many mismatches to print.
+ */
+#include <inttypes.h>
+
+#include "reference/reference.h"
+#include "reference/run.h"
+
+enum { ROUNDS = 4000, CASES_PER_RULE_SET = 10, PACKETS_AFTER = 3, MIN_ROUNDS_FOR_SHARES = 1000 };
+
+static struct ref_rules rules;
+static struct traffic traffic;
+static struct messages messages[MAX_FLOWS][SIDES];
+static struct trace trace;
+static struct reference reference;
+
+/* Of inline runs. The first three count cases, by what the reference is certain of. */
+static struct {
+	uint64_t alerting, dropping, passing;
+	uint64_t first_drops, open_first_drops;
+	uint64_t counts, open_counts;
+} tally;
+
+static uint64_t number_from(const char *variable, uint64_t preset)
+{
+	const char *text = getenv(variable);
+	return text ? strtoull(text, NULL, 10) : preset;
+}
+
+static void print_case(unsigned last_packet)
+{
+	const struct seen_alert *alert = trace.alerts;
+	fprintf(stderr, "# stream.window %zu, detect.body-window %zu\n", rules.stream_window,
+		rules.body_window);
+	for (enum ref_dialect dialect = 0; dialect < REF_DIALECTS; dialect++)
+		print_rules(stderr, &rules, dialect);
+	print_threshold_config(stderr, &rules);
+	for (unsigned packet = 0; packet < traffic.packet_count && packet <= last_packet + PACKETS_AFTER;
+	     packet++) {
+		fprintf(stderr, "%4u ", packet);
+		print_packet(stderr, &traffic, &traffic.packets[packet]);
+		for (; alert < trace.alerts + trace.alert_count && alert->packet == packet; alert++)
+			fprintf(stderr, " [sid %u]", alert->sid);
+		fputs(trace.is_forwarded[packet] || !reference.is_inline ? "\n" : " [withheld]\n", stderr);
+	}
+}
+
+__attribute__((format(printf, 3, 4))) static bool report(uint64_t round, unsigned packet, const char *format,
+							 ...)
+{
+	va_list arguments;
+	print_case(packet);
+	fprintf(stderr, "case %" PRIu64 ", %s, packet %u: ", round,
+		reference.is_inline ? "inline" : "passive", packet);
+	va_start(arguments, format);
+	vfprintf(stderr, format, arguments);
+	va_end(arguments);
+	fprintf(stderr, "\nTo run it alone: WEIR_FIRST_ROUND=%" PRIu64 " WEIR_ROUNDS=1\n", round);
+	return false;
+}
+
+static void tally_case(bool has_dropped)
+{
+	bool has_alerted = false, has_passed = false;
+	for (const struct flow_state *flow = reference.flows; flow < reference.flows + traffic.flow_count;
+	     flow++) {
+		has_passed |= flow->has_passed;
+		for (const struct range *range = flow->alerts; range < flow->alerts + rules.count; range++) {
+			has_alerted |= range->min > 0;
+			tally.counts += range->max > 0;
+			tally.open_counts += range->max > range->min;
+		}
+	}
+	tally.alerting += has_alerted;
+	tally.dropping += has_dropped;
+	tally.passing += has_passed;
+}
+
+static bool agrees(uint64_t round, bool is_inline)
+{
+	unsigned alerts[MAX_FLOWS][MAX_RULES] = { 0 };
+	const struct seen_alert *alert = trace.alerts;
+	bool has_dropped = false;
+	reference_start(&reference, &rules, &traffic, messages, is_inline);
+	for (unsigned i = 0; i < traffic.packet_count; i++) {
+		const struct ref_packet *packet = &traffic.packets[i];
+		bool is_withheld = is_inline && !trace.is_forwarded[i], would_block = false;
+		bool is_first = is_withheld && !reference.flows[packet->flow].is_blocked;
+		for (; alert < trace.alerts + trace.alert_count && alert->packet == i; alert++) {
+			assert_in_range(alert->flow, 0, traffic.flow_count - 1);
+			alerts[alert->flow][alert->sid - 1]++;
+			would_block |= alert->would_block && packet->kind != PAUSE;
+		}
+		enum truth drops = reference_step(&reference, packet, is_withheld);
+		if (drops == NO && (is_withheld || would_block))
+			return report(round, i, "nothing should drop or change it");
+		if (drops == YES && is_inline && !is_withheld)
+			return report(round, i, "it should be withheld");
+		has_dropped |= is_first && drops == YES;
+		tally.first_drops += is_first;
+		tally.open_first_drops += is_first && drops == MAYBE;
+		for (unsigned flow = 0; flow < traffic.flow_count; flow++) {
+			for (unsigned rule = 0; rule < rules.count; rule++) {
+				struct range range = reference.flows[flow].alerts[rule];
+				if (alerts[flow][rule] < range.min || alerts[flow][rule] > range.max)
+					return report(
+						round, i, "sid %u has %u alerts on flow %u, not %u to %u",
+						rule + 1, alerts[flow][rule], flow, range.min, range.max);
+			}
+		}
+	}
+	if (is_inline)
+		tally_case(has_dropped);
+	return true;
+}
+
+static bool case_agrees(struct engines *engines, uint64_t round)
+{
+	traffic_make(&traffic, &rules, ~round);
+	http_parse(&traffic, messages);
+	engines_run(engines, &traffic, true, &trace);
+	if (!agrees(round, true))
+		return false;
+	engines_run(engines, &traffic, false, &trace);
+	return agrees(round, false);
+}
+
+static void the_engine_agrees_with_the_reference(void **state)
+{
+	uint64_t first = number_from("WEIR_FIRST_ROUND", 0), rounds = number_from("WEIR_ROUNDS", ROUNDS);
+	uint64_t failures = 0, max_failures = number_from("WEIR_MAX_FAILURES", 1);
+	for (uint64_t round = first; round < first + rounds && failures < max_failures;) {
+		uint64_t set = round / CASES_PER_RULE_SET;
+		rules_make(&rules, set);
+		struct engines *engines = engines_create(&rules, set + 1);
+		for (; round < first + rounds && round / CASES_PER_RULE_SET == set && failures < max_failures;
+		     round++)
+			failures += !case_agrees(engines, round);
+		engines_destroy(engines);
+		rules_free(&rules);
+	}
+	assert_int_equal(failures, 0);
+	print_message("%" PRIu64 " cases: %" PRIu64 " must alert, %" PRIu64 " drop and %" PRIu64 " pass\n",
+		      rounds, tally.alerting, tally.dropping, tally.passing);
+	print_message("compared by bounds: %" PRIu64 " of %" PRIu64 " alert counts, %" PRIu64 " of %" PRIu64
+		      " first drops\n",
+		      tally.open_counts, tally.counts, tally.open_first_drops, tally.first_drops);
+	if (rounds < MIN_ROUNDS_FOR_SHARES)
+		return;
+	assert_in_range(tally.alerting, rounds / 2, rounds);
+	assert_in_range(tally.dropping, rounds / 6, rounds / 2);
+	assert_in_range(tally.passing, rounds / 20, rounds / 2);
+	assert_in_range(tally.open_counts, 0, tally.counts / 4);
+	assert_in_range(tally.open_first_drops, 0, tally.first_drops / 8);
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = { cmocka_unit_test(the_engine_agrees_with_the_reference) };
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}

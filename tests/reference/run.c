@@ -1,0 +1,158 @@
+#include "reference/run.h"
+
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "hostile/forge.h"
+#include "weir/heap.h"
+
+enum { US_PER_SECOND = 1000000, FLOW_CAPACITY = 64, TABLE_ENTRIES = 4096 };
+
+struct engines {
+	struct ruleset *ruleset;
+	struct gate *gates[2]; /* by `is_inline` */
+
+	struct trace *trace;
+	unsigned packet; /* the one under way */
+	struct gate_frame *copy;
+};
+
+static void on_refusal(void *user, const char *text)
+{
+	fail_msg("%s", text);
+}
+
+static void on_alert(void *user, const struct event *event)
+{
+	struct engines *engines = user;
+	struct trace *trace = engines->trace;
+	REQUIRE(event->flow && trace->alert_count < MAX_ALERTS);
+	trace->alerts[trace->alert_count++] =
+		(struct seen_alert){ engines->packet, event->flow->port[TO_SERVER] - FIRST_CLIENT_PORT,
+				     event->rule->sid, event->verdict == EVENT_WOULD_BLOCK };
+}
+
+static void on_forward(void *user, const struct gate_frame *frame)
+{
+	struct engines *engines = user;
+	engines->trace->is_forwarded[engines->packet] =
+		frame->len == engines->copy->len && !memcmp(frame->data, engines->copy->data, frame->len);
+}
+
+static void load_thresholds(struct rule_loader *loader, const struct ref_rules *rules,
+			    struct settings settings)
+{
+	struct error error;
+	char path[32];
+	FILE *file = fdopen(memfd_create("threshold.config", 0), "w");
+	REQUIRE(file);
+	print_threshold_config(file, rules);
+	fflush(file);
+	sprintf(path, "/proc/self/fd/%d", fileno(file));
+	settings.threshold_file = path;
+	if (!rule_loader_tuning(loader, &settings, &error))
+		fail_msg("%s", error.text);
+	fclose(file);
+}
+
+static struct ruleset *compile(const struct ref_rules *rules, const struct settings *settings)
+{
+	static const enum dialect dialects[] = {
+		[SURICATA] = DIALECT_SURICATA, [SNORT2] = DIALECT_SNORT2, [SNORT3] = DIALECT_SNORT3
+	};
+	struct error error;
+	struct rule_loader *loader = rule_loader_create(on_refusal, NULL);
+	load_thresholds(loader, rules, *settings);
+	for (enum ref_dialect dialect = 0; dialect < REF_DIALECTS; dialect++) {
+		char *text;
+		size_t len;
+		FILE *out = heap_stream(&text, &len);
+		print_rules(out, rules, dialect);
+		fclose(out);
+		rule_loader_text_in(loader, dialects[dialect], "generated.rules",
+				    (struct span){ (uint8_t *)text, len });
+		free(text);
+	}
+	struct ruleset *ruleset = ruleset_compile(rule_loader_finish(loader), settings, &error);
+	REQUIRE(ruleset);
+	return ruleset;
+}
+
+struct engines *engines_create(const struct ref_rules *rules, uint64_t seed)
+{
+	struct engines *engines = heap_zalloc(1, sizeof *engines);
+	struct settings settings = settings_default;
+	settings.flow_capacity = FLOW_CAPACITY;
+	settings.match_table_entries = TABLE_ENTRIES;
+	settings.stream_window = rules->stream_window;
+	settings.body_window = rules->body_window;
+	if (one_in(&seed, 3))
+		settings.stream_frames = random_below(&seed, 8);
+	engines->ruleset = compile(rules, &settings);
+	for (unsigned is_inline = 0; is_inline < 2; is_inline++) {
+		struct gate *gate = engines->gates[is_inline] =
+			gate_create(engines->ruleset, &settings, is_inline);
+		gate->forward = on_forward;
+		gate->alert = on_alert;
+		gate->user = engines;
+	}
+	return engines;
+}
+
+void engines_destroy(struct engines *engines)
+{
+	gate_destroy(engines->gates[false]);
+	gate_destroy(engines->gates[true]);
+	ruleset_destroy(engines->ruleset);
+	free(engines);
+}
+
+/* Some flows' numbers wrap. */
+static uint32_t first_seq(unsigned flow, enum side side)
+{
+	return UINT32_MAX - 100 * side - 1000 * flow * flow;
+}
+
+static struct gate_frame *frame_of(const struct traffic *traffic, const struct ref_packet *packet)
+{
+	static const uint8_t flags[] = { [SYN] = TCP_SYN,
+					 [SYN_ACK] = TCP_SYN | TCP_ACK,
+					 [ACK] = TCP_ACK,
+					 [DATA] = TCP_ACK,
+					 [FIN] = TCP_FIN | TCP_ACK };
+	const struct ref_flow *flow = &traffic->flows[packet->flow];
+	struct connection connection = { flow->client,
+					 { FIRST_CLIENT_PORT + packet->flow, flow->port },
+					 .is_udp = flow->kind == UDP };
+	struct segment segment = {
+		.direction = packet->side == CLIENT ? TO_SERVER : TO_CLIENT,
+		.seq = first_seq(packet->flow, packet->side) + packet->offset - (packet->kind <= SYN_ACK),
+		.ack = packet->kind == SYN ? 0 : first_seq(packet->flow, !packet->side) + packet->acked,
+		.flags = flags[packet->kind],
+		.ttl = FORGE_TTL,
+		.payload = { flow->sent[packet->side].data + packet->offset, packet->len },
+	};
+	return forge_frame(&connection, &segment);
+}
+
+void engines_run(struct engines *engines, const struct traffic *traffic, bool is_inline, struct trace *trace)
+{
+	struct gate *gate = engines->gates[is_inline];
+	engines->trace = trace;
+	trace->alert_count = 0;
+	/* No threshold remembers an earlier case. */
+	gate->now_us += UINT64_C(2) * LONG_SECONDS * US_PER_SECOND;
+	for (engines->packet = 0; engines->packet < traffic->packet_count; engines->packet++) {
+		const struct ref_packet *packet = &traffic->packets[engines->packet];
+		trace->is_forwarded[engines->packet] = packet->kind == PAUSE;
+		gate->now_us++;
+		if (packet->kind == PAUSE) {
+			gate_drain(gate);
+			gate->now_us += PAUSE_SECONDS * US_PER_SECOND;
+			continue;
+		}
+		engines->copy = frame_of(traffic, packet);
+		gate_send(gate, frame_of(traffic, packet));
+		gate_frame_release(engines->copy);
+	}
+}
