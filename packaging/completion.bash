@@ -19,8 +19,10 @@ _weir() {
 
 _weirctl() {
 	local words=
-	if [[ $2 == -* ]]; then
-		words=$(_weir_flags "$1")
+	if [[ $3 == reload ]]; then
+		words=--force
+	elif [[ $2 == -* ]]; then
+		words=$(_weir_flags "$1" | grep -v -e --force)
 	elif [[ $3 != -s && $3 != --socket ]]; then
 		words=$({ "$1" --help && "$1" help; } 2>/dev/null | grep -oE '^ {0,2}[a-z][a-z-]*')
 	fi

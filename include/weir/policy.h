@@ -25,6 +25,10 @@ struct policy *policy_set_initial(const struct policy *policy, size_t index, con
 				  struct error *error);
 struct policy *policy_set_node(const struct policy *policy, const char *entry, struct error *error);
 struct policy *policy_remove_node(const struct policy *policy, unsigned id, struct error *error);
+/* Reads the filters' list files again. Gives NULL if no list has changed, and else a line for each in
+ * `report`. */
+bool policy_reread_lists(const struct policy *policy, struct policy **reread, FILE *report,
+			 struct error *error);
 /* Whether a rule set that was loaded for one graph serves the other. */
 bool policy_same_rules(const struct policy *a, const struct policy *b);
 

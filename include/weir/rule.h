@@ -146,11 +146,12 @@ struct rule_list {
 	struct buffer **buffers;
 	size_t buffer_count;
 	size_t refused, disabled;
+	size_t unsupported; /* of `refused`, those with a keyword that is left out on purpose */
 	struct rule_refusal {
 		const char *file, *reason;
 		unsigned line;
-		uint32_t sid; /* 0 if unknown */
-		const char *text;
+		uint32_t sid;	  /* 0 if unknown */
+		const char *text; /* by which a later load knows it again */
 		uint16_t node;
 		bool is_identified; /* it stands for the rule with `sid`, and for no other */
 	} * refusals;

@@ -39,7 +39,9 @@ static bool done(struct call *call)
 
 static bool reload(struct call *call)
 {
-	call->awaited_load = reload_request(call->run->reload, RELOAD_ALWAYS);
+	if (call->argc && strcmp(call->argv[0], "--force") != 0)
+		return error_set(call->error, "usage: reload [--force]");
+	call->awaited_load = reload_request(call->run->reload, call->argc ? RELOAD_FORCED : RELOAD_ALWAYS);
 	return true;
 }
 
@@ -103,7 +105,7 @@ static const struct command {
 	{ "flows", "[COUNT] [ADDRESS]", "the largest open flows", command_flows },
 	{ "rules", "[COUNT]", "the rules that were evaluated most since they were loaded", command_rules },
 	{ "metrics", "", "the counters, as Prometheus reads them", command_metrics },
-	{ "reload", "", "load the rules again, and wait until they are in force", reload },
+	{ "reload", "[--force]", "load the rules and lists again, and say what has changed", reload },
 	{ "policy", "ACTION [ARGUMENT...]", "show, set-init, remove-init, set-node or remove-node",
 	  command_policy },
 	{ "ruleset-failed-rules", "", "the rules that were refused, and why", command_failed_rules },

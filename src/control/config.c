@@ -91,6 +91,14 @@ bool config_knows(const char *key)
 	return find(key) || variable_name(key) || same_key(key, rule_files_key);
 }
 
+void config_key_normalise(const char *key, char *normal)
+{
+	const char *name = variable_name(key);
+	for (; *key; key++)
+		*normal++ = (char)(name && key >= name ? *key : key_letter(*key));
+	*normal = '\0';
+}
+
 /* The index of `word` among words separated by |, or -1. */
 static int word_index(const char *words, const char *word)
 {
@@ -179,10 +187,12 @@ bool config_set(struct config *config, const char *key, const char *value, const
 	return true;
 }
 
-void config_set_policy(struct config *config, const char *path, const char *text)
+void config_set_policy(struct config *config, const char *path, struct span text, const char *tables)
 {
+	char *copy = *APPEND(config->strings, config->string_count) = heap_copy(text.data, text.len);
 	config->policy_path = keep(config, path);
-	config->policy_text = keep(config, text);
+	config->policy_text = (struct span){ (const uint8_t *)copy, text.len };
+	config->policy_tables = keep(config, tables);
 }
 
 static void print_size(uint64_t bytes, FILE *out)
@@ -246,17 +256,20 @@ static char *value_text(const struct config *config, const struct setting *setti
 	return text;
 }
 
-const char *config_difference(const struct config *a, const struct config *b, bool (*counts)(const char *key))
+size_t config_differences(const struct config *a, const struct config *b, bool (*counts)(const char *key),
+			  config_difference_fn *report, void *user)
 {
-	const char *key = NULL;
-	for (const struct setting *setting = table; !key && setting < table + COUNT_OF(table); setting++) {
+	size_t count = 0;
+	for (const struct setting *setting = table; setting < table + COUNT_OF(table); setting++) {
 		char *first = value_text(a, setting), *second = value_text(b, setting);
-		if (counts(setting->key) && strcmp(first, second) != 0)
-			key = setting->key;
+		bool differs = counts(setting->key) && strcmp(first, second) != 0;
+		count += differs;
+		if (differs && report)
+			report(user, setting->key, first, second);
 		free(first);
 		free(second);
 	}
-	return key;
+	return count;
 }
 
 bool config_has_same_variables(const struct config *a, const struct config *b)

@@ -3,6 +3,7 @@
 
 #include <stdio.h>
 
+#include "weir/bytes.h"
 #include "weir/error.h"
 #include "weir/settings.h"
 
@@ -17,8 +18,10 @@ struct config {
 	size_t variable_count;
 	const char **rule_files;
 	size_t rule_file_count;
-	const char *policy_path, *policy_text; /* the last file that had a policy graph, or NULL */
-	char **strings;			       /* owns all the text above */
+	const char *policy_path; /* the last file that had a policy graph, or NULL */
+	struct span policy_text;
+	const char *policy_tables; /* the graph alone, to tell whether it has changed */
+	char **strings;		   /* owns all the text above */
 	size_t string_count;
 };
 
@@ -27,15 +30,18 @@ void config_fini(struct config *config);
 
 /* Whether config_set() knows this dotted key. */
 bool config_knows(const char *key);
+/* Writes the one spelling of a known key, which is no longer than any other. */
+void config_key_normalise(const char *key, char *normal);
 /* Copies the text. Each value of `rule-files` adds a file. */
 bool config_set(struct config *config, const char *key, const char *value, const char *origin,
 		struct error *error);
-void config_set_policy(struct config *config, const char *path, const char *text);
+void config_set_policy(struct config *config, const char *path, struct span text, const char *tables);
 /* Reads a YAML file: weir's own, or a whole suricata.yaml. */
 bool config_load(struct config *config, const char *path, struct error *error);
-/* The first key that `counts` and whose values differ, or NULL. */
-const char *config_difference(const struct config *a, const struct config *b,
-			      bool (*counts)(const char *key));
+typedef void config_difference_fn(void *user, const char *key, const char *first, const char *second);
+/* How many of the settings that `counts` differ. `report` may be NULL. */
+size_t config_differences(const struct config *a, const struct config *b, bool (*counts)(const char *key),
+			  config_difference_fn *report, void *user);
 bool config_has_same_variables(const struct config *a, const struct config *b);
 /* Every setting, as `key = value`, with its meaning. */
 void config_print(const struct config *config, FILE *out);

@@ -2,17 +2,16 @@
  * A YAML file is first flattened into dotted keys. Only then is it known whether the file is Suricata's, in
  * which keys that mean nothing to weir are expected, or weir's own, in which they are mistakes.
  */
-#include <libgen.h>
-#include <limits.h>
 #include <strings.h>
-#include <yaml.h>
 
 #include "control/config.h"
-#include "weir/bytes.h"
+#include "policy/document.h"
+#include "rules/dictionary.h"
+#include "rules/syntax.h"
 #include "weir/heap.h"
 #include "weir/log.h"
 
-enum { FILE_BYTES_MOST = 32 * MIB, NESTING_MOST = 32, INCLUDES_MOST = 32, KEY_BYTES_MOST = 256 };
+enum { KEY_BYTES_MOST = 256 };
 
 /* Sections that only Suricata's files have. */
 static const char *const suricata_sections[] = {
@@ -29,156 +28,97 @@ struct entry {
 
 struct entries {
 	struct entry *items;
-	size_t count, lists, includes;
-	struct config *config;
+	size_t count, lists;
+	struct document document;
+	struct dictionary settings; /* that were given, by file and key */
+	FILE *tables;		    /* takes the policy's */
 };
 
-struct reader {
-	struct entries *entries;
-	const char *path;
-	yaml_parser_t parser;
-	yaml_event_t event; /* the current one */
-	struct error *error;
-	bool has_policy, in_policy;
-};
+static bool flatten(struct entries *entries, yaml_node_t *node, const char *key, size_t list);
 
-static bool read_file(struct entries *entries, const char *path, struct error *error);
-static bool read_value(struct reader *reader, const char *key, size_t list, unsigned depth);
-
-static bool refuse(struct reader *reader, const char *reason)
+static bool flatten_scalar(struct entries *entries, const yaml_node_t *node, const char *key, size_t list)
 {
-	return error_set(reader->error, "%s:%zu: %s", reader->path, reader->event.start_mark.line + 1,
-			 reason);
-}
-
-static bool advance(struct reader *reader)
-{
-	yaml_event_delete(&reader->event);
-	const yaml_parser_t *parser = &reader->parser;
-	if (yaml_parser_parse(&reader->parser, &reader->event))
-		return true;
-	bool at_tab = parser->error == YAML_SCANNER_ERROR && *parser->buffer.pointer == '\t';
-	return error_set(reader->error, "%s:%zu: %s", reader->path, parser->problem_mark.line + 1,
-			 at_tab ? "YAML is indented with spaces, not tabs" : parser->problem);
-}
-
-static void add_entry(struct reader *reader, const char *key, const char *value, size_t list, bool is_odd)
-{
-	char origin[PATH_MAX];
-	if (reader->in_policy && !is_odd)
-		return;
-	snprintf(origin, sizeof origin, "%s:%zu", reader->path, reader->event.start_mark.line + 1);
-	*APPEND(reader->entries->items, reader->entries->count) =
-		(struct entry){ heap_string(key), heap_string(value), heap_string(origin), list, is_odd };
-}
-
-/* A relative name starts from the including file's folder. */
-static bool include(struct reader *reader, const char *name)
-{
-	if (++reader->entries->includes > INCLUDES_MOST)
-		return refuse(reader, "too many includes; does a file include itself?");
-	char path[PATH_MAX], *folder = heap_string(reader->path);
-	snprintf(path, sizeof path, "%s/%s", dirname(folder), name);
-	free(folder);
-	return read_file(reader->entries, *name == '/' ? name : path, reader->error);
-}
-
-static bool read_scalar(struct reader *reader, const char *key, size_t list)
-{
-	const char *value = (const char *)reader->event.data.scalar.value;
-	bool is_tagged = reader->event.data.scalar.tag;
-	bool is_null = !*value && !is_tagged && reader->event.data.scalar.style == YAML_PLAIN_SCALAR_STYLE;
-	if (is_null)
+	const char *value = (const char *)node->data.scalar.value;
+	bool is_odd = strcmp((const char *)node->tag, YAML_DEFAULT_SCALAR_TAG) != 0;
+	if (!*value && !is_odd && node->data.scalar.style == YAML_PLAIN_SCALAR_STYLE)
 		return true;
 	if (!*key)
-		return refuse(reader, "expected settings, as `key: value`");
-	if (strcmp(key, "include") == 0)
-		return include(reader, value);
-	add_entry(reader, key, value, list, is_tagged);
+		return document_refuse(&entries->document, node, "expected settings, as `key: value`");
+	*APPEND(entries->items, entries->count) =
+		(struct entry){ heap_string(key), heap_string(value),
+				document_origin(&entries->document, node), list, is_odd };
 	return true;
 }
 
-/* The policy's two tables keep their structure, so its own reader gets the whole file. */
-static bool read_member(struct reader *reader, const char *key, unsigned depth)
+/* One setting has many spellings, such as `a.b-c` and `A: {b_c: ...}`. */
+static bool is_first_spelling(struct entries *entries, yaml_node_t *name, const char *key)
 {
-	bool is_table = !strcasecmp(key, "policy.initial") || !strcasecmp(key, "policy.nodes");
-	reader->has_policy |= is_table;
-	reader->in_policy |= is_table;
-	bool good = advance(reader) && read_value(reader, key, 0, depth + 1);
-	reader->in_policy &= !is_table;
-	return good;
+	char spelling[sizeof "18446744073709551615 " + KEY_BYTES_MOST];
+	int len = snprintf(spelling, sizeof spelling, "%zu ", name->start_mark.index);
+	if (!config_knows(key))
+		return true;
+	config_key_normalise(key, spelling + len);
+	void **first = dictionary_slot(&entries->settings, span_of(spelling));
+	if (*first)
+		return document_refuse(&entries->document, name, "`%s` is given twice, first on line %zu",
+				       key, ((const yaml_node_t *)*first)->start_mark.line + 1);
+	*first = name;
+	return true;
 }
 
-static bool read_mapping(struct reader *reader, const char *parent, unsigned depth)
+// NOLINTNEXTLINE(misc-no-recursion): a document's depth is bounded
+static bool flatten_mapping(struct entries *entries, const yaml_node_t *mapping, const char *parent)
 {
-	while (advance(reader)) {
-		if (reader->event.type == YAML_MAPPING_END_EVENT)
-			return true;
-		if (reader->event.type != YAML_SCALAR_EVENT)
-			return refuse(reader, "a key must be plain text");
+	struct document *document = &entries->document;
+	if (!document_has_distinct_keys(document, mapping))
+		return false;
+	yaml_node_t *name, *value;
+	for (size_t i = 0; (value = document_pair(document, mapping, i, &name)); i++) {
 		char key[KEY_BYTES_MOST];
 		if (snprintf(key, sizeof key, "%s%s%s", parent, *parent ? "." : "",
-			     (const char *)reader->event.data.scalar.value) >= (int)sizeof key)
-			return refuse(reader, "the key is too long");
-		if (!read_member(reader, key, depth))
-			break;
+			     (const char *)name->data.scalar.value) >= (int)sizeof key)
+			return document_refuse(document, name, "the key is too long");
+		/* The policy's two tables keep their structure, so its own reader gets the whole file. */
+		if (syntax_is(key, "policy.initial policy.nodes"))
+			document_print(document, value, entries->tables);
+		else if (!is_first_spelling(entries, name, key) || !flatten(entries, value, key, 0))
+			return false;
 	}
-	return false;
+	return true;
 }
 
-static bool read_list(struct reader *reader, const char *key, unsigned depth)
+// NOLINTNEXTLINE(misc-no-recursion): a document's depth is bounded
+static bool flatten(struct entries *entries, yaml_node_t *node, const char *key, size_t list)
 {
-	size_t list = ++reader->entries->lists;
-	while (advance(reader)) {
-		if (reader->event.type == YAML_SEQUENCE_END_EVENT)
-			return true;
-		if (!read_value(reader, key, list, depth + 1))
-			break;
-	}
-	return false;
+	if (node->type == YAML_SCALAR_NODE)
+		return flatten_scalar(entries, node, key, list);
+	if (node->type == YAML_MAPPING_NODE)
+		return flatten_mapping(entries, node, key);
+	/* A list within a list adds to it. */
+	list = list ? list : ++entries->lists;
+	yaml_node_t *item;
+	for (size_t i = 0; (item = document_item(&entries->document, node, i)); i++)
+		if (!flatten(entries, item, key, list))
+			return false;
+	return true;
 }
 
-/* Reads the value that starts at the current event. */
-static bool read_value(struct reader *reader, const char *key, size_t list, unsigned depth)
+static bool read_file(struct entries *entries, struct config *config, const char *path, struct error *error)
 {
-	if (depth > NESTING_MOST)
-		return refuse(reader, "nested too deeply");
-	switch (reader->event.type) {
-	case YAML_MAPPING_START_EVENT:
-		return read_mapping(reader, key, depth);
-	case YAML_SEQUENCE_START_EVENT:
-		return read_list(reader, key, depth);
-	case YAML_SCALAR_EVENT:
-		return read_scalar(reader, key, list);
-	case YAML_ALIAS_EVENT:
-		add_entry(reader, key, "", list, true);
-		return true;
-	default:
-		return true; /* the start or end of a document */
-	}
-}
-
-static bool read_file(struct entries *entries, const char *path, struct error *error)
-{
-	FILE *file = fopen(path, "rbe");
-	if (!file)
-		return error_set(error, "cannot read %s: %m", path);
-	char *text = heap_zalloc(1, FILE_BYTES_MOST + 1);
-	size_t len = fread(text, 1, FILE_BYTES_MOST + 1, file);
-	bool good = !ferror(file) || error_set(error, "cannot read %s: %m", path);
-	fclose(file);
-	if (len > FILE_BYTES_MOST)
-		good = error_set(error, "%s is larger than %d MiB", path, (int)(FILE_BYTES_MOST / MIB));
-
-	struct reader reader = { .entries = entries, .path = path, .error = error };
-	yaml_parser_initialize(&reader.parser);
-	yaml_parser_set_input_string(&reader.parser, (const unsigned char *)text, len);
-	while (good && reader.event.type != YAML_STREAM_END_EVENT)
-		good = advance(&reader) && read_value(&reader, "", 0, 0);
-	if (good && reader.has_policy)
-		config_set_policy(entries->config, path, text);
-	yaml_event_delete(&reader.event);
-	yaml_parser_delete(&reader.parser);
+	size_t len, tables_len;
+	char *text = document_file_read(path, &len, error), *tables;
+	struct span bytes = { (const uint8_t *)text, text ? len : 0 };
+	entries->document = (struct document){ .name = path, .error = error };
+	yaml_node_t *root = text ? document_open(&entries->document, bytes) : NULL;
+	entries->tables = heap_stream(&tables, &tables_len);
+	bool good = root && flatten(entries, root, "", 0);
+	fclose(entries->tables);
+	if (good && tables_len)
+		config_set_policy(config, path, bytes, tables);
+	if (root)
+		document_close(&entries->document);
+	dictionary_clear(&entries->settings);
+	free(tables);
 	free(text);
 	return good;
 }
@@ -230,6 +170,13 @@ static char *join_list(const struct entries *entries, size_t *index)
 	return joined;
 }
 
+/* A variable in a section that is misspelt would keep its default, so that is a mistake in any file. */
+static bool is_misplaced_variable(const char *key)
+{
+	const char *name = strrchr(key, '.');
+	return in_section(key, "vars") && name && !strchr(name, '-');
+}
+
 static bool apply(struct config *config, const struct entries *entries, bool lenient, struct error *error)
 {
 	for (size_t i = 0; i < entries->count; i++)
@@ -239,7 +186,7 @@ static bool apply(struct config *config, const struct entries *entries, bool len
 	bool good = true;
 	for (size_t i = 0; good && i < entries->count; i++) {
 		const struct entry *entry = &entries->items[i];
-		if (lenient && !config_knows(entry->key))
+		if (lenient && !config_knows(entry->key) && !is_misplaced_variable(entry->key))
 			continue;
 		char *joined =
 			entry->list && !in_section(entry->key, "rule-files") ? join_list(entries, &i) : NULL;
@@ -251,8 +198,8 @@ static bool apply(struct config *config, const struct entries *entries, bool len
 
 bool config_load(struct config *config, const char *path, struct error *error)
 {
-	struct entries entries = { .config = config };
-	bool good = read_file(&entries, path, error);
+	struct entries entries = { 0 };
+	bool good = read_file(&entries, config, path, error);
 	bool lenient = good && is_suricata(&entries);
 	if (lenient)
 		name_ignored_sections(&entries, path);

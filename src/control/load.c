@@ -140,7 +140,8 @@ static bool has_usable_rule(const struct options *options, const struct rule_lis
 bool load_check(const struct options *options, const struct rule_list *list, struct error *error)
 {
 	bool is_usable = has_usable_rule(options, list, error);
-	if (!list->refused || !(options->strict || options->task == TASK_CHECK))
+	size_t faults = list->refused - (options->skips_unsupported ? list->unsupported : 0);
+	if (!faults || !(options->strict || options->task == TASK_CHECK))
 		return is_usable;
 	return is_usable ? error_set(error, "not every rule could be loaded")
 			 : error_prefix(error, "not every rule could be loaded, and ");
@@ -157,11 +158,10 @@ struct ruleset *load_rules(const struct options *options, const struct policy *p
 
 bool load_policy(const struct options *options, struct policy **policy, struct error *error)
 {
-	const char *path = options->config.policy_path, *text = options->config.policy_text;
-	*policy =
-		text ? policy_parse(path, (struct span){ (const uint8_t *)text, strlen(text) }, error) : NULL;
+	const char *path = options->config.policy_path;
+	*policy = path ? policy_parse(path, options->config.policy_text, error) : NULL;
 	if (!*policy)
-		return !text;
+		return !path;
 	if (!policy_report_unreachable(*policy, report, NULL) || options->task != TASK_CHECK)
 		return true;
 	policy_destroy(*policy);

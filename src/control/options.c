@@ -18,6 +18,7 @@ enum {
 	OPTION_PREFLIGHT,
 	OPTION_DIALECT,
 	OPTION_STRICT,
+	OPTION_SKIP_UNSUPPORTED,
 	OPTION_PROFILE,
 	OPTION_EXPLAIN,
 	OPTION_POLICY_GRAPH,
@@ -37,6 +38,7 @@ static const struct option long_options[] = {
 	{ "preflight", no_argument, NULL, OPTION_PREFLIGHT },
 	{ "dialect", required_argument, NULL, OPTION_DIALECT },
 	{ "init-errors-fatal", no_argument, NULL, OPTION_STRICT },
+	{ "skip-unsupported", no_argument, NULL, OPTION_SKIP_UNSUPPORTED },
 	{ "explain", required_argument, NULL, OPTION_EXPLAIN },
 	{ "profile", no_argument, NULL, OPTION_PROFILE },
 	{ "simulate-ips", no_argument, NULL, 'Q' },
@@ -88,6 +90,7 @@ void options_print_help(FILE *out)
 	      "  --dialect NAME       suricata, snort2 or snort3 (default: recognised for each file)\n"
 	      "  --init-errors-fatal  stop if any rule is refused\n"
 	      "  -T                   load everything and exit; non-zero if any rule is refused\n"
+	      "  --skip-unsupported   for those two, excuse rules whose keyword is left out on purpose\n"
 	      "\n"
 	      "Configuration:\n"
 	      "  -c FILE              settings and rule variables in YAML; a suricata.yaml will do\n"
@@ -211,6 +214,9 @@ static bool take_option(struct options *options, int option, const char *argumen
 	case OPTION_STRICT:
 		options->strict = true;
 		return true;
+	case OPTION_SKIP_UNSUPPORTED:
+		options->skips_unsupported = true;
+		return true;
 	case OPTION_EXPLAIN:
 		options->explain = argument;
 		return true;
@@ -308,7 +314,7 @@ static bool check(const struct options *options, struct error *error)
 		return false;
 	if (config->settings.overflow_first > config->settings.overflow_second)
 		return error_set(error, "overflow.first must not be above overflow.second");
-	return options->rule_path_count || config->rule_file_count || config->policy_text ||
+	return options->rule_path_count || config->rule_file_count || config->policy_path ||
 	       error_set(error, "no rules: name them with -S, or as `rule-files` in the configuration");
 }
 

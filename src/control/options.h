@@ -27,7 +27,7 @@ struct options {
 	const char **rule_paths;
 	size_t rule_path_count;
 	enum dialect dialect; /* DIALECTS to recognise each file's */
-	bool is_inline, strict, profile;
+	bool is_inline, strict, skips_unsupported, profile;
 	char *filter; /* a BPF expression, or NULL */
 	char *const *eal;
 	size_t eal_count;

@@ -5,6 +5,7 @@
 
 #include "control/load.h"
 #include "control/privileges.h"
+#include "control/reload_report.h"
 #include "control/run.h"
 #include "weir/heap.h"
 #include "weir/log.h"
@@ -15,6 +16,11 @@ struct job {
 	const struct run *run;
 	const struct ruleset *old;
 	struct policy *edited; /* the graph that the rules are for, or NULL for the one in force */
+	bool is_edit;	       /* that graph is the operator's, and not only the same with fresh lists */
+	bool is_first;
+	FILE *report; /* until the load ends */
+	char *report_text;
+	size_t report_len;
 	struct options options;
 	struct ruleset *ruleset; /* NULL on failure */
 	struct error error;
@@ -27,80 +33,11 @@ struct reload {
 	struct reload_state state;
 	enum reload_kind wanted;
 	struct policy *edited; /* for the next load */
+	bool wants_lists;      /* false if only an edit asked for it */
 	struct job *running;
 	struct job *latest;	 /* whose options the rules in force came from; NULL for the run's own */
 	struct ruleset *retired; /* until no queued event refers to it */
 };
-
-static struct ruleset *compile(struct job *job)
-{
-	const struct options *given = job->run->options;
-	if (!options_parse(&job->options, given->argc, given->argv, &job->error))
-		return NULL;
-	struct ruleset *ruleset =
-		load_rules(&job->options, job->edited ? job->edited : job->run->policy, &job->error);
-	if (!ruleset)
-		return NULL;
-	/* A download that went wrong must not turn the protection off. */
-	if (!job->edited && !ruleset_rules(ruleset)->count && ruleset_rules(job->old)->count) {
-		ruleset_destroy(ruleset);
-		error_set(&job->error, "the files hold no rule");
-		return NULL;
-	}
-	ruleset_succeed(ruleset, job->old);
-	return ruleset;
-}
-
-static void *work(void *argument)
-{
-	struct job *job = argument;
-	privileges_shed();
-	job->ruleset = compile(job);
-	atomic_store(&job->is_done, true);
-	return NULL;
-}
-
-static void job_destroy(struct job *job)
-{
-	if (!job)
-		return;
-	ruleset_destroy(job->ruleset);
-	policy_destroy(job->edited);
-	options_fini(&job->options);
-	free(job);
-}
-
-static void note_failure(struct reload *reload, const struct error *error)
-{
-	reload->state.has_failed = true;
-	reload->state.failure = *error;
-	if (!reload->state.in_force_since)
-		return;
-	COUNT(&reload->run->counters, reloads_failed);
-	log_line("reload failed, and the old rules stay in force: %s", error->text);
-}
-
-static void begin(struct reload *reload)
-{
-	struct job *job = heap_zalloc(1, sizeof *job);
-	*job = (struct job){ .kind = reload->wanted, .run = reload->run, .old = reload->run->ruleset };
-	job->edited = reload->edited;
-	reload->edited = NULL;
-	reload->wanted = RELOAD_NONE;
-	int failure = 0;
-	if (reload->run->team.profile)
-		error_set(&job->error, "--profile measures one rule set only");
-	else if ((failure = pthread_create(&job->thread, NULL, work, job)))
-		error_set(&job->error, "cannot start a thread: %s", strerror(failure));
-	else
-		reload->running = job;
-	if (reload->running)
-		return;
-	reload->state.finished++;
-	note_failure(reload, &job->error);
-	policy_destroy(job->edited);
-	free(job);
-}
 
 static bool shapes_rules(const char *key)
 {
@@ -117,12 +54,159 @@ static bool needs_restart(const char *key)
 	return !shapes_rules(key);
 }
 
+static void setting_report(void *out, const char *key, const char *first, const char *second)
+{
+	fprintf(out, "needs a restart: %s takes effect at the next start, when '%s' becomes '%s'\n", key,
+		first, second);
+}
+
+static bool texts_differ(const char *a, const char *b)
+{
+	return strcmp(a ? a : "", b ? b : "") != 0;
+}
+
+static void restart_report(const struct options *started, const struct options *now, FILE *out)
+{
+	config_differences(&started->config, &now->config, needs_restart, setting_report, out);
+	if (texts_differ(started->config.policy_tables, now->config.policy_tables))
+		fputs("needs a restart: the policy graph in the file, unless `weirctl policy` has set it\n",
+		      out);
+	if (texts_differ(started->filter, now->filter))
+		fputs("needs a restart: the BPF filter\n", out);
+}
+
+/* A typo, or a download that went wrong, must not turn the protection off. */
+static bool may_replace(struct job *job, const struct rule_list *list)
+{
+	const struct rule_list *old = ruleset_rules(job->old);
+	if (!job->is_first)
+		reload_report(old, list, job->report);
+	if (!load_check(&job->options, list, &job->error))
+		return false;
+	struct error doubt;
+	if (job->kind == RELOAD_FORCED || (reload_loses_no_rule(old, list, &doubt) &&
+					   (job->is_edit || reload_keeps_half(old, list, &doubt))))
+		return true;
+	return error_set(&job->error, "%.400s; if that is meant, use `weirctl reload --force`", doubt.text);
+}
+
+static struct ruleset *compile(struct job *job)
+{
+	const struct options *given = job->run->options;
+	if (!options_parse(&job->options, given->argc, given->argv, &job->error))
+		return NULL;
+	restart_report(given, &job->options, job->report);
+	struct rule_list *list =
+		load_rule_list(&job->options, job->edited ? job->edited : job->run->policy, &job->error);
+	if (!list || !may_replace(job, list)) {
+		rule_list_destroy(list);
+		return NULL;
+	}
+	struct ruleset *ruleset = ruleset_compile(list, &job->options.config.settings, &job->error);
+	if (ruleset)
+		ruleset_succeed(ruleset, job->old);
+	return ruleset;
+}
+
+static void *work(void *argument)
+{
+	struct job *job = argument;
+	privileges_shed();
+	job->ruleset = compile(job);
+	atomic_store(&job->is_done, true);
+	return NULL;
+}
+
+static void job_destroy(struct job *job)
+{
+	if (!job)
+		return;
+	if (job->report)
+		fclose(job->report);
+	free(job->report_text);
+	ruleset_destroy(job->ruleset);
+	policy_destroy(job->edited);
+	options_fini(&job->options);
+	free(job);
+}
+
+static void note_failure(struct reload *reload, const struct error *error)
+{
+	reload->state.has_failed = true;
+	reload->state.failure = *error;
+	if (!reload->state.in_force_since)
+		return;
+	COUNT(&reload->run->counters, reloads_failed);
+	log_line("reload failed, and the old rules stay in force: %s", error->text);
+}
+
+/* Logs the job's report, and keeps it for whoever waits. */
+static void note_end(struct reload *reload, struct job *job)
+{
+	fclose(job->report);
+	job->report = NULL;
+	for (const char *line = job->report_text; *line; line = strchr(line, '\n') + 1)
+		log_line("%.*s", (int)strcspn(line, "\n"), line);
+	free(reload->state.report);
+	reload->state.report = job->report_text;
+	job->report_text = NULL;
+	reload->state.finished++;
+}
+
+/* Lists are read here, since graphs are the main thread's to make. */
+static bool reread_lists(struct job *job)
+{
+	struct policy *reread;
+	if (!policy_reread_lists(job->edited ? job->edited : job->run->policy, &reread, job->report,
+				 &job->error))
+		return false;
+	if (reread) {
+		policy_destroy(job->edited);
+		job->edited = reread;
+	}
+	return true;
+}
+
+static bool start(struct job *job, bool wants_lists)
+{
+	if (job->run->team.profile)
+		return error_set(&job->error, "--profile measures one rule set only");
+	if (wants_lists && job->run->policy && !reread_lists(job))
+		return false;
+	int failure = pthread_create(&job->thread, NULL, work, job);
+	return !failure || error_set(&job->error, "cannot start a thread: %s", strerror(failure));
+}
+
+static void begin(struct reload *reload)
+{
+	struct job *job = heap_zalloc(1, sizeof *job);
+	*job = (struct job){ .kind = reload->wanted,
+			     .run = reload->run,
+			     .old = reload->run->ruleset,
+			     .edited = reload->edited,
+			     .is_edit = reload->edited,
+			     .is_first = !reload->state.in_force_since };
+	job->report = heap_stream(&job->report_text, &job->report_len);
+	reload->edited = NULL;
+	reload->wanted = RELOAD_NONE;
+	bool has_started = start(job, reload->wants_lists);
+	reload->wants_lists = false;
+	if (has_started) {
+		reload->running = job;
+		return;
+	}
+	note_end(reload, job);
+	note_failure(reload, &job->error);
+	job_destroy(job);
+}
+
 static bool is_news(const struct reload *reload, const struct job *job)
 {
 	const struct options *before = reload->latest ? &reload->latest->options : reload->run->options;
-	return strcmp(ruleset_rules(job->ruleset)->digest, ruleset_rules(job->old)->digest) != 0 ||
+	return job->edited ||
+	       strcmp(ruleset_rules(job->ruleset)->digest, ruleset_rules(job->old)->digest) != 0 ||
 	       !config_has_same_variables(&before->config, &job->options.config) ||
-	       config_difference(&before->config, &job->options.config, shapes_rules);
+	       config_differences(&before->config, &job->options.config, shapes_rules, NULL, NULL);
 }
 
 /* Either may be NULL, for no change. */
@@ -160,18 +244,14 @@ static void conclude(struct reload *reload)
 	struct job *job = reload->running;
 	pthread_join(job->thread, NULL);
 	reload->running = NULL;
-	reload->state.finished++;
+	note_end(reload, job);
 	if (!job->ruleset) {
 		note_failure(reload, &job->error);
 		job_destroy(job);
 		return;
 	}
 	reload->state.has_failed = false;
-	const char *key =
-		config_difference(&reload->run->options->config, &job->options.config, needs_restart);
-	if (key)
-		log_line("the change to %s takes effect at the next start", key);
-	if (job->kind == RELOAD_ALWAYS || is_news(reload, job)) {
+	if (job->kind != RELOAD_IF_CHANGED || is_news(reload, job)) {
 		put_in_force(reload, job);
 		return;
 	}
@@ -194,11 +274,17 @@ void reload_step(struct reload *reload)
 		begin(reload);
 }
 
-unsigned long reload_request(struct reload *reload, enum reload_kind kind)
+static unsigned long want(struct reload *reload, enum reload_kind kind)
 {
 	if (kind > reload->wanted)
 		reload->wanted = kind;
 	return reload->state.finished + (reload->running ? 2 : 1);
+}
+
+unsigned long reload_request(struct reload *reload, enum reload_kind kind)
+{
+	reload->wants_lists = true;
+	return want(reload, kind);
 }
 
 bool reload_policy(struct reload *reload, struct policy *edited, unsigned long *load, struct error *error)
@@ -212,7 +298,7 @@ bool reload_policy(struct reload *reload, struct policy *edited, unsigned long *
 		switch_workers(reload->run, NULL, edited);
 	} else {
 		reload->edited = edited;
-		*load = reload_request(reload, RELOAD_ALWAYS);
+		*load = want(reload, RELOAD_ALWAYS);
 	}
 	return true;
 }
@@ -248,5 +334,6 @@ void reload_destroy(struct reload *reload)
 	job_destroy(reload->running);
 	job_destroy(reload->latest);
 	ruleset_destroy(reload->retired);
+	free(reload->state.report);
 	free(reload);
 }

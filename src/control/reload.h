@@ -13,12 +13,14 @@ struct policy;
 struct run;
 struct reload;
 
-enum reload_kind { RELOAD_NONE, RELOAD_IF_CHANGED, RELOAD_ALWAYS };
+/* Only a forced load may lose rules to what looks like a mistake. */
+enum reload_kind { RELOAD_NONE, RELOAD_IF_CHANGED, RELOAD_ALWAYS, RELOAD_FORCED };
 
 struct reload_state {
 	unsigned long finished; /* loads, whatever came of them */
 	bool has_failed;	/* the last of them */
 	struct error failure;
+	char *report;	       /* lines on what the last one changed, or would have; may be NULL */
 	time_t in_force_since; /* 0 until there are rules */
 };
 

@@ -1,7 +1,7 @@
 /*
  * A client sends {"version": "0.2"}, and then {"command": NAME, "arguments": {...}} as often as it likes.
  * Each gets one line, {"return": "OK" or "NOK", "message": ...}. Its next request is not read until that is
- * sent.
+ * sent. The answer to a reload also has a "report".
  */
 #include "control/server.h"
 
@@ -40,16 +40,22 @@ static void dismiss(struct client *client)
 	*client = (struct client){ .descriptor = -1 };
 }
 
-/* Takes the message, which may be NULL. */
-static void reply(struct client *client, bool good, json_t *message)
+/* Takes the message, which may be NULL, as may the report. */
+static void reply_with_report(struct client *client, bool good, json_t *message, const char *report)
 {
-	json_t *root = json_pack("{ss so*}", "return", good ? "OK" : "NOK", "message", message);
+	json_t *root = json_pack("{ss so* so*}", "return", good ? "OK" : "NOK", "message", message, "report",
+				 report && *report ? command_text(report) : NULL);
 	FILE *out = heap_stream(&client->reply, &client->reply_len);
 	json_dumpf(root, out, JSON_COMPACT);
 	fputc('\n', out);
 	fclose(out);
 	json_decref(root);
 	client->reply_sent = 0;
+}
+
+static void reply(struct client *client, bool good, json_t *message)
+{
+	reply_with_report(client, good, message, NULL);
 }
 
 /* Suricata's clients name their arguments, and weirctl gives a list. Either way they are words, in order. */
@@ -160,8 +166,8 @@ static bool attend(struct server *server, struct client *client, short events)
 		return false;
 	if (client->awaited_load && load->finished >= client->awaited_load) {
 		client->awaited_load = 0;
-		reply(client, !load->has_failed,
-		      command_text(load->has_failed ? load->failure.text : "done"));
+		reply_with_report(client, !load->has_failed,
+				  command_text(load->has_failed ? load->failure.text : "done"), load->report);
 	}
 	do {
 		if (client->reply && !send_reply(client))

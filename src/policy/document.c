@@ -11,26 +11,9 @@ static size_t line_of(const yaml_node_t *node)
 	return node->start_mark.line + 1;
 }
 
-yaml_node_t *document_open(struct document *document, struct span text)
+const char *document_file(const struct document *document, const yaml_node_t *at)
 {
-	yaml_parser_t parser;
-	yaml_parser_initialize(&parser);
-	yaml_parser_set_input_string(&parser, text.data, text.len);
-	bool loaded = yaml_parser_load(&parser, &document->yaml) ||
-		      error_set(document->error, "%s:%zu: %s", document->name, parser.problem_mark.line + 1,
-				parser.problem);
-	yaml_parser_delete(&parser);
-	yaml_node_t *root = loaded ? yaml_document_get_root_node(&document->yaml) : NULL;
-	if (loaded && !root) {
-		error_set(document->error, "%s: it is empty", document->name);
-		document_close(document);
-	}
-	return root;
-}
-
-void document_close(struct document *document)
-{
-	yaml_document_delete(&document->yaml);
+	return document->files[at->start_mark.index];
 }
 
 bool document_refuse(struct document *document, const yaml_node_t *at, const char *format, ...)
@@ -40,13 +23,14 @@ bool document_refuse(struct document *document, const yaml_node_t *at, const cha
 	va_start(arguments, format);
 	vsnprintf(reason.text, sizeof reason.text, format, arguments);
 	va_end(arguments);
-	return error_set(document->error, "%s:%zu: %s", document->name, line_of(at), reason.text);
+	return error_set(document->error, "%s:%zu: %s", document_file(document, at), line_of(at),
+			 reason.text);
 }
 
 char *document_origin(const struct document *document, const yaml_node_t *at)
 {
 	char *origin;
-	if (asprintf(&origin, "%s:%zu", document->name, line_of(at)) < 0)
+	if (asprintf(&origin, "%s:%zu", document_file(document, at), line_of(at)) < 0)
 		heap_exhausted();
 	return origin;
 }
@@ -81,6 +65,36 @@ yaml_node_t *document_member(struct document *document, const yaml_node_t *mappi
 	return value;
 }
 
+static int key_compare(const yaml_node_t *a, const yaml_node_t *b)
+{
+	if (a->start_mark.index != b->start_mark.index)
+		return a->start_mark.index < b->start_mark.index ? -1 : 1;
+	return strcmp((const char *)a->data.scalar.value, (const char *)b->data.scalar.value);
+}
+
+static int key_order(const void *left, const void *right)
+{
+	const yaml_node_t *a = *(yaml_node_t *const *)left, *b = *(yaml_node_t *const *)right;
+	return key_compare(a, b) ?: (a > b) - (a < b);
+}
+
+bool document_has_distinct_keys(struct document *document, const yaml_node_t *mapping)
+{
+	size_t count = mapping->data.mapping.pairs.top - mapping->data.mapping.pairs.start;
+	yaml_node_t **keys = heap_zalloc(count + 1, sizeof(yaml_node_t *));
+	for (size_t i = 0; i < count; i++)
+		document_pair(document, mapping, i, &keys[i]);
+	qsort(keys, count, sizeof(yaml_node_t *), key_order);
+	bool good = true;
+	for (size_t i = 1; good && i < count; i++)
+		if (!key_compare(keys[i - 1], keys[i]))
+			good = document_refuse(document, keys[i], "`%.60s` is given twice, first on line %zu",
+					       (const char *)keys[i]->data.scalar.value,
+					       line_of(keys[i - 1]));
+	free(keys);
+	return good;
+}
+
 bool document_has_only(struct document *document, const yaml_node_t *mapping, const char *keys)
 {
 	if (mapping->type != YAML_MAPPING_NODE)
@@ -105,7 +119,7 @@ const char *document_text(struct document *document, const yaml_node_t *scalar)
 	if (scalar->type != YAML_SCALAR_NODE)
 		document_refuse(document, scalar, "expected a single value");
 	else if (strcmp((const char *)scalar->tag, YAML_DEFAULT_SCALAR_TAG) != 0)
-		document_refuse(document, scalar, "put a value that starts with ! in quotes");
+		document_refuse(document, scalar, "put a value that starts with ! or * in quotes");
 	else if (!scalar->data.scalar.length)
 		document_refuse(document, scalar, "a value is missing");
 	else

@@ -1,4 +1,5 @@
-/* A YAML document, with the few ways that the policy section is read. Each failure names file and line. */
+/* A YAML document, with its includes in place, and the few ways that it is read. Each failure names file and
+ * line. */
 #pragma once
 
 #include <yaml.h>
@@ -11,18 +12,25 @@ struct document {
 	const char *name;   /* for messages */
 	const char *folder; /* where relative paths start */
 	struct error *error;
+	char **files; /* `name`, and then each that was included */
+	size_t file_count;
 };
 
-/* Set the other members first. Returns the root; only then must the document be closed. */
+/* A YAML file's bytes, which the caller frees; or NULL. */
+char *document_file_read(const char *path, size_t *len, struct error *error);
+/* Set `name`, `folder` and `error` first. Returns the root; only then must the document be closed. */
 yaml_node_t *document_open(struct document *document, struct span text);
 void document_close(struct document *document);
 
 /* Returns false. */
 __attribute__((format(printf, 3, 4))) bool document_refuse(struct document *document, const yaml_node_t *at,
 							   const char *format, ...);
+const char *document_file(const struct document *document, const yaml_node_t *at);
 /* "file:line"; the caller frees it. */
 char *document_origin(const struct document *document, const yaml_node_t *at);
 
+/* Refuses a key that one file gives twice. An included file may repeat another's keys, to override them. */
+bool document_has_distinct_keys(struct document *document, const yaml_node_t *mapping);
 /* Whether it is a mapping whose keys are distinct, and among `keys`, which spaces separate. */
 bool document_has_only(struct document *document, const yaml_node_t *mapping, const char *keys);
 /* NULL if there is no such key, or no mapping. */

@@ -54,6 +54,8 @@ static bool parse(struct node *node, struct document *document, yaml_node_t *val
 	if (!document_pair(document, value, 0, NULL))
 		return document_refuse(document, value,
 				       "expected fields and lengths, as in {http.uri: 2048}");
+	if (!document_has_distinct_keys(document, value))
+		return false;
 	char *rules;
 	size_t len;
 	FILE *out = heap_stream(&rules, &len);

@@ -32,10 +32,15 @@ static bool test(const struct node *node, const struct visit *visit)
 			     : expression_fits(&filter->expression, visit);
 }
 
+const struct lists *filter_own_lists(const struct node *node)
+{
+	return node->kind == &filter_kind ? ((const struct filter_node *)node->data)->lists : NULL;
+}
+
 const struct policy_lists *filter_lists(const struct node *node)
 {
-	const struct filter_node *filter = node->data;
-	return node->kind == &filter_kind && filter->lists ? lists_sets(filter->lists) : NULL;
+	const struct lists *lists = filter_own_lists(node);
+	return lists ? lists_sets(lists) : NULL;
 }
 
 const struct node_kind filter_kind = {

@@ -3,6 +3,7 @@
 
 #include <libgen.h>
 
+#include "policy/filter.h"
 #include "rules/syntax.h"
 #include "weir/heap.h"
 
@@ -33,9 +34,40 @@ static void add_initial(struct policy *policy, struct node *entry)
 	policy->initial[policy->initial_count++] = entry;
 }
 
+/* Included files may each have a section. The last with a table is the graph, and the others hold settings.
+ */
+static const yaml_node_t *section_find(struct document *document, const yaml_node_t *root)
+{
+	const yaml_node_t *section = document_member(document, root, "policy"), *value;
+	yaml_node_t *key;
+	for (size_t i = 0; (value = document_pair(document, root, i, &key)); i++)
+		if (syntax_is((const char *)key->data.scalar.value, "policy") &&
+		    (document_member(document, value, "initial") ||
+		     document_member(document, value, "nodes")))
+			section = value;
+	return section;
+}
+
+/* A table that the section gives twice, by way of an include, would lose one of the two. */
+static bool has_single_tables(struct document *document, const yaml_node_t *section)
+{
+	yaml_node_t *key, *value;
+	for (size_t i = 0; (value = document_pair(document, section, i, &key)); i++) {
+		const char *name = (const char *)key->data.scalar.value;
+		if (syntax_is(name, "initial nodes") && document_member(document, section, name) != value)
+			return document_refuse(document, key, "`%s` is given twice", name);
+	}
+	return true;
+}
+
 static bool read_tables(struct policy *policy, struct document *document, const yaml_node_t *root)
 {
-	const yaml_node_t *section = document_member(document, root, "policy");
+	const yaml_node_t *section = section_find(document, root);
+	if (!has_single_tables(document, section))
+		return false;
+	char *file = heap_string(document_file(document, section ? section : root));
+	document->folder = policy->folder = heap_string(dirname(file));
+	free(file);
 	yaml_node_t *initial = document_member(document, section, "initial"), *entry;
 	yaml_node_t *nodes = document_member(document, section, "nodes");
 	if (!document_item(document, initial, 0))
@@ -65,10 +97,7 @@ static bool read_tables(struct policy *policy, struct document *document, const 
 struct policy *policy_parse(const char *path, struct span text, struct error *error)
 {
 	struct policy *policy = heap_zalloc(1, sizeof *policy);
-	char *copy = heap_string(path);
-	policy->folder = heap_string(dirname(copy));
-	free(copy);
-	struct document document = { .name = path, .folder = policy->folder, .error = error };
+	struct document document = { .name = path, .error = error };
 	const yaml_node_t *root = document_open(&document, text);
 	bool is_read = root && read_tables(policy, &document, root);
 	if (root)
@@ -147,6 +176,66 @@ struct policy *policy_remove_node(const struct policy *policy, unsigned id, stru
 		return replace_node(policy, id, NULL, error);
 	error_set(error, "there is no node %u", id);
 	return NULL;
+}
+
+/* Replaces a filter that has list files by one that is read afresh from its definition. */
+static bool lists_reread(const struct policy *policy, struct node **place, const char *name, FILE *report,
+			 struct error *error)
+{
+	struct node *old = *place;
+	const struct lists *before = old ? filter_own_lists(old) : NULL;
+	if (!before || !lists_file_items(before))
+		return true;
+	char *entry;
+	if (asprintf(&entry, "{id: out, %s}", old->definition) < 0)
+		heap_exhausted();
+	struct node *node = read_entry(policy, entry, initial_read, error);
+	free(entry);
+	if (!node) {
+		/* The entry's own place means nothing to the reader of the message. */
+		struct error cause = *error;
+		const char *reason = strstr(cause.text, ": ");
+		return error_set(error, "%s: %s", name, reason ? reason + strlen(": ") : cause.text);
+	}
+	const struct lists *now = filter_own_lists(node);
+	if (lists_equal(before, now)) {
+		node_release(node);
+		return true;
+	}
+	fprintf(report, "changed: the lists of %s, from %zu lines to %zu\n", name, lists_file_items(before),
+		lists_file_items(now));
+	memcpy(node->next, old->next, sizeof node->next);
+	node->id = old->id;
+	node->is_urgent = old->is_urgent;
+	free(node->origin);
+	node->origin = heap_string(old->origin);
+	node_release(old);
+	*place = node;
+	return true;
+}
+
+bool policy_reread_lists(const struct policy *policy, struct policy **reread, FILE *report,
+			 struct error *error)
+{
+	struct policy *copy = copy_with(policy, SIZE_MAX, NULL);
+	char name[sizeof "initial entry 18446744073709551615"];
+	bool good = true, differs = false;
+	for (size_t i = 0; good && i < policy->initial_count; i++) {
+		snprintf(name, sizeof name, "initial entry %zu", i + 1);
+		good = lists_reread(policy, &copy->initial[i], name, report, error);
+		differs |= copy->initial[i] != policy->initial[i];
+	}
+	for (unsigned id = 1; good && id <= POLICY_NODES_MOST; id++) {
+		if (!policy->nodes[id])
+			continue;
+		snprintf(name, sizeof name, "node %u", id);
+		good = lists_reread(policy, &copy->nodes[id], name, report, error);
+		differs |= copy->nodes[id] != policy->nodes[id];
+	}
+	*reread = good && differs ? copy : NULL;
+	if (!*reread)
+		policy_destroy(copy);
+	return good;
 }
 
 bool policy_same_rules(const struct policy *a, const struct policy *b)

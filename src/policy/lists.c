@@ -26,6 +26,7 @@ struct lists {
 	struct policy_lists sets;
 	struct address_list addresses[ADDRESS_LISTS];
 	struct port_set ports[PORT_LISTS];
+	size_t file_items;
 };
 
 /* One list being read. */
@@ -33,7 +34,7 @@ struct reading {
 	struct document *document;
 	struct sets sets;
 	bool is_ports;
-	size_t file_lines;		     /* with an item, in all files so far */
+	size_t file_items;		     /* with an item, in all files so far */
 	const struct address_set *addresses; /* the result: one of these, or neither for any */
 	const struct port_set *ports;
 };
@@ -55,7 +56,7 @@ static bool read_lines(struct reading *reading, const char *path, char *rest, FI
 		const char *item = syntax_trim(line);
 		if (*item && !evaluate(reading, item))
 			return error_prefix(reading->document->error, "%s:%u: ", path, number);
-		reading->file_lines += *item != '\0';
+		reading->file_items += *item != '\0';
 		fprintf(items, "%s,", item);
 	}
 	return true;
@@ -168,6 +169,7 @@ struct lists *lists_read(struct document *document, const yaml_node_t *value)
 				      "sources destinations addresses source-ports destination-ports ports "
 				      "vlans protocol") &&
 		    read_protocol(lists, document, value) && read_sets(lists, &reading, value);
+	lists->file_items = reading.file_items;
 	sets_fini(&reading.sets);
 	pool_free(&pool);
 	if (good)
@@ -190,6 +192,25 @@ void lists_destroy(struct lists *lists)
 const struct policy_lists *lists_sets(const struct lists *lists)
 {
 	return &lists->sets;
+}
+
+size_t lists_file_items(const struct lists *lists)
+{
+	return lists->file_items;
+}
+
+#define SAME_SET(a, b)                                                                                       \
+	((a).count == (b).count &&                                                                           \
+	 (!(a).count || !memcmp((a).ranges, (b).ranges, (a).count * sizeof *(a).ranges)))
+
+bool lists_equal(const struct lists *a, const struct lists *b)
+{
+	bool same = a->sets.ip_proto == b->sets.ip_proto;
+	for (size_t i = 0; i < ADDRESS_LISTS; i++)
+		same &= SAME_SET(a->addresses[i].set, b->addresses[i].set);
+	for (size_t i = 0; i < PORT_LISTS; i++)
+		same &= SAME_SET(a->ports[i], b->ports[i]);
+	return same;
 }
 
 static bool list_has(const struct address_list *list, address_t address)

@@ -17,6 +17,8 @@ static bool read_variables(struct rules_node *rules, struct document *document, 
 {
 	if (mapping && mapping->type != YAML_MAPPING_NODE)
 		return document_refuse(document, mapping, "expected variables, as in {HOME_NET: 10.0.0.0/8}");
+	if (mapping && !document_has_distinct_keys(document, mapping))
+		return false;
 	yaml_node_t *key, *value;
 	for (size_t i = 0; (value = document_pair(document, mapping, i, &key)); i++) {
 		const char *name = document_text(document, key);

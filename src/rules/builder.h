@@ -95,6 +95,7 @@ struct builder {
 	bool clears_bits;	     /* with `unset` or `toggle` */
 	unsigned steady_check_count; /* checks that give one answer for a whole flow */
 	bool disabled, enabled;
+	bool is_unsupported; /* refused for a keyword that is left out on purpose */
 	struct rule_program program;
 	unsigned draft_count, variable_count;
 

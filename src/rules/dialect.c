@@ -4,6 +4,8 @@
 
 enum { EVIDENCE_ENOUGH = 100 };
 
+#define BUFFER_READERS "content pcre isdataat byte_test byte_jump byte_extract byte_math base64_decode"
+
 /* Talos and the Snort community rules carry these; Suricata's rule sets do not. */
 static bool has_snort_metadata(struct span value)
 {
@@ -32,6 +34,7 @@ static unsigned rule_dialects(const struct dictionary *index, const struct state
 		return IN_SNORT3;
 	unsigned dialects = header_is_classic(words[1]) ? IN_ALL : IN_SURICATA | IN_SNORT3;
 	bool has_content = false;
+	bool ends_in_modifier = false; /* in Snort 3, that would be a buffer which nothing reads */
 	for (size_t i = 0; i < statement->option_count; i++) {
 		const struct statement_option *option = &statement->options[i];
 		const struct meaning *meaning = keywords_find(index, option->name);
@@ -45,13 +48,15 @@ static unsigned rule_dialects(const struct dictionary *index, const struct state
 		}
 		if (meaning->modifier[DIALECT_SURICATA] && (!has_content || option->value.len))
 			dialects &= IN_SNORT3;
+		ends_in_modifier = meaning->modifier[DIALECT_SURICATA] ||
+				   (ends_in_modifier && !span_is_among(option->name, BUFFER_READERS));
 	}
-	return dialects;
+	return ends_in_modifier && dialects != IN_SNORT3 ? dialects & ~IN_SNORT3 : dialects;
 }
 
 enum dialect dialect_recognise(const struct dictionary *index, struct span text)
 {
-	size_t suricata = 0, snort2 = 0, snort3 = 0, not_snort2 = 0;
+	size_t suricata = 0, snort2 = 0, snort3 = 0, not_snort2 = 0, not_snort3 = 0;
 	struct reader *reader = reader_create(text);
 	const struct statement *statement;
 	while (suricata + snort3 < EVIDENCE_ENOUGH && (statement = reader_next(reader))) {
@@ -64,9 +69,11 @@ enum dialect dialect_recognise(const struct dictionary *index, struct span text)
 		snort3 += dialects == IN_SNORT3;
 		snort2 += dialects & IN_SNORT2 && is_snort;
 		not_snort2 += dialects && !(dialects & IN_SNORT2);
+		not_snort3 += dialects && !(dialects & IN_SNORT3);
 	}
 	reader_destroy(reader);
-	if (snort3 > suricata)
+	/* One slip, such as a comma for a semicolon, must not change how the other rules are read. */
+	if (snort3 > not_snort3)
 		return DIALECT_SNORT3;
-	return snort2 && !not_snort2 ? DIALECT_SNORT2 : DIALECT_SURICATA;
+	return snort2 && not_snort2 <= min_u64(snort3, snort2 - 1) ? DIALECT_SNORT2 : DIALECT_SURICATA;
 }

@@ -70,6 +70,7 @@ struct rule_list *rule_loader_finish(struct rule_loader *loader)
 	tuning_apply(loader);
 	POOL_ARRAY(&loader->shared.storage->pool, list->rules, loader->entry_count);
 	list->refused = loader->refused;
+	list->unsupported = loader->unsupported;
 	list->refusals = loader->refusals;
 	loader->refusals = NULL;
 	list->files = loader->files;

@@ -112,7 +112,8 @@ static bool meaning_parse(struct builder *builder, const struct meaning *meaning
 			      dialect_names[__builtin_ctz(meaning->dialects)], dialect_names[dialect]);
 	if (!keyword && !meaning->modifier[dialect])
 		return field_keyword_parse(builder, meaning->field[dialect] - 1, value);
-	if (keyword && !keyword->parse)
+	builder->is_unsupported = keyword && !keyword->parse;
+	if (builder->is_unsupported)
 		return REFUSE(builder, "left out on purpose: %s", keyword->help);
 	if (*value && (!keyword || keyword->takes == TAKES_NOTHING))
 		return REFUSE(builder, "it takes no value");

@@ -143,7 +143,9 @@ static void sid_guess(struct rule_refusal *refusal)
 		end += strspn(end, BLANKS);
 		is_whole = refusal->sid && (*end == ';' || *end == ')');
 	}
-	refusal->is_identified = found == 1 && is_whole;
+	/* A rule that was cut off may have another joined to it. */
+	const char *arrow = strstr(refusal->text, " -> ");
+	refusal->is_identified = found == 1 && is_whole && !(arrow && strstr(arrow + 1, " -> "));
 }
 
 static void statement_skip(struct rule_loader *loader, const char *file, const struct statement *statement,
@@ -177,9 +179,13 @@ static void rule_keep(struct rule_loader *loader, const struct rule *rule, enum 
 		struct error error;
 		error_set(&error, "duplicate sid; revision %u at %s:%u is used", kept->rev, kept->file,
 			  kept->line);
-		/* Not identified, since the sid itself may be the slip. */
-		skip(loader, (struct rule_refusal){ lost->file, error.text, lost->line, lost->sid, lost->text,
-						    lost->node });
+		/* Not identified, since the sid itself may be the slip. An update does not make it a new one.
+		 */
+		char text[sizeof "duplicate 4294967295"];
+		snprintf(text, sizeof text, "duplicate %u", lost->sid);
+		skip(loader,
+		     (struct rule_refusal){ lost->file, error.text, lost->line, lost->sid,
+					    pool_string(&loader->shared.storage->pool, text), lost->node });
 	}
 	if (wins) {
 		entry->rule = *rule;
@@ -192,8 +198,10 @@ static bool rule_read(struct rule_loader *loader, const struct statement *statem
 		      struct error *error)
 {
 	struct builder *builder = loader->builder;
-	if (!builder_build(builder, statement, rule, error))
+	if (!builder_build(builder, statement, rule, error)) {
+		loader->unsupported += builder->is_unsupported;
 		return false;
+	}
 	if (!rule->program)
 		loader_note_off(loader, rule, "turned off by its `requires`");
 	else if (builder->disabled)

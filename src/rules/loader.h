@@ -39,7 +39,7 @@ struct rule_loader {
 	struct error lost_file;
 	bool has_own_classes; /* the user named a file of them */
 	bool has_policy;      /* a states file has turned rules on */
-	size_t refused, disabled;
+	size_t refused, unsupported, disabled;
 	struct rule_refusal *refusals, *turned_off;
 	EVP_MD_CTX *digest;
 	struct tuning tuning;

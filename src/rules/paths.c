@@ -105,11 +105,9 @@ static bool kind_check(const char *path, struct span text, struct error *error)
 				 statement->line, (int)min_u64(statement->text.len, MAX_QUOTED_BYTES),
 				 (const char *)statement->text.data);
 	for (; !fits && statement; statement = reader_next(reader)) {
-		char word[sizeof "event_filter."] = "";
 		struct span rest = statement->text, first = span_word(&rest);
-		memcpy(word, first.data, min_u64(first.len, sizeof word - 1));
 		fits = action_named(first) || statement_value(statement, "sid").data ||
-		       syntax_is(word, DIRECTIVES);
+		       span_is_among(first, DIRECTIVES);
 	}
 	reader_destroy(reader);
 	return fits;

@@ -94,15 +94,6 @@ static bool swallows(const struct value *value, struct span keyword, const char 
 	return error_set(value->error, "%s is missing before `%.*s`", missing, SPAN_ARGS(keyword));
 }
 
-/* Whether the word is one of those that spaces separate. */
-static bool is_among(struct span word, const char *words)
-{
-	for (struct span rest = span_of(words); rest.len;)
-		if (span_equal_nocase(word, span_word(&rest)))
-			return true;
-	return false;
-}
-
 /* For a quote inside quoted text: the keyword whose value it would open, if any. */
 static struct span keyword_opened(const struct value *value, size_t quote)
 {
@@ -132,13 +123,13 @@ static struct span keyword_following(const struct value *value, size_t semicolon
 /* Modifiers and the names of captures follow a comma. Their keyword's parser checks them. */
 static bool may_follow_quotes(const struct value *value, struct span rest)
 {
-	return !rest.len || (rest.data[0] == ',' && !is_among(value->name, "msg rem"));
+	return !rest.len || (rest.data[0] == ',' && !span_is_among(value->name, "msg rem"));
 }
 
 static bool quoted_check(const struct value *value)
 {
 	struct span text = value->text, keyword;
-	bool is_message = is_among(value->name, "msg");
+	bool is_message = span_is_among(value->name, "msg");
 	size_t last = 0, quotes = 1;
 	for (size_t i = 1; i < text.len; i++) {
 		if (text.data[i] == '\\') {
@@ -160,7 +151,7 @@ static bool quoted_check(const struct value *value)
 	span_take(&text, last + 1);
 	if (!may_follow_quotes(value, span_trim(text)))
 		return error_set(value->error, "text follows the closing quote; is a semicolon missing?");
-	bool is_free_text = is_among(value->name, "msg pcre regex service");
+	bool is_free_text = span_is_among(value->name, "msg pcre regex service");
 	return quotes == 2 || is_free_text ||
 	       error_set(value->error, "a quote inside the quotes must be written \\\" or |22|");
 }
@@ -180,9 +171,9 @@ static bool is_in_place(const struct value *value, struct span word)
 	uint8_t before = byte_before(value->text, word);
 	bool is_past_second = memchr(value->text.data, ',', value->text.len) !=
 			      memrchr(value->text.data, ',', value->text.len);
-	if (is_past_second && is_among(value->name, "flowbits reference sip_method"))
+	if (is_past_second && span_is_among(value->name, "flowbits reference sip_method"))
 		return false;
-	if (!is_among(value->name, "metadata"))
+	if (!span_is_among(value->name, "metadata"))
 		return !before || before == ',';
 	if (!before || before == ',')
 		return false;
@@ -199,7 +190,7 @@ static bool stands_alone(const struct value *value, struct span word)
 static bool last_word_check(const struct value *value)
 {
 	struct span word = word_before(value->text, value->text.len);
-	bool is_prose = is_among(value->name, "msg");
+	bool is_prose = span_is_among(value->name, "msg");
 	if (is_prose || !stands_alone(value, word) || !takes_no_value(value, word) ||
 	    is_in_place(value, word))
 		return true;
@@ -214,13 +205,13 @@ static struct span keyword_ended(const struct value *value, size_t colon)
 	if (span_starts(without_negation(span_trim(after)), SPAN("\"")))
 		return keyword;
 	/* Some write metadata as "key:value", which is harmless while the key tests nothing. */
-	if (is_among(value->name, "metadata") && byte_before(value->text, word) == ',' &&
-	    is_among(word, "priority classtype reference tag target"))
+	if (span_is_among(value->name, "metadata") && byte_before(value->text, word) == ',' &&
+	    span_is_among(word, "priority classtype reference tag target"))
 		return SPAN("");
 	if (value->is_packed)
 		return keyword;
 	/* A URL may well hold "tag:" or "id:". */
-	bool is_word = stands_alone(value, word) || !is_among(value->name, "reference");
+	bool is_word = stands_alone(value, word) || !span_is_among(value->name, "reference");
 	return is_word && keyword.len == word.len ? keyword : SPAN("");
 }
 
@@ -229,7 +220,7 @@ static bool plain_check(const struct value *value)
 	struct span text = value->text, keyword;
 	size_t quotes = 0;
 	/* Whatever an expression swallows ends up among its flags, and is refused there. */
-	if (is_among(value->name, "pcre"))
+	if (span_is_among(value->name, "pcre"))
 		return true;
 	for (size_t i = 0; i < text.len; i++) {
 		quotes += text.data[i] == '"';

@@ -24,6 +24,14 @@ struct span span_word(struct span *rest)
 	return word;
 }
 
+bool span_is_among(struct span word, const char *words)
+{
+	for (struct span rest = span_of(words); rest.len;)
+		if (span_equal_nocase(word, span_word(&rest)))
+			return true;
+	return false;
+}
+
 char *syntax_trim(char *text)
 {
 	while (is_blank(*text))

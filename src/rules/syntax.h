@@ -28,6 +28,8 @@ static inline int hex_value(uint8_t c)
 struct span span_trim(struct span span);
 /* Takes the next run of bytes that are not blank; empty at the end. */
 struct span span_word(struct span *rest);
+/* Whether the word is one of those that spaces separate, in any letter case. */
+bool span_is_among(struct span word, const char *words);
 
 char *syntax_trim(char *text);
 /* Takes the next item up to one of `separators`, trimmed. NULL once there are no more. */

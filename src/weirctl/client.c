@@ -29,6 +29,8 @@ static json_t *exchange(struct client *client, json_t *request, struct error *er
 		message = NULL;
 	}
 	json_incref(message);
+	json_decref(client->report);
+	client->report = json_incref(json_object_get(reply, "report"));
 	json_decref(reply);
 	return message;
 }
@@ -64,6 +66,7 @@ json_t *client_ask(struct client *client, const char *command, char *const *word
 
 void client_close(struct client *client)
 {
+	json_decref(client->report);
 	if (client->replies)
 		fclose(client->replies);
 	else if (client->descriptor >= 0)

@@ -9,6 +9,7 @@
 struct client {
 	int descriptor;
 	FILE *replies;
+	json_t *report; /* that came with the last answer, good or bad; or NULL */
 };
 
 /* Call client_close() even if it fails. */

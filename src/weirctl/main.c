@@ -19,7 +19,8 @@ static const char usage[] =
 	"  flows [COUNT] [ADDRESS]   the largest open flows\n"
 	"  rules [COUNT]             the rules that were evaluated most\n"
 	"  top [SECONDS]             a live view of load, the filter funnel, drops and rules\n"
-	"  reload                    load the rules again, and wait until they are in force\n"
+	"  reload [--force]          load the rules and lists again, and say what has changed; --force\n"
+	"                            goes on even if a rule in force is unreadable, or over half are gone\n"
 	"  policy ACTION ...         show the policy graph, or change it with set-init and set-node\n"
 	"  help                      the further commands of the running weir\n"
 	"\n"
@@ -75,6 +76,9 @@ static bool perform(struct client *client, char **words, bool as_json, struct er
 	json_t *message = strcmp(words[0], "counters") == 0
 				  ? ask_counters(client, words[1] ? words[1] : "", error)
 				  : client_ask(client, words[0], words + 1, error);
+	if (client->report)
+		view_plain(client->report, as_json ? stderr : stdout);
+	fflush(stdout);
 	if (!message)
 		return false;
 	if (as_json) {

@@ -96,6 +96,27 @@ static void no_line_swallows_the_next_rule(void **state)
 	assert_non_null(strstr(rig->reports, "a.rules:2: #begin has no #end"));
 }
 
+static void a_slip_does_not_change_the_dialect_of_other_rules(void **state)
+{
+	static const struct {
+		const char *options;
+		enum dialect dialect;
+	} cases[] = { { "content:\"a\"; http_uri;", SURICATA },
+		      { "content:\"a\"; nocase;", SURICATA },
+		      { "content:\"a\"; http_uri; metadata:service http;", SNORT2 } };
+	struct rig *rig = *state;
+	for (size_t i = 0; i < COUNT_OF(cases); i++) {
+		char text[RIG_BYTES];
+		snprintf(text, sizeof text,
+			 ANY_TCP "(%s sid:1;)\n" ANY_TCP "(%s sid:2;)\n" ANY_TCP
+				 "(content:\"b\", nocase; sid:3;)",
+			 cases[i].options, cases[i].options);
+		rig_load(rig, RIG_DIALECT_RECOGNISED, text);
+		assert_true(rig->list->count == 2 && rig->list->refused == 1);
+		assert_int_equal(rig->list->rules->dialect, cases[i].dialect);
+	}
+}
+
 static size_t tests_of(const struct rule *rule)
 {
 	const struct rule_program *program = rule->program;
@@ -150,6 +171,7 @@ int main(void)
 		RIG_TEST(refuses_a_slip_and_names_it),
 		RIG_TEST(keeps_what_real_rules_hold),
 		RIG_TEST(no_line_swallows_the_next_rule),
+		RIG_TEST(a_slip_does_not_change_the_dialect_of_other_rules),
 		RIG_TEST(no_mutant_loads_with_fewer_tests),
 	};
 	return cmocka_run_group_tests(tests, NULL, NULL);

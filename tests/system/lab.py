@@ -195,7 +195,13 @@ class Lab(ExitStack):
         return server
 
     def weir(
-        self, space: Namespace, rules: str | None, *flags: str, name: str = "sensor", until: str = "ready:"
+        self,
+        space: Namespace,
+        rules: str | None,
+        *flags: str,
+        name: str = "sensor",
+        until: str = "ready:",
+        strict: bool = True,
     ) -> Sensor:
         """With None for `rules`, the caller has made the folder and its test.rules."""
         folder = self.folder / name
@@ -204,7 +210,7 @@ class Lab(ExitStack):
             (folder / "test.rules").write_text(rules)
         flags = ("--set", "output.counters=counters.json", "--set", f"sensor-name={name}", *flags)
         with (folder / "output").open("w") as output:
-            words = [self.program, "-S", "test.rules", "--init-errors-fatal", *flags]
+            words = [self.program, "-S", "test.rules", *(["--init-errors-fatal"] if strict else []), *flags]
             process = self.spawn(space, *words, cwd=folder, env=os.environ | KNOWN_LEAKS, stdout=output, stderr=output)
         sensor = Sensor(self.program, process, folder)
         wait_until(lambda: until in sensor.output or sensor.process.poll() is not None, "weir to start")

@@ -121,13 +121,41 @@ def test_variables_from_the_command_line(weir, key):
         ("vars:\n  EXTERNAL_NET: !$HOME_NET\n", "weir.yaml:2: put a value that starts with ! or * in quotes"),
         ("just words", "expected settings"),
         ("include: weir.yaml", "too many includes"),
+        ("vars:\n  include: gone.yaml", "weir.yaml:2: cannot read"),
+        ("vars: !include weir.yaml", "too many includes"),
+        ("vars: {A: 1}\nstream: {window: 1kb}\nvars: {B: 2}", "weir.yaml:3: `vars` is given twice, first on line 1"),
+        ("outputs: []\nvars:\n  address-groups:\n    A: 1\n    A: 2", "weir.yaml:5: `A` is given twice"),
+        ("rule-files: [a]\nRule_Files: [b]", "weir.yaml:2: `Rule_Files` is given twice"),
+        ("stream.window: 1kb\nstream: {window: 2kb}", "weir.yaml:2: `stream.window` is given twice"),
+        ("outputs: [a]\nvars: {adress-groups: {A: 1}}", "weir.yaml:2: unknown setting 'vars.adress-groups.A'"),
+        ("vars: {A: ! [10.0.0.1]}", "weir.yaml:1: put a value that starts with ! or * in quotes"),
         ("[" * 100_000, "nested too deeply"),
         ("#" * 34_000_000, "larger than 32 MiB"),
     ],
-    ids=range(9),
+    ids=range(17),
 )
 def test_a_wrong_file_is_explained(weir, text, reason):
     assert reason in weir.command("-T", "-c", weir.file("weir.yaml", text), status=2).output
+
+
+@pytest.mark.parametrize("other", ["", "outputs: [fast]\n"], ids=["weir", "suricata"])
+@pytest.mark.parametrize(
+    ("text", "included"),
+    [
+        ("vars:\n  address-groups:\n    include: site/a.yaml", "HOME_NET: {}"),
+        ("vars:\n  address-groups: !include site/a.yaml", "%YAML 1.1\n---\nHOME_NET: {}"),
+        ("vars:\n  address-groups:\n    HOME_NET: !include site/a.yaml", "- {}"),
+        ("vars: !include site/a.yaml", "address-groups:\n  include: b.yaml"),
+        ("vars:\n  HOME_NET: any\n  include: [site/empty.yaml, site/b.yaml]", ""),
+        ("include: site/a.yaml\ninclude: site/empty.yaml", "vars: !include b.yaml"),
+    ],
+)
+def test_an_include_is_read_at_any_level(weir, text, included, other):
+    weir.file("site/empty.yaml", "# nothing yet\n")
+    for home, sids in [(CLIENT, [1]), (ELSEWHERE, [])]:
+        weir.file("site/a.yaml", included.format(home))
+        weir.file("site/b.yaml", f"HOME_NET: {home}")
+        assert weir(RULE, FRAMES, "-c", weir.file("weir.yaml", other + text)).sids == sids
 
 
 def test_a_whole_suricata_yaml(weir):

@@ -24,6 +24,8 @@ def node(node_id, match="out", body="filter: tcp"):
         (graph("plain"), ":4: expected {key: value"),
         (graph(node(1, body="filtre: tcp")), ":4: unknown key `filtre`"),
         (graph(node(1, body="filter: tcp, filter: udp")), ":4: `filter` is given twice"),
+        (graph(node(1, body="rules: a, vars: {A: any, A: any}")), ":4: `A` is given twice"),
+        (graph(node(1, body="fields: {http.uri: 9, http.uri: 8}")), "is given twice"),
         (graph(node(1, body="filter: tcp, rules: a")), ":4: a node needs exactly one of: filter rules fields rate"),
         (graph(node(1, body="filter: tcp prot 80")), ":4: filter `tcp prot 80`"),
         (graph(node(1, body="filter: vlan 10")), "write a list, as in {vlans: [10]}"),
@@ -41,6 +43,23 @@ def node(node_id, match="out", body="filter: tcp"):
 def test_a_mistake_is_named_with_its_line(weir, policy, message):
     weir.file("ports.txt", "80\nhttp\n")
     assert message in weir.command("-T", "-c", weir.file("policy.yaml", policy), status=1).output
+
+
+def test_a_table_twice_is_refused(weir):
+    config = weir.file("policy.yaml", graph(node(1)) + "  nodes: []\n")
+    assert "policy.yaml:5: `nodes` is given twice" in weir.command("-T", "-c", config, status=2).output
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16"])
+def test_parts_of_a_policy_are_included(weir, encoding):
+    weir.file("site/policy.yaml", "initial: [{id: 1}]\nnodes: !include nodes.yaml")
+    weir.file("site/ports.txt", "9")
+    weir.file("site/nodes.yaml", f"- {node(1, 'drop', 'filter: {ports: {file: ports.txt}}')}")
+    config = weir.file("weir.yaml", "policy: !include site/policy.yaml".encode(encoding))
+    frames = [ethernet(udp(b"x", dport=port)) for port in (9, 10)]
+    assert through(weir, config, frames).forwarded == frames[1:]
+    weir.file("site/nodes.yaml", f"\n- {node(1, 7)}")
+    assert "site/nodes.yaml:2: it leads to node 7" in weir.command("-T", "-c", config, status=1).output
 
 
 def test_the_runs_own_rules_must_have_a_node(weir):

@@ -3,13 +3,15 @@
 import hashlib
 import os
 import re
+import shutil
 import signal
 import subprocess
 from pathlib import Path
 
 import pytest
 
-from conftest import need
+from conftest import ROOT, need
+from graphs import graph
 from lab import wait_until
 from traffic import Conversation
 from wire import wire as wire
@@ -108,7 +110,7 @@ def test_a_new_address_rule_stops_an_open_flow(wire):
     sensor = wire.weir(drop("evil"), "--set", "vars.BAD=10.1.2.3")
     assert wire.passes(b"one", src="10.1.2.3")
     (sensor.folder / "test.rules").write_text("drop ip $BAD any -> any any (sid:2;)\n")
-    assert sensor.weirctl("reload") == "done\n"
+    assert sensor.weirctl("reload").endswith("1 added, 1 removed, 0 changed, 0 refused\ndone\n")
     assert not wire.passes(b"two", src="10.1.2.3")
     assert wire.passes(b"evil", src="10.1.2.4")
 
@@ -161,41 +163,174 @@ def test_a_hang_up_reloads_only_what_changed(wire):
     assert not wire.passes(b"evil")
 
 
-def test_suricata_update_tests_and_reloads(wire):
+def lenient(wire, files, *flags):
+    """Unlike the other tests' sensors, this one runs on when a rule is refused."""
+    folder = wire.lab.folder / "sensor"
+    folder.mkdir()
+    for name, text in files.items():
+        (folder / name).write_text(text)
+    return wire.weir(None, *flags, strict=False)
+
+
+GUARD = drop("evil", 70)
+OTHERS = drop("one", 1) + drop("two", 2)
+MISTAKES = {
+    "keyword": (GUARD.replace("content", "contnet"), "sid 70 is in force, and has become unreadable at local.rules:2"),
+    "quote": (GUARD.replace('"; content', "; content"), "closing quote"),
+    "action": (GUARD.replace("drop", "dorp"), "`dorp` is not an action"),
+    "sid keyword": (GUARD.replace("sid", "sdi"), "would be lost while local.rules:2 is unreadable"),
+    "another rule's sid": (GUARD.replace("70", "1"), "duplicate sid"),
+    "cut in the sid": (GUARD[:-4], "does not end"),
+    "cut in the header": (GUARD[:2], "does not begin a rule"),
+    "cut and appended to": (GUARD[:30] + drop("new", 9), "would be lost"),
+}
+
+
+def test_a_mistake_does_not_remove_a_rule(wire):
+    head = "var NOTHING 192.0.2.1\n"
+    sensor = lenient(wire, {"test.rules": OTHERS, "local.rules": head + GUARD}, "-S", "local.rules")
+    local = sensor.folder / "local.rules"
+    cases = [(head + text, reason) for text, reason in MISTAKES.values()] + [("", "local.rules is empty")]
+    for text, reason in cases:
+        local.write_text(text)
+        said = sensor.weirctl("reload", status=1)
+        assert "removed: sid 70 (drop) evil\n" in said and reason in said and "--force" in said
+        assert not wire.passes(b"evil")
+
+    local.write_text(MISTAKES["keyword"][0])
+    assert "unreadable" in sensor.weirctl("reload-rules", status=1)
+    asks = [
+        lambda: sensor.process.send_signal(signal.SIGHUP),
+        lambda: sensor.process.send_signal(signal.SIGUSR2),
+        lambda: sensor.weirctl("ruleset-reload-nonblocking"),
+    ]
+    for count, ask in enumerate(asks, len(cases) + 2):
+        ask()
+        wait_until(lambda count=count: sensor.output.count("reload failed") == count, "the refusal")
+    assert not wire.passes(b"evil")
+    assert "usage" in sensor.weirctl("reload", "--forse", status=1)
+    assert "refused: local.rules:1: sid 70: unknown keyword" in sensor.weirctl("reload", "--force")
+    assert wire.passes(b"evil")
+
+
+def test_a_mistake_does_not_weaken_a_rule(wire):
+    rules = "ipvar HOME_NET 192.0.2.0/24\nalert ip $HOME_NET any -> any 7 (sid:1;)\n"
+    sensor = lenient(wire, {"test.rules": rules, "drop.conf": "1\n"}, "--set", "rules.drop=file:drop.conf")
+    (sensor.folder / "test.rules").write_text(rules.replace("ipvar", "ipvr"))
+    assert "would be changed while test.rules:1 is unreadable" in sensor.weirctl("reload", status=1)
+    (sensor.folder / "test.rules").write_text(rules)
+    (sensor.folder / "drop.conf").write_text("")
+    assert "drop.conf is empty" in sensor.weirctl("reload", status=1)
+    assert not wire.passes(b"x", src="192.0.2.9", dport=7)
+
+
+def test_a_fall_by_more_than_half_needs_force(wire):
+    rules = [drop(f"<{n}>", n) for n in range(1, 101)]
+    sensor = wire.weir("".join(rules))
+    (sensor.folder / "test.rules").write_text("".join(rules[:49]))
+    said = sensor.weirctl("reload", status=1)
+    assert "from 100 to 49" in said and "removed: 31 more" in said and not wire.passes(b"<100>")
+    (sensor.folder / "test.rules").write_text("".join(rules[:50]))
+    sensor.weirctl("reload")
+    (sensor.folder / "test.rules").write_text(rules[0])
+    sensor.weirctl("reload", status=1)
+    sensor.weirctl("reload", "--force")
+    assert wire.passes(b"<2>") and not wire.passes(b"<1>")
+    (sensor.folder / "test.rules").write_text("")
+    assert "no rule is usable" in sensor.weirctl("reload", "--force", status=1)
+
+
+def test_a_reload_says_what_changed(wire):
+    kept = "junk from long ago\n" + drop("tuned", 3) + "drop ip $BAD any -> any any (sid:4;)\n" + drop("same", 5)
+    files = {"test.rules": kept + OTHERS, "weir.yaml": "vars: {BAD: 10.9.0.1}"}
+    sensor = lenient(wire, files, "-c", "weir.yaml")
+    (sensor.folder / "test.rules").write_text(
+        kept + drop("uno", 1) + drop("six", 6) + "drop ip any any -> any any (lua:a; sid:7;)"
+    )
+    (sensor.folder / "weir.yaml").write_text(
+        "vars: {BAD: 10.9.0.2}\nrules: {alert: 3}\nworkers: {count: 2}\nmetrics: {address: '::1'}"
+    )
+    *lines, last = sensor.weirctl("reload").splitlines()
+    assert last == "done" and all(line in sensor.output for line in lines)
+    assert sorted(lines[:2]) == [
+        "needs a restart: metrics.address takes effect at the next start, when '127.0.0.1' becomes '::1'",
+        "needs a restart: workers.count takes effect at the next start, when '1' becomes '2'",
+    ]
+    assert lines[2:] == [
+        "added: sid 6 (drop) six",
+        "removed: sid 2 (drop) two",
+        "changed: sid 1 (drop) uno",
+        "changed: sid 3 (drop, now alert) tuned",
+        "changed: sid 4 (drop)",
+        "refused: test.rules:7: sid 7: lua: left out on purpose: weir runs no Lua",
+        "refused: test.rules:1: `junk` does not begin a rule",
+        "5 rules, from 5: 1 added, 1 removed, 3 changed, 2 refused",
+    ]
+
+
+def test_list_files_are_read_again(wire):
+    policy = graph(
+        "{id: 1, filter: {sources: {file: bad.txt}}, match: drop, mismatch: 2}",
+        "{id: 2, rules: default, match: out, mismatch: out}",
+        initial="{id: out, filter: {sources: {file: good.txt}}}, {id: 1}",
+    )
+    config = policy + "threshold-file: t.config\nrules: {disable: 'file:off.conf'}\n"
+    files = {"bad.txt": "10.7.0.1", "good.txt": "10.7.0.8", "off.conf": "1", "t.config": ""}
+    sensor = lenient(wire, {"test.rules": OTHERS + GUARD, "weir.yaml": config, **files}, "-c", "weir.yaml")
+    sensor.weirctl("policy", "set-node", "{id: 9, filter: udp, match: out, mismatch: out}")
+    assert wire.passes(b"one") and wire.passes(b"x", src="10.7.0.2")
+
+    (sensor.folder / "bad.txt").write_text("10.7.0.2\n10.7.0.3\n")
+    sensor.process.send_signal(signal.SIGHUP)
+    wait_until(lambda: "reloaded" in sensor.output, "the reload")
+    assert "changed: the lists of node 1, from 1 lines to 2" in sensor.output
+    assert wire.passes(b"x", src="10.7.0.1") and not wire.passes(b"x", src="10.7.0.2")
+
+    for name, text in {"good.txt": "10.7.0.3", "off.conf": "2", "t.config": "suppress gen_id 1, sig_id 1"}.items():
+        (sensor.folder / name).write_text(text)
+    (sensor.folder / "bad.txt").write_text("10.7.0.2\n10.7.")
+    assert "node 1: ./bad.txt:2: `10.7.` is not an address" in sensor.weirctl("reload", status=1)
+    assert wire.passes(b"one") and not wire.passes(b"x", src="10.7.0.3")
+
+    (sensor.folder / "bad.txt").write_text("10.7.0.2\n10.7.0.3\n")
+    (sensor.folder / "weir.yaml").write_text(config.replace("match: drop", "match: out"))
+    assert "needs a restart: the policy graph" in sensor.weirctl("reload")
+    assert wire.passes(b"two") and not wire.passes(b"one") and wire.passes(b"x", src="10.7.0.3", sport=5)
+    assert not wire.passes(b"x", src="10.7.0.2") and "{id: 9," in sensor.weirctl("policy", "show")
+    assert sensor.stop().sids == []
+
+
+@pytest.mark.parametrize("has_suricata", [False, True])
+def test_the_documented_suricata_update_line(wire, has_suricata):
+    """It runs offline, in a mount namespace whose /etc and /var/lib are the test's."""
     need("suricata-update")
-    sensor = wire.weir(drop("old"))
+    line = re.search(r"^    suricata-update (.*\\\n)*.*", (ROOT / "docs/migrating.md").read_text(), re.M)[0]
+    sensor = wire.weir(drop("old"), strict=False)
     folder = sensor.folder
-    local = folder / "local.rules"
-    (folder / "update.yaml").write_text("sources: []\n")
-    (folder / "drop.conf").write_text("5\n")
-    (folder / "empty.rules").write_text("")
+    files = {"etc/weir/weir.yaml": "vars: {HOME_NET: any}", "etc/suricata/drop.conf": "5\n"}
+    if has_suricata:
+        files["etc/suricata/suricata.yaml"] = "vars: {address-groups: {HOME_NET: any}}"
+        files["etc/suricata/rules/decoder-events.rules"] = "alert ip any any -> any any (decode-event:a; sid:9;)"
+    for name, text in files.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_text(text)
+    (folder / "lib/weir/rules").mkdir(parents=True)
+    mounts = f"mount --bind etc /etc; mount --bind lib /var/lib; mount --bind {sensor.program.parent} /usr/local/sbin"
 
     def update(text):
-        local.write_text(text)
-        command = [
-            "suricata-update",
-            "--ignore",
-            "*-events.rules",
-            "--ignore",
-            "files.rules",
-            "--suricata-version",
-            "7.0.10",
-            "-c",
-            "update.yaml",
-        ]
-        command += ["-D", "data", "-o", "out", "--local", local, "--drop-conf", "drop.conf"]
-        command += ["--suricata", "/bin/true"]  # without some program there, it skips the test command
-        command += ["--suricata-conf", "none.yaml", "--url", (folder / "empty.rules").as_uri()]
-        command += ["--test-command", f"{sensor.program} -T -S $OUTPUT_FILENAME"]
-        command += ["--reload-command", f"{sensor.program.with_name('weirctl')} reload"]
-        return subprocess.run(wire.middle.command(*command), cwd=folder, check=False).returncode
+        (folder / "feed.rules").write_text(text)
+        script = f"{mounts}; PATH=/usr/local/sbin:/usr/bin; {line} --url {(folder / 'feed.rules').as_uri()}"
+        shutil.rmtree(folder / "lib/suricata", ignore_errors=True)  # its cache of downloads
+        command = wire.middle.command("unshare", "--mount", "sh", "-ec", script)
+        return subprocess.run(command, cwd=folder, check=False).returncode
 
     (folder / "test.rules").unlink()
-    (folder / "test.rules").symlink_to("out/suricata.rules")
-    assert update(drop("new", 5).replace("drop", "alert")) == 0
-    assert wire.passes(b"old") and not wire.passes(b"new")
-    assert update(drop("newer", 5).replace("content", "nonsense")) != 0
-    assert "nonsense" not in (folder / "out/suricata.rules").read_text()
+    (folder / "test.rules").symlink_to("lib/weir/rules/suricata.rules")
+    feed = drop("new", 5).replace("drop udp any", "alert udp $HOME_NET")
+    assert update(feed + 'alert tcp any any -> any any (msg:"left out"; ftpbounce; sid:6;)\n') == 0
+    assert wire.passes(b"old") and not wire.passes(b"new", src="10.0.0.1")
+    assert update(feed.replace("content", "nonsense")) != 0
+    assert "nonsense" not in (folder / "test.rules").read_text()
     assert sensor.stop().counters["reload.succeeded"] == 1
 
 

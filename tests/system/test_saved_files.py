@@ -154,3 +154,11 @@ def test_list_files(weir, setting):
     for text in (f"# ours\r{line}\r", f"# one\n{BOM}{line}\n"):
         assert weir(rules, frames, "--set", f"{setting}{weir.file('list', text)}").sids == []
     assert "UTF-16" in weir(rules, [], "--set", f"{setting}{weir.file('list', line.encode('utf-16'))}", status=1).output
+
+
+def test_only_keywords_left_out_on_purpose_can_be_excused(weir):
+    rules = weir.file("a.rules", RULE + "alert tcp any any -> any any (ftpbounce; sid:2;)\n")
+    weir.command("-T", "-S", rules, status=1)
+    assert "a.rules:2: sid 2" in weir.command("-T", "--skip-unsupported", "-S", rules).output
+    typo = weir.file("b.rules", "alert tcp any any -> any any (ftpbonce; sid:3;)\n")
+    weir.command("-T", "--skip-unsupported", "-S", rules, "-S", typo, status=1)
