@@ -88,6 +88,8 @@ enum threshold_result match_threshold(const struct rule *rule, struct match *mat
 size_t transform_room(const struct buffer *buffer, size_t len);
 struct span transform_apply(const struct buffer *buffer, struct match_worker *worker, struct span bytes,
 			    uint8_t *scratch);
+/* Whether the last call left a `pcrexform` undecided, as OUTCOME_LIMIT does a rule. */
+bool transform_ran_out(const struct match_worker *worker);
 
 bool marks_has(const struct marks *marks, uint32_t bit);
 /* The flowbits that are set. */

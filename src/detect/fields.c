@@ -40,6 +40,8 @@ static inline bool transform(struct detector *detector, const struct buffer *buf
 	uint8_t *room = scratch_take(detector, transform_room(buffer, bytes->len));
 	if (room)
 		*bytes = transform_apply(buffer, detector->match.worker, *bytes, room);
+	if (room && transform_ran_out(detector->match.worker))
+		detector_give_up(detector, COUNTER_uninspected_budget);
 	return room;
 }
 

@@ -9,18 +9,20 @@
 
 /* An anchored search rarely reads far, so it is charged this share of its subject. */
 enum { SEARCH_WORK = 64, ANCHORED_WORK_SHARE = 32 };
+enum { EXHAUSTION_WORK = 64 * 1024 }; /* of backtracking until it runs out */
 
 struct pcre {
 	struct regex *regex;
-	struct regex *tail; /* what must follow a `.*`, or NULL */
-	struct span lead;   /* what every match starts with, or empty. If not, `regex` is anchored and tried
-			       there */
+	struct regex *at_lead; /* the same, anchored */
+	struct regex *tail;    /* what must follow a `.*`, or NULL */
+	struct span lead; /* what every match starts with, or empty. If not, `at_lead` is tried only there */
 	const char *pattern;
 	unsigned flags;
 	bool negated, relative, anchored;
 	bool needs_start; /* no view but one of the buffer's start will do */
 	bool leads;	  /* a later option counts from where it ends */
 	bool looks_at_end;
+	bool floats;	   /* a match is one from any cursor before it, and from no other */
 	bool has_literals; /* so a match that lies wholly in later bytes brings the rule back by itself */
 	enum regex_mode modes[VIEW_PAUSED + 1]; /* by enum view_end */
 };
@@ -42,12 +44,29 @@ static enum regex_result search_at_leads(const struct pcre *pcre, struct regex_s
 						     pcre->lead, pcre->flags & REGEX_NOCASE));
 	     search->from++) {
 		search->from = (size_t)(at - search->subject.data);
-		enum regex_result result = regex_search(pcre->regex, scratch, search);
+		enum regex_result result = regex_search(pcre->at_lead, scratch, search);
 		if (result > REGEX_CUT_SHORT || (result == REGEX_CUT_SHORT && search->mode == REGEX_HARD))
 			return result;
 		best = result ? result : best;
 	}
 	return best;
+}
+
+/* Once backtracking has run out, this option's other searches in the buffer would most likely run out too. */
+static enum regex_result decide(const struct pcre *pcre, struct run *run, struct regex_search *search)
+{
+	struct regex_scratch *scratch = run->match->worker->regex;
+	const size_t from = search->from;
+	if (!run->step->has_run_out) {
+		enum regex_result result = pcre->lead.len ? search_at_leads(pcre, scratch, search)
+							  : regex_search(pcre->regex, scratch, search);
+		if (LIKELY(result != REGEX_LIMIT))
+			return result;
+		run->step->has_run_out = true;
+		run->budget -= min_i64(EXHAUSTION_WORK, run->budget / 2);
+	}
+	search->from = from;
+	return regex_search_linear(pcre->regex, scratch, search, &run->budget);
 }
 
 static enum regex_result pcre_search(const struct pcre *pcre, struct run *run, int64_t *end)
@@ -61,10 +80,8 @@ static enum regex_result pcre_search(const struct pcre *pcre, struct run *run, i
 
 	struct regex_search search = { run_bytes(run, start, run_end(run)), from - start, start > wanted,
 				       pcre->modes[run->view->end] };
-	struct regex_scratch *scratch = run->match->worker->regex;
-	enum regex_result result = lacks_tail(pcre, run, search) ? REGEX_CUT_SHORT
-				   : pcre->lead.len		 ? search_at_leads(pcre, scratch, &search)
-						    : regex_search(pcre->regex, scratch, &search);
+	enum regex_result result =
+		lacks_tail(pcre, run, search) ? REGEX_CUT_SHORT : decide(pcre, run, &search);
 	*end = result == REGEX_MATCH ? start + (int64_t)search.end : run_end(run);
 	run->budget -= SEARCH_WORK +
 		       (*end - from) / (pcre->anchored && result != REGEX_MATCH ? ANCHORED_WORK_SHARE : 1);
@@ -73,16 +90,32 @@ static enum regex_result pcre_search(const struct pcre *pcre, struct run *run, i
 	return result == REGEX_NO && from == run_end(run) ? REGEX_CUT_SHORT : result;
 }
 
+/* Leaves in the step the cursors from which the option is now known to fail. */
+static void note_tried(const struct pcre *pcre, const struct run *run, enum regex_result result)
+{
+	struct step *step = run->step;
+	bool fails = (result == REGEX_MATCH) == pcre->negated;
+	step->tried_from = fails ? step->at : UNBOUNDED;
+	if (fails && !pcre->negated)
+		step->tried_to = UNBOUNDED;
+}
+
 static bool pcre_test(const void *data, struct run *run)
 {
 	const struct pcre *pcre = data;
+	struct step *step = run->step;
 	int64_t end = 0;
+	/* Else each place of a content before it would cost a search of the whole rest. */
+	if (pcre->floats && !step->resumed && run->at >= step->tried_from && run->at < step->tried_to)
+		return false;
 	const bool is_allowed = !run->match->may_search || run->match->may_search(run->match);
 	enum regex_result result = is_allowed ? pcre_search(pcre, run, &end) : REGEX_LIMIT;
 	if (result == REGEX_LIMIT) {
 		run->budget = -1;
 		return false;
 	}
+	if (pcre->floats)
+		note_tried(pcre, run, result);
 	if (pcre->negated && result == REGEX_MATCH)
 		return pcre->looks_at_end && run->view->end == VIEW_PAUSED ? run_starved(run) : false;
 	if (pcre->negated)
@@ -120,7 +153,7 @@ static bool modes_prepare(struct pcre *pcre, bool is_stream, struct error *error
 			pcre->modes[VIEW_OPEN] = REGEX_HARD;
 	}
 	for (size_t i = 0; i < COUNT_OF(pcre->modes); i++)
-		if (!regex_prepare(pcre->regex, pcre->modes[i], error))
+		if (!regex_prepare(pcre->at_lead ? pcre->at_lead : pcre->regex, pcre->modes[i], error))
 			return error_prefix(error, "pcre: ");
 	return true;
 }
@@ -136,8 +169,8 @@ static bool tail_prepare(struct pcre *pcre, struct span tail, struct builder *bu
 static bool lead_prepare(struct pcre *pcre, const struct pattern_literal *lead, struct builder *builder)
 {
 	pcre->lead = (struct span){ pool_copy(builder->pool, lead->bytes, lead->len), lead->len };
-	pcre->regex = regex_get(builder, pcre->pattern, pcre->flags | REGEX_ANCHORED);
-	return pcre->regex;
+	pcre->at_lead = regex_get(builder, pcre->pattern, pcre->flags | REGEX_ANCHORED);
+	return pcre->at_lead;
 }
 
 static bool pcre_survey(struct draft *draft, struct survey *survey)
@@ -149,6 +182,9 @@ static bool pcre_survey(struct draft *draft, struct survey *survey)
 	pcre->needs_start = pcre->flags & REGEX_ANCHORED || span_starts(span_of(pcre->pattern), SPAN("\\A"));
 	pcre->leads = survey->cursor_is_read && !pcre->negated;
 	pcre->looks_at_end = facts.looks_at_end || pcre->leads;
+	pcre->floats = pcre->relative && !pcre->anchored && !facts.from_start &&
+		       !regex_looks_behind(pcre->regex) && !strstr(pcre->pattern, "(*") &&
+		       !strstr(pcre->pattern, "\\K");
 	if (facts.from_start && !pcre->relative)
 		draft->traits |= OPTION_FROM_START;
 	if (pcre->looks_at_end || pcre->negated)

@@ -30,7 +30,8 @@ struct operand {
 struct step {
 	const struct view *view; /* the cursor as the option was entered */
 	int64_t at;
-	bool resumed; /* it has matched from this cursor, and is asked for another place */
+	bool resumed;	  /* it has matched from this cursor, and is asked for another place */
+	bool has_run_out; /* its regular expression is past backtracking */
 	/* No match that starts in [tried_from, tried_to) is of use. This keeps backtracking linear. */
 	int64_t tried_from, tried_to;
 };
@@ -122,6 +123,7 @@ struct match_worker {
 	struct arena *arena;
 	struct counters *counters;
 	struct regex_scratch *regex;
+	bool is_transform_undecided;
 	struct step steps[CHAIN_OPTIONS_MOST + 1];
 	uint8_t decoded[DECODINGS_MOST][DECODED_BYTES_MOST];
 };

@@ -4,6 +4,7 @@
 #include <pcre2.h>
 #include <stdlib.h>
 
+#include "match/nfa.h"
 #include "rules/builder.h"
 #include "weir/heap.h"
 
@@ -11,12 +12,15 @@ enum { STACK_FIRST = 64 * 1024, STACK_MOST = 4 * 1024 * 1024, GROUPS_KEPT = 2, M
 
 struct regex {
 	pcre2_code *code;
+	const char *pattern;
+	unsigned flags;
 };
 
 struct regex_scratch {
 	pcre2_match_data *data;
 	pcre2_match_context *context;
 	pcre2_jit_stack *stack;
+	struct nfa *nfa;
 };
 
 static uint32_t options_of(unsigned flags)
@@ -51,7 +55,7 @@ static struct regex *regex_compile(struct builder *builder, const char *pattern,
 	}
 	struct rule_storage *storage = builder->shared->storage;
 	struct regex *regex = BUILDER_NEW(builder, struct regex);
-	regex->code = compiled;
+	*regex = (struct regex){ compiled, pool_string(builder->pool, pattern), flags };
 	storage->regexes = heap_grow(storage->regexes, storage->regex_count, sizeof(struct regex *));
 	storage->regexes[storage->regex_count++] = regex;
 	return regex;
@@ -98,6 +102,11 @@ bool regex_is_anchored(const struct regex *regex)
 	return regex_info(regex, PCRE2_INFO_ALLOPTIONS) & PCRE2_ANCHORED;
 }
 
+bool regex_looks_behind(const struct regex *regex)
+{
+	return regex_info(regex, PCRE2_INFO_MAXLOOKBEHIND);
+}
+
 unsigned regex_group_count(const struct regex *regex)
 {
 	return regex_info(regex, PCRE2_INFO_CAPTURECOUNT);
@@ -109,6 +118,7 @@ struct regex_scratch *regex_scratch_create(uint32_t steps_most)
 	scratch->data = pcre2_match_data_create(GROUPS_KEPT, NULL);
 	scratch->context = pcre2_match_context_create(NULL);
 	scratch->stack = pcre2_jit_stack_create(STACK_FIRST, STACK_MOST, NULL);
+	scratch->nfa = nfa_create();
 	if (!scratch->data || !scratch->context || !scratch->stack) {
 		regex_scratch_destroy(scratch);
 		return NULL;
@@ -123,6 +133,7 @@ void regex_scratch_destroy(struct regex_scratch *scratch)
 	pcre2_match_data_free(scratch->data);
 	pcre2_match_context_free(scratch->context);
 	pcre2_jit_stack_free(scratch->stack);
+	nfa_destroy(scratch->nfa);
 	free(scratch);
 }
 
@@ -145,4 +156,10 @@ enum regex_result regex_search(const struct regex *regex, struct regex_scratch *
 	if (groups != 1 && offsets[2] != PCRE2_UNSET)
 		search->group = (struct span){ search->subject.data + offsets[2], offsets[3] - offsets[2] };
 	return REGEX_MATCH;
+}
+
+enum regex_result regex_search_linear(const struct regex *regex, struct regex_scratch *scratch,
+				      struct regex_search *search, int64_t *budget)
+{
+	return nfa_search(scratch->nfa, regex->pattern, regex->flags, search, budget);
 }

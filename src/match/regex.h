@@ -35,6 +35,8 @@ bool regex_prepare(struct regex *regex, enum regex_mode mode, struct error *erro
 void regex_free(struct regex *regex);
 /* Whether a match can only begin where the search does. */
 bool regex_is_anchored(const struct regex *regex);
+/* Whether a match can depend on the bytes before it, or on there being none. `^` is not counted. */
+bool regex_looks_behind(const struct regex *regex);
 unsigned regex_group_count(const struct regex *regex);
 
 struct regex_scratch *regex_scratch_create(uint32_t steps_most);
@@ -49,5 +51,10 @@ struct regex_search {
 	struct span group; /* and what its first group took, if anything */
 };
 
+/* By backtracking. REGEX_LIMIT if that runs out of steps or stack. */
 enum regex_result regex_search(const struct regex *regex, struct regex_scratch *scratch,
 			       struct regex_search *search);
+/* The same search without backtracking: slower, but linear. It needs no regex_prepare(), and spends `budget`.
+ */
+enum regex_result regex_search_linear(const struct regex *regex, struct regex_scratch *scratch,
+				      struct regex_search *search, int64_t *budget);

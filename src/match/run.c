@@ -35,8 +35,10 @@ static void step_enter(struct step *step, const struct run *run, bool is_fresh)
 	step->view = run->view;
 	step->at = run->at;
 	step->resumed = false;
-	if (is_fresh)
+	if (is_fresh) {
 		step->tried_from = step->tried_to = -1;
+		step->has_run_out = false;
+	}
 }
 
 static bool options_run(const struct chain *chain, const struct view *view, struct match_worker *worker)

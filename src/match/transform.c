@@ -124,8 +124,13 @@ static struct span regex_capture(const struct transform_job *job)
 {
 	struct regex_search search = { job->in };
 	enum regex_result result = regex_search(job->transform->regex, job->worker->regex, &search);
+	int64_t budget = job->worker->budget;
 	if (result == REGEX_LIMIT)
+		result = regex_search_linear(job->transform->regex, job->worker->regex, &search, &budget);
+	if (result == REGEX_LIMIT) {
 		COUNT(job->worker->counters, match_work_limit);
+		job->worker->is_transform_undecided = true;
+	}
 	return result == REGEX_MATCH && search.group.data ? search.group : job->in;
 }
 
@@ -164,9 +169,15 @@ struct span transform_apply(const struct buffer *buffer, struct match_worker *wo
 			    uint8_t *scratch)
 {
 	struct transform_job job = { buffer->transforms, worker, bytes, scratch };
+	worker->is_transform_undecided = false;
 	for (; job.transform && job.transform->apply && job.in.len; job.transform++)
 		job.in = job.transform->apply(&job);
 	return job.in;
+}
+
+bool transform_ran_out(const struct match_worker *worker)
+{
+	return worker->is_transform_undecided;
 }
 
 /* Selects the sticky buffer again, with one more transform. */

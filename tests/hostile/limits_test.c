@@ -138,10 +138,11 @@ static void an_ack_can_unlock_the_bytes_that_turn_a_flow_round(void **state)
 	ruleset_destroy(ruleset);
 }
 
+/* Only backtracking can decide a condition. */
 static void a_regex_that_ran_out_of_steps_is_tried_again(void **state)
 {
 	struct ruleset *ruleset = gate_compile(
-		"drop tcp any any -> any any (content:\"pin=\"; pcre:\"/^(.*?<){30}/R\"; sid:1;)",
+		"drop tcp any any -> any any (content:\"pin=\"; pcre:\"/^(.*?<){30}(?(1)|x)/R\"; sid:1;)",
 		&settings_default);
 	struct gate *gate = gate_create(ruleset, &settings_default, true);
 	struct connection connection = connect_to(gate, 1);

@@ -1,1 +1,1 @@
-unit_tests += ['match/options', 'match/property', 'match/state']
+unit_tests += ['match/nfa', 'match/options', 'match/property', 'match/state']

@@ -178,8 +178,11 @@ static void work_is_bounded(void **state)
 		 "content:\"a\"; content:\"a\",distance 0; content:\"a\",distance 0; content:\"b\",distance "
 		 "0;",
 		 NO },
-	       { SNORT3, "content:\"a\"; pcre:\"/\\d/R\";", OUTCOME_LIMIT },
-	       { SNORT3, "pcre:!\"/^(a|aa)+\\d/\";", OUTCOME_LIMIT });
+	       { SNORT3, "content:\"a\"; pcre:\"/\\d/R\";", NO },
+	       { SNORT3, "content:\"a\"; pcre:!\"/a$/R\"; content:\"a\",distance 0;", NO },
+	       { SNORT3, "content:\"a\"; pcre:\"/\\b\\d/R\";", OUTCOME_LIMIT },
+	       { SNORT3, "pcre:!\"/^(a|aa)+\\d/\";", YES },
+	       { SNORT3, "pcre:!\"/^(a|aa)+(?(1)\\d)/\";", OUTCOME_LIMIT });
 	assert_int_equal(counter_read(&rig->counters, COUNTER_match_work_limit), 2);
 }
 

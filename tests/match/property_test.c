@@ -197,6 +197,33 @@ static void a_lead_or_a_tail_changes_no_result(void **state)
 	assert_true(tails > RULES / 100 && leads > RULES / 10);
 }
 
+/* A \K, even in a comment, keeps an expression from using what earlier cursors have shown. */
+static void what_a_relative_expression_remembers_changes_no_result(void **state)
+{
+	static const char *const parts[] = { "a", "b", "a?", "b+", ".*", "[ab]", "(a|bb)", "(?!b)", "$" };
+	static const char *const rests[] = { "", "content:\"b\",within 1;", "content:\"ab\",distance 1;" };
+	uint64_t seed = 4;
+	for (int round = 0; round < RULES; round++) {
+		char pattern[RIG_BYTES / 4] = "", options[RIG_BYTES / 2], texts[TEXTS][TEXT_MOST + 1];
+		for (size_t count = 1 + random_below(&seed, 4), used = 0; count; count--)
+			used += snprintf(pattern + used, sizeof pattern - used, "%s",
+					 parts[random_below(&seed, COUNT_OF(parts))]);
+		for (int i = 0; i < TEXTS; i++)
+			letters_fill(&seed, texts[i], random_below(&seed, TEXT_MOST));
+		enum outcome outcomes[2][TEXTS];
+		for (int form = 0; form < 2; form++) {
+			snprintf(options, sizeof options, "content:\"a\"; pcre:%s\"/%s(?#%s)/R\"; %s",
+				 round % 2 ? "!" : "", pattern, form ? "\\K" : "K",
+				 rests[round % COUNT_OF(rests)]);
+			rig_rule(*state, SNORT3, options);
+			for (int i = 0; i < TEXTS; i++)
+				outcomes[form][i] = match_prefix(*state, texts[i], strlen(texts[i]),
+								 i % (VIEW_PAUSED + 1));
+		}
+		assert_memory_equal(outcomes[0], outcomes[1], sizeof outcomes[0]);
+	}
+}
+
 static void literals_are_as_tight_as_they_can_be(void **state)
 {
 	const struct rule *rule = rig_rule(*state, SNORT3,
@@ -218,6 +245,7 @@ int main(void)
 		RIG_TEST(backtracking_equals_the_plain_search),
 		RIG_TEST(literals_and_early_outcomes_hold),
 		RIG_TEST(a_lead_or_a_tail_changes_no_result),
+		RIG_TEST(what_a_relative_expression_remembers_changes_no_result),
 		RIG_TEST(literals_are_as_tight_as_they_can_be),
 	};
 	return cmocka_run_group_tests(tests, NULL, NULL);
