@@ -9,6 +9,7 @@
 
 /* An anchored search rarely reads far, so it is charged this share of its subject. */
 enum { SEARCH_WORK = 64, ANCHORED_WORK_SHARE = 32 };
+enum { MIN_STEPS = 1000 };	      /* from each start */
 enum { EXHAUSTION_WORK = 64 * 1024 }; /* of backtracking until it runs out */
 
 struct pcre {
@@ -52,21 +53,45 @@ static enum regex_result search_at_leads(const struct pcre *pcre, struct regex_s
 	return best;
 }
 
-/* Once backtracking has run out, this option's other searches in the buffer would most likely run out too. */
-static enum regex_result decide(const struct pcre *pcre, struct run *run, struct regex_search *search)
+static enum regex_result backtrack(const struct pcre *pcre, const struct run *run,
+				   struct regex_search *search)
 {
 	struct regex_scratch *scratch = run->match->worker->regex;
 	const size_t from = search->from;
-	if (!run->step->has_run_out) {
-		enum regex_result result = pcre->lead.len ? search_at_leads(pcre, scratch, search)
-							  : regex_search(pcre->regex, scratch, search);
+	enum regex_result result = pcre->lead.len ? search_at_leads(pcre, scratch, search)
+						  : regex_search(pcre->regex, scratch, search);
+	search->from = from;
+	return result;
+}
+
+/* Backtracking gets all its steps only if nothing else decides. */
+static NEVER_INLINE enum regex_result decide_slowly(const struct pcre *pcre, struct run *run,
+						    struct regex_search *search)
+{
+	const int64_t budget = run->budget;
+	enum regex_result result =
+		regex_search_linear(pcre->regex, run->match->worker->regex, search, &run->budget);
+	if (result != REGEX_LIMIT)
+		return result;
+	run->budget = budget / 2 - EXHAUSTION_WORK;
+	search->max_steps = 0;
+	return run->budget < 0 ? REGEX_LIMIT : backtrack(pcre, run, search);
+}
+
+static enum regex_result decide(const struct pcre *pcre, struct run *run, struct regex_search *search)
+{
+	/* Once backtracking has run out, this option's other searches in the buffer most likely would too. */
+	if (LIKELY(!run->step->has_run_out)) {
+		/* PCRE2 counts its steps afresh from each start, so they share the work. */
+		const int64_t starts = pcre->anchored ? 1 : (int64_t)(search->subject.len - search->from) + 1;
+		search->max_steps = (uint64_t)max_i64(MIN_STEPS, run->budget / starts);
+		enum regex_result result = backtrack(pcre, run, search);
 		if (LIKELY(result != REGEX_LIMIT))
 			return result;
 		run->step->has_run_out = true;
 		run->budget -= min_i64(EXHAUSTION_WORK, run->budget / 2);
 	}
-	search->from = from;
-	return regex_search_linear(pcre->regex, scratch, search, &run->budget);
+	return decide_slowly(pcre, run, search);
 }
 
 static enum regex_result pcre_search(const struct pcre *pcre, struct run *run, int64_t *end)

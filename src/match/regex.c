@@ -21,6 +21,7 @@ struct regex_scratch {
 	pcre2_match_context *context;
 	pcre2_jit_stack *stack;
 	struct nfa *nfa;
+	uint32_t max_steps;
 };
 
 static uint32_t options_of(unsigned flags)
@@ -123,7 +124,7 @@ struct regex_scratch *regex_scratch_create(uint32_t steps_most)
 		regex_scratch_destroy(scratch);
 		return NULL;
 	}
-	pcre2_set_match_limit(scratch->context, steps_most);
+	scratch->max_steps = steps_most;
 	pcre2_jit_stack_assign(scratch->context, NULL, scratch->stack);
 	return scratch;
 }
@@ -142,6 +143,9 @@ enum regex_result regex_search(const struct regex *regex, struct regex_scratch *
 {
 	static const uint32_t modes[] = { 0, PCRE2_PARTIAL_SOFT, PCRE2_PARTIAL_HARD };
 	uint32_t options = modes[search->mode] | (search->is_inside ? PCRE2_NOTBOL : 0);
+	pcre2_set_match_limit(scratch->context, search->max_steps
+							? min_u64(search->max_steps, scratch->max_steps)
+							: scratch->max_steps);
 	int groups = pcre2_jit_match(regex->code, search->subject.data, search->subject.len, search->from,
 				     options, scratch->data, scratch->context);
 	if (groups == PCRE2_ERROR_NOMATCH)

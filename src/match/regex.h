@@ -47,6 +47,8 @@ struct regex_search {
 	size_t from;
 	bool is_inside; /* the subject's start is not the buffer's, so `^` does not match there */
 	enum regex_mode mode;
+	uint64_t
+		max_steps; /* from each start, if that is less than the scratch allows; 0 for no such bound */
 	size_t start, end; /* of a match */
 	struct span group; /* and what its first group took, if anything */
 };

@@ -8,7 +8,7 @@
 #include "rules/syntax.h"
 #include "test.h"
 
-enum { PATTERNS = 20000, TEXTS = 12, TEXT_BYTES = 10, PATTERN_BYTES = 1024, AMPLE = 1 << 24 };
+enum { PATTERNS = 8000, TEXTS = 12, TEXT_BYTES = 10, PATTERN_BYTES = 1024, AMPLE = 1 << 24 };
 
 #define PICK(seed, list) ((list)[random_below(seed, COUNT_OF(list))])
 

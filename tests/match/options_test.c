@@ -1,4 +1,5 @@
 /* Where dialects differ here, the values are those that Suricata 7 and Snort 3 give. */
+#include "match/program.h"
 #include "rules/rig.h"
 
 static void contents(void **state)
@@ -186,16 +187,29 @@ static void work_is_bounded(void **state)
 	assert_int_equal(counter_read(&rig->counters, COUNTER_match_work_limit), 2);
 }
 
+/* No one start takes `match.regex_steps`, but all together would take seconds. */
+static void backtracking_from_many_starts_gives_way(void **state)
+{
+	static uint8_t fields[60000];
+	struct rig *rig = *state;
+	for (size_t i = 0; i < sizeof fields; i++)
+		fields[i] = i % 13 ? 'a' : '&';
+	fields[sizeof fields - 2] = '=';
+	fields[sizeof fields - 1] = 'x';
+	rig->payload.bytes = (struct span){ fields, sizeof fields };
+	EXPECT(rig, { SNORT3, "pcre:\"/(?:\\w+\\s?)+=\\d/\";", NO });
+	assert_true(rig->match.worker->steps[0].has_run_out);
+	/* With a condition, backtracking is the only way, and then has all its steps. */
+	EXPECT(rig, { SNORT3, "pcre:\"/^(&)(?:a|&)*?=(?(1)x)|y/\";", YES });
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
-		RIG_TEST(contents),
-		RIG_TEST(numbers),
-		RIG_TEST(base64),
-		RIG_TEST(open_views),
-		RIG_TEST(fields),
-		RIG_TEST(headers),
-		RIG_TEST(names_the_option_that_failed),
+		RIG_TEST(contents),	   RIG_TEST(backtracking_from_many_starts_gives_way),
+		RIG_TEST(numbers),	   RIG_TEST(base64),
+		RIG_TEST(open_views),	   RIG_TEST(fields),
+		RIG_TEST(headers),	   RIG_TEST(names_the_option_that_failed),
 		RIG_TEST(work_is_bounded),
 	};
 	return cmocka_run_group_tests(tests, NULL, NULL);
