@@ -17,6 +17,8 @@ void arena_destroy(struct arena *arena);
 
 /* Uninitialised and 16-byte aligned; NULL when the arena is full or `size` is past ARENA_LARGEST. */
 void *arena_alloc(struct arena *arena, size_t size);
+/* The same for any size. A block past ARENA_LARGEST takes a search, and cannot be resized. */
+void *arena_alloc_large(struct arena *arena, size_t size);
 void *arena_zalloc(struct arena *arena, size_t size);
 /* On failure returns NULL and leaves `block` as it was. `block` may be NULL. */
 void *arena_resize(struct arena *arena, void *block, size_t size);

@@ -100,7 +100,8 @@ struct parse {
 	uint8_t ip_proto;
 	uint8_t service;
 	uint8_t direction;
-	bool midstream; /* this direction's first bytes were missed */
+	bool midstream;	  /* this direction's first bytes were missed */
+	int64_t inflated; /* by this packet, less what its length pays for; the engine zeroes it */
 
 	/* Set by the parser, and acted on when it returns. */
 	bool opaque; /* kept across calls: the flow is ciphertext, so raw rules skip it. Clear it to go back.
@@ -180,6 +181,8 @@ void message_log(struct parse *parse, struct message *message, enum message_log 
 /* Whether any rule reads one of these fields. A parser may skip the work of producing those that none does.
  */
 bool parse_wants(const struct parse *parse, uint64_t fields);
+/* False where only one direction passes this way, so that no answer will be seen. */
+bool parse_sees_both_sides(const struct parse *parse);
 /* Whether the flow may take more time. Ask during work that is out of proportion to the input. */
 bool parse_may_go_on(struct parse *parse);
 /* For `get`: room for a value, lasting until the message_ call returns. NULL past 1 MiB in one such call. */
@@ -197,7 +200,11 @@ unsigned protocol_transports(uint64_t services);
 /* Tries each protocol on a direction's first bytes. */
 enum probe protocol_probe(const struct parse *parse, struct span bytes, uint8_t *service);
 
-/* What a worker's parsers share: inflaters, expected FTP data connections. */
+/* Whether a client's first bytes are a load balancer's PROXY header. If so, all of it is `len` bytes long. */
+enum probe proxy_header_probe(struct span bytes, size_t *len);
+struct span proxy_header_strip(struct span datagram);
+
+/* What a worker's parsers share. */
 struct protocol_worker *protocol_worker_create(const struct settings *settings);
 void protocol_worker_destroy(struct protocol_worker *worker);
 

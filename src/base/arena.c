@@ -4,6 +4,9 @@
  *
  * The last few blocks freed of each class wait on a stack, and are the next to be given: they are still in
  * the cache, which their page's other free blocks, and its header, mostly are not.
+ *
+ * A block larger than a page is a run of pages. Runs are taken from the far end, where single pages seldom
+ * lie in their way.
  */
 #include "weir/arena.h"
 
@@ -15,14 +18,23 @@
 #include "weir/heap.h"
 #include "weir/pages.h"
 
-enum { PAGE_BYTES = ARENA_LARGEST, SMALLEST = 32, CLASSES = 28, STACKED_MOST = 63, STACKED_LARGEST = 2048 };
+enum { PAGE_BYTES = ARENA_LARGEST, SMALLEST = 32, CLASSES = 29, STACKED_MOST = 63, STACKED_LARGEST = 2048 };
 /* The commonest large block, a full segment behind a header of two lines, has the last class to itself. */
 enum { SEGMENT_CLASS = CLASSES - 1, SEGMENT_BLOCK = 1600 };
+/* Blocks past a quarter of a page are a third, a half or all of it. An inflater just fits a third. */
+enum {
+	THIRD_CLASS = 23,
+	THIRD_BLOCK = PAGE_BYTES / 3 / 16 * 16,
+	HALF_CLASS = 24,
+	WHOLE_CLASS = 26,
+	RUN_CLASS
+};
 
 struct page {
 	LIST_ENTRY(page) link;
 	void *freed;
 	uint32_t block_size, carved, live;
+	uint32_t run_len; /* in the first page of a run */
 };
 
 struct stack {
@@ -36,6 +48,7 @@ struct arena {
 	uint8_t *base;
 	size_t page_count, touched, pages_in_use, used;
 	uint8_t *class_of_page;
+	bool *is_taken; /* by page */
 	struct stack stacks[CLASSES];
 	struct page_list empty, with_room[CLASSES];
 	struct page pages[];
@@ -48,12 +61,16 @@ static unsigned class_of(size_t size)
 		return 0;
 	if (size > SEGMENT_BLOCK - CACHE_LINE && size <= SEGMENT_BLOCK)
 		return SEGMENT_CLASS;
+	if (size > THIRD_BLOCK)
+		return size > PAGE_BYTES / 2 ? WHOLE_CLASS : HALF_CLASS;
 	unsigned power = 63 - (unsigned)__builtin_clzll(size - 1);
 	return 2 * (power - 5) + 1 + (unsigned)((size - 1) >> (power - 1) & 1);
 }
 
 static uint32_t block_size_of(unsigned size_class)
 {
+	if (size_class == THIRD_CLASS || size_class == RUN_CLASS)
+		return size_class == THIRD_CLASS ? THIRD_BLOCK : PAGE_BYTES;
 	return size_class == SEGMENT_CLASS ? SEGMENT_BLOCK : (size_class & 1 ? 48U : 32U) << size_class / 2;
 }
 
@@ -87,6 +104,7 @@ struct arena *arena_create(size_t bytes)
 	arena->base = base;
 	arena->page_count = page_count;
 	arena->class_of_page = heap_zalloc(page_count, sizeof *arena->class_of_page);
+	arena->is_taken = heap_zalloc(page_count, sizeof *arena->is_taken);
 	for (unsigned size_class = 0; size_class < CLASSES; size_class++)
 		arena->stacks[size_class].block_size = block_size_of(size_class);
 	return arena;
@@ -104,13 +122,38 @@ void arena_destroy(struct arena *arena)
 	ASAN_UNPOISON_MEMORY_REGION(arena->base, arena->touched * PAGE_BYTES);
 	pages_release(arena->base, arena->page_count * PAGE_BYTES);
 	free(arena->class_of_page);
+	free(arena->is_taken);
 	free(arena);
+}
+
+/* A free page is on the list if it lies before `touched`. */
+static void free_page(struct arena *arena, size_t number)
+{
+	if (number < arena->touched)
+		LIST_INSERT_HEAD(&arena->empty, &arena->pages[number], link);
+	else
+		ASAN_UNPOISON_MEMORY_REGION(page_bytes(arena, &arena->pages[number]), PAGE_BYTES);
+	arena->is_taken[number] = false;
+	arena->pages_in_use--;
+}
+
+static void free_run(struct arena *arena, size_t first)
+{
+	const size_t len = arena->pages[first].run_len;
+	arena->used -= (len - 1) * PAGE_BYTES; /* arena_free() has counted one page */
+	ASAN_POISON_MEMORY_REGION(page_bytes(arena, &arena->pages[first]), len * PAGE_BYTES);
+	for (size_t number = first; number < first + len; number++)
+		free_page(arena, number);
 }
 
 static NEVER_INLINE void give_to_page(struct arena *arena, void *block)
 {
 	const size_t number = page_number(arena, block);
 	struct page *page = &arena->pages[number];
+	if (arena->class_of_page[number] == RUN_CLASS) {
+		free_run(arena, number);
+		return;
+	}
 	if (page_full(page))
 		LIST_INSERT_HEAD(&arena->with_room[arena->class_of_page[number]], page, link);
 	ASAN_UNPOISON_MEMORY_REGION(block, sizeof(void *));
@@ -119,8 +162,7 @@ static NEVER_INLINE void give_to_page(struct arena *arena, void *block)
 	page->freed = block;
 	if (!--page->live) {
 		LIST_REMOVE(page, link);
-		LIST_INSERT_HEAD(&arena->empty, page, link);
-		arena->pages_in_use--;
+		free_page(arena, number);
 	}
 }
 
@@ -136,6 +178,8 @@ static struct page *open_page(struct arena *arena, unsigned size_class)
 	if (arena->pages_in_use == arena->page_count)
 		empty_stacks(arena);
 	struct page *page = LIST_FIRST(&arena->empty);
+	while (!page && arena->touched < arena->page_count && arena->is_taken[arena->touched])
+		arena->touched++;
 	if (page) {
 		LIST_REMOVE(page, link);
 	} else if (arena->touched < arena->page_count) {
@@ -146,6 +190,7 @@ static struct page *open_page(struct arena *arena, unsigned size_class)
 	}
 	*page = (struct page){ .block_size = block_size_of(size_class) };
 	arena->class_of_page[page - arena->pages] = (uint8_t)size_class;
+	arena->is_taken[page - arena->pages] = true;
 	LIST_INSERT_HEAD(&arena->with_room[size_class], page, link);
 	arena->pages_in_use++;
 	return page;
@@ -184,6 +229,40 @@ void *arena_alloc(struct arena *arena, size_t size)
 	if (!block)
 		return NULL;
 	arena->used += stack->block_size;
+	ASAN_UNPOISON_MEMORY_REGION(block, size);
+	return block;
+}
+
+/* The first page of the last `len` free ones in a row, or `page_count`. */
+static size_t find_run(const struct arena *arena, size_t len)
+{
+	for (size_t end = arena->page_count; end >= len;) {
+		const bool *taken = memchr(arena->is_taken + end - len, true, len);
+		if (!taken)
+			return end - len;
+		const bool *last_free = memrchr(arena->is_taken, false, (size_t)(taken - arena->is_taken));
+		end = last_free ? (size_t)(last_free - arena->is_taken) + 1 : 0;
+	}
+	return arena->page_count;
+}
+
+void *arena_alloc_large(struct arena *arena, size_t size)
+{
+	if (size <= ARENA_LARGEST)
+		return arena_alloc(arena, size);
+	const size_t len = (size - 1) / PAGE_BYTES + 1, first = find_run(arena, len);
+	if (first == arena->page_count)
+		return NULL;
+	for (size_t number = first; number < first + len; number++) {
+		if (number < arena->touched)
+			LIST_REMOVE(&arena->pages[number], link);
+		arena->is_taken[number] = true;
+	}
+	arena->class_of_page[first] = RUN_CLASS;
+	arena->pages[first].run_len = (uint32_t)len;
+	arena->pages_in_use += len;
+	arena->used += len * PAGE_BYTES;
+	uint8_t *block = page_bytes(arena, &arena->pages[first]);
 	ASAN_UNPOISON_MEMORY_REGION(block, size);
 	return block;
 }

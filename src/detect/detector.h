@@ -23,7 +23,7 @@ enum {
 	ALERTS_MOST = 256,
 	ALERT_BYTES = 256 * 1024,
 	CACHED_INDEXES = 8,
-	SCRATCH_BYTES = 4 << 20,
+	SCRATCH_BYTES = 32 << 20,
 };
 
 enum wait {
@@ -57,7 +57,9 @@ struct detect_flow {
 	struct watches *watches[2];
 	struct marks *marks;
 	uint32_t mark_changes;
-	uint64_t marked_at[2]; /* rules that test the marks look no further back in the raw stream */
+	bool in_proxy_header;	   /* or in bytes that may yet be one */
+	uint64_t proxy_header_end; /* in the client's stream */
+	uint64_t marked_at[2];	   /* rules that test the marks look no further back in the raw stream */
 	uint64_t effort_ns;
 	uint64_t tag_until_us;
 	uint32_t tag_rule, tag_packets;

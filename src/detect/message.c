@@ -45,6 +45,12 @@ ALWAYS_INLINE bool parse_wants(const struct parse *parse, uint64_t fields)
 	return plan->wanted & fields & (detector->fields_only ? ~plan->bodies : UINT64_MAX);
 }
 
+bool parse_sees_both_sides(const struct parse *parse)
+{
+	const struct flow *flow = detector_of(parse)->match.flow;
+	return flow->packets[TO_SERVER] && flow->packets[TO_CLIENT];
+}
+
 void message_begin(struct parse *parse, struct message *message, enum direction direction, field_get_fn *get)
 {
 	*message = (struct message){ .get = get, .service = parse->service, .direction = (uint8_t)direction };
@@ -246,7 +252,7 @@ static void body_close(struct detector *detector, struct body *body)
 
 void message_stream_end(struct parse *parse, struct message *message, unsigned field)
 {
-	if (!message->state)
+	if (!message->state || !message->state->body_count)
 		return;
 	struct detector *detector = enter(parse, message);
 	struct body *body = fields_body(detector, (int)field);

@@ -184,7 +184,7 @@ static ALWAYS_INLINE void deliver(struct detector *detector, struct span bytes, 
 
 static NEVER_INLINE void probe_datagram(struct detector *detector)
 {
-	unsigned service = probe(detector, packet_payload(detector->match.packet), false);
+	unsigned service = probe(detector, proxy_header_strip(packet_payload(detector->match.packet)), false);
 	if (detector->reversed_service)
 		service = turn_round(detector);
 	if (service)
@@ -199,7 +199,7 @@ ALWAYS_INLINE void service_datagram(struct detector *detector)
 	if (detector->match.flow->service) {
 		const struct span payload = packet_payload(detector->match.packet);
 		deliver(detector, payload, NULL);
-		parse_bytes(detector, payload);
+		parse_bytes(detector, proxy_header_strip(payload));
 	}
 }
 
@@ -374,6 +374,64 @@ static ALWAYS_INLINE void parse_clear(struct detector *detector, struct span byt
 	}
 }
 
+/* A transfer that was announced is a file, whatever it begins with. */
+static bool is_announced(struct detector *detector, struct span bytes)
+{
+	uint8_t service;
+	bytes.len = 1;
+	const bool is_known = flow_is_unprobed(detector->match.flow, TO_SERVER) &&
+			      protocol_probe(parse_for(detector, TO_SERVER), bytes, &service) == PROBE_YES;
+	profile_enter(detector->profile, STAGE_filter);
+	return is_known;
+}
+
+/* How many of the client's last bytes are known to lie past any PROXY headers. */
+static uint32_t bytes_past_proxy_header(struct detector *detector)
+{
+	const struct flow *flow = detector->match.flow;
+	const uint64_t end = flow->stream.side[TO_SERVER].window.end;
+	for (uint64_t at = flow->detect ? flow->detect->proxy_header_end : 0; at < end;) {
+		const struct span rest = recent_bytes(detector, end - at);
+		size_t len;
+		const enum probe answer = rest.len == end - at ? proxy_header_probe(rest, &len) : PROBE_NO;
+		if (answer == PROBE_NO || is_announced(detector, rest) || !detector_flow_state(detector))
+			return (uint32_t)rest.len;
+		if (answer == PROBE_MORE)
+			break;
+		at = flow->detect->proxy_header_end = at + len;
+	}
+	return 0;
+}
+
+/*
+ * Only raw rules see a load balancer's PROXY header. The probes, the parser and the client's first turn begin
+ * after it. Returns false, having done nothing with the bytes, if they are the first and no such header.
+ */
+static NEVER_INLINE bool pass_proxy_header(struct detector *detector, struct span bytes)
+{
+	struct flow *flow = detector->match.flow;
+	const uint32_t len = bytes_past_proxy_header(detector);
+
+	if (flow->detect)
+		flow->detect->in_proxy_header = !len;
+	if (len == bytes.len && len == flow->stream.side[TO_SERVER].window.end)
+		return false;
+	if (len < bytes.len)
+		raw_stream(detector, bytes);
+	if (!(flow->flags & FLOW_PROBED))
+		flow->unparsed[TO_SERVER] = len;
+	if (!len)
+		return true;
+	flow->turn_len[TO_SERVER] = (uint32_t)min_u64(flow->turn_len[TO_SERVER], len);
+	const unsigned service =
+		flow_is_unprobed(flow, TO_SERVER) ? probe(detector, recent_bytes(detector, len), true) : 0;
+	if (service)
+		catch_up(detector, service);
+	else if (!detector->reversed_service)
+		replay(detector, len);
+	return true;
+}
+
 static ALWAYS_INLINE void inspect_clear(struct detector *detector, struct span bytes, bool is_routine)
 {
 	const struct flow *flow = detector->match.flow;
@@ -384,6 +442,10 @@ static ALWAYS_INLINE void inspect_clear(struct detector *detector, struct span b
 	if (UNLIKELY(window->shrunk) &&
 	    window->end - window->start < bytes.len + detector->settings->stream_window)
 		detector_give_up(detector, COUNTER_uninspected_shrunken);
+	if (direction == TO_SERVER &&
+	    UNLIKELY(window->end == bytes.len || (flow->detect && flow->detect->in_proxy_header)) &&
+	    !detector->reversed_service && pass_proxy_header(detector, bytes))
+		return;
 	if (flow_is_unprobed(flow, direction) && !detector->reversed_service)
 		service = probe(detector, recent_bytes(detector, flow->unparsed[direction]), true);
 	if (service) {
@@ -474,6 +536,7 @@ ALWAYS_INLINE void service_segment(struct detector *detector)
 	profile_enter(detector->profile, STAGE_stream);
 	struct flow *flow = detector->match.flow;
 	struct stream *stream = &flow->stream;
+	detector->parse.inflated = 0;
 	if (flow->arrears_most && !arrears_admit(flow, packet, direction))
 		arrears_settle(detector);
 	if (!stream_take_routine(&detector->streams, stream, packet, direction)) {
@@ -497,6 +560,7 @@ ALWAYS_INLINE void service_segment(struct detector *detector)
 
 void service_flush(struct detector *detector)
 {
+	detector->parse.inflated = 0;
 	stream_drain(&detector->streams, &detector->match.flow->stream);
 	detector->reversed_service = 0;
 }

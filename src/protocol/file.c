@@ -20,8 +20,8 @@ void file_open(struct parse *parse, struct message *message, struct file *file)
 	message_fields(parse, message, BIT(FILE_NAME));
 }
 
-ALWAYS_INLINE void file_write(struct parse *parse, struct message *message, struct file *file,
-			      struct span bytes)
+ALWAYS_INLINE void file_write_as_sent(struct parse *parse, struct message *message, struct file *file,
+				      struct span bytes)
 {
 	if (!bytes.len)
 		return;
@@ -31,6 +31,13 @@ ALWAYS_INLINE void file_write(struct parse *parse, struct message *message, stru
 	file_stream_field(parse, message, FILE_DATA, bytes);
 }
 
+ALWAYS_INLINE void file_write(struct parse *parse, struct message *message, struct file *file,
+			      struct span bytes)
+{
+	file_write_as_sent(parse, message, file, bytes);
+	file_stream_field(parse, message, SNORT_FILE_DATA, bytes);
+}
+
 void file_close(struct parse *parse, struct message *message, struct file *file)
 {
 	if (!file->open)
@@ -38,6 +45,7 @@ void file_close(struct parse *parse, struct message *message, struct file *file)
 	file->open = false;
 	message_fields(parse, message, BIT(FILE_SIZE));
 	message_stream_end(parse, message, FILE_DATA);
+	message_stream_end(parse, message, SNORT_FILE_DATA);
 }
 
 bool file_get(const struct file *file, unsigned field, struct span *value)

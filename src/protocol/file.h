@@ -3,19 +3,22 @@
 
 #include "weir/protocol.h"
 
-enum { FILE_DATA, FILE_NAME, FILE_SIZE, FILE_FIELDS };
+enum { FILE_DATA, FILE_NAME, FILE_SIZE, SNORT_FILE_DATA, FILE_FIELDS };
 enum { FILE_NAME_MOST = 255 };
 
 #define FILE_FIELD_BITS (BIT(FILE_FIELDS) - 1)
 
 /* clang-format off */
 #define FILE_FIELD_ROWS(on)                                                                         \
-	[FILE_DATA] = { "file.data", { "file.data file_data http.response_body", "file_data", "file_data" }, \
+	[FILE_DATA] = { "file.data", { "file.data file_data http.response_body" },         \
 			{ "http_server_body" }, { "Q" }, .kind = FIELD_STREAM, .directions = (on),  \
 			.help = "a decoded body, upload, attachment or transferred file" },         \
 	[FILE_NAME] = { "file.name", .directions = (on), .help = "the name of that file" },         \
 	[FILE_SIZE] = { "filesize", .kind = FIELD_NUMBER, .directions = (on),                       \
-			.help = "its decoded length, once it has ended" }
+			.help = "its decoded length, once it has ended" },                  \
+	[SNORT_FILE_DATA] = { "snort.file_data", { "", "file_data", "file_data" },                  \
+			.kind = FIELD_STREAM, .directions = (on),                                   \
+			.help = "that file, with a page in UTF-16 or UTF-32 narrowed to bytes" }
 /* clang-format on */
 
 /* The files of one message, one after another. Starts zeroed. */
@@ -28,6 +31,8 @@ struct file {
 void file_open(struct parse *parse, struct message *message, struct file *file);
 /* Opens the file if need be. */
 void file_write(struct parse *parse, struct message *message, struct file *file, struct span bytes);
+/* The same without SNORT_FILE_DATA, for a caller that gives that another form. */
+void file_write_as_sent(struct parse *parse, struct message *message, struct file *file, struct span bytes);
 /* Does nothing unless a file is open. */
 void file_close(struct parse *parse, struct message *message, struct file *file);
 bool file_get(const struct file *file, unsigned field, struct span *value);

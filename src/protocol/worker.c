@@ -9,7 +9,6 @@ struct protocol_worker *protocol_worker_create(const struct settings *settings)
 {
 	struct protocol_worker *worker = heap_zalloc(1, sizeof *worker);
 	hash_key_init(&worker->key);
-	inflater_pool_init(&worker->inflaters, settings->http_inflaters);
 	worker->quic_ciphers = quic_ciphers_create();
 	return worker;
 }
@@ -18,7 +17,6 @@ void protocol_worker_destroy(struct protocol_worker *worker)
 {
 	if (!worker)
 		return;
-	inflater_pool_fini(&worker->inflaters);
 	quic_ciphers_destroy(worker->quic_ciphers);
 	free(worker);
 }

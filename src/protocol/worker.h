@@ -1,12 +1,12 @@
 /* What one worker's parsers share. */
 #pragma once
 
-#include "protocol/inflate.h"
 #include "weir/hash.h"
+#include "weir/protocol.h"
 
 struct protocol_worker {
 	struct hash_key key;
-	struct inflater_pool inflaters;
+	size_t inflaters; /* bodies that keep their decoders between packets */
 	struct quic_ciphers *quic_ciphers;
 };
 

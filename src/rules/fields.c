@@ -82,7 +82,7 @@ void field_directions_settle(struct rule *rule)
 	bool reads_request = false;
 	for (size_t i = 0; i < rule->buffer_count; i++) {
 		const char *name = rule->buffers[i]->name;
-		if (syntax_is(name, "file.data"))
+		if (syntax_is(name, "file.data snort.file_data"))
 			return;
 		reads_request |= syntax_is(
 			name, "snort.http_method snort.http_uri snort.http_raw_uri snort.http_raw_request");
@@ -95,7 +95,8 @@ void field_payload_settle(struct builder *builder)
 {
 	if (builder->field_services & ~protocol_named("http"))
 		return;
-	const char *body = builder->rule->directions == ON_TO_CLIENT ? "file.data" : "snort.http_client_body";
+	const char *body =
+		builder->rule->directions == ON_TO_CLIENT ? "snort.file_data" : "snort.http_client_body";
 	for (const struct draft *draft = builder->drafts; draft < builder->drafts + builder->draft_count;
 	     draft++)
 		if (builder->chains[draft->chain].source->buffer.source == SOURCE_PAYLOAD)

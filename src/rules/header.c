@@ -92,7 +92,7 @@ static bool protocol_parse(struct builder *builder, struct span word)
 	}
 	char *name = builder_scratch(builder, word);
 	if (rule->dialect == DIALECT_SNORT3 && syntax_is(name, "file"))
-		return field_select_named(builder, "file.data");
+		return field_select_named(builder, "snort.file_data");
 	rule->services = services_named(name);
 	return rule->services || REFUSE(builder, "weir has no parser for the protocol `%.40s`", name);
 }

@@ -40,11 +40,39 @@ static void a_freed_page_serves_another_size(void **state)
 	arena_destroy(arena);
 }
 
+static void large_blocks_share_the_pages_with_small_ones(void **state)
+{
+	enum { PAGES = 40 };
+	struct arena *arena = arena_create((size_t)PAGES * ARENA_LARGEST);
+	struct span held[24] = { 0 };
+	uint64_t seed = 1;
+	unsigned refused = 0;
+	for (unsigned round = 0; round < 3000; round++) {
+		uint8_t slot = (uint8_t)random_below(&seed, COUNT_OF(held));
+		for (size_t i = 0; i < held[slot].len; i += 4096)
+			assert_int_equal(held[slot].data[i], slot);
+		arena_free(arena, (void *)held[slot].data);
+		size_t len = 1 + random_below(&seed, (size_t)ARENA_LARGEST << random_below(&seed, 4));
+		uint8_t *bytes = arena_alloc_large(arena, len);
+		held[slot] = (struct span){ bytes, bytes ? len : 0 };
+		for (size_t i = 0; i < held[slot].len; i += 4096)
+			bytes[i] = slot;
+		refused += !bytes;
+	}
+	assert_in_range(refused, 1, 1500);
+	for (size_t i = 0; i < COUNT_OF(held); i++)
+		arena_free(arena, (void *)held[i].data);
+	assert_int_equal(arena_used(arena), 0);
+	assert_null(arena_alloc_large(arena, (size_t)PAGES * ARENA_LARGEST + 1));
+	arena_destroy(arena);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(blocks_never_overlap),
 		cmocka_unit_test(a_freed_page_serves_another_size),
+		cmocka_unit_test(large_blocks_share_the_pages_with_small_ones),
 	};
 	return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -89,12 +89,55 @@ static void data_outlives_a_broken_header_table(void **state)
 static void too_many_streams(void **state)
 {
 	struct settings settings = settings_default;
-	struct conversation talk =
-		*HTTP2(SERVER(DATA("\x01", "\0", "\x01") "x" DATA("\x01", "\x01", "\x03") "y"));
+	struct conversation talk = *HTTP2(SERVER(STATUS_200("\x01") DATA("\x01", "\0", "\x01") "x" STATUS_200(
+		"\x03") DATA("\x01", "\x01", "\x03") "y"));
 	settings.http2_streams = 1;
 	talk.settings = &settings;
 	assert_field(&talk, "file.data", "x|y");
 	assert_counted(&talk, http2_streams_full, 1);
+}
+
+/* The frames again and again, each time for the next stream after the first. They are `each` bytes long. */
+static struct span on_many_streams(struct span frames, size_t each, unsigned count)
+{
+	const struct span all = repeated(frames, count);
+	for (size_t at = 0; at < all.len; at += each) {
+		const size_t id = 3 + 2 * (at / frames.len);
+		((uint8_t *)all.data)[at + 7] = (uint8_t)(id >> 8);
+		((uint8_t *)all.data)[at + 8] = (uint8_t)id;
+	}
+	return all;
+}
+
+static void hundreds_of_streams_are_no_limit(void **state)
+{
+	const struct conversation *talk =
+		HTTP2(SERVER(STATUS_200("\x01") DATA("\x01", "\0", "\x01") "x"),
+		      { TO_CLIENT, on_many_streams(SPAN(STATUS_200("\0")), 10, 600) },
+		      SERVER(DATA("\x01", "\x01", "\x01") "y"));
+	assert_field(talk, "file.data", "xy");
+	assert_false(recorded_outcome(talk)->uninspected);
+}
+
+static void cancelled_streams_do_not_add_up(void **state)
+{
+	struct settings settings = settings_default;
+	struct conversation talk = *HTTP2(
+		CLIENT(PREFACE),
+		{ TO_SERVER, on_many_streams(SPAN(HEADERS("\x04", "\x04", "\0") "\x83\x86\x84\x90" FRAME(
+						     "\x04", "\x03", "\0", "\0") "\0\0\0\x08"),
+					     13, 100) });
+	settings.http2_streams = 2;
+	talk.settings = &settings;
+	assert_counted(&talk, http_requests, 100);
+	assert_false(recorded_outcome(&talk)->uninspected);
+}
+
+static void what_follows_a_gap_is_a_body(void **state)
+{
+	const struct conversation *talk = HTTP2(SERVER(SETTINGS), { TO_CLIENT, SPAN("text"), .gap = 5 });
+	assert_field(talk, "file.data", "text");
+	assert_false(recorded_outcome(talk)->uninspected);
 }
 
 int main(void)
@@ -108,6 +151,9 @@ int main(void)
 		cmocka_unit_test(frame_keywords),
 		cmocka_unit_test(data_outlives_a_broken_header_table),
 		cmocka_unit_test(too_many_streams),
+		cmocka_unit_test(hundreds_of_streams_are_no_limit),
+		cmocka_unit_test(cancelled_streams_do_not_add_up),
+		cmocka_unit_test(what_follows_a_gap_is_a_body),
 	};
 	return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -131,6 +131,33 @@ static void form_uploads_are_files(void **state)
 	assert_field(talk, "filesize", "8|1");
 }
 
+#define PAGE(type, body) HTTP(SERVER("HTTP/1.1 200 OK\r\nContent-Type: " type "\r\n\r\n" body))
+
+static void wide_pages_are_narrowed_for_snort_alone(void **state)
+{
+	assert_field(PAGE("a/b; charset=UTF-16LE", "x\0y\0"), "snort.file_data", "xy");
+	assert_field(PAGE("a/b; charset=UTF-16LE", "x\0y\0"), "file.data", "x\\x00y\\x00");
+	assert_field(PAGE("a/b;charset=\"utf-16be\"", "\0x\0y\0z"), "snort.file_data", "xyz");
+	assert_field(PAGE("a/b; charset=utf-32be", "\0\0\0x\0\0\0y"), "snort.file_data", "xy");
+	assert_field(PAGE("a/b; charset=utf-16", "x\0"), "snort.file_data", "x");
+}
+
+static void a_byte_order_mark_outranks_the_label(void **state)
+{
+	assert_field(PAGE("text/html; charset=utf-16le", "\xfe\xff\0x\0y"), "snort.file_data", "xy");
+	assert_field(PAGE("text/html; charset=utf-8", "\xff\xfex\0y\0"), "snort.file_data", "xy");
+	assert_field(PAGE("text/html", "\xff\xfe\0\0x\0\0\0y\0\0\0"), "snort.file_data", "xy");
+	assert_field(PAGE("text/html", "x\0y\0z\0"), "snort.file_data", "xyz");
+}
+
+static void other_bodies_are_not_narrowed(void **state)
+{
+	assert_field(PAGE("text/html; charset=utf-16", "plain"), "snort.file_data", "plain");
+	assert_field(PAGE("text/html", "p"), "snort.file_data", "p");
+	assert_field(PAGE("text/html", "x\0yz\0"), "snort.file_data", "x\\x00yz\\x00");
+	assert_field(PAGE("image/png", "\xff\xfex\0"), "snort.file_data", "\\xff\\xfex\\x00");
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -142,6 +169,9 @@ int main(void)
 		cmocka_unit_test(a_host_in_the_target_wins),
 		cmocka_unit_test(events),
 		cmocka_unit_test(form_uploads_are_files),
+		cmocka_unit_test(wide_pages_are_narrowed_for_snort_alone),
+		cmocka_unit_test(a_byte_order_mark_outranks_the_label),
+		cmocka_unit_test(other_bodies_are_not_narrowed),
 	};
 	return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -183,6 +183,82 @@ static void a_full_pipeline(void **state)
 	assert_field(&talk, "http.uri", "/a|/b|/c");
 	assert_field(&talk, "file.name", "/a|/c");
 	assert_counted(&talk, http_pipeline_full, 1);
+	assert_true(recorded_outcome(&talk)->uninspected);
+}
+
+static void a_deep_pipeline_is_no_limit(void **state)
+{
+	enum { DEPTH = 300 };
+	const struct conversation *talk =
+		HTTP({ TO_SERVER, repeated(SPAN(GET), DEPTH) },
+		     CLIENT("HEAD / HTTP/1.1\r\n\r\nGET /last HTTP/1.1\r\n\r\n"),
+		     { TO_CLIENT, repeated(SPAN(SIZED(0)), DEPTH) }, SERVER(SIZED(99) SIZED(1) "x"));
+	assert_field(talk, "file.name", "/last");
+	assert_false(recorded_outcome(talk)->uninspected);
+}
+
+static void requests_do_not_pile_up_where_no_response_is_seen(void **state)
+{
+	struct conversation talk = *HTTP({ TO_SERVER, repeated(SPAN(GET), 40) });
+	talk.is_one_sided = true;
+	assert_counted(&talk, http_pipeline_full, 8);
+	assert_false(recorded_outcome(&talk)->uninspected);
+}
+
+#define EXPECTING(len) "PUT /a HTTP/1.1\r\nExpect: 100-continue\r\nContent-Length: " #len "\r\n\r\n"
+#define REFUSAL "HTTP/1.1 401 No\r\nContent-Length: 0\r\n\r\n"
+#define GO_ON "HTTP/1.1 100 Continue\r\n\r\n"
+#define NEXT "GET /next HTTP/1.1\r\n\r\n"
+
+static void a_refused_body_may_be_left_out(void **state)
+{
+	assert_field(HTTP(CLIENT(EXPECTING(999)), SERVER(REFUSAL), CLIENT(NEXT NEXT)), "http.uri",
+		     "/a|/next|/next");
+	assert_field(HTTP(CLIENT(EXPECTING(999) NEXT)), "http.uri", "/a|/next");
+	assert_field(HTTP(CLIENT(EXPECTING(12)), SERVER(REFUSAL), CLIENT(NEXT NEXT)), "http.uri",
+		     "/a|/next|/next");
+	assert_field(
+		HTTP(CLIENT("PUT /a HTTP/1.1\r\nExpect: 100-continue\r\nTransfer-Encoding: chunked\r\n\r\n"),
+		     SERVER(REFUSAL), CLIENT(NEXT)),
+		"http.uri", "/a|/next");
+
+	const struct conversation *retries =
+		HTTP(CLIENT(EXPECTING(999)), SERVER(REFUSAL), CLIENT(EXPECTING(999)), SERVER(REFUSAL),
+		     CLIENT(EXPECTING(4)), SERVER(GO_ON), CLIENT("body" NEXT), SERVER(SIZED(0) SIZED(1) "x"));
+	assert_field(retries, "http.uri", "/a|/a|/a|/next");
+	assert_false(recorded_outcome(retries)->uninspected);
+}
+
+static void a_refused_body_may_be_sent_all_the_same(void **state)
+{
+	const struct conversation *talk = HTTP(CLIENT(EXPECTING(6)), SERVER(REFUSAL), CLIENT("a=text" NEXT));
+	assert_field(talk, "http.request_body", "a=text");
+	assert_field(talk, "http.uri", "/a|/next");
+	assert_field(HTTP(CLIENT(EXPECTING(22)), SERVER(GO_ON), CLIENT(NEXT)), "http.uri", "/a");
+}
+
+static void a_body_that_looks_like_a_request_hides_none(void **state)
+{
+#define DECOY "PUT /b HTTP/1.1\r\nContent-Length: 99\r\n\r\n" /* 39 bytes */
+	assert_field(HTTP(CLIENT(EXPECTING(39)), SERVER(REFUSAL), CLIENT(DECOY NEXT)), "http.uri",
+		     "/a|/b|/next");
+	assert_true(recorded_outcome(HTTP(CLIENT(EXPECTING(999) EXPECTING(999) NEXT)))->uninspected);
+}
+
+static void lengths_that_differ_are_a_limit(void **state)
+{
+#define TWO_LENGTHS(second)                                                                                  \
+	HTTP(CLIENT("PUT / HTTP/1.1\r\nContent-Length: 9\r\nContent-Length: " second "\r\n\r\n"))
+	assert_true(recorded_outcome(TWO_LENGTHS("0"))->uninspected);
+	assert_false(recorded_outcome(TWO_LENGTHS("9"))->uninspected);
+}
+
+static void any_token_is_a_method(void **state)
+{
+#define LONG_METHOD "A-METHOD-OF-A-GREAT-MANY-LETTERS-AND-A-GREAT-MANY-DASHES"
+	assert_field(HTTP(CLIENT(GET "V2.0 /a HTTP/1.1\r\n\r\n" LONG_METHOD " /b HTTP/1.1\r\n\r\n")),
+		     "http.uri", "/|/a|/b");
+	assert_string_equal(probed(ON_TCP, 1, TO_SERVER, SPAN(LONG_METHOD "2 / HTTP/1.1\r\n")), "http");
 }
 
 int main(void)
@@ -203,6 +279,13 @@ int main(void)
 		cmocka_unit_test(tidy_lines_read_as_any_other),
 		cmocka_unit_test(many_headers),
 		cmocka_unit_test(a_full_pipeline),
+		cmocka_unit_test(a_deep_pipeline_is_no_limit),
+		cmocka_unit_test(requests_do_not_pile_up_where_no_response_is_seen),
+		cmocka_unit_test(a_refused_body_may_be_left_out),
+		cmocka_unit_test(a_refused_body_may_be_sent_all_the_same),
+		cmocka_unit_test(a_body_that_looks_like_a_request_hides_none),
+		cmocka_unit_test(lengths_that_differ_are_a_limit),
+		cmocka_unit_test(any_token_is_a_method),
 	};
 	return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -1,20 +1,44 @@
+#include <brotli/encode.h>
 #include <isa-l/igzip_lib.h>
+#include <zstd.h>
 
-#include "protocol/inflate.h"
+#include "protocol/coding/inflate.h"
 #include "protocol/web.h"
 
 #define TEXT "a text, a text, a text that compresses"
 #define CODED(codings) SERVER("HTTP/1.1 200 OK\r\nContent-Encoding: " codings "\r\n\r\n")
 
-enum { PACKED_MOST = 64 * 1024, PACKS_AT_ONCE = 4 };
+enum { PACKED_MOST = 256 * 1024, PACKS_AT_ONCE = 4, QUICK = 4, WINDOW_LOG = 22, SEGMENT = 1460 };
 
-/* The result lasts for the next few calls. */
-static struct span pack(struct span plain, uint16_t wrapper)
+/* What is packed into it lasts for the next few calls. */
+static uint8_t *next_room(void)
 {
 	static uint8_t rooms[PACKS_AT_ONCE][PACKED_MOST];
-	static struct isal_zstream stream;
 	static unsigned turn;
-	uint8_t *room = rooms[turn++ % PACKS_AT_ONCE];
+	return rooms[turn++ % PACKS_AT_ONCE];
+}
+
+static struct span brotli(struct span plain)
+{
+	uint8_t *room = next_room();
+	size_t len = PACKED_MOST;
+	assert_true(BrotliEncoderCompress(QUICK, WINDOW_LOG, BROTLI_MODE_GENERIC, plain.len, plain.data, &len,
+					  room));
+	return (struct span){ room, len };
+}
+
+static struct span zstd(struct span plain)
+{
+	uint8_t *room = next_room();
+	size_t len = ZSTD_compress(room, PACKED_MOST, plain.data, plain.len, QUICK);
+	assert_false(ZSTD_isError(len));
+	return (struct span){ room, len };
+}
+
+static struct span pack(struct span plain, uint16_t wrapper)
+{
+	static struct isal_zstream stream;
+	uint8_t *room = next_room();
 
 	isal_deflate_stateless_init(&stream);
 	stream.next_in = (uint8_t *)plain.data;
@@ -69,52 +93,210 @@ static void a_false_label_hides_nothing(void **state)
 	assert_field(HTTP(CODED("gzip"), SERVER("plain")), "file.data", "plain");
 	assert_field(HTTP(CODED("gzip"), SERVER("p")), "file.data", "p");
 	assert_event(HTTP(CODED("gzip"), SERVER("plain")), "http.gzip_decompression_failed", 1);
-	assert_counted(HTTP(CODED("br"), SERVER("plain")), http_unknown_coding, 1);
+	assert_field(HTTP(CODED("zstd"), SERVER("plain")), "file.data", "plain");
+	assert_field(HTTP(CODED("zstd"), SERVER("p")), "file.data", "p");
+	assert_field(HTTP(CODED("br"), SERVER("<html>")), "file.data", "<html>");
+	assert_false(recorded_outcome(HTTP(CODED("br"), SERVER("<html>")))->uninspected);
 }
 
-static void the_pool_runs_out(void **state)
+static void other_codings(void **state)
 {
-	struct settings settings = settings_default;
-	settings.http_inflaters = 1;
-	struct conversation talk =
-		*HTTP(CLIENT("PUT / HTTP/1.1\r\nContent-Encoding: deflate\r\nContent-Length: 99\r\n\r\n"),
-		      { TO_SERVER, SPAN("\x00\x09\x00\xf6\xff"
-					"held") },
-		      CODED("gzip"),
-		      SERVER("\x1f\x8b\x08\x00"
-			     "timeXO"
-			     "rest"));
-	talk.worker = protocol_worker_create(&settings);
-	assert_field(&talk, "http.request_body", "held");
-	assert_counted(&talk, inflate_no_room, 1);
-	assert_true(recorded_outcome(&talk)->uninspected);
-	protocol_worker_destroy(talk.worker);
+	assert_field(HTTP(CODED("utf-8"), SERVER("plain")), "file.data", "plain");
+	assert_counted(HTTP(CODED("utf-8"), SERVER("plain")), http_unknown_coding, 1);
+	assert_false(recorded_outcome(HTTP(CODED("utf-8"), SERVER("plain")))->uninspected);
+	assert_true(recorded_outcome(HTTP(CODED("compress"), SERVER("\x1f\x9d")))->uninspected);
 }
 
-static void count_bytes(struct parse *parse, void *total, struct span bytes)
+static void brotli_and_zstd(void **state)
 {
-	*(size_t *)total += bytes.len;
+	assert_field(HTTP(CODED("br"), { TO_CLIENT, brotli(SPAN(TEXT)) }, SERVER("tail")), "file.data",
+		     TEXT "tail");
+	assert_field(HTTP(CODED("ZSTD"), { TO_CLIENT, zstd(SPAN(TEXT)) }), "file.data", TEXT);
+	assert_field(HTTP(CODED("zstd, gzip, br"), { TO_CLIENT, brotli(pack(zstd(SPAN(TEXT)), IGZIP_GZIP)) }),
+		     "file.data", TEXT);
+	assert_field(HTTP(CLIENT("PUT / HTTP/1.1\r\nContent-Encoding: br\r\nContent-Length: 99\r\n\r\n"),
+			  { TO_SERVER, brotli(SPAN(TEXT)) }),
+		     "http.request_body", TEXT);
+}
+
+#define ZSTD_MAGIC "\x28\xb5\x2f\xfd"
+#define SKIPPABLE "\x53\x2a\x4d\x18\x03\0\0\0xyz"
+
+static void zstd_frames(void **state)
+{
+	assert_field(HTTP(CODED("zstd"), SERVER(SKIPPABLE), { TO_CLIENT, zstd(SPAN(TEXT)) },
+			  SERVER(SKIPPABLE), { TO_CLIENT, zstd(SPAN("")) }, { TO_CLIENT, zstd(SPAN("!")) },
+			  SERVER("tail")),
+		     "file.data", TEXT "!tail");
+	assert_false(
+		recorded_outcome(HTTP(CODED("zstd"), SERVER(ZSTD_MAGIC "\0\x68\x09\0\0x")))->uninspected);
+}
+
+/* A body that is written piece by piece, and measured. */
+struct run {
+	struct settings settings;
+	struct counters counters;
+	struct parse parse;
+	struct inflation *inflation;
+	size_t total;
+	uint32_t sum;
+	unsigned faults;
+	char start[sizeof TEXT];
+};
+
+static void measure(struct parse *parse, void *user, struct span bytes)
+{
+	struct run *run = user;
+	if (run->total < strlen(TEXT))
+		memcpy(run->start + run->total, bytes.data, min_u64(bytes.len, strlen(TEXT) - run->total));
+	run->sum = isal_adler32(run->sum, bytes.data, bytes.len);
+	run->total += bytes.len;
+}
+
+static void run_init(struct run *run, size_t memory)
+{
+	*run = (struct run){ settings_default, .sum = 1 };
+	run->parse = (struct parse){ &run->settings, arena_create(memory), &run->counters,
+				     protocol_worker_create(&settings_default) };
+}
+
+static struct inflation *run_begin(struct run *run, enum coding coding, unsigned layers)
+{
+	return run->inflation =
+		       inflation_create(&run->parse, (enum coding[]){ coding, coding }, layers, measure, run);
+}
+
+static void run_write(struct run *run, struct span bytes)
+{
+	while (bytes.len) {
+		const size_t len = min_u64(bytes.len, SEGMENT);
+		run->parse.inflated = 0;
+		run->faults |= inflation_write(&run->parse, run->inflation,
+					       (struct span){ span_take(&bytes, len), len });
+	}
+}
+
+static void run_fini(struct run *run)
+{
+	inflation_finish(&run->parse, run->inflation);
+	assert_int_equal(arena_used(run->parse.arena), 0);
+	protocol_worker_destroy(run->parse.worker);
+	arena_destroy(run->parse.arena);
+}
+
+static struct run run_whole(enum coding coding, unsigned layers, struct span bytes)
+{
+	struct run run;
+	run_init(&run, 64 * MIB);
+	run_begin(&run, coding, layers);
+	run_write(&run, bytes);
+	run_fini(&run);
+	return run;
+}
+
+static struct span coded(enum coding coding, struct span plain)
+{
+	return coding == CODING_GZIP   ? pack(plain, IGZIP_GZIP)
+	       : coding == CODING_ZSTD ? zstd(plain)
+				       : brotli(plain);
+}
+
+static const enum coding each_coding[] = { CODING_GZIP, CODING_BROTLI, CODING_ZSTD };
+
+static void what_precedes_corrupt_data_is_given(void **state)
+{
+	const struct {
+		enum coding coding;
+		struct span bytes;
+	} cases[] = {
+		{ CODING_DEFLATE, SPAN("\0\x04\0\xfb\xfftext\xff") },
+		{ CODING_BROTLI, SPAN("\x30\0\x10text\xff\xff\xff") },
+		{ CODING_ZSTD, SPAN(ZSTD_MAGIC "\0\0\x20\0\0text\xff\xff\xff") },
+	};
+	for (size_t i = 0; i < COUNT_OF(cases); i++) {
+		const struct run run = run_whole(cases[i].coding, 1, cases[i].bytes);
+		assert_memory_equal(run.start, "text", 4);
+		assert_int_equal(run.faults, INFLATE_CORRUPT);
+		assert_int_equal(run.parse.limit, LIMIT_none);
+	}
+}
+
+static void what_only_a_client_might_decode_is_a_limit(void **state)
+{
+	assert_int_equal(run_whole(CODING_ZSTD, 1, SPAN(ZSTD_MAGIC "\0\x70\x09\0\0x")).parse.limit,
+			 LIMIT_http_undecodable);
+	assert_int_equal(run_whole(CODING_ZSTD, 1, SPAN("\x27\xb5\x2f\xfd")).parse.limit,
+			 LIMIT_http_undecodable);
+
+	struct run run;
+	run_init(&run, 64 * MIB);
+	run_begin(&run, CODING_BROTLI, 1);
+	run_write(&run, SPAN("\x30\0\x10te"));
+	run_write(&run, SPAN("xt\xff\xff\xff"));
+	run_fini(&run);
+	assert_int_equal(run.parse.limit, LIMIT_http_undecodable);
+}
+
+static void no_memory_is_a_limit(void **state)
+{
+	for (size_t i = 0; i < COUNT_OF(each_coding); i++) {
+		struct run run;
+		run_init(&run, ARENA_LARGEST);
+		run_begin(&run, each_coding[i], 1);
+		run_write(&run, coded(each_coding[i], SPAN(TEXT)));
+		run_fini(&run);
+		assert_int_equal(run.parse.limit, LIMIT_parser_memory);
+	}
+}
+
+static void a_crowded_worker_gives_the_same_bytes_from_less_memory(void **state)
+{
+	static uint8_t plain[200 * KIB];
+	uint64_t seed = 1;
+	for (size_t i = 0; i < sizeof plain; i++)
+		plain[i] = (uint8_t)('a' + random_below(&seed, 8));
+	for (size_t i = 0; i < COUNT_OF(each_coding); i++) {
+		struct span rest = coded(each_coding[i], (struct span){ plain, sizeof plain });
+		struct run run;
+		run_init(&run, 64 * MIB);
+		run.settings.http_inflaters = 1;
+		struct inflation *first = run_begin(&run, each_coding[i], 1);
+		run_begin(&run, each_coding[i], 1);
+		run_write(&run, (struct span){ span_take(&rest, 4 * KIB), 4 * KIB });
+		assert_in_range(arena_used(run.parse.arena), 4 * KIB, 8 * KIB);
+		run_write(&run, rest);
+		inflation_finish(&run.parse, first);
+		run_fini(&run);
+		assert_int_equal(run.total, sizeof plain);
+		assert_int_equal(run.sum, isal_adler32(1, plain, sizeof plain));
+		assert_int_equal(run.counters.value[COUNTER_inflate_bytes], sizeof plain);
+	}
+}
+
+static void blank_bodies_are_no_bombs(void **state)
+{
+	const struct span zeros = { calloc(1, 48 * MIB), 48 * MIB };
+	for (size_t i = 0; i < COUNT_OF(each_coding); i++) {
+		const struct run run = run_whole(each_coding[i], 1, coded(each_coding[i], zeros));
+		assert_int_equal(run.total, zeros.len);
+		assert_int_equal(run.parse.limit, LIMIT_none);
+	}
+	free((void *)zeros.data);
 }
 
 static void a_bomb_is_stopped(void **state)
 {
-	enum { BOMB = 16 * MIB };
-	static const enum coding twice[] = { CODING_GZIP, CODING_GZIP };
-	struct counters counters = { 0 };
-	struct parse parse = { &settings_default, arena_create(16 * MIB), &counters,
-			       protocol_worker_create(&settings_default) };
-	uint8_t *zeros = calloc(1, BOMB);
-	size_t total = 0;
+	const struct span zeros = { calloc(1, 96 * MIB), 96 * MIB };
+	struct run run = run_whole(CODING_GZIP, 2,
+				   pack(pack((struct span){ zeros.data, 16 * MIB }, IGZIP_GZIP), IGZIP_GZIP));
+	assert_int_equal(run.faults, INFLATE_BOMB);
+	assert_in_range(run.total, MIB / 2, 2 * MIB);
+	assert_int_equal(run.parse.limit, LIMIT_http_inflate_ratio);
 
-	struct span bomb = pack(pack((struct span){ zeros, BOMB }, IGZIP_GZIP), IGZIP_GZIP);
-	struct inflation *inflation = inflation_create(&parse, twice, COUNT_OF(twice), count_bytes, &total);
-	assert_int_equal(inflation_write(&parse, inflation, bomb), INFLATE_BOMB);
-	assert_in_range(total, MIB, 2 * MIB);
-	assert_int_not_equal(parse.limit, LIMIT_none);
-	inflation_finish(&parse, inflation);
-	free(zeros);
-	protocol_worker_destroy(parse.worker);
-	arena_destroy(parse.arena);
+	run = run_whole(CODING_BROTLI, 1, brotli(zeros));
+	assert_in_range(run.total, 64 * MIB, 68 * MIB);
+	assert_int_equal(run.parse.limit, LIMIT_http_inflate_ratio);
+	free((void *)zeros.data);
 }
 
 int main(void)
@@ -125,7 +307,14 @@ int main(void)
 		cmocka_unit_test(later_members),
 		cmocka_unit_test(stacked_codings),
 		cmocka_unit_test(a_false_label_hides_nothing),
-		cmocka_unit_test(the_pool_runs_out),
+		cmocka_unit_test(other_codings),
+		cmocka_unit_test(brotli_and_zstd),
+		cmocka_unit_test(zstd_frames),
+		cmocka_unit_test(what_precedes_corrupt_data_is_given),
+		cmocka_unit_test(what_only_a_client_might_decode_is_a_limit),
+		cmocka_unit_test(no_memory_is_a_limit),
+		cmocka_unit_test(a_crowded_worker_gives_the_same_bytes_from_less_memory),
+		cmocka_unit_test(blank_bodies_are_no_bombs),
 		cmocka_unit_test(a_bomb_is_stopped),
 	};
 	return cmocka_run_group_tests(tests, NULL, NULL);

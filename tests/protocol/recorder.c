@@ -9,7 +9,7 @@
 
 enum {
 	CLIENT_PORT = 49152,
-	ARENA_BYTES = 32 << 20,
+	ARENA_BYTES = 256 << 20,
 	EVERY_OFFSET_BELOW = 2048,
 	SPREAD_SPLITS = 64,
 	SCRATCH_BLOCKS_MOST = 4096,
@@ -185,6 +185,11 @@ bool parse_may_go_on(struct parse *parse)
 	return true;
 }
 
+bool parse_sees_both_sides(const struct parse *parse)
+{
+	return !recorder.conversation->is_one_sided;
+}
+
 uint8_t *parse_scratch(struct parse *parse, size_t len)
 {
 	assert_true(recorder.scratch_count < SCRATCH_BLOCKS_MOST);
@@ -221,6 +226,7 @@ static size_t parse_copy(struct parse *parse, struct span bytes)
 	uint8_t *copy = malloc(bytes.len);
 	assert_non_null(copy);
 	memcpy(copy, bytes.data, bytes.len);
+	parse->inflated = 0;
 	size_t used = protocols[parse->service]->parse(parse, (struct span){ copy, bytes.len });
 	memset(copy, 0, bytes.len);
 	free(copy);

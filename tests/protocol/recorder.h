@@ -34,7 +34,7 @@ struct conversation {
 	uint16_t port;	      /* the server's */
 	const struct turn *turns;
 	size_t turn_count;
-	bool midstream;
+	bool midstream, is_one_sided;
 	const char *parameter;		 /* for fields that take one */
 	const struct settings *settings; /* NULL for the defaults */
 	struct protocol_worker *worker;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "protocol/recorder.h"
+#include "protocol/wire.h"
 
 #define TALK(name, server_port, ...)                                                                         \
 	(&(const struct conversation){ name, ON_TCP, server_port, TURNS(__VA_ARGS__) })

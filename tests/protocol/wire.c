@@ -116,3 +116,27 @@ struct span wire(const char *text, ...)
 	assert_int_equal(writer.depth, 0);
 	return (struct span){ pool + start, used - start };
 }
+
+static uint8_t *take_long_room(size_t len)
+{
+	static uint8_t long_room[16 << 20];
+	static size_t taken;
+	assert_true(len <= sizeof long_room - taken);
+	taken += len;
+	return long_room + taken - len;
+}
+
+struct span repeated(struct span bytes, size_t times)
+{
+	uint8_t *room = take_long_room(bytes.len * times);
+	for (size_t i = 0; i < times; i++)
+		memcpy(room + i * bytes.len, bytes.data, bytes.len);
+	return (struct span){ room, bytes.len * times };
+}
+
+struct span joined(struct span first, struct span second)
+{
+	uint8_t *room = take_long_room(first.len + second.len);
+	memcpy(mempcpy(room, first.data, first.len), second.data, second.len);
+	return (struct span){ room, first.len + second.len };
+}

@@ -11,6 +11,9 @@
 
 /* The bytes last until the program ends. */
 struct span wire(const char *text, ...);
+/* These two last as long, and may be of any length. */
+struct span repeated(struct span bytes, size_t times);
+struct span joined(struct span first, struct span second);
 
 #define SENT(...)                                                                                            \
 	{                                                                                                    \

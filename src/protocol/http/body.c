@@ -1,16 +1,17 @@
 /* A body's way to the rules: inflated, then offered as each buffer that some rule reads. */
+#include "protocol/coding/inflate.h"
 #include "protocol/http/message.h"
 #include "protocol/mail/mime.h"
 #include "protocol/worker.h"
 
-enum { UNESCAPE_PIECE = 8192 };
+enum { UNESCAPE_PIECE = 8192, NARROW_PIECE = 8192 };
 
 #define REQUEST_BODY_FIELDS (BIT(HTTP_REQUEST_BODY) | BIT(SNORT_CLIENT_BODY))
 
 struct codings {
 	enum coding list[INFLATE_LAYERS_MOST];
 	unsigned count;
-	bool has_unknown, has_too_many;
+	bool has_unknown, has_obsolete, has_too_many;
 };
 
 static NEVER_INLINE void write_unescaped(struct parse *parse, struct http_message *message, struct span bytes)
@@ -27,6 +28,37 @@ static NEVER_INLINE void write_unescaped(struct parse *parse, struct http_messag
 	}
 }
 
+static NEVER_INLINE void write_wide_file(struct parse *parse, struct http_message *message, struct span bytes)
+{
+	struct narrower *narrower = &message->narrower;
+	uint8_t room[CHARSET_SNIFF_LEN + NARROW_PIECE];
+	struct builder out = { room, 0 };
+	struct span rest = bytes;
+	const bool holds_none = !narrower->held_len;
+
+	file_write_as_sent(parse, &message->base, &message->file, bytes);
+	if (narrower->is_sniffing)
+		narrower_sniff(narrower, &rest, &out);
+	if (narrower_is_idle(narrower)) {
+		if (!holds_none)
+			file_stream_field(parse, &message->base, SNORT_FILE_DATA, builder_span(&out));
+		file_stream_field(parse, &message->base, SNORT_FILE_DATA, holds_none ? bytes : rest);
+		return;
+	}
+	for (; rest.len || out.len; out.len = 0) {
+		narrower_write(narrower, text_take(&rest, NARROW_PIECE), &out);
+		file_stream_field(parse, &message->base, SNORT_FILE_DATA, builder_span(&out));
+	}
+}
+
+static NEVER_INLINE void end_wide_file(struct parse *parse, struct http_message *message)
+{
+	uint8_t room[CHARSET_SNIFF_LEN];
+	struct builder out = { room, 0 };
+	narrower_flush(&message->narrower, &out);
+	file_stream_field(parse, &message->base, SNORT_FILE_DATA, builder_span(&out));
+}
+
 static ALWAYS_INLINE void write_decoded(struct parse *parse, void *user, struct span bytes)
 {
 	struct http_message *message = user;
@@ -38,23 +70,35 @@ static ALWAYS_INLINE void write_decoded(struct parse *parse, void *user, struct 
 	file_stream_field(parse, &message->base, SNORT_RAW_BODY, bytes);
 	if (message->form)
 		mime_write(parse, message->form, bytes);
+	else if (UNLIKELY(!narrower_is_idle(&message->narrower)))
+		write_wide_file(parse, message, bytes);
 	else if (message->body_is_file)
 		file_write(parse, &message->base, &message->file, bytes);
 }
 
 static void add_coding(struct codings *codings, struct span name)
 {
-	static const char *const gzip[] = { "gzip", "x-gzip", NULL };
-	static const char *const deflate[] = { "deflate", "x-deflate", NULL };
+	static const char *const names[][3] = {
+		[CODING_GZIP] = { "gzip", "x-gzip" },
+		[CODING_DEFLATE] = { "deflate", "x-deflate" },
+		[CODING_BROTLI] = { "br" },
+		[CODING_ZSTD] = { "zstd" },
+	};
 	static const char *const plain[] = { "identity", "chunked", "none", NULL };
-	bool is_gzip = text_is_one_of(name, gzip);
+	/* Some clients still decode these. A name that none knows leaves the body as it is. */
+	static const char *const obsolete[] = { "compress", "x-compress", "lzma", NULL };
+	enum coding coding = 0;
 
-	if (!is_gzip && !text_is_one_of(name, deflate))
+	while (coding < COUNT_OF(names) && !text_is_one_of(name, names[coding]))
+		coding++;
+	if (coding == COUNT_OF(names)) {
 		codings->has_unknown |= name.len && !text_is_one_of(name, plain);
-	else if (codings->count == INFLATE_LAYERS_MOST)
+		codings->has_obsolete |= text_is_one_of(name, obsolete);
+	} else if (codings->count == INFLATE_LAYERS_MOST) {
 		codings->has_too_many = true;
-	else
-		codings->list[codings->count++] = is_gzip ? CODING_GZIP : CODING_DEFLATE;
+	} else {
+		codings->list[codings->count++] = coding;
+	}
 }
 
 static void add_codings(struct codings *codings, const struct head *head, enum header_kind kind)
@@ -77,9 +121,10 @@ static void begin_inflation(struct parse *parse, struct http_message *message)
 		COUNT(parse->counters, http_unknown_coding);
 		http_message_report(parse, message, ANOMALY_BIT(http_abnormal_ce_header));
 	}
-	if (codings.has_too_many) {
+	if (codings.has_obsolete)
+		parse_meet_limit(parse, LIMIT_http_undecodable);
+	if (codings.has_too_many)
 		parse_meet_limit(parse, LIMIT_http_codings);
-	}
 	if (codings.count > USUAL_LAYERS_MOST)
 		http_message_report(parse, message, ANOMALY_BIT(http_too_many_encoding_layers));
 	if (codings.count)
@@ -97,6 +142,8 @@ static NEVER_INLINE void begin_body(struct parse *parse, struct http_message *me
 		return;
 	begin_inflation(parse, message);
 	message->body_is_file = !is_request || http_is_upload(message);
+	if (!is_request && parse_wants(parse, BIT(SNORT_FILE_DATA)))
+		narrower_init(&message->narrower, head_first_value(&message->head, HEADER_CONTENT_TYPE));
 	if (is_request && parse_wants(parse, FILE_FIELD_BITS))
 		message->form = mime_create_form(parse, &message->base, &message->file,
 						 head_first_value(&message->head, HEADER_CONTENT_TYPE));
@@ -124,6 +171,7 @@ ALWAYS_INLINE void http_body_write(struct parse *parse, struct http_message *mes
 ALWAYS_INLINE bool http_body_is_plain(const struct parse *parse, const struct http_message *message)
 {
 	return message->has_body && !message->inflation && !message->form &&
+	       narrower_is_idle(&message->narrower) &&
 	       !(http_is_request(message) && parse_wants(parse, BIT(SNORT_CLIENT_BODY)));
 }
 
@@ -149,6 +197,8 @@ void http_body_end(struct parse *parse, struct http_message *message)
 	if (!message->has_body)
 		return;
 	end_inflation(parse, message);
+	if (UNLIKELY(message->narrower.held_len))
+		end_wide_file(parse, message);
 	unescaper_flush(&message->unescaper, &out);
 	file_stream_field(parse, &message->base, SNORT_CLIENT_BODY, builder_span(&out));
 	if (message->form)

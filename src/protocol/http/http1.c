@@ -4,9 +4,17 @@
  *
  * No byte is skipped because it makes no sense. Bytes that begin no start line, also after a gap or a broken
  * chunk, are stray: they are inspected as a body until a line looks like a start line again.
+ *
+ * A request with `Expect` that the server has not told to go on may be followed by its body or by the next
+ * request (RFC 9110 10.1.1), and servers differ. So bytes that could be either are read both ways, until one
+ * reading fails, the two meet, or a response shows which the server took.
  */
 #include "protocol/http/message.h"
 #include "protocol/http/start.h"
+#include "protocol/worker.h"
+
+/* Where no response is seen, requests would only pile up. */
+enum { MAX_ONE_SIDED_PIPELINE = 32 };
 
 enum step {
 	AT_START, /* of a line that may be a start line; the open message, if any, takes it if it is not */
@@ -20,6 +28,7 @@ enum step {
 	IN_CHUNK,
 	AFTER_CHUNK,
 	IN_TRAILERS,
+	BEFORE_EXPECTED_BODY,
 };
 
 struct side {
@@ -29,6 +38,10 @@ struct side {
 	bool is_lost;	 /* after a gap, a message may begin with any segment */
 	bool was_peeked; /* the unfinished head has been inspected */
 	bool after_space;
+	uint8_t body_step;     /* what follows BEFORE_EXPECTED_BODY */
+	bool in_expected_body; /* which the other reading takes for requests */
+	bool is_doubted;       /* this reading queues nothing, and fails at what is no HTTP */
+	bool has_failed;
 	uint8_t start_len;
 	uint8_t start[START_BYTES_MOST];
 };
@@ -38,7 +51,8 @@ struct http1 {
 	struct http_message *first, *last; /* unanswered requests */
 	uint32_t queued;
 	uint32_t unqueued; /* later ones, for which there was no room */
-	bool has_seen_request;
+	bool has_seen_request, was_one_sided;
+	struct side *bodiless; /* the second reading of the client's bytes, if there is one */
 };
 
 static void end_message(struct parse *parse, struct side *side)
@@ -47,7 +61,19 @@ static void end_message(struct parse *parse, struct side *side)
 		http_message_end(parse, side->open);
 	side->open = NULL;
 	side->step = AT_START;
-	side->was_peeked = false;
+	side->was_peeked = side->in_expected_body = false;
+}
+
+static void keep_one_reading(struct parse *parse, bool is_bodiless)
+{
+	struct http1 *http = parse->state;
+	struct side *client = &http->sides[TO_SERVER];
+	end_message(parse, is_bodiless ? client : http->bodiless);
+	if (is_bodiless)
+		*client = *http->bodiless;
+	client->is_doubted = client->in_expected_body = false;
+	arena_free(parse->arena, http->bodiless);
+	http->bodiless = NULL;
 }
 
 /* Fields that were only peeked at may have grown since, so they are announced again. */
@@ -62,20 +88,15 @@ static uint64_t head_fields(const struct http_message *message)
 	return http_is_request(message) ? REQUEST_FIELDS : RESPONSE_FIELDS;
 }
 
-static bool changes_framing(const struct http_message *request)
-{
-	return http_method_is(request, SPAN("HEAD")) || http_method_is(request, SPAN("CONNECT")) ||
-	       head_find(&request->head, HEADER_UPGRADE);
-}
-
 static void queue_request(struct parse *parse, struct http_message *request)
 {
 	struct http1 *http = parse->state;
 	http->has_seen_request = true;
-	if (http->unqueued || http->queued == parse->settings->http_pipeline) {
-		COUNT(parse->counters, http_pipeline_full);
-		if (changes_framing(request))
-			parse->limit = LIMIT_http_pipeline;
+	if (UNLIKELY(http->queued >= MAX_ONE_SIDED_PIPELINE) && !parse_sees_both_sides(parse))
+		http->was_one_sided = true;
+	if (http->unqueued || http->queued >= parse->settings->http_pipeline ||
+	    (http->was_one_sided && http->queued >= MAX_ONE_SIDED_PIPELINE)) {
+		counter_add(parse->counters, COUNTER_http_pipeline_full, http->was_one_sided);
 		http->unqueued++;
 		return;
 	}
@@ -88,6 +109,8 @@ static void dequeue_request(struct parse *parse)
 	struct http1 *http = parse->state;
 	struct http_message *request = http->first;
 	if (!request) {
+		if (http->unqueued && !http->was_one_sided)
+			parse_meet_limit(parse, LIMIT_http_pipeline);
 		http->unqueued -= http->unqueued > 0;
 		return;
 	}
@@ -103,6 +126,8 @@ static void frame_body(struct parse *parse, struct side *side)
 		side->step = BEFORE_CHUNK_SIZE;
 	} else if (http_content_length(side->open, &side->remaining)) {
 		side->step = IN_SIZED_BODY;
+		if (UNLIKELY(http_has_other_length(side->open, side->remaining)))
+			parse_meet_limit(parse, LIMIT_http_length);
 		if (!side->remaining)
 			end_message(parse, side);
 	} else if (!http_is_request(side->open)) {
@@ -118,8 +143,28 @@ static void finish_request_head(struct parse *parse, struct side *side)
 {
 	COUNT(parse->counters, http_requests);
 	announce_head(parse, side, REQUEST_FIELDS);
-	queue_request(parse, side->open);
+	if (LIKELY(!side->is_doubted))
+		queue_request(parse, side->open);
 	frame_body(parse, side);
+	if (side->step != AT_START && http_expects_continue(side->open)) {
+		side->body_step = side->step;
+		side->step = BEFORE_EXPECTED_BODY;
+	}
+}
+
+/* The server shows its reading by asking for the body, or by answering a request that would lie within it. */
+static void follow_server(struct parse *parse, const struct http_message *request, unsigned status)
+{
+	struct http1 *http = parse->state;
+	struct side *client = &http->sides[TO_SERVER];
+	if (request && client->in_expected_body && client->open->users == 1)
+		keep_one_reading(parse, true);
+	if (status != STATUS_CONTINUE || request != client->open)
+		return;
+	if (client->step == BEFORE_EXPECTED_BODY)
+		client->step = client->body_step;
+	else if (client->in_expected_body)
+		keep_one_reading(parse, false);
 }
 
 /* Only the server can agree to leave HTTP, and only if it was asked to. */
@@ -140,6 +185,7 @@ static void finish_response_head(struct parse *parse, struct side *side)
 	bool is_interim = status >= STATUS_CONTINUE && status < STATUS_OK;
 
 	COUNT(parse->counters, http_responses);
+	follow_server(parse, response->request, status);
 	/* Suricata's rules never see a 100 Continue. A long request is not read again for each interim
 	 * answer. */
 	uint64_t fields = status == STATUS_CONTINUE ? SNORT_RESPONSE_FIELDS : RESPONSE_FIELDS;
@@ -167,7 +213,7 @@ static void finish_response_head(struct parse *parse, struct side *side)
 static void settle_request(struct parse *parse)
 {
 	struct side *client = &((struct http1 *)parse->state)->sides[TO_SERVER];
-	if (!client->open)
+	if (!client->open || client->is_doubted)
 		return;
 	if (client->step == IN_HEAD && client->open->head.index.headers_at && !http_version(client->open).len)
 		finish_request_head(parse, client);
@@ -178,7 +224,7 @@ static void settle_request(struct parse *parse)
 static bool begin_message(struct parse *parse, struct side *side)
 {
 	struct http1 *http = parse->state;
-	enum direction direction = side == &http->sides[TO_SERVER] ? TO_SERVER : TO_CLIENT;
+	enum direction direction = side == &http->sides[TO_CLIENT] ? TO_CLIENT : TO_SERVER;
 
 	if (direction == TO_CLIENT)
 		settle_request(parse);
@@ -190,6 +236,9 @@ static bool begin_message(struct parse *parse, struct side *side)
 
 static void write_stray(struct parse *parse, struct side *side, struct span bytes)
 {
+	side->has_failed = side->is_doubted;
+	if (side->has_failed)
+		return;
 	if (!side->open) {
 		COUNT(parse->counters, http_stray);
 		if (!begin_message(parse, side))
@@ -228,6 +277,8 @@ static void begin_head(struct parse *parse, struct side *side)
 
 	end_message(parse, side);
 	side->is_lost = side->after_space = false;
+	if (UNLIKELY(side == ((struct http1 *)parse->state)->bodiless))
+		side->is_doubted = false;
 	side->step = begin_message(parse, side) ? IN_HEAD : IN_STRAY_LINE;
 	if (side->open && held.len) {
 		head_read(parse, &side->open->head, &held);
@@ -245,6 +296,14 @@ static bool is_first_request(const struct parse *parse, const struct side *side)
 	       !side->is_lost;
 }
 
+/* The last request ended just here. */
+static bool is_request_due(const struct parse *parse, const struct side *side)
+{
+	const struct http1 *http = parse->state;
+	return parse->direction == TO_SERVER && http->has_seen_request && !side->open && !side->is_lost &&
+	       !side->is_doubted;
+}
+
 static void read_start(struct parse *parse, struct side *side, struct span *input)
 {
 	if (!side->start_len && text_is_space(*input->data) && !(side->open && side->open->has_body)) {
@@ -257,7 +316,11 @@ static void read_start(struct parse *parse, struct side *side, struct span *inpu
 		memcpy(side->start + side->start_len, input->data, more);
 		start = (struct span){ side->start, side->start_len + more };
 	}
-	switch (is_first_request(parse, side) ? PROBE_YES : http_start_test(parse->direction, start)) {
+	enum probe answer =
+		is_first_request(parse, side) ? PROBE_YES : http_start_test(parse->direction, start);
+	if (answer == PROBE_NO && is_request_due(parse, side) && http_start_is_overlong(start))
+		answer = PROBE_YES;
+	switch (answer) {
 	case PROBE_YES:
 		begin_head(parse, side);
 		break;
@@ -300,6 +363,8 @@ static void read_chunk_size(struct parse *parse, struct side *side, struct span 
 		if (*input->data == ';' && http_is_request(side->open))
 			http_message_report(parse, side->open, ANOMALY_BIT(http_request_chunk_extension));
 		side->step = AFTER_CHUNK_SIZE;
+	} else if (side->is_doubted) {
+		side->has_failed = true;
 	} else {
 		COUNT(parse->counters, protocol_malformed);
 		http_message_report(
@@ -326,6 +391,24 @@ static void read_counted(struct parse *parse, struct side *side, struct span *in
 	struct span piece = text_take(input, side->remaining);
 	http_body_write(parse, side->open, piece);
 	count_down(parse, side, piece.len);
+}
+
+static NEVER_INLINE void begin_expected_body(struct parse *parse, struct side *side, struct span input)
+{
+	struct http1 *http = parse->state;
+	const enum probe answer = http_start_test(TO_SERVER, text_trim_front(input));
+
+	side->step = side->body_step;
+	if (answer == PROBE_NO)
+		return;
+	if (http->bodiless) {
+		if (answer == PROBE_YES || input.len != side->remaining)
+			parse_meet_limit(parse, LIMIT_http_length);
+		return;
+	}
+	http->bodiless = parse_zalloc(parse, sizeof *http->bodiless);
+	if (http->bodiless)
+		side->in_expected_body = side->is_doubted = http->bodiless->is_doubted = true;
 }
 
 static void read_some(struct parse *parse, struct side *side, struct span *input)
@@ -360,6 +443,9 @@ static void read_some(struct parse *parse, struct side *side, struct span *input
 		if (text_ends_with(text_take_line(input), '\n'))
 			side->step = BEFORE_CHUNK_SIZE;
 		break;
+	case BEFORE_EXPECTED_BODY:
+		begin_expected_body(parse, side, *input);
+		break;
 	default:
 		if (head_read(parse, &side->open->head, input)) {
 			http_message_announce_trailers(parse, side->open);
@@ -368,19 +454,50 @@ static void read_some(struct parse *parse, struct side *side, struct span *input
 	}
 }
 
+static bool is_between_messages(const struct side *side)
+{
+	return side->step == AT_START && !side->start_len;
+}
+
+/* Takes one step of the bodiless reading, and the other as far. */
+static NEVER_INLINE void read_both_ways(struct parse *parse, struct span *input)
+{
+	struct http1 *http = parse->state;
+	struct side *with_body = &http->sides[TO_SERVER], *bodiless = http->bodiless;
+	struct span taken = *input;
+
+	read_some(parse, bodiless, input);
+	if (bodiless->has_failed) {
+		*input = taken;
+		keep_one_reading(parse, false);
+		return;
+	}
+	for (taken.len -= input->len; taken.len && !with_body->has_failed;)
+		read_some(parse, with_body, &taken);
+	if (with_body->has_failed || (is_between_messages(with_body) && is_between_messages(bodiless)))
+		keep_one_reading(parse, true);
+}
+
 static NEVER_INLINE size_t parse_any(struct parse *parse, struct span bytes)
 {
-	struct side *side = &((struct http1 *)parse->state)->sides[parse->direction];
+	struct http1 *http = parse->state;
+	struct side *side = &http->sides[parse->direction];
 	struct span input = bytes;
 
 	if (side->step == IN_STRAY_LINE && (side->is_lost || parse->midstream) &&
 	    http_start_test(parse->direction, input) == PROBE_YES)
 		side->step = AT_START;
-	while (input.len && !parse->hand_over)
-		read_some(parse, side, &input);
+	while (input.len && !parse->hand_over) {
+		if (UNLIKELY(side->is_doubted))
+			read_both_ways(parse, &input);
+		else
+			read_some(parse, side, &input);
+	}
 	if (side->open)
 		head_keep(parse, &side->open->head);
-	if (side->open && side->step == IN_HEAD)
+	if (UNLIKELY(side->is_doubted) && http->bodiless->open)
+		head_keep(parse, &http->bodiless->open->head);
+	if (side->open && side->step == IN_HEAD && !side->is_doubted)
 		parse->lull =
 			(struct lull){ parse->settings->http_head_size - side->open->head.text.len, true };
 	return bytes.len - input.len;
@@ -390,7 +507,8 @@ static size_t http1_parse(struct parse *parse, struct span bytes)
 {
 	struct side *side = &((struct http1 *)parse->state)->sides[parse->direction];
 	/* Most segments lie wholly within a body, whose head was kept when it came. */
-	if ((side->step != IN_SIZED_BODY && side->step != IN_CHUNK) || bytes.len >= side->remaining)
+	if ((side->step != IN_SIZED_BODY && side->step != IN_CHUNK) || bytes.len >= side->remaining ||
+	    side->is_doubted)
 		return parse_any(parse, bytes);
 	side->remaining -= bytes.len;
 	if (http_body_is_plain(parse, side->open))
@@ -430,11 +548,23 @@ static void abandon(struct parse *parse, struct side *side)
 	end_message(parse, side);
 }
 
+/* With no more to go by, the likelier reading stays. */
+static void end_doubt(struct parse *parse)
+{
+	const struct side *bodiless = ((struct http1 *)parse->state)->bodiless;
+	if (bodiless)
+		keep_one_reading(parse, !bodiless->is_doubted);
+}
+
 static void http1_gap(struct parse *parse, uint64_t len)
 {
 	struct side *side = &((struct http1 *)parse->state)->sides[parse->direction];
-	bool is_counted = side->step == IN_SIZED_BODY || side->step == IN_CHUNK;
 
+	if (side->is_doubted)
+		end_doubt(parse);
+	if (side->step == BEFORE_EXPECTED_BODY)
+		side->step = side->body_step;
+	const bool is_counted = side->step == IN_SIZED_BODY || side->step == IN_CHUNK;
 	if (side->open && !is_reading_lines(side))
 		http_body_gap(parse, side->open);
 	if (side->step == IN_OPEN_BODY)
@@ -455,6 +585,8 @@ static void http1_gap(struct parse *parse, uint64_t len)
 static void http1_close(struct parse *parse)
 {
 	struct side *side = &((struct http1 *)parse->state)->sides[parse->direction];
+	if (side->is_doubted)
+		return;
 	if (side->step <= IN_STRAY_LINE || (side->step == IN_OPEN_BODY && !side->open->inflation))
 		abandon(parse, side);
 	else if (is_reading_lines(side) && !side->was_peeked)
@@ -464,6 +596,7 @@ static void http1_close(struct parse *parse)
 static void http1_finish(struct parse *parse)
 {
 	struct http1 *http = parse->state;
+	end_doubt(parse);
 	abandon(parse, &http->sides[TO_SERVER]);
 	abandon(parse, &http->sides[TO_CLIENT]);
 	while (http->first)

@@ -6,6 +6,7 @@
 
 #include "protocol/http/frame.h"
 #include "protocol/http/message.h"
+#include "protocol/id_table.h"
 #include "protocol/worker.h"
 
 #define PREFACE "PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n"
@@ -16,10 +17,10 @@ enum { HEADER_TABLE_MOST = 64 * 1024, CONTROL_BYTES_MOST = 256 * 6 };
 enum { HEAD_GROWTH_MOST = 512, HEAD_GROWTH_GRACE = 1024 * 1024 };
 
 struct h2_stream {
-	struct h2_stream *next;
+	struct id_entry entry; /* retired by a reset */
 	struct http_message *open[2];
 	struct http_message *request; /* kept for the response */
-	uint32_t id;
+	bool is_answered;
 };
 
 enum step { IN_FRAME_HEADER, IN_PAD_LENGTH, IN_CONTROL, IN_PAYLOAD, IN_SKIPPED, LOST };
@@ -42,8 +43,7 @@ struct side {
 
 struct http2 {
 	struct side sides[2];
-	struct h2_stream *streams; /* the last one used comes first */
-	unsigned stream_count;
+	struct id_table streams;
 	nghttp2_mem memory;
 };
 
@@ -101,51 +101,48 @@ static void end_message(struct parse *parse, struct h2_stream *stream, enum dire
 	stream->open[direction] = NULL;
 }
 
-static void remove_stream(struct parse *parse, struct h2_stream **link)
+static struct id_table *streams_of(const struct parse *parse)
 {
-	struct h2_stream *stream = *link;
+	return &((struct http2 *)parse->state)->streams;
+}
+
+static void remove_stream(struct parse *parse, struct h2_stream *stream)
+{
 	end_message(parse, stream, TO_SERVER);
 	end_message(parse, stream, TO_CLIENT);
 	http_message_release(parse, stream->request);
-	*link = stream->next;
-	((struct http2 *)parse->state)->stream_count--;
-	arena_free(parse->arena, stream);
+	id_table_remove(parse, streams_of(parse), &stream->entry);
 }
 
-/* Returns whether the stream had a message in progress, whose rest will be inspected without its head. */
-static bool evict_stream(struct parse *parse, struct h2_stream **link)
+/* Returns whether a live stream gave way, whose rest will be inspected without its heads. */
+static bool make_room(struct parse *parse)
 {
-	bool was_open = (*link)->open[TO_SERVER] || (*link)->open[TO_CLIENT];
-	remove_stream(parse, link);
-	if (was_open) {
-		parse_meet_limit(parse, LIMIT_http2_streams);
+	bool is_crowded = false;
+	for (struct h2_stream *stream;
+	     (stream = id_table_surplus(streams_of(parse), parse->settings->http2_streams));) {
+		is_crowded |= !stream->entry.is_retired;
+		remove_stream(parse, stream);
 	}
-	return was_open;
+	if (is_crowded)
+		parse_meet_limit(parse, LIMIT_http2_streams);
+	return is_crowded;
 }
 
-/* The open message of a stream, begun if need be. Its stream becomes the first in the list. */
-static struct http_message *message_of(struct parse *parse, uint32_t id, enum direction direction)
+/* The open message of a stream, begun if need be. A stream that begins without a head is already over. */
+static struct http_message *message_of(struct parse *parse, uint32_t id, enum direction direction,
+				       bool is_head)
 {
-	struct http2 *http = parse->state;
-	struct h2_stream **link = &http->streams, **last = link;
+	struct h2_stream *stream = id_table_find(parse, streams_of(parse), id);
 	bool is_crowded = false;
 
-	for (; *link && (*link)->id != id; link = &(*link)->next)
-		last = link;
-	struct h2_stream *stream = *link;
-	if (stream) {
-		*link = stream->next;
-	} else {
-		if (*last && http->stream_count == parse->settings->http2_streams)
-			is_crowded = evict_stream(parse, last);
-		stream = parse_zalloc(parse, sizeof *stream);
+	if (!stream) {
+		is_crowded = make_room(parse);
+		stream = id_table_add(parse, streams_of(parse), id, sizeof *stream);
 		if (!stream)
 			return NULL;
-		stream->id = id;
-		http->stream_count++;
+		if (!is_head)
+			id_table_retire(streams_of(parse), &stream->entry);
 	}
-	stream->next = http->streams;
-	http->streams = stream;
 	if (stream->open[direction])
 		return stream->open[direction];
 
@@ -162,22 +159,18 @@ static struct http_message *message_of(struct parse *parse, uint32_t id, enum di
 	return message;
 }
 
-static struct h2_stream **find_stream(struct http2 *http, uint32_t id)
+/* After a reset only its sender has stopped: the other side's frames may be on their way. */
+static void end_stream(struct parse *parse, uint32_t id, enum direction direction, bool is_reset)
 {
-	struct h2_stream **link = &http->streams;
-	while (*link && (*link)->id != id)
-		link = &(*link)->next;
-	return link;
-}
-
-static void end_stream(struct parse *parse, uint32_t id, enum direction direction)
-{
-	struct h2_stream **link = find_stream(parse->state, id);
-	if (!*link)
+	struct h2_stream *stream = id_table_find(parse, streams_of(parse), id);
+	if (!stream)
 		return;
-	end_message(parse, *link, direction);
-	if (direction == TO_CLIENT && !(*link)->open[TO_SERVER])
-		remove_stream(parse, link);
+	end_message(parse, stream, direction);
+	stream->is_answered |= direction == TO_CLIENT;
+	if (stream->is_answered && !stream->open[TO_SERVER] && !stream->open[TO_CLIENT])
+		remove_stream(parse, stream);
+	else if (is_reset || !parse_sees_both_sides(parse))
+		id_table_retire(streams_of(parse), &stream->entry);
 }
 
 /* Later header blocks refer to what is now unknown. Data is still inspected. */
@@ -202,7 +195,7 @@ static bool open_table(struct parse *parse, struct side *side)
 
 static void read_header_block(struct parse *parse, struct side *side, struct span bytes, bool is_last)
 {
-	struct http_message *message = message_of(parse, side->block_stream_id, side->block_direction);
+	struct http_message *message = message_of(parse, side->block_stream_id, side->block_direction, true);
 	if (side->has_lost_table || !message || !open_table(parse, side)) {
 		lose_table(parse, side);
 		return;
@@ -231,7 +224,7 @@ static void read_header_block(struct parse *parse, struct side *side, struct spa
 static void end_header_block(struct parse *parse, struct side *side)
 {
 	read_header_block(parse, side, SPAN(""), true);
-	struct http_message *message = message_of(parse, side->block_stream_id, side->block_direction);
+	struct http_message *message = message_of(parse, side->block_stream_id, side->block_direction, true);
 	if (!message)
 		return;
 	if (!is_announced(message))
@@ -244,9 +237,9 @@ static void end_header_block(struct parse *parse, struct side *side)
 
 	unsigned status = http_is_request(message) ? 0 : http_status(message);
 	if (side->block_ends_stream)
-		end_stream(parse, side->block_stream_id, side->block_direction);
+		end_stream(parse, side->block_stream_id, side->block_direction, false);
 	else if (status >= STATUS_CONTINUE && status < STATUS_OK)
-		end_message(parse, ((struct http2 *)parse->state)->streams, TO_CLIENT);
+		end_message(parse, id_table_find(parse, streams_of(parse), side->block_stream_id), TO_CLIENT);
 }
 
 static bool carries_headers(const struct side *side)
@@ -303,8 +296,9 @@ static void read_control(struct parse *parse, struct side *side, struct span con
 		side->block_direction = TO_SERVER;
 		side->block_ends_stream = true;
 	} else if (side->type == FRAME_RST_STREAM) {
-		/* Only the sender has stopped: the other side's frames may be on their way. */
-		end_stream(parse, side->stream_id, parse->direction);
+		end_stream(parse, side->stream_id, parse->direction, true);
+	} else if (side->type == FRAME_SETTINGS && side->length) {
+		parse_over_limit(parse);
 	}
 	begin_step(side, IN_PAYLOAD, side->length - (uint32_t)min_u64(side->padding, side->length));
 }
@@ -314,7 +308,7 @@ static void read_payload(struct parse *parse, struct side *side, struct span byt
 	if (carries_headers(side)) {
 		read_header_block(parse, side, bytes, false);
 	} else if (side->type == FRAME_DATA) {
-		struct http_message *message = message_of(parse, side->stream_id, parse->direction);
+		struct http_message *message = message_of(parse, side->stream_id, parse->direction, false);
 		if (message)
 			http_body_write(parse, message, bytes);
 	}
@@ -325,7 +319,7 @@ static void end_payload(struct parse *parse, struct side *side)
 	if (carries_headers(side) && side->flags & FRAME_END_HEADERS)
 		end_header_block(parse, side);
 	else if (side->type == FRAME_DATA && side->flags & FRAME_END_STREAM)
-		end_stream(parse, side->stream_id, parse->direction);
+		end_stream(parse, side->stream_id, parse->direction, false);
 	begin_step(side, IN_SKIPPED, side->length);
 }
 
@@ -358,8 +352,16 @@ static void end_step(struct parse *parse, struct side *side, struct span bytes)
 
 static void lose_framing(struct parse *parse, struct side *side)
 {
-	lose_table(parse, side);
+	counter_add(parse->counters, COUNTER_http2_lost, side->step != LOST && !side->has_lost_table);
 	side->step = LOST;
+}
+
+/* With no frames to go by, all is one body. Stream 0 has no other. */
+static void read_unframed(struct parse *parse, struct span bytes)
+{
+	struct http_message *message = message_of(parse, 0, parse->direction, false);
+	if (message)
+		http_body_write(parse, message, bytes);
 }
 
 static size_t http2_parse(struct parse *parse, struct span bytes)
@@ -380,14 +382,14 @@ static size_t http2_parse(struct parse *parse, struct span bytes)
 			read_payload(parse, side, piece);
 		} else if (side->step < IN_PAYLOAD && (side->left || side->held.len)) {
 			if (!kept_append(parse, &side->held, piece, CONTROL_BYTES_MOST))
-				side->step = LOST;
+				lose_framing(parse, side);
 			piece = kept_span(&side->held);
 		}
 		if (!side->left && side->step != LOST)
 			end_step(parse, side, piece);
 	}
-	if (side->step == LOST)
-		lose_framing(parse, side);
+	if (input.len)
+		read_unframed(parse, input);
 	return bytes.len;
 }
 
@@ -398,7 +400,7 @@ static void http2_gap(struct parse *parse, uint64_t len)
 		lose_framing(parse, side);
 		return;
 	}
-	struct http_message *message = message_of(parse, side->stream_id, parse->direction);
+	struct http_message *message = message_of(parse, side->stream_id, parse->direction, false);
 	if (message)
 		http_body_gap(parse, message);
 	side->left -= (uint32_t)len;
@@ -407,8 +409,9 @@ static void http2_gap(struct parse *parse, uint64_t len)
 static void http2_finish(struct parse *parse)
 {
 	struct http2 *http = parse->state;
-	while (http->streams)
-		remove_stream(parse, &http->streams);
+	for (struct h2_stream *stream; (stream = id_table_any(&http->streams));)
+		remove_stream(parse, stream);
+	id_table_fini(parse, &http->streams);
 	for (unsigned i = 0; i < COUNT_OF(http->sides); i++) {
 		kept_clear(parse, &http->sides[i].held);
 		if (http->sides[i].table)
@@ -422,7 +425,8 @@ static void http2_inherit(struct parse *parse, void *legacy)
 	enum { UPGRADED_STREAM = 1 };
 	struct http_message *asked = legacy;
 	const struct head *head = &asked->head;
-	struct http_message *request = parse->state ? message_of(parse, UPGRADED_STREAM, TO_SERVER) : NULL;
+	struct http_message *request =
+		parse->state ? message_of(parse, UPGRADED_STREAM, TO_SERVER, true) : NULL;
 
 	if (request) {
 		head_add(parse, &request->head, SPAN(":method"), head_word(head, WORD_METHOD));
@@ -433,7 +437,7 @@ static void http2_inherit(struct parse *parse, void *legacy)
 				 header->kind == HEADER_HOST ? SPAN(":authority")
 							     : head_span(head, header->name),
 				 head_span(head, header->value));
-		end_stream(parse, UPGRADED_STREAM, TO_SERVER);
+		end_stream(parse, UPGRADED_STREAM, TO_SERVER, false);
 	}
 	http_message_release(parse, asked);
 }

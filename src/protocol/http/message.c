@@ -142,10 +142,38 @@ bool http_is_chunked(const struct http_message *message)
 	return false;
 }
 
+static bool take_length(struct span *value, uint64_t *length)
+{
+	while (value->len && !text_is_digit(*value->data))
+		span_take(value, 1);
+	return text_take_number(value, length);
+}
+
 bool http_content_length(const struct http_message *message, uint64_t *length)
 {
 	struct span value = head_first_value(&message->head, HEADER_CONTENT_LENGTH);
-	while (value.len && !text_is_digit(*value.data))
-		span_take(&value, 1);
-	return text_take_number(&value, length);
+	return take_length(&value, length);
+}
+
+bool http_has_other_length(const struct http_message *message, uint64_t length)
+{
+	const struct head *head = &message->head;
+	uint64_t other;
+	for (const struct header *header = head_find(head, HEADER_CONTENT_LENGTH);
+	     (header = head_link(head, header->next_same));) {
+		struct span value = head_span(head, header->value);
+		if (take_length(&value, &other) && other != length)
+			return true;
+	}
+	return false;
+}
+
+bool http_expects_continue(const struct http_message *request)
+{
+	const struct head *head = &request->head;
+	for (const struct header *header = head_headers(head);
+	     header < head_headers(head) + head->index.count; header++)
+		if (span_equal_nocase(head_span(head, header->name), SPAN("expect")))
+			return true;
+	return false;
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "protocol/anomaly.h"
+#include "protocol/http/charset.h"
 #include "protocol/http/fields.h"
 #include "protocol/http/head.h"
 #include "protocol/http/uri.h"
@@ -25,6 +26,7 @@ struct http_message {
 	struct file file;
 	uint64_t anomalies;
 	struct unescaper unescaper;
+	struct narrower narrower;
 	uint8_t users;
 	bool is_http2;
 	bool has_body;
@@ -100,3 +102,6 @@ struct span http_version(const struct http_message *message);
 struct span http_target_authority(const struct http_message *request);
 bool http_is_chunked(const struct http_message *message);
 bool http_content_length(const struct http_message *message, uint64_t *length);
+/* Receivers differ over which of several lengths counts. */
+bool http_has_other_length(const struct http_message *message, uint64_t length);
+bool http_expects_continue(const struct http_message *request);

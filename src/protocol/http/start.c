@@ -10,11 +10,16 @@ static const char *const methods[] = {
 
 static const char *const status_start[] = { "HTTP/", NULL };
 
+/* RFC 9110 5.6.2 */
+static bool is_token_char(uint8_t c)
+{
+	return text_is_letter(c) || text_is_digit(c) || (c && strchr("-_.!#$%&'*+^`|~", c));
+}
+
 static size_t method_len(struct span bytes)
 {
 	size_t len = 0;
-	while (len < bytes.len &&
-	       (text_is_letter(bytes.data[len]) || bytes.data[len] == '-' || bytes.data[len] == '_'))
+	while (len < bytes.len && is_token_char(bytes.data[len]))
 		len++;
 	return len;
 }
@@ -48,11 +53,17 @@ enum probe http_start_test(enum direction direction, struct span bytes)
 	return answer == PROBE_MORE && bytes.len == START_BYTES_MOST ? PROBE_NO : answer;
 }
 
+bool http_start_is_overlong(struct span bytes)
+{
+	return bytes.len >= START_BYTES_MOST &&
+	       test_request(text_take(&bytes, START_BYTES_MOST)) == PROBE_MORE;
+}
+
 /* SIP, RTSP and others have request lines of the same shape, so a flow's first one must show more. */
 static enum probe probe_request(struct span bytes, bool is_cut)
 {
 	static const char *const foreign[] = { "sip:", "sips:", "rtsp:", "icap:", "* RTSP/", NULL };
-	enum probe answer = http_start_test(TO_SERVER, bytes);
+	enum probe answer = test_request(bytes);
 	if (answer != PROBE_YES)
 		return answer;
 

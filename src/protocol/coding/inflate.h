@@ -1,21 +1,14 @@
-/* Undoes a stack of gzip and deflate codings as the bytes arrive. Bytes that do not inflate pass unchanged.
+/*
+ * Undoes a stack of content codings as the bytes arrive. Where a coding's data ends or turns corrupt, all
+ * that a client could have decoded is given, and the bytes from there on pass unchanged.
  */
 #pragma once
 
 #include "weir/protocol.h"
 
 enum { INFLATE_LAYERS_MOST = 4 };
-enum coding { CODING_GZIP, CODING_DEFLATE };
+enum coding { CODING_GZIP, CODING_DEFLATE, CODING_BROTLI, CODING_ZSTD };
 enum inflate_fault { INFLATE_CORRUPT = 1, INFLATE_BOMB = 2 };
-
-/* Each inflater is some 85 KiB, so a body holds one only while it is inside compressed data. */
-struct inflater_pool {
-	union inflater *all, *free;
-	size_t size, touched;
-};
-
-void inflater_pool_init(struct inflater_pool *pool, size_t size);
-void inflater_pool_fini(struct inflater_pool *pool);
 
 struct inflation;
 typedef void inflation_sink_fn(struct parse *parse, void *user, struct span bytes);

@@ -1,0 +1,1 @@
+core_sources += files('brotli.c', 'deflate.c', 'inflate.c', 'zstd.c')
