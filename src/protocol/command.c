@@ -23,7 +23,7 @@ bool line_read(struct parse *parse, struct line_reader *reader, struct span *inp
 
 	*line = text_take(&piece, COMMAND_LINE_MOST - reader->copy.len);
 	if (piece.len && !reader->is_cut) {
-		COUNT(parse->counters, command_too_long);
+		parse_meet_limit(parse, LIMIT_line_size);
 		reader->is_cut = true;
 	}
 	if (reader->copy.len || !ends) {
@@ -33,6 +33,20 @@ bool line_read(struct parse *parse, struct line_reader *reader, struct span *inp
 	*line = text_without_line_end(*line);
 	reader->is_whole = ends;
 	return ends;
+}
+
+bool line_read_ends(struct parse *parse, struct line_reader *reader, struct span *input, struct span *line)
+{
+	enum { END_LEN = 1024, MAX_KEPT = 4 * END_LEN };
+	struct kept *copy = &reader->copy;
+	if (copy->len > MAX_KEPT) {
+		memcpy(copy->data + END_LEN, copy->data + copy->len - END_LEN, END_LEN);
+		copy->len = 2 * END_LEN;
+	}
+	struct span part = span_part(*input, 0, MAX_KEPT);
+	const bool is_whole = line_read(parse, reader, &part, line);
+	span_take(input, (size_t)(part.data - input->data));
+	return is_whole;
 }
 
 struct command command_split(struct span line)

@@ -115,7 +115,7 @@ static void read_message(struct parse *parse, struct span bytes)
 		return;
 	}
 	struct dns_message dns = { .bytes = bytes, .header = read_header(bytes.data) };
-	if (dns.header.questions > QUESTIONS_MOST)
+	if (dns.header.questions > QUESTIONS_MOST && parse->direction == TO_SERVER)
 		parse_over_limit(parse);
 	message_whole(parse, &dns.message, dns_get,
 		      BIT(DNS_OPCODE) | BIT(parse->direction == TO_SERVER ? DNS_QUERY : DNS_RCODE));

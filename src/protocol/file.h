@@ -4,7 +4,6 @@
 #include "weir/protocol.h"
 
 enum { FILE_DATA, FILE_NAME, FILE_SIZE, SNORT_FILE_DATA, FILE_FIELDS };
-enum { FILE_NAME_MOST = 255 };
 
 #define FILE_FIELD_BITS (BIT(FILE_FIELDS) - 1)
 

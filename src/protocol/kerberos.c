@@ -8,7 +8,7 @@
 enum {
 	KERBEROS_PORT = 88,
 	TCP_PREFIX_LEN = 4,
-	MESSAGE_MOST = 128 * 1024,
+	MESSAGE_MOST = 4 << 20, /* past what any server takes; one too long to keep meets a limit */
 	PROBE_LEN = 16,
 	NAME_PARTS_MOST = 16
 };
@@ -79,13 +79,15 @@ static struct span principal(const struct kerberos_message *kerberos, bool clien
 	return member(inside(member(kerberos->members, REQUEST_BODY)), client ? BODY_CLIENT : BODY_SERVICE);
 }
 
-static bool give_name_part(struct span name, unsigned index, struct span *value)
+static bool give_name_part(struct parse *parse, struct span name, unsigned index, struct span *value)
 {
 	struct span parts = inside(member(inside(name), PRINCIPAL_PARTS));
-	while (index < NAME_PARTS_MOST && ber_take(&parts, BER_GENERAL_STRING, value))
-		if (!index--)
-			return true;
-	return false;
+	for (unsigned i = 0; i <= index; i++)
+		if (!ber_take(&parts, BER_GENERAL_STRING, value))
+			return false;
+	if (index >= NAME_PARTS_MOST)
+		parse_over_limit(parse);
+	return index < NAME_PARTS_MOST;
 }
 
 static bool give_integer(struct parse *parse, struct span element, struct span *value)
@@ -110,8 +112,8 @@ static bool kerberos_get(struct parse *parse, struct message *message, const str
 				    member(inside(ticket_member(kerberos, TICKET_SEALED)), SEALED_TYPE),
 				    value);
 	default:
-		return give_name_part(principal(kerberos, request->field == KRB5_CLIENT), request->index,
-				      value);
+		return give_name_part(parse, principal(kerberos, request->field == KRB5_CLIENT),
+				      request->index, value);
 	}
 }
 

@@ -4,7 +4,13 @@
 #include "protocol/argument.h"
 #include "protocol/text.h"
 
-enum { MESSAGE_MOST = 64 * 1024, METHOD_MOST = 32, STATUS_MOST = 999, STATUS_LEAST = 100, NO_LENGTH = -1 };
+enum {
+	MESSAGE_MOST = ARENA_LARGEST,
+	METHOD_MOST = 32,
+	STATUS_MOST = 999,
+	STATUS_LEAST = 100,
+	NO_LENGTH = -1
+};
 
 enum {
 	SIP_METHOD,
@@ -138,7 +144,8 @@ static void keep(struct parse *parse, struct side *side, struct span piece)
 	const struct span fitting = span_part(piece, 0, MESSAGE_MOST - side->bytes.len);
 	if (kept_append(parse, &side->bytes, fitting, MESSAGE_MOST) && fitting.len == piece.len)
 		return;
-	parse_over_limit(parse);
+	if (!side->head_len || parse_wants(parse, BIT(SIP_BODY)))
+		parse_over_limit(parse);
 	offer(parse, kept_span(&side->bytes), side->head_len ? side->head_len : side->bytes.len);
 	side->offered = true;
 }

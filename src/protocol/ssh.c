@@ -101,6 +101,7 @@ static void read_line(struct parse *parse, struct side *side, struct span *rest)
 	const size_t offered = rest->len;
 	const struct span piece = span_take_until(rest, '\n');
 	const bool ended = piece.len < offered;
+	const bool is_cut = side->banner.len + piece.len > BANNER_MOST;
 
 	if (!kept_append(parse, &side->banner, span_part(piece, 0, BANNER_MOST - side->banner.len),
 			 BANNER_MOST)) {
@@ -113,6 +114,8 @@ static void read_line(struct parse *parse, struct side *side, struct span *rest)
 		message_begin(parse, &side->message, parse->direction, ssh_get);
 		message_fields(parse, &side->message, FIELD_RANGE(SSH_PROTO, SSH_SOFTWARE_TEST));
 	}
+	if (is_cut && side->message_open && !memchr(side->banner.data, ' ', BANNER_MOST))
+		parse_over_limit(parse); /* more than a comment is lost */
 	if (ended && side->message_open)
 		side->stage = STAGE_PACKETS;
 	else if (ended)

@@ -55,6 +55,28 @@ static void telnet_is_recognised(void **state)
 	assert_string_equal(probed(ON_TCP, 1, TO_CLIENT, SPAN("\xff\xfd\x18")), "telnet");
 }
 
+static void a_long_line_is_read_or_a_limit(void **state)
+{
+	const struct conversation *talk =
+		FTP(CLIENT("ADAT "), { TO_SERVER, repeated(SPAN("x"), 64000) }, CLIENT("end\r\n"));
+	assert_string_equal(recorded(talk, "ftp.command_data") + 64000, "end");
+	assert_false(recorded_outcome(talk)->uninspected);
+	assert_true(recorded_outcome(FTP({ TO_SERVER, repeated(SPAN("x"), 140000) }))->uninspected);
+}
+
+static void a_flood_of_ports_pushes_out_no_other(void **state)
+{
+	struct counters counters = { 0 };
+	struct parse parse = { .counters = &counters, .time_us = 1 };
+	const struct listener first = { TO_CLIENT, 1 };
+	expect_put(&parse, first, &(struct expectation){ 0 });
+	for (unsigned port = 2; port <= UINT16_MAX; port++)
+		expect_put(&parse, (struct listener){ TO_CLIENT, (uint16_t)port },
+			   &(struct expectation){ 0 });
+	assert_int_equal(parse.limit, LIMIT_ftp_expectations);
+	assert_true(expect_has(&parse, first));
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -64,6 +86,8 @@ int main(void)
 		cmocka_unit_test(a_client_gives_away_only_its_own_ports),
 		cmocka_unit_test(tls_starts_only_when_accepted),
 		cmocka_unit_test(telnet_is_recognised),
+		cmocka_unit_test(a_long_line_is_read_or_a_limit),
+		cmocka_unit_test(a_flood_of_ports_pushes_out_no_other),
 	};
 	return cmocka_run_group_tests(tests, NULL, NULL);
 }

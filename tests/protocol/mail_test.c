@@ -89,6 +89,54 @@ static void tls_starts_only_when_accepted(void **state)
 		       "imap");
 }
 
+#define MAIL_OF(...) SMTP(CLIENT("DATA\r\n"), SERVER("354 go\r\n"), __VA_ARGS__, CLIENT("\r\n.\r\n"))
+#define MANY(text, times)                                                                                    \
+	{                                                                                                    \
+		TO_SERVER, repeated(SPAN(text), times)                                                       \
+	}
+
+static void long_headers_are_a_limit_only_where_they_matter(void **state)
+{
+	const struct conversation *talk =
+		MAIL_OF(CLIENT("To: a"), MANY(",\r\n someone@example.org", 2000), CLIENT("\r\nCc: a"),
+			MANY(", someone@example.org", 2000), CLIENT("\r\n" SMALL_MAIL));
+	assert_field(talk, "file.data", "file" CRLF);
+	assert_false(recorded_outcome(talk)->uninspected);
+	assert_true(recorded_outcome(MAIL_OF(CLIENT("Content-Type: a/b"), MANY(";\r\n some=parameter", 2000)))
+			    ->uninspected);
+	assert_true(recorded_outcome(MAIL_OF(CLIENT("Content-Type: a/b"), MANY("; some=parameter", 3000)))
+			    ->uninspected);
+}
+
+static void names_are_whole(void **state)
+{
+	assert_string_equal(recorded(MAIL_OF(CLIENT("Content-Type: a/b; name="), MANY("x", 900),
+					     CLIENT(".exe\r\n\r\nfile")),
+				     "file.name") +
+				    900,
+			    ".exe");
+	assert_field(MAIL("Content-Type: multipart/mixed; boundary*1=b; boundary*0=a\r\n\r\n--ab\r\n"
+			  "Content-Disposition: attachment; filename*0*=x.e; "
+			  "filename*1=\"xe\"\r\n\r\nfile\r\n--ab--"),
+		     "file.name", "x.exe");
+}
+
+static void a_dot_that_servers_read_differently(void **state)
+{
+	assert_true(recorded_outcome(MAIL("Subject: s\r\n\r\ntext\n.\n--boundary"))->uninspected);
+	assert_false(recorded_outcome(SMTP(CLIENT("DATA\n"), SERVER("354 go\r\n"), CLIENT("text\n.\nQUIT\n")))
+			     ->uninspected);
+}
+
+static void a_long_imap_line_keeps_its_literal(void **state)
+{
+	const struct conversation *talk =
+		IMAP(SERVER("* 1 FETCH ("), { TO_CLIENT, repeated(SPAN("12345 "), 25000) },
+		     SERVER("BODY[] {33}\r\n" SMALL_MAIL ")\r\n"));
+	assert_field(talk, "file.data", "file");
+	assert_false(recorded_outcome(talk)->uninspected);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -101,6 +149,10 @@ int main(void)
 		cmocka_unit_test(pop3_retrieval),
 		cmocka_unit_test(imap_literals),
 		cmocka_unit_test(tls_starts_only_when_accepted),
+		cmocka_unit_test(long_headers_are_a_limit_only_where_they_matter),
+		cmocka_unit_test(names_are_whole),
+		cmocka_unit_test(a_dot_that_servers_read_differently),
+		cmocka_unit_test(a_long_imap_line_keeps_its_literal),
 	};
 	return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -8,6 +8,7 @@
 /* The keys for that connection id, from appendix A of RFC 9001 and RFC 9369. */
 struct sender {
 	const char *start, *key, *nonce, *header_key;
+	const char *other_id;
 };
 
 static const struct sender client = { "c0 00000001", "1f369613dd76d5467730efcbe3b1a22d",
@@ -16,12 +17,17 @@ static const struct sender server = { "c0 00000001", "cf3a5331653c364c88f0f379b6
 				      "0ac1493ca1905853b0bba03e", "c206b8d9b9f0f37644430b490eeaa314" };
 static const struct sender client_2 = { "d0 6b3343cf", "8b1a0bc121284290a29e0971b5cd045d",
 					"91f73e2351d8fa91660e909f", "45b95e15235d6f45a6b19cbcb0294ba9" };
+/* Derived in the same way. */
+static const struct sender other_client = { "c0 00000001", "07174df8f39e21e6fd89fbe871b1fe15",
+					    "6cf199ef728ac42d35620272", "58ea20228badb615deb99c7037bfebcd",
+					    "0102030405060708" };
 
 /* An Initial packet numbered 0. */
 static struct span seal(const struct sender *sender, struct span frames)
 {
 	enum { HEADER_LEN = 19, TAG_LEN = 16 };
-	const struct span packet = wire("% [1" ID "] [1] 00 [2 00 % z8 z16]", wire(sender->start), frames);
+	const struct span packet = wire("% [1 %] [1] 00 [2 00 % z8 z16]", wire(sender->start),
+					wire(sender->other_id ? sender->other_id : ID), frames);
 	uint8_t *bytes = (uint8_t *)packet.data, *payload = bytes + HEADER_LEN, mask[2 * TAG_LEN] = { 0 };
 	const int payload_len = (int)packet.len - HEADER_LEN - TAG_LEN;
 	EVP_CIPHER_CTX *context = EVP_CIPHER_CTX_new();
@@ -117,6 +123,24 @@ static void it_is_recognised_by_version_or_port(void **state)
 	assert_string_equal(probed(ON_UDP, 8443, TO_SERVER, wire("41 z30")), "no");
 }
 
+static void a_hello_outlasts_another_connections_packet(void **state)
+{
+	const struct span other = seal(&other_client, hello_part(0, 9));
+	assert_string_equal(
+		field_of(TALK({ TO_SERVER, seal(&client, hello_part(0, 30)) }, { TO_SERVER, other },
+			      { TO_SERVER, seal(&client, hello_part(30, 33)) }),
+			 "quic.sni"),
+		"a.b.org");
+}
+
+static void two_versions_of_a_hello_are_a_limit(void **state)
+{
+	const struct turn start = { TO_SERVER, seal(&client, hello_part(0, 30)) };
+	assert_true(recorded_outcome(&TALK(start, { TO_SERVER, seal(&client, wire("06 09 [1 'new']")) }))
+			    ->uninspected);
+	assert_false(recorded_outcome(&TALK(start, start))->uninspected);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -126,6 +150,8 @@ int main(void)
 		cmocka_unit_test(a_forged_packet_is_ignored),
 		cmocka_unit_test(googles_hello_is_in_the_clear),
 		cmocka_unit_test(it_is_recognised_by_version_or_port),
+		cmocka_unit_test(a_hello_outlasts_another_connections_packet),
+		cmocka_unit_test(two_versions_of_a_hello_are_a_limit),
 	};
 	return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -49,9 +49,10 @@ static void snorts_keywords_see_both_directions(void **state)
 
 static void an_overlong_body_is_reported_and_passed_over(void **state)
 {
-	const struct conversation talk = {
-		"sip", ON_TCP, 5060, TURNS(SENT("'INFO a SIP/2.0\nl:70000\n\n' z70000"), CLIENT(INVITE))
-	};
+	const struct conversation talk = { "sip", ON_TCP, 5060,
+					   TURNS(CLIENT("INFO a SIP/2.0\nl:270000\n\n"),
+						 { TO_SERVER, repeated(SPAN("x"), 270000) },
+						 CLIENT(INVITE)) };
 	assert_string_equal(recorded(&talk, "sip.method"), "INFO|INVITE");
 	assert_true(recorded_outcome(&talk)->uninspected);
 }

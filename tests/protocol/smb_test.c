@@ -225,6 +225,93 @@ static void both_are_recognised(void **state)
 	assert_int_equal(protocol_named("dcerpc") & protocol_named("netbios-ssn"), protocol_named("smb"));
 }
 
+enum { FRAME_LEN = 4, AT_FLAGS = 16, AT_NEXT = 20, AT_ID = 24, RELATED = 4 };
+
+static void put_le32(struct span bytes, size_t at, size_t number)
+{
+	memcpy((uint8_t *)bytes.data + at, &(uint32_t){ (uint32_t)number }, sizeof(uint32_t));
+}
+
+static struct span numbered(struct span message, unsigned id)
+{
+	put_le32(message, FRAME_LEN + AT_ID, id);
+	return message;
+}
+
+static struct span reframed(struct span message)
+{
+	put_le32(message, 0, __builtin_bswap32((uint32_t)message.len - FRAME_LEN));
+	return message;
+}
+
+/* One message of two, the second's first command being related to the first. */
+static struct span compound(struct span first, struct span second)
+{
+	put_le32(first, FRAME_LEN + AT_NEXT, first.len - FRAME_LEN);
+	((uint8_t *)second.data)[FRAME_LEN + AT_FLAGS] |= RELATED;
+	span_take(&second, FRAME_LEN);
+	return reframed(joined(first, second));
+}
+
+static struct span create(unsigned id, const char *letter)
+{
+	return numbered(smb2("05", false, wire("3900 z42 7800 0200 z8 %", wire(letter))), id);
+}
+
+static struct span created(unsigned id, unsigned file)
+{
+	return numbered(smb2("05", true, wire("5900 z70 % z12", (struct span){ (uint8_t *)&file, 4 })), id);
+}
+
+static void related_commands_share_a_file(void **state)
+{
+	const struct span read = numbered(smb2("08", false, wire("3100 z14 z8 ffffffffffffffff z17")), 2);
+	const struct span close = numbered(smb2("06", false, wire("1800 z14 ffffffffffffffff")), 3);
+	const struct span data = numbered(smb2("08", true, wire("1100 50 00 04000000 z8 'text'")), 2);
+	const struct conversation *talk =
+		SMB({ TO_SERVER, compound(create(1, "\"a\""), compound(read, close)) },
+		    { TO_CLIENT, compound(created(1, 7), data) });
+	assert_string_equal(recorded(talk, "file.name"), "a");
+	assert_string_equal(recorded(talk, "file.data"), "text");
+}
+
+static void a_long_command_hides_none_after_it(void **state)
+{
+	const struct span listing = joined(smb2("0e", true, wire("z8")), repeated(SPAN("x"), 200000));
+	const struct conversation *talk = SMB(
+		{ TO_CLIENT, compound(listing, smb2("08", true, wire("1100 50 00 04000000 z8 'text'"))) });
+	assert_string_equal(recorded(talk, "file.data"), "text");
+	assert_false(recorded_outcome(talk)->uninspected);
+}
+
+static void a_file_outlasts_many_others(void **state)
+{
+	struct span asked = create(1000, "\"b\""), answered = created(1000, 1000);
+	for (unsigned id = 1001; id < 1100; id++) {
+		asked = joined(asked, create(id, "\"b\""));
+		answered = joined(answered, created(id, id));
+	}
+	const struct conversation *talk =
+		SMB({ TO_SERVER, create(1, "\"a\"") }, { TO_SERVER, asked }, { TO_CLIENT, created(1, 7) },
+		    { TO_SERVER, smb2_write(wire("'one'")) }, { TO_CLIENT, answered },
+		    { TO_SERVER, smb2_write(wire("'two'")) });
+	assert_string_equal(recorded(talk, "file.name"), "a");
+	assert_string_equal(recorded(talk, "file.data"), "onetwo");
+}
+
+static void a_long_call_is_no_limit(void **state)
+{
+	const struct span middle = joined(rpc("00 00", "z14"), repeated(SPAN("x"), 60000));
+	put_le32(middle, 8, middle.len);
+	const struct conversation *talk =
+		RPC({ TO_SERVER, rpc("00 01", "z14 'one'") }, { TO_SERVER, repeated(middle, 5) },
+		    { TO_SERVER, rpc("00 02", "z14 'end'") });
+	const char *last = strrchr(recorded(talk, "dce_stub_data"), '|');
+	assert_memory_equal(last, "|onex", 5);
+	assert_non_null(strstr(last, "xend"));
+	assert_false(recorded_outcome(talk)->uninspected);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -241,6 +328,10 @@ int main(void)
 		cmocka_unit_test(smb1_files_have_a_name_and_data),
 		cmocka_unit_test(a_chain_that_loops_is_cut_off),
 		cmocka_unit_test(both_are_recognised),
+		cmocka_unit_test(related_commands_share_a_file),
+		cmocka_unit_test(a_long_command_hides_none_after_it),
+		cmocka_unit_test(a_file_outlasts_many_others),
+		cmocka_unit_test(a_long_call_is_no_limit),
 	};
 	return cmocka_run_group_tests(tests, NULL, NULL);
 }

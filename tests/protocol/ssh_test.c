@@ -36,6 +36,13 @@ static void it_is_recognised_on_any_port(void **state)
 	assert_string_equal(probed(ON_TCP, 2222, TO_CLIENT, SPAN("SSH-2.0")), "ssh");
 }
 
+static void overlong_software_is_a_limit_and_a_comment_none(void **state)
+{
+	const struct turn text = { TO_SERVER, repeated(SPAN("x"), 300) };
+	assert_true(recorded_outcome(TALK(CLIENT("SSH-2.0-"), text))->uninspected);
+	assert_false(recorded_outcome(TALK(CLIENT("SSH-2.0-a "), text))->uninspected);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -43,6 +50,7 @@ int main(void)
 		cmocka_unit_test(offers_give_each_sides_hassh),
 		cmocka_unit_test(it_is_opaque_after_new_keys_both_ways),
 		cmocka_unit_test(it_is_recognised_on_any_port),
+		cmocka_unit_test(overlong_software_is_a_limit_and_a_comment_none),
 	};
 	return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -157,6 +157,8 @@ static void it_is_recognised_by_a_handshake(void **state)
 {
 	assert_string_equal(probed(ON_TCP, 8000, TO_SERVER, record(client_hello("'a'"))), "tls");
 	assert_string_equal(probed(ON_TCP, 8000, TO_SERVER, wire("16 03")), "more");
+	assert_string_equal(probed(ON_TCP, 8000, TO_SERVER, wire("16 03ff 0030 01")), "tls");
+	assert_string_equal(probed(ON_TCP, 8000, TO_SERVER, wire("15 0301 0002 015a")), "tls");
 	assert_string_equal(probed(ON_TCP, 8000, TO_SERVER, wire("80 2e 01 0002")), "tls");
 	assert_string_equal(probed_midstream(8000, TO_SERVER, record(server_hello(""))), "tls reversed");
 	assert_string_equal(probed_midstream(443, TO_SERVER, wire(DATA)), "no");

@@ -71,7 +71,9 @@ static void read_command(struct parse *parse, struct ftp *ftp, struct span line)
 
 	command_announce(parse, FTP_COMMAND, command);
 	if (kind != TRANSFER_UNKNOWN && ftp->data.port) {
-		struct expectation named = { kind, (uint8_t)min_u64(command.argument.len, FILE_NAME_MOST) };
+		struct expectation named = { kind, (uint16_t)min_u64(command.argument.len, MAX_PATH_LEN) };
+		if (named.name_len < command.argument.len && kind != TRANSFER_LISTING)
+			parse_over_limit(parse);
 		memcpy(named.name, command.argument.data, named.name_len);
 		expect_put(parse, ftp->data, &named);
 	} else if (span_equal_nocase(command.word, SPAN("PORT"))) {

@@ -5,9 +5,12 @@
 
 #include "weir/hash.h"
 
-enum { SETS = 1024, WAYS = 4, CLAIMED = 1, LIFETIME_US = 300 * 1000 * 1000 };
+enum { SETS = 4096, WAYS = 8, CLAIMED = 1 };
 
-/* Every new TCP flow looks here, so a set is one cache line, apart from the bulky entries. */
+/* An entry lasts an hour, but gives way to others after five minutes. */
+static const uint64_t LIFETIME_US = UINT64_C(3600) * 1000 * 1000, SPARE_US = UINT64_C(3300) * 1000 * 1000;
+
+/* Every new TCP flow looks here, so a set's tags are one cache line, apart from the bulky entries. */
 struct set {
 	_Alignas(64) _Atomic uint64_t tags[WAYS];
 	_Atomic uint64_t due_until_us[WAYS];
@@ -45,13 +48,19 @@ static unsigned find(const struct parse *parse, uint64_t tag)
 	return way;
 }
 
-static unsigned oldest(struct set *set)
+/* WAYS if there is no room. The tag is read first, so that the claim fails if another worker has been there.
+ */
+static unsigned claim_spare(const struct parse *parse, struct set *set)
 {
-	unsigned way = 0;
-	for (unsigned i = 1; i < WAYS; i++)
-		if (set->due_until_us[i] < set->due_until_us[way])
-			way = i;
-	return way;
+	const uint64_t due_by_us[] = { parse->time_us, parse->time_us + SPARE_US };
+	for (size_t pass = 0; pass < COUNT_OF(due_by_us); pass++) {
+		for (unsigned way = 0; way < WAYS; way++) {
+			const uint64_t tag = set->tags[way];
+			if (set->due_until_us[way] <= due_by_us[pass] && claim(set, way, tag))
+				return way;
+		}
+	}
+	return WAYS;
 }
 
 void expect_put(struct parse *parse, struct listener listener, const struct expectation *expectation)
@@ -60,13 +69,10 @@ void expect_put(struct parse *parse, struct listener listener, const struct expe
 	struct set *set = &sets[tag % SETS];
 	unsigned way = find(parse, tag);
 
+	if (way == WAYS || !claim(set, way, tag))
+		way = claim_spare(parse, set);
 	if (way == WAYS) {
-		way = oldest(set);
-		if (set->due_until_us[way] > parse->time_us)
-			COUNT(parse->counters, ftp_expectation_lost);
-	}
-	if (!claim(set, way, set->tags[way])) {
-		COUNT(parse->counters, ftp_expectation_lost);
+		parse_meet_limit(parse, LIMIT_ftp_expectations);
 		return;
 	}
 	const uint64_t due_us = parse->time_us + LIFETIME_US;

@@ -8,10 +8,12 @@
 
 enum transfer_kind { TRANSFER_UNKNOWN, TRANSFER_RETRIEVE, TRANSFER_STORE, TRANSFER_LISTING };
 
+enum { MAX_PATH_LEN = 1024 };
+
 struct expectation {
 	uint8_t kind;
-	uint8_t name_len;
-	uint8_t name[FILE_NAME_MOST];
+	uint16_t name_len;
+	uint8_t name[MAX_PATH_LEN];
 };
 
 /*
@@ -24,8 +26,7 @@ struct listener {
 	uint16_t port;
 };
 
-/* Adds or replaces. When its set of four is full, the oldest gives way, and is counted if it was still due.
- */
+/* Adds or replaces. With no room it meets a limit, since a flood must not push out what others arranged. */
 void expect_put(struct parse *parse, struct listener listener, const struct expectation *expectation);
 bool expect_has(const struct parse *parse, struct listener listener);
 /* Removes the entry, since a port serves one transfer. */

@@ -94,7 +94,7 @@ static size_t imap_parse(struct parse *parse, struct span bytes)
 			imap->awaits_consent &= parse->direction == TO_CLIENT;
 			mail_write(parse, side->mail, piece);
 			count_literal(parse, side, piece.len);
-		} else if (line_read(parse, &side->lines, &input, &line)) {
+		} else if (line_read_ends(parse, &side->lines, &input, &line)) {
 			read_line(parse, imap, line);
 		}
 	}

@@ -9,6 +9,7 @@
 #include "protocol/worker.h"
 
 enum { DEPTH_MOST = 16, BOUNDARY_MOST = 250, HEADER_MOST = 32 * 1024, DASHES = 2, LINE_END_MOST = 2 };
+enum { MAX_SECTIONS = 100 };
 
 enum step { IN_HEADERS, IN_BODY, IN_CANDIDATE, AFTER_BOUNDARY };
 
@@ -19,8 +20,6 @@ struct part {
 	bool is_multipart; /* its boundary is on the stack */
 	bool is_not_text;
 	bool awaits_message; /* if a header comes next, this part gives way to the message that it begins */
-	uint8_t name_len;
-	uint8_t name[FILE_NAME_MOST];
 };
 
 struct mime {
@@ -31,7 +30,9 @@ struct mime {
 
 	struct kept header;
 	uint32_t line_at; /* where the header's last line begins */
+	bool skips_line;
 	struct part part;
+	struct kept name; /* of that part */
 
 	struct kept boundaries; /* each with its two dashes */
 	uint16_t boundary_at[DEPTH_MOST + 1];
@@ -43,21 +44,48 @@ struct mime {
 	uint8_t held[LINE_END_MOST + DASHES + BOUNDARY_MOST];
 };
 
+/* `key` is "name" or "name*0". Another star marks a value with escapes (RFC 2231 4). */
+static bool find_parameter(struct span header, uint8_t *key, uint8_t *key_end, struct span *value)
+{
+	const size_t len = (size_t)(key_end - key);
+	*key_end = '*';
+	return text_parameter(header, (struct span){ key, len }, value) ||
+	       text_parameter(header, (struct span){ key, len + 1 }, value);
+}
+
+/* Adds a parameter's value to `kept`, joined if it comes in sections (RFC 2231 3). False if there is none. */
+static bool keep_parameter(struct parse *parse, struct span header, struct span name, struct kept *kept)
+{
+	uint8_t key[sizeof "filename*100*"], *name_end = put_span(key, name);
+	struct span value;
+	unsigned section = 0;
+
+	if (find_parameter(header, key, name_end, &value))
+		return kept_append(parse, kept, value, ARENA_LARGEST);
+	for (; find_parameter(header, key, put_decimal(name_end + 1, section), &value); section++) {
+		if (section == MAX_SECTIONS) {
+			parse_meet_limit(parse, LIMIT_mime);
+			break;
+		}
+		if (!kept_append(parse, kept, value, ARENA_LARGEST))
+			return false;
+	}
+	return section;
+}
+
 static bool push_boundary(struct parse *parse, struct mime *mime, struct span content_type)
 {
-	struct span boundary;
+	struct kept *boundaries = &mime->boundaries;
+	const size_t start = boundaries->len = mime->boundary_at[mime->depth];
 	if (!span_starts_nocase(content_type, SPAN("multipart/")) ||
-	    !text_parameter(content_type, SPAN("boundary"), &boundary))
+	    !kept_append(parse, boundaries, SPAN("--"), ARENA_LARGEST) ||
+	    !keep_parameter(parse, content_type, SPAN("boundary"), boundaries))
 		return false;
-	if (mime->depth == DEPTH_MOST || boundary.len > BOUNDARY_MOST) {
+	if (mime->depth == DEPTH_MOST || boundaries->len - start > DASHES + BOUNDARY_MOST) {
 		parse_meet_limit(parse, LIMIT_mime);
 		return false;
 	}
-	mime->boundaries.len = mime->boundary_at[mime->depth];
-	if (!kept_append(parse, &mime->boundaries, SPAN("--"), UINT16_MAX) ||
-	    !kept_append(parse, &mime->boundaries, boundary, UINT16_MAX))
-		return false;
-	mime->boundary_at[++mime->depth] = (uint16_t)mime->boundaries.len;
+	mime->boundary_at[++mime->depth] = (uint16_t)boundaries->len;
 	return true;
 }
 
@@ -89,8 +117,8 @@ static void end_part(struct parse *parse, struct mime *mime)
 
 static void begin_headers(struct mime *mime)
 {
-	memset(&mime->part, 0, offsetof(struct part, name));
-	mime->file->name.len = 0;
+	mime->part = (struct part){ 0 };
+	mime->file->name.len = mime->name.len = 0;
 	mime->step = IN_HEADERS;
 }
 
@@ -114,29 +142,30 @@ static void begin_body(struct parse *parse, struct mime *mime)
 	}
 	/* Snort inspects parts with no name too. Only a mail that is nothing but plain text is no file. */
 	bool is_attached = !mime->is_form && (mime->depth || is_encoded || part->is_not_text);
-	part->is_file = !part->is_multipart && (part->name_len || is_attached);
-	mime->file->name = (struct span){ part->name, part->name_len };
-	if (part->is_file && part->name_len)
+	part->is_file = !part->is_multipart && (mime->name.len || is_attached);
+	mime->file->name = kept_span(&mime->name);
+	if (part->is_file && mime->name.len)
 		file_open(parse, mime->message, mime->file);
 	begin_candidate(mime);
 }
 
-static void name_part(struct part *part, struct span name)
+static void name_part(struct parse *parse, struct mime *mime, struct span header, struct span parameter)
 {
-	part->name_len = (uint8_t)min_u64(name.len, FILE_NAME_MOST);
-	memcpy(part->name, name.data, part->name_len);
+	struct kept name = { 0 },
+		    *unused = keep_parameter(parse, header, parameter, &name) ? &mime->name : &name;
+	kept_clear(parse, unused);
+	if (name.data)
+		mime->name = name;
 }
 
 static void read_header(struct parse *parse, struct mime *mime, struct span value)
 {
 	struct part *part = &mime->part;
 	struct span header = text_trim(span_take_until(&value, ':'));
-	struct span name;
 
 	value = text_trim(value);
 	if (span_equal_nocase(header, SPAN("content-disposition"))) {
-		if (file_disposition_name(value, &name))
-			name_part(part, name);
+		name_part(parse, mime, value, SPAN("filename"));
 	} else if (mime->is_form) {
 		return; /* web servers neither nest nor decode parts (RFC 7578 4.7) */
 	} else if (span_equal_nocase(header, SPAN("content-transfer-encoding"))) {
@@ -145,32 +174,61 @@ static void read_header(struct parse *parse, struct mime *mime, struct span valu
 		part->is_multipart = part->is_multipart || push_boundary(parse, mime, value);
 		part->is_message = span_starts_nocase(value, SPAN("message/rfc822"));
 		part->is_not_text = !span_starts_nocase(value, SPAN("text/"));
-		if (!part->name_len && text_parameter(value, SPAN("name"), &name))
-			name_part(part, name);
+		if (!mime->name.len)
+			name_part(parse, mime, value, SPAN("name"));
 	}
+}
+
+/* The others, such as a list of recipients, may be of any length. */
+static bool is_needed(struct span header)
+{
+	return span_starts_nocase(text_trim_front(header), SPAN("content-"));
+}
+
+/* Returns whether the line is whole, or as long as one is kept. */
+static bool keep_header_line(struct parse *parse, struct mime *mime, struct span *bytes)
+{
+	if (mime->skips_line) {
+		mime->skips_line = !text_ends_with(text_take_line(bytes), '\n');
+		return false;
+	}
+	const size_t room = HEADER_MOST - (mime->header.len - mime->line_at);
+	const struct span piece = text_take(bytes, min_u64(text_find(*bytes, '\n') + 1, room));
+	if (kept_append(parse, &mime->header, piece, 2 * (size_t)HEADER_MOST))
+		return piece.len == room || text_ends_with(piece, '\n');
+	mime->header.len = mime->line_at;
+	mime->skips_line = !text_ends_with(piece, '\n');
+	return false;
+}
+
+static void fold_header(struct parse *parse, struct mime *mime, struct span previous)
+{
+	if (is_needed(previous) && mime->header.len > HEADER_MOST)
+		parse_meet_limit(parse, LIMIT_mime);
+	else if (is_needed(previous))
+		mime->line_at = mime->header.len;
+	mime->header.len = mime->line_at;
 }
 
 /* A header is read once the line after it shows that it is not folded. */
 static void read_header_line(struct parse *parse, struct mime *mime, struct span *bytes)
 {
-	struct span piece = text_take_line(bytes);
-	bool fits = kept_append(parse, &mime->header, piece, HEADER_MOST);
-	if (!text_ends_with(piece, '\n'))
+	if (!keep_header_line(parse, mime, bytes))
 		return;
-	if (!fits) {
-		mime->header.len = mime->line_at;
-		return;
-	}
 
 	struct span line = kept_span(&mime->header);
 	struct span previous = text_take(&line, mime->line_at);
-	bool is_blank = !text_without_line_end(line).len;
+	const bool is_blank = !text_without_line_end(line).len, is_cut = !text_ends_with(line, '\n');
 	if (!is_blank && previous.len && text_is_space(*line.data)) {
-		mime->line_at = mime->header.len;
+		fold_header(parse, mime, previous);
+		mime->skips_line = is_cut;
 		return;
 	}
 	read_header(parse, mime, previous);
 	if (text_has(line, ':') && !span_starts(line, SPAN("--"))) {
+		if (is_cut && is_needed(line))
+			parse_meet_limit(parse, LIMIT_mime);
+		mime->skips_line = is_cut;
 		if (mime->part.awaits_message)
 			begin_headers(mime);
 		memmove(mime->header.data, line.data, line.len);
@@ -319,6 +377,7 @@ void mime_finish(struct parse *parse, struct mime *mime)
 void mime_destroy(struct parse *parse, struct mime *mime)
 {
 	mime->file->name.len = 0;
+	kept_clear(parse, &mime->name);
 	kept_clear(parse, &mime->header);
 	kept_clear(parse, &mime->boundaries);
 	arena_free(parse->arena, mime);

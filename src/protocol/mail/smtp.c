@@ -11,7 +11,9 @@ struct smtp {
 	struct line_reader lines[2];
 	struct mail *mail;
 	uint64_t chunk_left;
+	uint64_t last_bytes; /* of the mail */
 	uint8_t step, dotted;
+	bool may_be_in_data; /* its dot had a bare line feed beside it, and the server has not answered */
 	bool is_last_chunk;
 	bool has_replied, asked_for_tls;
 };
@@ -45,8 +47,13 @@ static void begin_chunk(struct parse *parse, struct smtp *smtp, struct span argu
 static void read_command(struct parse *parse, struct smtp *smtp, struct span line)
 {
 	static const char *const resets[] = { "MAIL", "RSET", "DATA", NULL };
+	static const char *const between_mails[] = { "MAIL", "RCPT", "DATA", "RSET", "NOOP", "QUIT", NULL };
 	struct command command = command_split(line);
 
+	if (smtp->may_be_in_data && command.word.len && !text_is_one_of(command.word, between_mails)) {
+		parse_meet_limit(parse, LIMIT_smtp_data_end);
+		smtp->may_be_in_data = false;
+	}
 	command_announce(parse, SMTP_COMMAND, command);
 	if (text_is_one_of(command.word, resets))
 		mail_end(parse, &smtp->mail);
@@ -69,6 +76,24 @@ static void read_reply(struct parse *parse, struct smtp *smtp, struct span line)
 	else if (code >= REPLY_FAILURES && smtp->step == BEFORE_DATA)
 		smtp->step = IN_COMMANDS;
 	smtp->has_replied |= code != 0;
+	smtp->may_be_in_data &= !code || code == REPLY_SEND_DATA;
+}
+
+static void read_data(struct parse *parse, struct smtp *smtp, struct span *input)
+{
+	enum { END_LEN = 5 };
+	const uint64_t proper_end = 0x0d0a2e0d0a; /* RFC 5321 4.1.1.4 */
+	struct span taken = *input;
+	const bool has_ended = mail_write_dotted(parse, smtp->mail, &smtp->dotted, input);
+
+	taken.len -= input->len;
+	for (size_t i = taken.len - min_u64(taken.len, END_LEN); i < taken.len; i++)
+		smtp->last_bytes = (smtp->last_bytes << 8 | taken.data[i]) & (BIT(8 * END_LEN) - 1);
+	if (!has_ended)
+		return;
+	mail_end(parse, &smtp->mail);
+	smtp->step = IN_COMMANDS;
+	smtp->may_be_in_data = smtp->last_bytes != proper_end;
 }
 
 static void read_client(struct parse *parse, struct smtp *smtp, struct span *input)
@@ -82,11 +107,9 @@ static void read_client(struct parse *parse, struct smtp *smtp, struct span *inp
 		if (!smtp->mail)
 			smtp->mail = mail_begin(parse);
 		smtp->step = IN_DATA;
+		smtp->last_bytes = '\r' << 8 | '\n';
 	} else if (smtp->step == IN_DATA) {
-		if (mail_write_dotted(parse, smtp->mail, &smtp->dotted, input)) {
-			mail_end(parse, &smtp->mail);
-			smtp->step = IN_COMMANDS;
-		}
+		read_data(parse, smtp, input);
 	} else if (line_read(parse, &smtp->lines[TO_SERVER], input, &line)) {
 		read_command(parse, smtp, line);
 	}

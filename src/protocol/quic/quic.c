@@ -6,6 +6,8 @@
 #include "protocol/worker.h"
 
 enum { QUIC_PORT = 443, SHORT_PACKET_LEAST = 21, HELLO_MOST = 16 * 1024, HELLO_USUAL = 2048 };
+/* One socket may begin many connections, and their hellos interleave. */
+enum { MAX_SUSPENDED = 64, SUSPENDED_US = 60 * 1000 * 1000 };
 enum frame_type { FRAME_PADDING, FRAME_PING, FRAME_ACK, FRAME_ACK_ECN, FRAME_CRYPTO = 6 };
 enum { QUIC_VERSION = HELLO_FIELDS, QUIC_USER_AGENT, QUIC_CYU_HASH, QUIC_CYU_STRING, QUIC_FIELDS };
 
@@ -22,9 +24,18 @@ struct side {
 	bool met;
 };
 
+/* A client's unfinished hello, set aside for another connection's packet. */
+struct suspended {
+	struct suspended *next;
+	struct side client;
+	uint64_t since_us;
+	uint8_t id[QUIC_ID_MOST], id_len;
+};
+
 struct quic {
 	struct side side[2];
-	uint8_t id[QUIC_ID_MOST]; /* what the Initial keys come from */
+	struct suspended *suspended; /* the latest first */
+	uint8_t id[QUIC_ID_MOST];    /* what the Initial keys come from */
 	uint8_t id_len;
 	bool has_id;
 };
@@ -90,6 +101,16 @@ static bool make_room(struct parse *parse, struct side *side, size_t len)
 	return true;
 }
 
+/* Servers differ over which version they keep. */
+static bool contradicts(const struct crypto_stream *stream, size_t start, struct span bytes)
+{
+	for (size_t at = start; at < start + bytes.len; at++)
+		if ((at < stream->whole || stream->arrived[at / 8] & BIT(at % 8)) &&
+		    stream->bytes[at] != bytes.data[at - start])
+			return true;
+	return false;
+}
+
 static void mark_arrived(struct crypto_stream *stream, size_t start, size_t end)
 {
 	if (start <= stream->whole)
@@ -134,8 +155,11 @@ static void add_crypto(struct parse *parse, struct side *side, struct span versi
 		parse_over_limit(parse);
 		return;
 	}
+	const bool is_first = !side->stream;
 	if (!make_room(parse, side, offset + bytes.len))
 		return;
+	if (!is_first && contradicts(side->stream, offset, bytes))
+		parse_meet_limit(parse, LIMIT_quic_hello);
 	put_span(side->stream->bytes + offset, bytes);
 	mark_arrived(side->stream, offset, offset + bytes.len);
 	if (read_hello(parse, side, version, (struct span){ side->stream->bytes, side->stream->whole }))
@@ -177,16 +201,57 @@ static void read_frames(struct parse *parse, struct side *side, struct span vers
 	}
 }
 
-/* A client packet with keys of its own begins afresh: after a Retry, or as a new connection on these ports.
- */
+static void suspend(struct parse *parse, struct quic *quic)
+{
+	struct side *client = &quic->side[TO_SERVER];
+	struct suspended *suspended = client->stream ? parse_alloc(parse, sizeof *suspended) : NULL;
+	if (!suspended)
+		return;
+	*suspended = (struct suspended){ quic->suspended, *client, parse->time_us, .id_len = quic->id_len };
+	memcpy(suspended->id, quic->id, sizeof quic->id);
+	quic->suspended = suspended;
+	client->stream = NULL;
+}
+
+static void remove_suspended(struct parse *parse, struct suspended **link)
+{
+	struct suspended *suspended = *link;
+	*link = suspended->next;
+	free_stream(parse, &suspended->client);
+	arena_free(parse->arena, suspended);
+}
+
+/* Also forgets those that a server has given up on. */
+static void resume(struct parse *parse, struct quic *quic, struct span id)
+{
+	unsigned count = 0;
+	for (struct suspended **link = &quic->suspended, *each; (each = *link);) {
+		if (span_equal(id, (struct span){ each->id, each->id_len })) {
+			quic->side[TO_SERVER].stream = each->client.stream;
+			quic->side[TO_SERVER].read = each->client.read;
+			each->client.stream = NULL;
+		} else if (parse->time_us < each->since_us + SUSPENDED_US) {
+			if (++count <= MAX_SUSPENDED) {
+				link = &each->next;
+				continue;
+			}
+			parse_meet_limit(parse, LIMIT_quic_hello);
+		}
+		remove_suspended(parse, link);
+	}
+}
+
+/* A client packet with keys of its own comes after a Retry, or is of another connection on these ports. */
 static void adopt_id(struct parse *parse, struct quic *quic, struct span id)
 {
+	suspend(parse, quic);
 	quic->has_id = true;
 	quic->id_len = (uint8_t)(put_span(quic->id, id) - quic->id);
 	for (unsigned direction = TO_SERVER; direction <= TO_CLIENT; direction++) {
 		free_stream(parse, &quic->side[direction]);
 		quic->side[direction].read = 0;
 	}
+	resume(parse, quic, id);
 }
 
 static void read_initial(struct parse *parse, struct quic *quic, const struct quic_packet *packet)
@@ -243,6 +308,8 @@ static void quic_finish(struct parse *parse)
 	struct quic *quic = parse->state;
 	free_stream(parse, &quic->side[TO_SERVER]);
 	free_stream(parse, &quic->side[TO_CLIENT]);
+	while (quic->suspended)
+		remove_suspended(parse, &quic->suspended);
 }
 
 /* On its own port any packet will do, so that a connection is known when met late or in a new version. */

@@ -33,7 +33,7 @@ enum {
 	AUTH_HEADER_LEN = 8,
 };
 
-enum { CONTEXTS_MOST = 512, BODY_MOST = ARENA_LARGEST };
+enum { CONTEXTS_MOST = 4096, BODY_MOST = ARENA_LARGEST, BODY_END_KEPT = 64 * 1024 };
 
 struct fragment {
 	struct span body;
@@ -109,11 +109,16 @@ static bool rpc_get(struct parse *parse, struct message *message, const struct f
 	return give_interfaces(parse, call, value);
 }
 
-static void end_call(struct parse *parse, struct rpc_call *call)
+static void show_body(struct parse *parse, struct rpc_call *call)
 {
 	if (call->unseen)
 		message_fields(parse, &call->message,
 			       FIELD_RANGE(RPC_BODY, RPC_STUB) << call->rpc->first_field);
+}
+
+static void end_call(struct parse *parse, struct rpc_call *call)
+{
+	show_body(parse, call);
 	if (call->open)
 		message_end(parse, &call->message);
 	kept_clear(parse, &call->body);
@@ -121,11 +126,22 @@ static void end_call(struct parse *parse, struct rpc_call *call)
 	call->unseen = false;
 }
 
+/* A long call keeps its start, which offsets count from, and its end, where a match may have begun. */
+static void drop_middle(struct parse *parse, struct rpc_call *call)
+{
+	show_body(parse, call);
+	memcpy(call->body.data + BODY_END_KEPT, call->body.data + call->body.len - BODY_END_KEPT,
+	       BODY_END_KEPT);
+	call->body.len = 2 * BODY_END_KEPT;
+}
+
 /* What lies between two fragments' stubs is left out, or it would part a pattern that spans them. */
 static bool extend_call(struct parse *parse, struct rpc_call *call, const struct fragment *fragment)
 {
 	call->body.len -= call->trailer_len;
 	call->trailer_len = 0;
+	if (call->body.len + fragment->body.len > BODY_MOST)
+		drop_middle(parse, call);
 	if (!kept_append(parse, &call->body,
 			 span_from(fragment->body, call->body.len ? fragment->prefix_len : 0), BODY_MOST))
 		return false;
@@ -190,6 +206,16 @@ static void read_call(struct parse *parse, struct rpc *rpc, struct span packet)
 	add_fragment(parse, rpc, &fragment);
 }
 
+static bool is_among(const struct rpc_context *context, const struct rpc_context *others, size_t count)
+{
+	for (const struct rpc_context *other = others; other < others + count; other++)
+		if (other->id == context->id && other->version == context->version &&
+		    other->in_first_fragment == context->in_first_fragment &&
+		    !memcmp(other->uuid, context->uuid, UUID_LEN))
+			return true;
+	return false;
+}
+
 /* Contexts count at once, so that calls are still named if the server's answer is never seen. */
 static void read_bind(struct parse *parse, struct rpc *rpc, struct span packet)
 {
@@ -200,12 +226,17 @@ static void read_bind(struct parse *parse, struct rpc *rpc, struct span packet)
 		struct rpc_context context = read_interface(packet.data, item + 4, item + 4 + UUID_LEN);
 		context.id = load16(packet.data, item);
 		context.in_first_fragment = packet.data[AT_FLAGS] & FLAG_FIRST;
-		if (!add_context(parse, rpc, &context) || !span_take(&rest, (size_t)item[2] * SYNTAX_LEN))
+		size_t count;
+		const struct rpc_context *known = contexts_of(rpc, &count);
+		const bool is_needed =
+			parse_sees_both_sides(parse) || !count || !is_among(&context, known, count);
+		if ((is_needed && !add_context(parse, rpc, &context)) ||
+		    !span_take(&rest, (size_t)item[2] * SYNTAX_LEN))
 			return;
 	}
 }
 
-/* Forgets the contexts that the server refused. Its results are in the order they were asked for. */
+/* Forgets the contexts that the server refused, and repeats. Its results are in the order of asking. */
 static void read_bind_ack(struct rpc *rpc, struct span packet)
 {
 	if (packet.len < AT_BODY + 2)
@@ -220,7 +251,7 @@ static void read_bind_ack(struct rpc *rpc, struct span packet)
 	for (size_t i = 0; i < count; i++) {
 		const uint8_t *result = contexts[i].answered ? NULL : span_take(&rest, 4 + SYNTAX_LEN);
 		contexts[i].answered |= result != NULL;
-		if (!result || !load_le16(result))
+		if (!result || (!load_le16(result) && !is_among(&contexts[i], contexts, kept)))
 			contexts[kept++] = contexts[i];
 	}
 	rpc->contexts.len = (uint32_t)(kept * sizeof *contexts);

@@ -1,11 +1,23 @@
 #include "protocol/smb/smb.h"
 #include "protocol/worker.h"
 
-enum { NAME_MOST = 2048 };
+enum { MAX_OPEN = 16384 }; /* as many files as Samba and Windows allow a connection */
+
+struct smb_tree {
+	struct id_entry entry;
+	bool pipes;
+};
+
+/* A request whose response does not repeat what it was about. */
+struct smb_request {
+	struct id_entry entry;
+	uint64_t file;
+	uint32_t tree;
+};
 
 /* An open file or pipe. */
 struct smb_handle {
-	uint64_t file, last_use;
+	struct id_entry entry;
 	struct kept name;
 	bool wide_name;
 	struct file contents;
@@ -73,22 +85,6 @@ void smb_log_on(struct parse *parse, struct span security)
 	message_whole(parse, &names.message, names_get, BIT(SMB_USER) | BIT(SMB_DOMAIN));
 }
 
-static struct smb_tree *find_tree(struct smb *smb, uint32_t id)
-{
-	for (size_t i = 0; i < SMB_TREES_MOST; i++)
-		if (smb->trees[i].known && smb->trees[i].id == id)
-			return &smb->trees[i];
-	return NULL;
-}
-
-void smb_tree_connected(struct smb *smb, uint32_t id, bool pipes)
-{
-	struct smb_tree *tree = find_tree(smb, id);
-	if (!tree)
-		tree = &smb->trees[smb->trees_seen++ % SMB_TREES_MOST];
-	*tree = (struct smb_tree){ .id = id, .known = true, .pipes = pipes };
-}
-
 static void end_file_message(struct parse *parse, struct smb_handle *handle)
 {
 	if (!handle->contents.open)
@@ -97,101 +93,147 @@ static void end_file_message(struct parse *parse, struct smb_handle *handle)
 	message_end(parse, &handle->message);
 }
 
-static void free_handle(struct parse *parse, struct smb_handle **slot)
+static void remove_entry(struct parse *parse, struct smb *smb, struct smb_table *table,
+			 struct id_entry *entry)
 {
-	struct smb_handle *handle = *slot;
-	if (!handle)
+	if (!entry)
 		return;
-	end_file_message(parse, handle);
-	if (handle->pipe) {
-		rpc_finish(parse, handle->pipe);
+	if (table == &smb->handles) {
+		struct smb_handle *handle = CONTAINER_OF(entry, struct smb_handle, entry);
+		end_file_message(parse, handle);
+		if (handle->pipe)
+			rpc_finish(parse, handle->pipe);
 		arena_free(parse->arena, handle->pipe);
+		kept_clear(parse, &handle->name);
 	}
-	kept_clear(parse, &handle->name);
-	arena_free(parse->arena, handle);
-	*slot = NULL;
+	id_table_remove(parse, &table->entries, entry);
 }
 
-/* A pipe holds what was bound, which cannot be learnt again, so files give way first. */
-static uint64_t worth(const struct smb_handle *handle)
+static void remove_id(struct parse *parse, struct smb *smb, struct smb_table *table, uint64_t id)
 {
-	return handle ? handle->last_use | (handle->pipe ? BIT(63) : 0) : 0;
+	remove_entry(parse, smb, table, id_table_find(parse, &table->entries, id));
 }
 
-/* The file's slot, or else the best one to put it in. */
-static struct smb_handle **find_slot(struct smb *smb, uint64_t file)
+/* Replaces any entry of that id. */
+static void *add_entry(struct parse *parse, struct smb *smb, struct smb_table *table, uint64_t id,
+		       size_t size)
 {
-	struct smb_handle **cheapest = smb->handles;
-	for (struct smb_handle **slot = smb->handles; slot < smb->handles + SMB_HANDLES_MOST; slot++) {
-		if (*slot && (*slot)->file == file)
-			return slot;
-		if (worth(*slot) < worth(*cheapest))
-			cheapest = slot;
+	remove_id(parse, smb, table, id);
+	for (struct id_entry *surplus; (surplus = id_table_surplus(&table->entries, MAX_OPEN));) {
+		table->has_forgotten |= !surplus->is_retired;
+		remove_entry(parse, smb, table, surplus);
 	}
-	return cheapest;
+	struct id_entry *entry = id_table_add(parse, &table->entries, id, size);
+	if (entry && !parse_sees_both_sides(parse)) /* nothing will end it */
+		id_table_retire(&table->entries, entry);
+	return entry;
 }
 
-static struct smb_handle *use_handle(struct parse *parse, struct smb *smb, uint64_t file)
+/* Forgetting what was leaked harms nobody, so the limit is met only when something is missed. */
+static void *recall(struct parse *parse, struct smb_table *table, uint64_t id)
 {
-	struct smb_handle **slot = find_slot(smb, file);
+	void *entry = id_table_find(parse, &table->entries, id);
+	if (!entry && table->has_forgotten)
+		parse_meet_limit(parse, LIMIT_smb_handles);
+	return entry;
+}
 
-	if (*slot && (*slot)->file != file) {
-		COUNT(parse->counters, smb_handles_forgotten);
-		if ((*slot)->pipe)
-			parse->limit = LIMIT_smb_handles;
-		free_handle(parse, slot);
-	}
-	if (!*slot)
-		*slot = parse_zalloc(parse, sizeof **slot);
-	if (*slot) {
-		(*slot)->file = file;
-		(*slot)->last_use = ++smb->uses;
-	}
-	return *slot;
+void smb_tree_connected(struct parse *parse, struct smb *smb, uint32_t id, bool pipes)
+{
+	struct smb_tree *tree = add_entry(parse, smb, &smb->trees, id, sizeof *tree);
+	if (tree)
+		tree->pipes = pipes;
+}
+
+void smb_leave_tree(struct parse *parse, struct smb *smb, uint32_t id)
+{
+	remove_id(parse, smb, &smb->trees, id);
 }
 
 void smb_close(struct parse *parse, struct smb *smb, uint64_t file)
 {
-	struct smb_handle **slot = find_slot(smb, file);
-	if (*slot && (*slot)->file == file)
-		free_handle(parse, slot);
+	remove_id(parse, smb, &smb->handles, file);
 }
 
-static struct smb_request *request_for(struct smb *smb, const struct smb_command *command)
+void smb_ask_about(struct parse *parse, struct smb *smb, const struct smb_command *command, uint64_t file)
 {
-	return &smb->requests[command->id % SMB_REQUESTS_MOST];
-}
-
-void smb_ask_about(struct smb *smb, const struct smb_command *command, uint64_t file)
-{
-	struct smb_request *request = request_for(smb, command);
-	request->id = command->id;
+	struct smb_request *request = add_entry(parse, smb, &smb->requests, command->id, sizeof *request);
+	if (!request)
+		return;
 	request->tree = command->tree;
 	request->file = file;
 }
 
-void smb_ask_open(struct parse *parse, struct smb *smb, const struct smb_command *command,
-		  struct smb_text name)
+static uint64_t file_of(const struct smb *smb, const struct smb_request *request)
 {
-	struct smb_request *request = request_for(smb, command);
-	smb_ask_about(smb, command, 0);
-	request->name.len = 0;
-	request->wide_name = name.wide;
-	kept_append(parse, &request->name, span_part(name.bytes, 0, NAME_MOST), NAME_MOST);
+	return request->file == smb->opened_as ? smb->opened : request->file;
+}
+
+void smb_ask_close(struct parse *parse, struct smb *smb, const struct smb_command *command, uint64_t file)
+{
+	struct smb_handle *handle = id_table_find(parse, &smb->handles.entries, file);
+	if (handle)
+		end_file_message(parse, handle);
+	smb_ask_about(parse, smb, command, file);
+}
+
+void smb_closed(struct parse *parse, struct smb *smb, const struct smb_command *command)
+{
+	const struct smb_request *request = id_table_find(parse, &smb->requests.entries, command->id);
+	if (request)
+		smb_close(parse, smb, file_of(smb, request));
+}
+
+/* Keyed, so that no sender can name it. */
+static uint64_t provisional_id(const struct parse *parse, const struct smb_command *command)
+{
+	return command->id ^ parse->worker->key.word[0];
+}
+
+/* SMB 1 does not say how long a name is. */
+static struct span up_to_nul(struct smb_text text)
+{
+	const size_t unit = text.wide ? 2 : 1;
+	size_t len = 0;
+	while (len + unit <= text.bytes.len && (text.bytes.data[len] || text.bytes.data[len + unit - 1]))
+		len += unit;
+	return span_part(text.bytes, 0, len);
+}
+
+uint64_t smb_ask_open(struct parse *parse, struct smb *smb, const struct smb_command *command,
+		      struct smb_text name)
+{
+	const uint64_t file = provisional_id(parse, command);
+	struct smb_handle *handle = add_entry(parse, smb, &smb->handles, file, sizeof *handle);
+	if (handle) {
+		handle->wide_name = name.wide;
+		kept_append(parse, &handle->name, up_to_nul(name), ARENA_LARGEST);
+	}
+	smb_ask_about(parse, smb, command, file);
+	return file;
 }
 
 void smb_opened(struct parse *parse, struct smb *smb, const struct smb_command *command, uint64_t file)
 {
-	struct smb_request *request = request_for(smb, command);
-
 	smb_close(parse, smb, file);
-	struct smb_handle *handle = request->id == command->id ? use_handle(parse, smb, file) : NULL;
-	if (!handle)
+	smb->opened_as = provisional_id(parse, command);
+	smb->opened = file;
+
+	struct smb_request *request = id_table_find(parse, &smb->requests.entries, command->id);
+	struct id_entry *handle = id_table_find(parse, &smb->handles.entries, smb->opened_as);
+	if (handle)
+		id_table_renumber(parse, &smb->handles.entries, handle, file);
+	if (request)
+		request->file = file;
+}
+
+void smb_answered(struct parse *parse, struct smb *smb, const struct smb_command *command)
+{
+	struct id_entry *request = id_table_find(parse, &smb->requests.entries, command->id);
+	if (!request)
 		return;
-	handle->name = request->name;
-	handle->wide_name = request->wide_name;
-	request->name = (struct kept){ 0 };
-	request->file = file;
+	id_table_retire(&smb->requests.entries, request);
+	smb_close(parse, smb, provisional_id(parse, command));
 }
 
 static bool handle_get(struct parse *parse, struct message *message, const struct field_request *request,
@@ -214,9 +256,10 @@ static void deliver_file_bytes(struct parse *parse, struct smb_handle *handle, s
 }
 
 /* If the tree connect was missed, a handle's first bytes tell a pipe from a file. */
-static bool is_pipe(struct smb *smb, const struct smb_handle *handle, uint32_t tree_id, struct span bytes)
+static bool is_pipe(struct parse *parse, struct smb *smb, const struct smb_handle *handle, uint32_t tree_id,
+		    struct span bytes)
 {
-	const struct smb_tree *tree = find_tree(smb, tree_id);
+	const struct smb_tree *tree = recall(parse, &smb->trees, tree_id);
 	if (tree)
 		return tree->pipes;
 	if (handle->contents.open)
@@ -227,10 +270,14 @@ static bool is_pipe(struct smb *smb, const struct smb_handle *handle, uint32_t t
 static void deliver(struct parse *parse, struct smb *smb, const struct smb_transfer *transfer,
 		    struct span bytes)
 {
-	struct smb_handle *handle = bytes.len ? use_handle(parse, smb, transfer->file) : NULL;
+	if (!bytes.len)
+		return;
+	struct smb_handle *handle = recall(parse, &smb->handles, transfer->file);
+	if (!handle)
+		handle = add_entry(parse, smb, &smb->handles, transfer->file, sizeof *handle);
 	if (!handle)
 		return;
-	if (!handle->pipe && is_pipe(smb, handle, transfer->tree, bytes))
+	if (!handle->pipe && is_pipe(parse, smb, handle, transfer->tree, bytes))
 		handle->pipe = parse_zalloc(parse, sizeof *handle->pipe);
 	if (!handle->pipe) {
 		deliver_file_bytes(parse, handle, bytes);
@@ -244,14 +291,13 @@ static void deliver(struct parse *parse, struct smb *smb, const struct smb_trans
 void smb_carry(struct parse *parse, struct smb *smb, const struct smb_command *command, size_t offset,
 	       size_t len)
 {
-	const struct smb_request *request = request_for(smb, command);
+	const struct smb_request *request = recall(parse, &smb->requests, command->id);
 	const struct span present = span_part(command->message, offset, len);
-	const bool asked = request->id == command->id;
 	struct smb_transfer *transfer = &smb->transfer[parse->direction];
 
 	*transfer = (struct smb_transfer){
-		.file = asked ? request->file : 0,
-		.tree = asked ? request->tree : command->tree,
+		.file = request ? file_of(smb, request) : 0,
+		.tree = request ? request->tree : command->tree,
 		.padding = (uint32_t)(offset - min_u64(offset, command->message.len)),
 		.len = (uint32_t)(len - present.len),
 	};
@@ -270,8 +316,9 @@ void smb_carry_on(struct parse *parse, struct smb *smb, struct span bytes)
 
 void smb_session_finish(struct parse *parse, struct smb *smb)
 {
-	for (size_t i = 0; i < SMB_HANDLES_MOST; i++)
-		free_handle(parse, &smb->handles[i]);
-	for (size_t i = 0; i < SMB_REQUESTS_MOST; i++)
-		kept_clear(parse, &smb->requests[i].name);
+	for (struct id_entry *handle; (handle = id_table_any(&smb->handles.entries));)
+		remove_entry(parse, smb, &smb->handles, handle);
+	id_table_fini(parse, &smb->handles.entries);
+	id_table_fini(parse, &smb->requests.entries);
+	id_table_fini(parse, &smb->trees.entries);
 }

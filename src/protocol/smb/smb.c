@@ -29,7 +29,7 @@ static uint32_t needed_len(const uint8_t *frame)
 {
 	const uint32_t len = load_be32(frame) & 0xffffff;
 	if (frame[FRAME_LEN] == SMB2_MARK)
-		return min_u64(len, smb2_needs(frame + FRAME_LEN));
+		return min_u64(len, SMB2_PEEK_LEN);
 	return frame[FRAME_LEN] == SMB1_MARK ? len : 0;
 }
 
@@ -50,6 +50,7 @@ static void read_frame(struct parse *parse, struct smb *smb, struct span frame)
 	const struct smb_transfer *transfer = &smb->transfer[parse->direction];
 
 	smb->transfer[parse->direction].len = 0;
+	smb->in_smb2[parse->direction] = frame.data[FRAME_LEN] == SMB2_MARK;
 	if (frame.data[FRAME_LEN] == SMB1_MARK)
 		smb1_read(parse, smb, message);
 	else if (frame.data[FRAME_LEN] == SMB2_MARK)
@@ -65,7 +66,10 @@ static size_t smb_parse(struct parse *parse, struct span bytes)
 	struct span rest = bytes, frame;
 
 	for (;;) {
-		smb_carry_on(parse, smb, gather_rest(gather, &rest));
+		const bool in_smb2 = smb->in_smb2[parse->direction];
+		(in_smb2 ? smb2_read : smb_carry_on)(parse, smb, gather_rest(gather, &rest));
+		if (!gather->skip && in_smb2)
+			smb2_end_message(parse, smb);
 		if (!gather->skip)
 			smb->transfer[parse->direction].len = 0;
 		if (gather_next(parse, gather, &framing, &rest, &frame) != GATHERED_RECORD)
@@ -79,6 +83,8 @@ static void smb_gap(struct parse *parse, uint64_t len)
 	struct smb *smb = parse->state;
 	struct smb_transfer *transfer = &smb->transfer[parse->direction];
 	transfer->len -= min_u64(transfer->len, len);
+	if (smb->in_smb2[parse->direction])
+		smb2_gap(parse, smb, len);
 	gather_gap(parse, &smb->gather[parse->direction], &framing, len);
 }
 
@@ -86,8 +92,10 @@ static void smb_finish(struct parse *parse)
 {
 	struct smb *smb = parse->state;
 	smb_session_finish(parse, smb);
-	gather_reset(parse, &smb->gather[TO_SERVER]);
-	gather_reset(parse, &smb->gather[TO_CLIENT]);
+	for (unsigned direction = TO_SERVER; direction <= TO_CLIENT; direction++) {
+		gather_reset(parse, &smb->gather[direction]);
+		gather_reset(parse, &smb->commands[direction]);
+	}
 }
 
 static enum probe probe_message(const struct parse *parse, struct span frame)

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "protocol/file.h"
+#include "protocol/id_table.h"
 #include "protocol/smb/rpc.h"
 
 enum smb_field {
@@ -15,7 +16,6 @@ enum smb_field {
 	SMB_FIELDS,
 };
 
-enum { SMB_TREES_MOST = 16, SMB_HANDLES_MOST = 64, SMB_REQUESTS_MOST = 64 };
 enum { SMB1_MARK = 0xff, SMB2_MARK = 0xfe };
 enum { SMB1_AT_FLAGS = 9, SMB1_FLAG_RESPONSE = 0x80, SMB2_AT_FLAGS = 16, SMB2_FLAG_RESPONSE = 0x01 };
 
@@ -31,17 +31,10 @@ struct smb_command {
 	uint32_t tree;
 };
 
-/* A request whose response does not repeat what it was about. */
-struct smb_request {
-	uint64_t id, file;
-	uint32_t tree;
-	bool wide_name;
-	struct kept name;
-};
-
-struct smb_tree {
-	uint32_t id;
-	bool known, pipes;
+/* The shares, files or requests that are open. */
+struct smb_table {
+	struct id_table entries;
+	bool has_forgotten; /* a live one, to make room */
 };
 
 /* The part of a read or write that lies past what was kept of its message. */
@@ -54,28 +47,37 @@ struct smb_transfer {
 struct smb {
 	struct gather gather[2];
 	struct smb_transfer transfer[2];
-	struct smb_tree trees[SMB_TREES_MOST];
-	struct smb_request requests[SMB_REQUESTS_MOST]; /* by id, which counts up */
-	struct smb_handle *handles[SMB_HANDLES_MOST];
-	uint32_t trees_seen;
-	uint64_t uses; /* a clock, to tell which handle has been idle longest */
+	struct gather commands[2]; /* within an SMB 2 message */
+	bool in_smb2[2];
+	struct smb_table trees, requests, handles;
+	uint64_t related_file; /* of the client's last SMB 2 command, for one that is related to it */
+	uint32_t related_tree;
+	uint64_t opened_as, opened; /* the last file opened: what smb_ask_open() called it, and the server */
 };
 
 void smb1_read(struct parse *parse, struct smb *smb, struct span message);
-void smb2_read(struct parse *parse, struct smb *smb, struct span message);
-/* How much of a message smb2_read() needs, given its first SMB2_PEEK_LEN bytes. */
+/* Takes a message's next bytes. A command's header says where the next begins within SMB2_PEEK_LEN. */
 enum { SMB2_PEEK_LEN = 24 };
-uint32_t smb2_needs(const uint8_t *header);
+void smb2_read(struct parse *parse, struct smb *smb, struct span bytes);
+void smb2_gap(struct parse *parse, struct smb *smb, uint64_t len);
+void smb2_end_message(struct parse *parse, struct smb *smb);
 
 void smb_log_on(struct parse *parse, struct span security);
 void smb_ask_tree(struct parse *parse, struct smb_text path);
-void smb_tree_connected(struct smb *smb, uint32_t id, bool pipes);
-void smb_ask_open(struct parse *parse, struct smb *smb, const struct smb_command *command,
-		  struct smb_text name);
+void smb_tree_connected(struct parse *parse, struct smb *smb, uint32_t id, bool pipes);
+void smb_leave_tree(struct parse *parse, struct smb *smb, uint32_t id);
+/* Returns an id that stands for the file until the server gives it one. */
+uint64_t smb_ask_open(struct parse *parse, struct smb *smb, const struct smb_command *command,
+		      struct smb_text name);
 void smb_opened(struct parse *parse, struct smb *smb, const struct smb_command *command, uint64_t file);
 void smb_close(struct parse *parse, struct smb *smb, uint64_t file);
+/* The same in two steps, since reads that were asked for earlier are answered in between. */
+void smb_ask_close(struct parse *parse, struct smb *smb, const struct smb_command *command, uint64_t file);
+void smb_closed(struct parse *parse, struct smb *smb, const struct smb_command *command);
 /* Notes which file later parts of this command, and its response, are about. */
-void smb_ask_about(struct smb *smb, const struct smb_command *command, uint64_t file);
+void smb_ask_about(struct parse *parse, struct smb *smb, const struct smb_command *command, uint64_t file);
+/* Call it after each final response, failed or not. */
+void smb_answered(struct parse *parse, struct smb *smb, const struct smb_command *command);
 /* Bytes of that file lie at this place in the message. */
 void smb_carry(struct parse *parse, struct smb *smb, const struct smb_command *command, size_t offset,
 	       size_t len);

@@ -3,6 +3,7 @@
 
 enum {
 	AT_COMMAND = 4,
+	AT_STATUS = 5,
 	AT_FLAGS2 = 10,
 	AT_TREE = 24,
 	AT_MULTIPLEX = 30,
@@ -21,6 +22,7 @@ enum command {
 	OPEN_ANDX = 0x2d,
 	READ_ANDX = 0x2e,
 	WRITE_ANDX = 0x2f,
+	TREE_DISCONNECT = 0x71,
 	SESSION_SETUP_ANDX = 0x73,
 	LOGOFF_ANDX = 0x74,
 	TREE_CONNECT_ANDX = 0x75,
@@ -64,7 +66,7 @@ static struct smb_text text_at(const struct block *block, size_t offset)
 static void write_to(struct parse *parse, struct smb *smb, const struct block *block, uint16_t file,
 		     size_t offset, size_t len)
 {
-	smb_ask_about(smb, &block->command, file);
+	smb_ask_about(parse, smb, &block->command, file);
 	smb_carry(parse, smb, &block->command, offset, len);
 }
 
@@ -82,7 +84,7 @@ static void read_request(struct parse *parse, struct smb *smb, const struct bloc
 		smb_ask_open(parse, smb, &block->command, text_at(block, 0));
 		break;
 	case READ_ANDX:
-		smb_ask_about(smb, &block->command, word(block, 4));
+		smb_ask_about(parse, smb, &block->command, word(block, 4));
 		break;
 	case WRITE_ANDX:
 		write_to(parse, smb, block, word(block, 4), word(block, 22),
@@ -115,7 +117,7 @@ static void read_response(struct parse *parse, struct smb *smb, const struct blo
 	switch (block->code) {
 	case TREE_CONNECT_ANDX:
 		smb_tree_connected(
-			smb, block->command.tree,
+			parse, smb, block->command.tree,
 			span_starts(span_from(block->command.message, block->bytes_offset), SPAN("IPC")));
 		break;
 	case NT_CREATE_ANDX:
@@ -166,4 +168,9 @@ void smb1_read(struct parse *parse, struct smb *smb, struct span message)
 		offset = chains(block.code) && block.parameters[0] != UINT8_MAX ? word(&block, 2) : 0;
 		block.code = block.parameters[0];
 	}
+	if (parse->direction == TO_SERVER)
+		return;
+	smb_answered(parse, smb, &block.command);
+	if (message.data[AT_COMMAND] == TREE_DISCONNECT && !load_le32(message.data + AT_STATUS))
+		smb_leave_tree(parse, smb, block.command.tree);
 }

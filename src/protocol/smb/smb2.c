@@ -1,14 +1,25 @@
 /* SMB 2 and 3 commands (MS-SMB2 2.2). Offsets into bodies are as that document lays them out. */
 #include "protocol/smb/smb.h"
 
-enum { AT_COMMAND = 12, AT_NEXT = 20, AT_ID = 24, AT_TREE = 36, HEADER_LEN = 64 };
-enum command { SESSION_SETUP = 1, TREE_CONNECT = 3, CREATE = 5, CLOSE = 6, READ = 8, WRITE = 9, IOCTL = 11 };
+enum { AT_STATUS = 8, AT_COMMAND = 12, AT_NEXT = 20, AT_ID = 24, AT_TREE = 36, HEADER_LEN = 64 };
+enum command {
+	SESSION_SETUP = 1,
+	TREE_CONNECT = 3,
+	TREE_DISCONNECT = 4,
+	CREATE = 5,
+	CLOSE = 6,
+	READ = 8,
+	WRITE = 9,
+	IOCTL = 11
+};
 
 enum {
 	BODY_READ_MOST = 80,
 	ERROR_BODY_SIZE = 9,
-	WRITE_REQUEST_LEN = 48,
+	FIXED_BODY_LEN = 48, /* of a write, and enough of the others */
 	READ_RESPONSE_LEN = 16,
+	FLAG_RELATED = 0x04,
+	STATUS_PENDING = 0x103,
 	SHARE_OF_PIPES = 2,
 	PIPE_TRANSCEIVE = 0x0011c017,
 };
@@ -17,6 +28,20 @@ enum {
 static uint64_t file_at(const uint8_t *body, size_t offset)
 {
 	return load_le64(body + offset + 8);
+}
+
+static bool is_related(struct span message)
+{
+	return message.data[SMB2_AT_FLAGS] & FLAG_RELATED;
+}
+
+/* MS-SMB2 3.3.5.2.7.2 */
+static uint64_t file_asked(struct smb *smb, const struct smb_command *command, const uint8_t *body,
+			   size_t offset)
+{
+	if (!is_related(command->message))
+		smb->related_file = file_at(body, offset);
+	return smb->related_file;
 }
 
 static struct span buffer_at(const struct smb_command *command, const uint8_t *body, size_t offset)
@@ -35,22 +60,23 @@ static void read_request(struct parse *parse, struct smb *smb, const struct smb_
 		smb_ask_tree(parse, (struct smb_text){ buffer_at(command, body, 4), true });
 		break;
 	case CREATE:
-		smb_ask_open(parse, smb, command, (struct smb_text){ buffer_at(command, body, 44), true });
+		smb->related_file = smb_ask_open(parse, smb, command,
+						 (struct smb_text){ buffer_at(command, body, 44), true });
 		break;
 	case CLOSE:
-		smb_close(parse, smb, file_at(body, 8));
+		smb_ask_close(parse, smb, command, file_asked(smb, command, body, 8));
 		break;
 	case READ:
-		smb_ask_about(smb, command, file_at(body, 16));
+		smb_ask_about(parse, smb, command, file_asked(smb, command, body, 16));
 		break;
 	case WRITE:
-		smb_ask_about(smb, command, file_at(body, 16));
+		smb_ask_about(parse, smb, command, file_asked(smb, command, body, 16));
 		smb_carry(parse, smb, command, load_le16(body + 2), load_le32(body + 4));
 		break;
 	case IOCTL:
 		if (load_le32(body + 4) != PIPE_TRANSCEIVE)
 			break;
-		smb_ask_about(smb, command, file_at(body, 8));
+		smb_ask_about(parse, smb, command, file_asked(smb, command, body, 8));
 		smb_carry(parse, smb, command, load_le32(body + 24), load_le32(body + 28));
 		break;
 	default:
@@ -65,7 +91,13 @@ static void read_response(struct parse *parse, struct smb *smb, const struct smb
 		return;
 	switch (load_le16(command->message.data + AT_COMMAND)) {
 	case TREE_CONNECT:
-		smb_tree_connected(smb, command->tree, body[2] == SHARE_OF_PIPES);
+		smb_tree_connected(parse, smb, command->tree, body[2] == SHARE_OF_PIPES);
+		break;
+	case TREE_DISCONNECT:
+		smb_leave_tree(parse, smb, command->tree);
+		break;
+	case CLOSE:
+		smb_closed(parse, smb, command);
 		break;
 	case CREATE:
 		smb_opened(parse, smb, command, file_at(body, 64));
@@ -82,30 +114,77 @@ static void read_response(struct parse *parse, struct smb *smb, const struct smb
 	}
 }
 
-void smb2_read(struct parse *parse, struct smb *smb, struct span message)
+static void read_command(struct parse *parse, struct smb *smb, struct span message)
 {
-	while (message.len > HEADER_LEN) {
-		const uint32_t next = load_le32(message.data + AT_NEXT);
-		const size_t len = next > HEADER_LEN ? next : SIZE_MAX;
-		const struct smb_command command = { span_part(message, 0, len),
-						     load_le64(message.data + AT_ID),
-						     load_le32(message.data + AT_TREE) };
-		uint8_t body[BODY_READ_MOST] = { 0 };
+	smb->transfer[parse->direction].len = 0;
+	if (message.len <= HEADER_LEN)
+		return;
+	struct smb_command command = { message, load_le64(message.data + AT_ID),
+				       load_le32(message.data + AT_TREE) };
+	uint8_t body[BODY_READ_MOST] = { 0 };
 
-		put_span(body, span_part(command.message, HEADER_LEN, sizeof body));
-		if (parse->direction == TO_SERVER)
-			read_request(parse, smb, &command, body);
-		else
-			read_response(parse, smb, &command, body);
-		message = span_from(message, len);
+	put_span(body, span_part(message, HEADER_LEN, sizeof body));
+	if (parse->direction == TO_SERVER) {
+		if (is_related(message))
+			command.tree = smb->related_tree;
+		smb->related_tree = command.tree;
+		read_request(parse, smb, &command, body);
+		return;
+	}
+	read_response(parse, smb, &command, body);
+	if (load_le32(message.data + AT_STATUS) != STATUS_PENDING)
+		smb_answered(parse, smb, &command);
+}
+
+/* The bulk of a read, write or call is passed on as it arrives, and that of other commands passed over. */
+static uint32_t needed_len(const uint8_t *header)
+{
+	const bool response = header[SMB2_AT_FLAGS] & SMB2_FLAG_RESPONSE;
+	switch (load_le16(header + AT_COMMAND)) {
+	case SESSION_SETUP:
+	case TREE_CONNECT:
+	case CREATE:
+		return 2 * UINT16_MAX; /* as far as buffer_at() reaches */
+	case READ:
+		return HEADER_LEN + (response ? READ_RESPONSE_LEN : FIXED_BODY_LEN);
+	default:
+		return HEADER_LEN + FIXED_BODY_LEN;
 	}
 }
 
-/* The bulk of a lone read or write is passed on as it arrives, never copied. */
-uint32_t smb2_needs(const uint8_t *header)
+/* The last command of a message goes on until smb2_end_message(). */
+static struct record_size measure_command(const uint8_t *header)
 {
-	const bool response = header[SMB2_AT_FLAGS] & SMB2_FLAG_RESPONSE;
-	if (load_le32(header + AT_NEXT) || load_le16(header + AT_COMMAND) != (response ? READ : WRITE))
-		return UINT32_MAX;
-	return HEADER_LEN + (response ? READ_RESPONSE_LEN : WRITE_REQUEST_LEN);
+	const uint32_t next = load_le32(header + AT_NEXT);
+	return (struct record_size){ next > HEADER_LEN ? next : UINT32_MAX, needed_len(header) };
+}
+
+static const struct framing framing = { SMB2_PEEK_LEN, measure_command };
+
+void smb2_read(struct parse *parse, struct smb *smb, struct span bytes)
+{
+	struct gather *gather = &smb->commands[parse->direction];
+	for (struct span command;;) {
+		smb_carry_on(parse, smb, gather_rest(gather, &bytes));
+		if (gather_next(parse, gather, &framing, &bytes, &command) != GATHERED_RECORD)
+			return;
+		read_command(parse, smb, command);
+	}
+}
+
+void smb2_gap(struct parse *parse, struct smb *smb, uint64_t len)
+{
+	if (gather_gap(parse, &smb->commands[parse->direction], &framing, len))
+		return;
+	smb->in_smb2[parse->direction] = false;
+	smb->transfer[parse->direction].len = 0;
+}
+
+void smb2_end_message(struct parse *parse, struct smb *smb)
+{
+	struct gather *gather = &smb->commands[parse->direction];
+	if (gather->copy.len && !gather->given)
+		read_command(parse, smb, kept_span(&gather->copy));
+	gather_reset(parse, gather);
+	smb->in_smb2[parse->direction] = false;
 }

@@ -1,5 +1,6 @@
 /* The TLS keywords, and their values. Nothing is worked out until a rule asks. */
 #include "protocol/argument.h"
+#include "protocol/gather.h"
 #include "protocol/tls/certificate.h"
 #include "protocol/tls/tls.h"
 
@@ -20,8 +21,6 @@ static uint32_t version_bit(uint16_t version)
 
 static bool give_certificate(struct span chain, unsigned index, struct span *value)
 {
-	if (index >= CHAIN_MOST)
-		return false;
 	while (span_take_vector(&chain, CERTIFICATE_PREFIX_LEN, value))
 		if (!index--)
 			return true;
@@ -100,7 +99,11 @@ bool tls_get(struct parse *parse, struct message *message, const struct field_re
 	case TLS_STATE:
 		return give_number(parse, handshake->steps ? handshake->steps : STEP_UNKNOWN, value);
 	case TLS_CERTS:
-		return give_certificate(chain, request->index, value);
+		if (request->index < CHAIN_MOST)
+			return give_certificate(chain, request->index, value);
+		if (chain_len(chain) > CHAIN_MOST)
+			parse_over_limit(parse);
+		return false;
 	case TLS_CHAIN_LEN:
 		return give_number(parse, chain_len(chain), value);
 	default:

@@ -3,6 +3,7 @@
 #include <ctype.h>
 #include <openssl/sha.h>
 
+#include "protocol/gather.h"
 #include "protocol/tls/hello.h"
 
 enum {
@@ -11,7 +12,7 @@ enum {
 	JA4_LEN = sizeof "t13d1516h2_8daaf6152771_02713d6af862" - 1,
 	JA4_DIGEST_LEN = 6,
 	JA4_COUNT_MOST = 99,
-	JA4_LIST_MOST = 256, /* bounds the sorting; a hello with more has no JA4 */
+	JA4_LIST_MOST = 512, /* bounds the sorting; fewer ciphers than that are registered */
 };
 
 static uint8_t *put_ja3_item(uint8_t *out, uint16_t item)
@@ -56,12 +57,14 @@ struct ja4_list {
 	bool sorted;
 };
 
-static bool list_add(struct ja4_list *list, uint16_t item)
+static bool list_add(struct parse *parse, struct ja4_list *list, uint16_t item)
 {
 	if (is_grease(item))
 		return true;
-	if (list->count == JA4_LIST_MOST)
+	if (list->count == JA4_LIST_MOST) {
+		parse_over_limit(parse);
 		return false;
+	}
 	unsigned place = list->count++;
 	for (; list->sorted && place && list->item[place - 1] > item; place--)
 		list->item[place] = list->item[place - 1];
@@ -69,10 +72,10 @@ static bool list_add(struct ja4_list *list, uint16_t item)
 	return true;
 }
 
-static bool list_add_all(struct ja4_list *list, struct span items)
+static bool list_add_all(struct parse *parse, struct ja4_list *list, struct span items)
 {
 	for (const uint8_t *at; (at = span_take(&items, 2));)
-		if (!list_add(list, load_be16(at)))
+		if (!list_add(parse, list, load_be16(at)))
 			return false;
 	return true;
 }
@@ -142,11 +145,11 @@ bool hello_give_ja4(struct parse *parse, const struct hello *hello, struct span 
 		has_name |= type == EXTENSION_SERVER_NAME;
 		if (type == EXTENSION_SERVER_NAME || type == EXTENSION_ALPN)
 			unlisted++;
-		else if (!list_add(&extensions, type))
+		else if (!list_add(parse, &extensions, type))
 			return false;
 	}
-	if (!list_add_all(&ciphers, hello->ciphers) ||
-	    !list_add_all(&algorithms, hello_list(hello, EXTENSION_SIGNATURE_ALGORITHMS, 2)))
+	if (!list_add_all(parse, &ciphers, hello->ciphers) ||
+	    !list_add_all(parse, &algorithms, hello_list(hello, EXTENSION_SIGNATURE_ALGORITHMS, 2)))
 		return false;
 	*out++ = hello->over_quic ? 'q' : 't';
 	out = put_version(out, hello_version(hello));

@@ -299,13 +299,16 @@ static enum probe tls_probe(const struct parse *parse, struct span bytes)
 	if (type & SSL2_MARK)
 		return probe_ssl2(parse, bytes);
 	/* As in the peers, a flow met in its application data is not known for TLS, and raw rules read it. */
-	if (type != RECORD_HANDSHAKE && !(type == RECORD_ALERT && parse->direction == TO_CLIENT))
+	const bool may_be_alert =
+		parse->direction == TO_CLIENT || !parse->midstream; /* servers ignore a warning */
+	if (type != RECORD_HANDSHAKE && !(type == RECORD_ALERT && may_be_alert))
 		return PROBE_NO;
 	if (bytes.len <= RECORD_HEADER_LEN)
 		return bytes.len == 1 || bytes.data[1] == MAJOR_VERSION ? PROBE_MORE : PROBE_NO;
-	if (bytes.data[1] != MAJOR_VERSION || bytes.data[2] > MINOR_VERSION_MOST)
-		return PROBE_NO;
 	const uint8_t message = bytes.data[RECORD_HEADER_LEN];
+	/* Servers take a first record of any minor version (RFC 5246 E.1). */
+	if (bytes.data[1] != MAJOR_VERSION || (bytes.data[2] > MINOR_VERSION_MOST && parse->midstream))
+		return PROBE_NO;
 	if (type == RECORD_HANDSHAKE &&
 	    (message == HANDSHAKE_CLIENT_HELLO || message == HANDSHAKE_SERVER_HELLO))
 		return probe_sent_by(parse, message == HANDSHAKE_CLIENT_HELLO);
