@@ -173,8 +173,9 @@ static char *join_list(const struct entries *entries, size_t *index)
 /* A variable in a section that is misspelt would keep its default, so that is a mistake in any file. */
 static bool is_misplaced_variable(const char *key)
 {
-	const char *name = strrchr(key, '.');
-	return in_section(key, "vars") && name && !strchr(name, '-');
+	/* Suricata allows names, such as HOME-NET, that weir has no use for. */
+	return in_section(key, "vars") && !span_starts(span_of(key), SPAN("vars.address-groups.")) &&
+	       !span_starts(span_of(key), SPAN("vars.port-groups."));
 }
 
 static bool apply(struct config *config, const struct entries *entries, bool lenient, struct error *error)

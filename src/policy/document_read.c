@@ -8,6 +8,7 @@
 #include <strings.h>
 
 #include "policy/document.h"
+#include "rules/text.h"
 #include "weir/heap.h"
 
 enum { MAX_FILE_MIB = 32, MAX_DEPTH = 32, MAX_FILES = 256 };
@@ -41,9 +42,11 @@ static bool advance(struct reader *reader)
 		return error_set(reader->document->error,
 				 "%s: byte %zu: %s; save the file as plain UTF-8 text", reader->path,
 				 parser->problem_offset, parser->problem);
-	bool at_tab = parser->error == YAML_SCANNER_ERROR && *parser->buffer.pointer == '\t';
+	int next = parser->error == YAML_SCANNER_ERROR ? *parser->buffer.pointer : 0;
 	return error_set(reader->document->error, "%s:%zu: %s", reader->path, parser->problem_mark.line + 1,
-			 at_tab ? "YAML is indented with spaces, not tabs" : parser->problem);
+			 next == '\t'  ? "YAML is indented with spaces, not tabs"
+			 : next == '`' ? "a ` is not YAML; remove any Markdown fence"
+				       : parser->problem);
 }
 
 /* A mark's `index` is made the node's file. */
@@ -59,6 +62,10 @@ static int placed(struct reader *reader, int id)
 static int scalar_add(struct reader *reader, const yaml_char_t *tag)
 {
 	yaml_scalar_style_t style = reader->event.data.scalar.style;
+	if (style == YAML_PLAIN_SCALAR_STYLE &&
+	    strstr((const char *)reader->event.data.scalar.value, NO_BREAK_SPACE))
+		return refuse(reader,
+			      "the line has a no-break space, as web pages make them; use a plain one");
 	return placed(reader, yaml_document_add_scalar(&reader->document->yaml, tag,
 						       reader->event.data.scalar.value, -1, style));
 }

@@ -9,6 +9,7 @@
 #include "rules/classes.h"
 #include "rules/keywords.h"
 #include "rules/punctuation.h"
+#include "rules/text.h"
 #include "weir/heap.h"
 
 enum { REPORT_BYTES_MOST = 2048, ORIGIN_BYTES_MOST = 256 };
@@ -154,6 +155,11 @@ static void statement_skip(struct rule_loader *loader, const char *file, const s
 	struct rule_refusal refusal = { file, reason, statement->line, .node = loader->shared.node };
 	refusal.text = pool_copy(&loader->shared.storage->pool, statement->text.data, statement->text.len);
 	sid_guess(&refusal);
+	struct error both;
+	if (strstr(refusal.text, NO_BREAK_SPACE)) {
+		error_set(&both, "it has no-break spaces, as web pages make them: %.400s", reason);
+		refusal.reason = both.text;
+	}
 	skip(loader, refusal);
 }
 

@@ -72,8 +72,11 @@ bool text_clean_lines(const char *path, char *text, size_t len, struct error *er
 		if (text[i] == '\r' && text[i + 1] != '\n' && text[i + 1] != '\r')
 			text[i] = '\n';
 		line += text[i] == '\n';
-		if (span_starts((struct span){ (const uint8_t *)text + i, len - i }, BYTE_ORDER_MARK))
+		struct span rest = { (const uint8_t *)text + i, len - i };
+		if (span_starts(rest, BYTE_ORDER_MARK))
 			memset(text + i, ' ', BYTE_ORDER_MARK.len);
+		if (span_starts(rest, SPAN(NO_BREAK_SPACE)))
+			memset(text + i, ' ', strlen(NO_BREAK_SPACE));
 	}
 	return true;
 }

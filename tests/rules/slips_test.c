@@ -33,6 +33,7 @@ static void refuses_a_slip_and_names_it(void **state)
 		{ "(flowbits:isset,a, http.uri; content:\"X\"; sid:5;)", "a semicolon is missing" },
 		{ "(flowbits:isset,a b; sid:5;)", "`a b` is no name" },
 		{ "(base64_decode:relative offset 1; sid:5;)", "a comma is missing before `offset 1`" },
+		{ "(msg:\"a\";\u00a0dsize:5; sid:5;)", "it has no-break spaces" },
 		{ "(msg:\"a\"; msg:\"b\"; sid:5;)", "msg: the rule has two" },
 		{ "(sid:5;) " ANY_TCP "(sid:7;)", "text follows the closing parenthesis" },
 		{ "(sid:5; /* a content:\"X\"; /* b */)", "a comment lacks its */" },

@@ -129,10 +129,13 @@ def test_variables_from_the_command_line(weir, key):
         ("stream.window: 1kb\nstream: {window: 2kb}", "weir.yaml:2: `stream.window` is given twice"),
         ("outputs: [a]\nvars: {adress-groups: {A: 1}}", "weir.yaml:2: unknown setting 'vars.adress-groups.A'"),
         ("vars: {A: ! [10.0.0.1]}", "weir.yaml:1: put a value that starts with ! or * in quotes"),
+        ("outputs: [a]\nvars:\n  address-groups:\n    A:any", "weir.yaml:4: unknown setting"),
+        ("vars:\n\u00a0\u00a0A: any", "weir.yaml:2: the line has a no-break space"),
+        ("```yaml\nvars: {}\n```", "weir.yaml:1: a ` is not YAML"),
         ("[" * 100_000, "nested too deeply"),
         ("#" * 34_000_000, "larger than 32 MiB"),
     ],
-    ids=range(17),
+    ids=range(20),
 )
 def test_a_wrong_file_is_explained(weir, text, reason):
     assert reason in weir.command("-T", "-c", weir.file("weir.yaml", text), status=2).output

@@ -151,7 +151,7 @@ def test_no_rules_can_be_asked_for(weir):
 def test_list_files(weir, setting):
     line = "1" if "file:" in setting else "suppress gen_id 1, sig_id 1"
     rules, frames = RULE + RULE.replace("sid:1", "sid:2").replace("/forb", "/other"), visit(FORBIDDEN).frames
-    for text in (f"# ours\r{line}\r", f"# one\n{BOM}{line}\n"):
+    for text in (f"# ours\r{line}\r", f"# one\n{BOM}{line}\n", f"{line} ".replace(" ", "\u00a0")):
         assert weir(rules, frames, "--set", f"{setting}{weir.file('list', text)}").sids == []
     assert "UTF-16" in weir(rules, [], "--set", f"{setting}{weir.file('list', line.encode('utf-16'))}", status=1).output
 
