@@ -179,16 +179,22 @@ void gate_destroy(struct gate *gate)
 	free(gate);
 }
 
+static void receive(struct gate *gate, struct gate_frame *frame, struct packet *packet)
+{
+	*packet = (struct packet){ .data = frame->data,
+				   .frame = frame,
+				   .time_us = gate->now_us,
+				   .len = frame->len,
+				   .link = frame->link,
+				   .port = frame->port };
+	gate->received++;
+	decode_packet(&gate->decoder, packet);
+}
+
 void gate_send(struct gate *gate, struct gate_frame *frame)
 {
-	struct packet packet = { .data = frame->data,
-				 .frame = frame,
-				 .time_us = gate->now_us,
-				 .len = frame->len,
-				 .link = frame->link,
-				 .port = frame->port };
-	gate->received++;
-	decode_packet(&gate->decoder, &packet);
+	struct packet packet;
+	receive(gate, frame, &packet);
 	if (!defrag_wants(&packet)) {
 		inspect(gate, &packet);
 		if (packet.flags & PACKET_REWRITTEN)
@@ -204,6 +210,19 @@ void gate_send(struct gate *gate, struct gate_frame *frame)
 		defrag_expire(gate->defrag, gate->now_us);
 	}
 	REQUIRE(gate->received == gate->forwarded + gate->dropped + gate->held);
+}
+
+void gate_send_burst(struct gate *gate, struct gate_frame *const *frames, unsigned count)
+{
+	struct packet packets[BURST_MOST];
+	for (unsigned i = 0; i < count; i++) {
+		receive(gate, frames[i], &packets[i]);
+		checksum_verify(&gate->decoder, &packets[i]);
+	}
+	engine_inspect(gate->engine, packets, count);
+	for (unsigned i = 0; i < count; i++)
+		dispatch(gate, frames[i], packets[i].drop);
+	engine_tick(gate->engine, gate->now_us);
 }
 
 void gate_drain(struct gate *gate)

@@ -61,5 +61,7 @@ void gate_destroy(struct gate *gate);
 
 /* Takes the frame. Requires that received equals forwarded plus dropped plus held. */
 void gate_send(struct gate *gate, struct gate_frame *frame);
+/* The same for up to BURST_MOST frames at once, which are well formed and no fragments. */
+void gate_send_burst(struct gate *gate, struct gate_frame *const *frames, unsigned count);
 /* Ends every flow and datagram. Requires that no frame is kept, and nothing is left in the arena. */
 void gate_drain(struct gate *gate);

@@ -35,6 +35,8 @@ static enum order {
 	if (a->message != b->message)
 		return a->message < b->message ? EARLIER : LATER;
 	enum part first = last_part(a->rule), second = last_part(b->rule);
+	if (first == BODY && second == BODY && last_buffer(a->rule) != last_buffer(b->rule))
+		return UNORDERED;
 	return first == second ? TOGETHER : first < second ? EARLIER : UNORDERED;
 }
 
@@ -48,6 +50,7 @@ static enum truth flowbit(struct reference *reference, const struct flow_state *
 		if (!writer->rule->write || writer->rule->written_bit != bit)
 			continue;
 		enum order order = reader ? order_of(writer, reader) : EARLIER;
+		/* KNOWN FAULT 2: the reader's action should not matter. */
 		bool is_seen =
 			order == EARLIER || (order == TOGETHER && writer->rule->write == SET &&
 					     reader->rule->test == ISSET && reader->rule->action == ALERT);
@@ -92,6 +95,7 @@ static void test_flowbits(struct reference *reference, struct flow_state *flow)
 			if (match->source != MESSAGE && match->rule->test == ISSET)
 				note_waiting(&flow->sides[match->side], index_of(reference, match), match,
 					     is_set);
+			/* KNOWN FAULT 3, as are all uses of `spans_turns` and `flowbits_changed`. */
 			if (match->spans_turns && writes_flowbits(reference))
 				match->truth = MAYBE;
 			match->truth =

@@ -1,12 +1,11 @@
 /* Matches a rule's options on one buffer by trying every place. */
-#include <ctype.h>
-
 #include "reference/reference.h"
 
 struct attempt {
 	const struct chain *chain;
 	enum ref_dialect dialect;
 	const struct search *search;
+	size_t first, last; /* the bytes that the match may depend on */
 };
 
 /* What the options so far have established. */
@@ -16,15 +15,20 @@ struct progress {
 	bool has_new_byte, has_waited;
 };
 
-/* Progress that this call of chain_matches() has seen lead nowhere. Without it, time grows as a power. */
+/* Progress that this attempt has seen lead nowhere. Without it, time grows as a power. */
 static uint64_t dead_ends[MAX_STREAM + 1][MAX_OPTIONS][2][2], call;
 
 static bool go_on(const struct attempt *attempt, struct progress progress);
 
+static int lower(int byte)
+{
+	return byte >= 'A' && byte <= 'Z' ? byte - 'A' + 'a' : byte;
+}
+
 static bool is_at(const struct ref_option *option, const uint8_t *bytes)
 {
 	for (const char *text = option->text; *text; text++, bytes++)
-		if (option->nocase ? tolower(*bytes) != tolower(*text) : *bytes != (uint8_t)*text)
+		if (option->nocase ? lower(*bytes) != lower(*text) : *bytes != (uint8_t)*text)
 			return false;
 	return true;
 }
@@ -61,6 +65,8 @@ static bool find(const struct ref_option *option, const uint8_t *data, size_t ba
 static bool go_on_if_decided(const struct attempt *attempt, struct progress next, size_t limit)
 {
 	const struct search *search = attempt->search;
+	if (min_u64(limit, search->len) > attempt->last)
+		return false;
 	next.has_new_byte |= limit != SIZE_MAX && limit > search->old;
 	if (limit <= search->len || (limit == SIZE_MAX && search->decides_unbounded))
 		return go_on(attempt, next);
@@ -75,7 +81,7 @@ static bool try_isdataat(const struct attempt *attempt, const struct ref_option 
 	if (option->is_negated)
 		return needed > attempt->search->len && go_on_if_decided(attempt, next, SIZE_MAX);
 	next.has_new_byte |= needed > attempt->search->old;
-	return needed <= attempt->search->len && go_on(attempt, next);
+	return needed <= attempt->last && go_on(attempt, next);
 }
 
 static bool try_option(const struct attempt *attempt, struct progress progress)
@@ -87,8 +93,8 @@ static bool try_option(const struct attempt *attempt, struct progress progress)
 		return try_isdataat(attempt, option, base, progress);
 
 	size_t from = base + option->skip, range_end = option->room ? from + option->room : SIZE_MAX;
-	size_t limit = min_u64(range_end, search->len), end;
-	size_t start = max_u64(from, option->is_negated ? search->forgotten : search->first);
+	size_t limit = min_u64(range_end, option->is_negated ? search->len : attempt->last), end;
+	size_t start = max_u64(from, option->is_negated ? search->forgotten : attempt->first);
 	if (option->is_negated)
 		return !find(option, search->data, base, limit, &start, &end) &&
 		       go_on_if_decided(attempt, progress, range_end);
@@ -115,9 +121,25 @@ static bool go_on(const struct attempt *attempt, struct progress progress)
 	return try_option(attempt, progress);
 }
 
-bool chain_matches(const struct chain *chain, enum ref_dialect dialect, const struct search *search)
+static bool succeeds(const struct attempt *attempt)
 {
 	call++;
-	return go_on(&(struct attempt){ chain, dialect, search },
-		     (struct progress){ .cursor = search->origin });
+	return go_on(attempt, (struct progress){ .cursor = attempt->search->origin });
+}
+
+bool chain_matches(const struct chain *chain, enum ref_dialect dialect, const struct search *search)
+{
+	struct attempt attempt = { chain, dialect, search, max_u64(search->first, search->origin),
+				   search->len };
+	if (!succeeds(&attempt))
+		return false;
+	if (!search->window || search->len - attempt.first <= search->window)
+		return true;
+	for (attempt.last = search->len;
+	     attempt.last > search->old && attempt.last >= search->first + search->window; attempt.last--) {
+		attempt.first = attempt.last - search->window;
+		if (succeeds(&attempt))
+			return true;
+	}
+	return false;
 }

@@ -3,7 +3,7 @@
 
 #include "reference/case.h"
 
-enum { STREAM_WINDOW = 4096, BODY_WINDOW = 65536 };
+enum { STREAM_WINDOW = 4096, BODY_WINDOW = 65536, SMALL_WINDOW = 64 };
 
 struct maker {
 	uint64_t *seed;
@@ -249,8 +249,8 @@ void rules_make(struct ref_rules *rules, uint64_t seed)
 	memset(rules, 0, sizeof *rules);
 	rules->count = is_large ? MAX_RULES : 2 + random_below(&seed, 14);
 	rules->word_count = is_large ? MAX_WORDS : 6 + random_below(&seed, 10);
-	rules->stream_window = STREAM_WINDOW;
-	rules->body_window = BODY_WINDOW;
+	rules->stream_window = PICK(&seed, STREAM_WINDOW, STREAM_WINDOW, SMALL_WINDOW);
+	rules->body_window = PICK(&seed, BODY_WINDOW, BODY_WINDOW, SMALL_WINDOW);
 	maker.favours_bodies = one_in(&seed, 3);
 	maker.drop_odds = PICK(&seed, 3, 6, 12) * (is_large ? 3 : 1);
 	maker.pass_odds = PICK(&seed, 6, 12, 100) * (is_large ? 3 : 1);

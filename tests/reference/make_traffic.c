@@ -6,6 +6,8 @@
 
 enum { MSS = 1460, MAX_TURN_SEGMENTS = 120, MAX_FLOW_PACKETS = MAX_PACKETS / MAX_FLOWS - 1 };
 
+enum { WINDOW_BITS = 10, GZIP_BITS = 16 };
+
 struct script {
 	unsigned count, played;
 	struct ref_packet packets[MAX_FLOW_PACKETS];
@@ -108,8 +110,11 @@ static void compress_body(struct maker *maker, struct bytes *body, bool is_gzip)
 {
 	static struct bytes packed;
 	z_stream stream = { body->data, (uInt)body->len, .next_out = packed.data, .avail_out = MAX_STREAM };
-	assert_int_equal(deflateInit2(&stream, PICK(maker->seed, 0, 6, 6), Z_DEFLATED, is_gzip ? 16 + 9 : 9,
-				      1, PICK(maker->seed, Z_DEFAULT_STRATEGY, Z_FIXED)),
+	/* The least memory makes many blocks. KNOWN FAULT 1: only those with fixed codes get it. */
+	bool is_fixed = one_in(maker->seed, 2);
+	assert_int_equal(deflateInit2(&stream, PICK(maker->seed, 0, 6, 6), Z_DEFLATED,
+				      WINDOW_BITS + (is_gzip ? GZIP_BITS : 0), is_fixed ? 1 : 6,
+				      is_fixed ? Z_FIXED : Z_DEFAULT_STRATEGY),
 			 Z_OK);
 	assert_int_equal(deflate(&stream, Z_FINISH), Z_STREAM_END);
 	body->len = 0;

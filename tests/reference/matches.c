@@ -67,6 +67,15 @@ static size_t end_of(const struct ref_packet *segment)
 
 /* Raw TCP */
 
+static bool waits_for_the_end(const struct chain *chain)
+{
+	for (const struct ref_option *option = chain->options; option < chain->options + chain->count;
+	     option++)
+		if (option->is_negated || option->endswith)
+			return true;
+	return false;
+}
+
 /* Whether the rule MAYBE matches, or certainly does: within the window, and on bytes of no earlier match. */
 static bool raw_matches(const struct view *view, const struct ref_rule *rule, enum truth truth,
 			struct search search)
@@ -76,13 +85,21 @@ static bool raw_matches(const struct view *view, const struct ref_rule *rule, en
 	search.decides_unbounded = !only_alerts(rule);
 	size_t matched = view->state->matched[index_of(view, rule)];
 	if (truth == YES) {
-		search.first = max_u64(max_u64(search.first, start), matched);
+		search.first = max_u64(search.first, matched);
+		search.window = view->reference->rules->stream_window;
 		if (rule->test)
 			search.first = max_u64(search.first, view->state->flowbits_changed);
-		if (is_anchored(rule) && search.origin < search.first)
+		if (is_anchored(rule) &&
+		    search.origin < max_u64(search.first, window_start(search.old, search.window)))
 			return false;
 	} else {
 		search.forgotten = max_u64(max_u64(start, matched), view->state->turn_start);
+		/* A rule need not wait on once its contents leave the window. */
+		if (start && !search.must_wait && (only_alerts(rule) || rule->test) &&
+		    waits_for_the_end(&rule->chains[0])) {
+			search.decides_unbounded = true;
+			search.old = rule->test ? 0 : view->state->turn_start;
+		}
 	}
 	return chain_matches(&rule->chains[0], rule->dialect, &search);
 }
@@ -149,9 +166,12 @@ static bool must_match(const struct view *view, const struct ref_rule *rule, con
 				(struct search){ .len = end_of(segment), .origin = segment->offset }))
 			return true;
 	}
-	size_t old = view->state->waits[index_of(view, rule)] ? view->state->turn_start : advance->from;
-	return stream_or_turn_matches(view, rule, YES,
-				      (struct search){ .len = advance->to, .first = first, .old = old });
+	struct search search = { .len = advance->to, .first = first, .old = advance->from };
+	if (stream_or_turn_matches(view, rule, YES, search))
+		return true;
+	search.old = view->state->turn_start;
+	search.first = max_u64(first, window_start(search.len, view->reference->rules->stream_window));
+	return view->state->waits[index_of(view, rule)] && stream_or_turn_matches(view, rule, YES, search);
 }
 
 /* Contents that matched while their flowbit was unset may count at any time after it is set. */
@@ -229,25 +249,54 @@ static bool is_one_plain_content(const struct chain *chain)
 	       !option->endswith;
 }
 
+static size_t known_bytes(const struct content *body, size_t stream_len)
+{
+	size_t len = 0;
+	while (len < body->len && body->needs[len] <= stream_len)
+		len++;
+	return len;
+}
+
+/* A rule need not wait on once its contents leave the window, which may happen at any byte. */
+static bool may_stop_waiting(const struct ref_rule *rule, const struct content *body, size_t window,
+			     size_t from, size_t to)
+{
+	const struct chain *chain = &rule->chains[rule->chain_count - 1];
+	for (size_t len = max_u64(from, window); len <= to && waits_for_the_end(chain); len++)
+		if (chain_matches(chain, rule->dialect,
+				  &(struct search){ body->data, len, .forgotten = len - window,
+						    .decides_unbounded = true }))
+			return true;
+	return false;
+}
+
 static enum truth body_matches(const struct view *view, const struct ref_rule *rule,
-			       const struct ref_message *message)
+			       const struct ref_message *message, size_t from)
 {
 	const struct chain *chain = &rule->chains[rule->chain_count - 1];
 	const struct content *body = &message->buffers[chain->buffer];
-	size_t have = view->state->len;
-	struct search search = { body->data,
-				 .is_complete = view->state->is_closed || have >= message->last_data };
-	while (search.len < body->len && body->needs[search.len] <= have)
-		search.len++;
-	search.forgotten = window_start(search.len, view->reference->rules->body_window);
-	if (!chain_matches(chain, rule->dialect, &search))
-		return NO;
-	search.is_complete = have >= message->end || view->reference->flows[view->index].has_ended ||
-			     (view->state->is_closed && !message->is_compressed);
-	search.first = search.forgotten;
-	search.forgotten = 0;
-	bool is_due = search.is_complete || !only_alerts(rule) || rule->write || is_one_plain_content(chain);
-	return is_due && chain_matches(chain, rule->dialect, &search) ? YES : MAYBE;
+	size_t have = view->state->len, len = known_bytes(body, have),
+	       window = view->reference->rules->body_window;
+	struct search may = { body->data, len, .forgotten = window_start(len, window),
+			      .is_complete = view->state->is_closed || have >= message->last_data };
+	/* KNOWN FAULT 4, as are all uses of `is_compressed` here. */
+	struct search must = { body->data, len, .window = window,
+			       .is_complete = have >= message->end ||
+					      view->reference->flows[view->index].has_ended ||
+					      (view->state->is_closed && !message->is_compressed) };
+	/* Contents that waited for a flowbit must still be in the window. */
+	must.first = rule->test ? window_start(known_bytes(body, from), window) : 0;
+	if (!chain_matches(chain, rule->dialect, &may))
+		return may_stop_waiting(rule, body, window, known_bytes(body, from), len) ? MAYBE : NO;
+	bool is_due = must.is_complete || !only_alerts(rule) || rule->write || is_one_plain_content(chain);
+	return is_due && chain_matches(chain, rule->dialect, &must) ? YES : MAYBE;
+}
+
+static bool matches_whole(const struct chain *chain, const struct ref_rule *rule,
+			  const struct content *buffer)
+{
+	return chain_matches(chain, rule->dialect,
+			     &(struct search){ buffer->data, buffer->len, .is_complete = true });
 }
 
 static enum truth message_matches(const struct view *view, const struct ref_rule *rule,
@@ -259,9 +308,8 @@ static enum truth message_matches(const struct view *view, const struct ref_rule
 		if (!buffer->data || (part_of(chain->buffer) != START_LINE && !has_head))
 			return NO;
 		if (is_body(chain->buffer))
-			return body_matches(view, rule, message);
-		if (!chain_matches(chain, rule->dialect,
-				   &(struct search){ buffer->data, buffer->len, .is_complete = true }))
+			return body_matches(view, rule, message, from);
+		if (!matches_whole(chain, rule, buffer))
 			return NO;
 	}
 	/* A status line may wait for its head, and a flowbit that is set later need not reach back. */
@@ -338,6 +386,8 @@ static void close_side(const struct view *view, enum truth truth)
 {
 	bool was_closed = view->state->is_closed;
 	view->state->is_closed = true;
+	for (unsigned i = 0; !view->state->has_turn && i < view->reference->rules->count; i++)
+		add_late_match(view, &view->reference->rules->rules[i], TURN_END);
 	end_turn(view, truth);
 	if (!was_closed || ends_compressed(view))
 		match_messages(view, view->state->len);
@@ -370,7 +420,18 @@ void matches_at_packet(struct reference *reference, const struct ref_packet *pac
 	}
 }
 
-/* A head that is cut short is inspected as far as it goes, which this does not work out. */
+static bool may_match_part_of_head(const struct ref_rule *rule, const struct ref_message *message)
+{
+	for (const struct chain *chain = rule->chains; chain < rule->chains + rule->chain_count; chain++) {
+		const struct content *buffer = &message->buffers[chain->buffer];
+		if (is_body(chain->buffer) ||
+		    !(waits_for_the_end(chain) || matches_whole(chain, rule, buffer)))
+			return false;
+	}
+	return true;
+}
+
+/* A head that is cut short is inspected as far as it goes. */
 static void allow_for_a_cut_head(const struct view *view)
 {
 	const struct messages *messages = &view->reference->messages[view->index][view->side];
@@ -380,7 +441,7 @@ static void allow_for_a_cut_head(const struct view *view)
 			continue;
 		EACH_RULE(rule, view)
 		{
-			if (applies(view, rule, false) && !is_body(last_buffer(rule)))
+			if (applies(view, rule, false) && may_match_part_of_head(rule, &messages->items[i]))
 				add_message_match(view, rule, i, MAYBE);
 		}
 	}

@@ -4,7 +4,7 @@
 #include "reference/case.h"
 
 /* In this order, so that the lesser of two is their "and". */
-enum truth { NO, MAYBE, YES };
+enum __attribute__((packed)) truth { NO, MAYBE, YES };
 
 static inline enum truth both(enum truth a, enum truth b)
 {
@@ -23,6 +23,7 @@ struct search {
 	size_t len;
 	size_t origin;		/* where the buffer begins */
 	size_t first;		/* no content may begin before this */
+	size_t window;		/* unless 0, all that the match depends on must lie within so many bytes */
 	size_t forgotten;	/* a negation does not see the bytes before this */
 	size_t old;		/* the match must depend on a byte past these */
 	bool is_complete;	/* no more bytes will come */

@@ -3,6 +3,31 @@
  * code with it. After each packet the reference gives whether the packet is dropped, and a least and a
  * greatest number of alerts for each rule and flow.
  *
+ * Where the docs leave a result open, the reference answers MAYBE, and the test fails if that grows common:
+ * - How often a raw TCP rule fires: at least once for bytes that no earlier match used, at most once a
+ * segment. One with `depth` or `offset` may also fire on a resend, or, in Snort 3, count from its last match.
+ * - Contents further apart than the window, and a negation whose content lies outside the window, in an
+ * earlier turn, or before an earlier match.
+ * - When a rule that only alerts fires on a body, between its first match and the body's end; and when a
+ * status line is judged, between its own end and the head's.
+ * - The order, within one packet, of raw matches and those on messages, and of those on two body buffers.
+ * - Whether a flowbit that is set later reaches back, except within a turn or a body.
+ * - The other alerts of the packet that blocks or passes a flow, and of a passive run until that is
+ * acknowledged.
+ * - Which alerts are logged, of more than 256 in one packet.
+ *
+ * The generator keeps out of these: a raw TCP rule with both an anchor and a negation; a rule on both the raw
+ * stream and HTTP buffers; the ends of header buffers; a rule with two kinds of filter, or with a filter and
+ * a flowbit to set; and a flowbit that raw TCP or body rules use and that is ever unset.
+ *
+ * These are faults of the engine that the test steps round. Each place is marked KNOWN FAULT, to go with its
+ * fault:
+ * 1. The last symbols before a segment's end are not inflated, in a deflate block that has its own codes and
+ * is not the last.
+ * 2. A drop or pass rule does not see a flowbit that an alert rule sets in the same packet.
+ * 3. A change to any flowbit hides earlier turns from every raw TCP rule that tests one.
+ * 4. A compressed body that lasts until the close is complete only when its flow ends, not at the FIN.
+ *
  * WEIR_ROUNDS sets the number of cases, WEIR_FIRST_ROUND the seed of the first, and WEIR_MAX_FAILURES how
  * many mismatches to print.
  */
@@ -89,17 +114,17 @@ static bool agrees(uint64_t round, bool is_inline)
 	reference_start(&reference, &rules, &traffic, messages, is_inline);
 	for (unsigned i = 0; i < traffic.packet_count; i++) {
 		const struct ref_packet *packet = &traffic.packets[i];
-		bool is_withheld = is_inline && !trace.is_forwarded[i], would_block = false;
+		bool is_withheld = is_inline && !trace.is_forwarded[i], says_blocked = false;
 		bool is_first = is_withheld && !reference.flows[packet->flow].is_blocked;
 		for (; alert < trace.alerts + trace.alert_count && alert->packet == i; alert++) {
 			assert_in_range(alert->flow, 0, traffic.flow_count - 1);
 			alerts[alert->flow][alert->sid - 1]++;
-			would_block |= alert->would_block && packet->kind != PAUSE;
+			says_blocked |= alert->blocks && packet->kind != PAUSE;
 		}
 		enum truth drops = reference_step(&reference, packet, is_withheld);
-		if (drops == NO && (is_withheld || would_block))
+		if (drops == NO && (is_withheld || says_blocked))
 			return report(round, i, "nothing should drop or change it");
-		if (drops == YES && is_inline && !is_withheld)
+		if ((drops == YES || says_blocked) && is_inline && !is_withheld)
 			return report(round, i, "it should be withheld");
 		has_dropped |= is_first && drops == YES;
 		tally.first_drops += is_first;

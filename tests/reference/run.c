@@ -12,9 +12,12 @@ struct engines {
 	struct ruleset *ruleset;
 	struct gate *gates[2]; /* by `is_inline` */
 
+	unsigned burst_size;
+
+	const struct traffic *traffic;
 	struct trace *trace;
-	unsigned packet; /* the one under way */
-	struct gate_frame *copy;
+	unsigned first, count; /* of the packets under way */
+	struct gate_frame *burst[BURST_MOST];
 };
 
 static void on_refusal(void *user, const char *text)
@@ -22,21 +25,66 @@ static void on_refusal(void *user, const char *text)
 	fail_msg("%s", text);
 }
 
+/* Some flows' numbers wrap. */
+static uint32_t first_seq(unsigned flow, enum side side)
+{
+	return UINT32_MAX - 100 * side - 1000 * flow * flow;
+}
+
+static struct gate_frame *frame_of(const struct traffic *traffic, const struct ref_packet *packet)
+{
+	static const uint8_t flags[] = { [SYN] = TCP_SYN,
+					 [SYN_ACK] = TCP_SYN | TCP_ACK,
+					 [ACK] = TCP_ACK,
+					 [DATA] = TCP_ACK,
+					 [FIN] = TCP_FIN | TCP_ACK };
+	const struct ref_flow *flow = &traffic->flows[packet->flow];
+	struct connection connection = { flow->client,
+					 { FIRST_CLIENT_PORT + packet->flow, flow->port },
+					 .is_udp = flow->kind == UDP };
+	struct segment segment = {
+		.direction = packet->side == CLIENT ? TO_SERVER : TO_CLIENT,
+		.seq = first_seq(packet->flow, packet->side) + packet->offset - (packet->kind <= SYN_ACK),
+		.ack = packet->kind == SYN ? 0 : first_seq(packet->flow, !packet->side) + packet->acked,
+		.flags = flags[packet->kind],
+		.ttl = FORGE_TTL,
+		.payload = { flow->sent[packet->side].data + packet->offset, packet->len },
+	};
+	return forge_frame(&connection, &segment);
+}
+
+static unsigned packet_number(const struct engines *engines, const void *frame)
+{
+	unsigned place = 0;
+	while (place < engines->count && engines->burst[place] != frame)
+		place++;
+	REQUIRE(place < engines->count);
+	return engines->first + place;
+}
+
 static void on_alert(void *user, const struct event *event)
 {
 	struct engines *engines = user;
 	struct trace *trace = engines->trace;
 	REQUIRE(event->flow && trace->alert_count < MAX_ALERTS);
-	trace->alerts[trace->alert_count++] =
-		(struct seen_alert){ engines->packet, event->flow->port[TO_SERVER] - FIRST_CLIENT_PORT,
-				     event->rule->sid, event->verdict == EVENT_WOULD_BLOCK };
+	/* No flow lasts long enough to time out, so only a pause ends one without a packet. */
+	REQUIRE(event->packet || !engines->count);
+	trace->alerts[trace->alert_count++] = (struct seen_alert){
+		.packet = event->packet ? packet_number(engines, event->packet->frame) : engines->first,
+		.flow = event->flow->port[TO_SERVER] - FIRST_CLIENT_PORT,
+		.sid = event->rule->sid,
+		.blocks = event->verdict != EVENT_ALLOWED,
+	};
 }
 
 static void on_forward(void *user, const struct gate_frame *frame)
 {
 	struct engines *engines = user;
-	engines->trace->is_forwarded[engines->packet] =
-		frame->len == engines->copy->len && !memcmp(frame->data, engines->copy->data, frame->len);
+	unsigned packet = packet_number(engines, frame);
+	struct gate_frame *sent = frame_of(engines->traffic, &engines->traffic->packets[packet]);
+	engines->trace->is_forwarded[packet] =
+		frame->len == sent->len && !memcmp(frame->data, sent->data, sent->len);
+	gate_frame_release(sent);
 }
 
 static void load_thresholds(struct rule_loader *loader, const struct ref_rules *rules,
@@ -88,6 +136,7 @@ struct engines *engines_create(const struct ref_rules *rules, uint64_t seed)
 	settings.body_window = rules->body_window;
 	if (one_in(&seed, 3))
 		settings.stream_frames = random_below(&seed, 8);
+	engines->burst_size = PICK(&seed, 1, 5, BURST_MOST);
 	engines->ruleset = compile(rules, &settings);
 	for (unsigned is_inline = 0; is_inline < 2; is_inline++) {
 		struct gate *gate = engines->gates[is_inline] =
@@ -107,52 +156,34 @@ void engines_destroy(struct engines *engines)
 	free(engines);
 }
 
-/* Some flows' numbers wrap. */
-static uint32_t first_seq(unsigned flow, enum side side)
+static void send_burst(struct engines *engines, struct gate *gate)
 {
-	return UINT32_MAX - 100 * side - 1000 * flow * flow;
-}
-
-static struct gate_frame *frame_of(const struct traffic *traffic, const struct ref_packet *packet)
-{
-	static const uint8_t flags[] = { [SYN] = TCP_SYN,
-					 [SYN_ACK] = TCP_SYN | TCP_ACK,
-					 [ACK] = TCP_ACK,
-					 [DATA] = TCP_ACK,
-					 [FIN] = TCP_FIN | TCP_ACK };
-	const struct ref_flow *flow = &traffic->flows[packet->flow];
-	struct connection connection = { flow->client,
-					 { FIRST_CLIENT_PORT + packet->flow, flow->port },
-					 .is_udp = flow->kind == UDP };
-	struct segment segment = {
-		.direction = packet->side == CLIENT ? TO_SERVER : TO_CLIENT,
-		.seq = first_seq(packet->flow, packet->side) + packet->offset - (packet->kind <= SYN_ACK),
-		.ack = packet->kind == SYN ? 0 : first_seq(packet->flow, !packet->side) + packet->acked,
-		.flags = flags[packet->kind],
-		.ttl = FORGE_TTL,
-		.payload = { flow->sent[packet->side].data + packet->offset, packet->len },
-	};
-	return forge_frame(&connection, &segment);
+	const struct ref_packet *packets = engines->traffic->packets + engines->first;
+	for (; engines->count < engines->burst_size && packets[engines->count].kind != PAUSE;
+	     engines->count++)
+		engines->burst[engines->count] = frame_of(engines->traffic, &packets[engines->count]);
+	gate_send_burst(gate, engines->burst, engines->count);
+	gate->now_us++;
 }
 
 void engines_run(struct engines *engines, const struct traffic *traffic, bool is_inline, struct trace *trace)
 {
 	struct gate *gate = engines->gates[is_inline];
+	engines->traffic = traffic;
 	engines->trace = trace;
 	trace->alert_count = 0;
+	memset(trace->is_forwarded, 0, traffic->packet_count);
 	/* No threshold remembers an earlier case. */
 	gate->now_us += UINT64_C(2) * LONG_SECONDS * US_PER_SECOND;
-	for (engines->packet = 0; engines->packet < traffic->packet_count; engines->packet++) {
-		const struct ref_packet *packet = &traffic->packets[engines->packet];
-		trace->is_forwarded[engines->packet] = packet->kind == PAUSE;
-		gate->now_us++;
-		if (packet->kind == PAUSE) {
-			gate_drain(gate);
-			gate->now_us += PAUSE_SECONDS * US_PER_SECOND;
+	for (engines->first = 0; engines->first < traffic->packet_count;
+	     engines->first += max_u64(engines->count, 1)) {
+		engines->count = 0;
+		if (traffic->packets[engines->first].kind != PAUSE) {
+			send_burst(engines, gate);
 			continue;
 		}
-		engines->copy = frame_of(traffic, packet);
-		gate_send(gate, frame_of(traffic, packet));
-		gate_frame_release(engines->copy);
+		gate_drain(gate);
+		gate->now_us += (uint64_t)PAUSE_SECONDS * US_PER_SECOND;
+		trace->is_forwarded[engines->first] = true;
 	}
 }

@@ -10,7 +10,7 @@ struct trace {
 	unsigned alert_count;
 	struct seen_alert {
 		unsigned packet, flow, sid;
-		bool would_block;
+		bool blocks;  /* or would, in a passive run */
 	} alerts[MAX_ALERTS]; /* by packet */
 };
 
