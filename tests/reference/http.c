@@ -162,8 +162,8 @@ static void parse_message(struct content *rest, const struct bytes *stream, enum
 	message->is_compressed = header(buffers[RAW_HEADERS], "Content-Encoding").data;
 	if (message->is_compressed)
 		body = decompress(body);
-	buffers[FILE_DATA] = buffers[RAW_BODY] = buffers[side == CLIENT ? REQUEST_BODY : RESPONSE_BODY] =
-		body;
+	buffers[FILE_DATA] = buffers[SNORT_FILE_DATA] = buffers[RAW_BODY] = body;
+	buffers[side == CLIENT ? REQUEST_BODY : RESPONSE_BODY] = body;
 	if (side == CLIENT)
 		buffers[CLIENT_BODY] = unescape(body);
 }

@@ -30,7 +30,7 @@ static const char *any_word(struct maker *maker)
 /* Snort 2 names these after each content, so nothing but a content can be relative in them. */
 static bool is_modifier(const struct ref_rule *rule, enum ref_buffer buffer)
 {
-	return rule->dialect == SNORT2 && buffer != PAYLOAD && buffer != FILE_DATA;
+	return rule->dialect == SNORT2 && buffer != PAYLOAD && buffer != SNORT_FILE_DATA;
 }
 
 static void make_content(struct maker *maker, struct chain *chain, struct ref_option *option)
@@ -136,8 +136,10 @@ static enum ref_buffer body_buffer(struct maker *maker, enum side side)
 	static const enum ref_buffer buffers[REF_DIALECTS][SIDES][3] = {
 		[SURICATA] = { { FILE_DATA, REQUEST_BODY, REQUEST_BODY },
 			       { FILE_DATA, FILE_DATA, RESPONSE_BODY } },
-		[SNORT2] = { { FILE_DATA, CLIENT_BODY, CLIENT_BODY }, { FILE_DATA, FILE_DATA, FILE_DATA } },
-		[SNORT3] = { { FILE_DATA, CLIENT_BODY, RAW_BODY }, { FILE_DATA, FILE_DATA, RAW_BODY } },
+		[SNORT2] = { { SNORT_FILE_DATA, CLIENT_BODY, CLIENT_BODY },
+			     { SNORT_FILE_DATA, SNORT_FILE_DATA, SNORT_FILE_DATA } },
+		[SNORT3] = { { SNORT_FILE_DATA, CLIENT_BODY, RAW_BODY },
+			     { SNORT_FILE_DATA, SNORT_FILE_DATA, RAW_BODY } },
 	};
 	return buffers[maker->rule->dialect][side][random_below(maker->seed, 3)];
 }
@@ -153,7 +155,7 @@ static void add_http_chains(struct maker *maker)
 	rule->from[side] = true;
 	if (first != last && one_in(seed, 4))
 		add_chain(maker, first);
-	else if (last == FILE_DATA && one_in(seed, 3))
+	else if ((last == FILE_DATA || last == SNORT_FILE_DATA) && one_in(seed, 3))
 		rule->from[!side] = true;
 	add_chain(maker, last);
 }

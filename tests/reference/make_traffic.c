@@ -151,6 +151,9 @@ static void end_message(struct maker *maker, enum side side, bool has_body, bool
 	body.len = 0;
 	if (has_body)
 		add_prose(maker, &body, side == CLIENT ? REQUEST_BODY : RESPONSE_BODY, PICK(seed, 3, 8, 20));
+	/* For Snort rules, zeros this early would make it UTF-16. */
+	for (size_t at = 0; at < min_u64(body.len, sizeof(uint32_t)); at++)
+		body.data[at] = body.data[at] ? body.data[at] : 'n';
 	if (has_body && one_in(seed, 4)) {
 		bool is_gzip = !one_in(seed, 4);
 		compress_body(maker, &body, is_gzip);

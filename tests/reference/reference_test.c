@@ -17,8 +17,8 @@
  * - Which alerts are logged, of more than 256 in one packet.
  *
  * The generator keeps out of these: a raw TCP rule with both an anchor and a negation; a rule on both the raw
- * stream and HTTP buffers; the ends of header buffers; a rule with two kinds of filter, or with a filter and
- * a flowbit to set; and a flowbit that raw TCP or body rules use and that is ever unset.
+ * stream and HTTP buffers; the ends of header buffers; UTF-16; a rule with two kinds of filter, or with a
+ * filter and a flowbit to set; and a flowbit that raw TCP or body rules use and that is ever unset.
  *
  * These are faults of the engine that the test steps round. Each place is marked KNOWN FAULT, to go with its
  * fault:
