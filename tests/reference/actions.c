@@ -4,8 +4,8 @@
 enum { MAX_LOGGED_ALERTS = 256 };
 
 #define EACH_MATCH(match, reference)                                                                         \
-	for (struct ref_match *match = (reference)->matches;                                                 \
-	     match < (reference)->matches + (reference)->match_count; match++)
+	for (struct ref_match * (match) = (reference)->matches;                                              \
+	     (match) < (reference)->matches + (reference)->match_count; (match)++)
 
 static enum truth negate(enum truth truth)
 {

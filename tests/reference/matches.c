@@ -24,8 +24,8 @@ static struct view view_of(struct reference *reference, unsigned flow, enum side
 }
 
 #define EACH_RULE(rule, view)                                                                                \
-	for (const struct ref_rule *rule = (view)->reference->rules->rules;                                  \
-	     rule < (view)->reference->rules->rules + (view)->reference->rules->count; rule++)
+	for (const struct ref_rule *(rule) = (view)->reference->rules->rules;                                \
+	     (rule) < (view)->reference->rules->rules + (view)->reference->rules->count; (rule)++)
 
 static size_t index_of(const struct view *view, const struct ref_rule *rule)
 {

@@ -115,9 +115,9 @@ struct reference {
 	struct ref_match matches[MAX_MATCHES];
 };
 
-/* These two fill `matches`. */
+/* These two fill `matches`. `truth` is whether the flow really ends. */
 void matches_at_packet(struct reference *reference, const struct ref_packet *packet);
-void matches_at_end(struct reference *reference, unsigned flow, enum truth ends);
+void matches_at_end(struct reference *reference, unsigned flow, enum truth truth);
 
 /* actions.c */
 
