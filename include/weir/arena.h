@@ -10,9 +10,13 @@ enum { ARENA_LARGEST = 256 * 1024 };
 
 struct arena;
 
+struct settings;
+
+/* `memory`, or for 0 a worker's share of the machine's. */
+size_t arena_size_for(const struct settings *settings);
 struct arena *arena_create(size_t bytes);
-/* Has the kernel supply every page now. */
-void arena_prefault(struct arena *arena);
+/* Has the kernel supply the pages of so many bytes now. */
+void arena_prefault(struct arena *arena, size_t bytes);
 void arena_destroy(struct arena *arena);
 
 /* Uninitialised and 16-byte aligned; NULL when the arena is full or `size` is past ARENA_LARGEST. */
@@ -27,3 +31,5 @@ void arena_free(struct arena *arena, void *block);
 /* Bytes in live blocks. */
 size_t arena_used(const struct arena *arena);
 size_t arena_size(const struct arena *arena);
+/* How much is free, in parts of `whole`. */
+unsigned arena_room(const struct arena *arena, unsigned whole);

@@ -8,6 +8,7 @@
 #pragma once
 
 #include "weir/decode.h"
+#include "weir/limit.h"
 
 struct defrag;
 
@@ -25,6 +26,8 @@ struct defrag_config {
 	/* Gives back a held frame, to be forwarded (DROP_none) or dropped and counted. `port` is its way in.
 	 */
 	void (*settle)(void *user, void *frame, uint8_t port, enum drop_reason drop);
+	/* The fate of a packet whose contents cannot be reached. A malformed one is `inspect`'s to settle. */
+	enum drop_reason (*meet_limit)(void *user, const struct packet *packet, enum limit limit);
 };
 
 struct defrag *defrag_create(const struct defrag_config *config);
@@ -42,6 +45,15 @@ static inline bool defrag_wants(const struct packet *packet)
  * verdict of all its layers, checksums are mended, and the frames that waited for this one have been settled.
  */
 bool defrag_judge(struct defrag *defrag, struct packet *packet);
+/* While nothing can drop, fragments are not held, so one whose others take another path still arrives. */
+void defrag_let_by(struct defrag *defrag, bool lets_by);
+
+static inline bool drop_is_for_fragments(enum drop_reason reason)
+{
+	return reason == DROP_fragment_conflict || reason == DROP_fragment_timeout ||
+	       reason == DROP_fragment_no_room || reason == DROP_fragment_rewrite;
+}
+
 /* Gives up on datagrams older than `defrag.timeout`. Cheap when there are none. */
 void defrag_expire(struct defrag *defrag, uint64_t now_us);
 /* Gives up on all of them. */

@@ -50,6 +50,11 @@ void engine_destroy(struct engine *engine);
 void engine_inspect(struct engine *engine, struct packet *packets, unsigned count);
 /* Turn it off around PACKET_MIRRORED packets: their streams are reassembled as in a passive run. */
 void engine_normalise(struct engine *engine, bool is_on);
+/* For a packet that a stage before the engine could not take apart. Counts and logs it, and gives its fate.
+ */
+enum drop_reason engine_meet_limit(struct engine *engine, const struct packet *packet, enum limit limit);
+/* Whether any rule, policy or setting can drop. If none can, nothing is dropped for being ambiguous. */
+bool engine_can_drop(const struct engine *engine);
 /* Lets time pass: call it after each burst, and when idle. */
 void engine_tick(struct engine *engine, uint64_t now_us);
 /* Says that no packet was waiting, so there is time to spare for dear flows. */
@@ -68,6 +73,7 @@ void engine_refit(struct engine *engine, struct fitting *fitting);
 /* Since the rule set came into force. Any thread may read it. */
 struct rule_activity {
 	uint64_t evaluated, matched;
+	uint64_t last_packet; /* the engine's number of the last that it matched */
 };
 
 /* By rule. */

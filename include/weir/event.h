@@ -8,6 +8,7 @@ enum event_type {
 	EVENT_ALERT,
 	EVENT_TAGGED, /* a packet logged for a rule's `tag` */
 	EVENT_DROP,
+	EVENT_LIMIT,
 	EVENT_FLOW, /* it has ended */
 	EVENT_HTTP,
 	EVENT_DNS,
@@ -32,8 +33,9 @@ struct event_value {
 struct event {
 	enum event_type type;
 	enum event_verdict verdict;
-	const struct rule *rule; /* NULL unless a rule is the cause */
-	uint16_t node;		 /* of the policy graph; 0 without one */
+	const struct rule *rule;     /* NULL unless a rule is the cause */
+	uint16_t node;		     /* of the policy graph; 0 without one */
+	uint8_t limit, limit_action; /* of EVENT_LIMIT */
 	uint64_t time_us;
 	const struct packet *packet; /* NULL when a flow is being ended */
 	const struct flow *flow;     /* NULL for a packet that has none */
@@ -50,25 +52,29 @@ struct event_sink {
 	bool wants_flows;
 	bool may_wait; /* for room in the queue, since no live packet is waiting for this worker */
 
-	/* Each reason has its own allowance, so that a flood of one cannot hide another. */
-	uint32_t drops_a_second;
-	struct drop_allowance {
+	/* Each reason and limit has its own allowance, so that a flood of one cannot hide another. */
+	uint32_t drops_a_second, limits_a_second;
+	struct event_allowance {
 		uint64_t second, unlogged;
 		uint32_t used;
-	} drops[DROP_REASONS];
+	} drops[DROP_REASONS], limits[LIMITS];
 };
 
-/* Counts a dropped packet against its reason's allowance, and says whether it gets an EVENT_DROP. */
-static inline bool event_drop_is_due(struct event_sink *sink, enum drop_reason reason, uint64_t time_us)
+/* Counts an event against an allowance, and says whether it is to be logged. */
+static inline bool event_is_due(struct event_allowance *allowance, uint32_t rate, uint64_t time_us)
 {
-	struct drop_allowance *allowance = &sink->drops[reason];
 	uint64_t second = time_us / 1000000;
 	if (second != allowance->second)
-		*allowance = (struct drop_allowance){ second, allowance->unlogged };
-	bool is_due = allowance->used < sink->drops_a_second;
+		*allowance = (struct event_allowance){ second, allowance->unlogged };
+	bool is_due = allowance->used < rate;
 	allowance->used += is_due;
 	allowance->unlogged += !is_due;
 	return is_due;
+}
+
+static inline bool event_drop_is_due(struct event_sink *sink, enum drop_reason reason, uint64_t time_us)
+{
+	return event_is_due(&sink->drops[reason], sink->drops_a_second, time_us);
 }
 
 /* `flow` and `rule` may be NULL. */
@@ -80,5 +86,5 @@ static inline bool drop_is_logged_early(enum drop_reason reason)
 {
 	return reason == DROP_rule || reason == DROP_policy || reason == DROP_blocked_flow ||
 	       reason == DROP_stream_conflict || reason == DROP_stream_no_room ||
-	       reason == DROP_stream_ambiguous;
+	       reason == DROP_stream_ambiguous || reason == DROP_paced;
 }

@@ -39,15 +39,20 @@ struct flow {
 			       */
 	uint16_t rule_group[2];
 	uint16_t rules_generation;
-	uint8_t rule_parts[2];	       /* which parts its groups of rules have, by direction */
-	uint8_t last_speaker;	       /* 1 + the direction that last sent payload */
+	uint8_t rule_parts[2];	  /* which parts its groups of rules have, by direction */
+	uint8_t last_speaker : 2; /* 1 + the direction that last sent payload */
+	uint8_t barred : 2;	  /* senders, as ON_ bits, whose payload may belong to a connection that is
+				     forgotten */
+	uint8_t coverage : 3;	  /* enum coverage_depth */
+	bool has_readings : 1;	  /* its bytes can be read in another way too */
 	uint8_t arrears, arrears_most; /* of that direction's bytes, which the parser has yet to see */
 	bool arrears_end_with_line : 1;
 	uint8_t probed : 2;	      /* directions, as ON_ bits, whose first bytes fit no protocol */
 	uint8_t addresses_judged : 2; /* directions that the address-only rules have seen */
 	uint8_t service_judged : 2;   /* the same for rules that test only the service */
 	bool is_mirrored : 1;	      /* part of the key */
-	uint8_t place;		      /* from `place_flow`; 0 is this worker */
+	uint8_t place : 7;	      /* from `place_flow`; 0 is this worker */
+	bool had_first_message : 1;   /* pass rules have seen the client's */
 
 	uint8_t icmp_type;    /* part of the key; a reply has its request's */
 	uint16_t last_lookup; /* the table's count of them */
@@ -63,6 +68,22 @@ typedef void flow_end_fn(void *user, struct flow *flow);
 
 struct flow_table *flow_table_create(const struct settings *settings, struct counters *counters,
 				     flow_end_fn *on_end, void *user);
+
+/* Inline, forgetting a flow can let the rest of a match by. Both get the table's `user`. */
+struct flow_guard {
+	/* Whether an established TCP flow stays past its timeout. Asked again every few seconds. */
+	bool (*keeps_idle)(void *user, struct flow *flow);
+	/* Which senders, as ON_ bits, become `barred` in the next flow on the ports of one that is ending. */
+	unsigned (*bars)(void *user, struct flow *flow);
+};
+
+void flow_table_guard(struct flow_table *table, const struct flow_guard *guard);
+/* While pressed, or nearly full, the table ends flows that have been idle for two minutes. */
+void flow_table_press(struct flow_table *table, bool is_pressed);
+/* The connection on its ports has proved to be new, or to have lost nothing. */
+void flow_unbar(struct flow_table *table, struct flow *flow);
+/* Whether the packet that was last looked up ended a second's silence in its flow. */
+bool flow_table_was_silent(const struct flow_table *table);
 void flow_table_destroy(struct flow_table *table);
 
 bool flow_tracks_other(const struct packet *packet);
@@ -91,6 +112,11 @@ enum direction flow_direction(const struct flow *flow, const struct packet *pack
 uint32_t flow_index(const struct flow_table *table, const struct flow *flow);
 /* The TCP or UDP flow whose packet an ICMPv4 Destination Unreachable quotes, if it is in the table. */
 const struct flow *flow_quoted(const struct flow_table *table, const struct packet *packet);
+
+/* How well the ports alone tell which end is the server. */
+enum port_evidence { PORTS_SAY_NOTHING, PORTS_SUGGEST, PORTS_SETTLE };
+
+enum port_evidence flow_port_evidence(uint16_t client_port, uint16_t server_port);
 
 /* Swaps client and server, with all that `struct flow` keeps by direction, but for `rule_group`. */
 void flow_reverse(struct flow *flow);

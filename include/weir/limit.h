@@ -14,6 +14,8 @@ enum limit {
 	LIMITS
 };
 
+enum limit_action { LIMIT_PASSED, LIMIT_PACED, LIMIT_BLOCKED };
+
 struct limit_info {
 	const char *name; /* in events; the setting that moves the limit, where there is one */
 	enum counter counter;

@@ -49,7 +49,7 @@ enum packet_flag {
 };
 
 /* Where a flow is inspected. Any other value is the index of an overflow worker. */
-enum { PLACE_HOME = 0, PLACE_SHED = UINT8_MAX /* nowhere, and asked again at its next packet */ };
+enum { PLACE_HOME = 0, PLACE_SHED = INT8_MAX /* nowhere, and asked again at its next packet */ };
 
 /* In place of a frame, for bytes that stay where they are for the whole run, as a mapped capture's do. */
 #define FRAME_LASTING ((void *)&frame_lasting)

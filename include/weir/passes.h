@@ -25,6 +25,7 @@ struct graph_hooks {
 	/* Comes before the flow's last matches are decided. The flow's packets may still be examined in it.
 	 */
 	void (*flow_ends)(struct graph_hooks *hooks, struct flow *flow, uint32_t index);
+	bool can_drop; /* some edge leads to `drop` */
 };
 
 /* NULL takes them away. */

@@ -156,6 +156,8 @@ struct protocol {
 	 * present record have been parsed. UINT64_MAX unless both ends are known to keep to these records.
 	 */
 	uint64_t (*record_progress)(const void *state, enum direction direction);
+	bool joins_datagrams; /* over UDP, a message may span several */
+	bool has_urgent_data; /* honest senders use TCP's, between commands */
 	bool recalls_request; /* a response's `get` gives its request's fields too, unannounced */
 };
 

@@ -89,6 +89,8 @@ enum rule_flag {
 	RULE_SERVICE_ONLY =
 		1 << 18, /* app-layer-protocol with no buffer: runs once a direction, when probed */
 	RULE_RATE_FILTERED = 1 << 19, /* a rate_filter may turn its action into drop, reject or pass */
+	RULE_ENFORCES = 1 << 20,  /* it can drop, or sets a flowbit for one that can; known once compiled */
+	RULE_LOGS_PASS = 1 << 21, /* it has the keyword `alert` */
 };
 
 struct rule_program;
@@ -109,7 +111,9 @@ struct rule {
 	int16_t icmp_type;		   /* -1 if free */
 	int16_t only_ip_proto;		   /* from `ip_proto`; -1 if free */
 	uint32_t needs_bit;		   /* a flowbit that must be set, or 0 */
+	uint64_t may_read;		   /* state_sign() of each flowbit, flowint or xbit that it tests */
 	uint64_t may_write;		   /* state_sign() of each flowbit, flowint or xbit that it writes */
+	uint32_t span; /* the distances that it states within one stream or body, added up */
 	struct literal *literals;
 	size_t literal_count;
 	const struct buffer **buffers; /* each SOURCE_PAYLOAD and SOURCE_FIELD buffer it reads, once */
@@ -137,7 +141,7 @@ static inline uint64_t state_sign(uint32_t id)
 	return BIT(id % 64);
 }
 
-enum { RULE_DIGEST_CHARS = 64 };
+enum { RULE_DIGEST_CHARS = 64, MAX_RULE_SPAN = 4 << 20 };
 
 /* In the order of evaluation: by action, then writers of a flowbit before its readers, then by priority. */
 struct rule_list {

@@ -26,5 +26,5 @@ struct settings {
 
 extern const struct settings settings_default;
 
-enum { UNINSPECTED_PASS, UNINSPECTED_DROP };
+enum { UNINSPECTED_AUTO, UNINSPECTED_PASS, UNINSPECTED_DROP };
 enum { CHECKSUMS_ALL, CHECKSUMS_NONE };

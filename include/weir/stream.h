@@ -45,6 +45,10 @@ struct stream_sink {
 	void (*stray)(struct stream_sink *sink, enum direction direction);
 	/* Optional. stream_finished() has come to hold. */
 	void (*finish)(struct stream_sink *sink);
+	/* Optional. Inline, the payload was not delivered, and yet its receiver may take it at once. */
+	void (*unverified)(struct stream_sink *sink);
+	/* Optional. Inline, whether ambiguous segments are to be dropped; they are, without this. */
+	bool (*is_guarded)(struct stream_sink *sink);
 };
 
 struct stream_context {
@@ -54,11 +58,14 @@ struct stream_context {
 	struct counters *counters;
 	struct stream_sink *sink;
 	bool is_inline;
+	bool ends_silence; /* the segment is its flow's first for a second or more */
+	bool keeps_all;	   /* the sink has put off reading what it is given, so windows are not trimmed */
 };
 
 /*
  * Takes one TCP segment, and gives the sink all that it unlocks; an ACK may unlock the other direction.
- * Returns why the segment must not be forwarded, if so. Inline it may clear URG, setting PACKET_REWRITTEN.
+ * Returns why the segment must not be forwarded, if so. Inline it may mend a keep-alive, setting
+ * PACKET_REWRITTEN.
  */
 enum drop_reason stream_segment(struct stream_context *context, struct stream *stream, struct packet *packet,
 				enum direction direction);
@@ -71,13 +78,20 @@ bool stream_take_routine(struct stream_context *context, struct stream *stream, 
 /* For a flow that is no longer inspected, and whose segments went round weir: believes this one's numbers. */
 void stream_catch_up(struct stream_context *context, struct stream *stream, const struct packet *packet,
 		     enum direction direction);
-/* Gives the sink what waits behind holes. */
+/* Gives up a side's first hole, and gives the sink what waits behind it. False if there is none. */
+bool stream_skip_hole(struct stream_context *context, struct stream *stream, enum direction direction);
+/* The same for all. */
 void stream_drain(struct stream_context *context, struct stream *stream);
 /* Frees everything, delivering nothing. */
 void stream_discard(struct stream_context *context, struct stream *stream);
 /* While opaque, a side's bytes are delivered but not kept: nothing will look back at ciphertext. */
 void stream_set_opaque(struct stream_context *context, struct stream *stream, enum direction direction,
 		       bool opaque);
+
+/* For a stream that is given bytes, not segments. The first takes over what rules ask of another's side. */
+void stream_follow(struct stream_side *side, const struct stream_side *model);
+void stream_append(struct stream_context *context, struct stream *stream, enum direction direction,
+		   struct span bytes);
 
 /* Swaps the directions. */
 void stream_reverse(struct stream *stream);
@@ -94,3 +108,21 @@ bool stream_finished(const struct stream *stream);
 bool stream_midstream(const struct stream *stream, enum direction direction);
 /* Whether `packet`, a SYN, opens a new connection on the ports of this one. Remembers one that yet may. */
 bool stream_reopened(struct stream *stream, const struct packet *packet, enum direction direction);
+/* The same for a connection that was blocked, whose end therefore was never seen. */
+bool stream_may_be_reopened(const struct stream *stream, const struct packet *packet,
+			    enum direction direction);
+/* Whether the packet is the SYN-ACK for the other side's SYN, and with two ports came in by the other. */
+bool stream_answers_syn(const struct stream *stream, const struct packet *packet, enum direction direction,
+			bool has_two_ports);
+/* It has seen no segment. */
+bool stream_is_new(const struct stream *stream);
+/* Either side has sent one. */
+bool stream_has_fin(const struct stream *stream);
+/* Bytes that were delivered, and are not acknowledged. */
+uint32_t stream_in_flight(const struct stream *stream, enum direction direction);
+/* Whether the segment would be held, to wait for bytes that its receiver does not have either. */
+bool stream_leaves_hole(const struct stream *stream, const struct packet *packet, enum direction direction);
+
+enum stream_place { STREAM_ACKNOWLEDGED, STREAM_IN_FLIGHT, STREAM_TO_COME };
+
+enum stream_place stream_place_of(const struct stream *stream, enum direction direction, uint32_t seq);

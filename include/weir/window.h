@@ -25,6 +25,7 @@ struct window {
 	uint64_t start, end; /* stream offsets of the bytes held */
 	bool shrunk;	     /* the store forgot bytes before `start` that no trim or clear has given up */
 	bool outlasts_frames, needs_release; /* the store's */
+	uint32_t span; /* the longest that a rule for this stream states; kept besides `stream.window` */
 };
 
 struct store *store_create(const struct settings *settings, struct arena *arena, struct counters *counters,
@@ -33,6 +34,8 @@ void store_destroy(struct store *store);
 /* A cleared window's pieces are freed one at each call of the first. The second frees all that are left. */
 void store_sweep(struct store *store);
 void store_settle(struct store *store);
+/* How much of `stream.memory` is free, in parts of `whole`. */
+unsigned store_room(const struct store *store, unsigned whole);
 
 /* So many bytes of a frame may be copied past the caches, and are then far quicker to read in the frame. */
 enum { STREAMED_LEAST = 512 };

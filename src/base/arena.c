@@ -110,9 +110,9 @@ struct arena *arena_create(size_t bytes)
 	return arena;
 }
 
-void arena_prefault(struct arena *arena)
+void arena_prefault(struct arena *arena, size_t bytes)
 {
-	pages_prefault(arena->base, arena->page_count * PAGE_BYTES);
+	pages_prefault(arena->base, min_u64(bytes, arena_size(arena)));
 }
 
 void arena_destroy(struct arena *arena)
@@ -310,4 +310,10 @@ size_t arena_used(const struct arena *arena)
 size_t arena_size(const struct arena *arena)
 {
 	return arena->page_count * PAGE_BYTES;
+}
+
+unsigned arena_room(const struct arena *arena, unsigned whole)
+{
+	/* Free blocks serve only their own size, so only free pages count. */
+	return (unsigned)((arena->page_count - arena->pages_in_use) * whole / arena->page_count);
 }

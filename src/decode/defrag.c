@@ -28,7 +28,7 @@ static enum drop_reason first_of(enum drop_reason a, enum drop_reason b)
 
 static bool normalises(const struct descent *descent)
 {
-	return descent->defrag->config.is_inline && !descent->is_mirrored;
+	return descent->defrag->config.is_inline && !descent->defrag->lets_by && !descent->is_mirrored;
 }
 
 static enum drop_reason unless_mirrored(const struct descent *descent, enum drop_reason drop)
@@ -39,14 +39,14 @@ static enum drop_reason unless_mirrored(const struct descent *descent, enum drop
 /* A passive run notes what it would have dropped, and looks on. */
 static bool stops(const struct descent *descent, enum drop_reason drop)
 {
-	return drop && descent->defrag->config.is_inline;
+	return drop && descent->defrag->config.is_inline && !descent->defrag->lets_by;
 }
 
-static enum drop_reason uninspected(const struct descent *descent)
+static enum drop_reason meet_limit(const struct descent *descent, const struct packet *packet,
+				   enum limit limit)
 {
-	const struct settings *settings = descent->defrag->config.decoder->settings;
-	return settings->uninspected == UNINSPECTED_DROP ? unless_mirrored(descent, DROP_uninspected)
-							 : DROP_none;
+	const struct defrag_config *config = &descent->defrag->config;
+	return unless_mirrored(descent, config->meet_limit(config->user, packet, limit));
 }
 
 static enum drop_reason judge_tunnel(struct descent *descent, struct packet *outer)
@@ -56,7 +56,8 @@ static enum drop_reason judge_tunnel(struct descent *descent, struct packet *out
 	bool has_ip = decode_inner(defrag->config.decoder, outer, &inner);
 	descent->is_mirrored = inner.flags & PACKET_MIRRORED;
 	if (!has_ip)
-		return inner.flags & PACKET_MALFORMED ? uninspected(descent) : DROP_none;
+		return inner.flags & PACKET_MALFORMED ? meet_limit(descent, outer, LIMIT_malformed)
+						      : DROP_none;
 	address_t way[] = { packet_source(outer), packet_destination(outer), descent->path, outer->ip_proto,
 			    descent->is_mirrored };
 	descent->path = hash_bytes(&defrag->hash_key, way, sizeof way);
@@ -143,7 +144,7 @@ static enum drop_reason judge_fragment(struct descent *descent, const struct pac
 	struct defrag *defrag = descent->defrag;
 	COUNT(defrag->config.decoder->counters, defrag_fragments);
 	if (fragment->payload_lost)
-		return uninspected(descent);
+		return meet_limit(descent, fragment, LIMIT_cut);
 	pending_make_room(defrag);
 	struct pending *pending = pending_get(defrag, fragment, descent->path);
 	if (!pending)
@@ -167,11 +168,9 @@ static enum drop_reason judge_contents(struct descent *descent, struct packet *p
 {
 	const struct decoder *decoder = descent->defrag->config.decoder;
 	if (!defrag_wants(packet))
-		return packet->flags & PACKET_MALFORMED ? uninspected(descent) : DROP_none;
-	if (descent->depth++ == decoder->settings->decode_depth) {
-		COUNT(decoder->counters, decode_too_deep);
-		return uninspected(descent);
-	}
+		return DROP_none;
+	if (descent->depth++ == decoder->settings->decode_depth)
+		return meet_limit(descent, packet, LIMIT_decode_depth);
 	if (packet->flags & PACKET_FRAGMENT)
 		return judge_fragment(descent, packet);
 	return stops(descent, packet->drop) ? DROP_none : judge_tunnel(descent, packet);
@@ -196,7 +195,7 @@ bool defrag_judge(struct defrag *defrag, struct packet *packet)
 	packet->drop = judge_layer(&descent, packet);
 	packet->flags &= ~PACKET_REWRITTEN;
 
-	if (descent.waits_for && defrag->config.is_inline) {
+	if (descent.waits_for && defrag->config.is_inline && !defrag->lets_by) {
 		if (!packet->drop && frames_hold(defrag, &descent.frames, packet)) {
 			STAILQ_CONCAT(&descent.waits_for->frames, &descent.frames);
 			return true;
@@ -206,4 +205,9 @@ bool defrag_judge(struct defrag *defrag, struct packet *packet)
 	}
 	frames_settle(defrag, &descent.frames, packet->drop);
 	return false;
+}
+
+void defrag_let_by(struct defrag *defrag, bool lets_by)
+{
+	defrag->lets_by = lets_by;
 }

@@ -39,6 +39,7 @@ enum { FRAGMENT_BUCKETS = 16384 };
 
 struct defrag {
 	struct defrag_config config;
+	bool lets_by;
 	struct hash_key hash_key;
 	size_t memory, frames_held;
 	TAILQ_HEAD(, pending) by_age;

@@ -29,6 +29,10 @@ static bool take_tcp(struct walk *walk)
 static bool take_udp(struct walk *walk)
 {
 	size_t len = walk->rest.len >= UDP_BYTES ? load_be16(walk->rest.data + UDP_LENGTH) : 0;
+	/* Over IPv6, 0 means the rest of the packet (RFC 2675 section 4), and Linux takes that at any size.
+	 */
+	if (!len && walk->packet->ip_version == 6 && walk->rest.len >= UDP_BYTES)
+		len = walk->rest.len + walk->lost;
 	if (len < UDP_BYTES || len > walk->rest.len + walk->lost)
 		return walk_malformed(walk, COUNTER_malformed_udp);
 	walk->rest.len = min_u64(walk->rest.len, len);

@@ -4,79 +4,89 @@
 
 enum { MICROSECONDS = 1000000 };
 
+/* A first message that takes more than this is not waited for. */
+enum { MAX_FIRST_BYTES = 64 * 1024, MAX_FIRST_DATAGRAMS = 8 };
+
 /* The message will be gone when the alert is logged, so what it shows is copied now. */
-static void copy_values(struct detector *detector, struct alert *alert, struct message *message)
+static void copy_values(struct detector *detector, struct description *description, struct message *message)
 {
 	size_t scratch_used = detector->scratch_used;
-	alert->message = message;
+	description->message = message;
 	for (unsigned field = 0;
-	     field < protocols[message->service]->field_count && alert->value_count < EVENT_VALUES_MOST;
+	     field < protocols[message->service]->field_count && description->value_count < EVENT_VALUES_MOST;
 	     field++) {
-		struct event_value *value = &alert->values[alert->value_count];
-		if (alert->fields_copied & BIT(field) || !journal_value(detector, message, field, value) ||
+		struct event_value *value = &description->values[description->value_count];
+		if (description->fields_copied & BIT(field) ||
+		    !journal_value(detector, message, field, value) ||
 		    value->bytes.len > ALERT_BYTES - detector->alert_bytes_used)
 			continue;
 		value->bytes.data = memcpy(detector->alert_bytes + detector->alert_bytes_used,
 					   value->bytes.data, value->bytes.len);
 		detector->alert_bytes_used += value->bytes.len;
-		alert->fields_copied |= BIT(field);
-		alert->value_count++;
+		description->fields_copied |= BIT(field);
+		description->value_count++;
 	}
 	detector->scratch_used = scratch_used;
 }
 
 void alerts_describe(struct detector *detector, struct message *message, bool is_ending)
 {
-	for (unsigned i = 0; i < detector->alert_count; i++) {
-		struct alert *alert = detector->alert_order[i];
-		bool is_its_own =
-			alert->message ? alert->message == message : alert->direction == message->direction;
-		if (alert->is_described || !is_its_own)
+	for (unsigned i = 0; i < min_u64(detector->alert_count, ALERTS_MOST); i++) {
+		struct description *description = &detector->descriptions[i];
+		bool is_its_own = description->message ? description->message == message
+						       : description->direction == message->direction;
+		if (description->is_final || !is_its_own)
 			continue;
-		copy_values(detector, alert, message);
-		alert->is_described = is_ending;
+		copy_values(detector, description, message);
+		description->is_final = is_ending;
 	}
 }
 
-/* When the queue is full, the rule latest in the order gives way, so that alerts cannot crowd out a drop. */
-static struct alert *make_room(struct detector *detector, const struct rule *rule)
+/* Where the rule's next match goes: after its earlier ones. */
+static struct alert *place_of(const struct detector *detector, const struct rule *rule)
 {
-	struct alert **order = detector->alert_order;
-	if (detector->graph && !nodes_have_room(detector, rule))
-		return NULL;
-	if (detector->alert_count == ALERTS_MOST) {
-		COUNT(detector->counters, detect_alert_overflow);
-		if (order[ALERTS_MOST - 1]->rule <= rule)
-			return NULL;
-		detector->alert_count--;
+	unsigned low = 0, high = detector->alert_count;
+	while (low < high) {
+		unsigned middle = (low + high) / 2;
+		if (detector->alerts[middle].rule <= rule)
+			low = middle + 1;
+		else
+			high = middle;
 	}
-	unsigned at = detector->alert_count++;
-	struct alert *alert = order[at];
-	for (; at && order[at - 1]->rule > rule; at--)
-		order[at] = order[at - 1];
-	return order[at] = alert;
+	return &detector->alerts[low];
 }
 
 void alerts_add(struct detector *detector, const struct rule *rule, bool holds_for_flow)
 {
-	bool is_silent =
-		rule->flags & RULE_NO_ALERT && rule->action == ACTION_ALERT && !(rule->flags & RULE_BYPASS);
 	if (UNLIKELY(detector->explanation))
 		explain_match(detector, rule);
-	struct alert *alert = is_silent ? NULL : make_room(detector, rule);
-	if (!alert)
+	if (rule->flags & RULE_NO_ALERT && rule->action == ACTION_ALERT &&
+	    !(rule->flags & (RULE_BYPASS | RULE_RATE_FILTERED)))
 		return;
-	alert->rule = rule;
-	alert->direction = detector->match.direction;
-	alert->holds_for_flow = holds_for_flow;
-	alert->is_judged = false;
-	alert->ruling = 0;
-	alert->value_count = 0;
-	alert->is_described = false;
-	alert->message = NULL;
-	alert->fields_copied = 0;
+	enum direction direction = detector->match.direction;
+	const struct flow *real = detector->real_flow;
+	if (UNLIKELY(real))
+		direction = real->port[TO_SERVER] != detector->source_port ||
+			    real->address[TO_SERVER] != detector->match.source;
+	struct alert *alert = place_of(detector, rule);
+	for (struct alert *like = alert;
+	     like > detector->alerts && (--like)->rule == rule && !like->description;) {
+		if (like->direction == direction && like->holds_for_flow == holds_for_flow) {
+			like->matches++;
+			return;
+		}
+	}
+	memmove(alert + 1, alert, (size_t)(detector->alerts + detector->alert_count - alert) * sizeof *alert);
+	*alert = (struct alert){ rule, .matches = 1, .direction = direction,
+				 .holds_for_flow = holds_for_flow };
+	if (detector->alert_count++ >= ALERTS_MOST)
+		return;
+	struct description *description = alert->description =
+		&detector->descriptions[detector->alert_count - 1];
+	memset(description, 0, offsetof(struct description, values));
+	description->direction = detector->match.direction;
 	if (detector->message)
-		copy_values(detector, alert, detector->message);
+		copy_values(detector, description, detector->message);
 }
 
 static void emit(struct detector *detector, enum event_type type, const struct alert *alert, bool blocks)
@@ -92,9 +102,11 @@ static void emit(struct detector *detector, enum event_type type, const struct a
 		.packet = detector->match.packet,
 		.flow = detector->match.flow,
 		.direction = alert->direction,
-		.value_count = alert->value_count,
 	};
-	memcpy(event.values, alert->values, alert->value_count * sizeof *alert->values);
+	if (alert->description) {
+		event.value_count = alert->description->value_count;
+		memcpy(event.values, alert->description->values, event.value_count * sizeof *event.values);
+	}
 	detector->events->emit(detector->events, &event);
 }
 
@@ -119,7 +131,8 @@ void alerts_log_tagged(struct detector *detector)
 	}
 	state->tag_packets--;
 	emit(detector, EVENT_TAGGED,
-	     &(struct alert){ &detector->rules[state->tag_rule], detector->match.direction }, false);
+	     &(struct alert){ &detector->rules[state->tag_rule], .direction = detector->match.direction },
+	     false);
 }
 
 /*
@@ -168,12 +181,21 @@ static void flow_condemn(struct detector *detector, const struct alert *alert, e
 		detector->match.flow->flags |= verdict;
 }
 
+/* The next datagram on these ports may well be another program's, and is inspected as this one was. */
+static bool stands_alone(const struct detector *detector, const struct rule *rule)
+{
+	const struct flow *flow = detector->match.flow;
+	return detector->is_inline && flow && flow->ip_proto == IPPROTO_UDP && rule->flags & RULE_FIELDS &&
+	       flow->service && !protocols[flow->service]->joins_datagrams;
+}
+
 void alert_block(struct detector *detector, const struct alert *alert, enum action action)
 {
 	struct packet *packet = detector->match.packet;
 	/* A passive Suricata stops inspecting a flow that it would block; a passive Snort goes on. */
 	bool ends_flow = detector->is_inline || alert->rule->dialect == DIALECT_SURICATA;
-	if (alert->holds_for_flow && ends_flow && detector->match.flow)
+	if (alert->holds_for_flow && ends_flow && detector->match.flow &&
+	    !stands_alone(detector, alert->rule))
 		flow_condemn(detector, alert, FLOW_BLOCKED);
 	if (!packet)
 		return;
@@ -190,8 +212,12 @@ void alert_block(struct detector *detector, const struct alert *alert, enum acti
 
 void alert_raise(struct detector *detector, const struct alert *alert)
 {
-	COUNT(detector->counters, detect_alert);
-	emit(detector, EVENT_ALERT, alert, alert->ruling & RULING_DROP);
+	uint32_t logged = (uint32_t)min_u64(alert->events, ALERTS_MOST - detector->alerts_logged);
+	detector->alerts_logged += logged;
+	counter_add(detector->counters, COUNTER_detect_alert, logged);
+	counter_add(detector->counters, COUNTER_detect_alert_overflow, alert->events - logged);
+	while (logged--)
+		emit(detector, EVENT_ALERT, alert, alert->ruling & RULING_DROP);
 	if (!detector->match.flow)
 		return;
 	detector->match.flow->flags |= FLOW_ALERTED;
@@ -199,16 +225,34 @@ void alert_raise(struct detector *detector, const struct alert *alert)
 		start_tag(detector, alert->rule);
 }
 
-unsigned alert_judge(struct detector *detector, const struct alert *alert, bool is_passed)
+/* A rule that drops a whole protocol must wait for the pass rules that read the client's first message. */
+static bool waits_for_pass_rules(const struct detector *detector, const struct rule *rule)
+{
+	const struct flow *flow = detector->match.flow;
+	if (!detector->is_inline || !flow || !flow->service || flow->had_first_message ||
+	    !detector->ruleset->plans[flow->service].passing || rule->action == ACTION_PASS ||
+	    rule->action == ACTION_ALERT ||
+	    rule->flags & (RULE_PAYLOAD | RULE_FIELDS | RULE_PACKET | RULE_ADDRESSES_ONLY))
+		return false;
+	if (flow->ip_proto != IPPROTO_TCP)
+		return protocols[flow->service]->joins_datagrams &&
+		       flow->packets[TO_SERVER] <= MAX_FIRST_DATAGRAMS;
+	return flow->last_speaker == 1 + TO_SERVER && flow->turn_len[TO_SERVER] <= MAX_FIRST_BYTES &&
+	       !flow->stream.side[TO_CLIENT].window.end;
+}
+
+/* A pass rule that names one direction and tests nothing in it does not speak for the other. */
+static bool passes_flow(const struct alert *alert)
+{
+	const struct rule *rule = alert->rule;
+	return alert->holds_for_flow && (rule->directions == ON_BOTH ||
+					 rule->flags & (RULE_PAYLOAD | RULE_FIELDS | RULE_SERVICE_ONLY));
+}
+
+static unsigned judge_match(struct detector *detector, const struct alert *alert)
 {
 	const struct rule *rule = alert->rule;
 	enum action action = rule->action;
-	if (is_passed) {
-		COUNT(detector->counters, detect_suppressed);
-		return 0;
-	}
-	if (detector->match.flow)
-		detector_face(detector, alert->direction);
 	enum threshold_result result = match_threshold(rule, &detector->match, &action);
 	if (UNLIKELY(detector->explanation))
 		explain_ruling(detector, rule, result, action);
@@ -216,10 +260,15 @@ unsigned alert_judge(struct detector *detector, const struct alert *alert, bool 
 		COUNT(detector->counters, detect_suppressed);
 	if (result == THRESHOLD_BELOW)
 		return 0;
-	bool passes_flow = rule->flags & RULE_BYPASS || (action == ACTION_PASS && alert->holds_for_flow);
-	unsigned ruling = passes_flow ? RULING_PASS_FLOW : 0;
+	unsigned ruling = rule->flags & RULE_BYPASS || (action == ACTION_PASS && passes_flow(alert))
+				  ? RULING_PASS_FLOW
+				  : 0;
 	if (action == ACTION_PASS)
-		return ruling | RULING_PASS;
+		return ruling | RULING_PASS |
+		       ((rule->flags & (RULE_LOGS_PASS | RULE_NO_ALERT)) == RULE_LOGS_PASS &&
+					rule->action == ACTION_PASS && result == THRESHOLD_FIRE
+				? RULING_LOG
+				: 0);
 	if (action != ACTION_ALERT) {
 		alert_block(detector, alert, action);
 		ruling |= RULING_DROP;
@@ -229,6 +278,35 @@ unsigned alert_judge(struct detector *detector, const struct alert *alert, bool 
 	return ruling | RULING_MATCH | (result == THRESHOLD_FIRE ? RULING_LOG : 0);
 }
 
+unsigned alert_judge(struct detector *detector, struct alert *alert, bool is_passed)
+{
+	struct flow *flow = detector->match.flow;
+	if (is_passed) {
+		counter_add(detector->counters, COUNTER_detect_suppressed, alert->matches);
+		return 0;
+	}
+	if (waits_for_pass_rules(detector, alert->rule)) {
+		if (alert->rule->flags & RULE_SERVICE_ONLY)
+			flow->service_judged = 0;
+		return 0;
+	}
+	if (flow)
+		detector_face(detector, alert->direction);
+	unsigned rulings = 0;
+	for (uint32_t i = 0; i < alert->matches && !(rulings & RULING_PASS); i++) {
+		unsigned ruling = judge_match(detector, alert);
+		alert->events += !!(ruling & RULING_LOG);
+		rulings |= ruling;
+	}
+	return rulings;
+}
+
+void alerts_clear(struct detector *detector)
+{
+	detector->alert_count = detector->alerts_logged = 0;
+	detector->alert_bytes_used = 0;
+}
+
 static void settle_all(struct detector *detector)
 {
 	struct flow *flow = detector->match.flow;
@@ -236,7 +314,7 @@ static void settle_all(struct detector *detector)
 	unsigned silent =
 		state && (state->unacknowledged[TO_SERVER] || state->unacknowledged[TO_CLIENT]) ? ON_ACK : 0;
 	for (unsigned i = 0; i < detector->alert_count; i++) {
-		struct alert *alert = detector->alert_order[i];
+		struct alert *alert = &detector->alerts[i];
 		alert->ruling = alert_judge(detector, alert, !(stages_of(detector, alert->rule) & ~silent));
 		if (flow && alert->ruling & RULING_PASS_FLOW)
 			flow_condemn(detector, alert, FLOW_PASSED);
@@ -255,7 +333,6 @@ void alerts_settle(struct detector *detector)
 		counter_add(detector->counters, COUNTER_detect_suppressed, detector->alert_count);
 	else
 		settle_all(detector);
-	detector->alert_count = 0;
-	detector->alert_bytes_used = 0;
+	alerts_clear(detector);
 	profile_enter(detector->profile, stage);
 }

@@ -1,4 +1,5 @@
 #include "detect/arrears.h"
+#include "verdict/limit.h"
 
 NEVER_INLINE struct span arrears_take(struct detector *detector)
 {
@@ -7,7 +8,7 @@ NEVER_INLINE struct span arrears_take(struct detector *detector)
 	flow->arrears = flow->arrears_most = 0;
 	const struct span bytes = service_recall(detector, len);
 	if (bytes.len < len)
-		detector_give_up(detector, COUNTER_uninspected_shrunken);
+		limit_meet(detector, LIMIT_stream_memory, COVERS_PAYLOAD);
 	return bytes;
 }
 

@@ -102,6 +102,12 @@ static void consider(void *user, uint32_t id)
 	detector->reached |= REACHED_PATTERN;
 	if (detector->candidate_bits[id / 64] & BIT(id % 64) || !header_fits(detector, rule))
 		return;
+	if (UNLIKELY(detector->reading_mode == READING_GUESSED) && !(rule->flags & RULE_ENFORCES) &&
+	    !rule_is_verdict(detector, rule))
+		return;
+	if (UNLIKELY(detector->reading_mode == READING_AGAIN) &&
+	    !(rule->may_read & detector->written && rule_is_verdict(detector, rule)))
+		return;
 	detector->reached |= REACHED_HEADER;
 	detector->candidate_bits[id / 64] |= BIT(id % 64);
 	detector->candidates[detector->candidate_count++] = id;

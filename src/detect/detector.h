@@ -20,7 +20,8 @@ enum {
 	DELIVERY_MOST = 256 * 1024,
 	BODY_SLACK = 16 * 1024, /* kept beyond the window, for rules whose turn is put off */
 
-	ALERTS_MOST = 256,
+	ALERTS_MOST = 256, /* that one packet logs */
+	ALERT_KINDS = 4,   /* of one rule: by direction, and by whether they hold for the flow */
 	ALERT_BYTES = 256 * 1024,
 	CACHED_INDEXES = 8,
 	SCRATCH_BYTES = 32 << 20,
@@ -47,6 +48,12 @@ struct watch {
 	uint64_t floor;	 /* raw: where it last fired. Body: where its options last ran */
 };
 
+/* A watch as it was before its step, and where in `kept` it went. */
+struct retry {
+	struct watch watch;
+	uint32_t place;
+};
+
 struct watches {
 	uint16_t count, generation;
 	struct watch items[]; /* by rule */
@@ -59,8 +66,15 @@ struct detect_flow {
 	uint32_t mark_changes;
 	bool in_proxy_header;	   /* or in bytes that may yet be one */
 	uint64_t proxy_header_end; /* in the client's stream */
-	uint64_t marked_at[2];	   /* rules that test the marks look no further back in the raw stream */
-	uint64_t effort_ns;
+	/* The latest first. A rule that tests these flowbits looks no further back in the raw streams. */
+	struct marking {
+		uint64_t signs, at[2];
+	} markings[3];
+	uint64_t effort_ns, costly_until_us;
+	uint64_t paced_until_us[2]; /* 0 unless a segment was paced for memory, and is still missing */
+	struct readings *readings;
+	uint64_t logged_bytes[2]; /* by the flow events of a flow that was kept past its timeout */
+	uint32_t logged_packets[2];
 	uint64_t tag_until_us;
 	uint32_t tag_rule, tag_packets;
 	uint8_t unacknowledged[2]; /* flow flags that hold once the other side answers this one's bytes */
@@ -94,16 +108,33 @@ struct reach {
 	uint64_t gathered_from;
 };
 
-struct alert {
-	const struct rule *rule;
-	enum direction direction;
-	bool holds_for_flow, is_judged;
-	uint8_t ruling;
-	bool is_described;	       /* for good: its message has ended */
+/* What an alert's event shows of its message. */
+struct description {
+	uint8_t direction;
+	bool is_final;		       /* its message has ended */
 	const struct message *message; /* that `values` come from; only compared */
 	uint64_t fields_copied;
 	unsigned value_count;
 	struct event_value values[EVENT_VALUES_MOST];
+};
+
+/* A rule's match, or past ALERTS_MOST all of its further ones that are alike. */
+struct alert {
+	const struct rule *rule;
+	struct description *description; /* NULL past ALERTS_MOST */
+	uint32_t matches, events;
+	uint8_t direction;
+	bool holds_for_flow, is_judged;
+	uint8_t ruling;
+};
+
+/* In which of readings.h's ways the flow under inspection is read. */
+enum reading_mode {
+	READING_REAL,
+	READING_EQUAL,	 /* as likely as the real one, so every rule is tried */
+	READING_GUESSED, /* only the rules that bear on a verdict are tried */
+	READING_AGAIN,	 /* the real one, for verdicts that test what rules on fields have just set */
+	READING_PAST,	 /* over bytes that were inspected before, so a match does nothing */
 };
 
 struct cached_view {
@@ -129,7 +160,11 @@ struct detector {
 	struct effort effort;
 	struct explanation *explanation; /* NULL without --explain */
 	bool is_inline;
-	bool fields_only; /* no `rules` node is in this packet's reach */
+	bool has_two_ports;	   /* as far as it has seen; a capture has one */
+	bool is_pressed;	   /* for time or memory, so some packets may be paced */
+	uint16_t room;		   /* for verdict/pace.c */
+	uint32_t paced_for_memory; /* directions of flows with a `paced_until_us` */
+	bool fields_only;	   /* no `rules` node is in this packet's reach */
 
 	/* The packet, flow and direction under inspection. */
 	struct match match;
@@ -139,9 +174,13 @@ struct detector {
 	enum direction packet_direction;
 	uint8_t unusual_parts; /* the rule set's, if the packet has unusual flags */
 	uint8_t reached;
-	bool uninspected;
+	uint8_t limit; /* enum limit: one that the packet has met */
+	bool limit_blocks;
 	bool headers_judged, payload_judged; /* by the rules that speak of the packet */
-	bool packet_stray;
+	bool packet_stray, is_unverified;
+	uint8_t reading_mode;
+	struct flow *real_flow; /* while `match.flow` is a reading of it */
+	uint64_t packet_number;
 	bool service_is_news;	  /* this is the first packet of its direction since probing ended */
 	uint8_t reversed_service; /* found by a probe, and waiting for the flow to be turned round */
 
@@ -155,6 +194,8 @@ struct detector {
 	uint64_t *candidate_bits;
 	uint64_t may_write; /* of the candidates together */
 	struct watch *kept;
+	struct retry *retries;
+	uint64_t written; /* `may_write` of the rules that the packet has matched */
 	struct rule_activity *activity;
 
 	/* What the view callback offers. */
@@ -173,8 +214,9 @@ struct detector {
 	struct stream_context streams;
 	struct stream_sink sink;
 
-	struct alert *alerts, *alert_order[ALERTS_MOST];
-	unsigned alert_count;
+	struct alert *alerts; /* in rule order */
+	struct description *descriptions;
+	unsigned alert_count, alerts_logged;
 	const struct rule *blocker; /* the first that dropped the packet */
 	uint8_t *alert_bytes;
 	size_t alert_bytes_used;
@@ -192,11 +234,7 @@ struct engine {
 /* The flow table's `on_end`; `user` is the detector. */
 flow_end_fn engine_end_flow;
 
-static inline void detector_give_up(struct detector *detector, enum counter reason)
-{
-	counter_add(detector->counters, reason, 1);
-	detector->uninspected = true;
-}
+extern const struct flow_guard idle_guard;
 
 static inline unsigned detector_stance(const struct detector *detector, const struct rule *rule)
 {
@@ -217,7 +255,8 @@ static inline bool effort_allows(struct detector *detector, enum effort_step ste
  */
 static inline bool rule_is_verdict(const struct detector *detector, const struct rule *rule)
 {
-	return rule->action != ACTION_ALERT || detector_stance(detector, rule) & STANCE_STEERS;
+	return rule->action != ACTION_ALERT || rule->flags & RULE_RATE_FILTERED ||
+	       detector_stance(detector, rule) & STANCE_STEERS;
 }
 
 static inline bool flow_is_unprobed(const struct flow *flow, enum direction direction)
@@ -255,6 +294,17 @@ static inline void detector_keep_facing(struct detector *detector, enum directio
 void detector_group_flow(struct detector *detector);
 /* Makes the flow's detect_flow if need be; NULL, and counted, without room. */
 struct detect_flow *detector_flow_state(struct detector *detector);
+
+/* Decides whatever still waits in the current flow, and ends its parser. */
+void detector_finish_flow(struct detector *detector);
+void detector_free_flow_state(struct detector *detector);
+
+/* segment.c */
+
+/* Gives the packet to its stream, which stream_take_routine() would not. */
+void segment_take(struct detector *detector, enum direction direction);
+/* Whether the current flow's ambiguous segments are dropped. */
+bool segment_is_guarded(struct detector *detector);
 
 /* prefetch.c */
 
@@ -393,14 +443,16 @@ void raw_datagram(struct detector *detector);
 
 /* Judges the newest bytes of the current direction's window, and the packet too if they are its payload. */
 void raw_stream(struct detector *detector, struct span bytes);
+/* Makes the flow's windows as long as the rules that may meet it state. */
+void raw_fit_spans(struct detector *detector);
 /* The sender has finished for now: decides what waited for more. */
 void raw_turn_end(struct detector *detector);
 /* The flow's marks have changed, which must not reach back into turns that are over. */
-void raw_note_marks(struct detector *detector);
+void raw_note_marks(struct detector *detector, uint64_t signs);
 /* A rule with fields is to be tried on the next raw bytes, even if they bring no field. */
 void raw_await(struct detector *detector);
 /* The raw bytes that a rule with fields sees. */
-struct view raw_view(struct detector *detector);
+struct view raw_view(struct detector *detector, const struct rule *rule);
 
 /* message_watch.c */
 
@@ -434,6 +486,8 @@ void service_datagram(struct detector *detector);
 struct span service_recall(struct detector *detector, size_t len);
 /* Parses what that gave, and ends its delivery. */
 void service_parse(struct detector *detector, struct span bytes);
+/* Turns the flow round, if a probe has asked for that. */
+void service_settle_direction(struct detector *detector);
 /* Delivers what waits behind holes. */
 void service_flush(struct detector *detector);
 void service_finish(struct detector *detector);
@@ -446,9 +500,10 @@ void alerts_add(struct detector *detector, const struct rule *rule, bool holds_f
 /* Adds the message's fields to the queued alerts that it set off, or that raw bytes of its direction did. */
 void alerts_describe(struct detector *detector, struct message *message, bool is_ending);
 /* Counts the match against its thresholds and applies its action, unless an earlier pass rule holds. */
-unsigned alert_judge(struct detector *detector, const struct alert *alert, bool is_passed);
+unsigned alert_judge(struct detector *detector, struct alert *alert, bool is_passed);
 void alert_block(struct detector *detector, const struct alert *alert, enum action action);
 void alert_raise(struct detector *detector, const struct alert *alert);
+void alerts_clear(struct detector *detector);
 /* Logs the queued matches and applies their actions. */
 void alerts_settle(struct detector *detector);
 void alerts_log_tagged(struct detector *detector);
@@ -462,10 +517,11 @@ void journal_drop(struct detector *detector, const struct packet *packet, const 
 /* Logs what the current flow has kept back. */
 void journal_flush(struct detector *detector);
 void journal_flow(struct detector *detector, const struct flow *flow);
+/* For a flow that stays past its timeout. A later event counts only what comes after. */
+void journal_idle_flow(struct detector *detector, struct flow *flow);
 
 /* nodes.c */
 
-bool nodes_have_room(struct detector *detector, const struct rule *rule);
 unsigned nodes_settle(struct detector *detector, unsigned node);
 void nodes_conclude(struct detector *detector, bool is_dropped);
 /* For matches that no packet carries through the graph, since their flow is ending. */

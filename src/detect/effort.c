@@ -1,10 +1,15 @@
 #include <time.h>
 
-#include "detect/detector.h"
+#include "verdict/limit.h"
 
 enum { GRACE_NS = 500000, NS_PER_MS = 1000000, FRAMING_BYTES = 24 };
 /* A flow gets no state just to remember less. */
 enum { NOTABLE_NS = 20000 };
+
+/* A flow that is paced waits a thousand times its excess. */
+enum { MAX_PAUSE_US = 2000000 };
+/* Ten times what the dearest honest bytes take, and enough for a page fault in a busy virtual machine. */
+enum { PACKET_NS = 50000000, PACKET_NS_A_BYTE = 200 };
 
 enum { SUSPECT_GAP_NS = 200000, NS_PER_S = 1000000000 };
 
@@ -46,19 +51,39 @@ static int64_t excess_ns(const struct detector *detector, uint64_t packet_ns)
 	return used > allowed ? (int64_t)min_u64(used - allowed, packet_ns + 1) : 0;
 }
 
+static uint64_t bytes_seen(const struct detector *detector)
+{
+	return detector->counters->value[COUNTER_detect_raw_bytes] +
+	       detector->counters->value[COUNTER_detect_body_bytes];
+}
+
+static bool is_paced_instead(const struct detector *detector)
+{
+	struct flow *flow = detector->real_flow ? detector->real_flow : detector->match.flow;
+	return detector->match.packet && limit_guards(detector, flow, COVERS_HEADERS);
+}
+
 bool effort_check(struct detector *detector)
 {
 	struct effort *effort = &detector->effort;
 	if (!detector->match.flow)
 		return true;
 	uint64_t packet_ns = effort->started_ns ? elapsed_ns(effort) : 0;
-	if (!effort->started_ns)
+	if (!effort->started_ns) {
 		effort->started_ns = effort->clock_ns();
+		effort->bytes_before = bytes_seen(detector);
+	}
 	effort->steps = 0;
-	effort->is_refused = excess_ns(detector, packet_ns) > effort->reserve_ns;
-	if (effort->is_refused)
-		detector_give_up(detector, COUNTER_uninspected_effort);
-	return !effort->is_refused;
+	if (excess_ns(detector, packet_ns) <= effort->reserve_ns)
+		return true;
+	/* The stream has taken this packet, so it is finished; only those after it can be paced. */
+	bool is_paced = is_paced_instead(detector);
+	if (is_paced &&
+	    packet_ns < PACKET_NS + PACKET_NS_A_BYTE * (bytes_seen(detector) - effort->bytes_before))
+		return true;
+	effort->is_refused = true;
+	limit_meet(detector, is_paced ? LIMIT_packet_time : LIMIT_effort, COVERS_HEADERS);
+	return false;
 }
 
 void effort_settle(struct detector *detector)
@@ -68,11 +93,17 @@ void effort_settle(struct detector *detector)
 	uint64_t packet_ns = elapsed_ns(effort);
 	int64_t excess = excess_ns(detector, packet_ns);
 	effort->reserve_ns = effort->reserve_ns > excess ? effort->reserve_ns - excess : 0;
+	detector->is_pressed |= !effort->reserve_ns;
 	/* Being refused is not charged, or a flow of small packets would never be inspected again. */
 	if (effort->is_refused && packet_ns < NOTABLE_NS)
 		return;
-	if (flow->detect || (packet_ns >= NOTABLE_NS && detector_flow_state(detector)))
-		flow->detect->effort_ns += packet_ns;
+	if (!flow->detect && (packet_ns < NOTABLE_NS || !detector_flow_state(detector)))
+		return;
+	flow->detect->effort_ns += packet_ns;
+	if (excess && is_paced_instead(detector)) {
+		flow->detect->effort_ns = allowance_ns(detector);
+		flow->detect->costly_until_us = detector->match.time_us + min_u64(excess, MAX_PAUSE_US);
+	}
 }
 
 void effort_refill(struct detector *detector)

@@ -3,8 +3,9 @@
  * expression cannot be known, so this reads a clock; but only on packets that wake a rule or inflate.
  *
  * A flow may use a grace, and `detect.effort` for each of its bytes on the wire. What it uses beyond that
- * comes from the worker's reserve, which is refilled whenever the worker is idle. With none left, the flow's
- * rules are skipped until its bytes have paid, and `uninspected` decides. Other flows are not touched.
+ * comes from the worker's reserve, which is refilled whenever the worker is idle. With none left, a flow that
+ * a drop rule could apply to is paced, for a time that grows with its excess. Any other has its rules skipped
+ * until its bytes have earned more. Other flows are not touched.
  */
 #pragma once
 
@@ -19,7 +20,8 @@ struct effort {
 	int64_t reserve_ns;
 
 	/* Of the packet under inspection, or of the end of a flow. */
-	uint64_t started_ns; /* 0 until the clock is first read */
+	uint64_t started_ns;   /* 0 until the clock is first read */
+	uint64_t bytes_before; /* that rules had seen by then */
 	unsigned steps;
 	bool is_refused;
 };

@@ -1,6 +1,9 @@
 /* A packet's way through inspection, and the end of a flow. */
 #include "detect/arrears.h"
+#include "detect/readings.h"
 #include "explain/hooks.h"
+#include "verdict/limit.h"
+#include "verdict/pace.h"
 #include "weir/offload.h"
 
 /* Flow entries that one tick may look at for expiry. */
@@ -12,7 +15,7 @@ struct detect_flow *detector_flow_state(struct detector *detector)
 	if (!flow->detect)
 		flow->detect = arena_zalloc(detector->arena, sizeof *flow->detect);
 	if (!flow->detect)
-		detector_give_up(detector, COUNTER_uninspected_no_memory);
+		limit_meet(detector, LIMIT_memory, COVERS_PAYLOAD);
 	return flow->detect;
 }
 
@@ -24,6 +27,9 @@ void detector_group_flow(struct detector *detector)
 	for (unsigned direction = 0; direction < 2; direction++)
 		flow->rule_parts[direction] = ruleset_parts(detector->ruleset, transport, flow->service,
 							    flow->rule_group, direction);
+	flow->coverage = COVERS_UNKNOWN;
+	if (UNLIKELY(flow->stream.side[TO_SERVER].window.end | flow->stream.side[TO_CLIENT].window.end))
+		raw_fit_spans(detector);
 }
 
 /* The flow is new, or was last inspected under other rules. */
@@ -51,8 +57,10 @@ static ALWAYS_INLINE void begin(struct detector *detector, struct packet *packet
 		packet && packet->ip_proto == IPPROTO_TCP && (packet->tcp_flags & ~TCP_PSH) != TCP_ACK;
 	detector->unusual_parts = is_unusual ? detector->ruleset->unusual_parts : 0;
 	detector->reached = 0;
-	detector->uninspected = detector->headers_judged = detector->payload_judged = detector->packet_stray =
-		false;
+	detector->limit = LIMIT_none;
+	detector->packet_number++;
+	detector->written = 0;
+	detector->headers_judged = detector->payload_judged = detector->packet_stray = false;
 	detector->delivered.len = 0;
 	if (detector->effort.clock_ns) {
 		detector->effort.started_ns = detector->effort.is_refused = 0;
@@ -63,8 +71,7 @@ static ALWAYS_INLINE void begin(struct detector *detector, struct packet *packet
 		meet_rules(detector, flow);
 }
 
-/* Decides whatever still waits, and frees all that hangs off the flow. */
-static void wind_up(struct detector *detector)
+void detector_finish_flow(struct detector *detector)
 {
 	struct flow *flow = detector->match.flow;
 	if (flow->arrears_most)
@@ -74,17 +81,42 @@ static void wind_up(struct detector *detector)
 		raw_turn_end(detector);
 	}
 	service_finish(detector);
+}
+
+static void empty_flow_state(struct detector *detector, struct detect_flow *state)
+{
+	for (unsigned direction = 0; direction < 2; direction++) {
+		arena_free(detector->arena, state->watches[direction]);
+		detector->paced_for_memory -= !!state->paced_until_us[direction];
+		state->watches[direction] = NULL;
+		state->paced_until_us[direction] = 0;
+	}
+	state->marks = NULL;
+}
+
+void detector_free_flow_state(struct detector *detector)
+{
+	struct flow *flow = detector->match.flow;
+	if (flow->detect)
+		empty_flow_state(detector, flow->detect);
+	arena_free(detector->arena, flow->detect);
+	flow->detect = NULL;
+}
+
+/* Decides whatever still waits, and frees all that hangs off the flow. */
+static void wind_up(struct detector *detector)
+{
+	struct flow *flow = detector->match.flow;
+	detector_finish_flow(detector);
+	if (UNLIKELY(flow->has_readings))
+		readings_end(detector);
 	journal_flush(detector);
 	if (detector->alert_count)
 		alerts_settle(detector);
 	if (!detector->match.packet && detector->effort.started_ns)
 		effort_settle(detector);
-	for (unsigned direction = 0; direction < 2 && flow->detect; direction++)
-		arena_free(detector->arena, flow->detect->watches[direction]);
-	arena_free(detector->arena, flow->detect);
 	if (detector->marks)
 		marks_free(detector->arena, detector->marks);
-	flow->detect = NULL;
 	detector->marks = NULL;
 }
 
@@ -121,6 +153,8 @@ void engine_end_flow(void *user, struct flow *flow)
 		inspect_remainder(detector, flow);
 	if (detector->events->wants_flows)
 		journal_flow(detector, flow);
+	detector->match.flow = flow;
+	detector_free_flow_state(detector);
 	stream_discard(&detector->streams, &flow->stream);
 }
 
@@ -129,6 +163,11 @@ static void retire(struct detector *detector)
 {
 	struct flow *flow = detector->match.flow;
 	wind_up(detector);
+	/* What was logged of an idle flow is still needed at its end. */
+	if (flow->detect && flow->detect->logged_packets[TO_SERVER] | flow->detect->logged_packets[TO_CLIENT])
+		empty_flow_state(detector, flow->detect);
+	else
+		detector_free_flow_state(detector);
 	flow->flags |= FLOW_WOUND_UP;
 	if (flow->flags & FLOW_BLOCKED)
 		stream_discard(&detector->streams, &flow->stream);
@@ -164,16 +203,8 @@ static NEVER_INLINE void conclude_eventful(struct detector *detector)
 {
 	struct packet *packet = detector->match.packet;
 	struct flow *flow = detector->match.flow;
-	if (UNLIKELY(detector->uninspected)) {
-		COUNT(detector->counters, uninspected);
-		if (detector->settings->uninspected == UNINSPECTED_DROP && !packet->drop &&
-		    !(packet->flags & PACKET_MIRRORED)) {
-			packet->drop = DROP_uninspected;
-			/* The stream has taken these bytes, so their resend would pass unjudged. */
-			if (flow && flow->ip_proto == IPPROTO_TCP)
-				flow->flags |= FLOW_BLOCKED;
-		}
-	}
+	if (UNLIKELY(detector->limit))
+		limit_settle(detector);
 	if (UNLIKELY(detector->explanation))
 		explain_packet(detector);
 	if (UNLIKELY(packet->drop))
@@ -197,7 +228,7 @@ static ALWAYS_INLINE void conclude(struct detector *detector)
 	count_funnel(detector);
 	if (flow)
 		hand_back_marks(detector, flow);
-	if (UNLIKELY(detector->uninspected || detector->explanation || detector->match.packet->drop ||
+	if (UNLIKELY(detector->limit || detector->explanation || detector->match.packet->drop ||
 		     detector->lane || (flow && flow->flags & (FLOW_BLOCKED | FLOW_PASSED))))
 		conclude_eventful(detector);
 }
@@ -257,6 +288,8 @@ static bool is_placed_elsewhere(struct engine *engine, struct packet *packet, st
 		return false;
 	if (!flow->rules_generation && (flow->place == PLACE_HOME || flow->place == PLACE_SHED))
 		flow->place = engine->place_flow(engine->user);
+	if (flow->place == PLACE_SHED && !pace_shed(&engine->detector, packet, flow))
+		flow->place = PLACE_HOME;
 	packet->place = flow->place;
 	return flow->place;
 }
@@ -276,13 +309,16 @@ static ALWAYS_INLINE bool admits(struct engine *engine, struct packet *packet, s
 		journal_drop(&engine->detector, packet, NULL);
 		return false;
 	}
+	if (UNLIKELY(!flow) && flow_tracks(packet) && pace_flowless(&engine->detector, packet))
+		return false;
 	if (flow && engine->place_flow && is_placed_elsewhere(engine, packet, flow))
 		return false;
 	if (flow && UNLIKELY(flow->flags & FLOW_WOUND_UP)) {
 		follow_verdict(&engine->detector, packet, flow, direction);
 		return false;
 	}
-	return true;
+	return LIKELY(!engine->detector.is_pressed) || !flow ||
+	       !pace_packet(&engine->detector, packet, flow, direction);
 }
 
 static ALWAYS_INLINE void examine(struct detector *detector, struct packet *packet, struct flow *flow,
@@ -294,7 +330,7 @@ static ALWAYS_INLINE void examine(struct detector *detector, struct packet *pack
 	}
 	inspect_alone(detector, packet);
 	if (flow_tracks(packet))
-		detector_give_up(detector, COUNTER_uninspected_no_flow);
+		limit_meet(detector, LIMIT_flow_capacity, COVERS_HEADERS);
 }
 
 /* Whether examining and concluding the packet would do no more than give it to its stream. */
@@ -334,6 +370,7 @@ void engine_inspect(struct engine *engine, struct packet *packets, unsigned coun
 	struct lookahead ahead;
 
 	enum stage stage = profile_enter(engine->detector.profile, STAGE_flow);
+	pace_observe(&engine->detector);
 	lookahead_share_lasting(&ahead, packets, count);
 	lookahead_start(&ahead, &engine->detector, packets, count);
 	for (unsigned i = 0; i < count; i++) {
@@ -357,6 +394,7 @@ void engine_set_hooks(struct engine *engine, struct graph_hooks *hooks)
 void engine_prefetch(struct engine *engine, const struct packet *packets, unsigned count, uint32_t *hashes)
 {
 	struct lookahead ahead;
+	pace_observe(&engine->detector);
 	lookahead_start(&ahead, &engine->detector, packets, count);
 	memcpy(hashes, ahead.hashes, count * sizeof *hashes);
 }
@@ -414,6 +452,7 @@ void engine_tick(struct engine *engine, uint64_t now_us)
 void engine_rest(struct engine *engine)
 {
 	effort_refill(&engine->detector);
+	pace_observe(&engine->detector);
 }
 
 void engine_flush(struct engine *engine)

@@ -2,6 +2,7 @@
 #include <sanitizer/asan_interface.h>
 
 #include "detect/detector.h"
+#include "verdict/limit.h"
 
 enum { PARSER_SCRATCH_MOST = 1 << 20, SCRATCH_GUARD = 64 };
 
@@ -16,7 +17,7 @@ ALWAYS_INLINE void fields_reset(struct detector *detector, struct message *messa
 static uint8_t *scratch_take(struct detector *detector, size_t len)
 {
 	if (len > SCRATCH_BYTES - detector->scratch_used) {
-		detector_give_up(detector, COUNTER_uninspected_no_memory);
+		limit_meet(detector, LIMIT_memory, COVERS_PAYLOAD);
 		return NULL;
 	}
 	uint8_t *room = detector->scratch + detector->scratch_used;
@@ -41,7 +42,7 @@ static inline bool transform(struct detector *detector, const struct buffer *buf
 	if (room)
 		*bytes = transform_apply(buffer, detector->match.worker, *bytes, room);
 	if (room && transform_ran_out(detector->match.worker))
-		detector_give_up(detector, COUNTER_uninspected_budget);
+		limit_meet(detector, LIMIT_rule_budget, COVERS_PAYLOAD);
 	return room;
 }
 

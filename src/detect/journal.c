@@ -110,6 +110,8 @@ void message_log(struct parse *parse, struct message *message, enum message_log 
 		[MESSAGE_LOG_HTTP] = EVENT_HTTP, [MESSAGE_LOG_DNS] = EVENT_DNS, [MESSAGE_LOG_TLS] = EVENT_TLS
 	};
 	struct detector *detector = CONTAINER_OF(parse, struct detector, parse);
+	if (detector->real_flow)
+		return;
 	struct event event = event_of(detector, types[log], detector->match.time_us);
 	size_t scratch_used = detector->scratch_used;
 	event.wire = wire;
@@ -133,14 +135,36 @@ void journal_drop(struct detector *detector, const struct packet *packet, const 
 		event_emit_drop(detector->events, packet, flow, rule, rule ? rule->node : 0);
 }
 
+static bool has_news(const struct flow *flow)
+{
+	return !flow->detect ||
+	       memcmp(flow->packets, flow->detect->logged_packets, sizeof flow->packets) != 0;
+}
+
+void journal_idle_flow(struct detector *detector, struct flow *flow)
+{
+	if (!flow->detect)
+		flow->detect = arena_zalloc(detector->arena, sizeof *flow->detect);
+	if (!flow->detect)
+		return;
+	journal_flow(detector, flow);
+	memcpy(flow->detect->logged_bytes, flow->bytes, sizeof flow->bytes);
+	memcpy(flow->detect->logged_packets, flow->packets, sizeof flow->packets);
+}
+
 void journal_flow(struct detector *detector, const struct flow *flow)
 {
 	/* The worker that a flow was handed to logs it. */
-	if (flow->place != PLACE_HOME && flow->place != PLACE_SHED)
+	if ((flow->place != PLACE_HOME && flow->place != PLACE_SHED) || !has_news(flow))
 		return;
+	struct flow news = *flow;
+	for (unsigned direction = 0; direction < 2 && flow->detect; direction++) {
+		news.bytes[direction] -= flow->detect->logged_bytes[direction];
+		news.packets[direction] -= flow->detect->logged_packets[direction];
+	}
 	enum event_verdict if_blocked = detector->is_inline ? EVENT_BLOCKED : EVENT_WOULD_BLOCK;
 	emit(detector, &(struct event){ .type = EVENT_FLOW,
 					.verdict = flow->flags & FLOW_BLOCKED ? if_blocked : EVENT_ALLOWED,
 					.time_us = max_u64(flow->first_us, flow->last_us),
-					.flow = flow });
+					.flow = &news });
 }

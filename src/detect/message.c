@@ -1,5 +1,6 @@
 /* Rules on the fields of a message. This is the side of weir/protocol.h that parsers call. */
 #include "detect/detector.h"
+#include "verdict/limit.h"
 
 /* After a longer piece of body, tiny ones are too unlikely to be worth preparing for. */
 enum { LULL_AFTER_MOST = 64 };
@@ -84,6 +85,8 @@ void message_fields(struct parse *parse, struct message *message, uint64_t field
 	struct detector *detector = enter(parse, message);
 	const struct service_plan *plan = plan_of(detector);
 	message->ready |= fields;
+	if (UNLIKELY(plan->passing) && message->direction == TO_SERVER && !(plan->passing & ~message->ready))
+		detector->match.flow->had_first_message = true;
 	fields &= effort_allows(detector, EFFORT_SMALL) ? plan->triggering[message->direction] & ~plan->bodies
 							: 0;
 	for (; fields; fields &= fields - 1) {
@@ -188,7 +191,7 @@ static uint64_t rests_on_raw_scan(const struct detector *detector, const struct 
 
 static void body_extend(struct detector *detector, struct body *body, struct span bytes)
 {
-	uint64_t depth = detector->settings->body_window + BODY_SLACK;
+	uint64_t depth = plan_of(detector)->body_window + BODY_SLACK;
 	if (body->window.end > depth)
 		window_trim(detector->store, &body->window, body->window.end - depth);
 
@@ -200,9 +203,9 @@ static void body_extend(struct detector *detector, struct body *body, struct spa
 		follow_raw(detector, body, behind);
 	if (!(is_streamed && window_borrow(&body->window, raw_window(detector), behind, bytes.len)) &&
 	    !window_append(detector->store, &body->window, bytes, is_raw ? detector->delivered_frame : NULL))
-		detector_give_up(detector, COUNTER_uninspected_no_memory);
+		limit_meet(detector, LIMIT_memory, COVERS_PAYLOAD);
 	else if (body->window.shrunk) /* making room for these very bytes may have done it */
-		detector_give_up(detector, COUNTER_uninspected_shrunken);
+		limit_meet(detector, LIMIT_stream_memory, COVERS_PAYLOAD);
 	counter_add(detector->counters, COUNTER_detect_body_bytes, bytes.len);
 
 	struct field_filters filters =
@@ -282,6 +285,8 @@ static void finish_watches(struct parse *parse, struct message *message)
 
 void message_end(struct parse *parse, struct message *message)
 {
+	if (message->direction == TO_SERVER && parse->ip_proto == IPPROTO_TCP)
+		detector_of(parse)->match.flow->had_first_message = true;
 	if (message->state)
 		finish_watches(parse, message);
 	if (UNLIKELY(detector_of(parse)->alert_count))

@@ -1,6 +1,7 @@
 /* Decides a message's candidates and watches, as far as its fields and bodies so far allow. */
 #include "detect/detector.h"
 #include "explain/hooks.h"
+#include "verdict/limit.h"
 
 struct message_state *message_state_of(struct detector *detector, struct message *message)
 {
@@ -10,7 +11,7 @@ struct message_state *message_state_of(struct detector *detector, struct message
 	if (message->state)
 		memset(message->state, 0, offsetof(struct message_state, bodies[1]));
 	else
-		detector_give_up(detector, COUNTER_uninspected_no_memory);
+		limit_meet(detector, LIMIT_memory, COVERS_PAYLOAD);
 	return message->state;
 }
 
@@ -130,7 +131,7 @@ static enum wait judge(struct detector *detector, struct watch *watch, const str
 	if (rule_lacks_bit(detector, rule))
 		return WAIT_STATE;
 	if (rule->flags & RULE_PAYLOAD) {
-		detector->payload = raw_view(detector);
+		detector->payload = raw_view(detector, rule);
 		raw_await(detector);
 	}
 	enum wait wait = missing_literal(detector, watch, rule, true);
@@ -169,7 +170,7 @@ static bool step_with_body(struct detector *detector, struct watch *watch, const
 	 */
 	uint64_t end = body->window.end;
 	if (watch->triggered && body->fresh)
-		watch->expiry = end + detector->settings->body_window;
+		watch->expiry = end + rule_window(rule, detector->settings->body_window);
 	bool expires = watch->expiry && end >= watch->expiry;
 	detector->body_end = expires ? VIEW_PAUSED : VIEW_OPEN;
 	if (wakes(detector, watch, rule))
@@ -253,8 +254,9 @@ static uint32_t count_sleepers(struct detector *detector, const struct message_s
 		struct watch *watch = &list->items[count];
 		bool searches = watch->wait == WAIT_LITERAL || watch->wait == WAIT_ANY_LITERAL;
 		const struct body *body = open_body_of(state, watch);
-		if (!body || (searches && !effort_allows(detector, EFFORT_LARGE)) ||
-		    !sleeps(detector, watch, body))
+		if (!body ||
+		    (watch->wait == WAIT_STATE && rule_is_verdict(detector, &detector->rules[watch->rule])) ||
+		    (searches && !effort_allows(detector, EFFORT_LARGE)) || !sleeps(detector, watch, body))
 			break;
 	}
 	return count;
@@ -267,7 +269,7 @@ static NEVER_INLINE void run_watches(struct detector *detector, struct message *
 	for (unsigned i = 0; state && i < state->body_count; i++)
 		reach_init(&detector->body_reach[i], &state->bodies[i].window,
 			   (struct span){ detector->fresh_body, state->bodies[i].fresh },
-			   detector->settings->body_window + BODY_SLACK);
+			   plan_of(detector)->body_window + BODY_SLACK);
 	uint32_t sleepers = list ? count_sleepers(detector, state) : 0;
 	if (!sleepers || sleepers < list->count) {
 		uint32_t kept = watches_step_after(detector, list, sleepers, step);

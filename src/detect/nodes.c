@@ -6,26 +6,11 @@ static unsigned stance_of(const struct detector *detector, const struct alert *a
 	return detector_stance(detector, alert->rule);
 }
 
-/* One rule that matches many messages of a packet must not fill the queue against other nodes' rules. */
-bool nodes_have_room(struct detector *detector, const struct rule *rule)
-{
-	if (detector->alert_count < ALERTS_MOST / 2)
-		return true;
-	for (unsigned i = 0; i < detector->alert_count; i++) {
-		if (detector->alert_order[i]->rule == rule) {
-			COUNT(detector->counters, detect_alert_overflow);
-			return false;
-		}
-	}
-	detector->uninspected |= detector->alert_count == ALERTS_MOST;
-	return true;
-}
-
 unsigned nodes_settle(struct detector *detector, unsigned node)
 {
 	unsigned rulings = 0;
 	for (unsigned i = 0; i < detector->alert_count; i++) {
-		struct alert *alert = detector->alert_order[i];
+		struct alert *alert = &detector->alerts[i];
 		if (alert->rule->node != node)
 			continue;
 		if (!alert->is_judged)
@@ -44,7 +29,7 @@ static bool is_blocked(const struct detector *detector)
 static void enforce(struct detector *detector)
 {
 	for (unsigned i = 0; i < detector->alert_count; i++) {
-		struct alert *alert = detector->alert_order[i];
+		struct alert *alert = &detector->alerts[i];
 		if (alert->ruling & RULING_MATCH) {
 			alert_block(detector, alert, ACTION_DROP);
 			alert->ruling |= RULING_DROP;
@@ -59,7 +44,7 @@ static void enforce(struct detector *detector)
 static void settle_unreached(struct detector *detector)
 {
 	for (unsigned i = 0; i < detector->alert_count; i++) {
-		const struct alert *alert = detector->alert_order[i];
+		const struct alert *alert = &detector->alerts[i];
 		if (!alert->is_judged && alert->holds_for_flow &&
 		    stance_of(detector, alert) & STANCE_IN_REACH)
 			nodes_settle(detector, alert->rule->node);
@@ -74,16 +59,15 @@ void nodes_conclude(struct detector *detector, bool is_dropped)
 	if (is_dropped && detector->match.flow && !is_blocked(detector))
 		settle_unreached(detector);
 	for (unsigned i = 0; i < detector->alert_count; i++)
-		if (detector->alert_order[i]->ruling & RULING_LOG)
-			alert_raise(detector, detector->alert_order[i]);
-	detector->alert_count = 0;
-	detector->alert_bytes_used = 0;
+		if (detector->alerts[i].ruling & RULING_LOG)
+			alert_raise(detector, &detector->alerts[i]);
+	alerts_clear(detector);
 }
 
 void nodes_settle_late(struct detector *detector)
 {
 	for (unsigned i = 0; i < detector->alert_count; i++) {
-		struct alert *alert = detector->alert_order[i];
+		struct alert *alert = &detector->alerts[i];
 		unsigned stance = stance_of(detector, alert);
 		if (!alert->is_judged && stance & STANCE_HAS_FLOW)
 			nodes_settle(detector, alert->rule->node);

@@ -20,21 +20,41 @@ static uint64_t turn_start(const struct detector *detector)
 	return end - min_u64(end, flow->turn_len[detector->match.direction]);
 }
 
-static struct view view_from(struct detector *detector, uint64_t start, enum view_end end)
+static uint64_t window_of(const struct detector *detector, const struct rule *rule)
 {
-	uint64_t from = max_u64(start, detector->raw_reach.from);
+	return rule_window(rule, detector->settings->stream_window);
+}
+
+/* A flow's window is as long as its longest rule needs, and the others see only their own share of it. */
+static uint64_t oldest_for(const struct detector *detector, const struct rule *rule)
+{
+	const struct reach *reach = &detector->raw_reach;
+	return max_u64(reach->from,
+		       reach->fresh_from - min_u64(reach->fresh_from, window_of(detector, rule)));
+}
+
+static struct view view_from(struct detector *detector, const struct rule *rule, uint64_t start,
+			     enum view_end end)
+{
+	uint64_t from = max_u64(start, oldest_for(detector, rule));
 	return (struct view){ reach_bytes(&detector->raw_reach, from), from - start, end };
+}
+
+static uint64_t marked_at(const struct detector *detector, const struct rule *rule)
+{
+	const struct detect_flow *state = detector->match.flow->detect;
+	for (size_t i = 0; state && rule->may_read && i < COUNT_OF(state->markings); i++)
+		if (state->markings[i].signs & rule->may_read)
+			return state->markings[i].at[detector->match.direction];
+	return 0;
 }
 
 /* Where the rule's buffer may start, the latest place first. */
 static unsigned starts_for(const struct detector *detector, const struct watch *watch,
 			   const struct rule *rule, uint64_t starts[STARTS_MOST])
 {
-	const struct detect_flow *state = detector->match.flow->detect;
-	uint64_t marked_at =
-		state && rule->flags & RULE_READS_STATE ? state->marked_at[detector->match.direction] : 0;
-	uint64_t floor = max_u64(watch->floor, marked_at);
-	uint64_t turn = turn_start(detector), oldest = max_u64(detector->raw_reach.from, floor);
+	uint64_t floor = max_u64(watch->floor, marked_at(detector, rule));
+	uint64_t turn = turn_start(detector), oldest = max_u64(oldest_for(detector, rule), floor);
 	unsigned count = 0;
 	if (rule->flags & RULE_ANCHORED) {
 		if (turn >= floor)
@@ -87,7 +107,7 @@ static bool judge_stream(struct detector *detector, struct watch *watch, const s
 	enum wait wait = WAIT_NOTHING;
 	for (unsigned i = 0; i < count; i++) {
 		uint16_t missing;
-		detector->payload = view_from(detector, starts[i], end);
+		detector->payload = view_from(detector, rule, starts[i], end);
 		detector->scratch_used = 0;
 		if (!has_literals(detector, rule, &detector->payload, &missing)) {
 			if (view_is_past(&detector->payload, &rule->literals[missing]) || wait > WAIT_LITERAL)
@@ -151,7 +171,7 @@ static bool step_stream(struct detector *detector, struct watch *watch, const st
 	}
 	uint64_t end = detector->raw_reach.window->end;
 	if (watch->triggered)
-		watch->expiry = end + detector->settings->stream_window;
+		watch->expiry = end + window_of(detector, rule);
 	if (rule->flags & RULE_FIELDS) {
 		if (watch->triggered)
 			raw_await(detector);
@@ -193,8 +213,8 @@ static NEVER_INLINE void step_watches(struct detector *detector, struct watches 
 	struct flow *flow = detector->match.flow;
 	enum direction direction = detector->match.direction;
 	fields_reset(detector, NULL);
-	reach_init(&detector->raw_reach, &flow->stream.side[direction].window, fresh,
-		   detector->settings->stream_window);
+	const struct window *window = &flow->stream.side[direction].window;
+	reach_init(&detector->raw_reach, window, fresh, detector->settings->stream_window + window->span);
 	uint32_t kept = watches_step(detector, list, step);
 	if ((kept || list) && detector_flow_state(detector))
 		watches_keep(detector, &flow->detect->watches[direction], kept);
@@ -270,12 +290,41 @@ void raw_stream(struct detector *detector, struct span bytes)
 	run_watches(detector, bytes, step_stream);
 }
 
+static bool rule_may_meet(const struct rule *rule, const struct flow *flow, enum direction direction)
+{
+	bool by_service = rule->services & BIT(flow->service);
+	if (rule_needs_service(rule) && !by_service)
+		return false;
+	if (by_service && !rule_needs_service(rule))
+		return true;
+	for (unsigned swapped = 0; swapped <= !!(rule->flags & RULE_EITHER_WAY); swapped++)
+		if (port_set_has(rule->source_ports, flow->port[direction ^ swapped]) &&
+		    port_set_has(rule->destination_ports, flow->port[!direction ^ swapped]))
+			return rule->directions & 1U << direction;
+	return false;
+}
+
+NEVER_INLINE void raw_fit_spans(struct detector *detector)
+{
+	const struct ruleset *ruleset = detector->ruleset;
+	struct flow *flow = detector->match.flow;
+	for (unsigned direction = 0; direction < 2; direction++) {
+		struct window *window = &flow->stream.side[direction].window;
+		window->span = 0;
+		for (size_t i = 0; window->end >= detector->settings->stream_window &&
+				   i < ruleset->long_rule_count && !window->span;
+		     i++)
+			if (rule_may_meet(ruleset->long_rules[i], flow, direction))
+				window->span = ruleset->long_rules[i]->span;
+	}
+}
+
 void raw_turn_end(struct detector *detector)
 {
 	run_watches(detector, (struct span){ 0 }, step_turn_end);
 }
 
-void raw_note_marks(struct detector *detector)
+void raw_note_marks(struct detector *detector, uint64_t signs)
 {
 	struct flow *flow = detector->match.flow;
 	struct detect_flow *state = flow ? detector_flow_state(detector) : NULL;
@@ -283,12 +332,20 @@ void raw_note_marks(struct detector *detector)
 		return;
 	arrears_stop(flow);
 	state->mark_changes++;
+	struct marking *markings = state->markings, latest = { signs };
 	for (unsigned direction = 0; direction < 2; direction++) {
 		uint64_t end = flow->stream.side[direction].window.end;
-		state->marked_at[direction] =
+		latest.at[direction] =
 			end -
 			(flow->last_speaker == 1 + direction ? min_u64(end, flow->turn_len[direction]) : 0);
 	}
+	if (memcmp(latest.at, markings->at, sizeof latest.at) == 0) {
+		markings->signs |= signs;
+		return;
+	}
+	markings[1].signs |= markings[2].signs; /* the two oldest become one */
+	memmove(markings + 1, markings, 2 * sizeof *markings);
+	markings[0] = latest;
 }
 
 void raw_await(struct detector *detector)
@@ -298,7 +355,7 @@ void raw_await(struct detector *detector)
 		state->awaits_raw[detector->match.direction] = true;
 }
 
-struct view raw_view(struct detector *detector)
+struct view raw_view(struct detector *detector, const struct rule *rule)
 {
 	const struct flow *flow = detector->match.flow;
 	if (flow->ip_proto != IPPROTO_TCP)
@@ -306,6 +363,6 @@ struct view raw_view(struct detector *detector)
 	const struct window *window = &flow->stream.side[detector->match.direction].window;
 	reach_init(&detector->raw_reach, window,
 		   (struct span){ NULL, min_u64(detector->delivered.len, window->end) },
-		   detector->settings->stream_window);
-	return view_from(detector, turn_start(detector), VIEW_COMPLETE);
+		   detector->settings->stream_window + window->span);
+	return view_from(detector, rule, turn_start(detector), VIEW_COMPLETE);
 }

@@ -78,10 +78,44 @@ static void sort_rule(struct compiler *compiler, struct sorting *sorting, uint32
 	}
 }
 
-static void plan_service(struct ruleset *ruleset, unsigned service)
+static void plan_rule(struct service_plan *plan, const struct rule *rule, const struct settings *settings)
+{
+	for (size_t i = 0; i < rule->buffer_count; i++) {
+		int field = (int)plan->field_of[rule->buffers[i]->id];
+		if (field < 0)
+			continue;
+		plan->wanted |= BIT(field);
+		if (rule->action == ACTION_PASS && rule->directions & ON_TO_SERVER)
+			plan->passing |= BIT(field);
+		if (plan->bodies & BIT(field))
+			plan->body_window =
+				max_u64(plan->body_window, rule_window(rule, settings->body_window));
+	}
+}
+
+static int longest_first(const void *left, const void *right)
+{
+	return (int)(*(const struct rule *const *)right)->span -
+	       (int)(*(const struct rule *const *)left)->span;
+}
+
+static void list_long_rules(struct ruleset *ruleset, const struct settings *settings)
+{
+	const struct rule_list *list = ruleset->list;
+	POOL_ARRAY(&ruleset->pool, ruleset->long_rules, list->count);
+	for (const struct rule *rule = list->rules; rule < list->rules + list->count; rule++)
+		if (rule->span > settings->stream_window &&
+		    (rule->flags & (RULE_PAYLOAD | RULE_PACKET)) == RULE_PAYLOAD &&
+		    meets_transport(rule, TRANSPORT_TCP))
+			ruleset->long_rules[ruleset->long_rule_count++] = rule;
+	qsort(ruleset->long_rules, ruleset->long_rule_count, sizeof(const struct rule *), longest_first);
+}
+
+static void plan_service(struct ruleset *ruleset, unsigned service, const struct settings *settings)
 {
 	const struct rule_list *list = ruleset->list;
 	struct service_plan *plan = &ruleset->plans[service];
+	plan->body_window = settings->body_window;
 	POOL_ARRAY(&ruleset->pool, plan->field_of, list->buffer_count);
 	for (size_t id = 0; id < list->buffer_count; id++) {
 		const struct buffer *buffer = list->buffers[id];
@@ -94,9 +128,8 @@ static void plan_service(struct ruleset *ruleset, unsigned service)
 		plan->lists |= protocols[service]->fields[field].kind == FIELD_LIST ? BIT(field) : 0;
 	}
 	for (const struct rule *rule = list->rules; rule < list->rules + list->count; rule++)
-		for (size_t i = 0; i < rule->buffer_count && rule->services & BIT(service); i++)
-			if (plan->field_of[rule->buffers[i]->id] >= 0)
-				plan->wanted |= BIT(plan->field_of[rule->buffers[i]->id]);
+		if (rule->services & BIT(service))
+			plan_rule(plan, rule, settings);
 }
 
 static void build_direction(struct compiler *compiler, const struct sorting *sorting,
@@ -212,10 +245,16 @@ struct ruleset *ruleset_compile(struct rule_list *list, const struct settings *s
 	POOL_ARRAY(&ruleset->pool, ruleset->by_buffer, list->buffer_count);
 	POOL_ARRAY(&ruleset->pool, ruleset->quiet_literals, list->count);
 	POOL_ARRAY(&ruleset->pool, ruleset->plans, protocol_count);
+	coverage_build(&ruleset->coverage, &ruleset->pool, list);
+	list_long_rules(ruleset, settings);
 	struct compiler compiler = { ruleset, triggers_choose(list, ruleset->unfiltered),
 				     kernels[settings->matcher], error };
 	struct sorting sorting = { .by_buffer = heap_zalloc(list->buffer_count, sizeof *sorting.by_buffer) };
 	for (uint32_t id = 0; id < list->count; id++) {
+		const struct rule *rule = &list->rules[id];
+		if (!(rule->flags & RULE_FIELDS) &&
+		    (rule->action != ACTION_ALERT || rule->flags & RULE_RATE_FILTERED))
+			ruleset->verdicts_read |= rule->may_read;
 		sort_rule(&compiler, &sorting, id);
 		if (!ruleset->unfiltered)
 			ruleset->quiet_literals[id] =
@@ -226,7 +265,7 @@ struct ruleset *ruleset_compile(struct rule_list *list, const struct settings *s
 	build_direction(&compiler, &sorting, TO_SERVER);
 	build_direction(&compiler, &sorting, TO_CLIENT);
 	for (unsigned service = 1; service < protocol_count; service++) {
-		plan_service(ruleset, service);
+		plan_service(ruleset, service, settings);
 		plan_filters(ruleset, &ruleset->plans[service], TO_SERVER);
 		plan_filters(ruleset, &ruleset->plans[service], TO_CLIENT);
 	}

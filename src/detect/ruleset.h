@@ -6,6 +6,7 @@
 
 #include <netinet/in.h>
 
+#include "verdict/coverage.h"
 #include "weir/engine.h"
 #include "weir/mspm.h"
 
@@ -95,6 +96,8 @@ struct service_plan {
 	bool has_bodies;	/* that some rule reads */
 	uint64_t wanted;	/* fields that some rule reads */
 	uint64_t bodies;	/* fields of some rule that are FIELD_STREAM */
+	uint64_t passing;	/* fields of a client that some pass rule reads */
+	uint64_t body_window;	/* `detect.body-window`, or what its longest rule needs */
 	uint64_t lists;		/* fields that are FIELD_LIST */
 	uint64_t triggering[2]; /* fields that have a filter, by direction */
 	/* Those filters again, side by side in the order of their fields, since a message goes through all.
@@ -124,6 +127,10 @@ struct ruleset {
 	uint64_t snort_services; /* protocols that Snort recognises too */
 	uint64_t http_services;
 	uint32_t *quiet_literals; /* by rule */
+	struct coverage coverage;
+	uint64_t verdicts_read;		/* `may_read` of the raw and header rules that do not just alert */
+	const struct rule **long_rules; /* raw ones that state more than `stream.window`, the longest first */
+	size_t long_rule_count;
 	struct address_index addresses;
 	struct group any[TRANSPORTS][2];
 	struct group with_bodies[2]; /* any[TRANSPORT_TCP] again, with a matcher that bodies share */
@@ -148,6 +155,12 @@ struct ruleset {
 static inline bool buffer_is_stream(const struct buffer *buffer)
 {
 	return buffer->source == SOURCE_FIELD && field_row(buffer->field)->kind == FIELD_STREAM;
+}
+
+/* How far apart the rule's contents may lie, where that of any rule is `window`. */
+static inline uint64_t rule_window(const struct rule *rule, uint64_t window)
+{
+	return UNLIKELY(rule->span > window) ? window + rule->span : window;
 }
 
 static inline bool rule_needs_service(const struct rule *rule)

@@ -1,6 +1,8 @@
 /* Takes a flow's bytes to the raw rules and to its protocol's parser, first finding out which protocol that
  * is. */
 #include "detect/arrears.h"
+#include "detect/readings.h"
+#include "verdict/limit.h"
 
 static ALWAYS_INLINE struct parse *parse_for(struct detector *detector, enum direction direction)
 {
@@ -42,7 +44,8 @@ static NEVER_INLINE void set_opaque(struct detector *detector, bool opaque)
 
 static ALWAYS_INLINE void parse_done(struct detector *detector, enum direction direction)
 {
-	detector->uninspected |= detector->parse.limit != LIMIT_none;
+	if (UNLIKELY(detector->parse.limit))
+		limit_note(detector, detector->parse.limit, COVERS_FIELDS);
 	if (UNLIKELY(detector->parse.opaque != !!(detector->match.flow->flags & FLOW_OPAQUE)))
 		set_opaque(detector, detector->parse.opaque);
 	detector_keep_facing(detector, direction);
@@ -56,7 +59,7 @@ static NEVER_INLINE void service_start(struct detector *detector, unsigned servi
 	flow->flags |= FLOW_PROBED;
 	flow->parser = size ? arena_zalloc(detector->arena, size) : NULL;
 	if (size && !flow->parser)
-		detector_give_up(detector, COUNTER_uninspected_no_memory);
+		limit_meet(detector, LIMIT_memory, COVERS_PAYLOAD);
 	else
 		flow->service = (uint8_t)service;
 	detector_group_flow(detector);
@@ -117,6 +120,7 @@ static NEVER_INLINE void hand_over(struct detector *detector, const char *next_p
 	struct flow *flow = detector->match.flow;
 	service_finish(detector);
 	flow->service = flow->probed = flow->service_judged = 0;
+	flow->had_first_message = false;
 	flow->flags &= ~FLOW_PROBED;
 	detector_group_flow(detector);
 	for (unsigned service = 1; next_protocol && service < protocol_count; service++)
@@ -154,8 +158,10 @@ static NEVER_INLINE unsigned probe(struct detector *detector, struct span bytes,
 		flow->probed |= 1U << detector->match.direction;
 	if (flow->probed == ON_BOTH)
 		flow->flags |= FLOW_PROBED;
-	if (answer == PROBE_REVERSED)
+	if (answer == PROBE_REVERSED) {
 		detector->reversed_service = service;
+		detector->streams.keeps_all = true;
+	}
 	return answer == PROBE_YES ? service : 0;
 }
 
@@ -169,9 +175,12 @@ static NEVER_INLINE unsigned turn_round(struct detector *detector)
 	for (unsigned direction = 0; direction < 2 && flow->detect; direction++)
 		watches_keep(detector, &flow->detect->watches[direction], 0);
 	flow_reverse(flow);
+	if (flow->has_readings)
+		readings_reverse(detector);
 	detector_group_flow(detector);
 	detector_face(detector, !detector->match.direction);
 	detector->reversed_service = 0;
+	detector->streams.keeps_all = false;
 	return service;
 }
 
@@ -191,6 +200,22 @@ static NEVER_INLINE void probe_datagram(struct detector *detector)
 		service_start(detector, service);
 }
 
+/* Raw rules run before the parser, and a verdict cannot wait for the next packet to see what that has set. */
+static NEVER_INLINE void judge_again(struct detector *detector, struct span bytes)
+{
+	const struct flow *flow = detector->match.flow;
+	if (!detector->is_inline || detector->reading_mode || !detector->match.packet ||
+	    flow->flags & FLOW_OPAQUE)
+		return;
+	detector->reading_mode = READING_AGAIN;
+	detector->headers_judged = false;
+	if (flow->ip_proto == IPPROTO_TCP)
+		raw_stream(detector, bytes);
+	else
+		raw_packet(detector, false);
+	detector->reading_mode = READING_REAL;
+}
+
 ALWAYS_INLINE void service_datagram(struct detector *detector)
 {
 	if (flow_is_unprobed(detector->match.flow, detector->match.direction))
@@ -200,6 +225,8 @@ ALWAYS_INLINE void service_datagram(struct detector *detector)
 		const struct span payload = packet_payload(detector->match.packet);
 		deliver(detector, payload, NULL);
 		parse_bytes(detector, proxy_header_strip(payload));
+		if (UNLIKELY(detector->written & detector->ruleset->verdicts_read))
+			judge_again(detector, payload);
 	}
 }
 
@@ -270,6 +297,9 @@ struct span service_recall(struct detector *detector, size_t len)
 static void replay(struct detector *detector, uint32_t len)
 {
 	const struct span bytes = service_recall(detector, len);
+	/* One segment may have unlocked more than can be read at once. */
+	if (bytes.len == DELIVERY_MOST && len > DELIVERY_MOST)
+		limit_meet(detector, LIMIT_stream_memory, COVERS_PAYLOAD);
 	if (!bytes.len)
 		return;
 	raw_stream(detector, bytes);
@@ -316,7 +346,7 @@ static ALWAYS_INLINE void take_turn(struct detector *detector, enum direction di
 			/* The window has the new bytes already, but a flowbit set just now came before them.
 			 */
 			uint64_t end = flow->stream.side[direction].window.end;
-			uint64_t *marked_at = &flow->detect->marked_at[direction];
+			uint64_t *marked_at = &flow->detect->markings[0].at[direction];
 			*marked_at = min_u64(*marked_at, end - min_u64(end, len));
 		}
 		flow->last_speaker = 1 + direction;
@@ -440,8 +470,10 @@ static ALWAYS_INLINE void inspect_clear(struct detector *detector, struct span b
 	/* Making room for these very bytes may have taken older ones. */
 	const struct window *window = &flow->stream.side[direction].window;
 	if (UNLIKELY(window->shrunk) &&
-	    window->end - window->start < bytes.len + detector->settings->stream_window)
-		detector_give_up(detector, COUNTER_uninspected_shrunken);
+	    window->end - window->start < bytes.len + detector->settings->stream_window + window->span)
+		limit_meet(detector, LIMIT_stream_memory, COVERS_PAYLOAD);
+	if (UNLIKELY(window->end - detector->settings->stream_window <= bytes.len))
+		raw_fit_spans(detector);
 	if (direction == TO_SERVER &&
 	    UNLIKELY(window->end == bytes.len || (flow->detect && flow->detect->in_proxy_header)) &&
 	    !detector->reversed_service && pass_proxy_header(detector, bytes))
@@ -454,6 +486,8 @@ static ALWAYS_INLINE void inspect_clear(struct detector *detector, struct span b
 		raw_stream(detector, bytes);
 		parse_clear(detector, bytes, is_routine);
 	}
+	if (UNLIKELY(detector->written & detector->ruleset->verdicts_read) && flow->service)
+		judge_again(detector, bytes);
 }
 
 /* A passive peer reads stream bytes only once they are acknowledged, so what they set off comes after the
@@ -481,6 +515,8 @@ static ALWAYS_INLINE void inspect_bytes(struct detector *detector, enum directio
 	else
 		inspect_clear(detector, bytes, is_routine);
 	deliver(detector, (struct span){ 0 }, NULL);
+	if (UNLIKELY(detector->match.flow->has_readings))
+		readings_take(detector, direction, bytes);
 	profile_enter(detector->profile, stage);
 }
 
@@ -497,9 +533,14 @@ static void on_gap(struct stream_sink *sink, enum direction direction, uint64_t 
 	struct flow *flow = detector->match.flow;
 	detector_face(detector, direction);
 	take_turn(detector, direction, len);
+	/* The gap has emptied a window whose bytes were waiting for the flow to be turned round. */
+	if (UNLIKELY(detector->reversed_service) && flow->unparsed[direction] > len)
+		limit_meet(detector, LIMIT_stream_memory, COVERS_PAYLOAD);
 	if (!(flow->flags & FLOW_PROBED))
 		flow->unparsed[direction] = 0;
 	parse_gap(detector, len);
+	if (UNLIKELY(flow->has_readings))
+		readings_gap(detector, direction, len);
 }
 
 static void on_close(struct stream_sink *sink, enum direction direction)
@@ -512,6 +553,18 @@ static void on_close(struct stream_sink *sink, enum direction direction)
 		protocols[flow->service]->close(parse_for(detector, direction));
 		parse_done(detector, direction);
 	}
+	if (UNLIKELY(flow->has_readings))
+		readings_close(detector, direction);
+}
+
+static void on_unverified(struct stream_sink *sink)
+{
+	CONTAINER_OF(sink, struct detector, sink)->is_unverified = true;
+}
+
+static bool is_guarded(struct stream_sink *sink)
+{
+	return segment_is_guarded(CONTAINER_OF(sink, struct detector, sink));
 }
 
 static void on_stray(struct stream_sink *sink, enum direction direction)
@@ -526,8 +579,20 @@ static void on_finish(struct stream_sink *sink)
 }
 
 const struct stream_sink service_sink = {
-	.data = on_data, .gap = on_gap, .close = on_close, .stray = on_stray, .finish = on_finish
+	.data = on_data,
+	.gap = on_gap,
+	.close = on_close,
+	.stray = on_stray,
+	.finish = on_finish,
+	.unverified = on_unverified,
+	.is_guarded = is_guarded,
 };
+
+ALWAYS_INLINE void service_settle_direction(struct detector *detector)
+{
+	if (UNLIKELY(detector->reversed_service))
+		catch_up(detector, turn_round(detector));
+}
 
 ALWAYS_INLINE void service_segment(struct detector *detector)
 {
@@ -542,16 +607,13 @@ ALWAYS_INLINE void service_segment(struct detector *detector)
 	if (!stream_take_routine(&detector->streams, stream, packet, direction)) {
 		if (flow->arrears_most)
 			arrears_settle(detector);
-		enum drop_reason drop = stream_segment(&detector->streams, stream, packet, direction);
-		packet->drop = flow->is_mirrored ? DROP_none : (uint8_t)drop;
-		detector_keep_facing(detector, direction);
+		segment_take(detector, direction);
 	} else if (packet->payload_len) {
 		inspect_bytes(detector, direction, packet_payload(packet), packet->frame, true);
 	}
 	profile_enter(detector->profile, STAGE_filter);
 	/* The sides cannot be swapped while the stream is delivering. */
-	if (UNLIKELY(detector->reversed_service))
-		catch_up(detector, turn_round(detector));
+	service_settle_direction(detector);
 	if (!detector->payload_judged && !(flow->flags & FLOW_PASSED))
 		raw_packet(detector, !detector->packet_stray);
 	if (UNLIKELY(detector->alert_count))
@@ -560,7 +622,9 @@ ALWAYS_INLINE void service_segment(struct detector *detector)
 
 void service_flush(struct detector *detector)
 {
+	struct stream *stream = &detector->match.flow->stream;
 	detector->parse.inflated = 0;
-	stream_drain(&detector->streams, &detector->match.flow->stream);
-	detector->reversed_service = 0;
+	while (stream_skip_hole(&detector->streams, stream, TO_SERVER) ||
+	       stream_skip_hole(&detector->streams, stream, TO_CLIENT))
+		service_settle_direction(detector);
 }

@@ -10,13 +10,11 @@ static void allocate_scratch(struct detector *detector)
 	detector->kept = heap_zalloc(settings->watches_most, sizeof *detector->kept);
 	detector->scratch = heap_zalloc(SCRATCH_BYTES, 1);
 	detector->service_scratch = heap_zalloc(DELIVERY_MOST, 1);
-	detector->raw_reach.scratch = heap_zalloc(settings->stream_window + DELIVERY_MOST, 1);
+	detector->raw_reach.scratch = heap_zalloc(settings->stream_window + MAX_RULE_SPAN + DELIVERY_MOST, 1);
 	for (unsigned i = 0; i < MESSAGE_STREAMS; i++)
 		detector->body_reach[i].scratch =
-			heap_zalloc(settings->body_window + BODY_SLACK + DELIVERY_MOST, 1);
-	detector->alerts = heap_zalloc(ALERTS_MOST, sizeof *detector->alerts);
-	for (unsigned i = 0; i < ALERTS_MOST; i++)
-		detector->alert_order[i] = &detector->alerts[i];
+			heap_zalloc(settings->body_window + MAX_RULE_SPAN + BODY_SLACK + DELIVERY_MOST, 1);
+	detector->descriptions = heap_zalloc(ALERTS_MOST, sizeof *detector->descriptions);
 	detector->alert_bytes = heap_zalloc(ALERT_BYTES, 1);
 }
 
@@ -29,7 +27,7 @@ static void free_scratch(struct detector *detector)
 	free(detector->raw_reach.scratch);
 	for (unsigned i = 0; i < MESSAGE_STREAMS; i++)
 		free(detector->body_reach[i].scratch);
-	free(detector->alerts);
+	free(detector->descriptions);
 	free(detector->alert_bytes);
 }
 
@@ -65,6 +63,8 @@ struct engine *engine_create(const struct engine_config *config)
 	engine->place_flow = config->place_flow;
 	engine->user = config->user;
 	engine->detector.flows = flow_table_create(settings, config->counters, engine_end_flow, detector);
+	if (detector->flows && config->is_inline)
+		flow_table_guard(detector->flows, &idle_guard);
 	if (engine->detector.flows && detector->match.worker)
 		return engine;
 	engine_destroy(engine);

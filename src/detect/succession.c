@@ -21,6 +21,8 @@ struct fitting {
 	struct cached_view *views;
 	struct hits hits, delivered_hits;
 	struct rule_activity *activity;
+	struct alert *alerts;
+	struct retry *retries;
 };
 
 struct fitting *fitting_create(const struct ruleset *ruleset)
@@ -32,6 +34,8 @@ struct fitting *fitting_create(const struct ruleset *ruleset)
 	fitting->candidate_bits = heap_zalloc(list->count / 64 + 1, sizeof *fitting->candidate_bits);
 	fitting->views = heap_zalloc(list->buffer_count * CACHED_INDEXES, sizeof *fitting->views);
 	fitting->activity = heap_zalloc(list->count, sizeof *fitting->activity);
+	fitting->retries = heap_zalloc(list->count, sizeof *fitting->retries);
+	fitting->alerts = heap_zalloc(ALERTS_MOST + ALERT_KINDS * list->count, sizeof *fitting->alerts);
 	for (size_t i = 0; i < ruleset->matcher_count; i++) {
 		hits_fit(&fitting->hits, ruleset->matchers[i]);
 		hits_fit(&fitting->delivered_hits, ruleset->matchers[i]);
@@ -45,6 +49,8 @@ void fitting_destroy(struct fitting *fitting)
 	free(fitting->candidate_bits);
 	free(fitting->views);
 	free(fitting->activity);
+	free(fitting->alerts);
+	free(fitting->retries);
 	hits_fini(&fitting->hits);
 	hits_fini(&fitting->delivered_hits);
 	free(fitting);
@@ -59,6 +65,8 @@ void detector_refit(struct detector *detector, struct fitting *fitting)
 	EXCHANGE(detector->hits, fitting->hits);
 	EXCHANGE(detector->delivered_hits, fitting->delivered_hits);
 	EXCHANGE(detector->activity, fitting->activity);
+	EXCHANGE(detector->alerts, fitting->alerts);
+	EXCHANGE(detector->retries, fitting->retries);
 	detector->rules = detector->ruleset ? detector->ruleset->list->rules : NULL;
 	detector->delivered_matcher = NULL;
 }

@@ -1,5 +1,6 @@
 /* What raw streams and messages share: lists of undecided rules, the fingerprint test, and full matching. */
 #include "detect/detector.h"
+#include "verdict/limit.h"
 #include "weir/search.h"
 
 static bool step_one(struct detector *detector, struct watch *watch, watch_step_fn *step)
@@ -15,11 +16,48 @@ static bool step_one(struct detector *detector, struct watch *watch, watch_step_
 	return keep;
 }
 
+/*
+ * Rules that drop or pass come before those that alert, and so before most that set flowbits. One that failed
+ * for want of a flowbit is stepped again if a later rule has written it. Returns how many are still kept.
+ */
+static NEVER_INLINE uint32_t step_again(struct detector *detector, uint32_t kept, uint32_t retries,
+					watch_step_fn *step)
+{
+	uint32_t left = 0;
+	for (struct retry *retry = detector->retries; retry < detector->retries + retries; retry++) {
+		if (!(detector->rules[retry->watch.rule].may_read & detector->written))
+			continue;
+		bool keep = step_one(detector, &retry->watch, step);
+		retry->watch.triggered = false;
+		if (retry->place < kept && detector->kept[retry->place].rule == retry->watch.rule)
+			detector->kept[retry->place] =
+				keep ? retry->watch : (struct watch){ .rule = NO_HEIR };
+	}
+	for (uint32_t i = 0; i < kept; i++)
+		if (detector->kept[i].rule != NO_HEIR)
+			detector->kept[left++] = detector->kept[i];
+	return left;
+}
+
+static bool step_noting_retry(struct detector *detector, struct watch *watch, watch_step_fn *step,
+			      uint32_t place, uint32_t *retries)
+{
+	const struct rule *rule = &detector->rules[watch->rule];
+	if (LIKELY(!rule->may_read) || !detector->is_inline || !rule_is_verdict(detector, rule))
+		return step_one(detector, watch, step);
+	const struct watch before = *watch;
+	const uint64_t matched = detector->activity[watch->rule].matched;
+	bool keep = step_one(detector, watch, step);
+	if (matched == detector->activity[watch->rule].matched)
+		detector->retries[(*retries)++] = (struct retry){ before, place };
+	return keep;
+}
+
 uint32_t watches_step_after(struct detector *detector, struct watches *list, uint32_t sleepers,
 			    watch_step_fn *step)
 {
 	enum stage stage = profile_enter(detector->profile, STAGE_fingerprint);
-	uint32_t candidates = candidates_take(detector), kept = sleepers;
+	uint32_t candidates = candidates_take(detector), kept = sleepers, retries = 0;
 	if (sleepers)
 		memcpy(detector->kept, list->items, sleepers * sizeof *list->items);
 	if (list && UNLIKELY(list->generation != detector->ruleset->generation))
@@ -35,14 +73,17 @@ uint32_t watches_step_after(struct detector *detector, struct watches *list, uin
 		c += watch.triggered;
 		/* One that was cut short goes, as those after it do. Else the flow's end would try it in
 		 * full. */
-		if (!step_one(detector, &watch, step) || UNLIKELY(detector->effort.is_refused))
+		if (!step_noting_retry(detector, &watch, step, kept, &retries) ||
+		    UNLIKELY(detector->effort.is_refused))
 			continue;
 		watch.triggered = false;
 		if (kept < detector->settings->watches_most)
 			detector->kept[kept++] = watch;
 		else
-			detector_give_up(detector, COUNTER_uninspected_watches);
+			limit_meet_rule(detector, LIMIT_pending_rules, &detector->rules[watch.rule]);
 	}
+	if (UNLIKELY(retries) && detector->written && !detector->effort.is_refused)
+		kept = step_again(detector, kept, retries, step);
 	profile_enter(detector->profile, stage);
 	return kept;
 }
@@ -54,7 +95,7 @@ void watches_keep(struct detector *detector, struct watches **list, uint32_t cou
 		watches = arena_resize(detector->arena, *list,
 				       sizeof *watches + count * sizeof *watches->items);
 		if (!watches)
-			detector_give_up(detector, COUNTER_uninspected_no_memory);
+			limit_meet(detector, LIMIT_memory, COVERS_PAYLOAD);
 	}
 	if (watches) {
 		*watches = (struct watches){ (uint16_t)count, detector->ruleset->generation };
@@ -158,6 +199,12 @@ bool rule_lacks_bit(const struct detector *detector, const struct rule *rule)
 	return rule->needs_bit && !(detector->marks && marks_has(detector->marks, rule->needs_bit));
 }
 
+static bool is_news(const struct detector *detector, const struct rule_activity *activity)
+{
+	return LIKELY(!detector->reading_mode) ||
+	       (detector->reading_mode != READING_PAST && activity->last_packet != detector->packet_number);
+}
+
 enum outcome rule_try(struct detector *detector, const struct rule *rule, bool holds_for_flow)
 {
 	enum stage stage = profile_enter(detector->profile, STAGE_match);
@@ -166,13 +213,15 @@ enum outcome rule_try(struct detector *detector, const struct rule *rule, bool h
 	enum outcome outcome = match_rule(rule, &detector->match);
 	struct rule_activity *activity = &detector->activity[rule - detector->rules];
 	count_up(&activity->evaluated, 1);
-	if (outcome == OUTCOME_MATCH) {
+	if (outcome == OUTCOME_MATCH && is_news(detector, activity)) {
 		count_up(&activity->matched, 1);
+		activity->last_packet = detector->packet_number;
 		if (match_apply(rule, &detector->match))
-			raw_note_marks(detector);
+			raw_note_marks(detector, rule->may_write);
+		detector->written |= rule->may_write;
 		alerts_add(detector, rule, holds_for_flow);
 	} else if (outcome == OUTCOME_LIMIT && !detector->effort.is_refused) {
-		detector_give_up(detector, COUNTER_uninspected_budget);
+		limit_meet_rule(detector, LIMIT_rule_budget, rule);
 	}
 	if (detector->profile) {
 		struct rule_cost *cost = &detector->profile->rules[rule - detector->rules];

@@ -87,7 +87,7 @@ static void offer_raw(struct detector *detector, struct story *story, const stru
 	if (!is_streamed)
 		return;
 	detector->delivered.len = packet->payload_len;
-	detector->payload = raw_view(detector);
+	detector->payload = raw_view(detector, rule);
 	detector->delivered.len = 0;
 	offer_views(detector, story);
 	if (!(rule->flags & RULE_ANCHORED)) {
@@ -102,7 +102,7 @@ static void note_circumstances(const struct detector *detector, struct story *st
 	const struct flow *flow = detector->match.flow;
 	uint32_t number = moment_of(&detector->match).packet;
 	story->bad_checksums += !!(detector->match.packet->flags & PACKET_BAD_CHECKSUM);
-	story->uninspected += detector->uninspected;
+	story->uninspected += detector->limit != LIMIT_none;
 	if (flow && flow->flags & FLOW_OPAQUE && !story->opaque_from)
 		story->opaque_from = number;
 	if (flow && flow->flags & (FLOW_PASSED | FLOW_BLOCKED)) {
@@ -144,7 +144,7 @@ void explain_message(struct detector *detector)
 		reach_init(&detector->body_reach[i], &state->bodies[i].window,
 			   (struct span){ NULL, state->bodies[i].fresh }, detector->settings->body_window);
 	detector->body_end = VIEW_PAUSED;
-	detector->payload = raw_view(detector);
+	detector->payload = raw_view(detector, rule);
 	fields_reset(detector, detector->message);
 	offer_views(detector, story_of(detector));
 }

@@ -1,7 +1,8 @@
 /*
  * One flow: which packets have one, who is its client, and how long it lives.
  *
- * The sender of the first packet is the client, unless that packet is a SYN-ACK. ICMP has a flow for each
+ * The sender of the first packet is the client, unless that packet is a SYN-ACK, or comes from the
+ * middle of a TCP connection whose ports say otherwise. ICMP has a flow for each
  * pair of hosts and kind of request; ICMPv4 errors have none. Protocols without ports have one for each pair
  * of hosts.
  */
@@ -89,11 +90,24 @@ bool flow_read_quote(const struct packet *packet, struct packet *quoted)
 	return packet_source(quoted) == packet_destination(packet);
 }
 
+enum port_evidence flow_port_evidence(uint16_t client_port, uint16_t server_port)
+{
+	/* RFC 6335's system ports, and where Linux starts to pick its own. Active FTP connects from port 20.
+	 */
+	enum { FTP_DATA = 20, SYSTEM_PORTS = 1024, FIRST_EPHEMERAL = 32768 };
+	if (server_port == FTP_DATA)
+		return PORTS_SAY_NOTHING;
+	return (server_port < SYSTEM_PORTS && client_port >= SYSTEM_PORTS) +
+	       (server_port < FIRST_EPHEMERAL && client_port >= FIRST_EPHEMERAL);
+}
+
 enum direction flow_init(struct flow *flow, const struct packet *packet, uint32_t hash)
 {
 	const unsigned syn_ack = TCP_SYN | TCP_ACK;
 	bool answers = packet->ip_proto == IPPROTO_TCP && (packet->tcp_flags & syn_ack) == syn_ack;
 	answers |= packet->flags & PACKET_FROM_SERVER && !(packet->tcp_flags & TCP_SYN);
+	answers |= packet->ip_proto == IPPROTO_TCP && !(packet->tcp_flags & TCP_SYN) &&
+		   flow_port_evidence(packet->destination_port, packet->source_port);
 	enum direction direction = answers ? TO_CLIENT : TO_SERVER;
 	*flow = (struct flow){
 		.vlan = { packet->vlan[0], packet->vlan[1] },
@@ -111,12 +125,6 @@ enum direction flow_init(struct flow *flow, const struct packet *packet, uint32_
 	return direction;
 }
 
-static unsigned mirrored(unsigned directions)
-{
-	return (directions & ON_TO_SERVER ? ON_TO_CLIENT : 0) |
-	       (directions & ON_TO_CLIENT ? ON_TO_SERVER : 0);
-}
-
 void flow_reverse(struct flow *flow)
 {
 	SWAP(flow->address);
@@ -124,8 +132,9 @@ void flow_reverse(struct flow *flow)
 	SWAP(flow->bytes);
 	SWAP(flow->packets);
 	SWAP(flow->turn_len);
-	flow->addresses_judged = mirrored(flow->addresses_judged);
-	flow->probed = mirrored(flow->probed);
+	flow->addresses_judged = directions_mirrored(flow->addresses_judged);
+	flow->probed = directions_mirrored(flow->probed);
+	flow->barred = directions_mirrored(flow->barred);
 	if (flow->last_speaker)
 		flow->last_speaker = 1 + !(flow->last_speaker - 1);
 	stream_reverse(&flow->stream);
@@ -156,8 +165,11 @@ uint64_t flow_timeout_s(const struct flow *flow, const struct settings *settings
 {
 	if (flow->flags & FLOW_OFFERED)
 		return UINT32_MAX;
+	/* Nothing else tells a new exchange of datagrams from the old one. */
 	if (flow->flags & FLOW_BLOCKED)
-		return settings->flow_timeout_blocked;
+		return flow->ip_proto == IPPROTO_TCP
+			       ? settings->flow_timeout_blocked
+			       : min_u64(settings->flow_timeout_blocked, settings->flow_timeout_established);
 	if (flow->ip_proto != IPPROTO_TCP)
 		return is_answered(flow) ? settings->flow_timeout_established : settings->flow_timeout_new;
 	if (stream_closed(&flow->stream))

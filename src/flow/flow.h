@@ -3,13 +3,19 @@
 
 #include "weir/flow.h"
 
-/* Who gives way in a full table: the lowest first, and RANK_FIRM never. */
+/* Who gives way in a full table: the lowest first, and RANK_FIRM only when long idle. */
 enum flow_rank {
 	RANK_WEAK,     /* half-open, unanswered, or a single packet */
 	RANK_DOUBTFUL, /* closed, or established but seen in one direction only */
 	RANK_FIRM,     /* established both ways, or blocked */
 	RANKS
 };
+
+static inline unsigned directions_mirrored(unsigned directions)
+{
+	return (directions & ON_TO_SERVER ? ON_TO_CLIENT : 0) |
+	       (directions & ON_TO_CLIENT ? ON_TO_SERVER : 0);
+}
 
 enum flow_rank flow_rank(const struct flow *flow);
 uint64_t flow_timeout_s(const struct flow *flow, const struct settings *settings);

@@ -10,11 +10,12 @@
  * looked at again after REVISIT_S: it has expired, or joins the queue of its present rank. A lookup checks
  * the timeout too, so verdicts do not depend on when that happens. In a full table a finished connection
  * gives way, then the oldest weak flow, then a doubtful one, though never to a SYN; otherwise the packet has
- * no flow, and `uninspected` decides.
+ * no flow. Before it comes to that, flows that are long idle give way as they are looked at.
  */
 #include <netinet/in.h>
 #include <stdlib.h>
 
+#include "flow/barred.h"
 #include "flow/flow.h"
 #include "flow/index.h"
 #include "weir/hash.h"
@@ -22,6 +23,8 @@
 #include "weir/pages.h"
 
 enum { US_PER_S = 1000000, REVISIT_S = 10, EVICTION_TRIES = 64, COLD_AFTER_LOOKUPS = 256 };
+/* A sender that is being paced tries again within this time (RFC 6298 section 2.5, as Linux has it). */
+enum { LONG_IDLE_S = 125, NEARLY_FULL_SHARE = 16 };
 /* Growth starts at 4 flows a bucket, and so ends before there are 5. */
 enum { GROWTH = 8, BUCKETS_LEAST = 1024, GROW_AT = 4, MOVED_AT_ONCE = 8 };
 
@@ -48,14 +51,16 @@ struct flow_table {
 	uint32_t moved; /* entries up to this one are in the next index too */
 	uint32_t largest_mask;
 	uint32_t capacity, touched, count, freed;
-	uint16_t lookups;
-	bool by_vlan;
+	uint16_t lookups, silence_ended_at;
+	bool by_vlan, is_pressed;
 	struct hash_key key;
 	struct queue queues[RANKS];
 	const struct settings *settings;
 	struct counters *counters;
 	flow_end_fn *on_end;
+	const struct flow_guard *guard; /* or NULL */
 	void *user;
+	struct barred barred;
 	void *memory;
 	size_t memory_size;
 };
@@ -94,7 +99,31 @@ struct flow_table *flow_table_create(const struct settings *settings, struct cou
 	table->links = (struct link *)(table->entries + entries);
 	table->finished = (uint32_t *)(table->links + entries);
 	hash_key_init(&table->key);
-	return table;
+	if (barred_init(&table->barred, settings->flow_capacity))
+		return table;
+	flow_table_destroy(table);
+	return NULL;
+}
+
+void flow_table_guard(struct flow_table *table, const struct flow_guard *guard)
+{
+	table->guard = guard;
+}
+
+void flow_table_press(struct flow_table *table, bool is_pressed)
+{
+	table->is_pressed = is_pressed;
+}
+
+void flow_unbar(struct flow_table *table, struct flow *flow)
+{
+	flow->barred = 0;
+	barred_set(&table->barred, flow, 0);
+}
+
+bool flow_table_was_silent(const struct flow_table *table)
+{
+	return table->lookups == table->silence_ended_at;
 }
 
 void flow_table_destroy(struct flow_table *table)
@@ -102,6 +131,7 @@ void flow_table_destroy(struct flow_table *table)
 	if (!table)
 		return;
 	pages_release(table->memory, table->memory_size);
+	barred_fini(&table->barred);
 	free(table);
 }
 
@@ -316,9 +346,27 @@ static void end_flow(struct flow_table *table, uint32_t entry)
 	retire(table, flow_at(table, entry));
 }
 
+static void bar(struct flow_table *table, struct flow *flow)
+{
+	unsigned senders =
+		table->guard && flow->ip_proto == IPPROTO_TCP ? table->guard->bars(table->user, flow) : 0;
+	if (senders)
+		barred_set(&table->barred, flow, senders);
+}
+
+static enum direction start_flow(const struct flow_table *table, struct flow *flow,
+				 const struct packet *packet, uint32_t hash)
+{
+	enum direction direction = flow_init(flow, packet, hash);
+	if (table->guard && flow->ip_proto == IPPROTO_TCP)
+		flow->barred = barred_get(&table->barred, flow);
+	return direction;
+}
+
 /* Ends the flow of an entry that is in no queue. */
 static void release(struct flow_table *table, uint32_t entry)
 {
+	bar(table, flow_at(table, entry));
 	end_flow(table, entry);
 	table->links[entry].next = table->freed;
 	table->freed = entry;
@@ -332,10 +380,32 @@ static inline bool is_recent(const struct flow *flow, uint64_t now_us)
 	return now_us <= flow->last_us + US_PER_S;
 }
 
-static bool has_expired(const struct flow_table *table, const struct flow *flow, uint64_t now_us)
+static bool has_expired(const struct flow_table *table, struct flow *flow, uint64_t now_us)
 {
-	return !is_recent(flow, now_us) &&
-	       now_us > flow->last_us + flow_timeout_s(flow, table->settings) * US_PER_S;
+	if (is_recent(flow, now_us) ||
+	    now_us <= flow->last_us + flow_timeout_s(flow, table->settings) * US_PER_S)
+		return false;
+	return !table->guard || flow->ip_proto != IPPROTO_TCP || !table->guard->keeps_idle(table->user, flow);
+}
+
+static bool is_long_idle(const struct flow *flow, uint64_t now_us)
+{
+	return now_us > flow->last_us + (uint64_t)LONG_IDLE_S * US_PER_S && !(flow->flags & FLOW_OFFERED);
+}
+
+/* Most that are idle give way before the table is full. This finds those of a small one. */
+static bool evict_idle(struct flow_table *table, uint64_t now_us)
+{
+	for (unsigned tries = EVICTION_TRIES; tries && table->queues[RANK_FIRM].first; tries--) {
+		uint32_t entry = dequeue(table, RANK_FIRM);
+		if (is_long_idle(flow_at(table, entry), now_us)) {
+			COUNT(table->counters, flow_evicted);
+			release(table, entry);
+			return true;
+		}
+		enqueue(table, flow_rank(flow_at(table, entry)), entry, now_us);
+	}
+	return false;
 }
 
 static bool evict(struct flow_table *table, const struct packet *packet)
@@ -405,26 +475,29 @@ static struct flow *open_flow(struct flow_table *table, const struct packet *pac
 {
 	bool is_full = table->count == table->capacity;
 	uint32_t entry = is_full ? take_finished(table) : NO_ENTRY;
-	if (!entry && is_full && !evict(table, packet)) {
+	if (!entry && is_full && !evict(table, packet) && !evict_idle(table, packet->time_us)) {
 		COUNT(table->counters, flow_no_room);
 		return NULL;
 	}
 	if (!entry)
 		entry = take_free(table, packet->time_us);
 	COUNT(table->counters, flow_opened);
-	*direction = flow_init(flow_at(table, entry), packet, hash);
+	*direction = start_flow(table, flow_at(table, entry), packet, hash);
 	reindex(table, entry, index_add);
 	if (UNLIKELY(table->touched / GROW_AT > table->index.mask) && table->index.mask < table->largest_mask)
 		grow(table);
 	return flow_at(table, entry);
 }
 
-/* Only time lifts a block: the segments that would prove the old connection dead were never forwarded. */
 static bool is_reopened(struct flow *flow, const struct packet *packet, enum direction direction)
 {
-	return packet->tcp_flags & TCP_SYN && packet->ip_proto == IPPROTO_TCP &&
-	       !(packet->flags & PACKET_BAD_CHECKSUM) && !(flow->flags & FLOW_BLOCKED) &&
-	       stream_reopened(&flow->stream, packet, direction);
+	if (!(packet->tcp_flags & TCP_SYN) || packet->ip_proto != IPPROTO_TCP ||
+	    packet->flags & PACKET_BAD_CHECKSUM)
+		return false;
+	/* Nothing that would prove a blocked connection dead was forwarded. So its senders stay barred in the
+	 * new flow, until the SYN is answered. */
+	return flow->flags & FLOW_BLOCKED ? stream_may_be_reopened(&flow->stream, packet, direction)
+					  : stream_reopened(&flow->stream, packet, direction);
 }
 
 /* Ends a flow, and starts the packet's in the same entry. */
@@ -433,8 +506,10 @@ static enum direction renew(struct flow_table *table, struct flow *flow, const s
 {
 	counter_add(table->counters, why, 1);
 	COUNT(table->counters, flow_opened);
+	if (why == COUNTER_flow_expired || flow->flags & FLOW_BLOCKED)
+		bar(table, flow);
 	table->on_end(table->user, flow);
-	return flow_init(flow, packet, flow->hash);
+	return start_flow(table, flow, packet, flow->hash);
 }
 
 static NEVER_INLINE struct flow *find_or_open(struct flow_table *table, const struct packet *packet,
@@ -443,6 +518,8 @@ static NEVER_INLINE struct flow *find_or_open(struct flow_table *table, const st
 	struct flow *flow = find(table, packet, hash, direction);
 	if (!flow)
 		return open_flow(table, packet, hash, direction);
+	if (!is_recent(flow, packet->time_us))
+		table->silence_ended_at = table->lookups + 1;
 	if (has_expired(table, flow, packet->time_us))
 		*direction = renew(table, flow, packet, COUNTER_flow_expired);
 	else if (is_reopened(flow, packet, *direction))
@@ -489,6 +566,8 @@ static bool is_due(const struct flow_table *table, enum flow_rank rank, uint64_t
 
 void flow_table_expire(struct flow_table *table, uint64_t now_us, unsigned budget)
 {
+	bool needs_room =
+		table->is_pressed || table->count > table->capacity - table->capacity / NEARLY_FULL_SHARE;
 	/* The firm go first: they come due at a bounded rate, while a flood of weak ones has eviction to end
 	 * it. */
 	for (unsigned rank = RANKS; rank--;) {
@@ -496,6 +575,9 @@ void flow_table_expire(struct flow_table *table, uint64_t now_us, unsigned budge
 			uint32_t entry = dequeue(table, rank);
 			if (has_expired(table, flow_at(table, entry), now_us)) {
 				COUNT(table->counters, flow_expired);
+				release(table, entry);
+			} else if (needs_room && is_long_idle(flow_at(table, entry), now_us)) {
+				COUNT(table->counters, flow_evicted);
 				release(table, entry);
 			} else {
 				enqueue(table, flow_rank(flow_at(table, entry)), entry, now_us);
@@ -519,6 +601,7 @@ void flow_table_flush(struct flow_table *table)
 	if (table->moved)
 		memset(next_index(table).buckets, 0, (next_index(table).mask + 1) * sizeof(struct bucket));
 	memset(table->queues, 0, sizeof table->queues);
+	barred_clear(&table->barred);
 	table->touched = table->count = table->freed = table->moved = table->finished_count = 0;
 }
 

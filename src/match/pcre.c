@@ -210,6 +210,8 @@ static bool pcre_survey(struct draft *draft, struct survey *survey)
 	pcre->floats = pcre->relative && !pcre->anchored && !facts.from_start &&
 		       !regex_looks_behind(pcre->regex) && !strstr(pcre->pattern, "(*") &&
 		       !strstr(pcre->pattern, "\\K");
+	draft->extent = (int64_t)facts.extent;
+	draft->traits |= OPTION_REPEATS;
 	if (facts.from_start && !pcre->relative)
 		draft->traits |= OPTION_FROM_START;
 	if (pcre->looks_at_end || pcre->negated)

@@ -110,6 +110,7 @@ static bool isdataat_parse(struct builder *builder, char *value)
 					   data_at_test, test, traits)
 		       : builder_follower(builder, data_at_test, test, traits);
 	draft->survey = data_at_survey;
+	draft->extent = test->offset.variable ? 0 : test->offset.value;
 	return true;
 }
 

@@ -128,6 +128,20 @@ static void put_drop(struct text *text, const struct record *record)
 	json_close(text, '}');
 }
 
+static void put_limit(struct text *text, const struct record *record)
+{
+	static const char *const actions[] = {
+		[LIMIT_PASSED] = "passed", [LIMIT_PACED] = "paced", [LIMIT_BLOCKED] = "blocked"
+	};
+	json_open(text, "limit", '{');
+	json_put_string(text, "name", limit_table[record->limit].name);
+	json_put_string(text, "explanation", limit_table[record->limit].help);
+	json_put_string(text, "action", actions[record->limit_action]);
+	if (record->unlogged)
+		json_put_number(text, "unlogged", record->unlogged);
+	json_close(text, '}');
+}
+
 static void put_values(struct text *text, const struct record *record)
 {
 	struct event_value values[EVENT_VALUES_MOST];
@@ -176,7 +190,7 @@ static void put_common(struct text *text, const struct record *record, const str
 	static const char *const types[] = {
 		[EVENT_ALERT] = "alert", [EVENT_TAGGED] = "packet", [EVENT_DROP] = "drop",
 		[EVENT_FLOW] = "flow",	 [EVENT_HTTP] = "http",	    [EVENT_DNS] = "dns",
-		[EVENT_TLS] = "tls",
+		[EVENT_TLS] = "tls",	 [EVENT_LIMIT] = "limit",
 	};
 	put_time(text, "timestamp", record->time_us);
 	if (record->has_flow)
@@ -208,6 +222,8 @@ void eve_format(struct text *text, const struct record *record, struct format_co
 	put_common(text, record, context);
 	if (record->type == EVENT_DROP)
 		put_drop(text, record);
+	if (record->type == EVENT_LIMIT)
+		put_limit(text, record);
 	if (record->rule && record->type != EVENT_TAGGED)
 		put_alert(text, record, context->settings);
 	if (record->type == EVENT_DNS)

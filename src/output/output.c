@@ -65,9 +65,11 @@ static void emit(struct event_sink *sink, const struct event *event)
 		usleep(WORKER_NAP_US);
 	}
 	record_fill(record, event, config->settings);
-	if (event->type == EVENT_DROP) {
-		record->unlogged = sink->drops[record->drop].unlogged;
-		sink->drops[record->drop].unlogged = 0;
+	if (event->type == EVENT_DROP || event->type == EVENT_LIMIT) {
+		struct event_allowance *allowance =
+			event->type == EVENT_DROP ? &sink->drops[record->drop] : &sink->limits[event->limit];
+		record->unlogged = allowance->unlogged;
+		allowance->unlogged = 0;
 	}
 	queue_publish(producer->queue);
 }
@@ -214,6 +216,7 @@ struct output *output_create(const struct output_config *config, struct error *e
 		.wants_flows = settings->output_flow || *settings->output_ipfix,
 		.may_wait = config->lossless,
 		.drops_a_second = config->is_inline ? (uint32_t)settings->output_drop_rate : 0,
+		.limits_a_second = (uint32_t)settings->output_limit_rate,
 	};
 	output->producers = heap_zalloc(config->workers, sizeof *output->producers);
 	for (unsigned i = 0; i < config->workers; i++)

@@ -114,6 +114,8 @@ void record_fill(struct record *record, const struct event *event, const struct 
 	*record = (struct record){
 		.rule = event->rule,
 		.node = event->node,
+		.limit = event->limit,
+		.limit_action = event->limit_action,
 		.time_us = event->time_us,
 		.type = event->type,
 		.verdict = event->verdict,

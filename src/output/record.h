@@ -19,9 +19,9 @@ struct record {
 	uint8_t ip_version, ip_proto;
 	bool has_ports, has_icmp, has_packet, has_flow;
 	uint8_t icmp_type, icmp_code;
-	uint8_t port, link, drop;
+	uint8_t port, link, drop, limit, limit_action;
 	uint32_t packet_len;
-	uint64_t unlogged; /* drops for the same reason since the last event */
+	uint64_t unlogged; /* events for the same reason or limit that were left out since the last */
 
 	uint8_t service, flow_flags;
 	const char *flow_state; /* static */

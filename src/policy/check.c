@@ -92,3 +92,18 @@ size_t policy_report_unreachable(const struct policy *policy, rule_report_fn *re
 	free(search);
 	return count;
 }
+
+static bool leads_to_drop(const struct node *node)
+{
+	return node && (node->next[ON_MATCH] == NEXT_DROP || node->next[ON_MISMATCH] == NEXT_DROP);
+}
+
+bool policy_can_drop(const struct policy *policy)
+{
+	bool can_drop = false;
+	for (size_t i = 0; i < policy->initial_count; i++)
+		can_drop |= leads_to_drop(policy->initial[i]);
+	for (unsigned id = 1; id <= POLICY_NODES_MOST && !can_drop; id++)
+		can_drop = leads_to_drop(policy->nodes[id]);
+	return can_drop;
+}

@@ -86,6 +86,8 @@ struct node *initial_read(struct document *document, yaml_node_t *entry);
 /* It may be NULL. */
 void node_release(struct node *node);
 
+/* Whether any edge leads to `drop`. */
+bool policy_can_drop(const struct policy *policy);
 /* check.c: no dangling id, and no cycle. */
 bool policy_check(const struct policy *policy, struct error *error);
 

@@ -119,6 +119,7 @@ void walker_switch(struct walker *walker, const struct policy *policy)
 {
 	walker_drain(walker);
 	walker->config.policy = policy;
+	walker->hooks.can_drop = policy_can_drop(policy);
 }
 
 /* A flow may be evicted while its packet is on the ring. The packet then finishes first, and leaves in turn.
@@ -142,7 +143,7 @@ struct walker *walker_create(const struct walker_config *config)
 	while (slots < settings->policy_ring)
 		slots *= 2;
 	walker->config = *config;
-	walker->hooks = (struct graph_hooks){ reach_stance, flow_ends };
+	walker->hooks = (struct graph_hooks){ reach_stance, flow_ends, policy_can_drop(config->policy) };
 	walker->flows = heap_zalloc(settings->flow_capacity + 1, sizeof *walker->flows);
 	walker->ending.state = &walker->ending.lone;
 	walker->ring_mask = slots - 1;

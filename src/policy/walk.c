@@ -61,10 +61,9 @@ static uint32_t missed_member(struct walker *walker, const struct ticket *ticket
 }
 
 /* What becomes of a packet that cannot go on. Even if it passes, its flow's stream nodes see it first. */
-static uint32_t give_up(struct walker *walker, struct ticket *ticket)
+static uint32_t give_up(struct walker *walker, struct ticket *ticket, enum limit limit)
 {
-	if (walker->config.settings->uninspected == UNINSPECTED_PASS ||
-	    ticket->packet.flags & PACKET_MIRRORED)
+	if (!engine_meet_limit(walker->config.engine, &ticket->packet, limit))
 		return NEXT_OUT;
 	if (!ticket->packet.drop)
 		ticket->packet.drop = DROP_uninspected;
@@ -74,10 +73,8 @@ static uint32_t give_up(struct walker *walker, struct ticket *ticket)
 static void follow(struct walker *walker, struct ticket *ticket, uint32_t next)
 {
 	if (UNLIKELY(!ticket->passes_left) && is_node(next)) {
-		if (!ticket->is_over_budget)
-			COUNT(walker->config.counters, policy_over_budget);
+		next = ticket->is_over_budget ? NEXT_OUT : give_up(walker, ticket, LIMIT_policy_passes);
 		ticket->is_over_budget = true;
-		next = give_up(walker, ticket);
 	}
 	if (next == NEXT_DROP && !ticket->packet.drop) {
 		ticket->packet.drop = DROP_policy;
@@ -146,10 +143,8 @@ static uint32_t pass_stream_node(struct walker *walker, struct ticket *ticket, c
 {
 	struct flow_policy *state = ticket->state;
 	unsigned place = member_find(state, node->id);
-	if (UNLIKELY(place == MEMBERS_MOST)) {
-		COUNT(walker->config.counters, policy_node_limit);
-		return give_up(walker, ticket);
-	}
+	if (UNLIKELY(place == MEMBERS_MOST))
+		return give_up(walker, ticket, LIMIT_policy_nodes);
 	if (place == state->member_count)
 		join(ticket, node);
 	ticket->visited |= BIT(place);

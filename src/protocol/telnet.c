@@ -24,6 +24,7 @@ const struct protocol telnet_protocol = {
 	.name = "telnet",
 	.rule_names = "telnet",
 	.transports = ON_TCP,
+	.has_urgent_data = true,
 	.probe = telnet_probe,
 	.parse = telnet_parse,
 };

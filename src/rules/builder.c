@@ -174,7 +174,7 @@ bool builder_state(struct builder *builder, char kind, const char *name, bool wr
 		return REFUSE(builder, "`%s` has the same hash as `%s`; rename one", name,
 			      (const char *)*known + 1);
 	builder->state_uses[builder->program.state_use_count++] = (struct state_use){ *id, writes };
-	builder->rule->may_write |= writes ? state_sign(*id) : 0;
+	*(writes ? &builder->rule->may_write : &builder->rule->may_read) |= state_sign(*id);
 	builder->rule->flags |= writes ? RULE_WRITES_STATE : RULE_READS_STATE;
 	return true;
 }

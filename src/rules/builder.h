@@ -31,6 +31,7 @@ enum option_trait {
 	OPTION_FROM_START = 1 << 4,    /* counts from the buffer's start */
 	OPTION_END_SENSITIVE = 1 << 5, /* more bytes can undo it */
 	OPTION_LEAVES = 1 << 6,	       /* the options after it read decoded bytes */
+	OPTION_REPEATS = 1 << 7,       /* it reads all of its extent, not only the end */
 };
 
 /* What is certain of a chain's buffer if the options so far have matched. */
@@ -54,6 +55,7 @@ struct draft {
 	bool (*survey)(struct draft *draft, struct survey *survey);
 	struct span text;
 	unsigned chain;
+	int64_t extent; /* how far it says that it reads, from the cursor or from the start */
 	uint32_t variables_read, variables_set; /* bits by slot */
 };
 

@@ -145,7 +145,9 @@ static struct draft *reading_end(struct reading *reading, option_fn *run, unsign
 		traits |= OPTION_FROM_START;
 	if (option->origin == ORIGIN_END || (option->is_string && !option->size.value))
 		traits |= OPTION_END_SENSITIVE;
-	return builder_follower(reading->builder, run, reading->option, traits);
+	struct draft *draft = builder_follower(reading->builder, run, reading->option, traits);
+	draft->extent = option->offset.variable ? 0 : max_i64(option->offset.value, -option->offset.value);
+	return draft;
 }
 
 static bool test_parse(struct builder *builder, char *value)

@@ -33,6 +33,21 @@ static bool cursor_is_read(struct draft **drafts, unsigned count)
 	return false;
 }
 
+/* How many bytes a match needs in view at once, by what its options state. */
+static int64_t chain_span(struct draft **drafts, unsigned count)
+{
+	int64_t relative = 0, absolute = 0;
+	for (unsigned i = 0; i < count; i++) {
+		if (drafts[i]->traits & OPTION_FROM_START && !(drafts[i]->traits & OPTION_RELATIVE))
+			absolute = max_i64(absolute, drafts[i]->extent);
+		else
+			relative += drafts[i]->extent;
+	}
+	/* One option alone finds its place by the view's base. */
+	bool is_alone = count == 1 && !(drafts[0]->traits & OPTION_REPEATS);
+	return relative + (is_alone ? 0 : absolute);
+}
+
 static bool chain_survey(struct builder *builder, const struct source *source, struct draft **drafts,
 			 unsigned count)
 {
@@ -60,6 +75,8 @@ static bool chain_survey(struct builder *builder, const struct source *source, s
 		has_moved |= (draft->traits & OPTION_MOVES) != 0;
 		survey.left |= (draft->traits & OPTION_LEAVES) != 0;
 	}
+	if (source->is_stream)
+		rule->span = (uint32_t)min_i64(max_i64(rule->span, chain_span(drafts, count)), MAX_RULE_SPAN);
 	literals_fit(builder->literals + first_literal, rule->literal_count - first_literal,
 		     survey.size_most);
 	return true;

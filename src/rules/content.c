@@ -2,6 +2,7 @@
 #include "match/content.h"
 
 #include <ctype.h>
+#include <stdlib.h>
 
 #include "rules/keywords.h"
 
@@ -103,6 +104,14 @@ static void content_place(const struct content *content, struct survey *survey)
 	survey->placed = true;
 }
 
+static int64_t content_extent(const struct content *content)
+{
+	bool is_relative = content_is_relative(content);
+	return llabs(bound_least(content, is_relative ? BOUND_DISTANCE : BOUND_OFFSET)) +
+	       max_i64(bound_least(content, is_relative ? BOUND_WITHIN : BOUND_DEPTH),
+		       (int64_t)content->bytes.len);
+}
+
 static bool content_survey(struct draft *draft, struct survey *survey)
 {
 	const struct content *content = draft->data;
@@ -114,6 +123,7 @@ static bool content_survey(struct draft *draft, struct survey *survey)
 		draft->traits |= OPTION_FROM_START;
 	if (content->negated || content->at_end)
 		draft->traits |= OPTION_END_SENSITIVE;
+	draft->extent = content_extent(content);
 	if (!content->negated)
 		content_place(content, survey);
 	return true;

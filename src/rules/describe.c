@@ -146,7 +146,7 @@ static bool flag_parse(struct builder *builder, char *value)
 
 static bool alert_parse(struct builder *builder, char *value)
 {
-	builder->rule->flags &= ~RULE_NO_ALERT;
+	builder->rule->flags = (builder->rule->flags & ~RULE_NO_ALERT) | RULE_LOGS_PASS;
 	return true;
 }
 
@@ -236,7 +236,8 @@ const struct keyword describe_keywords[] = {
 	{ "tag", IN_ALL, TAKES_VALUE, tag_parse, "log more packets of the flow" },
 	{ "noalert", IN_SURICATA, TAKES_NOTHING, flag_parse, "act, but log nothing",
 	  &(const uint32_t){ RULE_NO_ALERT } },
-	{ "alert", IN_SURICATA, TAKES_NOTHING, alert_parse, "undo `noalert`" },
+	{ "alert", IN_SURICATA, TAKES_NOTHING, alert_parse,
+	  "undo `noalert`; on a pass rule, log what it passes" },
 	{ "filestore", IN_SURICATA, TAKES_EITHER, filestore_parse, "matches each file; weir stores none" },
 	{ "bypass", IN_SURICATA, TAKES_NOTHING, flag_parse, "stop inspecting the flow",
 	  &(const uint32_t){ RULE_BYPASS } },

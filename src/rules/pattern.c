@@ -2,6 +2,7 @@
 #include "rules/pattern.h"
 
 #include <ctype.h>
+#include <stdlib.h>
 
 #include "match/regex.h"
 #include "rules/syntax.h"
@@ -17,6 +18,7 @@ struct study {
 	bool is_leading;  /* nothing but `^` has come before the run */
 	const char *tail; /* where one began that still goes on, or NULL */
 	size_t tail_literals;
+	size_t repeats; /* counted ones, since the last `|` */
 	struct pattern_literal run;
 	struct pattern_facts *facts;
 };
@@ -118,6 +120,7 @@ static int item_take(struct study *study)
 		break;
 	case '|':
 		study->is_opaque |= !study->depth;
+		study->repeats = 0;
 		break;
 	case '^':
 		study->facts->from_start = true;
@@ -143,6 +146,10 @@ static bool quantifier_take(struct study *study, bool *allows_none)
 		if (!len || at[1 + len] != '}')
 			return false;
 		*allows_none = at[1] < '1' || at[1] > '9';
+		const char *comma = memchr(at, ',', len + 1);
+		study->repeats +=
+			max_u64(strtoul(at + 1, NULL, 10), comma ? strtoul(comma + 1, NULL, 10) : 0);
+		study->facts->extent = max_u64(study->facts->extent, study->repeats);
 		at += len + 1;
 	} else if (*at && strchr("?*+", *at)) {
 		*allows_none = *at != '+';

@@ -6,6 +6,7 @@
 enum { PATTERN_LITERALS_MOST = 4, PATTERN_LITERAL_LEAST = 3, PATTERN_LITERAL_MOST = 64 };
 
 struct pattern_facts {
+	size_t extent;	   /* the counted repeats of its longest alternative, added up */
 	bool from_start;   /* it has ^, \A or \G */
 	bool looks_at_end; /* more bytes could undo a match */
 	bool may_ignore_case;

@@ -1,5 +1,5 @@
 /*
- * Copies take at most `stream.memory`, and a third of the arena. Past that the oldest is forgotten with all
+ * Copies take at most `stream.memory`. Past that the oldest is forgotten with all
  * before it in its window, which is marked `shrunk`. Idle flows thus give way to busy ones.
  *
  * Most copied bytes are never read again. So a long piece is inspected where it lies in its frame, and

@@ -10,9 +10,9 @@ static ALWAYS_INLINE void trim_before(const struct stream_context *context, stru
 {
 	const struct settings *settings = context->settings;
 	uint64_t most = side->flags & SIDE_ACKED ? settings->stream_unacked : settings->stream_history;
-	uint64_t keep = max_u64(settings->stream_window + newest_len,
+	uint64_t keep = max_u64(settings->stream_window + side->window.span + newest_len,
 				min_u64(side->next_seq - side->acked_seq, most));
-	if (side->window.end - side->window.start >= keep)
+	if (side->window.end - side->window.start >= keep && LIKELY(!context->keeps_all))
 		window_trim(context->store, &side->window, side->window.end - keep);
 }
 
@@ -93,6 +93,10 @@ void delivery_drain(const struct half *half)
 	if (holes &&
 	    side->next_seq - holes->unseen_end_seq > REACH_MOST) /* before the numbers come round again */
 		holes->unseen_seq = holes->unseen_end_seq;
+	if (holes && !holes->root && side->next_seq - holes->probe_seq <= side->reach)
+		holes->probe_us = 0;
+	if (holes && !holes->root)
+		holes->follows_silence = false;
 	holes_tidy(half->context, side);
 }
 

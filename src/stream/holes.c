@@ -180,7 +180,8 @@ struct stream_holes *holes_open(struct stream_context *context, struct stream_si
 void holes_tidy(struct stream_context *context, struct stream_side *side)
 {
 	const struct stream_holes *holes = side->holes;
-	if (holes && !holes->root && !holes->has_fin && holes->unseen_seq == holes->unseen_end_seq)
+	if (holes && !holes->root && !holes->has_fin && !holes->probe_us &&
+	    holes->unseen_seq == holes->unseen_end_seq)
 		holes_discard(context, side);
 }
 

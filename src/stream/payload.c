@@ -4,13 +4,15 @@
  *
  *   in order                           delivered, whatever window was offered
  *   past a hole                        forwarded and kept; with no room dropped (passive: holes become gaps)
- *   past every window ever offered     dropped
+ *   past every window ever offered     dropped, but for the probes of detour.c
  *   past a FIN that was reached        dropped, until the FIN is acknowledged: else it would split a match
  *   resent, acknowledged               passes
  *   resent, unacknowledged             dropped if it differs (passive: the first copy wins)
  *   over bytes kept past a hole        dropped if it differs (passive: it wins if it is in order)
- *   resent, first copy not held        `uninspected` decides; dropped if more than a window behind
+ *   resent, first copy not held        inspected alone; dropped if more than a window behind
  *   before the SYN, or in a gap        dropped: else a forged SYN or ACK would smuggle bytes in
+ *
+ * None is dropped from a flow that the sink does not guard.
  */
 #include "stream/side.h"
 
@@ -50,7 +52,21 @@ enum drop_reason payload_stray(const struct half *half, const struct packet *pac
 	struct stream_sink *sink = half->context->sink;
 	if (sink->stray && packet->payload_len)
 		sink->stray(sink, half->direction);
-	return reason;
+	return reason && half->context->is_inline && !half_is_guarded(half) ? DROP_none : reason;
+}
+
+static void note_unverified(const struct half *half, const struct packet *packet)
+{
+	struct stream_sink *sink = half->context->sink;
+	if (sink->unverified && packet->payload_len && half->context->is_inline)
+		sink->unverified(sink);
+}
+
+static enum drop_reason refuse_conflict(const struct half *half, const struct packet *packet)
+{
+	COUNT(half->context->counters, stream_conflict);
+	return !half->context->is_inline || half_is_guarded(half) ? DROP_stream_conflict
+								  : payload_stray(half, packet, DROP_none);
 }
 
 static enum drop_reason refuse_out_of_window(const struct half *half, const struct packet *packet)
@@ -83,11 +99,9 @@ static enum drop_reason check_first_copy(const struct half *half, struct packet 
 	uint64_t offset = window->end - behind;
 	if (window_equals(window, offset, old))
 		return DROP_none;
-	if (!may_differ) {
-		COUNT(half->context->counters, stream_conflict);
-		return DROP_stream_conflict;
-	}
-	if (half->context->is_inline) {
+	if (!may_differ)
+		return refuse_conflict(half, packet);
+	if (half_is_guarded(half)) {
 		uint8_t *place = packet->data + (old.data - packet->data);
 		memmove(place, window_read(window, offset, offset + old.len, place), old.len);
 		packet->flags |= PACKET_REWRITTEN;
@@ -120,6 +134,7 @@ static enum drop_reason check_resend(const struct half *half, struct packet *pac
 		COUNT(context->counters, stream_unchecked);
 		if (payload_stray(half, packet, uninspected(context)))
 			return DROP_uninspected;
+		note_unverified(half, packet);
 		segment_skip_to(&segment, side->next_seq - (uint32_t)held);
 	}
 	/* Only an ACK tells a keep-alive from a second version of the last byte. */
@@ -164,14 +179,19 @@ static enum drop_reason keep_for_later(const struct half *half, const struct pac
 {
 	struct stream_context *context = half->context;
 	struct stream_side *side = half->side;
+	const bool was_holding = side_holds(side);
 	if (!holes_keep(context, side, segment->seq, segment->bytes, segment->lost)) {
 		COUNT(context->counters, stream_no_room);
 		if (!context->is_inline)
 			give_up_holes(half, segment, packet->frame);
-		return DROP_stream_no_room;
+		return !context->is_inline || half_is_guarded(half) ? DROP_stream_no_room
+								    : payload_stray(half, packet, DROP_none);
 	}
 	COUNT(context->counters, stream_out_of_order);
+	side->holes->follows_silence |= context->ends_silence && !was_holding;
 	delivery_settle_claim(half);
+	if (side_holds(side) && (side->holes->follows_silence || !(side->flags & SIDE_ACKED)))
+		note_unverified(half, packet);
 	/* Until the receiver is heard, the hole may be a decoy's doing, and these the bytes that it takes
 	 * next. */
 	if (context->is_inline)
@@ -191,13 +211,33 @@ static enum drop_reason check_shrunken(const struct half *half)
 	return uninspected(half->context);
 }
 
+/* If it is held too, its receiver gets one version even where weir took its window for too small. */
+static enum drop_reason take_probe(const struct half *half, const struct packet *packet,
+				   const struct segment *segment)
+{
+	struct stream_side *side = half->side;
+	if (side->flags & SIDE_ACKED && segment->seq - side->next_seq <= REACH_MOST) {
+		if (!holes_agree(side->holes, segment->seq, segment->bytes, false))
+			return refuse_conflict(half, packet);
+		if (!holes_keep(half->context, side, segment->seq, segment->bytes, segment->lost))
+			return payload_stray(half, packet, DROP_stream_no_room);
+	}
+	note_unverified(half, packet);
+	return payload_stray(half, packet, DROP_none);
+}
+
 static enum drop_reason take_irregular(const struct half *half, struct packet *packet, struct segment segment)
 {
 	struct stream_context *context = half->context;
 	struct stream_side *side = half->side;
 	/* A sensor that stops seeing ACKs must still follow the sender past a hole. */
 	bool continues = !context->is_inline && side_holds(side) && segment.seq == side->holes->end_seq;
-	if (!continues && !side_reaches(side, segment.seq))
+	bool is_far_behind =
+		side->flags & SIDE_ACKED && seq_distance(side->acked_seq, segment.seq) > side->reach;
+	bool is_reached = continues || side_reaches(side, segment.seq);
+	if ((!is_reached || is_far_behind) && detour_probe(half, packet, segment.seq))
+		return take_probe(half, packet, &segment);
+	if (!is_reached)
 		return refuse_out_of_window(half, packet);
 	int64_t ahead = seq_distance(segment.seq, side->next_seq);
 	enum drop_reason reason = ahead < 0 ? check_resend(half, packet, segment) : DROP_none;
@@ -211,10 +251,8 @@ static enum drop_reason take_irregular(const struct half *half, struct packet *p
 	segment_skip_to(&segment, side->next_seq);
 	/* Most receivers hand on a segment in order as it is, and only then look at what they hold. */
 	bool wins = ahead <= 0 && !context->is_inline;
-	if (!holes_agree(side->holes, segment.seq, segment.bytes, wins) && !reason) {
-		COUNT(context->counters, stream_conflict);
-		reason = DROP_stream_conflict;
-	}
+	if (!holes_agree(side->holes, segment.seq, segment.bytes, wins) && !reason)
+		reason = refuse_conflict(half, packet);
 	if (!reason)
 		reason = check_shrunken(half);
 	if (reason && context->is_inline)

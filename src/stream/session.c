@@ -10,13 +10,13 @@
  * are freed when both FINs are acknowledged. The payload of a RST enters no stream.
  * - A SYN with a new number starts a new connection only if the other end has reset the old one,
  *   has closed it and acknowledged this end's FIN, or answers.
- * - Urgent data stays in the stream; inline, URG is cleared so that the receiver agrees.
+ * - Urgent data stays in the stream. The engine follows the other reading.
  * - A segment whose TTL is under LOW_TTL and under half of its sender's highest enters no stream, and is
  *   dropped unless it is a bare ACK. Some senders do lower it (BGP), so its resend passes.
  */
 #include "stream/side.h"
 
-enum { SEQ_AT = 4, ACK_AT = 8, FLAGS_AT = 13, WINDOW_AT = 14, OPTIONS_AT = 20 };
+enum { SEQ_AT = 4, ACK_AT = 8, WINDOW_AT = 14, OPTIONS_AT = 20 };
 enum { OPTION_END, OPTION_NOP, OPTION_SCALE = 3, OPTION_SCALE_LEN = 3 };
 enum { SCALE_MOST = 14, SCALE_NONE = UINT8_MAX }; /* RFC 7323 section 2.3 */
 enum { LOW_TTL = 16, REACH_LEAST = UINT16_MAX };
@@ -160,6 +160,8 @@ static void take_any_ack(struct stream_context *context, struct stream *stream, 
 {
 	struct half peer = half_of(context, stream, !direction);
 	uint32_t ack = header_word(packet, ACK_AT);
+	if (UNLIKELY(peer.side->holes))
+		detour_confirm(&peer, ack);
 	if (is_acceptable(&stream->side[direction], seq))
 		take_ack(context, stream, packet, direction);
 	else if (peer.side->flags & SIDE_ANCHORED && !side_reaches(peer.side, ack))
@@ -219,15 +221,6 @@ static void anchor_midstream(struct stream_side *side, uint32_t seq, uint32_t le
 	}
 	if (!(side->flags & SIDE_ANCHORED) || earlier)
 		anchor(side, seq);
-}
-
-static void take_urgent(struct stream_context *context, struct packet *packet)
-{
-	COUNT(context->counters, stream_urgent);
-	if (context->is_inline) {
-		packet->data[packet->l4 + FLAGS_AT] &= (uint8_t)~TCP_URG;
-		packet->flags |= PACKET_REWRITTEN;
-	}
 }
 
 static bool has_low_ttl(struct stream_side *side, const struct packet *packet)
@@ -292,7 +285,7 @@ NEVER_INLINE enum drop_reason stream_segment(struct stream_context *context, str
 		return payload_stray(&half, packet, DROP_none);
 	}
 	if (flags & TCP_URG)
-		take_urgent(context, packet);
+		COUNT(context->counters, stream_urgent);
 	if (flags & TCP_SYN) {
 		if (!take_syn(side, packet, ++seq)) {
 			COUNT(context->counters, stream_rival_syn);
@@ -366,13 +359,48 @@ void stream_catch_up(struct stream_context *context, struct stream *stream, cons
 		skip_to(context, &stream->side[!direction], header_word(packet, ACK_AT));
 }
 
+static bool came_by_other_port(const struct stream_side *side, const struct packet *packet)
+{
+	return side->flags & SIDE_SEEN && !(side->flags & SIDE_ODD_PORT) != !(packet->port & 1);
+}
+
+bool stream_may_be_reopened(const struct stream *stream, const struct packet *packet,
+			    enum direction direction)
+{
+	const struct stream_side *side = &stream->side[direction];
+	uint32_t seq = header_word(packet, SEQ_AT) + 1;
+	if (packet->tcp_flags & (TCP_RST | TCP_ACK) || came_by_other_port(side, packet) ||
+	    (side->flags & SIDE_SYN && seq == first_seq(side)))
+		return false;
+	/* With one direction unseen, no answer can prove it. The blocked bytes must at least lie out of
+	 * reach. */
+	return stream->side[!direction].flags & SIDE_SEEN || !side->window.end ||
+	       side->next_seq - seq > REACH_UNKNOWN;
+}
+
+bool stream_answers_syn(const struct stream *stream, const struct packet *packet, enum direction direction,
+			bool has_two_ports)
+{
+	const struct stream_side *peer = &stream->side[!direction];
+	return (packet->tcp_flags & (TCP_SYN | TCP_ACK | TCP_RST)) == (TCP_SYN | TCP_ACK) &&
+	       peer->flags & SIDE_SYN && header_word(packet, ACK_AT) == first_seq(peer) &&
+	       (!has_two_ports || came_by_other_port(peer, packet));
+}
+
+bool stream_leaves_hole(const struct stream *stream, const struct packet *packet, enum direction direction)
+{
+	const struct stream_side *side = &stream->side[direction];
+	uint32_t seq = header_word(packet, SEQ_AT);
+	return (side->flags & (SIDE_ACKED | SIDE_CLAIMED)) == SIDE_ACKED &&
+	       seq_distance(seq, side->next_seq) > 0 && side_reaches(side, seq);
+}
+
 bool stream_reopened(struct stream *stream, const struct packet *packet, enum direction direction)
 {
 	struct stream_side *side = &stream->side[direction];
 	const struct stream_side *peer = &stream->side[!direction];
 	uint32_t seq = header_word(packet, SEQ_AT) + 1;
-	bool is_spoofed = side->flags & SIDE_SEEN && !(side->flags & SIDE_ODD_PORT) != !(packet->port & 1);
-	if (packet->tcp_flags & TCP_RST || is_spoofed || has_low_ttl(side, packet))
+	if (packet->tcp_flags & TCP_RST || came_by_other_port(side, packet) || has_low_ttl(side, packet))
 		return false;
 	if (packet->tcp_flags & TCP_ACK && peer->flags & SIDE_RIVAL &&
 	    header_word(packet, ACK_AT) == peer->rival_seq)

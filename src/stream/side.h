@@ -72,3 +72,15 @@ void delivery_fin(const struct half *half, uint32_t seq);
 enum drop_reason payload_take(const struct half *half, struct packet *packet, uint32_t seq);
 /* Tells the sink that the payload enters no stream, and returns `reason`. */
 enum drop_reason payload_stray(const struct half *half, const struct packet *packet, enum drop_reason reason);
+
+/* Whether a segment that is ambiguous is to be dropped. */
+static inline bool half_is_guarded(const struct half *half)
+{
+	struct stream_sink *sink = half->context->sink;
+	return half->context->is_inline && (!sink->is_guarded || sink->is_guarded(sink));
+}
+
+/* detour.c. Whether a segment that lies out of the receiver's reach may be forwarded. */
+bool detour_probe(const struct half *half, const struct packet *packet, uint32_t seq);
+/* Takes an ACK of the side's bytes, and moves the side on if that shows that the last probe was right. */
+void detour_confirm(const struct half *half, uint32_t ack);

@@ -7,7 +7,7 @@
 #include "weir/heap.h"
 #include "weir/pages.h"
 
-enum { LASTING_FOR_EACH_FRAME = 64, ARENA_SHARE_COPIES = 3, ARENA_SHARE_RESERVED = 8, SCANT_SHARE = 4 };
+enum { LASTING_FOR_EACH_FRAME = 64, ARENA_SHARE_RESERVED = 8, SCANT_SHARE = 4 };
 
 struct store *store_create(const struct settings *settings, struct arena *arena, struct counters *counters,
 			   const struct frame_ops *frames)
@@ -20,7 +20,10 @@ struct store *store_create(const struct settings *settings, struct arena *arena,
 	store->held = (struct references){ pieces, .size = references };
 	store->lasting =
 		(struct references){ pieces + references, .size = references * LASTING_FOR_EACH_FRAME };
-	store->copy_room = min_u64(settings->stream_memory, arena_size(arena) / ARENA_SHARE_COPIES);
+	store->copy_limit = arena_size(arena) - arena_size(arena) / ARENA_SHARE_RESERVED;
+	if (settings->stream_memory)
+		store->copy_limit = min_u64(store->copy_limit, settings->stream_memory);
+	store->copy_room = store->copy_limit;
 	store->scant_room = store->copy_room / SCANT_SHARE;
 	store->reserve_room =
 		min_u64(settings->stream_reorder_memory, arena_size(arena) / ARENA_SHARE_RESERVED);
@@ -36,6 +39,11 @@ void store_destroy(struct store *store)
 	store_settle(store);
 	pages_release(store->held.pieces, (store->held.size + store->lasting.size) * sizeof(struct piece));
 	free(store);
+}
+
+unsigned store_room(const struct store *store, unsigned whole)
+{
+	return (unsigned)(store->copy_room * whole / store->copy_limit);
 }
 
 bool store_reserve(struct store *store, size_t held, size_t bytes)

@@ -33,7 +33,7 @@ struct litter {
 struct store {
 	struct references held, lasting;
 	TAILQ_HEAD(, copy) copies; /* oldest first */
-	size_t copy_room, reserve_room;
+	size_t copy_limit, copy_room, reserve_room;
 	size_t scant_room; /* with less left for copies, each segment has its own */
 	struct frame_ops frames;
 	struct arena *arena;

@@ -41,12 +41,8 @@ static void conclude(struct worker *worker, struct packet *packet)
 		egress_reject(worker, packet);
 	if (UNLIKELY(worker->lane))
 		offload_lane_judged(worker->lane, packet);
-	if (UNLIKELY(packet->place == PLACE_SHED))
-		COUNT(&worker->counters, shed);
-	bool uninspected = packet->place == PLACE_SHED || packet->flags & PACKET_MALFORMED;
-	if (UNLIKELY(uninspected) && !packet->drop && worker->settings->uninspected == UNINSPECTED_DROP &&
-	    !(packet->flags & PACKET_MIRRORED))
-		packet->drop = DROP_uninspected;
+	if (UNLIKELY(packet->flags & PACKET_MALFORMED) && !packet->drop)
+		packet->drop = engine_meet_limit(worker->engine, packet, LIMIT_malformed);
 }
 
 static bool is_diverted(uint8_t place)
@@ -56,7 +52,8 @@ static bool is_diverted(uint8_t place)
 
 static void dispatch(struct worker *worker, struct rte_mbuf *frame, enum drop_reason drop, uint8_t place)
 {
-	if (UNLIKELY(drop)) {
+	if (UNLIKELY(drop) &&
+	    !(drop_is_for_fragments(drop) && worker->is_inline && !engine_can_drop(worker->engine))) {
 		egress_drop(worker, frame, drop);
 	} else if (UNLIKELY(is_diverted(place))) {
 		COUNT(&worker->counters, diverted);
@@ -114,6 +111,11 @@ static void inspect_layer(void *user, struct packet *packet)
 	worker->layered_place = packet->place;
 }
 
+static enum drop_reason meet_limit(void *user, const struct packet *packet, enum limit limit)
+{
+	return engine_meet_limit(((struct worker *)user)->engine, packet, limit);
+}
+
 static void settle_held(void *user, void *held, uint8_t port, enum drop_reason drop)
 {
 	struct worker *worker = user;
@@ -127,6 +129,8 @@ static NEVER_INLINE void judge_layers(struct worker *worker, struct rte_mbuf *fr
 {
 	keep_decoded(frame, packet);
 	packet->frame = frame;
+	defrag_let_by(worker->defrag,
+		      !engine_can_drop(worker->engine) && !worker->settings->overflow_workers);
 	if (defrag_judge(worker->defrag, packet)) {
 		COUNT(&worker->counters, held);
 		/* Defragmentation limits frames; chains of many segments must not drain the pool within that
@@ -242,11 +246,11 @@ static struct walker *create_walker(struct worker *worker)
 bool inspect_init(struct worker *worker)
 {
 	const struct team *team = worker->team;
-	worker->arena = arena_create(worker->settings->worker_memory);
+	worker->arena = arena_create(arena_size_for(worker->settings));
 	if (!worker->arena)
 		return false;
 	if (worker->settings->worker_prefault)
-		arena_prefault(worker->arena);
+		arena_prefault(worker->arena, worker->settings->worker_memory ? SIZE_MAX : 512 * MIB);
 	worker->events = output_sink(team->config.output, worker->index, &worker->counters);
 	worker->engine = engine_create(&(struct engine_config){
 		.settings = worker->settings,
@@ -274,6 +278,7 @@ bool inspect_init(struct worker *worker)
 		.user = worker,
 		.inspect = inspect_layer,
 		.settle = settle_held,
+		.meet_limit = meet_limit,
 	});
 	return worker->engine && worker->defrag;
 }

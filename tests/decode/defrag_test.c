@@ -31,6 +31,12 @@ static void inspect(void *user, struct packet *packet)
 		packet->flags |= PACKET_REWRITTEN;
 }
 
+static enum drop_reason meet_limit(void *user, const struct packet *packet, enum limit limit)
+{
+	counter_add(craft_decoder.counters, limit_table[limit].counter, 1);
+	return craft_decoder.settings->uninspected == UNINSPECTED_DROP ? DROP_uninspected : DROP_none;
+}
+
 static void settle(void *user, void *frame, uint8_t port, enum drop_reason drop)
 {
 	unsigned *fate = frame;
@@ -48,7 +54,8 @@ static void start(bool is_inline)
 							       .arena = worker.arena,
 							       .is_inline = is_inline,
 							       .inspect = inspect,
-							       .settle = settle });
+							       .settle = settle,
+							       .meet_limit = meet_limit });
 }
 
 static void finish(void)

@@ -29,7 +29,7 @@ struct rig *rig_create(const char *rules, const struct settings *settings)
 	rig->sink.emit = on_event;
 	rig->ruleset = ruleset_compile(rule_loader_finish(loader), settings, &error);
 	assert_non_null(rig->ruleset);
-	rig->arena = arena_create(settings->worker_memory);
+	rig->arena = arena_create(arena_size_for(settings));
 	rig->shared = match_shared_create(&rig->settings);
 	rig->engine =
 		engine_create(&(struct engine_config){ &rig->settings, rig->ruleset, rig->shared, rig->arena,

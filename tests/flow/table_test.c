@@ -104,7 +104,8 @@ static void a_flow_met_from_the_server_can_be_reversed(void **state)
 {
 	start(8, false);
 	struct flow *flow = send_tcp(1, TO_CLIENT, TCP_ACK, 1, 1);
-	assert_int_equal(rig.direction, TO_SERVER);
+	assert_int_equal(rig.direction, TO_CLIENT); /* by its ports */
+	flow_reverse(flow);
 	uint64_t id = flow_id(flow);
 	flow->last_speaker = 1 + TO_SERVER;
 	flow->probed = ON_TO_SERVER;
@@ -209,13 +210,27 @@ static void one_direction_reuses_ports_with_a_later_number(void **state)
 	stop();
 }
 
-static void no_segment_lifts_a_block(void **state)
+static bool keeps_none(void *user, struct flow *flow)
+{
+	return false;
+}
+
+static unsigned bars_blocked(void *user, struct flow *flow)
+{
+	return flow->flags & FLOW_BLOCKED ? ON_TO_CLIENT : 0;
+}
+
+static void a_new_syn_turns_a_block_into_a_bar(void **state)
 {
 	start(8, false);
+	flow_table_guard(rig.table, &(struct flow_guard){ keeps_none, bars_blocked });
 	establish(1)->flags |= FLOW_BLOCKED;
-	send_tcp(1, TO_CLIENT, TCP_RST, 1, 0);
-	send_tcp(1, TO_SERVER, TCP_SYN, 7000, 0);
+	assert_true(send_tcp(1, TO_CLIENT, TCP_RST, 1, 0)->flags & FLOW_BLOCKED);
 	assert_true(send_tcp(1, TO_CLIENT, TCP_SYN | TCP_ACK, 9000, 7001)->flags & FLOW_BLOCKED);
+	struct flow *flow = send_tcp(1, TO_SERVER, TCP_SYN, 7000, 0);
+	assert_false(flow->flags & FLOW_BLOCKED);
+	assert_int_equal(flow->barred, ON_TO_CLIENT);
+	assert_int_equal(establish(2)->barred, 0);
 	stop();
 }
 
@@ -321,7 +336,7 @@ int main(void)
 		cmocka_unit_test(a_lookup_sees_expiry_and_survives_a_clock_step),
 		cmocka_unit_test(ports_are_reused_only_on_the_word_of_both_ends),
 		cmocka_unit_test(one_direction_reuses_ports_with_a_later_number),
-		cmocka_unit_test(no_segment_lifts_a_block),
+		cmocka_unit_test(a_new_syn_turns_a_block_into_a_bar),
 		cmocka_unit_test(floods_never_displace_established_flows),
 		cmocka_unit_test(a_closed_flow_gives_way_to_a_syn_and_a_one_way_flow_does_not),
 		cmocka_unit_test(random_use_finds_every_flow),

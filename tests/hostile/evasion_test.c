@@ -59,9 +59,9 @@ static bool report(bool is_fault, uint64_t round, const char *what)
 
 static bool round_fails(struct gate *gate, uint64_t round, struct tally *tally)
 {
-	bool may_refuse = gate->settings.uninspected == UNINSPECTED_DROP;
+	bool may_refuse = gate->settings.worker_memory;
 	bool failed = report(attack_arrives(round), round, "the attack arrived");
-	failed |= report(talk.leaked_after_block, round, "a frame followed the block");
+	failed |= report(talk.leaked_after_block, round, "bytes followed the block");
 	tally->blocked += talk.is_blocked;
 
 	uint64_t drops = gate->dropped;
@@ -148,6 +148,15 @@ static void with_tiny_limits_and_uninspected_dropped(void **state)
 	assert_true(tally.blocked >= tally.rounds / 4 && tally.twins_whole >= tally.rounds / 4);
 }
 
+static void with_tiny_limits_and_the_default_for_them(void **state)
+{
+	struct settings settings = gate_tiny_settings();
+	settings.uninspected = UNINSPECTED_AUTO;
+	settings.stream_unacked = settings_default.stream_unacked;
+	struct tally tally = check_property(settings, true, false);
+	assert_true(tally.blocked >= tally.rounds / 8 && tally.twins_whole >= tally.rounds / 8);
+}
+
 /* In these rounds, making room for a body's second content forgets its first. */
 static void a_window_that_its_own_segment_shrinks_is_not_trusted(void **state)
 {
@@ -185,6 +194,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(with_default_limits),
 		cmocka_unit_test(with_tiny_limits_and_uninspected_dropped),
+		cmocka_unit_test(with_tiny_limits_and_the_default_for_them),
 		cmocka_unit_test(a_window_that_its_own_segment_shrinks_is_not_trusted),
 		cmocka_unit_test(through_a_policy_graph),
 		cmocka_unit_test(without_the_rules_most_attacks_arrive),

@@ -104,9 +104,13 @@ static void inspect(void *user, struct packet *packet)
 		engine_inspect(gate->engine, packet, 1);
 	if (packet->flags & (PACKET_REJECT | PACKET_REJECT_PEER))
 		reject_build(packet, packet->flags & PACKET_REJECT, reply);
-	if (packet->flags & PACKET_MALFORMED && !packet->drop &&
-	    gate->settings.uninspected == UNINSPECTED_DROP)
-		packet->drop = DROP_uninspected;
+	if (packet->flags & PACKET_MALFORMED && !packet->drop)
+		packet->drop = engine_meet_limit(gate->engine, packet, LIMIT_malformed);
+}
+
+static enum drop_reason meet_limit(void *user, const struct packet *packet, enum limit limit)
+{
+	return engine_meet_limit(((struct gate *)user)->engine, packet, limit);
 }
 
 static void dispatch(struct gate *gate, struct gate_frame *frame, enum drop_reason drop)
@@ -134,7 +138,7 @@ static struct gate *create(const struct ruleset *ruleset, const struct settings 
 	gate->settings = *settings;
 	gate->decoder = (struct decoder){ &gate->settings, &gate->counters };
 	gate->sink.emit = on_event;
-	gate->arena = arena_create(settings->worker_memory);
+	gate->arena = arena_create(arena_size_for(settings));
 	gate->shared = match_shared_create(&gate->settings);
 	gate->engine = engine_create(&(struct engine_config){ .settings = &gate->settings,
 							      .ruleset = ruleset,
@@ -145,8 +149,8 @@ static struct gate *create(const struct ruleset *ruleset, const struct settings 
 							      .frames = &window_references,
 							      .is_inline = is_inline,
 							      .clock_ns = clock_ns });
-	gate->defrag = defrag_create(
-		&(struct defrag_config){ &gate->decoder, gate->arena, is_inline, gate, inspect, settle });
+	gate->defrag = defrag_create(&(struct defrag_config){ &gate->decoder, gate->arena, is_inline, gate,
+							      inspect, settle, meet_limit });
 	REQUIRE(gate->engine && gate->defrag);
 	return gate;
 }

@@ -62,6 +62,36 @@ static void or_blocks_it(void **state)
 	assert_int_equal(gate.drops[DROP_rule], 1);
 }
 
+/* It sends each byte until it is forwarded, as TCP would, and ends with one that completes the match. */
+static void by_default_it_is_paced_and_its_match_is_found(void **state)
+{
+	enum { RESEND_US = 200000 };
+	struct settings settings = settings_default;
+	settings.effort_reserve_ms = 0;
+	struct ruleset *ruleset = gate_compile(rules, &settings);
+	struct gate *gate = gate_create_live(ruleset, &settings, slow_clock_ns);
+	struct connection greedy = connect_to(gate, 1), modest = connect_to(gate, 2);
+	forge_say(&greedy, TO_SERVER, SPAN("pin="), FORGE_MSS);
+	for (unsigned i = 0; i <= TRICKLE_BYTES; i++) {
+		struct segment segment =
+			forge_next(&greedy, TO_SERVER, i < TRICKLE_BYTES ? SPAN("a") : SPAN("1"));
+		for (uint64_t paced = UINT64_MAX; paced != gate->drops[DROP_paced];) {
+			gate->now_us += paced == UINT64_MAX ? 0 : RESEND_US;
+			paced = gate->drops[DROP_paced];
+			forge_send(&greedy, &segment);
+		}
+		greedy.seq[TO_SERVER]++;
+		uint64_t dropped = gate->dropped;
+		forge_say(&modest, TO_SERVER, SPAN("hello"), FORGE_MSS);
+		assert_int_equal(gate->dropped, dropped);
+	}
+	assert_true(gate->drops[DROP_paced] >= TRICKLE_BYTES / 4);
+	assert_int_equal(gate->drops[DROP_rule], 1);
+	assert_int_equal(gate->counters.value[COUNTER_uninspected], 0);
+	gate_destroy(gate);
+	ruleset_destroy(ruleset);
+}
+
 static void a_worker_with_time_to_spare_skips_nothing(void **state)
 {
 	assert_int_equal(trickle(UNINSPECTED_PASS, true).counters.value[COUNTER_uninspected], 0);
@@ -72,6 +102,7 @@ static void cuts_bait_short(uint32_t hole)
 {
 	struct settings settings = settings_default;
 	settings.effort_reserve_ms = 0;
+	settings.uninspected = UNINSPECTED_PASS;
 	struct ruleset *ruleset = gate_compile(rules, &settings);
 	struct gate *gate = gate_create_live(ruleset, &settings, slow_clock_ns);
 	struct connection greedy = connect_to(gate, 1);
@@ -144,7 +175,9 @@ static void a_regex_that_ran_out_of_steps_is_tried_again(void **state)
 	struct ruleset *ruleset = gate_compile(
 		"drop tcp any any -> any any (content:\"pin=\"; pcre:\"/^(.*?<){30}(?(1)|x)/R\"; sid:1;)",
 		&settings_default);
-	struct gate *gate = gate_create(ruleset, &settings_default, true);
+	struct settings settings = settings_default;
+	settings.uninspected = UNINSPECTED_PASS;
+	struct gate *gate = gate_create(ruleset, &settings, true);
 	struct connection connection = connect_to(gate, 1);
 	forge_say(&connection, TO_SERVER, SPAN("pin=<<<<<<<<<<<<<<<<<<<<<<<<<<<<<....................."),
 		  FORGE_MSS);
@@ -204,6 +237,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(a_busy_worker_skips_the_greedy_flow_alone),
 		cmocka_unit_test(or_blocks_it),
+		cmocka_unit_test(by_default_it_is_paced_and_its_match_is_found),
 		cmocka_unit_test(a_worker_with_time_to_spare_skips_nothing),
 		cmocka_unit_test(one_dear_evaluation_is_cut_short_for_good),
 		cmocka_unit_test(so_is_one_that_waits_for_the_end_of_its_flow),

@@ -30,9 +30,12 @@ static bool is_attacker(const struct talk *talk, enum direction direction)
 static void on_forward(void *user, const struct gate_frame *frame)
 {
 	struct talk *talk = user;
-	talk->leaked_after_block |= talk->is_blocked;
+	struct receiver *receiver = &talk->receivers[frame->port];
+	size_t had = receiver->len + receiver->end;
 	if (!percent(talk, talk->disorder / 4)) /* else lost beyond weir */
-		receiver_take(&talk->receivers[frame->port], frame);
+		receiver_take(receiver, frame);
+	/* A SYN may pass, since a new connection may use the same ports. */
+	talk->leaked_after_block |= talk->is_blocked && receiver->len + receiver->end > had;
 }
 
 static void enter(void *user, struct gate_frame *frame)
@@ -216,8 +219,7 @@ static void send_range(struct talk *talk, enum direction direction, struct range
 		talk->sent_fin[direction] = true;
 	}
 	segment.extensions = percent(talk, 10) ? (uint8_t)below(talk, EXTENSIONS_MOST) : 0;
-	/* weir cannot clear URG in fragments, and drops them. */
-	if (percent(talk, talk->fragmenting) && (talk->decoy || !segment.urgent))
+	if (percent(talk, talk->fragmenting))
 		send_fragments(talk, &segment, NULL);
 	else
 		forge_send(&talk->connection, &segment);
@@ -285,7 +287,8 @@ static bool tell_turn(struct talk *talk, const struct story_turn *turn)
 static void shake_hands(struct talk *talk)
 {
 	const struct story_turn *first = &talk->story->turns[0];
-	bool has_data = first->direction == TO_SERVER && percent(talk, 20);
+	bool has_data = first->direction == TO_SERVER && percent(talk, 20) &&
+			(talk->decoy || !talk->story->urgent_at);
 	const struct story *version =
 		is_attacker(talk, TO_SERVER) && percent(talk, 50) ? talk->decoy : talk->story;
 	struct range data = { 0, has_data ? 1 + below(talk, min_u64(first->end, FORGE_MSS)) : 0 };

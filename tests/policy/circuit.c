@@ -51,7 +51,7 @@ void circuit_start(struct circuit *circuit, const char *yaml)
 	circuit->policy = circuit_parse(yaml);
 	circuit->ruleset = circuit_compile(circuit->policy, settings);
 	circuit->sink.emit = on_event;
-	circuit->arena = arena_create(settings->worker_memory);
+	circuit->arena = arena_create(arena_size_for(settings));
 	circuit->shared = match_shared_create(settings);
 	config->policy = circuit->policy;
 	config->settings = settings;

@@ -290,7 +290,7 @@ static void compare(uint64_t seed, unsigned ring_most, bool edits, struct counte
 		settings->worker_memory = 16 * MIB;
 		settings->policy_ring = 1 + random_below(&model->seed, ring_most);
 		settings->policy_passes = round % 4 ? PATH_MOST : 1 + random_below(&model->seed, NODES / 2);
-		settings->uninspected = random_below(&model->seed, 2);
+		settings->uninspected = random_below(&model->seed, 2) ? UNINSPECTED_PASS : UNINSPECTED_DROP;
 		model->circuit.config = (struct walker_config){ .done = on_done, .trace = on_pass };
 		start_graph(model);
 		play(model, edits);

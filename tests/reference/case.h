@@ -11,7 +11,7 @@ enum { MAX_RULES = 48, MAX_CHAINS = 2, MAX_OPTIONS = 4, MAX_WORDS = 40, MAX_WORD
 enum { MAX_FLOWS = 6, MAX_PACKETS = 16384, MAX_STREAM = 1 << 17 };
 
 /* Off until the engine handles them. */
-enum { WITH_RATE_FILTERS = 0, WITH_HUNDREDS = 0 };
+enum { WITH_RATE_FILTERS = 1, WITH_HUNDREDS = 1 };
 
 /* Only the last flowbit is ever unset. */
 enum { FLOWBITS = 3, UNSET_FLOWBIT = FLOWBITS - 1 };

@@ -178,13 +178,27 @@ static void the_scaled_window_bounds_what_is_kept(void **state)
 	assert_int_equal(wire_send(wire, (struct tcp){ TO_SERVER, TCP_SYN, .scale = 1 }), DROP_none);
 	assert_int_equal(wire_send(wire, (struct tcp){ TO_CLIENT, TCP_SYN | TCP_ACK, 0, 1, .scale = 7 }),
 			 DROP_none);
+	assert_int_equal(wire_data(wire, 900000, "probe"), DROP_none);
 	assert_int_equal(wire_data(wire, 100000, "x"), DROP_stream_ambiguous);
 	assert_int_equal(wire_send(wire, (struct tcp){ TO_CLIENT, TCP_ACK, 1, 1, .window = 1000 }),
 			 DROP_none);
 	assert_int_equal(wire_data(wire, 100000, "x"), DROP_none);
 	assert_int_equal(wire_data(wire, 130000, "x"), DROP_stream_ambiguous);
 	assert_counted(wire, stream_out_of_window, 2);
-	assert_int_equal(wire->received[TO_SERVER].strays, 2);
+	assert_int_equal(wire->received[TO_SERVER].strays, 3);
+	wire_destroy(wire);
+}
+
+static void a_probe_has_one_version_and_moves_nothing_without_an_ack(void **state)
+{
+	struct wire *wire = wire_create(NULL, true);
+	wire_handshake(wire);
+	assert_int_equal(wire_data(wire, 200000, "far"), DROP_none);
+	assert_int_equal(wire_data(wire, 200000, "far"), DROP_none);
+	assert_int_equal(wire_data(wire, 200000, "FAR"), DROP_stream_conflict);
+	assert_int_equal(wire_data(wire, 200003, "more"), DROP_stream_ambiguous);
+	assert_int_equal(wire_data(wire, 1, "near"), DROP_none);
+	assert_received(wire, TO_SERVER, "near");
 	wire_destroy(wire);
 }
 
@@ -193,7 +207,7 @@ static void more_than_a_window_missed_both_ways_is_a_gap(void **state)
 	struct wire *wire = wire_create(NULL, true);
 	wire_handshake(wire);
 	assert_int_equal(wire_send(wire, (struct tcp){ TO_SERVER, TCP_ACK, 100001, 100001, SPAN("a") }),
-			 DROP_stream_ambiguous);
+			 DROP_none);
 	assert_int_equal(wire_send(wire, (struct tcp){ TO_CLIENT, TCP_ACK, 100001, 100001 }), DROP_none);
 	assert_int_equal(wire_send(wire, (struct tcp){ TO_SERVER, TCP_ACK, 100001, 100001, SPAN("a") }),
 			 DROP_none);
@@ -408,6 +422,7 @@ int main(void)
 		cmocka_unit_test(an_ack_outside_its_own_window_changes_nothing),
 		cmocka_unit_test(an_ack_from_the_wrong_side_of_the_wire_changes_nothing),
 		cmocka_unit_test(the_scaled_window_bounds_what_is_kept),
+		cmocka_unit_test(a_probe_has_one_version_and_moves_nothing_without_an_ack),
 		cmocka_unit_test(more_than_a_window_missed_both_ways_is_a_gap),
 		cmocka_unit_test(bytes_before_the_syn_are_dropped),
 		cmocka_unit_test(cut_off_bytes_are_a_gap),

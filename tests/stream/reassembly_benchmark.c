@@ -68,7 +68,7 @@ static void start(uint64_t frames)
 	static const struct frame_ops frame_ops = { hold, release };
 	rig = (struct rig){ .settings = settings_default, .sink = { on_data } };
 	rig.settings.stream_frames = frames;
-	struct arena *arena = arena_create(rig.settings.worker_memory);
+	struct arena *arena = arena_create(arena_size_for(&rig.settings));
 	struct store *store = store_create(&rig.settings, arena, &rig.counters, &frame_ops);
 	rig.context = (struct stream_context){ &rig.settings, arena, store, &rig.counters, &rig.sink, true };
 	rig.table = flow_table_create(&rig.settings, &rig.counters, on_end, NULL);

@@ -246,7 +246,7 @@ static void both_paths_agree_on_nonsense_and_leak_nothing(void **state)
 			if (side->window.end && random_below(&seed, 2))
 				tcp.seq = side->next_seq - wire->isn[tcp.direction];
 			const struct stream_side *peer = &wire->stream.side[!tcp.direction];
-			if (round & 2 && random_below(&seed, 8)) {
+			if (round & 2 && side->next_seq && peer->next_seq && random_below(&seed, 8)) {
 				tcp.seq = side->next_seq - wire->isn[tcp.direction];
 				tcp.ack = peer->next_seq + 1 -
 					  random_below(&seed, 4) * random_below(&seed, 100) -

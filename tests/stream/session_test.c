@@ -186,15 +186,15 @@ static void no_bytes_follow_a_fin_that_may_have_been_ignored(void **state)
 	wire_destroy(wire);
 }
 
-static void urgent_data_is_made_ordinary(void **state)
+static void urgent_data_is_kept(void **state)
 {
 	struct wire *wire = wire_create(NULL, true);
 	enum { FLAGS_AT = 33 };
 	wire_handshake(wire);
 	assert_int_equal(wire_send(wire, (struct tcp){ TO_SERVER, TCP_ACK | TCP_URG, 1, 1, SPAN("ab") }),
 			 DROP_none);
-	assert_int_equal(wire->sent[FLAGS_AT], TCP_ACK);
-	assert_true(wire->sent_flags & PACKET_REWRITTEN);
+	assert_int_equal(wire->sent[FLAGS_AT], TCP_ACK | TCP_URG);
+	assert_false(wire->sent_flags & PACKET_REWRITTEN);
 	assert_received(wire, TO_SERVER, "ab");
 	assert_counted(wire, stream_urgent, 1);
 	wire_destroy(wire);
@@ -266,7 +266,7 @@ int main(void)
 		cmocka_unit_test(a_reset_frees_nothing_and_adds_nothing),
 		cmocka_unit_test(a_sensor_takes_a_reset_for_a_close),
 		cmocka_unit_test(no_bytes_follow_a_fin_that_may_have_been_ignored),
-		cmocka_unit_test(urgent_data_is_made_ordinary),
+		cmocka_unit_test(urgent_data_is_kept),
 		cmocka_unit_test(a_low_ttl_is_dropped_but_breaks_no_connection),
 		cmocka_unit_test(a_sensor_believes_a_low_ttl_once_it_is_acknowledged),
 		cmocka_unit_test(reversing_moves_windows_and_numbers),

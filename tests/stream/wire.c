@@ -94,8 +94,13 @@ struct wire *wire_create(const struct settings *settings, bool is_inline)
 	return wire;
 }
 
+static void ignore_gap(struct stream_sink *sink, enum direction direction, uint64_t len)
+{
+}
+
 void wire_destroy(struct wire *wire)
 {
+	wire->sink.gap = ignore_gap; /* a probe may lie a gigabyte on */
 	stream_drain(&wire->context, &wire->stream);
 	stream_discard(&wire->context, &wire->stream);
 	store_destroy(wire->context.store);

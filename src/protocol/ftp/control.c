@@ -134,6 +134,7 @@ const struct protocol ftp_protocol = {
 	.name = "ftp",
 	.rule_names = "ftp",
 	.transports = ON_TCP,
+	.has_urgent_data = true,
 	.fields = fields,
 	.field_count = COUNT_OF(fields),
 	.state_size = sizeof(struct ftp),

@@ -205,6 +205,7 @@ const struct protocol dnp3_protocol = {
 	.name = "dnp3",
 	.rule_names = "dnp3",
 	.transports = ON_TCP | ON_UDP,
+	.joins_datagrams = true,
 	.fields = fields,
 	.field_count = COUNT_OF(fields),
 	.state_size = sizeof(struct dnp3),

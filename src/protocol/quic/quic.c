@@ -346,6 +346,7 @@ const struct protocol quic_protocol = {
 	.fields = fields,
 	.field_count = QUIC_FIELDS,
 	.state_size = sizeof(struct quic),
+	.joins_datagrams = true,
 	.probe = quic_probe,
 	.parse = quic_parse,
 	.finish = quic_finish,

@@ -51,6 +51,7 @@ const struct protocol dcerpc_protocol = {
 	.name = "dcerpc",
 	.rule_names = "dcerpc",
 	.transports = ON_TCP | ON_UDP,
+	.joins_datagrams = true,
 	.fields = fields,
 	.field_count = COUNT_OF(fields),
 	.state_size = sizeof(struct dcerpc),

@@ -1,0 +1,1 @@
+core_sources += files('coverage.c', 'limit.c', 'pace.c')

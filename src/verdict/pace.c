@@ -1,0 +1,118 @@
+#include "verdict/pace.h"
+
+#include "verdict/limit.h"
+
+/* Of 256. Below the first, new flows wait; below the second, a growing share of the others does too. */
+enum { WHOLE = 256, ROOM_SCARCE = 48, ROOM_CRITICAL = 24 };
+/* A SYN is sent again after 1, 3 and 7 seconds. */
+enum { SHED_WAIT_US = 900000, MEMORY_WAIT_US = 6000000 };
+/* What a flow may have in flight while memory is scarce. */
+enum { MODEST_FLIGHT = 64 * 1024 };
+
+void pace_observe(struct detector *detector)
+{
+	detector->room =
+		(uint16_t)min_u64(arena_room(detector->arena, WHOLE), store_room(detector->store, WHOLE));
+	detector->is_pressed = detector->room < ROOM_SCARCE || detector->paced_for_memory ||
+			       (detector->effort.clock_ns && !detector->effort.reserve_ns);
+	flow_table_press(detector->flows,
+			 detector->room < ROOM_SCARCE && limit_guards(detector, NULL, COVERS_PAYLOAD));
+}
+
+static bool pace(struct detector *detector, enum limit limit, struct packet *packet, const struct flow *flow)
+{
+	packet->drop = DROP_paced;
+	limit_log(detector, limit, LIMIT_PACED, packet, flow);
+	journal_drop(detector, packet, flow);
+	return true;
+}
+
+static bool is_over_effort(const struct detector *detector, const struct packet *packet,
+			   const struct flow *flow)
+{
+	return detector->effort.clock_ns && !detector->effort.reserve_ns && packet->payload_len &&
+	       flow->detect && packet->time_us < flow->detect->costly_until_us;
+}
+
+/* The same flows go on each time, so that they finish and give their memory back. */
+static bool must_wait_for_memory(const struct detector *detector, const struct packet *packet,
+				 const struct flow *flow, enum direction direction)
+{
+	const struct stream_side *side = &flow->stream.side[direction];
+	if (detector->room >= ROOM_SCARCE || !packet->payload_len || flow->flags & FLOW_OPAQUE)
+		return false;
+	if (flow->hash % (ROOM_CRITICAL * ROOM_CRITICAL * ROOM_CRITICAL) >
+	    (uint32_t)detector->room * detector->room * detector->room)
+		return true;
+	return side->window.end - side->window.start > MODEST_FLIGHT &&
+	       stream_in_flight(&flow->stream, direction) > MODEST_FLIGHT;
+}
+
+static bool pace_for_memory(struct detector *detector, struct packet *packet, struct flow *flow,
+			    enum direction direction)
+{
+	if (!flow->detect)
+		flow->detect = arena_zalloc(detector->arena, sizeof *flow->detect);
+	uint64_t *until_us = flow->detect ? &flow->detect->paced_until_us[direction] : NULL;
+	if (until_us && !*until_us) {
+		*until_us = packet->time_us + MEMORY_WAIT_US;
+		detector->paced_for_memory++;
+	}
+	return (!until_us || packet->time_us < *until_us) && pace(detector, LIMIT_memory, packet, flow);
+}
+
+/* What follows a paced segment would only take memory behind the hole, where no rule can see it. */
+static bool pace_follower(struct detector *detector, struct packet *packet, struct flow *flow,
+			  enum direction direction)
+{
+	uint64_t *until_us = flow->detect ? &flow->detect->paced_until_us[direction] : NULL;
+	if (!until_us || !*until_us || !packet->payload_len)
+		return false;
+	if (stream_leaves_hole(&flow->stream, packet, direction))
+		return pace(detector, LIMIT_memory, packet, flow);
+	*until_us = 0;
+	detector->paced_for_memory--;
+	return false;
+}
+
+bool pace_packet(struct detector *detector, struct packet *packet, struct flow *flow,
+		 enum direction direction)
+{
+	if (is_over_effort(detector, packet, flow) && limit_guards(detector, flow, COVERS_HEADERS))
+		return pace(detector, LIMIT_effort, packet, flow);
+	if (flow->ip_proto != IPPROTO_TCP)
+		return false;
+	if ((packet->tcp_flags & (TCP_SYN | TCP_ACK)) == TCP_SYN)
+		return detector->room < ROOM_SCARCE && packet->time_us < flow->first_us + MEMORY_WAIT_US &&
+		       limit_guards(detector, flow, COVERS_PAYLOAD) &&
+		       pace(detector, LIMIT_memory, packet, flow);
+	return (must_wait_for_memory(detector, packet, flow, direction) &&
+		limit_guards(detector, flow, COVERS_PAYLOAD) &&
+		pace_for_memory(detector, packet, flow, direction)) ||
+	       pace_follower(detector, packet, flow, direction);
+}
+
+bool pace_flowless(struct detector *detector, struct packet *packet)
+{
+	struct flow flow = { .address = { packet_source(packet), packet_destination(packet) },
+			     .port = { packet->source_port, packet->destination_port },
+			     .ip_proto = packet->ip_proto,
+			     .is_mirrored = packet->flags & PACKET_MIRRORED };
+	return limit_guards(detector, &flow, COVERS_HEADERS) &&
+	       pace(detector, LIMIT_flow_capacity, packet, NULL);
+}
+
+bool pace_shed(struct detector *detector, struct packet *packet, struct flow *flow)
+{
+	bool is_guarded = limit_guards(detector, flow, COVERS_HEADERS);
+	/* Other protocols may never try again, or try on new ports. */
+	if (is_guarded && (flow->ip_proto != IPPROTO_TCP || packet->time_us >= flow->first_us + SHED_WAIT_US))
+		return false;
+	COUNT(detector->counters, shed);
+	if (is_guarded)
+		return pace(detector, LIMIT_overload, packet, flow);
+	bool blocks = limit_blocks(detector, packet, false);
+	limit_log(detector, LIMIT_overload, blocks ? LIMIT_BLOCKED : LIMIT_PASSED, packet, flow);
+	packet->drop = blocks ? DROP_uninspected : DROP_none;
+	return true;
+}
