@@ -18,7 +18,7 @@ endforeach
 recorder = static_library('recorder', recorder_sources, dependencies: test_dep)
 foreach name : protocol_tests
   program = executable('protocol_' + name.underscorify(), 'protocol' / name + '_test.c',
-    link_whole: recorder, link_with: support, dependencies: [test_dep, dependency('libbrotlienc')])
+    link_whole: recorder, link_with: support, dependencies: [test_dep, dependency('libbrotlienc'), dependency('zlib')])
   test('protocol' / name, program, suite: 'unit', timeout: 300)
 endforeach
 

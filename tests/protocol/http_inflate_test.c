@@ -1,5 +1,6 @@
 #include <brotli/encode.h>
 #include <isa-l/igzip_lib.h>
+#include <zlib.h>
 #include <zstd.h>
 
 #include "protocol/coding/inflate.h"
@@ -299,6 +300,39 @@ static void a_bomb_is_stopped(void **state)
 	free((void *)zeros.data);
 }
 
+static void each_byte_comes_as_soon_as_zlib_has_it(void **state)
+{
+	static uint8_t plain[6000], packed[2 * sizeof plain], unpacked[sizeof plain];
+	uint64_t seed = 1;
+	for (unsigned round = 0; round < 60; round++) {
+		const uint32_t letters = 2 + 4 * round;
+		for (size_t i = 0; i < sizeof plain; i++)
+			plain[i] = (uint8_t)random_below(&seed, 1 + random_below(&seed, letters));
+		z_stream packer = { plain, sizeof plain, .next_out = packed, .avail_out = sizeof packed };
+		assert_int_equal(deflateInit2(&packer, 6, Z_DEFLATED, MAX_WBITS, 1 + (int)round % 8,
+					      round % 3 ? Z_DEFAULT_STRATEGY : Z_HUFFMAN_ONLY),
+				 Z_OK);
+		assert_int_equal(deflate(&packer, Z_SYNC_FLUSH), Z_OK);
+		z_stream client = { packed, .next_out = unpacked, .avail_out = sizeof unpacked };
+		assert_int_equal(inflateInit(&client), Z_OK);
+
+		struct run run;
+		run_init(&run, 64 * MIB);
+		run_begin(&run, CODING_DEFLATE, 1);
+		for (size_t at = 0, len; at < packer.total_out; at += len) {
+			len = min_u64(1 + random_below(&seed, round % 2 ? 2 : 200), packer.total_out - at);
+			client.avail_in = (uInt)len;
+			assert_int_equal(inflate(&client, Z_SYNC_FLUSH), Z_OK);
+			run_write(&run, (struct span){ packed + at, len });
+			assert_int_equal(run.total, client.total_out);
+		}
+		assert_int_equal(run.sum, isal_adler32(1, plain, sizeof plain));
+		run_fini(&run);
+		deflateEnd(&packer);
+		inflateEnd(&client);
+	}
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -316,6 +350,7 @@ int main(void)
 		cmocka_unit_test(a_crowded_worker_gives_the_same_bytes_from_less_memory),
 		cmocka_unit_test(blank_bodies_are_no_bombs),
 		cmocka_unit_test(a_bomb_is_stopped),
+		cmocka_unit_test(each_byte_comes_as_soon_as_zlib_has_it),
 	};
 	return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -110,10 +110,10 @@ static void compress_body(struct maker *maker, struct bytes *body, bool is_gzip)
 {
 	static struct bytes packed;
 	z_stream stream = { body->data, (uInt)body->len, .next_out = packed.data, .avail_out = MAX_STREAM };
-	/* The least memory makes many blocks. KNOWN FAULT 1: only those with fixed codes get it. */
+	/* The least memory makes many blocks. */
 	bool is_fixed = one_in(maker->seed, 2);
 	assert_int_equal(deflateInit2(&stream, PICK(maker->seed, 0, 6, 6), Z_DEFLATED,
-				      WINDOW_BITS + (is_gzip ? GZIP_BITS : 0), is_fixed ? 1 : 6,
+				      WINDOW_BITS + (is_gzip ? GZIP_BITS : 0), 1,
 				      is_fixed ? Z_FIXED : Z_DEFAULT_STRATEGY),
 			 Z_OK);
 	assert_int_equal(deflate(&stream, Z_FINISH), Z_STREAM_END);

@@ -5,7 +5,7 @@ import zlib
 
 import pytest
 
-from traffic import Conversation, ethernet, udp
+from traffic import Conversation, Flag, ethernet, udp
 
 MARKER = b"TEST-MARKER"
 SURICATA_BODIES = ["file.data", "http.request_body"]
@@ -58,6 +58,16 @@ def test_more_compressed_bodies_than_memory_has_inflaters_for(weir):
     run = weir(suricata("file.data", MARKER.decode(), 1), frames + ends, "--set", "memory=128MiB", inline=True)
     assert run.forwarded == frames
     assert len(run.sids) == len(talks)
+
+
+def test_a_compressed_body_is_complete_at_the_close(weir):
+    talk = Conversation().open().send(b"GET / HTTP/1.1\r\n\r\n")
+    talk.reply(b"HTTP/1.1 200 OK\r\nContent-Encoding: gzip\r\n\r\n" + gzip.compress(b"bad"))
+    fin = ethernet(talk.segment(to_server=False, flags=Flag.FIN | Flag.ACK))
+    rule = 'drop http any any -> any any (msg:"m"; file.data; content:"bad"; content:!"fine"; sid:1;)'
+    run = weir(rule, [*talk.frames, fin], inline=True)
+    assert run.sids == [1]
+    assert run.forwarded == talk.frames
 
 
 PROXY_1 = b"PROXY TCP4 192.0.2.7 192.0.2.8 40000 80\r\n"

@@ -6,7 +6,7 @@
 
 #include "protocol/coding/layer.h"
 
-enum { WORTH_WARMING = 1024 };
+enum { WORTH_WARMING = 1024, MAX_ENTRY_SYMBOLS = 3 };
 
 /* RFC 1952 2.3 and RFC 1950 2.2 */
 enum { MAGIC_LEN = 2, GZIP_MAGIC = 0x1f8b, GZIP_AFTER_FLAGS = 6, GZIP_TRAILER = 8, ZLIB_TRAILER = 4 };
@@ -41,6 +41,48 @@ static struct span stranded_output(const struct inflate_state *state)
 			 (size_t)state->tmp_out_processed);
 }
 
+static bool emit(struct parse *parse, struct layer *layer, struct span output)
+{
+	layer->given_early -= text_take(&output, layer->given_early).len;
+	return layer_emit(parse, layer, output);
+}
+
+/* The literals at the front of an entry of ISA-L's table. It does not document this layout, so a test holds
+ * it to zlib. */
+static unsigned entry_literals(const struct inflate_state *state, uint64_t bits,
+			       uint8_t literals[MAX_ENTRY_SYMBOLS])
+{
+	enum { LONG_CODE = 1 << 25, COUNT_SHIFT = 26 };
+	const uint32_t entry =
+		state->lit_huff_code.short_code_lookup[bits & (BIT(ISAL_DECODE_LONG_BITS) - 1)];
+	const unsigned count = entry & LONG_CODE ? 0 : entry >> COUNT_SHIFT & MAX_ENTRY_SYMBOLS;
+	uint32_t symbols = entry & (LONG_CODE - 1);
+	unsigned len = 0;
+	for (; len < count && (len + 1 < count || symbols <= UINT8_MAX); symbols >>= 8)
+		literals[len++] = (uint8_t)symbols;
+	return len;
+}
+
+/*
+ * ISA-L decodes several symbols at once, and none of them until the last has come. A client already has the
+ * literals before that, which may complete a match. They are those that stay the same whether zeros or ones
+ * follow.
+ */
+static void emit_withheld(struct parse *parse, struct layer *layer)
+{
+	const struct inflate_state *state = layer->decoder;
+	const uint64_t known = BIT(min_u64((uint64_t)state->read_in_length, ISAL_DECODE_LONG_BITS)) - 1;
+	uint8_t with_zeros[MAX_ENTRY_SYMBOLS], with_ones[MAX_ENTRY_SYMBOLS];
+	const size_t most = min_u64(entry_literals(state, state->read_in & known, with_zeros),
+				    entry_literals(state, state->read_in | ~known, with_ones));
+	uint8_t len = 0;
+
+	while (len < most && with_zeros[len] == with_ones[len])
+		len++;
+	emit(parse, layer, (struct span){ with_zeros, len });
+	layer->given_early += len;
+}
+
 static void read_deflate(struct parse *parse, struct layer *layer, struct span *bytes)
 {
 	struct inflate_state *state = layer->decoder;
@@ -55,16 +97,18 @@ static void read_deflate(struct parse *parse, struct layer *layer, struct span *
 		state->next_out = output;
 		state->avail_out = sizeof output;
 		status = isal_inflate(state);
-	} while (layer_emit(parse, layer, (struct span){ output, sizeof output - state->avail_out }) &&
+	} while (emit(parse, layer, (struct span){ output, sizeof output - state->avail_out }) &&
 		 status == ISAL_DECOMP_OK && !state->avail_out && state->block_state != ISAL_BLOCK_FINISH);
 
 	if (status != ISAL_DECOMP_OK) {
-		layer_emit(parse, layer, stranded_output(state));
+		emit(parse, layer, stranded_output(state));
 		layer_fail_corrupt(parse, layer);
 		return;
 	}
 	span_take(bytes, bytes->len - state->avail_in);
-	if (state->block_state == ISAL_BLOCK_FINISH) {
+	if (state->block_state == ISAL_BLOCK_CODED && state->avail_out) {
+		emit_withheld(parse, layer);
+	} else if (state->block_state == ISAL_BLOCK_FINISH) {
 		unsigned read_ahead = (unsigned)state->read_in_length / 8;
 		layer->skip = layer->trailer_len - min_u64(read_ahead, layer->trailer_len);
 		layer->ended = true;

@@ -16,11 +16,12 @@ struct layer {
 	uint8_t held[MAX_MAGIC_LEN]; /* too few bytes to tell what they begin */
 	void *decoder;
 
-	/* Of gzip and zlib wrappers. */
+	/* Of gzip and deflate. */
 	uint32_t skip;
 	uint8_t step;
 	uint8_t gzip_flags; /* the optional parts still to come */
 	uint8_t trailer_len;
+	uint8_t given_early; /* of the literals that the inflater is yet to give */
 };
 
 struct codec {

@@ -189,6 +189,13 @@ void http_body_gap(struct parse *parse, struct http_message *message)
 	end_inflation(parse, message);
 }
 
+void http_body_close(struct parse *parse, struct http_message *response)
+{
+	end_wide_file(parse, response);
+	file_close(parse, &response->base, &response->file);
+	message_stream_end(parse, &response->base, SNORT_RAW_BODY);
+}
+
 void http_body_end(struct parse *parse, struct http_message *message)
 {
 	uint8_t room[UNESCAPER_HOLDS_MOST];

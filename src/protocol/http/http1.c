@@ -589,6 +589,8 @@ static void http1_close(struct parse *parse)
 		return;
 	if (side->step <= IN_STRAY_LINE || (side->step == IN_OPEN_BODY && !side->open->inflation))
 		abandon(parse, side);
+	else if (side->step == IN_OPEN_BODY)
+		http_body_close(parse, side->open);
 	else if (is_reading_lines(side) && !side->was_peeked)
 		peek_head(parse, side);
 }

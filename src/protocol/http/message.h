@@ -52,6 +52,8 @@ void http_body_write(struct parse *parse, struct http_message *message, struct s
 bool http_body_is_plain(const struct parse *parse, const struct http_message *message);
 /* Bytes were lost, so what follows cannot be inflated. */
 void http_body_gap(struct parse *parse, struct http_message *message);
+/* Has rules decide on a response's body as it stands. Further bytes are still decoded, and begin another. */
+void http_body_close(struct parse *parse, struct http_message *response);
 void http_body_end(struct parse *parse, struct http_message *message);
 
 /* What is odd about a whole head, as ANOMALY_BIT()s. */
