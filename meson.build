@@ -28,7 +28,7 @@ endif
 # clang's sanitizers.
 quick_link = ['-fno-lto'] + (cc.get_id() == 'gcc' ? cc.get_supported_link_arguments('-fuse-ld=gold') : [])
 
-includes = include_directories('include', 'src')
+includes = include_directories('src')
 dpdk = dependency('libdpdk', include_type: 'system')
 libraries = [dependency('threads'), cc.find_library('m'), cc.find_library('resolv')]
 foreach name : ['libhs', 'libpcap', 'libpcre2-8', 'libisal', 'libcrypto', 'libnghttp2', 'yaml-0.1', 'jansson',

@@ -1,12 +1,12 @@
 /* The weir program. */
 #include <stdlib.h>
 
+#include "base/log.h"
 #include "control/cards.h"
 #include "control/load.h"
 #include "control/run.h"
 #include "control/summary.h"
-#include "weir/log.h"
-#include "weir/preflight.h"
+#include "port/preflight.h"
 
 enum { EXIT_USAGE = 2 };
 

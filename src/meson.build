@@ -1,5 +1,5 @@
 core_sources = []
 edge_sources = []
-foreach folder : ['base', 'decode', 'flow', 'stream', 'protocol', 'rules', 'match', 'mspm', 'detect', 'verdict', 'explain', 'policy', 'output', 'control', 'port', 'offload', 'worker', 'weirctl']
+foreach folder : ['base', 'decode', 'flow', 'stream', 'protocol', 'rules', 'keywords', 'mspm', 'detect', 'verdict', 'explain', 'policy', 'output', 'control', 'port', 'offload', 'worker', 'weirctl']
   subdir(folder)
 endforeach

@@ -9,7 +9,7 @@
 
 #include <cmocka.h>
 
-#include "weir/bytes.h"
+#include "base/bytes.h"
 
 /* A seeded generator, so that a failure repeats. Any seed will do. */
 uint64_t random_next(uint64_t *seed);

@@ -19,7 +19,7 @@ from traffic.capture import PCAP_RECORD, START_US
 
 ROOT = Path(__file__).resolve().parent.parent
 MIB = 2**20
-MEMORY_MOST = 1536 * MIB
+MAX_MEMORY = 1536 * MIB
 FLAT = 1.02  # growth during the second half of the flood
 BATCH = 1000
 SOURCE_AT, DESTINATION_AT = 28, 32  # the low halves of the addresses, in an Ethernet frame
@@ -124,7 +124,7 @@ def main() -> int:
         print(f"{name}: {result.counters[name]:,}")
     caught = 900001 in result.sids
     print(f"the match that spanned the flood was {'caught' if caught else 'MISSED'}")
-    return 0 if caught and result.resident[2] <= min(MEMORY_MOST, FLAT * result.resident[1]) else 1
+    return 0 if caught and result.resident[2] <= min(MAX_MEMORY, FLAT * result.resident[1]) else 1
 
 
 if __name__ == "__main__":

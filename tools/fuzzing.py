@@ -16,7 +16,7 @@ from traffic import CLIENT6, SERVER6, Conversation, LinkType, ethernet, fragment
 
 ROOT = Path(__file__).resolve().parent.parent
 RULES = sorted((ROOT / "tests" / "fuzz" / "rules").glob("*.rules"))
-SEED_BYTES_MOST = 4096
+MAX_SEED_BYTES = 4096
 HANG_S = 30
 STAT_USER_TIME = 11  # among the fields of proc(5) that follow the name
 
@@ -48,7 +48,7 @@ TARGETS = {
     ),
     "secure": Target("conversation", "src/protocol/ssh.c src/protocol/quic/*.c", "tls quic ssh rdp"),
     "binary": Target("conversation", "src/protocol/named.c src/protocol/smb/*.c"),  # every other protocol
-    "rules": Target("rules", "src/rules/*.c src/match/*.c src/protocol/**/*.c"),
+    "rules": Target("rules", "src/rules/*.c src/keywords/*.c src/protocol/**/*.c"),
     "config": Target("config", "src/**/settings.def src/control/config*.c"),
 }
 
@@ -133,7 +133,7 @@ def write_seeds(build: Path, folder: Path) -> None:
         program = build / "tests" / f"protocol_{source.name.removesuffix('_test.c')}"
         subprocess.run([program], env=os.environ | {"WEIR_SEED_FOLDER": str(recorded)}, check=True, capture_output=True)
     for path in sorted(recorded.iterdir()):
-        seeds[target_of(path.name.partition(".")[0])].append(path.read_bytes()[:SEED_BYTES_MOST])
+        seeds[target_of(path.name.partition(".")[0])].append(path.read_bytes()[:MAX_SEED_BYTES])
     for name, inputs in seeds.items():
         (folder / name).mkdir(exist_ok=True)
         for number, seed in enumerate(dict.fromkeys(inputs)):
@@ -163,7 +163,7 @@ def fuzz(name: str, program: Path, folder: Path, seconds: int) -> bool:
     """The corpus, the log and any finding stay in `folder`."""
     words, log = folder / f"{name}.dict", folder / f"{name}.log"
     words.write_text(dictionary(TARGETS[name]))
-    command = [str(program), f"-dict={words}", f"-max_len={SEED_BYTES_MOST}"]
+    command = [str(program), f"-dict={words}", f"-max_len={MAX_SEED_BYTES}"]
     command += [f"-timeout={HANG_S}", f"-artifact_prefix={folder / name}-", "-print_final_stats=1", str(folder / name)]
     command.append("-close_fd_mask=2")  # weir's own messages; a sanitizer's report still gets through
     started, used = time.monotonic(), resource.getrusage(resource.RUSAGE_CHILDREN)

@@ -8,17 +8,17 @@
  * A block larger than a page is a run of pages. Runs are taken from the far end, where single pages seldom
  * lie in their way.
  */
-#include "weir/arena.h"
+#include "base/arena.h"
 
 #include <sanitizer/asan_interface.h>
 #include <stdlib.h>
 #include <sys/queue.h>
 
-#include "weir/bytes.h"
-#include "weir/heap.h"
-#include "weir/pages.h"
+#include "base/bytes.h"
+#include "base/heap.h"
+#include "base/pages.h"
 
-enum { PAGE_BYTES = ARENA_LARGEST, SMALLEST = 32, CLASSES = 29, STACKED_MOST = 63, STACKED_LARGEST = 2048 };
+enum { PAGE_BYTES = ARENA_LARGEST, SMALLEST = 32, CLASSES = 29, MAX_STACKED = 63, STACKED_LARGEST = 2048 };
 /* The commonest large block, a full segment behind a header of two lines, has the last class to itself. */
 enum { SEGMENT_CLASS = CLASSES - 1, SEGMENT_BLOCK = 1600 };
 /* Blocks past a quarter of a page are a third, a half or all of it. An inflater just fits a third. */
@@ -39,7 +39,7 @@ struct page {
 
 struct stack {
 	uint32_t count, block_size;
-	void *blocks[STACKED_MOST];
+	void *blocks[MAX_STACKED];
 };
 
 LIST_HEAD(page_list, page);
@@ -296,7 +296,7 @@ void arena_free(struct arena *arena, void *block)
 	struct stack *stack = stack_of(arena, block);
 	ASAN_POISON_MEMORY_REGION(block, stack->block_size);
 	arena->used -= stack->block_size;
-	if (stack->count < STACKED_MOST && stack->block_size <= STACKED_LARGEST)
+	if (stack->count < MAX_STACKED && stack->block_size <= STACKED_LARGEST)
 		stack->blocks[stack->count++] = block;
 	else
 		give_to_page(arena, block);

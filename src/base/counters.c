@@ -1,4 +1,4 @@
-#include "weir/counters.h"
+#include "base/counters.h"
 
 const struct counter_info counter_table[COUNTERS] = {
 #define COUNTER(id, name, unit, help) { name, unit, help },

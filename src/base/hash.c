@@ -1,4 +1,4 @@
-#include "weir/hash.h"
+#include "base/hash.h"
 
 #include <stdlib.h>
 

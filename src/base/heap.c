@@ -1,4 +1,4 @@
-#include "weir/heap.h"
+#include "base/heap.h"
 
 #include <stdio.h>
 #include <stdlib.h>

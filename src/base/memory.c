@@ -4,9 +4,9 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
-#include "weir/arena.h"
-#include "weir/bytes.h"
-#include "weir/settings.h"
+#include "base/arena.h"
+#include "base/bytes.h"
+#include "base/settings.h"
 
 /* What a flow in the middle of a compressed body holds, with room to spare. */
 #define FLOW_BYTES (256 * KIB)

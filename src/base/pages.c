@@ -1,10 +1,10 @@
-#include "weir/pages.h"
+#include "base/pages.h"
 
 #include <sanitizer/asan_interface.h>
 #include <stdint.h>
 #include <sys/mman.h>
 
-#include "weir/heap.h"
+#include "base/heap.h"
 
 size_t pages_round_up(size_t bytes)
 {

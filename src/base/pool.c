@@ -1,12 +1,12 @@
-#include "weir/pool.h"
+#include "base/pool.h"
 
 #include <sanitizer/asan_interface.h>
 #include <stdalign.h>
 #include <stdlib.h>
 
-#include "weir/bytes.h"
-#include "weir/heap.h"
-#include "weir/pages.h"
+#include "base/bytes.h"
+#include "base/heap.h"
+#include "base/pages.h"
 
 /* Most pools stay small, so the first block comes from the heap. */
 enum { FIRST_BLOCK = 256 * 1024 };

@@ -1,4 +1,4 @@
-#include "weir/settings.h"
+#include "base/settings.h"
 
 #include <stddef.h>
 

@@ -3,19 +3,19 @@
 #include <rte_launch.h>
 #include <unistd.h>
 
+#include "base/heap.h"
+#include "base/log.h"
 #include "bench/memory_port.h"
 #include "control/run.h"
-#include "weir/heap.h"
-#include "weir/log.h"
 
-enum { OWN_ARGUMENTS = 3, VARIANTS_MOST = UINT16_MAX, EXIT_USAGE = 2, NAP_US = 10000 };
+enum { OWN_ARGUMENTS = 3, MAX_VARIANTS = UINT16_MAX, EXIT_USAGE = 2, NAP_US = 10000 };
 
 static bool parse_count(const char *text, unsigned *count)
 {
 	char *end;
 	unsigned long value = strtoul(text, &end, 10);
 	*count = (unsigned)value;
-	return !*end && value && value <= VARIANTS_MOST;
+	return !*end && value && value <= MAX_VARIANTS;
 }
 
 static bool parse_playback(int argc, char **argv, struct playback *playback)
@@ -25,7 +25,7 @@ static bool parse_playback(int argc, char **argv, struct playback *playback)
 	char *rate_end;
 	*playback = (struct playback){ .rate = strtod(argv[3], &rate_end) };
 	return !*rate_end && playback->rate >= 0 && parse_count(argv[1], &playback->laps) &&
-	       parse_count(argv[2], &playback->copies) && playback->laps * playback->copies <= VARIANTS_MOST;
+	       parse_count(argv[2], &playback->copies) && playback->laps * playback->copies <= MAX_VARIANTS;
 }
 
 static bool open_port(struct run *run, struct playback playback, struct error *error)
@@ -52,9 +52,9 @@ static int forward_plainly(void *argument)
 	struct forwarding *forwarding = argument;
 	struct port *port = forwarding->port;
 	unsigned queue = atomic_fetch_add(&forwarding->next_queue, 1);
-	struct rte_mbuf *frames[BURST_MOST];
+	struct rte_mbuf *frames[MAX_BURST];
 	while (queue < port->rx_queues && !port->ended)
-		port->ops->send(port, queue, frames, port->ops->receive(port, queue, frames, BURST_MOST));
+		port->ops->send(port, queue, frames, port->ops->receive(port, queue, frames, MAX_BURST));
 	atomic_fetch_add(&forwarding->finished, 1);
 	return 0;
 }

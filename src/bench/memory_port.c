@@ -3,10 +3,10 @@
 #include <rte_cycles.h>
 #include <rte_mbuf_dyn.h>
 
+#include "base/heap.h"
 #include "bench/schedule.h"
 #include "port/capture_file.h"
-#include "weir/heap.h"
-#include "weir/spread.h"
+#include "port/spread.h"
 
 /* Where each address's last 16 bits lie in the IP header. */
 enum { SOURCE_END_V4 = 14, DESTINATION_END_V4 = 18, SOURCE_END_V6 = 22, DESTINATION_END_V6 = 38 };
@@ -30,7 +30,7 @@ struct playing_queue {
 };
 
 struct memory_port {
-	struct playing_queue queues[WORKERS_MOST];
+	struct playing_queue queues[MAX_WORKERS];
 	struct port port;
 	struct playback playback;
 	struct rte_mempool *pool;
@@ -102,7 +102,7 @@ static unsigned play_burst(const struct memory_port *memory, struct playing_queu
 			   struct rte_mbuf **frames, uint64_t wanted)
 {
 	uint64_t now_us = port_clock_us();
-	struct turn turns[BURST_MOST];
+	struct turn turns[MAX_BURST];
 	unsigned count = 0;
 	for (unsigned i = 0, turn_count = take_turns(queue, turns, wanted); i < turn_count; i++) {
 		if (i + 1 < turn_count) {
@@ -218,7 +218,7 @@ static void store(struct memory_port *memory, FILE **streams, const struct decod
 
 static void load(struct memory_port *memory, struct capture_file *file, const struct settings *settings)
 {
-	FILE *streams[WORKERS_MOST] = { 0 };
+	FILE *streams[MAX_WORKERS] = { 0 };
 	for (unsigned i = 0; i < memory->port.rx_queues; i++)
 		streams[i] = heap_stream((char **)&memory->queues[i].bytes, &memory->queues[i].bytes_len);
 	struct counters uncounted = { 0 };

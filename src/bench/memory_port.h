@@ -5,7 +5,7 @@
 #pragma once
 
 #include "bench/meter.h"
-#include "weir/port.h"
+#include "port/port.h"
 
 struct playback {
 	const char *capture;

@@ -4,7 +4,7 @@
 #include <rte_cycles.h>
 #include <time.h>
 
-#include "weir/bytes.h"
+#include "base/bytes.h"
 
 static double read_clock(clockid_t clock)
 {

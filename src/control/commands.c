@@ -2,9 +2,9 @@
 
 #include <ctype.h>
 
-#include "weir/heap.h"
+#include "base/heap.h"
 
-enum { COUNT_PRESET = 20, COUNT_MOST = 10000, ANY_NUMBER = 64 };
+enum { COUNT_PRESET = 20, MAX_COUNT = 10000, ANY_NUMBER = 64 };
 
 json_t *command_text(const char *text)
 {
@@ -27,8 +27,8 @@ bool command_take_count(struct call *call, size_t *count)
 		return true;
 	*count = strtoul(*call->argv++, NULL, 10);
 	call->argc--;
-	return (*count && *count <= COUNT_MOST) ||
-	       error_set(call->error, "the count must be from 1 to %d", COUNT_MOST);
+	return (*count && *count <= MAX_COUNT) ||
+	       error_set(call->error, "the count must be from 1 to %d", MAX_COUNT);
 }
 
 static bool done(struct call *call)

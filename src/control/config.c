@@ -6,8 +6,8 @@
 #include <stdlib.h>
 #include <strings.h>
 
-#include "weir/bytes.h"
-#include "weir/heap.h"
+#include "base/bytes.h"
+#include "base/heap.h"
 
 enum kind { KIND_NUMBER, KIND_SIZE, KIND_FLAG, KIND_CHOICE, KIND_TEXT };
 

@@ -3,9 +3,9 @@
 
 #include <stdio.h>
 
-#include "weir/bytes.h"
-#include "weir/error.h"
-#include "weir/settings.h"
+#include "base/bytes.h"
+#include "base/error.h"
+#include "base/settings.h"
 
 struct variable {
 	const char *name, *value;

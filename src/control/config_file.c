@@ -4,14 +4,14 @@
  */
 #include <strings.h>
 
+#include "base/heap.h"
+#include "base/log.h"
 #include "control/config.h"
 #include "policy/document.h"
 #include "rules/dictionary.h"
 #include "rules/syntax.h"
-#include "weir/heap.h"
-#include "weir/log.h"
 
-enum { KEY_BYTES_MOST = 256 };
+enum { MAX_KEY_BYTES = 256 };
 
 /* Sections that only Suricata's files have. */
 static const char *const suricata_sections[] = {
@@ -53,7 +53,7 @@ static bool flatten_scalar(struct entries *entries, const yaml_node_t *node, con
 /* One setting has many spellings, such as `a.b-c` and `A: {b_c: ...}`. */
 static bool is_first_spelling(struct entries *entries, yaml_node_t *name, const char *key)
 {
-	char spelling[sizeof "18446744073709551615 " + KEY_BYTES_MOST];
+	char spelling[sizeof "18446744073709551615 " + MAX_KEY_BYTES];
 	int len = snprintf(spelling, sizeof spelling, "%zu ", name->start_mark.index);
 	if (!config_knows(key))
 		return true;
@@ -74,7 +74,7 @@ static bool flatten_mapping(struct entries *entries, const yaml_node_t *mapping,
 		return false;
 	yaml_node_t *name, *value;
 	for (size_t i = 0; (value = document_pair(document, mapping, i, &name)); i++) {
-		char key[KEY_BYTES_MOST];
+		char key[MAX_KEY_BYTES];
 		if (snprintf(key, sizeof key, "%s%s%s", parent, *parent ? "." : "",
 			     (const char *)name->data.scalar.value) >= (int)sizeof key)
 			return document_refuse(document, name, "the key is too long");

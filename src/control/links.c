@@ -1,7 +1,7 @@
 /* Only a change from up to down is passed on. Otherwise two ports could hold each other down for ever. */
 #include "control/links.h"
 
-#include "weir/log.h"
+#include "base/log.h"
 
 void links_init(struct links *links, const struct team_config *team, const char *const *names,
 		struct counters *counters)
@@ -13,7 +13,7 @@ void links_init(struct links *links, const struct team_config *team, const char 
 
 static void hold(struct links *links, unsigned port)
 {
-	if (links->team->port_count < PORTS_MOST || !links->team->settings->port_pass_link ||
+	if (links->team->port_count < MAX_PORTS || !links->team->settings->port_pass_link ||
 	    links->state[port] != LINK_UP)
 		return;
 	if (port_set_link(links->team->ports[port], false)) {
@@ -35,7 +35,7 @@ static void release(struct links *links, unsigned port)
 
 void links_check(struct links *links)
 {
-	for (unsigned i = 0; i < PORTS_MOST && i < links->team->port_count; i++) {
+	for (unsigned i = 0; i < MAX_PORTS && i < links->team->port_count; i++) {
 		if (links->state[i] == LINK_HELD)
 			continue;
 		enum link_state state = port_has_link(links->team->ports[i]) ? LINK_UP : LINK_DOWN;
@@ -56,6 +56,6 @@ void links_check(struct links *links)
 
 void links_fini(struct links *links)
 {
-	for (unsigned i = 0; i < PORTS_MOST; i++)
+	for (unsigned i = 0; i < MAX_PORTS; i++)
 		release(links, i);
 }

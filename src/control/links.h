@@ -1,14 +1,14 @@
 /* Watches the ports' links. Inline, a loss is passed on, so that the far side fails over too. */
 #pragma once
 
-#include "weir/team.h"
+#include "worker/team.h"
 
 struct links {
 	enum link_state {
 		LINK_UP,
 		LINK_DOWN,
 		LINK_HELD, /* down, because the other one is */
-	} state[PORTS_MOST];
+	} state[MAX_PORTS];
 	const struct team_config *team;
 	const char *const *names;
 	struct counters *counters;

@@ -3,7 +3,7 @@
 #include <glob.h>
 #include <limits.h>
 
-#include "weir/log.h"
+#include "base/log.h"
 
 static void report(void *user, const char *text)
 {

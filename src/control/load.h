@@ -2,7 +2,7 @@
 #pragma once
 
 #include "control/options.h"
-#include "weir/policy.h"
+#include "policy/policy.h"
 
 /* Reports each refused rule, and the totals. */
 struct rule_list *load_rule_list(const struct options *options, const struct policy *policy,

@@ -5,9 +5,9 @@
 #include <microhttpd.h>
 #include <netdb.h>
 
-#include "weir/heap.h"
+#include "base/heap.h"
 
-enum { NAME_BYTES_MOST = 128, CLIENTS_MOST = 32, CLIENT_TIMEOUT_S = 10 };
+enum { MAX_NAME_BYTES = 128, MAX_CLIENTS = 32, CLIENT_TIMEOUT_S = 10 };
 
 static const double seconds_a_ns = 1e-9;
 static const char drop_prefix[] = "drop.";
@@ -26,7 +26,7 @@ static void print_counter(enum counter id, uint64_t value, FILE *out)
 {
 	const struct counter_info *row = &counter_table[id];
 	bool is_level = strstr(row->unit, " now");
-	char name[NAME_BYTES_MOST];
+	char name[MAX_NAME_BYTES];
 	snprintf(name, sizeof name, "%s%s", row->name, is_level ? "" : "_total");
 	for (char *at = name; *at; at++)
 		if (!isalnum((unsigned char)*at))
@@ -121,7 +121,7 @@ struct metrics_server *metrics_listen(const struct run *run, struct error *error
 	server->daemon = MHD_start_daemon(MHD_USE_EPOLL | (place->ai_family == AF_INET6 ? MHD_USE_IPv6 : 0),
 					  (uint16_t)settings->metrics_port, NULL, NULL, answer, server,
 					  MHD_OPTION_SOCK_ADDR, place->ai_addr, MHD_OPTION_CONNECTION_LIMIT,
-					  (unsigned)CLIENTS_MOST, MHD_OPTION_CONNECTION_TIMEOUT,
+					  (unsigned)MAX_CLIENTS, MHD_OPTION_CONNECTION_TIMEOUT,
 					  (unsigned)CLIENT_TIMEOUT_S, MHD_OPTION_END);
 	if (!server->daemon) {
 		error_set(error, "cannot serve metrics on %s port %s: %m", settings->metrics_address, port);
@@ -140,9 +140,9 @@ int metrics_descriptor(struct metrics_server *server)
 void metrics_serve(struct metrics_server *server)
 {
 	/* A timeout of zero means that there is more to do at once. */
-	enum { ROUNDS_MOST = 16 };
+	enum { MAX_ROUNDS = 16 };
 	MHD_UNSIGNED_LONG_LONG timeout_ms = 0;
-	for (unsigned round = 0; server && round < ROUNDS_MOST && !timeout_ms; round++)
+	for (unsigned round = 0; server && round < MAX_ROUNDS && !timeout_ms; round++)
 		if (!MHD_run(server->daemon) || !MHD_get_timeout(server->daemon, &timeout_ms))
 			return;
 }

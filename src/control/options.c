@@ -5,10 +5,10 @@
 #include <stdlib.h>
 #include <strings.h>
 
-#include "weir/heap.h"
-#include "weir/offload.h"
+#include "base/heap.h"
+#include "offload/offload.h"
 
-enum { FILTER_BYTES_MOST = 1 * MIB, WORD = 1 /* getopt's code for an argument that is no option */ };
+enum { MAX_FILTER_BYTES = 1 * MIB, WORD = 1 /* getopt's code for an argument that is no option */ };
 
 enum {
 	OPTION_SET = UCHAR_MAX + 1,
@@ -148,8 +148,8 @@ static bool read_filter(struct options *options, const char *path, struct error 
 	FILE *file = fopen(path, "rbe");
 	if (!file)
 		return error_set(error, "cannot read %s: %m", path);
-	char *text = heap_zalloc(1, FILTER_BYTES_MOST + 1);
-	size_t len = fread(text, 1, FILTER_BYTES_MOST, file);
+	char *text = heap_zalloc(1, MAX_FILTER_BYTES + 1);
+	size_t len = fread(text, 1, MAX_FILTER_BYTES, file);
 	bool whole = feof(file) && !ferror(file);
 	fclose(file);
 	if (span_starts((struct span){ (const uint8_t *)text, len }, SPAN("\xef\xbb\xbf")))

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "control/config.h"
-#include "weir/protocol.h"
+#include "protocol/protocol.h"
 
 enum task {
 	TASK_RUN,

@@ -5,8 +5,8 @@ static bool read_number(struct call *call, unsigned long *number)
 {
 	char *end;
 	*number = strtoul(call->argv[1], &end, 10);
-	return (!*end && *number && *number <= POLICY_NODES_MOST) ||
-	       error_set(call->error, "'%s' is not a number from 1 to %d", call->argv[1], POLICY_NODES_MOST);
+	return (!*end && *number && *number <= MAX_POLICY_NODES) ||
+	       error_set(call->error, "'%s' is not a number from 1 to %d", call->argv[1], MAX_POLICY_NODES);
 }
 
 static bool put_in_force(struct call *call, struct policy *edited)

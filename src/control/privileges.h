@@ -1,7 +1,7 @@
 /* Giving up root. Capabilities belong to a thread, and a new thread has those of its maker. */
 #pragma once
 
-#include "weir/error.h"
+#include "base/error.h"
 
 /*
  * Every thread becomes the user. Only the caller keeps CAP_NET_ADMIN, to pass a lost link on, and CAP_NET_RAW

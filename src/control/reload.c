@@ -3,12 +3,12 @@
 #include <malloc.h>
 #include <pthread.h>
 
+#include "base/heap.h"
+#include "base/log.h"
 #include "control/load.h"
 #include "control/privileges.h"
 #include "control/reload_report.h"
 #include "control/run.h"
-#include "weir/heap.h"
-#include "weir/log.h"
 
 /* One load. Its thread owns it until `is_done`. */
 struct job {

@@ -7,7 +7,7 @@
 
 #include <time.h>
 
-#include "weir/error.h"
+#include "base/error.h"
 
 struct policy;
 struct run;

@@ -1,7 +1,7 @@
 /* How new rules differ from those in force, and whether that looks like a mistake. */
 #pragma once
 
-#include "weir/rule.h"
+#include "keywords/rule.h"
 
 /* Prints the rules that are added, removed, changed and refused: the counts, and the first of each. */
 void reload_report(const struct rule_list *old, const struct rule_list *list, FILE *out);

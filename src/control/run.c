@@ -4,13 +4,13 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "base/heap.h"
 #include "control/cards.h"
 #include "control/load.h"
 #include "control/privileges.h"
 #include "control/summary.h"
 #include "control/supervise.h"
-#include "weir/explain.h"
-#include "weir/heap.h"
+#include "explain/explain.h"
 
 enum { START_CLOSED, START_OPEN };
 
@@ -99,7 +99,7 @@ bool run_open_ports(struct run *run, struct error *error)
 static bool may_start_open(const struct run *run)
 {
 	const struct settings *settings = settings_of(run);
-	return run->options->port_count == PORTS_MOST && settings->start == START_OPEN &&
+	return run->options->port_count == MAX_PORTS && settings->start == START_OPEN &&
 	       settings->uninspected != UNINSPECTED_DROP && !run->options->profile;
 }
 

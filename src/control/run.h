@@ -4,7 +4,7 @@
 #include "control/links.h"
 #include "control/options.h"
 #include "control/reload.h"
-#include "weir/team.h"
+#include "worker/team.h"
 
 struct run {
 	const struct options *options;

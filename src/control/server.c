@@ -11,10 +11,10 @@
 #include <sys/un.h>
 #include <unistd.h>
 
+#include "base/heap.h"
 #include "control/commands.h"
-#include "weir/heap.h"
 
-enum { REQUEST_BYTES_MOST = 1 * MIB, SOCKET_MODE = 0600 };
+enum { MAX_REQUEST_BYTES = 1 * MIB, SOCKET_MODE = 0600 };
 
 struct client {
 	int descriptor; /* -1 for a free place */
@@ -28,7 +28,7 @@ struct server {
 	struct run *run;
 	struct sockaddr_un address;
 	int listener;
-	struct client clients[SERVER_CLIENTS_MOST];
+	struct client clients[MAX_SERVER_CLIENTS];
 };
 
 static void dismiss(struct client *client)
@@ -111,7 +111,7 @@ static bool take_request(struct server *server, struct client *client)
 	bool may_go_on = !request && (size_t)problem.position == client->request_len &&
 			 !memchr(client->request + 1, '\n', client->request_len - 1);
 	if (!request && (may_go_on || json_error_code(&problem) == json_error_premature_end_of_input) &&
-	    client->request_len < REQUEST_BYTES_MOST)
+	    client->request_len < MAX_REQUEST_BYTES)
 		return false;
 	if (!request) {
 		reply(client, false, json_string("the request is not JSON of at most 1 MiB"));
@@ -134,7 +134,7 @@ static bool would_block(void)
 static bool receive(struct client *client)
 {
 	ssize_t got = recv(client->descriptor, client->request + client->request_len,
-			   REQUEST_BYTES_MOST - client->request_len, 0);
+			   MAX_REQUEST_BYTES - client->request_len, 0);
 	if (got > 0)
 		client->request_len += (size_t)got;
 	return got > 0 || (got < 0 && would_block());
@@ -189,10 +189,9 @@ static void admit(struct server *server)
 	int descriptor = accept4(server->listener, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC);
 	if (descriptor < 0)
 		return;
-	for (size_t i = 0; i < SERVER_CLIENTS_MOST; i++) {
+	for (size_t i = 0; i < MAX_SERVER_CLIENTS; i++) {
 		if (server->clients[i].descriptor < 0 && is_owner(descriptor)) {
-			server->clients[i] =
-				(struct client){ descriptor, heap_zalloc(1, REQUEST_BYTES_MOST) };
+			server->clients[i] = (struct client){ descriptor, heap_zalloc(1, MAX_REQUEST_BYTES) };
 			return;
 		}
 	}
@@ -201,26 +200,26 @@ static void admit(struct server *server)
 
 void server_prepare(const struct server *server, struct pollfd descriptors[SERVER_DESCRIPTORS])
 {
-	for (size_t i = 0; i < SERVER_CLIENTS_MOST; i++) {
+	for (size_t i = 0; i < MAX_SERVER_CLIENTS; i++) {
 		const struct client *client =
 			server ? &server->clients[i] : &(struct client){ .descriptor = -1 };
 		descriptors[i] = (struct pollfd){ client->descriptor, client->reply	? POLLOUT
 								      : is_idle(client) ? POLLIN
 											: 0 };
 	}
-	descriptors[SERVER_CLIENTS_MOST] = (struct pollfd){ server ? server->listener : -1, POLLIN };
+	descriptors[MAX_SERVER_CLIENTS] = (struct pollfd){ server ? server->listener : -1, POLLIN };
 }
 
 void server_serve(struct server *server, const struct pollfd descriptors[SERVER_DESCRIPTORS])
 {
 	if (!server)
 		return;
-	for (size_t i = 0; i < SERVER_CLIENTS_MOST; i++) {
+	for (size_t i = 0; i < MAX_SERVER_CLIENTS; i++) {
 		struct client *client = &server->clients[i];
 		if (client->descriptor >= 0 && !attend(server, client, descriptors[i].revents))
 			dismiss(client);
 	}
-	if (descriptors[SERVER_CLIENTS_MOST].revents)
+	if (descriptors[MAX_SERVER_CLIENTS].revents)
 		admit(server);
 }
 
@@ -245,7 +244,7 @@ static int listen_at(const struct sockaddr_un *address, struct error *error)
 	/* On Linux the file takes its mode from the socket, so it is never open to others. */
 	if (listener >= 0 && fchmod(listener, SOCKET_MODE) == 0 &&
 	    bind(listener, (const struct sockaddr *)address, sizeof *address) == 0 &&
-	    listen(listener, SERVER_CLIENTS_MOST) == 0)
+	    listen(listener, MAX_SERVER_CLIENTS) == 0)
 		return listener;
 	error_set(error, "control.socket: cannot listen at %s: %m", address->sun_path);
 	if (listener >= 0)
@@ -266,7 +265,7 @@ struct server *server_open(struct run *run, const char *path, struct error *erro
 		return NULL;
 	struct server *server = heap_zalloc(1, sizeof *server);
 	*server = (struct server){ run, address, listener };
-	for (size_t i = 0; i < SERVER_CLIENTS_MOST; i++)
+	for (size_t i = 0; i < MAX_SERVER_CLIENTS; i++)
 		server->clients[i].descriptor = -1;
 	return server;
 }
@@ -275,7 +274,7 @@ void server_close(struct server *server)
 {
 	if (!server)
 		return;
-	for (size_t i = 0; i < SERVER_CLIENTS_MOST; i++)
+	for (size_t i = 0; i < MAX_SERVER_CLIENTS; i++)
 		dismiss(&server->clients[i]);
 	close(server->listener);
 	unlink(server->address.sun_path);

@@ -5,7 +5,7 @@
 
 #include "control/run.h"
 
-enum { SERVER_CLIENTS_MOST = 16, SERVER_DESCRIPTORS = 1 + SERVER_CLIENTS_MOST };
+enum { MAX_SERVER_CLIENTS = 16, SERVER_DESCRIPTORS = 1 + MAX_SERVER_CLIENTS };
 
 struct server;
 

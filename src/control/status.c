@@ -4,7 +4,7 @@
 #include "control/commands.h"
 #include "control/metrics.h"
 
-enum { NAME_BYTES_MOST = 128 };
+enum { MAX_NAME_BYTES = 128 };
 
 /* A dotted name becomes nested objects, as in Suricata. */
 static void nest(json_t *object, const char *name, uint64_t value)
@@ -34,7 +34,7 @@ bool command_dump_counters(struct call *call)
 	run_add_counters(run, &total);
 	json_t *threads = json_object();
 	for (unsigned i = 0; i < team_size(run->team.settings); i++) {
-		char name[NAME_BYTES_MOST];
+		char name[MAX_NAME_BYTES];
 		snprintf(name, sizeof name, "W#%02u", i + 1);
 		json_object_set_new(threads, name, nested(team_counters(run->workers, i)));
 	}

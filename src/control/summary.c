@@ -3,9 +3,9 @@
 #include <inttypes.h>
 #include <jansson.h>
 
-#include "weir/bytes.h"
+#include "base/bytes.h"
 
-enum { BAD_CHECKSUM_PERCENT_MOST = 5, PCAP_RECORD_BYTES = 16 };
+enum { MAX_BAD_CHECKSUM_PERCENT = 5, PCAP_RECORD_BYTES = 16 };
 
 static const double percent = 100, gigabits_a_byte = 8e-9;
 
@@ -19,12 +19,12 @@ static const char *name_after(enum counter id, const char *prefix)
 /* By convention, a counter of a limit that was met has one of these in its name. */
 static bool tells_of_limit(enum counter id)
 {
-	static const char *const marks[] = { "limit",		"no_room",	"full",	  "lost",
-					     "evicted",		"shrunk",	".shed",  "too_",
-					     "worker.oversize", "kernel_drops", "leaked", "no_memory",
-					     "_overflow",	"uninspected." };
-	for (size_t i = 0; i < COUNT_OF(marks); i++)
-		if (strstr(counter_table[id].name, marks[i]))
+	static const char *const flowvars[] = { "limit",	   "no_room",	   "full",   "lost",
+						"evicted",	   "shrunk",	   ".shed",  "too_",
+						"worker.oversize", "kernel_drops", "leaked", "no_memory",
+						"_overflow",	   "uninspected." };
+	for (size_t i = 0; i < COUNT_OF(flowvars); i++)
+		if (strstr(counter_table[id].name, flowvars[i]))
 			return !name_after(id, "drop.");
 	return false;
 }
@@ -100,7 +100,7 @@ void summary_print(const struct summary *summary, FILE *out)
 		print_funnel(&summary->total, out);
 	print_limits(&summary->total, out);
 	if ((double)value[COUNTER_checksum_bad] * percent >
-	    (double)value[COUNTER_received] * BAD_CHECKSUM_PERCENT_MOST)
+	    (double)value[COUNTER_received] * MAX_BAD_CHECKSUM_PERCENT)
 		fprintf(out,
 			"%" PRIu64 " packets had bad checksums, and were kept out of their streams. "
 			"If a host's checksum offload is the cause, run with `-k none`.\n",
@@ -119,7 +119,7 @@ static json_t *counters_to_json(const struct counters *counters)
 static json_t *tallies_to_json(const struct node_tally *tallies)
 {
 	json_t *array = json_array();
-	for (unsigned id = 1; id <= POLICY_NODES_MOST; id++)
+	for (unsigned id = 1; id <= MAX_POLICY_NODES; id++)
 		if (tallies[id].passes)
 			json_array_append_new(array, json_pack("{si sI sI sI}", "id", (int)id, "passes",
 							       (json_int_t)tallies[id].passes, "matches",

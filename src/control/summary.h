@@ -3,9 +3,9 @@
 
 #include <stdio.h>
 
-#include "weir/counters.h"
-#include "weir/error.h"
-#include "weir/policy.h"
+#include "base/counters.h"
+#include "base/error.h"
+#include "policy/policy.h"
 
 struct summary {
 	struct counters total;

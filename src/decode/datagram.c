@@ -176,7 +176,7 @@ size_t datagram_write(const struct datagram *datagram, uint8_t *frame)
 
 void datagram_clear(struct datagram *datagram, struct arena *arena)
 {
-	for (size_t i = 0; i < CHUNKS_MOST; i++)
+	for (size_t i = 0; i < MAX_CHUNKS; i++)
 		arena_free(arena, datagram->chunks[i]);
 	arena_free(arena, datagram->headers);
 	*datagram = (struct datagram){ 0 };

@@ -1,15 +1,15 @@
 /* The bytes of one fragmented datagram. The first copy of each byte is kept, and later ones are compared. */
 #pragma once
 
-#include "weir/arena.h"
-#include "weir/packet.h"
+#include "base/arena.h"
+#include "decode/packet.h"
 
 /* Chunks are taken as fragments touch them, so a few bytes at a far offset cost one chunk, not 64 KiB. */
-enum { CHUNK_DATA_BYTES = 1984, CHUNKS_MOST = UINT16_MAX / CHUNK_DATA_BYTES + 1 };
+enum { CHUNK_DATA_BYTES = 1984, MAX_CHUNKS = UINT16_MAX / CHUNK_DATA_BYTES + 1 };
 
 /* All zero is an empty datagram. */
 struct datagram {
-	struct chunk *chunks[CHUNKS_MOST];
+	struct chunk *chunks[MAX_CHUNKS];
 	uint8_t *headers;	  /* of the first fragment, from its link header to its data */
 	uint16_t l3, headers_len; /* as offsets into `headers` */
 	uint32_t received;	  /* distinct bytes */

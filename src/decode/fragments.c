@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-#include "weir/heap.h"
+#include "base/heap.h"
 
 enum { MICROSECONDS = 1000000 };
 

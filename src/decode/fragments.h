@@ -3,9 +3,9 @@
 
 #include <sys/queue.h>
 
+#include "base/hash.h"
 #include "decode/datagram.h"
-#include "weir/defrag.h"
-#include "weir/hash.h"
+#include "decode/defrag.h"
 
 struct held_frame {
 	STAILQ_ENTRY(held_frame) link;

@@ -4,7 +4,7 @@
 #include "decode/layers.h"
 
 enum { PROTOCOL_HIP = 139, PROTOCOL_SHIM6 = 140 };
-enum { EXTENSION_BYTES_LEAST = 8 };
+enum { MIN_EXTENSION_BYTES = 8 };
 
 /* Ends the walk where the IP packet ends, `len` bytes on: before any link padding, or past a cut. */
 static bool bound_to_length(struct walk *walk, size_t len)
@@ -118,7 +118,7 @@ size_t ip_extension_len(uint8_t protocol, const uint8_t *header)
 {
 	if (protocol == IPPROTO_FRAGMENT)
 		return FRAGMENT6_BYTES;
-	return EXTENSION_BYTES_LEAST + header[1] * (protocol == IPPROTO_AH ? 4 : 8);
+	return MIN_EXTENSION_BYTES + header[1] * (protocol == IPPROTO_AH ? 4 : 8);
 }
 
 /* Stops after a fragment header, unless that is an atomic one, which is a whole datagram (RFC 6946). */
@@ -126,8 +126,8 @@ static bool take_extensions(struct walk *walk)
 {
 	struct packet *packet = walk->packet;
 	while (!(packet->flags & PACKET_FRAGMENT) && is_extension(packet)) {
-		size_t len = walk->rest.len < EXTENSION_BYTES_LEAST
-				     ? EXTENSION_BYTES_LEAST
+		size_t len = walk->rest.len < MIN_EXTENSION_BYTES
+				     ? MIN_EXTENSION_BYTES
 				     : ip_extension_len(packet->ip_proto, walk->rest.data);
 		const uint8_t *header = walk_take(walk, len, COUNTER_malformed_ip_extension);
 		if (!header)

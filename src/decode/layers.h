@@ -1,8 +1,8 @@
 /* The general decoder: one function a layer, each taking its header from the front of what is left. */
 #pragma once
 
+#include "decode/decode.h"
 #include "decode/wire.h"
-#include "weir/decode.h"
 
 struct walk {
 	const struct decoder *decoder;

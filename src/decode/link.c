@@ -126,7 +126,7 @@ static enum ether_type take_shim(struct walk *walk, enum ether_type type)
 	case ETHER_NSH:
 		return take_nsh(walk);
 	default:
-		if (type <= ETHER_LENGTH_MOST)
+		if (type <= MAX_ETHER_LENGTH)
 			return take_snap(walk);
 		return type == walk->decoder->settings->decode_vlan_type ? take_vlan(walk) : ETHER_NONE;
 	}

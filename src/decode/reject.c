@@ -4,8 +4,8 @@
 
 #include "decode/layers.h"
 
-enum { REJECT_TTL = 64, LINK_BYTES_MOST = 128 };
-enum { ICMP4_ERROR_BYTES_MOST = 576 }; /* RFC 1812 4.3.2.3 */
+enum { REJECT_TTL = 64, MAX_LINK_BYTES = 128 };
+enum { MAX_ICMP4_ERROR_BYTES = 576 }; /* RFC 1812 4.3.2.3 */
 
 /* Copies two adjacent fields of `len` bytes each, such as a pair of addresses, perhaps in reverse order. */
 static void copy_pair(uint8_t *to, const uint8_t *from, size_t len, bool is_reversed)
@@ -62,7 +62,7 @@ static size_t put_prohibited(const struct packet *packet, uint8_t *icmp, size_t 
 {
 	bool is_v4 = packet->ip_version == 4;
 	if (is_v4)
-		room = ICMP4_ERROR_BYTES_MOST - IPV4_BYTES;
+		room = MAX_ICMP4_ERROR_BYTES - IPV4_BYTES;
 	size_t quoted = min_u64(ip_end(packet) - packet->l3, room - ICMP_BYTES);
 	memset(icmp, 0, ICMP_BYTES);
 	icmp[0] = is_v4 ? ICMP_DEST_UNREACH : ICMP6_DST_UNREACH;
@@ -98,18 +98,18 @@ static void put_link(const struct packet *packet, bool to_sender, const struct p
 		wire_put16(pppoe + PPPOE_LENGTH, PPP_PROTOCOL_BYTES + answer->len - answer->l3);
 }
 
-size_t reject_build(const struct packet *packet, bool to_sender, uint8_t frame[REJECT_BYTES_MOST])
+size_t reject_build(const struct packet *packet, bool to_sender, uint8_t frame[MAX_REJECT_BYTES])
 {
 	enum { UNANSWERED = PACKET_INNER | PACKET_FRAGMENT | PACKET_MALFORMED | PACKET_BAD_CHECKSUM };
 	bool is_tcp = packet->ip_proto == IPPROTO_TCP;
-	if (!packet->ip_version || packet->flags & UNANSWERED || packet->l3 > LINK_BYTES_MOST ||
+	if (!packet->ip_version || packet->flags & UNANSWERED || packet->l3 > MAX_LINK_BYTES ||
 	    !(is_tcp || to_sender) || !may_answer(packet))
 		return 0;
 
 	bool is_v4 = packet->ip_version == 4;
 	size_t l4 = packet->l3 + (is_v4 ? IPV4_BYTES : IPV6_BYTES);
 	size_t len = is_tcp ? put_reset(packet, to_sender, frame + l4)
-			    : put_prohibited(packet, frame + l4, REJECT_BYTES_MOST - l4);
+			    : put_prohibited(packet, frame + l4, MAX_REJECT_BYTES - l4);
 	uint8_t icmp = is_v4 ? IPPROTO_ICMP : IPPROTO_ICMPV6;
 	struct packet answer = {
 		.data = frame,

@@ -6,7 +6,7 @@
 #define AVX2 __attribute__((target("avx2")))
 
 /* A 32-bit lane holds the sum of 65,537 words, so pieces up to this long cannot overflow one. */
-enum { VECTOR = sizeof(__m256i), VECTOR_BYTES_MOST = 1 << 20 };
+enum { VECTOR = sizeof(__m256i), MAX_VECTOR_BYTES = 1 << 20 };
 
 /*
  * Each lane adds whole 32-bit values, letting them wrap, and their upper words apart. The sum of the lower
@@ -58,7 +58,7 @@ AVX2 static uint64_t sum_bytes_avx2(const uint8_t *data, size_t len)
 uint64_t sum_bytes(const uint8_t *data, size_t len)
 {
 #ifdef __x86_64__
-	if (len >= VECTOR && len <= VECTOR_BYTES_MOST && __builtin_cpu_supports("avx2"))
+	if (len >= VECTOR && len <= MAX_VECTOR_BYTES && __builtin_cpu_supports("avx2"))
 		return sum_bytes_avx2(data, len);
 #endif
 	return sum_bytes_plain(data, len);

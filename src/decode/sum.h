@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "weir/bytes.h"
+#include "base/bytes.h"
 
 enum { SUM_VALID = 0xffff }; /* what data and its right checksum fold to */
 

@@ -3,11 +3,11 @@
 
 #include <netinet/in.h>
 
-#include "weir/packet.h"
+#include "decode/packet.h"
 
 enum ether_type {
 	ETHER_NONE = 0,
-	ETHER_LENGTH_MOST = 1500, /* up to here the field is an 802.3 length */
+	MAX_ETHER_LENGTH = 1500, /* up to here the field is an 802.3 length */
 	ETHER_IPV4 = 0x0800,
 	ETHER_BRIDGED = 0x6558, /* a whole Ethernet frame follows */
 	ETHER_VLAN = 0x8100,

@@ -1,12 +1,12 @@
 /* Finds the address-only rules that name an address. */
 #include <stdlib.h>
 
+#include "base/heap.h"
 #include "detect/ruleset.h"
-#include "weir/heap.h"
 
 /* One very wide range would make every lookup walk back to it, so its rule is always tried instead. */
 enum { BLOCK_BITS = 12, WIDEST_V4_BITS = 24, WIDEST_V6_BITS = 104 };
-enum { NETWORK_LEAST = 256 };
+enum { MIN_NETWORK = 256 };
 
 static bool is_v4(address_t address)
 {
@@ -37,7 +37,7 @@ void address_index_add(struct address_index *index, const struct rule *rule, uin
 	double size = by_source ? sources : destinations;
 	/* A rare protocol rules out more flows than a whole network does. */
 	bool is_rare = rule->only_ip_proto >= 0 && transport_of(rule->only_ip_proto) == TRANSPORT_OTHER;
-	if (size == 0 || (is_rare && size >= NETWORK_LEAST)) {
+	if (size == 0 || (is_rare && size >= MIN_NETWORK)) {
 		*APPEND(index->broad, index->broad_count) = (struct broad_rule){ id, rule->only_ip_proto };
 		return;
 	}
@@ -80,7 +80,7 @@ void address_index_prefetch(const struct address_index *index, address_t address
 		prefetch(&index->occupied[((uint32_t)address >> BLOCK_BITS) / 64]);
 }
 
-bool address_index_lookup(const struct address_index *index, address_t address, pinned_found_fn *found,
+bool address_index_lookup(const struct address_index *index, address_t address, anchored_found_fn *found,
 			  void *user)
 {
 	uint32_t block = (uint32_t)address >> BLOCK_BITS;

@@ -13,7 +13,7 @@ static void copy_values(struct detector *detector, struct description *descripti
 	size_t scratch_used = detector->scratch_used;
 	description->message = message;
 	for (unsigned field = 0;
-	     field < protocols[message->service]->field_count && description->value_count < EVENT_VALUES_MOST;
+	     field < protocols[message->service]->field_count && description->value_count < MAX_EVENT_VALUES;
 	     field++) {
 		struct event_value *value = &description->values[description->value_count];
 		if (description->fields_copied & BIT(field) ||
@@ -31,7 +31,7 @@ static void copy_values(struct detector *detector, struct description *descripti
 
 void alerts_describe(struct detector *detector, struct message *message, bool is_ending)
 {
-	for (unsigned i = 0; i < min_u64(detector->alert_count, ALERTS_MOST); i++) {
+	for (unsigned i = 0; i < min_u64(detector->alert_count, MAX_ALERTS); i++) {
 		struct description *description = &detector->descriptions[i];
 		bool is_its_own = description->message ? description->message == message
 						       : description->direction == message->direction;
@@ -79,7 +79,7 @@ void alerts_add(struct detector *detector, const struct rule *rule, bool holds_f
 	memmove(alert + 1, alert, (size_t)(detector->alerts + detector->alert_count - alert) * sizeof *alert);
 	*alert = (struct alert){ rule, .matches = 1, .direction = direction,
 				 .holds_for_flow = holds_for_flow };
-	if (detector->alert_count++ >= ALERTS_MOST)
+	if (detector->alert_count++ >= MAX_ALERTS)
 		return;
 	struct description *description = alert->description =
 		&detector->descriptions[detector->alert_count - 1];
@@ -212,7 +212,7 @@ void alert_block(struct detector *detector, const struct alert *alert, enum acti
 
 void alert_raise(struct detector *detector, const struct alert *alert)
 {
-	uint32_t logged = (uint32_t)min_u64(alert->events, ALERTS_MOST - detector->alerts_logged);
+	uint32_t logged = (uint32_t)min_u64(alert->events, MAX_ALERTS - detector->alerts_logged);
 	detector->alerts_logged += logged;
 	counter_add(detector->counters, COUNTER_detect_alert, logged);
 	counter_add(detector->counters, COUNTER_detect_alert_overflow, alert->events - logged);

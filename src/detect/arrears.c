@@ -5,7 +5,7 @@ NEVER_INLINE struct span arrears_take(struct detector *detector)
 {
 	struct flow *flow = detector->match.flow;
 	const size_t len = flow->arrears;
-	flow->arrears = flow->arrears_most = 0;
+	flow->arrears = flow->max_arrears = 0;
 	const struct span bytes = service_recall(detector, len);
 	if (bytes.len < len)
 		limit_meet(detector, LIMIT_stream_memory, COVERS_PAYLOAD);

@@ -8,7 +8,7 @@
 
 #include "detect/detector.h"
 
-enum { ARREARS_MOST = UINT8_MAX };
+enum { MAX_ARREARS = UINT8_MAX };
 
 /* Whether the packet leaves the flow's arrears as they are, or may join them. */
 static inline bool arrears_admit(const struct flow *flow, const struct packet *packet,
@@ -16,14 +16,14 @@ static inline bool arrears_admit(const struct flow *flow, const struct packet *p
 {
 	const struct span bytes = packet_payload(packet);
 	return !bytes.len ||
-	       (flow->arrears + bytes.len <= flow->arrears_most && flow->last_speaker == 1 + direction &&
+	       (flow->arrears + bytes.len <= flow->max_arrears && flow->last_speaker == 1 + direction &&
 		!(flow->arrears_end_with_line && memchr(bytes.data, '\n', bytes.len)));
 }
 
 /* What rules want of the body may have changed, so its next bytes go to the parser. */
 static inline void arrears_stop(struct flow *flow)
 {
-	flow->arrears_most = flow->arrears;
+	flow->max_arrears = flow->arrears;
 }
 
 /* Call it when the parser has had a routine segment. `detect.matcher=none` is the plain twin. */
@@ -33,8 +33,8 @@ static inline void arrears_start(struct detector *detector)
 	const struct lull lull = detector->parse.lull;
 	if (!lull.len || detector->graph || detector->explanation || detector->ruleset->unfiltered)
 		return;
-	flow->arrears_most =
-		(uint8_t)min_u64(min_u64(lull.len, ARREARS_MOST), detector->settings->stream_window);
+	flow->max_arrears =
+		(uint8_t)min_u64(min_u64(lull.len, MAX_ARREARS), detector->settings->stream_window);
 	flow->arrears_end_with_line = lull.ends_with_line;
 }
 

@@ -1,8 +1,8 @@
 /* The first two stages of the cascade: triggers, then the rule's header. */
 #include "detect/detector.h"
-#include "weir/search.h"
+#include "mspm/search.h"
 
-enum { INSERTION_SORT_MOST = 24 };
+enum { MAX_INSERTION_SORT = 24 };
 
 static bool ends_fit(const struct detector *detector, const struct rule *rule, bool test_ports, bool swapped)
 {
@@ -143,7 +143,7 @@ static inline bool guard_passes(const struct guard *guard, const struct packet *
 	if (!packet)
 		return true;
 	if ((packet->tcp_flags & guard->tcp_flags_mask) != guard->tcp_flags ||
-	    packet->payload_len < guard->dsize_least || packet->payload_len > guard->dsize_most ||
+	    packet->payload_len < guard->min_dsize || packet->payload_len > guard->max_dsize ||
 	    (guard->ip_proto >= 0 && guard->ip_proto != packet->ip_proto))
 		return false;
 	return guard->icmp_type < 0 ||
@@ -181,7 +181,7 @@ static struct guards gates_of(const struct guards *gated, uint32_t bit)
 static void consider_gates(struct detector *detector, const struct guards *gated)
 {
 	const uint32_t *bits = NULL;
-	size_t count = detector->marks ? marks_bits(detector->marks, &bits) : 0;
+	size_t count = detector->flowvars ? flowvars_bits(detector->flowvars, &bits) : 0;
 	for (size_t i = 0; i < count; i++) {
 		struct guards open = gates_of(gated, bits[i]);
 		candidates_from_guards(detector, &open);
@@ -201,8 +201,8 @@ ALWAYS_INLINE void candidates_from_gates(struct detector *detector, const struct
 ALWAYS_INLINE void candidates_from_pins(struct detector *detector, const struct filter *filter,
 					struct span bytes)
 {
-	if (filter->pinned)
-		pinned_lookup(filter->pinned, bytes, consider, detector);
+	if (filter->anchored)
+		anchored_lookup(filter->anchored, bytes, consider, detector);
 }
 
 /* Whether no occurrence of the pattern can have its companion. */
@@ -260,7 +260,7 @@ ALWAYS_INLINE void candidates_from_scan(struct detector *detector, const struct 
 uint32_t candidates_take(struct detector *detector)
 {
 	uint32_t *ids = detector->candidates, count = detector->candidate_count;
-	if (count <= INSERTION_SORT_MOST) {
+	if (count <= MAX_INSERTION_SORT) {
 		for (uint32_t i = 0; i < count; i++) {
 			uint32_t id = ids[i], at = i;
 			detector->candidate_bits[id / 64] = 0;

@@ -15,7 +15,7 @@ struct best {
 /* `part` is of a literal, and starts from `least` to `most` bytes after the end of the trigger's pattern. */
 static void offer(struct best *best, struct span part, bool nocase, int64_t least, int64_t most)
 {
-	size_t len = min_u64(part.len, PATTERN_MOST);
+	size_t len = min_u64(part.len, MAX_PATTERN);
 	int64_t at = (int64_t)rarity_best_piece(part, len);
 	int64_t from = least + at, to = most + at + (int64_t)len;
 	float bits = rarity_bits((struct span){ part.data + at, len }) - log2f((float)(most - least + 1));
@@ -38,24 +38,24 @@ struct companion companion_choose(const struct rule *rule, const struct literal 
 {
 	struct best best = { .trigger = literal };
 	const int64_t start = -(int64_t)piece_end, end = start + literal->len;
-	if (piece_end > PATTERN_MOST)
-		offer(&best, (struct span){ literal->bytes, piece_end - PATTERN_MOST }, literal->nocase,
-		      start, start);
+	if (piece_end > MAX_PATTERN)
+		offer(&best, (struct span){ literal->bytes, piece_end - MAX_PATTERN }, literal->nocase, start,
+		      start);
 	if (end)
 		offer(&best, (struct span){ literal->bytes + piece_end, (size_t)end }, literal->nocase, 0, 0);
 
 	int64_t least = start, most = start;
 	for (const struct literal *later = literal; later->is_tied; later--) {
-		least -= later->gap_most + (int64_t)later[-1].len;
-		most -= later->gap_least + (int64_t)later[-1].len;
+		least -= later->max_gap + (int64_t)later[-1].len;
+		most -= later->min_gap + (int64_t)later[-1].len;
 		offer_whole(&best, later - 1, least, most);
 	}
 	least = most = end;
 	for (const struct literal *next = literal + 1;
 	     next < rule->literals + rule->literal_count && next->is_tied; next++) {
-		offer_whole(&best, next, least + next->gap_least, most + next->gap_most);
-		least += next->gap_least + (int64_t)next->len;
-		most += next->gap_most + (int64_t)next->len;
+		offer_whole(&best, next, least + next->min_gap, most + next->max_gap);
+		least += next->min_gap + (int64_t)next->len;
+		most += next->max_gap + (int64_t)next->len;
 	}
 	return best.companion;
 }

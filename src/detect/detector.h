@@ -12,16 +12,16 @@
 #pragma once
 
 #include "detect/effort.h"
+#include "detect/profile.h"
 #include "detect/ruleset.h"
-#include "weir/passes.h"
-#include "weir/profile.h"
+#include "pipeline/passes.h"
 
 enum {
-	DELIVERY_MOST = 256 * 1024,
+	MAX_DELIVERY = 256 * 1024,
 	BODY_SLACK = 16 * 1024, /* kept beyond the window, for rules whose turn is put off */
 
-	ALERTS_MOST = 256, /* that one packet logs */
-	ALERT_KINDS = 4,   /* of one rule: by direction, and by whether they hold for the flow */
+	MAX_ALERTS = 256, /* that one packet logs */
+	ALERT_KINDS = 4,  /* of one rule: by direction, and by whether they hold for the flow */
 	ALERT_BYTES = 256 * 1024,
 	CACHED_INDEXES = 8,
 	SCRATCH_BYTES = 32 << 20,
@@ -62,8 +62,8 @@ struct watches {
 /* What a flow has only while it needs it. */
 struct detect_flow {
 	struct watches *watches[2];
-	struct marks *marks;
-	uint32_t mark_changes;
+	struct flowvars *flowvars;
+	uint32_t flowvar_changes;
 	bool in_proxy_header;	   /* or in bytes that may yet be one */
 	uint64_t proxy_header_end; /* in the client's stream */
 	/* The latest first. A rule that tests these flowbits looks no further back in the raw streams. */
@@ -86,15 +86,15 @@ struct body {
 	struct window window;
 	uint8_t field;
 	bool open, complete;
-	uint8_t raw_run; /* how many of its last bytes, up to PATTERN_MOST, lie together in the raw stream */
+	uint8_t raw_run; /* how many of its last bytes, up to MAX_PATTERN, lie together in the raw stream */
 	uint32_t fresh;	 /* bytes at the end that no watch has seen */
 	uint64_t raw_shift; /* their offset there, less their offset here */
 };
 
 struct message_state {
 	struct watches *watches;
-	uint32_t mark_changes; /* as of the last run of its watches */
-	uint8_t body_count;    /* each keeps its field; only these and the first are initialised */
+	uint32_t flowvar_changes; /* as of the last run of its watches */
+	uint8_t body_count;	  /* each keeps its field; only these and the first are initialised */
 	struct body bodies[MESSAGE_STREAMS];
 };
 
@@ -115,13 +115,13 @@ struct description {
 	const struct message *message; /* that `values` come from; only compared */
 	uint64_t fields_copied;
 	unsigned value_count;
-	struct event_value values[EVENT_VALUES_MOST];
+	struct event_value values[MAX_EVENT_VALUES];
 };
 
-/* A rule's match, or past ALERTS_MOST all of its further ones that are alike. */
+/* A rule's match, or past MAX_ALERTS all of its further ones that are alike. */
 struct alert {
 	const struct rule *rule;
-	struct description *description; /* NULL past ALERTS_MOST */
+	struct description *description; /* NULL past MAX_ALERTS */
 	uint32_t matches, events;
 	uint8_t direction;
 	bool holds_for_flow, is_judged;
@@ -168,7 +168,7 @@ struct detector {
 
 	/* The packet, flow and direction under inspection. */
 	struct match match;
-	struct marks *marks; /* the flow's, borrowed for the packet */
+	struct flowvars *flowvars; /* the flow's, borrowed for the packet */
 	uint16_t source_port, destination_port;
 	uint8_t ip_proto;
 	enum direction packet_direction;
@@ -313,8 +313,8 @@ enum { LASTING_STEP = 2 * CACHE_LINE };
 /* A burst's flows, and what is to be asked for while it is inspected. */
 struct lookahead {
 	/* Each packet's flow_hash() and flow_prefetch(), or 0 and NULL if it has no flow. */
-	uint32_t hashes[BURST_MOST];
-	struct flow *flows[BURST_MOST];
+	uint32_t hashes[MAX_BURST];
+	struct flow *flows[MAX_BURST];
 	/* The next lasting bytes to ask for, and how many with each packet. */
 	uintptr_t lasting;
 	size_t lasting_share;
@@ -353,7 +353,7 @@ struct gating {
 
 static inline bool gating_goes_on(const struct detector *detector, struct gating *gating)
 {
-	bool goes_on = detector->may_write != gating->may_write || (detector->marks && !gating->has_begun);
+	bool goes_on = detector->may_write != gating->may_write || (detector->flowvars && !gating->has_begun);
 	*gating = (struct gating){ true, detector->may_write };
 	return goes_on;
 }
@@ -374,9 +374,9 @@ void candidates_from_scan(struct detector *detector, const struct filter *filter
 void candidates_from_scan_after(struct detector *detector, const struct filter *filter, struct span before,
 				struct span bytes, struct hits *hits);
 /* The last bytes that a window has before its `fresh` ones, for patterns that span the two. */
-static inline struct span seam_of(const struct window *window, size_t fresh, uint8_t scratch[PATTERN_MOST])
+static inline struct span seam_of(const struct window *window, size_t fresh, uint8_t scratch[MAX_PATTERN])
 {
-	return window_before(window, fresh, PATTERN_MOST, scratch);
+	return window_before(window, fresh, MAX_PATTERN, scratch);
 }
 
 /* Puts them in rule order and ends the collection; returns how many there are. */
@@ -447,8 +447,8 @@ void raw_stream(struct detector *detector, struct span bytes);
 void raw_fit_spans(struct detector *detector);
 /* The sender has finished for now: decides what waited for more. */
 void raw_turn_end(struct detector *detector);
-/* The flow's marks have changed, which must not reach back into turns that are over. */
-void raw_note_marks(struct detector *detector, uint64_t signs);
+/* The flow's variables have changed, which must not reach back into turns that are over. */
+void raw_note_flowvars(struct detector *detector, uint64_t signs);
 /* A rule with fields is to be tried on the next raw bytes, even if they bring no field. */
 void raw_await(struct detector *detector);
 /* The raw bytes that a rule with fields sees. */

@@ -2,9 +2,9 @@
 #include "detect/arrears.h"
 #include "detect/readings.h"
 #include "explain/hooks.h"
+#include "offload/offload.h"
 #include "verdict/limit.h"
 #include "verdict/pace.h"
-#include "weir/offload.h"
 
 /* Flow entries that one tick may look at for expiry. */
 enum { EXPIRY_BUDGET = 8 };
@@ -51,8 +51,8 @@ static ALWAYS_INLINE void begin(struct detector *detector, struct packet *packet
 	detector->match.time_us = time_us;
 	if (flow)
 		detector->ip_proto = flow->ip_proto;
-	detector->match.marks = flow ? &detector->marks : NULL;
-	detector->marks = flow && flow->detect ? flow->detect->marks : NULL;
+	detector->match.flowvars = flow ? &detector->flowvars : NULL;
+	detector->flowvars = flow && flow->detect ? flow->detect->flowvars : NULL;
 	bool is_unusual =
 		packet && packet->ip_proto == IPPROTO_TCP && (packet->tcp_flags & ~TCP_PSH) != TCP_ACK;
 	detector->unusual_parts = is_unusual ? detector->ruleset->unusual_parts : 0;
@@ -74,7 +74,7 @@ static ALWAYS_INLINE void begin(struct detector *detector, struct packet *packet
 void detector_finish_flow(struct detector *detector)
 {
 	struct flow *flow = detector->match.flow;
-	if (flow->arrears_most)
+	if (flow->max_arrears)
 		arrears_settle(detector);
 	for (unsigned direction = 0; direction < 2 && flow->detect; direction++) {
 		detector_face(detector, direction);
@@ -91,7 +91,7 @@ static void empty_flow_state(struct detector *detector, struct detect_flow *stat
 		state->watches[direction] = NULL;
 		state->paced_until_us[direction] = 0;
 	}
-	state->marks = NULL;
+	state->flowvars = NULL;
 }
 
 void detector_free_flow_state(struct detector *detector)
@@ -115,9 +115,9 @@ static void wind_up(struct detector *detector)
 		alerts_settle(detector);
 	if (!detector->match.packet && detector->effort.started_ns)
 		effort_settle(detector);
-	if (detector->marks)
-		marks_free(detector->arena, detector->marks);
-	detector->marks = NULL;
+	if (detector->flowvars)
+		flowvars_free(detector->arena, detector->flowvars);
+	detector->flowvars = NULL;
 }
 
 static bool is_one_way(const struct flow *flow)
@@ -187,15 +187,15 @@ static ALWAYS_INLINE void count_funnel(struct detector *detector)
 	counter_add(detector->counters, COUNTER_funnel_options, !!(reached & REACHED_OPTIONS));
 }
 
-static ALWAYS_INLINE void hand_back_marks(struct detector *detector, struct flow *flow)
+static ALWAYS_INLINE void hand_back_flowvars(struct detector *detector, struct flow *flow)
 {
 	struct detect_flow *state =
-		flow->detect || !detector->marks ? flow->detect : detector_flow_state(detector);
+		flow->detect || !detector->flowvars ? flow->detect : detector_flow_state(detector);
 	if (state) {
-		state->marks = detector->marks;
+		state->flowvars = detector->flowvars;
 		flow->flags |= state->unacknowledged[!detector->packet_direction];
-	} else if (detector->marks) {
-		marks_free(detector->arena, detector->marks);
+	} else if (detector->flowvars) {
+		flowvars_free(detector->arena, detector->flowvars);
 	}
 }
 
@@ -213,7 +213,7 @@ static NEVER_INLINE void conclude_eventful(struct detector *detector)
 	    offload_lane_passes_encrypted(detector->lane, flow))
 		flow->flags |= FLOW_PASSED;
 	if (flow && UNLIKELY(flow->flags & (FLOW_BLOCKED | FLOW_PASSED))) {
-		detector->marks = flow->detect ? flow->detect->marks : NULL;
+		detector->flowvars = flow->detect ? flow->detect->flowvars : NULL;
 		retire(detector);
 	}
 }
@@ -227,7 +227,7 @@ static ALWAYS_INLINE void conclude(struct detector *detector)
 		effort_settle(detector);
 	count_funnel(detector);
 	if (flow)
-		hand_back_marks(detector, flow);
+		hand_back_flowvars(detector, flow);
 	if (UNLIKELY(detector->limit || detector->explanation || detector->match.packet->drop ||
 		     detector->lane || (flow && flow->flags & (FLOW_BLOCKED | FLOW_PASSED))))
 		conclude_eventful(detector);

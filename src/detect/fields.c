@@ -4,7 +4,7 @@
 #include "detect/detector.h"
 #include "verdict/limit.h"
 
-enum { PARSER_SCRATCH_MOST = 1 << 20, SCRATCH_GUARD = 64 };
+enum { MAX_PARSER_SCRATCH = 1 << 20, SCRATCH_GUARD = 64 };
 
 ALWAYS_INLINE void fields_reset(struct detector *detector, struct message *message)
 {
@@ -31,7 +31,7 @@ static uint8_t *scratch_take(struct detector *detector, size_t len)
 uint8_t *parse_scratch(struct parse *parse, size_t len)
 {
 	return scratch_take(CONTAINER_OF(parse, struct detector, parse),
-			    len > PARSER_SCRATCH_MOST ? SIZE_MAX : len);
+			    len > MAX_PARSER_SCRATCH ? SIZE_MAX : len);
 }
 
 static inline bool transform(struct detector *detector, const struct buffer *buffer, struct span *bytes)

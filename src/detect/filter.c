@@ -1,8 +1,8 @@
 /* Builds filters from the triggers of their rules. */
 #include <stdlib.h>
 
+#include "base/heap.h"
 #include "detect/ruleset.h"
-#include "weir/heap.h"
 
 struct use {
 	struct pattern pattern;
@@ -30,12 +30,12 @@ static struct guard guard_for(const struct ruleset *ruleset, uint32_t id)
 {
 	const struct rule *rule = &ruleset->list->rules[id];
 	if (ruleset->unfiltered || rule->flags & RULE_FIELDS)
-		return (struct guard){ id, rule->needs_bit, .dsize_most = UINT32_MAX, .icmp_type = -1,
+		return (struct guard){ id, rule->needs_bit, .max_dsize = UINT32_MAX, .icmp_type = -1,
 				       .ip_proto = -1 };
 	return (struct guard){ id,
 			       rule->needs_bit,
-			       rule->dsize_least,
-			       rule->dsize_most,
+			       rule->min_dsize,
+			       rule->max_dsize,
 			       rule->tcp_flags_mask,
 			       rule->tcp_flags,
 			       rule->icmp_type,
@@ -55,7 +55,7 @@ static void build_own_parts(const struct compiler *compiler, const struct draft 
 		const struct trigger *trigger = &compiler->triggers[id];
 		if (trigger->kind == TRIGGER_FLOATING) {
 			*APPEND(uses->items, uses->count) = (struct use){ trigger->pattern, index, id };
-		} else if (trigger->kind == TRIGGER_PINNED) {
+		} else if (trigger->kind == TRIGGER_ANCHORED) {
 			for (uint32_t offset = trigger->first; offset <= trigger->last; offset++)
 				*APPEND(pins, pin_count) =
 					(struct pin){ trigger->pattern, (uint16_t)offset, id };
@@ -70,7 +70,7 @@ static void build_own_parts(const struct compiler *compiler, const struct draft 
 	POOL_ADOPT(pool, filter->always.items, filter->always.count);
 	POOL_ADOPT(pool, filter->gated.items, filter->gated.count);
 	if (pin_count)
-		filter->pinned = pinned_compile(pool, pins, pin_count);
+		filter->anchored = anchored_compile(pool, pins, pin_count);
 	free(pins);
 }
 

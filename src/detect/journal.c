@@ -6,7 +6,7 @@ struct half_event {
 	uint64_t time_us;
 	enum direction direction;
 	unsigned value_count;
-	struct event_value values[EVENT_VALUES_MOST];
+	struct event_value values[MAX_EVENT_VALUES];
 };
 
 bool journal_value(struct detector *detector, struct message *message, unsigned field,
@@ -20,7 +20,7 @@ bool journal_value(struct detector *detector, struct message *message, unsigned 
 	if (!row->event_key || !(message->ready & BIT(field) || is_of_request) ||
 	    !message->get(&detector->parse, message, &(struct field_request){ field }, &value->bytes))
 		return false;
-	value->bytes.len = min_u64(value->bytes.len, EVENT_VALUE_BYTES_MOST);
+	value->bytes.len = min_u64(value->bytes.len, MAX_EVENT_VALUE_BYTES);
 	return value->bytes.len;
 }
 
@@ -45,9 +45,9 @@ static void join_half(struct event *event, const struct half_event *half)
 		unsigned at = 0;
 		while (at < event->value_count && strcmp(event->values[at].key, value->key) != 0)
 			at++;
-		if (at < event->value_count ? half->direction == TO_CLIENT : at < EVENT_VALUES_MOST)
+		if (at < event->value_count ? half->direction == TO_CLIENT : at < MAX_EVENT_VALUES)
 			event->values[at] = *value;
-		event->value_count += at == event->value_count && at < EVENT_VALUES_MOST;
+		event->value_count += at == event->value_count && at < MAX_EVENT_VALUES;
 	}
 }
 
@@ -116,7 +116,7 @@ void message_log(struct parse *parse, struct message *message, enum message_log 
 	size_t scratch_used = detector->scratch_used;
 	event.wire = wire;
 	for (unsigned field = 0;
-	     field < protocols[message->service]->field_count && event.value_count < EVENT_VALUES_MOST;
+	     field < protocols[message->service]->field_count && event.value_count < MAX_EVENT_VALUES;
 	     field++)
 		event.value_count +=
 			journal_value(detector, message, field, &event.values[event.value_count]);

@@ -1,9 +1,9 @@
-/* Rules on the fields of a message. This is the side of weir/protocol.h that parsers call. */
+/* Rules on the fields of a message. This is the side of protocol/protocol.h that parsers call. */
 #include "detect/detector.h"
 #include "verdict/limit.h"
 
 /* After a longer piece of body, tiny ones are too unlikely to be worth preparing for. */
-enum { LULL_AFTER_MOST = 64 };
+enum { MAX_LULL_AFTER = 64 };
 
 static struct detector *detector_of(const struct parse *parse)
 {
@@ -67,7 +67,7 @@ static ALWAYS_INLINE void collect_field(struct detector *detector, const struct 
 		candidates_from_pins(detector, filter, bytes);
 		if (!index)
 			candidates_from_guards(detector, &filter->always);
-		if (!is_list || !(filter->floating || filter->pinned))
+		if (!is_list || !(filter->floating || filter->anchored))
 			break;
 	}
 }
@@ -138,7 +138,7 @@ static void follow_raw(const struct detector *detector, struct body *body, size_
 /* Whether scanning the raw stream has met all that spans the joint with the body's `before` earlier bytes. */
 static bool raw_has_seam(const struct detector *detector, const struct body *body, uint64_t before)
 {
-	uint64_t needed = min_u64(before, PATTERN_MOST);
+	uint64_t needed = min_u64(before, MAX_PATTERN);
 	return body->raw_run >= needed && raw_window(detector)->start + needed <= before + body->raw_shift;
 }
 
@@ -155,16 +155,16 @@ static void collect_body(struct detector *detector, const struct filter *filter,
 				detector, filter, &detector->delivered_hits,
 				&(struct scanned){ detector->delivered.data, from, from + bytes.len });
 		bool has_seam = before && !raw_has_seam(detector, body, before);
-		unscanned.len = has_seam ? min_u64(bytes.len, PATTERN_MOST - 1) : 0;
+		unscanned.len = has_seam ? min_u64(bytes.len, MAX_PATTERN - 1) : 0;
 	}
 	if (unscanned.len) {
-		uint8_t scratch[PATTERN_MOST];
+		uint8_t scratch[MAX_PATTERN];
 		candidates_from_scan_after(detector, filter, seam_of(window, bytes.len, scratch), unscanned,
 					   &detector->hits);
 	}
-	if (pinned_next_end(filter->pinned, before) <= window->end && !window->start) {
-		uint8_t scratch[PINNED_REACH];
-		size_t len = min_u64(window->end, PINNED_REACH);
+	if (anchored_next_end(filter->anchored, before) <= window->end && !window->start) {
+		uint8_t scratch[MAX_ANCHORED_OFFSET];
+		size_t len = min_u64(window->end, MAX_ANCHORED_OFFSET);
 		candidates_from_pins(
 			detector, filter,
 			(struct span){ before ? window_read(window, 0, len, scratch) : bytes.data, len });
@@ -177,14 +177,14 @@ static uint64_t rests_on_raw_scan(const struct detector *detector, const struct 
 				  struct field_filters filters)
 {
 	uint64_t most = detector->parse.lull.len;
-	if (body->raw_run < PATTERN_MOST || body->window.shrunk || detector->candidate_count ||
+	if (body->raw_run < MAX_PATTERN || body->window.shrunk || detector->candidate_count ||
 	    detector->message->state->watches)
 		return 0;
 	for (const struct field_filter *each = filters.first; each != filters.end; each++) {
 		if (each->filter.floating && each->filter.floating != detector->delivered_matcher)
 			return 0;
-		most = min_u64(most,
-			       pinned_next_end(each->filter.pinned, body->window.end) - 1 - body->window.end);
+		most = min_u64(most, anchored_next_end(each->filter.anchored, body->window.end) - 1 -
+					     body->window.end);
 	}
 	return most;
 }
@@ -214,9 +214,9 @@ static void body_extend(struct detector *detector, struct body *body, struct spa
 		collect_body(detector, &each->filter, body, bytes, is_raw);
 	candidates_from_raw(detector);
 	collect_gated(detector, filters);
-	body->raw_run = is_streamed ? (uint8_t)min_u64(body->raw_run + bytes.len, PATTERN_MOST) : 0;
+	body->raw_run = is_streamed ? (uint8_t)min_u64(body->raw_run + bytes.len, MAX_PATTERN) : 0;
 	detector->parse.lull.len =
-		bytes.len <= LULL_AFTER_MOST ? rests_on_raw_scan(detector, body, filters) : 0;
+		bytes.len <= MAX_LULL_AFTER ? rests_on_raw_scan(detector, body, filters) : 0;
 	body->fresh = (uint32_t)bytes.len;
 	detector->fresh_body = bytes.data;
 	message_run_watches(detector, detector->message);

@@ -78,16 +78,16 @@ static bool body_has_fresh(struct detector *detector, const struct literal *lite
 	return body && (literal->buffer->transforms || reach_has_fresh(reach_of(detector, body), literal));
 }
 
-static uint32_t mark_changes(const struct detector *detector)
+static uint32_t flowvar_changes(const struct detector *detector)
 {
-	return detector->match.flow->detect ? detector->match.flow->detect->mark_changes : 0;
+	return detector->match.flow->detect ? detector->match.flow->detect->flowvar_changes : 0;
 }
 
 static bool wakes(struct detector *detector, const struct watch *watch, const struct rule *rule)
 {
 	/* In Suricata a flowbit does not reach back to a rule earlier in the order. */
 	if (watch->wait == WAIT_STATE && rule->dialect == DIALECT_SURICATA && !watch->body)
-		return mark_changes(detector) != detector->message->state->mark_changes;
+		return flowvar_changes(detector) != detector->message->state->flowvar_changes;
 	if (watch->wait == WAIT_LITERAL)
 		return body_has_fresh(detector, &rule->literals[watch->literal]);
 	if (watch->wait != WAIT_ANY_LITERAL || watch->triggered)
@@ -277,7 +277,7 @@ static NEVER_INLINE void run_watches(struct detector *detector, struct message *
 			return;
 		watches_keep(detector, &message->state->watches, kept);
 	}
-	message->state->mark_changes = mark_changes(detector);
+	message->state->flowvar_changes = flowvar_changes(detector);
 }
 
 ALWAYS_INLINE void message_run_watches(struct detector *detector, struct message *message)

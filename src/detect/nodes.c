@@ -1,4 +1,4 @@
-/* A packet's matches under a policy graph, where each node settles its own share. See weir/passes.h. */
+/* A packet's matches under a policy graph, where each node settles its own share. See pipeline/passes.h. */
 #include "detect/detector.h"
 
 static unsigned stance_of(const struct detector *detector, const struct alert *alert)

@@ -18,7 +18,7 @@ bool has_literals(const struct detector *detector, const struct rule *rule, cons
 static bool hides_payload(const struct detector *detector, const struct rule *rule)
 {
 	const struct flow *flow = detector->match.flow;
-	return rule->dsize_least && rule->dialect == DIALECT_SURICATA &&
+	return rule->min_dsize && rule->dialect == DIALECT_SURICATA &&
 	       (detector->match.packet->flags & (PACKET_FRAGMENT | PACKET_TUNNEL) ||
 		(flow && flow->flags & FLOW_OPAQUE));
 }
@@ -42,7 +42,7 @@ bool packet_matches(struct detector *detector, const struct rule *rule)
 	detector->payload = (struct view){ packet_payload(packet) };
 	detector->scratch_used = 0;
 	if (!detector->ruleset->unfiltered &&
-	    (packet->payload_len < rule->dsize_least || packet->payload_len > rule->dsize_most ||
+	    (packet->payload_len < rule->min_dsize || packet->payload_len > rule->max_dsize ||
 	     (packet->tcp_flags & rule->tcp_flags_mask) != rule->tcp_flags || rule_lacks_bit(detector, rule)))
 		return false;
 	if (hides_payload(detector, rule))
@@ -111,7 +111,7 @@ void collect_header_rules(struct detector *detector, const struct group *const *
 
 void raw_headers(struct detector *detector)
 {
-	const struct group *groups[GROUPS_MOST];
+	const struct group *groups[MAX_GROUPS];
 	unsigned count = groups_of(detector, PART_PACKET, groups);
 	collect_packet_rules(detector, groups, count);
 	collect_gated(detector, groups, count, true, false);
@@ -163,7 +163,7 @@ static ALWAYS_INLINE void judge_by(struct detector *detector, const struct group
 
 static NEVER_INLINE void judge_packet(struct detector *detector, bool streamed, bool has_payload)
 {
-	const struct group *groups[GROUPS_MOST];
+	const struct group *groups[MAX_GROUPS];
 	unsigned count = groups_of(detector, PART_PACKET | (has_payload ? PART_PAYLOAD : 0), groups);
 	judge_by(detector, groups, count, streamed, has_payload);
 }

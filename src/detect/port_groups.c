@@ -4,10 +4,10 @@
  */
 #include <stdlib.h>
 
+#include "base/heap.h"
 #include "detect/ruleset.h"
-#include "weir/heap.h"
 
-enum { PORTS = UINT16_MAX + 1, NARROW_PORTS_MOST = 1024 };
+enum { PORTS = UINT16_MAX + 1, MAX_NARROW_PORTS = 1024 };
 
 struct member {
 	uint32_t rule;
@@ -40,7 +40,7 @@ bool port_groups_suit(const struct rule *rule)
 {
 	return transport_of(rule->ip_proto) != TRANSPORT_OTHER &&
 	       min_u64(port_count(rule->source_ports), port_count(rule->destination_ports)) <=
-		       NARROW_PORTS_MOST;
+		       MAX_NARROW_PORTS;
 }
 
 static void add_member(struct sets *sets, uint32_t *of_port, const struct port_set *ports,

@@ -8,7 +8,7 @@
 /* As much of a parser's state or a message as is usually read for each segment. */
 enum { STATE_BYTES = 3 * CACHE_LINE };
 /* A full frame. Where packets lie further apart, those between are another worker's. */
-enum { LASTING_SHARE_MOST = 13 * LASTING_STEP };
+enum { MAX_LASTING_SHARE = 13 * LASTING_STEP };
 
 /* A flow that has been silent for long enough to have left the cache, and what the sweeps have found. */
 struct cold {
@@ -56,9 +56,8 @@ static inline void prefetch_from_parser(struct cold *cold, const struct settings
 {
 	const struct stream_side *sides = cold->flow->stream.side;
 	if (cold->packet->payload_len) {
-		cold->lacking =
-			window_prefetch_end(&sides[cold->direction].window,
-					    PATTERN_MOST + (cold->protocol ? cold->flow->arrears : 0));
+		cold->lacking = window_prefetch_end(&sides[cold->direction].window,
+						    MAX_PATTERN + (cold->protocol ? cold->flow->arrears : 0));
 		window_prefetch_start(&sides[cold->direction].window, settings->stream_window);
 	}
 	if (stream_keeps_for_ack(&sides[!cold->direction], settings))
@@ -87,8 +86,8 @@ static inline void prefetch_from_state(const struct message_state *state)
 static NEVER_INLINE void prefetch_colds(const struct detector *detector, struct cold *colds, unsigned count)
 {
 	const struct settings *settings = detector->settings;
-	const struct cold *parsed[BURST_MOST];
-	const struct message_state *states[BURST_MOST];
+	const struct cold *parsed[MAX_BURST];
+	const struct message_state *states[MAX_BURST];
 	unsigned parsed_count = 0, state_count = 0;
 	for (unsigned i = 0; i < count; i++)
 		prefetch_from_flow(&colds[i], settings);
@@ -116,7 +115,7 @@ void lookahead_start(struct lookahead *ahead, const struct detector *detector, c
 		     unsigned count)
 {
 	const struct flow_table *table = detector->flows;
-	struct cold colds[BURST_MOST];
+	struct cold colds[MAX_BURST];
 	unsigned cold_count = 0;
 	for (unsigned i = 0; i < count; i++)
 		ahead->hashes[i] = flow_tracks(&packets[i]) ? flow_hash(table, &packets[i]) : 0;
@@ -145,5 +144,5 @@ void lookahead_share_lasting(struct lookahead *ahead, const struct packet *packe
 	if (packets->frame != FRAME_LASTING || last->frame != FRAME_LASTING)
 		return;
 	const unsigned len = (unsigned)min_u64((uintptr_t)last->data + last->len - first, LASTING_AHEAD);
-	ahead->lasting_share = min_u64((len / count / LASTING_STEP + 1) * LASTING_STEP, LASTING_SHARE_MOST);
+	ahead->lasting_share = min_u64((len / count / LASTING_STEP + 1) * LASTING_STEP, MAX_LASTING_SHARE);
 }

@@ -1,9 +1,9 @@
-#include "weir/profile.h"
+#include "detect/profile.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
 
-#include "weir/heap.h"
+#include "base/heap.h"
 
 enum { RULES_SHOWN = 20 };
 

@@ -9,9 +9,9 @@
 #include "detect/raw.h"
 
 #include "detect/arrears.h"
-#include "weir/search.h"
+#include "mspm/search.h"
 
-enum { STARTS_MOST = 2 };
+enum { MAX_STARTS = 2 };
 
 static uint64_t turn_start(const struct detector *detector)
 {
@@ -51,7 +51,7 @@ static uint64_t marked_at(const struct detector *detector, const struct rule *ru
 
 /* Where the rule's buffer may start, the latest place first. */
 static unsigned starts_for(const struct detector *detector, const struct watch *watch,
-			   const struct rule *rule, uint64_t starts[STARTS_MOST])
+			   const struct rule *rule, uint64_t starts[MAX_STARTS])
 {
 	uint64_t floor = max_u64(watch->floor, marked_at(detector, rule));
 	uint64_t turn = turn_start(detector), oldest = max_u64(oldest_for(detector, rule), floor);
@@ -102,7 +102,7 @@ static bool fired(const struct detector *detector, struct watch *watch)
 static bool judge_stream(struct detector *detector, struct watch *watch, const struct rule *rule,
 			 enum view_end end)
 {
-	uint64_t starts[STARTS_MOST];
+	uint64_t starts[MAX_STARTS];
 	unsigned count = starts_for(detector, watch, rule, starts);
 	enum wait wait = WAIT_NOTHING;
 	for (unsigned i = 0; i < count; i++) {
@@ -228,18 +228,18 @@ static ALWAYS_INLINE void run_watches(struct detector *detector, struct span fre
 		step_watches(detector, list, fresh, step);
 }
 
-/* A pinned literal may straddle segments at the start of the turn or of the stream. */
+/* An anchored literal may straddle segments at the start of the turn or of the stream. */
 static NEVER_INLINE void collect_split_pins(struct detector *detector, const struct group *const *groups,
 					    unsigned count, uint64_t start)
 {
 	const struct window *window = &detector->match.flow->stream.side[detector->match.direction].window;
 	if (start < window->start)
 		return;
-	uint8_t scratch[PINNED_REACH];
-	size_t len = min_u64(window->end - start, PINNED_REACH);
+	uint8_t scratch[MAX_ANCHORED_OFFSET];
+	size_t len = min_u64(window->end - start, MAX_ANCHORED_OFFSET);
 	for (unsigned i = 0; i < count; i++)
-		if (pinned_next_end(groups[i]->payload.pinned,
-				    window->end - detector->delivered.len - start) <= len)
+		if (anchored_next_end(groups[i]->payload.anchored,
+				      window->end - detector->delivered.len - start) <= len)
 			candidates_from_pins(
 				detector, &groups[i]->payload,
 				(struct span){ window_read(window, start, start + len, scratch), len });
@@ -250,7 +250,7 @@ static ALWAYS_INLINE void collect_stream(struct detector *detector, const struct
 					 unsigned count, struct span bytes)
 {
 	const struct window *window = &detector->match.flow->stream.side[detector->match.direction].window;
-	uint8_t scratch[PATTERN_MOST];
+	uint8_t scratch[MAX_PATTERN];
 	struct span seam = seam_of(window, bytes.len, scratch);
 
 	for (unsigned i = 0; i < count; i++) {
@@ -263,9 +263,9 @@ static ALWAYS_INLINE void collect_stream(struct detector *detector, const struct
 		candidates_from_pins(detector, filter, bytes);
 	}
 	uint64_t before = window->end - bytes.len, turn = turn_start(detector);
-	if (UNLIKELY(turn < before && before - turn < PINNED_REACH))
+	if (UNLIKELY(turn < before && before - turn < MAX_ANCHORED_OFFSET))
 		collect_split_pins(detector, groups, count, turn);
-	if (UNLIKELY(turn && before < PINNED_REACH))
+	if (UNLIKELY(turn && before < MAX_ANCHORED_OFFSET))
 		collect_split_pins(detector, groups, count, 0);
 }
 
@@ -273,7 +273,7 @@ void raw_stream(struct detector *detector, struct span bytes)
 {
 	if (UNLIKELY(detector->fields_only || !effort_allows(detector, EFFORT_SMALL)))
 		return;
-	const struct group *groups[GROUPS_MOST];
+	const struct group *groups[MAX_GROUPS];
 	const struct packet *packet = detector->match.packet;
 	bool is_payload =
 		packet && bytes.data == packet->data + packet->payload && bytes.len == packet->payload_len;
@@ -324,14 +324,14 @@ void raw_turn_end(struct detector *detector)
 	run_watches(detector, (struct span){ 0 }, step_turn_end);
 }
 
-void raw_note_marks(struct detector *detector, uint64_t signs)
+void raw_note_flowvars(struct detector *detector, uint64_t signs)
 {
 	struct flow *flow = detector->match.flow;
 	struct detect_flow *state = flow ? detector_flow_state(detector) : NULL;
 	if (!state)
 		return;
 	arrears_stop(flow);
-	state->mark_changes++;
+	state->flowvar_changes++;
 	struct marking *markings = state->markings, latest = { signs };
 	for (unsigned direction = 0; direction < 2; direction++) {
 		uint64_t end = flow->stream.side[direction].window.end;

@@ -31,7 +31,7 @@ static inline bool expects_body(const struct detector *detector, const struct fl
 
 /* The groups that have any of these parts. For the payload, the first is always the one for any port. */
 static ALWAYS_INLINE unsigned groups_of(const struct detector *detector, unsigned parts,
-					const struct group *groups[GROUPS_MOST])
+					const struct group *groups[MAX_GROUPS])
 {
 	const struct ruleset *ruleset = detector->ruleset;
 	const struct flow *flow = detector->match.flow;

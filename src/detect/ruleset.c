@@ -3,14 +3,14 @@
 
 #include <stdlib.h>
 
-#include "weir/heap.h"
+#include "base/heap.h"
 
 enum { HTTP_PORT = 80 };
 
 /* The rules of each filter and group, before they are built. */
 struct sorting {
 	struct rule_ids any[TRANSPORTS][2];
-	struct rule_ids by_service[PROTOCOLS_MOST][2];
+	struct rule_ids by_service[MAX_PROTOCOLS][2];
 	struct rule_ids (*by_buffer)[2];
 	struct rule_ids by_port, replacers;
 };
@@ -162,13 +162,13 @@ static void build_direction(struct compiler *compiler, const struct sorting *sor
 
 static bool filter_is_empty(const struct filter *filter)
 {
-	return !filter->floating && !filter->pinned && !filter->always.count && !filter->gated.count;
+	return !filter->floating && !filter->anchored && !filter->always.count && !filter->gated.count;
 }
 
 static void plan_filters(struct ruleset *ruleset, struct service_plan *plan, enum direction direction)
 {
 	size_t count = 0;
-	for (int field = 0; field < PROTOCOL_FIELDS_MOST; field++) {
+	for (int field = 0; field < MAX_PROTOCOL_FIELDS; field++) {
 		for (size_t id = 0; id < ruleset->list->buffer_count; id++) {
 			const struct filter *filter = &ruleset->by_buffer[id][direction];
 			if (plan->field_of[id] != field || filter_is_empty(filter))
@@ -293,7 +293,7 @@ void ruleset_destroy(struct ruleset *ruleset)
 		return;
 	for (size_t i = 0; i < ruleset->matcher_count; i++)
 		mspm_fini(ruleset->matchers[i]);
-	for (size_t age = 0; age < FOREBEARS_MOST; age++)
+	for (size_t age = 0; age < MAX_FOREBEARS; age++)
 		free(ruleset->forebears[age].heirs);
 	rule_list_destroy(ruleset->list);
 	pool_free(&ruleset->pool);

@@ -6,9 +6,9 @@
 
 #include <netinet/in.h>
 
+#include "mspm/mspm.h"
+#include "pipeline/engine.h"
 #include "verdict/coverage.h"
-#include "weir/engine.h"
-#include "weir/mspm.h"
 
 enum matcher { MATCHER_HASH, MATCHER_AVX2, MATCHER_PORTABLE, MATCHER_HYPERSCAN, MATCHER_NONE };
 enum transport { TRANSPORT_TCP, TRANSPORT_UDP, TRANSPORT_OTHER, TRANSPORTS };
@@ -16,7 +16,7 @@ enum transport { TRANSPORT_TCP, TRANSPORT_UDP, TRANSPORT_OTHER, TRANSPORTS };
 enum trigger_kind {
 	TRIGGER_ALWAYS,
 	TRIGGER_FLOWBIT,
-	TRIGGER_PINNED,
+	TRIGGER_ANCHORED,
 	TRIGGER_FLOATING,
 };
 
@@ -34,14 +34,14 @@ struct trigger {
 	const struct buffer *buffer; /* NULL for the payload */
 	struct pattern pattern;
 	struct companion companion; /* TRIGGER_FLOATING */
-	uint16_t first, last;	    /* TRIGGER_PINNED: its offsets */
+	uint16_t first, last;	    /* TRIGGER_ANCHORED: its offsets */
 	bool weak;		    /* worth keeping away from traffic that the rule's header excludes */
 };
 
 /* A rule that no literal triggers, with what can be tested without touching the rule. */
 struct guard {
 	uint32_t rule, needs_bit;
-	uint32_t dsize_least, dsize_most;
+	uint32_t min_dsize, max_dsize;
 	uint8_t tcp_flags_mask, tcp_flags;
 	int16_t icmp_type, ip_proto;
 };
@@ -58,7 +58,7 @@ struct filter {
 		uint32_t rule;
 		struct companion companion;
 	} * pattern_rules;
-	struct pinned *pinned;
+	struct anchored *anchored;
 	struct guards always;
 	struct guards gated; /* by `needs_bit` */
 };
@@ -66,7 +66,7 @@ struct filter {
 enum group_part { PART_PACKET = 1, PART_PAYLOAD = 2 };
 
 /* A packet meets these groups, and the parts of each take two bits of a byte, in this order. */
-enum { GROUP_ANY, GROUP_SERVICE, GROUP_CLIENT_PORT, GROUP_SERVER_PORT, GROUPS_MOST, EVERY_GROUP = 0x55 };
+enum { GROUP_ANY, GROUP_SERVICE, GROUP_CLIENT_PORT, GROUP_SERVER_PORT, MAX_GROUPS, EVERY_GROUP = 0x55 };
 
 /* The rules for one direction of some class of flows. */
 struct group {
@@ -106,11 +106,11 @@ struct service_plan {
 		struct filter filter;
 		const struct buffer *buffer;
 	} * filters[2];
-	uint32_t first_filter[2][PROTOCOL_FIELDS_MOST + 1];
+	uint32_t first_filter[2][MAX_PROTOCOL_FIELDS + 1];
 	int8_t *field_of; /* by buffer id; -1 if the protocol lacks it */
 };
 
-enum { FOREBEARS_MOST = 8, QUIET_LITERALS_MOST = 32 };
+enum { MAX_FOREBEARS = 8, MAX_QUIET_LITERALS = 32 };
 #define NO_HEIR UINT32_MAX
 
 /* An earlier rule set, which flows that have been idle since may still refer to. */
@@ -138,7 +138,7 @@ struct ruleset {
 	struct group (*by_port)[2]; /* number 0 is empty */
 	size_t port_group_count;
 	/* Which parts each of these groups has: most have few, and these bytes stay in the cache. */
-	uint8_t any_parts[TRANSPORTS][2], service_parts[PROTOCOLS_MOST][2], (*port_parts)[2];
+	uint8_t any_parts[TRANSPORTS][2], service_parts[MAX_PROTOCOLS][2], (*port_parts)[2];
 	uint8_t unusual_parts; /* that they may also have, for TCP flags other than ACK and PSH */
 	uint16_t (
 		*port_group_of)[2][UINT16_MAX + 1]; /* by TCP or UDP, then the port's owner as a direction */
@@ -148,8 +148,8 @@ struct ruleset {
 	struct service_plan *plans;
 	struct mspm **matchers; /* every filter's `floating` */
 	size_t matcher_count;
-	struct pool pool;			   /* has all that packets are led through */
-	struct forebear forebears[FOREBEARS_MOST]; /* the latest first */
+	struct pool pool;			  /* has all that packets are led through */
+	struct forebear forebears[MAX_FOREBEARS]; /* the latest first */
 };
 
 static inline bool buffer_is_stream(const struct buffer *buffer)
@@ -179,7 +179,7 @@ static inline uint8_t ruleset_parts(const struct ruleset *ruleset, enum transpor
 
 static inline bool literal_is_quiet(const struct ruleset *ruleset, uint32_t rule, size_t literal)
 {
-	return literal < QUIET_LITERALS_MOST && ruleset->quiet_literals[rule] & BIT(literal);
+	return literal < MAX_QUIET_LITERALS && ruleset->quiet_literals[rule] & BIT(literal);
 }
 
 static inline enum transport transport_of(int ip_proto)
@@ -242,5 +242,5 @@ void address_index_add(struct address_index *index, const struct rule *rule, uin
 void address_index_finish(struct pool *pool, struct address_index *index);
 void address_index_prefetch(const struct address_index *index, address_t address);
 /* Returns whether it found any. */
-bool address_index_lookup(const struct address_index *index, address_t address, pinned_found_fn *found,
+bool address_index_lookup(const struct address_index *index, address_t address, anchored_found_fn *found,
 			  void *user);

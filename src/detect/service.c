@@ -151,10 +151,10 @@ static NEVER_INLINE unsigned probe(struct detector *detector, struct span bytes,
 {
 	struct flow *flow = detector->match.flow;
 	uint8_t service = 0;
-	bytes.len = min_u64(bytes.len, PROBE_BYTES_MOST);
+	bytes.len = min_u64(bytes.len, MAX_PROBE_BYTES);
 	enum probe answer = protocol_probe(parse_for(detector, detector->match.direction), bytes, &service);
 	profile_enter(detector->profile, STAGE_filter);
-	if (answer == PROBE_NO || (answer == PROBE_MORE && (!may_grow || bytes.len == PROBE_BYTES_MOST)))
+	if (answer == PROBE_NO || (answer == PROBE_MORE && (!may_grow || bytes.len == MAX_PROBE_BYTES)))
 		flow->probed |= 1U << detector->match.direction;
 	if (flow->probed == ON_BOTH)
 		flow->flags |= FLOW_PROBED;
@@ -236,7 +236,7 @@ static struct span recent_bytes(struct detector *detector, uint64_t len)
 	const struct window *window = &detector->match.flow->stream.side[detector->match.direction].window;
 	if (len <= detector->delivered.len)
 		return (struct span){ detector->delivered.data + detector->delivered.len - len, len };
-	len = min_u64(min_u64(len, window->end - window->start), DELIVERY_MOST);
+	len = min_u64(min_u64(len, window->end - window->start), MAX_DELIVERY);
 	/* Always a copy, since the parser's calls may move the window's pieces. */
 	memmove(detector->service_scratch,
 		window_read(window, window->end - len, window->end, detector->service_scratch), len);
@@ -298,7 +298,7 @@ static void replay(struct detector *detector, uint32_t len)
 {
 	const struct span bytes = service_recall(detector, len);
 	/* One segment may have unlocked more than can be read at once. */
-	if (bytes.len == DELIVERY_MOST && len > DELIVERY_MOST)
+	if (bytes.len == MAX_DELIVERY && len > MAX_DELIVERY)
 		limit_meet(detector, LIMIT_stream_memory, COVERS_PAYLOAD);
 	if (!bytes.len)
 		return;
@@ -390,7 +390,7 @@ static ALWAYS_INLINE void parse_clear(struct detector *detector, struct span byt
 	const struct flow *flow = detector->match.flow;
 	bool *awaits_raw = flow->detect ? &flow->detect->awaits_raw[detector->match.direction] : NULL;
 	const bool is_awaited = awaits_raw && *awaits_raw;
-	if (is_routine && flow->arrears_most) {
+	if (is_routine && flow->max_arrears) {
 		if (arrears_add(detector, bytes.len) && !is_awaited)
 			return;
 		bytes = arrears_take(detector);
@@ -602,10 +602,10 @@ ALWAYS_INLINE void service_segment(struct detector *detector)
 	struct flow *flow = detector->match.flow;
 	struct stream *stream = &flow->stream;
 	detector->parse.inflated = 0;
-	if (flow->arrears_most && !arrears_admit(flow, packet, direction))
+	if (flow->max_arrears && !arrears_admit(flow, packet, direction))
 		arrears_settle(detector);
 	if (!stream_take_routine(&detector->streams, stream, packet, direction)) {
-		if (flow->arrears_most)
+		if (flow->max_arrears)
 			arrears_settle(detector);
 		segment_take(detector, direction);
 	} else if (packet->payload_len) {

@@ -1,20 +1,20 @@
 /* Makes an engine, with all the memory that it will use, and frees it. */
 #include <stdlib.h>
 
+#include "base/heap.h"
 #include "detect/detector.h"
-#include "weir/heap.h"
 
 static void allocate_scratch(struct detector *detector)
 {
 	const struct settings *settings = detector->settings;
-	detector->kept = heap_zalloc(settings->watches_most, sizeof *detector->kept);
+	detector->kept = heap_zalloc(settings->max_watches, sizeof *detector->kept);
 	detector->scratch = heap_zalloc(SCRATCH_BYTES, 1);
-	detector->service_scratch = heap_zalloc(DELIVERY_MOST, 1);
-	detector->raw_reach.scratch = heap_zalloc(settings->stream_window + MAX_RULE_SPAN + DELIVERY_MOST, 1);
+	detector->service_scratch = heap_zalloc(MAX_DELIVERY, 1);
+	detector->raw_reach.scratch = heap_zalloc(settings->stream_window + MAX_RULE_SPAN + MAX_DELIVERY, 1);
 	for (unsigned i = 0; i < MESSAGE_STREAMS; i++)
 		detector->body_reach[i].scratch =
-			heap_zalloc(settings->body_window + MAX_RULE_SPAN + BODY_SLACK + DELIVERY_MOST, 1);
-	detector->descriptions = heap_zalloc(ALERTS_MOST, sizeof *detector->descriptions);
+			heap_zalloc(settings->body_window + MAX_RULE_SPAN + BODY_SLACK + MAX_DELIVERY, 1);
+	detector->descriptions = heap_zalloc(MAX_ALERTS, sizeof *detector->descriptions);
 	detector->alert_bytes = heap_zalloc(ALERT_BYTES, 1);
 }
 

@@ -4,8 +4,8 @@
  */
 #include <stdlib.h>
 
+#include "base/heap.h"
 #include "detect/detector.h"
-#include "weir/heap.h"
 
 #define EXCHANGE(a, b)                                                                                       \
 	do {                                                                                                 \
@@ -35,7 +35,7 @@ struct fitting *fitting_create(const struct ruleset *ruleset)
 	fitting->views = heap_zalloc(list->buffer_count * CACHED_INDEXES, sizeof *fitting->views);
 	fitting->activity = heap_zalloc(list->count, sizeof *fitting->activity);
 	fitting->retries = heap_zalloc(list->count, sizeof *fitting->retries);
-	fitting->alerts = heap_zalloc(ALERTS_MOST + ALERT_KINDS * list->count, sizeof *fitting->alerts);
+	fitting->alerts = heap_zalloc(MAX_ALERTS + ALERT_KINDS * list->count, sizeof *fitting->alerts);
 	for (size_t i = 0; i < ruleset->matcher_count; i++) {
 		hits_fit(&fitting->hits, ruleset->matchers[i]);
 		hits_fit(&fitting->delivered_hits, ruleset->matchers[i]);
@@ -118,7 +118,7 @@ void ruleset_succeed(struct ruleset *ruleset, const struct ruleset *old)
 {
 	uint32_t *heirs = find_heirs(old->list, ruleset->list);
 	ruleset->forebears[0] = (struct forebear){ old->generation, old->list->count, heirs };
-	for (size_t age = 1; age < FOREBEARS_MOST && old->forebears[age - 1].heirs; age++) {
+	for (size_t age = 1; age < MAX_FOREBEARS && old->forebears[age - 1].heirs; age++) {
 		const struct forebear *elder = &old->forebears[age - 1];
 		struct forebear *forebear = &ruleset->forebears[age];
 		*forebear = (struct forebear){ elder->generation, elder->rule_count,
@@ -130,7 +130,7 @@ void ruleset_succeed(struct ruleset *ruleset, const struct ruleset *old)
 
 static const struct forebear *forebear_of(const struct ruleset *ruleset, uint16_t generation)
 {
-	for (size_t age = 0; age < FOREBEARS_MOST; age++)
+	for (size_t age = 0; age < MAX_FOREBEARS; age++)
 		if (ruleset->forebears[age].generation == generation)
 			return &ruleset->forebears[age];
 	return NULL;

@@ -3,23 +3,23 @@
 #include <math.h>
 #include <stdlib.h>
 
+#include "base/hash.h"
+#include "base/heap.h"
 #include "detect/ruleset.h"
-#include "weir/hash.h"
-#include "weir/heap.h"
 
 /* Scores are bits: each one halves how often a buffer is expected to set the trigger off. */
 enum {
 	RARE_ENOUGH = 26,   /* beyond this, the cheaper lookup matters more than the rarer literal */
 	HINT_BONUS = 6,	    /* the rule's author has seen traffic that the model has not */
 	HINT_TIE = 2,	    /* which counts even among literals that all are rare enough */
-	PINNED_BIAS = 4,    /* the edges of a buffer are more predictable than the model knows */
+	ANCHORED_BIAS = 4,  /* the edges of a buffer are more predictable than the model knows */
 	WEAK_BELOW = 16,    /* such a trigger is kept to the ports, services or flowbit that the rule needs */
 	USELESS_BELOW = 12, /* scanning for it would cost more than trying the rule */
 	WORD_BITS =
 		10, /* and one for each letter: no word of a language is rarer, though the model knows few */
 	LAST_RESORT = 12, /* the most for bytes that are met far more often than the model knows */
 	SIGNATURE_REACH = 8,
-	PINNED_SLACK_MOST = 4,
+	MAX_ANCHORED_SLACK = 4,
 	POPULARITY_LOG2 = 18,
 };
 
@@ -107,8 +107,8 @@ static void offer(struct choices *choices, uint32_t rule, const struct literal *
 	} else {
 		/* Each new offset is another probe for every buffer; the start and the end are probed anyway.
 		 */
-		bool at_edge = trigger.last == 0 || trigger.last == PINNED_AT_END;
-		score = fminf(score - PINNED_BIAS - log2f((float)(trigger.last - trigger.first + 1)),
+		bool at_edge = trigger.last == 0 || trigger.last == ANCHORED_AT_END;
+		score = fminf(score - ANCHORED_BIAS - log2f((float)(trigger.last - trigger.first + 1)),
 			      RARE_ENOUGH + (at_edge ? 1 : -6));
 	}
 	if (is_file_signature(literal) && !literal->fast_pattern)
@@ -126,22 +126,22 @@ static void offer(struct choices *choices, uint32_t rule, const struct literal *
 static void offer_literal(struct choices *choices, uint32_t rule, const struct literal *literal)
 {
 	struct span bytes = { literal->bytes, literal->len };
-	size_t width = pinned_width(bytes.len), len = min_u64(bytes.len, PATTERN_MOST);
-	if (literal->last >= literal->first && literal->last - literal->first <= PINNED_SLACK_MOST &&
-	    literal->last <= PINNED_REACH - width) {
+	size_t width = anchored_width(bytes.len), len = min_u64(bytes.len, MAX_PATTERN);
+	if (literal->last >= literal->first && literal->last - literal->first <= MAX_ANCHORED_SLACK &&
+	    literal->last <= MAX_ANCHORED_OFFSET - width) {
 		/* The start is probed anyway. Further in, any piece costs the same. */
-		size_t skip = literal->last && literal->last + bytes.len <= PINNED_REACH
+		size_t skip = literal->last && literal->last + bytes.len <= MAX_ANCHORED_OFFSET
 				      ? rarity_best_piece(bytes, width)
 				      : 0;
 		offer(choices, rule, literal, (struct span){ bytes.data + skip, width },
-		      (struct trigger){ .kind = TRIGGER_PINNED,
+		      (struct trigger){ .kind = TRIGGER_ANCHORED,
 					.first = (uint16_t)(literal->first + skip),
 					.last = (uint16_t)(literal->last + skip) });
 	}
 	if (literal->at_end && !is_streamed(literal->buffer))
 		offer(choices, rule, literal, (struct span){ bytes.data + bytes.len - width, width },
 		      (struct trigger){
-			      .kind = TRIGGER_PINNED, .first = PINNED_AT_END, .last = PINNED_AT_END });
+			      .kind = TRIGGER_ANCHORED, .first = ANCHORED_AT_END, .last = ANCHORED_AT_END });
 	const struct span rarest = { bytes.data + rarity_best_piece(bytes, len), len };
 	offer(choices, rule, literal, rarest, (struct trigger){ .kind = TRIGGER_FLOATING });
 	if (!mspm_takes_for_padding(rarest))
@@ -199,7 +199,8 @@ static struct trigger settle(const struct rule *rule, const struct choice *best)
 		return plain_trigger(rule, rule->needs_bit);
 	bool scans_much =
 		trigger.kind == TRIGGER_FLOATING && (!trigger.buffer || buffer_is_stream(trigger.buffer));
-	trigger.weak = trigger.kind == TRIGGER_PINNED || best->score < WEAK_BELOW || trigger.pattern.len < 7;
+	trigger.weak =
+		trigger.kind == TRIGGER_ANCHORED || best->score < WEAK_BELOW || trigger.pattern.len < 7;
 	if (!trigger.buffer && rule->flags & RULE_FIELDS)
 		return trigger;
 	if (scans_much && (trigger.buffer ? best->score < WEAK_BELOW : trigger.weak) && rule->needs_bit)
@@ -233,7 +234,7 @@ static bool ends_in_trigger(const struct literal *literal, const struct trigger 
 uint32_t trigger_quiet_literals(const struct trigger *trigger, const struct rule *rule)
 {
 	uint32_t quiet = 0;
-	for (size_t i = 0; i < min_u64(rule->literal_count, QUIET_LITERALS_MOST); i++) {
+	for (size_t i = 0; i < min_u64(rule->literal_count, MAX_QUIET_LITERALS); i++) {
 		bool is_followed = i + 1 < rule->literal_count && rule->literals[i + 1].follows;
 		quiet |= is_followed || ends_in_trigger(&rule->literals[i], trigger) ? BIT(i) : 0;
 	}

@@ -1,7 +1,7 @@
 /* What raw streams and messages share: lists of undecided rules, the fingerprint test, and full matching. */
 #include "detect/detector.h"
+#include "mspm/search.h"
 #include "verdict/limit.h"
-#include "weir/search.h"
 
 static bool step_one(struct detector *detector, struct watch *watch, watch_step_fn *step)
 {
@@ -77,7 +77,7 @@ uint32_t watches_step_after(struct detector *detector, struct watches *list, uin
 		    UNLIKELY(detector->effort.is_refused))
 			continue;
 		watch.triggered = false;
-		if (kept < detector->settings->watches_most)
+		if (kept < detector->settings->max_watches)
 			detector->kept[kept++] = watch;
 		else
 			limit_meet_rule(detector, LIMIT_pending_rules, &detector->rules[watch.rule]);
@@ -110,7 +110,7 @@ void reach_init(struct reach *reach, const struct window *window, struct span fr
 {
 	reach->window = window;
 	reach->fresh_from = max_u64(window->start, window->end - fresh.len);
-	reach->fresh_end = fresh.data && fresh.len >= STREAMED_LEAST ? fresh.data + fresh.len : NULL;
+	reach->fresh_end = fresh.data && fresh.len >= MIN_STREAMED ? fresh.data + fresh.len : NULL;
 	reach->from = max_u64(window->start, reach->fresh_from - min_u64(reach->fresh_from, depth));
 	reach->gathered = NULL;
 }
@@ -196,7 +196,7 @@ bool view_is_past(const struct view *view, const struct literal *literal)
 
 bool rule_lacks_bit(const struct detector *detector, const struct rule *rule)
 {
-	return rule->needs_bit && !(detector->marks && marks_has(detector->marks, rule->needs_bit));
+	return rule->needs_bit && !(detector->flowvars && flowvars_has(detector->flowvars, rule->needs_bit));
 }
 
 static bool is_news(const struct detector *detector, const struct rule_activity *activity)
@@ -217,7 +217,7 @@ enum outcome rule_try(struct detector *detector, const struct rule *rule, bool h
 		count_up(&activity->matched, 1);
 		activity->last_packet = detector->packet_number;
 		if (match_apply(rule, &detector->match))
-			raw_note_marks(detector, rule->may_write);
+			raw_note_flowvars(detector, rule->may_write);
 		detector->written |= rule->may_write;
 		alerts_add(detector, rule, holds_for_flow);
 	} else if (outcome == OUTCOME_LIMIT && !detector->effort.is_refused) {

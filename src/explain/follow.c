@@ -1,8 +1,8 @@
 /* Gathers each flow's story as the engine runs. */
 #include <stdlib.h>
 
+#include "base/heap.h"
 #include "explain/story.h"
-#include "weir/heap.h"
 
 /* Packets that have no flow share a story with those between the same addresses. */
 static struct story *story_of(const struct detector *detector)

@@ -3,7 +3,7 @@
 #include "explain/story.h"
 #include "rules/syntax.h"
 
-enum { WORD_SHOWN_MOST = 60 };
+enum { MAX_WORD_SHOWN = 60 };
 
 static uint8_t ip_proto_of(const struct match *match)
 {
@@ -74,8 +74,8 @@ static void show_word(const struct rule *rule, unsigned index, FILE *out)
 	struct span words[HEADER_WORDS] = { 0 };
 	header_words((struct span){ (const uint8_t *)rule->text, strcspn(rule->text, "(") }, words);
 	fputs(" is not in ", out);
-	show_text((struct span){ words[index].data, min_u64(words[index].len, WORD_SHOWN_MOST) }, out);
-	fputs(words[index].len > WORD_SHOWN_MOST ? "...\n" : "\n", out);
+	show_text((struct span){ words[index].data, min_u64(words[index].len, MAX_WORD_SHOWN) }, out);
+	fputs(words[index].len > MAX_WORD_SHOWN ? "...\n" : "\n", out);
 }
 
 static void describe_ends(const struct detector *detector, const struct rule *rule, unsigned misfits,

@@ -2,13 +2,13 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
+#include "base/heap.h"
 #include "explain/story.h"
-#include "match/program.h"
+#include "keywords/program.h"
 #include "rules/syntax.h"
-#include "weir/heap.h"
 
 /* Further flows with the same stop get one line each. */
-enum { DETAILED_MOST = 10, SETTERS_MOST = 8, MICROSECONDS = 1000000 };
+enum { MAX_DETAILED = 10, MAX_SETTERS = 8, MICROSECONDS = 1000000 };
 
 static const struct {
 	const char *name, *sentence;
@@ -114,10 +114,10 @@ static void print_setters(const struct explanation *explanation, FILE *out)
 	size_t count = 0;
 	fputs("  the state that it tests is set by", out);
 	for (const struct rule *rule = list->rules; rule < list->rules + list->count; rule++)
-		if (writes_for(rule, explanation->rule) && count++ < SETTERS_MOST)
+		if (writes_for(rule, explanation->rule) && count++ < MAX_SETTERS)
 			fprintf(out, " %s%u", count == 1 ? "sid " : "", rule->sid);
-	if (count > SETTERS_MOST)
-		fprintf(out, " and %zu more", count - SETTERS_MOST);
+	if (count > MAX_SETTERS)
+		fprintf(out, " and %zu more", count - MAX_SETTERS);
 	fputs(count ? "\n" : " no rule that is loaded\n", out);
 }
 
@@ -138,7 +138,7 @@ static void print_rule(const struct explanation *explanation, FILE *out)
 		rule->flags & RULE_NO_ALERT ? ", unlogged" : "");
 	if (rule->node)
 		fprintf(out, "  policy node: %u\n", rule->node);
-	if (trigger->kind == TRIGGER_FLOATING || trigger->kind == TRIGGER_PINNED) {
+	if (trigger->kind == TRIGGER_FLOATING || trigger->kind == TRIGGER_ANCHORED) {
 		fputs("  fast pattern: ", out);
 		show_content((struct span){ trigger->pattern.bytes, trigger->pattern.len }, out);
 		fprintf(out, " in %s\n", show_buffer_name(trigger->buffer));
@@ -248,8 +248,8 @@ static size_t print_stop(const struct explanation *explanation, enum stop stop, 
 			stories[count++] = explanation->stories[i];
 	qsort(stories, count, sizeof(struct story *), by_nearness);
 	for (size_t i = 0; i < count; i++) {
-		fputs(i == DETAILED_MOST ? "\n" : "", out);
-		print_story(stories[i], stop, i < DETAILED_MOST, out);
+		fputs(i == MAX_DETAILED ? "\n" : "", out);
+		print_story(stories[i], stop, i < MAX_DETAILED, out);
 	}
 	free(stories);
 	return count;

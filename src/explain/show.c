@@ -3,7 +3,7 @@
 #include "explain/story.h"
 #include "output/text.h"
 
-enum { ROW_BYTES = 16, ROWS_MOST = 6 };
+enum { ROW_BYTES = 16, MAX_ROWS = 6 };
 
 static bool is_plain(uint8_t byte)
 {
@@ -46,7 +46,7 @@ static void show_row(struct span row, uint64_t offset, FILE *out)
 void show_bytes(const struct view *view, uint64_t offset, FILE *out)
 {
 	size_t len = view->bytes.len, centre = min_u64(max_u64(offset, view->base) - view->base, len);
-	size_t most = (size_t)ROWS_MOST * ROW_BYTES;
+	size_t most = (size_t)MAX_ROWS * ROW_BYTES;
 	size_t from = len <= most || centre < ROW_BYTES ? 0 : (centre / ROW_BYTES - 1) * ROW_BYTES;
 	for (size_t at = from; at < min_u64(len, from + most); at += ROW_BYTES)
 		show_row((struct span){ view->bytes.data + at, min_u64(len - at, ROW_BYTES) },

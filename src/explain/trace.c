@@ -2,13 +2,13 @@
 #include <inttypes.h>
 
 #include "explain/story.h"
-#include "match/content.h"
-#include "weir/search.h"
+#include "keywords/content.h"
+#include "mspm/search.h"
 
 #define NOTE "          "
 
 /* An option that holds outweighs any nearness of one that fails. */
-enum { OPTION_SCORE = 1 << 20, NEAR_PREFIX_LEAST = 3, LIST_ITEMS_MOST = 64 };
+enum { OPTION_SCORE = 1 << 20, MIN_NEAR_PREFIX = 3, MAX_LIST_ITEMS = 64 };
 
 struct tracer {
 	struct detector *detector;
@@ -64,7 +64,7 @@ static struct near_miss near_miss_of(const struct content *content, const struct
 		return (struct near_miss){ 0 };
 	const uint8_t *found = find(view, cursor, needle, content->nocase);
 	bool in_other_case = !found && (found = find(view, cursor, needle, true));
-	for (size_t len = NEAR_PREFIX_LEAST, whole = found ? 0 : needle.len; len < whole; len++) {
+	for (size_t len = MIN_NEAR_PREFIX, whole = found ? 0 : needle.len; len < whole; len++) {
 		const uint8_t *longer =
 			find(view, cursor, (struct span){ needle.data, len }, content->nocase);
 		if (!longer)
@@ -122,7 +122,7 @@ static bool view_get(struct match *match, const struct source *source, unsigned 
 static bool last_view(struct match *match, const struct source *source, struct view *view)
 {
 	unsigned count = 0;
-	while (count < LIST_ITEMS_MOST && view_get(match, source, count, view))
+	while (count < MAX_LIST_ITEMS && view_get(match, source, count, view))
 		count++;
 	return count && view_get(match, source, count - 1, view);
 }
@@ -224,7 +224,7 @@ bool trace_has_trigger(struct detector *detector, const struct trigger *trigger)
 	static const struct buffer payload = { .source = SOURCE_PAYLOAD };
 	const struct pattern *pattern = &trigger->pattern;
 	struct view view;
-	if (trigger->kind != TRIGGER_FLOATING && trigger->kind != TRIGGER_PINNED)
+	if (trigger->kind != TRIGGER_FLOATING && trigger->kind != TRIGGER_ANCHORED)
 		return true;
 	for (unsigned index = 0;
 	     fields_view(&detector->match, trigger->buffer ? trigger->buffer : &payload, index, &view);

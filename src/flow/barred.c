@@ -1,7 +1,7 @@
 #include "flow/barred.h"
 
-#include "flow/flow.h"
-#include "weir/pages.h"
+#include "base/pages.h"
+#include "flow/state.h"
 
 enum { SLOTS_FOR_EACH_FLOW = 2, MIN_SLOTS = 1 << 16 };
 

@@ -4,8 +4,8 @@
  */
 #pragma once
 
-#include "weir/flow.h"
-#include "weir/hash.h"
+#include "base/hash.h"
+#include "flow/flow.h"
 
 struct barred {
 	uint32_t *slots; /* a fingerprint, above the two ends' bits */

@@ -1,28 +1,140 @@
-/* What the table needs to know about one flow. */
+/* The per-worker flow table. Only its worker may call it. */
 #pragma once
 
-#include "weir/flow.h"
+#include "stream/stream.h"
 
-/* Who gives way in a full table: the lowest first, and RANK_FIRM only when long idle. */
-enum flow_rank {
-	RANK_WEAK,     /* half-open, unanswered, or a single packet */
-	RANK_DOUBTFUL, /* closed, or established but seen in one direction only */
-	RANK_FIRM,     /* established both ways, or blocked */
-	RANKS
+enum flow_flag {
+	FLOW_BLOCKED = 1 << 0, /* a drop rule fired; outlives FIN and RST */
+	FLOW_PASSED = 1 << 1,  /* a pass rule fired, or `bypass`: no more inspection */
+	FLOW_OPAQUE = 1 << 2,  /* encrypted; payloads are skipped */
+	FLOW_ALERTED = 1 << 3,
+	FLOW_PROBED = 1 << 4,	 /* `service` is settled, even if as none */
+	FLOW_WOUND_UP = 1 << 5,	 /* blocked or passed, and its inspection state is gone */
+	FLOW_OFFERED = 1 << 6,	 /* a card may have it now, so silence does not end it */
+	FLOW_OFFLOADED = 1 << 7, /* a card has had it */
 };
 
-static inline unsigned directions_mirrored(unsigned directions)
+struct detect_flow;
+
+struct flow {
+	address_t address[2]; /* of the sender, by enum direction: the client's first */
+	uint16_t port[2];
+	uint16_t vlan[2];
+	uint8_t ip_version, ip_proto;
+	uint8_t service; /* index into the protocol table; 0 for none */
+	uint8_t flags;
+	uint32_t hash;
+	uint64_t first_us, last_us;
+	uint64_t bytes[2];
+	uint32_t packets[2];
+
+	/* The engine's; zero in a new flow. */
+	union {
+		void *parser;
+		uint32_t unparsed[2]; /* until there is a service: bytes that its parser will have to catch up
+					 on */
+	};
+	struct detect_flow *detect;
+	uint32_t turn_len[2]; /* bytes in each side's latest turn: a run that the other side did not interrupt
+			       */
+	uint16_t rule_group[2];
+	uint16_t rules_generation;
+	uint8_t rule_parts[2];	  /* which parts its groups of rules have, by direction */
+	uint8_t last_speaker : 2; /* 1 + the direction that last sent payload */
+	uint8_t barred : 2;	  /* senders, as ON_ bits, whose payload may belong to a connection that is
+				     forgotten */
+	uint8_t coverage : 3;	  /* enum coverage_depth */
+	bool has_readings : 1;	  /* its bytes can be read in another way too */
+	uint8_t arrears, max_arrears; /* of that direction's bytes, which the parser has yet to see */
+	bool arrears_end_with_line : 1;
+	uint8_t probed : 2;	      /* directions, as ON_ bits, whose first bytes fit no protocol */
+	uint8_t addresses_judged : 2; /* directions that the address-only rules have seen */
+	uint8_t service_judged : 2;   /* the same for rules that test only the service */
+	bool is_mirrored : 1;	      /* part of the key */
+	uint8_t place : 7;	      /* from `place_flow`; 0 is this worker */
+	bool had_first_message : 1;   /* pass rules have seen the client's */
+
+	uint8_t icmp_type;    /* part of the key; a reply has its request's */
+	uint16_t last_lookup; /* the table's count of them */
+	struct stream stream;
+};
+
+static_assert(sizeof(struct flow) <= 256, "an idle flow stays within four cache lines");
+
+struct flow_table;
+
+/* Called for every flow that leaves the table, by expiry, eviction, reuse of its ports or a flush. */
+typedef void flow_end_fn(void *user, struct flow *flow);
+
+struct flow_table *flow_table_create(const struct settings *settings, struct counters *counters,
+				     flow_end_fn *on_end, void *user);
+
+/* Inline, forgetting a flow can let the rest of a match by. Both get the table's `user`. */
+struct flow_guard {
+	/* Whether an established TCP flow stays past its timeout. Asked again every few seconds. */
+	bool (*keeps_idle)(void *user, struct flow *flow);
+	/* Which senders, as ON_ bits, become `barred` in the next flow on the ports of one that is ending. */
+	unsigned (*bars)(void *user, struct flow *flow);
+};
+
+void flow_table_guard(struct flow_table *table, const struct flow_guard *guard);
+/* While pressed, or nearly full, the table ends flows that have been idle for two minutes. */
+void flow_table_press(struct flow_table *table, bool is_pressed);
+/* The connection on its ports has proved to be new, or to have lost nothing. */
+void flow_unbar(struct flow_table *table, struct flow *flow);
+/* Whether the packet that was last looked up ended a second's silence in its flow. */
+bool flow_table_was_silent(const struct flow_table *table);
+void flow_table_destroy(struct flow_table *table);
+
+bool flow_tracks_other(const struct packet *packet);
+
+/* Whether the packet belongs to a flow at all. */
+static inline bool flow_tracks(const struct packet *packet)
 {
-	return (directions & ON_TO_SERVER ? ON_TO_CLIENT : 0) |
-	       (directions & ON_TO_CLIENT ? ON_TO_SERVER : 0);
+	return LIKELY((packet->flags & (PACKET_TRANSPORT | PACKET_FRAGMENT)) == PACKET_TRANSPORT &&
+		      packet->source_port) ||
+	       flow_tracks_other(packet);
 }
 
-enum flow_rank flow_rank(const struct flow *flow);
-uint64_t flow_timeout_s(const struct flow *flow, const struct settings *settings);
-/* The ICMP type under which a request and its reply meet; 0 for other protocols. */
-uint8_t flow_icmp_type(const struct packet *packet);
-/* Fills `quoted` with the endpoints of the packet that an ICMPv4 Destination Unreachable returns to its
- * sender. */
-bool flow_read_quote(const struct packet *packet, struct packet *quoted);
-/* Makes a new flow of the packet's endpoints, and returns the packet's direction in it. */
-enum direction flow_init(struct flow *flow, const struct packet *packet, uint32_t hash);
+/* A burst is looked up in three sweeps, so that its cache misses overlap. This one prefetches the bucket. */
+uint32_t flow_hash(const struct flow_table *table, const struct packet *packet);
+/* This one returns the flow that the hash most likely stands for, and prefetches that. */
+struct flow *flow_prefetch(const struct flow_table *table, uint32_t hash);
+/* True, once, if so many packets have come since the flow's last that its state will have left the cache. */
+bool flow_warm(const struct flow_table *table, struct flow *flow);
+/* Finds or opens the packet's flow, and counts the packet on it. NULL if there is no room. `guess` is NULL,
+ * or what flow_prefetch() gave at any time before. */
+struct flow *flow_get(struct flow_table *table, const struct packet *packet, uint32_t hash,
+		      struct flow *guess, enum direction *direction);
+
+enum direction flow_direction(const struct flow *flow, const struct packet *packet);
+/* From 1 to `flow.capacity`, for tables that are kept beside this one. */
+uint32_t flow_index(const struct flow_table *table, const struct flow *flow);
+/* The TCP or UDP flow whose packet an ICMPv4 Destination Unreachable quotes, if it is in the table. */
+const struct flow *flow_quoted(const struct flow_table *table, const struct packet *packet);
+
+/* How well the ports alone tell which end is the server. */
+enum port_evidence { PORTS_SAY_NOTHING, PORTS_SUGGEST, PORTS_SETTLE };
+
+enum port_evidence flow_port_evidence(uint16_t client_port, uint16_t server_port);
+
+/* Swaps client and server, with all that `struct flow` keeps by direction, but for `rule_group`. */
+void flow_reverse(struct flow *flow);
+
+/* Its stream has finished, so in a full table it gives way before any other. */
+void flow_note_finished(struct flow_table *table, const struct flow *flow);
+/* Ends some idle flows, with work bounded by `budget` entries. */
+void flow_table_expire(struct flow_table *table, uint64_t now_us, unsigned budget);
+void flow_table_flush(struct flow_table *table);
+
+/* Flows in the table now. */
+size_t flow_table_count(const struct flow_table *table);
+
+#define FLOW_CURSOR_END UINT32_MAX
+/* Looks at `most` entries past the cursor, which starts at 0, and copies those that hold a flow. */
+size_t flow_table_copy(const struct flow_table *table, uint32_t *cursor, struct flow *copies, size_t most);
+
+/* In the sense of `flow:established`. */
+bool flow_established(const struct flow *flow);
+/* The same for each event of a flow; below 2^53, so that JSON readers keep it whole. */
+uint64_t flow_id(const struct flow *flow);

@@ -7,7 +7,7 @@
 #include <assert.h>
 #include <emmintrin.h>
 
-#include "weir/bytes.h"
+#include "base/bytes.h"
 
 enum { SLOTS = 10 };
 enum { NO_ENTRY }; /* entries count from 1, so that untouched memory is empty */

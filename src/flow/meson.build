@@ -1,1 +1,1 @@
-core_sources += files('barred.c', 'flow.c', 'index.c', 'table.c')
+core_sources += files('barred.c', 'state.c', 'index.c', 'table.c')

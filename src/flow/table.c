@@ -15,18 +15,18 @@
 #include <netinet/in.h>
 #include <stdlib.h>
 
+#include "base/hash.h"
+#include "base/heap.h"
+#include "base/pages.h"
 #include "flow/barred.h"
-#include "flow/flow.h"
 #include "flow/index.h"
-#include "weir/hash.h"
-#include "weir/heap.h"
-#include "weir/pages.h"
+#include "flow/state.h"
 
 enum { US_PER_S = 1000000, REVISIT_S = 10, EVICTION_TRIES = 64, COLD_AFTER_LOOKUPS = 256 };
 /* A sender that is being paced tries again within this time (RFC 6298 section 2.5, as Linux has it). */
 enum { LONG_IDLE_S = 125, NEARLY_FULL_SHARE = 16 };
 /* Growth starts at 4 flows a bucket, and so ends before there are 5. */
-enum { GROWTH = 8, BUCKETS_LEAST = 1024, GROW_AT = 4, MOVED_AT_ONCE = 8 };
+enum { GROWTH = 8, MIN_BUCKETS = 1024, GROW_AT = 4, MOVED_AT_ONCE = 8 };
 
 struct entry {
 	_Alignas(CACHE_LINE) struct flow flow;
@@ -73,7 +73,7 @@ struct flow_table *flow_table_create(const struct settings *settings, struct cou
 		largest *= 2;
 	/* The indexes lie one after another, the smallest first. */
 	size_t smallest = largest, buckets = largest;
-	for (; smallest / GROWTH >= BUCKETS_LEAST; buckets += smallest)
+	for (; smallest / GROWTH >= MIN_BUCKETS; buckets += smallest)
 		smallest /= GROWTH;
 	size_t size = buckets * sizeof(struct bucket) +
 		      entries * (sizeof(struct entry) + sizeof(struct link) + sizeof(uint32_t));

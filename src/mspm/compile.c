@@ -1,19 +1,19 @@
 /* A matcher's life, whichever kernel it has. */
 #include <stdlib.h>
 
+#include "base/heap.h"
 #include "mspm/tables.h"
 #include "mspm/wide.h"
-#include "weir/heap.h"
 
 enum {
-	PATTERNS_MOST = 1 << 24,
-	MASKED_MOST = 16, /* with more, the masks' eight buckets let too much through */
-	TABLED_LEAST = 3,
-	SPREAD_MOST = 64, /* patterns of five or six bytes that one table takes; each needs up to 34 words */
+	MAX_PATTERNS = 1 << 24,
+	MAX_MASKED = 16, /* with more, the masks' eight buckets let too much through */
+	MIN_TABLED = 3,
+	MAX_SPREAD = 64, /* patterns of five or six bytes that one table takes; each needs up to 34 words */
 	/* The second table is laid out before its sketches are tried, so these guess whether they will fit.
 	 */
-	SKETCHED_THREES_MOST = 12,
-	SKETCHED_FOURS_MOST = 26,
+	MAX_SKETCHED_THREES = 12,
+	MAX_SKETCHED_FOURS = 26,
 };
 
 static bool is_letter(uint8_t c)
@@ -23,8 +23,8 @@ static bool is_letter(uint8_t c)
 
 static struct confirm confirm_for(const struct pattern *pattern)
 {
-	uint8_t value[PATTERN_MOST], fold[PATTERN_MOST];
-	for (size_t i = 0; i < PATTERN_MOST; i++) {
+	uint8_t value[MAX_PATTERN], fold[MAX_PATTERN];
+	for (size_t i = 0; i < MAX_PATTERN; i++) {
 		fold[i] = pattern->nocase && is_letter(pattern->bytes[i]) ? 0x20 : 0;
 		value[i] = pattern->bytes[i] | fold[i];
 	}
@@ -35,31 +35,31 @@ static struct confirm confirm_for(const struct pattern *pattern)
 }
 
 struct layout {
-	unsigned tabled_least; /* shorter patterns go into the masks */
+	unsigned min_tabled; /* shorter patterns go into the masks */
 	unsigned tables;
 	bool is_sketched;
 };
 
 /* `of_len` counts the patterns of each length. */
-static struct layout layout_for(const size_t of_len[PATTERN_MOST + 1], size_t count)
+static struct layout layout_for(const size_t of_len[MAX_PATTERN + 1], size_t count)
 {
 	size_t masked = of_len[1] + of_len[2], tiny = masked + of_len[3] + of_len[4],
 	       middling = of_len[5] + of_len[6];
-	if (count <= (tiny + middling ? MASKED_MOST : MASK_BUCKETS) || masked == count)
-		return (struct layout){ PATTERN_MOST + 1, 0 };
-	if (middling > SPREAD_MOST || of_len[3] > SKETCHED_THREES_MOST || of_len[4] > SKETCHED_FOURS_MOST)
-		return (struct layout){ TABLED_LEAST, TABLES_MOST };
+	if (count <= (tiny + middling ? MAX_MASKED : MASK_BUCKETS) || masked == count)
+		return (struct layout){ MAX_PATTERN + 1, 0 };
+	if (middling > MAX_SPREAD || of_len[3] > MAX_SKETCHED_THREES || of_len[4] > MAX_SKETCHED_FOURS)
+		return (struct layout){ MIN_TABLED, MAX_TABLES };
 	/* Masks that are there anyway may as well spare the second table. */
-	if (tiny == masked || (masked && tiny <= MASKED_MOST))
+	if (tiny == masked || (masked && tiny <= MAX_MASKED))
 		return (struct layout){ GRAM + 1, 1 };
-	return (struct layout){ TABLED_LEAST, TABLES_MOST, .is_sketched = true };
+	return (struct layout){ MIN_TABLED, MAX_TABLES, .is_sketched = true };
 }
 
 static void filter_build(struct pool *pool, struct mspm *mspm, const struct pattern *patterns)
 {
-	size_t count = mspm->pattern_count, of_len[PATTERN_MOST + 1] = { 0 };
+	size_t count = mspm->pattern_count, of_len[MAX_PATTERN + 1] = { 0 };
 	POOL_ARRAY(pool, mspm->confirms, count);
-	mspm->shortest = PATTERN_MOST;
+	mspm->shortest = MAX_PATTERN;
 	for (size_t i = 0; i < count; i++) {
 		mspm->confirms[i] = confirm_for(&patterns[i]);
 		mspm->shortest = (unsigned)min_u64(mspm->shortest, patterns[i].len);
@@ -68,7 +68,7 @@ static void filter_build(struct pool *pool, struct mspm *mspm, const struct patt
 	struct layout layout = layout_for(of_len, count);
 	struct members masked = { 0 }, tabled = { 0 };
 	for (uint32_t i = 0; i < count; i++) {
-		struct members *members = patterns[i].len < layout.tabled_least ? &masked : &tabled;
+		struct members *members = patterns[i].len < layout.min_tabled ? &masked : &tabled;
 		*APPEND(members->patterns, members->count) = i;
 	}
 	mspm->table_count = layout.tables;
@@ -109,8 +109,8 @@ static void choose_kernel(struct mspm *mspm, enum mspm_kernel kernel)
 struct mspm *mspm_compile(struct pool *pool, const struct pattern *patterns, size_t count,
 			  enum mspm_kernel kernel, struct error *error)
 {
-	if (count > PATTERNS_MOST) {
-		error_set(error, "%zu fast patterns are more than the limit of %d", count, PATTERNS_MOST);
+	if (count > MAX_PATTERNS) {
+		error_set(error, "%zu fast patterns are more than the limit of %d", count, MAX_PATTERNS);
 		return NULL;
 	}
 	struct mspm *mspm = POOL_NEW(pool, struct mspm);

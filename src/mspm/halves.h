@@ -3,7 +3,7 @@
 
 #include <tmmintrin.h>
 
-#include "weir/bytes.h"
+#include "base/bytes.h"
 
 enum { HALF = 16 };
 

@@ -2,8 +2,8 @@
 #include <hs.h>
 #include <stdlib.h>
 
+#include "base/heap.h"
 #include "mspm/tables.h"
-#include "weir/heap.h"
 
 struct search {
 	struct hits *hits;
@@ -30,8 +30,8 @@ static void scan_hyperscan(const struct mspm *mspm, struct span before, struct s
 	search_in(mspm, bytes, (struct search){ hits });
 	if (!before.len)
 		return;
-	uint8_t seam[2 * PATTERN_MOST];
-	size_t old = before.len, fresh = min_u64(bytes.len, PATTERN_MOST);
+	uint8_t seam[2 * MAX_PATTERN];
+	size_t old = before.len, fresh = min_u64(bytes.len, MAX_PATTERN);
 	memcpy(seam, before.data, old);
 	memcpy(seam + old, bytes.data, fresh);
 	search_in(mspm, (struct span){ seam, old + fresh }, (struct search){ hits, old });

@@ -2,8 +2,8 @@
 #include <math.h>
 #include <stdlib.h>
 
+#include "base/heap.h"
 #include "mspm/tables.h"
-#include "weir/heap.h"
 
 /* The nibbles that a bucket allows at each place, as bit sets. */
 struct nibbles {

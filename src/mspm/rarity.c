@@ -6,7 +6,7 @@
 #include <math.h>
 #include <pthread.h>
 
-#include "weir/mspm.h"
+#include "mspm/mspm.h"
 
 enum { LONGEST_CONTEXT = 4, COUNTS_LOG2 = 18 };
 
@@ -82,17 +82,17 @@ float rarity_bits(struct span bytes)
 size_t rarity_best_piece(struct span bytes, size_t len)
 {
 	pthread_once(&trained, train);
-	struct chances recent[PATTERN_MOST] = { 0 };
+	struct chances recent[MAX_PATTERN] = { 0 };
 	double least = INFINITY;
 	size_t best = 0;
 	for (size_t end = 1; end <= bytes.len && len < bytes.len; end++) {
-		recent[(end - 1) % PATTERN_MOST] = chances_of(bytes, end - 1);
+		recent[(end - 1) % MAX_PATTERN] = chances_of(bytes, end - 1);
 		if (end < len)
 			continue;
 		/* A piece is met without the bytes before it. */
 		double chance = 1;
 		for (size_t i = 0; i < len; i++)
-			chance *= recent[(end - len + i) % PATTERN_MOST].given[min_u64(i, LONGEST_CONTEXT)];
+			chance *= recent[(end - len + i) % MAX_PATTERN].given[min_u64(i, LONGEST_CONTEXT)];
 		if (chance < least) {
 			least = chance;
 			best = end - len;

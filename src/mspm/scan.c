@@ -14,7 +14,7 @@ static inline void confirm(const struct mspm *mspm, uint32_t pattern, const stru
 {
 	const struct confirm *wanted = &mspm->confirms[pattern];
 	ptrdiff_t end = start + wanted->len;
-	uint8_t joined[PATTERN_MOST];
+	uint8_t joined[MAX_PATTERN];
 	if (end > (ptrdiff_t)input->bytes.len)
 		return;
 	if (UNLIKELY(start < 0)) {
@@ -111,7 +111,7 @@ void scan_portable(const struct mspm *mspm, struct span before, struct span byte
 			      hits);
 	for (unsigned i = 0; i < mspm->table_count; i++) {
 		const struct table *table = &mspm->tables[i];
-		ptrdiff_t at = table_phase(i) - (input->before.len ? PATTERN_MOST : 0);
+		ptrdiff_t at = table_phase(i) - (input->before.len ? MAX_PATTERN : 0);
 		for (; at < end; at += GRAM) {
 			uint64_t probe = probe_at(input, at);
 			uint32_t word = word_index(table, (uint32_t)(probe >> 8 * MARGIN));
@@ -128,7 +128,7 @@ static NEVER_INLINE void scan_stretches(const struct mspm *mspm, struct span bef
 	for (size_t from = 0; from < bytes.len; from += STRETCH) {
 		hits->origin = (uint32_t)from;
 		mspm->scan(mspm,
-			   from ? (struct span){ bytes.data + from - PATTERN_MOST, PATTERN_MOST } : before,
+			   from ? (struct span){ bytes.data + from - MAX_PATTERN, MAX_PATTERN } : before,
 			   (struct span){ bytes.data + from, min_u64(bytes.len - from, STRETCH) }, hits);
 	}
 	hits->origin = 0;

@@ -8,19 +8,19 @@
 #include "mspm/tables.h"
 #include "mspm/vector.h"
 
-enum { PAIR = 2 * STEP, PAIRS_MOST = STRETCH / PAIR + 1, ROOM = PAIRS_MOST * PAIR };
+enum { PAIR = 2 * STEP, MAX_PAIRS = STRETCH / PAIR + 1, ROOM = MAX_PAIRS * PAIR };
 
-static_assert(PAIRS_MOST <= 64, "each pair has a bit");
+static_assert(MAX_PAIRS <= 64, "each pair has a bit");
 
 /* A stretch of input, from the start of the 16 bytes before it if there are any. */
 struct prepared {
 	/* Each has a step to spare on either side, since probes reach past the ends. */
 	_Alignas(STEP) uint8_t bytes[STEP + ROOM + STEP], classes[STEP + ROOM + STEP];
-	uint32_t words[TABLES_MOST][ROOM / GRAM];
+	uint32_t words[MAX_TABLES][ROOM / GRAM];
 };
 
 struct hasher {
-	__m256i mask, multiplier, nibbles, classes, shifts[TABLES_MOST];
+	__m256i mask, multiplier, nibbles, classes, shifts[MAX_TABLES];
 };
 
 /* Loads its constants. gcc would take three instructions to build each, and do so at each use. */
@@ -62,7 +62,7 @@ INLINE void prepare_inner_step(const struct hasher *hasher, struct shape shape, 
 INLINE __m256i two_back(__m256i previous, __m256i bytes)
 {
 	return _mm256_alignr_epi8(bytes, _mm256_permute2x128_si256(previous, bytes, 0x21),
-				  HALF - GRAM / TABLES_MOST);
+				  HALF - GRAM / MAX_TABLES);
 }
 
 /* A byte of every class passes only where a pattern does not reach. */
@@ -165,7 +165,7 @@ static const int8_t gram_places[2 * 2 * STEP_PROBES] = { 0,  8,	 4,  12, 32, 40,
 /* What passed in each pair. */
 struct passed {
 	uint64_t busy_pairs;
-	uint32_t probes[PAIRS_MOST];
+	uint32_t probes[MAX_PAIRS];
 };
 
 INLINE void test_pairs(const struct mspm *mspm, struct shape shape, const struct prepared *prepared,
@@ -211,7 +211,7 @@ static NEVER_INLINE VECTOR void confirm_pairs(const struct mspm *mspm, const str
 	enum { LATER_STEP_SHIFT = 4 };
 	const ptrdiff_t origin = input->before.len ? -HALF : 0;
 	const uint8_t *bytes = &prepared->bytes[STEP];
-	struct suspect suspects[ROOM / GRAM * TABLES_MOST], *next = suspects;
+	struct suspect suspects[ROOM / GRAM * MAX_TABLES], *next = suspects;
 	for (uint64_t busy = passed->busy_pairs; busy; busy &= busy - 1) {
 		const ptrdiff_t pair = __builtin_ctzll(busy), start = pair * PAIR;
 		uint32_t probes = passed->probes[pair];

@@ -11,10 +11,10 @@
 #include "mspm/tables.h"
 #include "mspm/wide.h"
 
-enum { PROBES = WIDE_STEP / GRAM, BEHIND = GRAM / TABLES_MOST };
-enum { STEPS_MOST = (PATTERN_MOST + STRETCH + BEHIND + WIDE_STEP - 1) / WIDE_STEP };
+enum { PROBES = WIDE_STEP / GRAM, BEHIND = GRAM / MAX_TABLES };
+enum { MAX_STEPS = (MAX_PATTERN + STRETCH + BEHIND + WIDE_STEP - 1) / WIDE_STEP };
 
-static_assert(STEPS_MOST <= 32, "each step has a bit");
+static_assert(MAX_STEPS <= 32, "each step has a bit");
 
 /* `earlier` and `bytes` as one, from four bytes back, and then the same from two. */
 WIDE_INLINE __m512i four_back(__m512i earlier, __m512i bytes)
@@ -63,9 +63,9 @@ WIDE_INLINE __mmask16 test_sketches(const struct sketch *sketches, unsigned coun
 
 /* A stretch of input, from the start of the bytes before it. */
 struct prepared {
-	_Alignas(WIDE_STEP) uint8_t bytes[(1 + STEPS_MOST) * WIDE_STEP]; /* the first step is a margin */
-	uint32_t indexes[TABLES_MOST][STEPS_MOST * PROBES];
-	uint32_t passed[STEPS_MOST];
+	_Alignas(WIDE_STEP) uint8_t bytes[(1 + MAX_STEPS) * WIDE_STEP]; /* the first step is a margin */
+	uint32_t indexes[MAX_TABLES][MAX_STEPS * PROBES];
+	uint32_t passed[MAX_STEPS];
 	size_t steps;
 };
 
@@ -123,7 +123,7 @@ WIDE_INLINE uint32_t test_step(const struct mspm *mspm, struct shape shape, stru
 /* Where each of those probes' grams starts, from its step's start: with a second table, and with sketches. */
 #define EVERY_EIGHTH(at) (at), (at) + 8, (at) + 16, (at) + 24, (at) + 32, (at) + 40, (at) + 48, (at) + 56
 #define EVERY_FOURTH(at) (at), (at) + 4, (at) + 8, (at) + 12, (at) + 16, (at) + 20, (at) + 24, (at) + 28
-static const int8_t gram_places[2][TABLES_MOST * PROBES] = {
+static const int8_t gram_places[2][MAX_TABLES * PROBES] = {
 	{ EVERY_EIGHTH(-2), EVERY_EIGHTH(2), EVERY_EIGHTH(-4), EVERY_EIGHTH(0) },
 	{ EVERY_EIGHTH(-2), EVERY_EIGHTH(2), EVERY_FOURTH(-4), EVERY_FOURTH(28) },
 };
@@ -148,7 +148,7 @@ static NEVER_INLINE WIDE void confirm_steps(const struct mspm *mspm, const struc
 					    uint64_t busy, const struct input *input, struct hits *hits)
 {
 	const int8_t *places = gram_places[mspm->sketch_count > 0];
-	struct suspect suspects[STEPS_MOST * TABLES_MOST * PROBES], *next = suspects;
+	struct suspect suspects[MAX_STEPS * MAX_TABLES * PROBES], *next = suspects;
 	for (; busy; busy &= busy - 1) {
 		const size_t step = prepared->steps - 1 - __builtin_ctzll(busy);
 		const uint8_t *bytes = &prepared->bytes[(1 + step) * WIDE_STEP];

@@ -1,5 +1,5 @@
 /* One literal: compare three of its bytes at 32 places at once, then the rest where they agree. */
-#include "weir/search.h"
+#include "mspm/search.h"
 
 #include "mspm/vector.h"
 

@@ -1,14 +1,14 @@
 /* Builds the sketches of a second table: for each set of grams, a hash under which all have a place. */
 #include "mspm/tables.h"
 
-enum { TRIES = 16384, PLACES = 2 * SKETCH_SLOTS, GRAMS_MOST = PLACES - 1 /* the last seldom finds one */ };
+enum { TRIES = 16384, PLACES = 2 * SKETCH_SLOTS, MAX_GRAMS = PLACES - 1 /* the last seldom finds one */ };
 
 /* Which of a gram's bytes its pattern has, without the case bit. */
 enum part { WHOLE, FIRST_THREE, LAST_THREE, PARTS };
 static const uint32_t part_masks[PARTS] = { 0xdfdfdfdf, 0x00dfdfdf, 0xdfdfdf00 };
 
 struct grams {
-	uint32_t items[SKETCHES_MOST * GRAMS_MOST];
+	uint32_t items[MAX_SKETCHES * MAX_GRAMS];
 	size_t count;
 };
 
@@ -57,13 +57,13 @@ static float part_bits(uint32_t gram, enum part part)
 static void shorten_grams(struct grams grams[PARTS])
 {
 	if (!grams[FIRST_THREE].count ||
-	    grams[WHOLE].count + grams[FIRST_THREE].count + grams[LAST_THREE].count > 2 * (size_t)GRAMS_MOST)
+	    grams[WHOLE].count + grams[FIRST_THREE].count + grams[LAST_THREE].count > 2 * (size_t)MAX_GRAMS)
 		return;
 	while (grams[WHOLE].count) {
 		const uint32_t gram = grams[WHOLE].items[--grams[WHOLE].count];
 		enum part part =
 			part_bits(gram, FIRST_THREE) > part_bits(gram, LAST_THREE) ? FIRST_THREE : LAST_THREE;
-		if (grams[part].count >= GRAMS_MOST)
+		if (grams[part].count >= MAX_GRAMS)
 			part = part == FIRST_THREE ? LAST_THREE : FIRST_THREE;
 		grams_add(&grams[part], gram & part_masks[part]);
 	}
@@ -110,9 +110,9 @@ void sketches_build(struct mspm *mspm)
 	unsigned count = 0;
 	for (enum part part = 0; part < PARTS; part++) {
 		for (size_t done = 0, taken; done < grams[part].count; done += taken, count++) {
-			if (count == SKETCHES_MOST)
+			if (count == MAX_SKETCHES)
 				return;
-			taken = min_u64(grams[part].count - done, GRAMS_MOST);
+			taken = min_u64(grams[part].count - done, MAX_GRAMS);
 			while (!sketch_find(&mspm->sketches[count], part_masks[part],
 					    grams[part].items + done, taken))
 				taken--;

@@ -4,15 +4,15 @@
 #include <math.h>
 #include <stdlib.h>
 
-#include "weir/heap.h"
+#include "base/heap.h"
 
 enum {
-	OFFSET_LEAST = -2,
+	MIN_OFFSET = -2,
 	WORDS_FOR_ONE_BYTE = 16,
 	/* Real bytes fall into few classes, so a word passes more of them than of random ones. */
 	CROWDING = 32,
-	ROOMY_WORDS_MOST = 1024,
-	OPEN_WORDS_MOST = 4096,
+	MAX_ROOMY_WORDS = 1024,
+	MAX_OPEN_WORDS = 4096,
 };
 
 #define MARGINS UINT64_C(0xffff00000000ffff)
@@ -139,7 +139,7 @@ static void enter(struct builder *builder, const struct pattern *pattern, uint32
 /* The first offset that a table's probes meet in a pattern that starts at `alignment`, modulo GRAM. */
 static int first_offset(unsigned table, int alignment)
 {
-	return (table_phase(table) - alignment - OFFSET_LEAST + 2 * GRAM) % GRAM + OFFSET_LEAST;
+	return (table_phase(table) - alignment - MIN_OFFSET + 2 * GRAM) % GRAM + MIN_OFFSET;
 }
 
 /* The table in which one alignment of a pattern takes the fewest words. */
@@ -195,8 +195,8 @@ static void table_init(struct pool *pool, struct table *table, struct demand dem
 	static uint64_t tables_made;
 	table->serial = __atomic_add_fetch(&tables_made, 1, __ATOMIC_RELAXED);
 	/* Two open entries in one word pass much. Beyond some size, staying in the cache matters more. */
-	size_t words = max_u64(min_u64(4 * demand.entries, ROOMY_WORDS_MOST), demand.entries * 3 / 4);
-	unsigned bits = log2_up(max_u64(words, min_u64(4 * demand.open, OPEN_WORDS_MOST)));
+	size_t words = max_u64(min_u64(4 * demand.entries, MAX_ROOMY_WORDS), demand.entries * 3 / 4);
+	unsigned bits = log2_up(max_u64(words, min_u64(4 * demand.open, MAX_OPEN_WORDS)));
 	table->shift = 32 - bits;
 	POOL_ARRAY(pool, table->words, BIT(bits));
 	memset(table->words, UINT8_MAX, BIT(bits) * sizeof *table->words);
@@ -225,7 +225,7 @@ static void index_entries(struct pool *pool, struct builder *builder)
 void tables_build(struct pool *pool, struct mspm *mspm, const struct pattern *patterns,
 		  struct members members, bool spares_second)
 {
-	struct demand demands[TABLES_MOST] = { 0 };
+	struct demand demands[MAX_TABLES] = { 0 };
 	for (size_t i = 0; i < members.count; i++) {
 		for (int alignment = 0; alignment < GRAM; alignment++) {
 			struct home home =
@@ -234,11 +234,11 @@ void tables_build(struct pool *pool, struct mspm *mspm, const struct pattern *pa
 			demands[home.table].open += home.words > 1 ? home.words : 0;
 		}
 	}
-	struct builder builders[TABLES_MOST] = { { &mspm->tables[0] }, { &mspm->tables[1] } };
+	struct builder builders[MAX_TABLES] = { { &mspm->tables[0] }, { &mspm->tables[1] } };
 	for (unsigned i = 0; i < mspm->table_count; i++)
 		table_init(pool, &mspm->tables[i], demands[i]);
 	/* The shortest have the least choice, so they go first. */
-	for (unsigned len = 1; len <= PATTERN_MOST; len++)
+	for (unsigned len = 1; len <= MAX_PATTERN; len++)
 		for (size_t i = 0; i < members.count; i++)
 			if (patterns[members.patterns[i]].len == len)
 				place(mspm, builders, &patterns[members.patterns[i]], members.patterns[i],

@@ -17,9 +17,9 @@
  */
 #pragma once
 
-#include "weir/mspm.h"
+#include "mspm/mspm.h"
 
-enum { GRAM = 4, MARGIN = 2, PROBE_BYTES = GRAM + 2 * MARGIN, TABLES_MOST = 2 };
+enum { GRAM = 4, MARGIN = 2, PROBE_BYTES = GRAM + 2 * MARGIN, MAX_TABLES = 2 };
 enum { MASK_BYTES = 4, MASK_BUCKETS = 8 };
 
 #define HASH_WORD 0x9e3779b1U
@@ -62,7 +62,7 @@ struct masks {
 	} patterns[];
 };
 
-enum { SKETCH_SLOTS = 8, SKETCHES_MOST = 4 };
+enum { SKETCH_SLOTS = 8, MAX_SKETCHES = 4 };
 
 /* Some grams of which their patterns have the same bytes. A print's low bits are its slot. */
 struct sketch {
@@ -83,10 +83,10 @@ struct mspm {
 	scan_fn *scan;
 	const struct kernels *kernels;
 	struct masks *masks;
-	struct table tables[TABLES_MOST];
+	struct table tables[MAX_TABLES];
 	unsigned table_count, shortest;
 	unsigned sketch_count;
-	struct sketch sketches[SKETCHES_MOST];
+	struct sketch sketches[MAX_SKETCHES];
 	struct confirm *confirms;
 	size_t pattern_count;
 	void *hyperscan;
@@ -95,7 +95,7 @@ struct mspm {
 /* Where a table's probes lie, modulo GRAM. */
 static inline int table_phase(unsigned table)
 {
-	return -(int)table * GRAM / TABLES_MOST;
+	return -(int)table * GRAM / MAX_TABLES;
 }
 
 static inline uint32_t word_index(const struct table *table, uint32_t gram)
@@ -148,7 +148,7 @@ struct shape {
 
 /* One instruction set's. */
 struct kernels {
-	scan_fn *masks, *one_table, *two_tables[1 + SKETCHES_MOST]; /* by the number of sketches */
+	scan_fn *masks, *one_table, *two_tables[1 + MAX_SKETCHES]; /* by the number of sketches */
 };
 
 extern const struct kernels avx2_kernels, avx512_kernels;

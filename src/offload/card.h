@@ -5,7 +5,7 @@
 #include <rte_flow.h>
 
 #include "offload/lane.h"
-#include "weir/port.h"
+#include "port/port.h"
 
 /* The calls that reach a driver, with DPDK's own signatures, so that a fake NIC can take its place. */
 struct flow_calls {

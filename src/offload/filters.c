@@ -3,7 +3,7 @@
 
 #include <netinet/in.h>
 
-#include "weir/heap.h"
+#include "base/heap.h"
 
 /* The lists of a filter, in the order in which they narrow a match. */
 enum step { SOURCES, DESTINATIONS, ADDRESSES, SOURCE_PORTS, DESTINATION_PORTS, PORTS, STEPS };

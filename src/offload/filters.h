@@ -1,8 +1,8 @@
 /* The policy's leading drop filters, as matches that a card can take. */
 #pragma once
 
-#include "weir/offload.h"
-#include "weir/policy.h"
+#include "offload/offload.h"
+#include "policy/policy.h"
 
 struct match_list {
 	struct offload_match *items;

@@ -7,11 +7,11 @@
 
 #include <stdlib.h>
 
+#include "base/heap.h"
+#include "base/log.h"
 #include "offload/filters.h"
-#include "weir/heap.h"
-#include "weir/log.h"
 
-enum { ROUND_US = 10000, AGED_AT_ONCE = 256, LEADING_FILTERS_MOST = 64 };
+enum { ROUND_US = 10000, AGED_AT_ONCE = 256, MAX_LEADING_FILTERS = 64 };
 
 static uint64_t active_flows(const struct installer *installer)
 {
@@ -338,7 +338,7 @@ void installer_reset(struct installer *installer, const struct policy *policy)
 	read_lanes(installer);
 	withdraw_all(installer);
 
-	const struct policy_lists *filters[LEADING_FILTERS_MOST];
+	const struct policy_lists *filters[MAX_LEADING_FILTERS];
 	struct match_list drops = { .most = installer->settings->offload_filters };
 	size_t count = policy ? policy_leading_drops(policy, filters, COUNT_OF(filters)) : 0;
 	for (size_t i = 0; i < count; i++)

@@ -7,7 +7,7 @@ TAILQ_HEAD(ticket_list, ticket);
 
 struct installer {
 	const struct settings *settings;
-	struct card cards[PORTS_MOST];
+	struct card cards[MAX_PORTS];
 	unsigned card_count;
 	struct offload_lane **lanes;
 	unsigned lane_count;
@@ -17,8 +17,8 @@ struct installer {
 	struct ticket_list waiting, installed; /* each by `due_us` */
 	size_t waiting_count;
 	struct ticket **ranking;
-	struct card_rule *filters[PORTS_MOST];
-	size_t filter_count[PORTS_MOST];
+	struct card_rule *filters[MAX_PORTS];
+	size_t filter_count[MAX_PORTS];
 
 	uint64_t now_us, next_round_us;
 	uint64_t credit; /* in millionths of a flow */

@@ -12,9 +12,9 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "weir/decode.h"
-#include "weir/hash.h"
-#include "weir/heap.h"
+#include "base/hash.h"
+#include "base/heap.h"
+#include "decode/decode.h"
 
 enum { VLAN_TAG_BYTES = 4, TEREDO_PORT = 3544, FINISH_NAP_US = 200 };
 enum { CONTROL_FLAGS = TCP_SYN | TCP_FIN | TCP_RST };
@@ -52,7 +52,7 @@ struct offload_lane {
 	struct {
 		void *frame;
 		uint64_t recall;
-	} delayed[OFFLOAD_DELAYED_MOST];
+	} delayed[MAX_OFFLOAD_DELAYED];
 	unsigned delayed_first, delayed_count;
 
 	struct counters counters;
@@ -311,9 +311,9 @@ bool offload_lane_holds(const struct offload_lane *lane)
 
 bool offload_lane_delay(struct offload_lane *lane, void *frame)
 {
-	if (lane->delayed_count == OFFLOAD_DELAYED_MOST)
+	if (lane->delayed_count == MAX_OFFLOAD_DELAYED)
 		return false;
-	unsigned last = (lane->delayed_first + lane->delayed_count++) % OFFLOAD_DELAYED_MOST;
+	unsigned last = (lane->delayed_first + lane->delayed_count++) % MAX_OFFLOAD_DELAYED;
 	lane->delayed[last].frame = frame;
 	lane->delayed[last].recall = lane->recalls_sent;
 	COUNT(&lane->counters, offload_delayed);
@@ -340,7 +340,7 @@ void offload_lane_poll(struct offload_lane *lane, offload_release_fn *release, v
 		take_back(lane, message.ticket);
 	while (lane->delayed_count && lane->delayed[lane->delayed_first].recall <= lane->recalls_seen) {
 		release(user, lane->delayed[lane->delayed_first].frame);
-		lane->delayed_first = (lane->delayed_first + 1) % OFFLOAD_DELAYED_MOST;
+		lane->delayed_first = (lane->delayed_first + 1) % MAX_OFFLOAD_DELAYED;
 		lane->delayed_count--;
 	}
 }

@@ -8,7 +8,7 @@
 #include <stdatomic.h>
 #include <sys/queue.h>
 
-#include "weir/offload.h"
+#include "offload/offload.h"
 
 enum card_verdict { CARD_DROP, CARD_BYPASS };
 

@@ -5,9 +5,9 @@
 #include <rte_ethdev.h>
 #include <unistd.h>
 
+#include "base/heap.h"
 #include "offload/installer.h"
 #include "offload/pigasus.h"
-#include "weir/heap.h"
 
 /* Workers cannot make the system call that would wake the thread, so it looks this often. */
 enum { STEP_NAP_US = 500 };
@@ -68,7 +68,7 @@ static bool examine(const struct offload_config *config, struct card *cards, FIL
 		fputs("a card would also drop frames that the BPF filter leaves alone", out);
 		return false;
 	}
-	probe_ports(config, config->port_count == PORTS_MOST, cards);
+	probe_ports(config, config->port_count == MAX_PORTS, cards);
 	bool usable = true;
 	for (unsigned i = 0; i < config->port_count; i++) {
 		fputs(i ? "; " : "", out);
@@ -188,7 +188,7 @@ void offload_print_probe(const struct offload_config *config, FILE *out)
 		return;
 	}
 	/* A lone port is asked to forward to itself. */
-	struct card cards[PORTS_MOST];
+	struct card cards[MAX_PORTS];
 	probe_ports(config, true, cards);
 	for (unsigned i = 0; i < config->port_count; i++) {
 		print_port(config, cards, i, out);

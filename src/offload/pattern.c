@@ -3,17 +3,17 @@
 #include <rte_ethdev.h>
 
 #include "offload/card.h"
-#include "weir/spread.h"
+#include "port/spread.h"
 
-enum { ITEMS_MOST = 7, ACTIONS_MOST = 4, VLAN_ID_MASK = 0x0fff };
+enum { MAX_ITEMS = 7, MAX_ACTIONS = 4, VLAN_ID_MASK = 0x0fff };
 enum { SPEC, MASK };
 
 /* The arrays, and everything that they point to. */
 struct rule_text {
 	uint16_t port_id;
 	struct rte_flow_attr attributes;
-	struct rte_flow_item items[ITEMS_MOST];
-	struct rte_flow_action actions[ACTIONS_MOST];
+	struct rte_flow_item items[MAX_ITEMS];
+	struct rte_flow_action actions[MAX_ACTIONS];
 	unsigned item_count, action_count;
 
 	struct rte_flow_item_ethdev source[2];
@@ -32,7 +32,7 @@ struct rule_text {
 	struct rte_flow_action_rss rss;
 	struct rte_flow_action_port_id old_target;
 	struct rte_flow_action_ethdev target;
-	uint16_t queues[WORKERS_MOST];
+	uint16_t queues[MAX_WORKERS];
 };
 
 static void add_item(struct rule_text *text, enum rte_flow_item_type type, const void *spec, const void *mask)

@@ -4,11 +4,11 @@
  */
 #pragma once
 
-#include "weir/error.h"
-#include "weir/rule.h"
+#include "base/error.h"
+#include "keywords/rule.h"
 
-enum { FLIT_BYTES = 64, PIGASUS_RINGS_MOST = 16, PIGASUS_SPARE_BYTES = 4096, PIGASUS_REGISTER_BYTES = 4096 };
-enum { PIGASUS_FRAME_LEAST = 14, PIGASUS_FRAME_MOST = 2048, PIGASUS_RULE_ID_MOST = 8191 };
+enum { FLIT_BYTES = 64, MAX_PIGASUS_RINGS = 16, PIGASUS_SPARE_BYTES = 4096, PIGASUS_REGISTER_BYTES = 4096 };
+enum { MIN_PIGASUS_FRAME = 14, MAX_PIGASUS_FRAME = 2048, MAX_PIGASUS_RULE_ID = 8191 };
 enum { IDS_A_LINE = FLIT_BYTES / sizeof(uint16_t) };
 enum { PIGASUS_ACTION_CHECK = 3, PIGASUS_UNPARSED = 255 };
 
@@ -61,7 +61,7 @@ struct pigasus_ring {
 
 struct pigasus_record {
 	struct pigasus_header header;
-	uint8_t frame[PIGASUS_FRAME_MOST];
+	uint8_t frame[MAX_PIGASUS_FRAME];
 	uint16_t ids[IDS_A_LINE]; /* the first distinct ones */
 	unsigned id_count;
 };
@@ -77,7 +77,7 @@ void pigasus_ring_release(struct pigasus_ring *ring);
 
 struct pigasus_device {
 	struct pigasus_registers *registers;
-	struct pigasus_ring rings[PIGASUS_RINGS_MOST];
+	struct pigasus_ring rings[MAX_PIGASUS_RINGS];
 	unsigned ring_count;
 	int control; /* the card's control node, or -1 */
 };
@@ -94,7 +94,7 @@ void pigasus_device_close(struct pigasus_device *device);
 
 /* By the card's rule id: the directions, as ON_ bits, of weir's rule with that sid; 0 if there is none. */
 struct pigasus_hints {
-	uint8_t directions[PIGASUS_RULE_ID_MOST + 1];
+	uint8_t directions[MAX_PIGASUS_RULE_ID + 1];
 };
 
 bool pigasus_hints_load(struct pigasus_hints *hints, const char *path, const struct rule_list *rules,

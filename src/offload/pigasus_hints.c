@@ -35,7 +35,7 @@ bool pigasus_hints_load(struct pigasus_hints *hints, const char *path, const str
 	char *line = NULL;
 	size_t room;
 	bool good = true;
-	for (unsigned id = 1; good && id <= PIGASUS_RULE_ID_MOST && getline(&line, &room, file) >= 0; id++)
+	for (unsigned id = 1; good && id <= MAX_PIGASUS_RULE_ID && getline(&line, &room, file) >= 0; id++)
 		good = take_line(line, rules, &hints->directions[id]) ||
 		       error_set(error, "%s:%u: expected a sid, then perhaps a colon and text", path, id);
 	if (good && ferror(file))

@@ -4,19 +4,19 @@
  */
 #include <inttypes.h>
 
+#include "base/heap.h"
+#include "base/log.h"
+#include "offload/offload.h"
 #include "offload/pigasus.h"
-#include "weir/heap.h"
-#include "weir/link.h"
-#include "weir/log.h"
-#include "weir/offload.h"
-#include "weir/port.h"
+#include "port/link.h"
+#include "port/port.h"
 
 struct pigasus_port {
 	struct port port;
 	struct rte_mempool *pool;
 	struct pigasus_device device;
 	struct pigasus_hints hints;
-	unsigned last_ring[PIGASUS_RINGS_MOST]; /* by queue */
+	unsigned last_ring[MAX_PIGASUS_RINGS]; /* by queue */
 };
 
 static struct pigasus_port *pigasus_of(struct port *port)

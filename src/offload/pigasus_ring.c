@@ -40,7 +40,7 @@ static void copy_out(const struct pigasus_ring *ring, uint32_t skip, void *to, s
 
 static bool has_sound_lengths(const struct pigasus_header *header, uint32_t waiting)
 {
-	return header->frame_len >= PIGASUS_FRAME_LEAST && header->frame_len <= PIGASUS_FRAME_MOST &&
+	return header->frame_len >= MIN_PIGASUS_FRAME && header->frame_len <= MAX_PIGASUS_FRAME &&
 	       header->id_lines && header->flits <= waiting &&
 	       header->flits == 1 + (uint64_t)flits_for(header->frame_len) + header->id_lines;
 }
@@ -71,7 +71,7 @@ static bool read_ids(const struct pigasus_ring *ring, struct pigasus_record *rec
 		uint16_t line[IDS_A_LINE];
 		copy_out(ring, flit, line, sizeof line);
 		for (unsigned i = 0; i < IDS_A_LINE; i++) {
-			if (line[i] > PIGASUS_RULE_ID_MOST)
+			if (line[i] > MAX_PIGASUS_RULE_ID)
 				return false;
 			if (line[i]) /* zero is a blank, and no end */
 				keep_id(record, line[i]);

@@ -4,7 +4,7 @@
 
 #include "output/format.h"
 
-enum { HASHED_BYTES_MOST = 40 };
+enum { MAX_HASHED_BYTES = 40 };
 
 struct endpoint {
 	address_t address;
@@ -50,7 +50,7 @@ void community_id_format(struct text *text, const struct record *record, uint16_
 								    : ends[0].address > ends[1].address);
 	unsigned address_len = record->ip_version == 4 ? sizeof(struct in_addr) : sizeof(struct in6_addr);
 
-	uint8_t hashed[HASHED_BYTES_MOST];
+	uint8_t hashed[MAX_HASHED_BYTES];
 	uint8_t *at = put_big_endian(hashed, seed, sizeof seed);
 	at = put_big_endian(at, ends[swap].address, address_len);
 	at = put_big_endian(at, ends[!swap].address, address_len);

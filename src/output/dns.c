@@ -7,7 +7,7 @@
 #include "output/json.h"
 
 /* Which bounds a line, however many records a message has. */
-enum { ANSWERS_MOST = 32, MX_PREFERENCE_BYTES = 2, SRV_NUMBERS_BYTES = 6, TYPE_HTTPS = 65 };
+enum { MAX_ANSWERS = 32, MX_PREFERENCE_BYTES = 2, SRV_NUMBERS_BYTES = 6, TYPE_HTTPS = 65 };
 
 static void put_named(struct text *text, const char *key, const char *name, unsigned number)
 {
@@ -73,7 +73,7 @@ static void put_answers(struct text *text, ns_msg *message)
 	put_named(text, "rcode", code < COUNT_OF(codes) ? codes[code] : NULL, code);
 	json_open(text, "answers", '[');
 	ns_rr record;
-	for (int i = 0; i < ANSWERS_MOST && ns_parserr(message, ns_s_an, i, &record) == 0; i++) {
+	for (int i = 0; i < MAX_ANSWERS && ns_parserr(message, ns_s_an, i, &record) == 0; i++) {
 		json_open(text, NULL, '{');
 		put_name_and_type(text, &record);
 		json_put_number(text, "ttl", record.ttl);

@@ -3,7 +3,7 @@
 
 #include "output/format.h"
 #include "output/json.h"
-#include "weir/link.h"
+#include "port/link.h"
 
 enum { MICROSECONDS = 1000000 };
 
@@ -144,7 +144,7 @@ static void put_limit(struct text *text, const struct record *record)
 
 static void put_values(struct text *text, const struct record *record)
 {
-	struct event_value values[EVENT_VALUES_MOST];
+	struct event_value values[MAX_EVENT_VALUES];
 	memcpy(values, record->values, record->value_count * sizeof *values);
 	values_format(text, values, record->value_count);
 }

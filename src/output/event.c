@@ -1,4 +1,4 @@
-#include "weir/event.h"
+#include "verdict/event.h"
 
 void event_emit_drop(struct event_sink *sink, const struct packet *packet, const struct flow *flow,
 		     const struct rule *rule, uint16_t node)

@@ -1,9 +1,9 @@
 /* The log formats. Each appends one whole entry for a record, or nothing. */
 #pragma once
 
+#include "base/hash.h"
 #include "output/record.h"
 #include "output/text.h"
-#include "weir/hash.h"
 
 struct format_context {
 	const struct settings *settings;

@@ -4,8 +4,8 @@
 #include <fixbuf/public.h>
 #include <stdlib.h>
 
-#include "weir/heap.h"
-#include "weir/log.h"
+#include "base/heap.h"
+#include "base/log.h"
 
 /* A message fits an Ethernet frame. Over UDP, templates must be sent again and again: RFC 7011, section 8.4.
  */

@@ -1,14 +1,14 @@
-#include "weir/log.h"
+#include "base/log.h"
 
 #include <ctype.h>
 #include <stdarg.h>
 #include <stdio.h>
 
-enum { LINE_BYTES_MOST = 2048 };
+enum { MAX_LINE_BYTES = 2048 };
 
 void log_line(const char *format, ...)
 {
-	char line[LINE_BYTES_MOST];
+	char line[MAX_LINE_BYTES];
 	va_list arguments;
 	va_start(arguments, format);
 	vsnprintf(line, sizeof line, format, arguments);

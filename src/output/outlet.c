@@ -5,8 +5,8 @@
 #include <time.h>
 #include <unistd.h>
 
-#include "weir/heap.h"
-#include "weir/log.h"
+#include "base/heap.h"
+#include "base/log.h"
 
 enum { FLUSH_BYTES = 64 * 1024, EXIT_PATIENCE_US = 3000000 };
 
@@ -29,7 +29,7 @@ void outlet_end_entry(struct outlet *outlet)
 	if (outlet->pending.len == outlet_entry_start(outlet, outlet->entry_count))
 		return;
 	outlet->ends[outlet->entry_count++] = outlet->pending.len;
-	if (outlet->entry_count == OUTLET_ENTRIES_MOST || outlet->pending.len >= FLUSH_BYTES)
+	if (outlet->entry_count == MAX_OUTLET_ENTRIES || outlet->pending.len >= FLUSH_BYTES)
 		outlet_flush(outlet);
 }
 

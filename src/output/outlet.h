@@ -8,11 +8,11 @@
 #include <stdatomic.h>
 #include <sys/socket.h>
 
+#include "base/counters.h"
+#include "base/error.h"
 #include "output/text.h"
-#include "weir/counters.h"
-#include "weir/error.h"
 
-enum { OUTLET_ENTRIES_MOST = 512, OUTLET_PREFIX_BYTES = 32 };
+enum { MAX_OUTLET_ENTRIES = 512, OUTLET_PREFIX_BYTES = 32 };
 
 struct outlet_config {
 	const char *folder; /* for a file with a relative name */
@@ -31,7 +31,7 @@ struct outlet {
 	bool failing;	 /* so that a failure is reported once */
 
 	struct text pending;
-	size_t ends[OUTLET_ENTRIES_MOST + 1]; /* of each entry in `pending`, with room for the preamble */
+	size_t ends[MAX_OUTLET_ENTRIES + 1]; /* of each entry in `pending`, with room for the preamble */
 	unsigned entry_count;
 
 	/* Of a file or pipe. */

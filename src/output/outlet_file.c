@@ -7,8 +7,8 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "base/log.h"
 #include "output/outlet.h"
-#include "weir/log.h"
 
 /* Logs quote traffic, so they are not for everyone. */
 enum { FOLDER_MODE = 0750, FILE_MODE = 0640 };

@@ -2,7 +2,7 @@
  * The thread polls the queues between naps, so that a live worker never makes a system call to wake it. A
  * worker that may wait does wake it when its queue is full, so then the naps are longer.
  */
-#include "weir/output.h"
+#include "output/output.h"
 
 #include <pthread.h>
 #include <semaphore.h>
@@ -11,10 +11,10 @@
 #include <sys/time.h>
 #include <unistd.h>
 
+#include "base/heap.h"
 #include "output/format.h"
 #include "output/ipfix.h"
 #include "output/queue.h"
-#include "weir/heap.h"
 
 enum {
 	THREAD_NAP_US = 10000,

@@ -4,12 +4,12 @@
  */
 #include <endian.h>
 
+#include "base/hash.h"
 #include "output/format.h"
-#include "weir/hash.h"
-#include "weir/link.h"
+#include "port/link.h"
 
 enum { BLOCK_SECTION = 0x0a0d0d0a, BLOCK_INTERFACE = 1, BLOCK_PACKET = 6, BYTE_ORDER_MAGIC = 0x1a2b3c4d };
-enum { VERSION_MAJOR = 1, OPTION_COMMENT = 1, COMMENT_BYTES_MOST = 512, WORD = 4 };
+enum { VERSION_MAJOR = 1, OPTION_COMMENT = 1, MAX_COMMENT_BYTES = 512, WORD = 4 };
 
 static void put_word(struct text *text, uint32_t word)
 {
@@ -48,14 +48,14 @@ static void put_section(struct text *text, uint8_t link)
 
 	start = begin_block(text, BLOCK_INTERFACE);
 	put_word(text, link_formats[link_format_of(link)].file_type);
-	put_word(text, RECORD_PACKET_BYTES_MOST);
+	put_word(text, MAX_RECORD_PACKET_BYTES);
 	end_block(text, start);
 }
 
 static void put_comment(struct text *text, const struct record *record)
 {
 	const struct rule *rule = record->rule;
-	char comment[COMMENT_BYTES_MOST];
+	char comment[MAX_COMMENT_BYTES];
 	snprintf(comment, sizeof comment, "%s[%u:%u:%u] %s", record->type == EVENT_TAGGED ? "after " : "",
 		 rule->gid, rule->sid, rule->rev, rule->message ? rule->message : "");
 	put_word(text, (uint32_t)strlen(comment) << 16 | OPTION_COMMENT);

@@ -3,8 +3,8 @@
 #include <stdatomic.h>
 #include <stdlib.h>
 
-#include "weir/bytes.h"
-#include "weir/heap.h"
+#include "base/bytes.h"
+#include "base/heap.h"
 
 enum { ALIGNMENT = 16 };
 

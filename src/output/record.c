@@ -10,10 +10,10 @@ static struct span clipped(struct span bytes, size_t most)
 static struct span logged_payload(const struct event *event, const struct settings *settings)
 {
 	if (event->type == EVENT_DNS)
-		return clipped(event->wire, RECORD_PACKET_BYTES_MOST);
+		return clipped(event->wire, MAX_RECORD_PACKET_BYTES);
 	if (!event->packet || !settings->output_payload || event_is_message(event->type))
 		return (struct span){ 0 };
-	return clipped(packet_payload(event->packet), RECORD_PACKET_BYTES_MOST);
+	return clipped(packet_payload(event->packet), MAX_RECORD_PACKET_BYTES);
 }
 
 static struct span logged_packet(const struct event *event, const struct settings *settings)
@@ -23,7 +23,7 @@ static struct span logged_packet(const struct event *event, const struct setting
 			 (settings->output_packet && !event_is_message(event->type));
 	if (!event->packet || !is_wanted)
 		return (struct span){ 0 };
-	return clipped((struct span){ event->packet->data, event->packet->len }, RECORD_PACKET_BYTES_MOST);
+	return clipped((struct span){ event->packet->data, event->packet->len }, MAX_RECORD_PACKET_BYTES);
 }
 
 size_t record_size(const struct event *event, const struct settings *settings)
@@ -32,7 +32,7 @@ size_t record_size(const struct event *event, const struct settings *settings)
 		      logged_packet(event, settings).len;
 	for (unsigned i = 0; i < event->value_count; i++)
 		size += sizeof(struct event_value) +
-			clipped(event->values[i].bytes, EVENT_VALUE_BYTES_MOST).len;
+			clipped(event->values[i].bytes, MAX_EVENT_VALUE_BYTES).len;
 	return size;
 }
 
@@ -130,8 +130,7 @@ void record_fill(struct record *record, const struct event *event, const struct 
 	uint8_t *room = (uint8_t *)&record->values[event->value_count];
 	for (unsigned i = 0; i < event->value_count; i++) {
 		record->values[i] = event->values[i];
-		record->values[i].bytes =
-			keep(&room, clipped(event->values[i].bytes, EVENT_VALUE_BYTES_MOST));
+		record->values[i].bytes = keep(&room, clipped(event->values[i].bytes, MAX_EVENT_VALUE_BYTES));
 	}
 	record->payload = keep(&room, logged_payload(event, settings));
 	record->packet = keep(&room, logged_packet(event, settings));

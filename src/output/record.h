@@ -1,9 +1,9 @@
 /* An event made self-contained, so that it can cross to the output thread. */
 #pragma once
 
-#include "weir/event.h"
+#include "verdict/event.h"
 
-enum { RECORD_PACKET_BYTES_MOST = 65535 };
+enum { MAX_RECORD_PACKET_BYTES = 65535 };
 
 struct record {
 	const struct rule *rule;

@@ -5,9 +5,9 @@
 #include <stdlib.h>
 #include <time.h>
 
-#include "weir/heap.h"
+#include "base/heap.h"
 
-enum { DIGITS_MOST = 20, MICROSECOND_DIGITS = 6, PROTOCOL_DIGITS = 3, TIME_BYTES_MOST = 64 };
+enum { MAX_DIGITS = 20, MICROSECOND_DIGITS = 6, PROTOCOL_DIGITS = 3, MAX_TIME_BYTES = 64 };
 enum { MICROSECONDS = 1000000, SECONDS_KEPT = 16 };
 
 void text_fini(struct text *text)
@@ -28,7 +28,7 @@ void text_grow(struct text *text, size_t len)
 
 static void padded_number(struct text *text, uint64_t number, size_t width)
 {
-	char digits[DIGITS_MOST];
+	char digits[MAX_DIGITS];
 	size_t count = 0;
 	for (; number || count < width; number /= 10)
 		digits[sizeof digits - ++count] = (char)('0' + number % 10);
@@ -79,7 +79,7 @@ void text_time(struct text *text, uint64_t time_us, const char *before, const ch
 	static _Thread_local struct second {
 		time_t seconds;
 		const char *format;
-		char before[TIME_BYTES_MOST], after[TIME_BYTES_MOST];
+		char before[MAX_TIME_BYTES], after[MAX_TIME_BYTES];
 	} recent[SECONDS_KEPT];
 	time_t seconds = (time_t)(time_us / MICROSECONDS);
 	struct second *second = &recent[(uint64_t)seconds % SECONDS_KEPT];

@@ -1,7 +1,7 @@
 /* A growing buffer that log lines are written into, and the value formats that the logs share. */
 #pragma once
 
-#include "weir/packet.h"
+#include "decode/packet.h"
 
 /* All zero is empty. */
 struct text {

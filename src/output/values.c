@@ -6,7 +6,7 @@
 #include "output/format.h"
 #include "output/json.h"
 
-enum { STATUS_DIGITS = 3, DATE_BYTES_MOST = 64, SSL_2 = 0x0200, SSL_3 = 0x0300 };
+enum { STATUS_DIGITS = 3, MAX_DATE_BYTES = 64, SSL_2 = 0x0200, SSL_3 = 0x0300 };
 
 static void put_status(struct text *text, const char *name, struct span bytes)
 {
@@ -32,7 +32,7 @@ static void put_date(struct text *text, const char *name, struct span bytes)
 {
 	time_t seconds = (time_t)load_le64(bytes.data);
 	struct tm parts;
-	char date[DATE_BYTES_MOST];
+	char date[MAX_DATE_BYTES];
 	if (gmtime_r(&seconds, &parts) && strftime(date, sizeof date, "%Y-%m-%dT%H:%M:%S", &parts))
 		json_put_string(text, name, date);
 }

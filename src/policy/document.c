@@ -3,8 +3,8 @@
 #include <stdarg.h>
 #include <strings.h>
 
+#include "base/heap.h"
 #include "rules/syntax.h"
-#include "weir/heap.h"
 
 static size_t line_of(const yaml_node_t *node)
 {

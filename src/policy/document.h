@@ -4,8 +4,8 @@
 
 #include <yaml.h>
 
-#include "weir/bytes.h"
-#include "weir/error.h"
+#include "base/bytes.h"
+#include "base/error.h"
 
 struct document {
 	yaml_document_t yaml;

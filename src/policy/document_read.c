@@ -7,9 +7,9 @@
 #include <limits.h>
 #include <strings.h>
 
+#include "base/heap.h"
 #include "policy/document.h"
 #include "rules/text.h"
-#include "weir/heap.h"
 
 enum { MAX_FILE_MIB = 32, MAX_DEPTH = 32, MAX_FILES = 256 };
 

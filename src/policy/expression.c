@@ -2,8 +2,8 @@
  * tcpdump expressions on a decoded packet. libpcap's programs expect the transport header straight after the
  * IP header, so they are shown the packet without its link headers and extension headers.
  */
+#include "base/heap.h"
 #include "policy/filter.h"
-#include "weir/heap.h"
 
 enum { IPV4_LENGTH = 2, IPV4_PROTOCOL = 9, IPV6_LENGTH = 4, IPV6_NEXT = 6, IPV6_BYTES = 40 };
 

@@ -5,15 +5,15 @@
 #include <inttypes.h>
 #include <strings.h>
 
+#include "base/heap.h"
 #include "policy/graph.h"
 #include "rules/syntax.h"
-#include "weir/heap.h"
 
-enum { NAME_BYTES_MOST = 64 };
+enum { MAX_NAME_BYTES = 64 };
 
 static const struct field *field_named(const char *name, const char *suffix)
 {
-	char full[NAME_BYTES_MOST];
+	char full[MAX_NAME_BYTES];
 	snprintf(full, sizeof full, "%s%s", name, suffix);
 	for (unsigned id = 0; id < field_count(); id++)
 		if (!strcasecmp(field_row(id)->name, full))

@@ -1,7 +1,7 @@
 /* The `filter` node: a tcpdump expression, or lists of addresses, ports and VLANs. */
 #include "policy/filter.h"
 
-#include "weir/heap.h"
+#include "base/heap.h"
 
 struct filter_node {
 	struct lists *lists; /* or NULL, for the expression */

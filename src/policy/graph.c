@@ -3,9 +3,9 @@
 
 #include <libgen.h>
 
+#include "base/heap.h"
 #include "policy/filter.h"
 #include "rules/syntax.h"
-#include "weir/heap.h"
 
 void policy_destroy(struct policy *policy)
 {
@@ -13,7 +13,7 @@ void policy_destroy(struct policy *policy)
 		return;
 	for (size_t i = 0; i < policy->initial_count; i++)
 		node_release(policy->initial[i]);
-	for (unsigned id = 1; id <= POLICY_NODES_MOST; id++)
+	for (unsigned id = 1; id <= MAX_POLICY_NODES; id++)
 		node_release(policy->nodes[id]);
 	free(policy->initial);
 	free(policy->folder);
@@ -117,7 +117,7 @@ static struct policy *copy_with(const struct policy *policy, size_t index, struc
 {
 	struct policy *copy = heap_zalloc(1, sizeof *copy);
 	copy->folder = heap_string(policy->folder);
-	for (unsigned id = 1; id <= POLICY_NODES_MOST; id++)
+	for (unsigned id = 1; id <= MAX_POLICY_NODES; id++)
 		copy->nodes[id] = share(policy->nodes[id]);
 	for (size_t i = 0; i <= policy->initial_count; i++) {
 		if (i == index && entry)
@@ -172,7 +172,7 @@ struct policy *policy_set_node(const struct policy *policy, const char *entry, s
 
 struct policy *policy_remove_node(const struct policy *policy, unsigned id, struct error *error)
 {
-	if (id <= POLICY_NODES_MOST && policy->nodes[id])
+	if (id <= MAX_POLICY_NODES && policy->nodes[id])
 		return replace_node(policy, id, NULL, error);
 	error_set(error, "there is no node %u", id);
 	return NULL;
@@ -225,7 +225,7 @@ bool policy_reread_lists(const struct policy *policy, struct policy **reread, FI
 		good = lists_reread(policy, &copy->initial[i], name, report, error);
 		differs |= copy->initial[i] != policy->initial[i];
 	}
-	for (unsigned id = 1; good && id <= POLICY_NODES_MOST; id++) {
+	for (unsigned id = 1; good && id <= MAX_POLICY_NODES; id++) {
 		if (!policy->nodes[id])
 			continue;
 		snprintf(name, sizeof name, "node %u", id);
@@ -240,7 +240,7 @@ bool policy_reread_lists(const struct policy *policy, struct policy **reread, FI
 
 bool policy_same_rules(const struct policy *a, const struct policy *b)
 {
-	for (unsigned id = 1; id <= POLICY_NODES_MOST; id++) {
+	for (unsigned id = 1; id <= MAX_POLICY_NODES; id++) {
 		const struct node *first = policy_stream_node(a, id), *second = policy_stream_node(b, id);
 		if (first != second &&
 		    (!first || !second || strcmp(first->definition, second->definition) != 0))
@@ -252,7 +252,7 @@ bool policy_same_rules(const struct policy *a, const struct policy *b)
 bool policy_load_rules(const struct policy *policy, struct rule_loader *loader, struct rule_finder *finder,
 		       struct error *error)
 {
-	for (unsigned id = 1; id <= POLICY_NODES_MOST; id++) {
+	for (unsigned id = 1; id <= MAX_POLICY_NODES; id++) {
 		const struct node *node = policy_stream_node(policy, id);
 		if (!node)
 			continue;

@@ -2,10 +2,10 @@
 #pragma once
 
 #include "policy/document.h"
-#include "weir/policy.h"
+#include "policy/policy.h"
 
 /* Where an edge leads: a node's id, or one of these. */
-enum { NEXT_OUT = 0, NEXT_DROP = POLICY_NODES_MOST + 1 };
+enum { NEXT_OUT = 0, NEXT_DROP = MAX_POLICY_NODES + 1 };
 enum { ON_MISMATCH, ON_MATCH };
 
 /* The gids of the alerts that nodes raise themselves. */
@@ -70,7 +70,7 @@ struct policy {
 	struct node **initial;
 	size_t initial_count;
 	char *folder;
-	struct node *nodes[POLICY_NODES_MOST + 1]; /* by id */
+	struct node *nodes[MAX_POLICY_NODES + 1]; /* by id */
 };
 
 /* The stream node with this id, or NULL. */

@@ -2,11 +2,11 @@
 #include <limits.h>
 #include <netinet/in.h>
 
+#include "base/heap.h"
 #include "policy/filter.h"
 #include "rules/sets.h"
 #include "rules/syntax.h"
 #include "rules/text.h"
-#include "weir/heap.h"
 
 enum { SOURCES, DESTINATIONS, ADDRESSES, ADDRESS_LISTS };
 enum { SOURCE_PORTS, DESTINATION_PORTS, PORTS, VLANS, PORT_LISTS };

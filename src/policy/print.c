@@ -3,7 +3,7 @@
 
 #include "policy/graph.h"
 
-enum { LABEL_BYTES_MOST = 60 };
+enum { MAX_LABEL_BYTES = 60 };
 
 static void print_next(const char *before, uint32_t next, FILE *out)
 {
@@ -44,7 +44,7 @@ void policy_print(const struct policy *policy, const struct node_tally *tallies,
 	for (size_t i = 0; i < policy->initial_count; i++)
 		print_initial(policy->initial[i], out);
 	const char *heading = "  nodes:\n";
-	for (unsigned id = 1; id <= POLICY_NODES_MOST; id++) {
+	for (unsigned id = 1; id <= MAX_POLICY_NODES; id++) {
 		if (!policy->nodes[id])
 			continue;
 		fputs(heading, out);
@@ -55,7 +55,7 @@ void policy_print(const struct policy *policy, const struct node_tally *tallies,
 
 void policy_print_tallies(const struct policy *policy, const struct node_tally *tallies, FILE *out)
 {
-	for (unsigned id = 1; id <= POLICY_NODES_MOST; id++) {
+	for (unsigned id = 1; id <= MAX_POLICY_NODES; id++) {
 		if (!policy->nodes[id] || !tallies[id].passes)
 			continue;
 		fprintf(out, "node %u (%s): ", id, policy->nodes[id]->kind->key);
@@ -68,7 +68,7 @@ void policy_print_tallies(const struct policy *policy, const struct node_tally *
 static void print_label(const char *text, FILE *out)
 {
 	size_t at = 0;
-	for (; text[at] && (at < LABEL_BYTES_MOST || (uint8_t)text[at] > INT8_MAX); at++)
+	for (; text[at] && (at < MAX_LABEL_BYTES || (uint8_t)text[at] > INT8_MAX); at++)
 		fprintf(out, strchr("\"\\", text[at]) ? "\\%c" : "%c", text[at]);
 	fputs(text[at] ? "..." : "", out);
 }
@@ -97,7 +97,7 @@ void policy_print_graph(const struct policy *policy, FILE *out)
 	fputs("digraph policy {\n", out);
 	for (size_t i = 0; i < policy->initial_count; i++)
 		draw_initial(policy->initial[i], i, out);
-	for (unsigned id = 1; id <= POLICY_NODES_MOST; id++)
+	for (unsigned id = 1; id <= MAX_POLICY_NODES; id++)
 		if (policy->nodes[id])
 			draw_node(policy->nodes[id], out);
 	fputs("}\n", out);

@@ -9,9 +9,9 @@
  */
 #include <stdatomic.h>
 
+#include "base/hash.h"
+#include "base/heap.h"
 #include "policy/graph.h"
-#include "weir/hash.h"
-#include "weir/heap.h"
 
 #define UNITS "packets bytes flows"
 enum unit { UNIT_PACKETS, UNIT_BYTES, UNIT_FLOWS };
@@ -19,11 +19,11 @@ enum unit { UNIT_PACKETS, UNIT_BYTES, UNIT_FLOWS };
 #define SCOPES "all service source"
 enum scope { SCOPE_ALL, SCOPE_SERVICE, SCOPE_SOURCE };
 
-enum { BUCKET_GAUGES = 4, KEYS_DEFAULT = 16384, KEYS_MOST = 1 << 24, US_PER_S = 1000000 };
-enum { LEARN_DEFAULT_S = 60, LEARN_MOST_S = 86400, FACTOR_MOST = 1000 };
+enum { BUCKET_GAUGES = 4, KEYS_DEFAULT = 16384, MAX_KEYS = 1 << 24, US_PER_S = 1000000 };
+enum { LEARN_DEFAULT_S = 60, LEARN_MOST_S = 86400, MAX_FACTOR = 1000 };
 enum { FLOOR_DEFAULT = 100, FLOOR_BYTES_DEFAULT = 100000, BASELINE_SCALE = 1 << 16 };
 
-#define AMOUNT_MOST (INT64_C(1) << 37)
+#define MAX_AMOUNT (INT64_C(1) << 37)
 #define NO_LIMIT INT64_MAX
 
 struct gauge {
@@ -64,13 +64,13 @@ static bool read_numbers(struct rate *rate, struct document *document, const yam
 		const char *key;
 		int64_t *number, preset, least, most;
 	} numbers[] = {
-		{ "limit", &rate->limit, NO_LIMIT, 1, AMOUNT_MOST },
-		{ "baseline", &rate->factor, 0, 2, FACTOR_MOST },
+		{ "limit", &rate->limit, NO_LIMIT, 1, MAX_AMOUNT },
+		{ "baseline", &rate->factor, 0, 2, MAX_FACTOR },
 		{ "floor", &rate->floor, rate->unit == UNIT_BYTES ? FLOOR_BYTES_DEFAULT : FLOOR_DEFAULT, 1,
-		  AMOUNT_MOST },
+		  MAX_AMOUNT },
 		{ "learn", &rate->learn_s, LEARN_DEFAULT_S, 1, LEARN_MOST_S },
 		{ "keys", &rate->keys, rate->scope == SCOPE_ALL ? BUCKET_GAUGES : KEYS_DEFAULT, BUCKET_GAUGES,
-		  KEYS_MOST },
+		  MAX_KEYS },
 	};
 	for (size_t i = 0; i < COUNT_OF(numbers); i++) {
 		*numbers[i].number = numbers[i].preset;
@@ -170,7 +170,7 @@ static struct gauge *gauge_for(const struct rate *rate, const struct visit *visi
 static void learn(const struct rate *rate, struct gauge *gauge)
 {
 	uint32_t seconds = (uint32_t)min_u64(gauge->seconds_learned + 1, (uint64_t)rate->learn_s);
-	int64_t sample = (int64_t)min_u64(gauge->offered, AMOUNT_MOST) * BASELINE_SCALE;
+	int64_t sample = (int64_t)min_u64(gauge->offered, MAX_AMOUNT) * BASELINE_SCALE;
 	int64_t baseline = (int64_t)gauge->baseline;
 	PUT(gauge->baseline, (uint64_t)(baseline + (sample - baseline) / seconds));
 	PUT(gauge->seconds_learned, seconds);

@@ -1,7 +1,7 @@
 /* Entries of the two tables, from YAML. */
+#include "base/heap.h"
 #include "policy/graph.h"
 #include "rules/syntax.h"
-#include "weir/heap.h"
 
 static const struct node_kind *const kinds[] = { &filter_kind, &rules_kind, &fields_kind, &rate_kind };
 
@@ -27,12 +27,12 @@ static bool read_next(struct document *document, const yaml_node_t *entry, const
 		return false;
 	if (syntax_is(text, "out drop"))
 		*next = syntax_is(text, "out") ? NEXT_OUT : NEXT_DROP;
-	else if (syntax_number(text, 1, POLICY_NODES_MOST, &id, document->error))
+	else if (syntax_number(text, 1, MAX_POLICY_NODES, &id, document->error))
 		*next = (uint32_t)id;
 	else
 		return document_refuse(document, value ? value : entry,
 				       "`%s` must be given as out, drop or a node's id from 1 to %d", key,
-				       POLICY_NODES_MOST);
+				       MAX_POLICY_NODES);
 	return true;
 }
 
@@ -79,7 +79,7 @@ static bool read_kind(struct node *node, struct document *document, const yaml_n
 static bool read_node(struct node *node, struct document *document, const yaml_node_t *entry)
 {
 	int64_t id = 0;
-	if (!document_number(document, document_member(document, entry, "id"), 1, POLICY_NODES_MOST, &id) ||
+	if (!document_number(document, document_member(document, entry, "id"), 1, MAX_POLICY_NODES, &id) ||
 	    !read_kind(node, document, entry))
 		return false;
 	node->id = (uint16_t)id;

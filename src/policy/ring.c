@@ -4,13 +4,13 @@
  * Only the oldest ticket of a lane is on the ring. The others have not begun, not even to look up their flow,
  * so within a flow everything happens as if packets went through the graph one at a time.
  */
+#include "base/heap.h"
 #include "policy/walker.h"
-#include "weir/heap.h"
 
 enum {
 	LANES_PER_TICKET = 16,
 	PASSES_PER_GAP = 8,   /* for each place in a burst that no arrival took */
-	PASSES_LEAST = 32,    /* in each turn, so that the ring cannot starve */
+	MIN_PASSES = 32,      /* in each turn, so that the ring cannot starve */
 	NORMAL_TURN_EVERY = 4 /* and so that high priority cannot starve the rest */
 };
 
@@ -74,7 +74,7 @@ static struct ticket *take_ticket(struct walker *walker)
 
 void walker_submit(struct walker *walker, const struct packet *packets, void *const *frames, unsigned count)
 {
-	uint32_t hashes[BURST_MOST];
+	uint32_t hashes[MAX_BURST];
 	engine_prefetch(walker->config.engine, packets, count, hashes);
 	for (unsigned i = 0; i < count; i++) {
 		struct ticket *ticket = take_ticket(walker);
@@ -92,8 +92,8 @@ void walker_submit(struct walker *walker, const struct packet *packets, void *co
 
 unsigned walker_recirculate(struct walker *walker, unsigned arrivals)
 {
-	unsigned gaps = BURST_MOST - (unsigned)min_u64(arrivals, BURST_MOST), passes = 0;
-	for (; walker->waiting && passes < PASSES_LEAST + gaps * PASSES_PER_GAP; passes++)
+	unsigned gaps = MAX_BURST - (unsigned)min_u64(arrivals, MAX_BURST), passes = 0;
+	for (; walker->waiting && passes < MIN_PASSES + gaps * PASSES_PER_GAP; passes++)
 		serve_ring(walker);
 	return passes;
 }
@@ -175,7 +175,7 @@ void walker_destroy(struct walker *walker)
 
 void walker_add_tallies(const struct walker *walker, struct node_tally *sums)
 {
-	for (unsigned id = 1; id <= POLICY_NODES_MOST; id++) {
+	for (unsigned id = 1; id <= MAX_POLICY_NODES; id++) {
 		const struct node_tally *tally = &walker->tallies[id];
 		sums[id].passes += __atomic_load_n(&tally->passes, __ATOMIC_RELAXED);
 		sums[id].matches += __atomic_load_n(&tally->matches, __ATOMIC_RELAXED);

@@ -1,7 +1,7 @@
 /* The `rules` node: rule files, with variables of their own. */
+#include "base/heap.h"
 #include "policy/graph.h"
 #include "rules/syntax.h"
-#include "weir/heap.h"
 
 struct rules_node {
 	char *folder;

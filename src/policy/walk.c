@@ -23,7 +23,7 @@ static uint32_t budget(const struct walker *walker)
 	uint64_t most = settings->policy_passes, half = settings->policy_ring / 2;
 	if (settings->policy_budget == BUDGET_FIXED || walker->waiting <= half)
 		return (uint32_t)most;
-	uint64_t spare = most - min_u64(most, settings->policy_passes_least);
+	uint64_t spare = most - min_u64(most, settings->min_policy_passes);
 	return (uint32_t)(most - spare * (walker->waiting - half) / (settings->policy_ring - half));
 }
 
@@ -143,7 +143,7 @@ static uint32_t pass_stream_node(struct walker *walker, struct ticket *ticket, c
 {
 	struct flow_policy *state = ticket->state;
 	unsigned place = member_find(state, node->id);
-	if (UNLIKELY(place == MEMBERS_MOST))
+	if (UNLIKELY(place == MAX_MEMBERS))
 		return give_up(walker, ticket, LIMIT_policy_nodes);
 	if (place == state->member_count)
 		join(ticket, node);

@@ -12,19 +12,19 @@
  */
 #pragma once
 
+#include "pipeline/passes.h"
 #include "policy/graph.h"
-#include "weir/passes.h"
 
-enum { MEMBERS_MOST = 32, PRIORITIES = 2 };
+enum { MAX_MEMBERS = 32, PRIORITIES = 2 };
 
 /* What the graph keeps for a flow. All zero for a new one. */
 struct flow_policy {
 	struct meter meter;
 	bool has_priority, is_urgent, has_gone_out;
 	uint8_t member_count;
-	uint32_t passed;		/* bits of the members in which a pass rule has fired */
-	uint16_t members[MEMBERS_MOST]; /* the stream nodes that have seen the flow, and so must see all of it
-					 */
+	uint32_t passed;	       /* bits of the members in which a pass rule has fired */
+	uint16_t members[MAX_MEMBERS]; /* the stream nodes that have seen the flow, and so must see all of it
+					*/
 };
 
 struct ticket {
@@ -55,8 +55,8 @@ struct ring {
 struct reach_set {
 	bool is_known, has_payload_reader;
 	uint64_t stamp;
-	uint64_t stamps[POLICY_NODES_MOST + 1]; /* by id */
-	uint16_t stack[POLICY_NODES_MOST];
+	uint64_t stamps[MAX_POLICY_NODES + 1]; /* by id */
+	uint16_t stack[MAX_POLICY_NODES];
 };
 
 struct walker {
@@ -75,7 +75,7 @@ struct walker {
 	bool has_matches;
 	struct reach_set reach;
 
-	struct node_tally tallies[POLICY_NODES_MOST + 1];
+	struct node_tally tallies[MAX_POLICY_NODES + 1];
 	uint8_t scratch[VISIT_SCRATCH_BYTES];
 };
 

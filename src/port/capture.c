@@ -4,10 +4,10 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/heap.h"
+#include "base/log.h"
 #include "port/capture_map.h"
-#include "weir/heap.h"
-#include "weir/log.h"
-#include "weir/port.h"
+#include "port/port.h"
 
 enum { MICROSECONDS = 1000000 };
 
@@ -27,7 +27,7 @@ struct capture {
 	pcap_dumper_t *dumper; /* made at the first frame, whose link type the file takes */
 	unsigned out_format;
 	bool warned_of_format;
-	uint8_t scratch[FRAME_BYTES_MOST];
+	uint8_t scratch[MAX_FRAME_BYTES];
 };
 
 static struct capture *capture_of(struct port *port)
@@ -93,7 +93,7 @@ static unsigned receive(struct port *port, unsigned queue, struct rte_mbuf **fra
 	unsigned count = receive_mapped(capture, frames, most);
 	while (count < most && (capture->has_next || read_next(capture))) {
 		struct span bytes = capture->next.bytes;
-		bytes.len = min_u64(bytes.len, FRAME_BYTES_MOST);
+		bytes.len = min_u64(bytes.len, MAX_FRAME_BYTES);
 		struct rte_mbuf *frame = frame_create(capture->pool, bytes);
 		capture->has_next = !frame;
 		if (!frame)
@@ -105,7 +105,7 @@ static unsigned receive(struct port *port, unsigned queue, struct rte_mbuf **fra
 
 static void begin_output(struct capture *capture, unsigned format)
 {
-	pcap_t *model = pcap_open_dead(link_formats[format].pcap_type, FRAME_BYTES_MOST);
+	pcap_t *model = pcap_open_dead(link_formats[format].pcap_type, MAX_FRAME_BYTES);
 	capture->dumper = pcap_dump_fopen(model, capture->out);
 	capture->out_format = format;
 	pcap_close(model);

@@ -6,10 +6,10 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "base/heap.h"
+#include "base/log.h"
 #include "port/capture_map.h"
 #include "port/pcapng.h"
-#include "weir/heap.h"
-#include "weir/log.h"
 
 /* Large enough to make system calls rare, small enough to stay in the L2 cache. */
 enum { READ_BUFFER_BYTES = 64 * KIB, MICROSECONDS = 1000000 };

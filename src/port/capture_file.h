@@ -1,8 +1,8 @@
 /* One capture file, read through libpcap. */
 #pragma once
 
-#include "weir/error.h"
-#include "weir/link.h"
+#include "base/error.h"
+#include "port/link.h"
 
 struct captured {
 	struct span bytes; /* last until the next read */

@@ -6,8 +6,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "weir/heap.h"
-#include "weir/settings.h"
+#include "base/heap.h"
+#include "base/settings.h"
 
 #define MAGIC_MICROSECONDS 0xa1b2c3d4U
 #define VERSION_2_4 0x00040002U

@@ -109,7 +109,7 @@ bool port_has_conflict(const char *const *names, size_t count, size_t index, str
 	const struct identity identity = identify(names[index]);
 	return (index && are_one(names, conflict)) ||
 	       (identity.is_shared && is_held(names[index], &identity, conflict)) ||
-	       (count == PORTS_MOST && identity.interface && is_bypassed(&identity, conflict));
+	       (count == MAX_PORTS && identity.interface && is_bypassed(&identity, conflict));
 }
 
 static bool refuse(const struct conflict *conflict, struct error *error)
@@ -142,7 +142,7 @@ bool ports_claim(const char *const *names, size_t count, struct port_claims *cla
 	for (size_t i = 0; i < count; i++)
 		if (port_has_conflict(names, count, i, &conflict))
 			return refuse(&conflict, error);
-	return count < PORTS_MOST || (claim(names[0], claims, error) && claim(names[1], claims, error));
+	return count < MAX_PORTS || (claim(names[0], claims, error) && claim(names[1], claims, error));
 }
 
 void ports_release(struct port_claims *claims)

@@ -5,7 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { LIST_BYTES_MOST = 1024 };
+enum { MAX_LIST_BYTES = 1024 };
 
 static bool parse_cpu(const char **text, unsigned long *cpu)
 {
@@ -42,7 +42,7 @@ static bool read_list(const char *path, cpu_set_t *cpus)
 	FILE *file = fopen(path, "re");
 	if (!file)
 		return false;
-	char list[LIST_BYTES_MOST];
+	char list[MAX_LIST_BYTES];
 	bool parsed = fgets(list, sizeof list, file) && cpus_parse(list, cpus);
 	fclose(file);
 	return parsed;

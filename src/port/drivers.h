@@ -3,7 +3,7 @@
 
 #include <net/if.h>
 
-#include "weir/port.h"
+#include "port/port.h"
 
 bool port_is_pci(const char *name);
 bool port_is_interface(const char *name);

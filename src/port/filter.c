@@ -2,8 +2,8 @@
 #include <pcap/pcap.h>
 #include <stdlib.h>
 
-#include "weir/heap.h"
-#include "weir/link.h"
+#include "base/heap.h"
+#include "port/link.h"
 
 struct filter {
 	struct bpf_program programs[LINK_FORMATS]; /* empty where the expression does not apply */

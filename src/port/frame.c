@@ -1,4 +1,4 @@
-#include "weir/frame.h"
+#include "port/frame.h"
 
 #include <rte_errno.h>
 

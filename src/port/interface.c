@@ -7,8 +7,8 @@
 #include <sys/ioctl.h>
 #include <unistd.h>
 
+#include "base/log.h"
 #include "port/drivers.h"
-#include "weir/log.h"
 
 enum { DRIVER_AUTO, DRIVER_AF_XDP, DRIVER_PCAP };
 

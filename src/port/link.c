@@ -1,4 +1,4 @@
-#include "weir/link.h"
+#include "port/link.h"
 
 #include <pcap/dlt.h>
 

@@ -6,8 +6,8 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
+#include "base/heap.h"
 #include "port/drivers.h"
-#include "weir/heap.h"
 
 /* The kernel fills no more of a dump at once. It stacks no more than 8 devices. */
 enum { DUMP_BYTES = 32768, MAX_STACKED = 8 };

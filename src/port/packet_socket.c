@@ -5,11 +5,11 @@
 #include <pcap/pcap.h>
 #include <sys/socket.h>
 
+#include "base/heap.h"
 #include "port/drivers.h"
-#include "weir/heap.h"
-#include "weir/link.h"
+#include "port/link.h"
 
-enum { LINK_HEADER_BYTES_MOST = 64, PASSIVE_DELAY_MS = 10, PASSIVE_BUFFER_BYTES = 32 * MIB };
+enum { MAX_LINK_HEADER_BYTES = 64, PASSIVE_DELAY_MS = 10, PASSIVE_BUFFER_BYTES = 32 * MIB };
 
 struct packet_socket {
 	struct port port;
@@ -51,7 +51,7 @@ static bool send_frame(const struct port *port, struct rte_mbuf *frame)
 {
 	if (frame_notes(frame)->wire_len > frame->pkt_len)
 		return false;
-	struct iovec pieces[FRAME_SEGMENTS_MOST];
+	struct iovec pieces[MAX_FRAME_SEGMENTS];
 	struct msghdr message = { .msg_iov = pieces };
 	for (; frame; frame = frame->next)
 		pieces[message.msg_iovlen++] =
@@ -86,14 +86,14 @@ static bool activate(pcap_t *pcap, unsigned mtu, const struct port_config *confi
 	pcap_set_promisc(pcap, true);
 	if (config->tx_queues) {
 		/* Each frame wakes the worker at once, at the price of a slot of the full size for each. */
-		unsigned slot_bytes = mtu + LINK_HEADER_BYTES_MOST;
+		unsigned slot_bytes = mtu + MAX_LINK_HEADER_BYTES;
 		pcap_set_immediate_mode(pcap, true);
 		pcap_set_snaplen(pcap, (int)slot_bytes);
 		pcap_set_buffer_size(pcap,
 				     (int)min_u64(slot_bytes * config->settings->port_descriptors, GIB));
 	} else {
 		pcap_set_timeout(pcap, PASSIVE_DELAY_MS);
-		pcap_set_snaplen(pcap, FRAME_BYTES_MOST);
+		pcap_set_snaplen(pcap, MAX_FRAME_BYTES);
 		pcap_set_buffer_size(pcap, PASSIVE_BUFFER_BYTES);
 	}
 	int status = pcap_activate(pcap);

@@ -7,8 +7,8 @@
 #include <pcap/dlt.h>
 #include <stdlib.h>
 
-#include "weir/bytes.h"
-#include "weir/heap.h"
+#include "base/bytes.h"
+#include "base/heap.h"
 
 enum {
 	BLOCK_INTERFACE = 1,
@@ -21,7 +21,7 @@ enum {
 
 /* Every block has a type, a length and at least four more bytes. An interface's snap length follows those. */
 enum { LENGTH_AT = 4, BODY_AT = 8, HEAD_BYTES = 12, INTERFACE_HEAD_BYTES = 16 };
-enum { INTERFACES_MOST = 65536, LINK_TYPE_UNKNOWN = UINT16_MAX };
+enum { MAX_INTERFACES = 65536, LINK_TYPE_UNKNOWN = UINT16_MAX };
 
 struct pcapng {
 	FILE *source;
@@ -45,7 +45,7 @@ static uint16_t load16(const struct pcapng *reader, const uint8_t *at)
 /* Makes it Ethernet with no snap length. Returns the new size of the head. */
 static size_t disguise_interface(struct pcapng *reader, uint8_t *head)
 {
-	if (reader->interface_count < INTERFACES_MOST)
+	if (reader->interface_count < MAX_INTERFACES)
 		*APPEND(reader->link_types, reader->interface_count) = load16(reader, head + BODY_AT);
 	size_t more = fread_unlocked(head + HEAD_BYTES, 1, INTERFACE_HEAD_BYTES - HEAD_BYTES, reader->source);
 	memset(head + BODY_AT, 0, INTERFACE_HEAD_BYTES - BODY_AT);

@@ -1,5 +1,5 @@
 /* Reads what the kernel says, and changes nothing. The checks of PCI NICs have not met real hardware. */
-#include "weir/preflight.h"
+#include "port/preflight.h"
 
 #include <limits.h>
 #include <rte_pci.h>
@@ -9,7 +9,7 @@
 #include "port/cpus.h"
 #include "port/drivers.h"
 
-enum { LINE_BYTES_MOST = 1024, NO_NODE = -1, SMALL_PAGE_KIB = 2048, LARGE_PAGE_KIB = 1048576 };
+enum { MAX_LINE_BYTES = 1024, NO_NODE = -1, SMALL_PAGE_KIB = 2048, LARGE_PAGE_KIB = 1048576 };
 
 __attribute__((format(printf, 2, 3))) static void passes(struct preflight *check, const char *format, ...)
 {
@@ -24,7 +24,7 @@ __attribute__((format(printf, 2, 3))) static void passes(struct preflight *check
 /* The format has two lines: what is wrong, and the command that mends it. */
 __attribute__((format(printf, 2, 3))) static void fails(struct preflight *check, const char *format, ...)
 {
-	char text[2 * LINE_BYTES_MOST];
+	char text[2 * MAX_LINE_BYTES];
 	va_list arguments;
 	va_start(arguments, format);
 	vsnprintf(text, sizeof text, format, arguments);
@@ -42,13 +42,13 @@ struct place {
 
 /* The first line of a file, or the last part of where a link points; empty if there is neither. */
 struct fact {
-	char text[LINE_BYTES_MOST];
+	char text[MAX_LINE_BYTES];
 };
 
 static struct fact fact_at(const struct place *place, const char *name)
 {
 	struct fact fact = { "" };
-	char path[PATH_MAX], target[LINE_BYTES_MOST] = "";
+	char path[PATH_MAX], target[MAX_LINE_BYTES] = "";
 	snprintf(path, sizeof path, "%s/%s", place->path, name);
 	if (readlink(path, target, sizeof target - 1) > 0) {
 		snprintf(fact.text, sizeof fact.text, "%s", basename(target));
@@ -217,11 +217,11 @@ void preflight_runtime(struct preflight *check)
 
 void preflight_run(struct preflight *check, const char *const *ports, size_t count)
 {
-	long nodes[PORTS_MOST];
+	long nodes[MAX_PORTS];
 	size_t nics = 0;
 	for (size_t i = 0; i < count; i++) {
 		if (port_is_interface(ports[i]))
-			check_interface(check, ports[i], count == PORTS_MOST);
+			check_interface(check, ports[i], count == MAX_PORTS);
 		else if (port_is_pci(ports[i]))
 			nics += check_nic(check, ports[i], &nodes[nics]);
 		else if (port_is_virtual(ports[i]))
@@ -230,7 +230,7 @@ void preflight_run(struct preflight *check, const char *const *ports, size_t cou
 			fails(check, "there is no interface %s; this lists them\nip link", ports[i]);
 	}
 	check_conflicts(check, ports, count);
-	if (nics == PORTS_MOST && nodes[0] != nodes[1])
+	if (nics == MAX_PORTS && nodes[0] != nodes[1])
 		fails(check,
 		      "the ports are on NUMA nodes %ld and %ld; this shows each NIC's, to choose two on one\n"
 		      "grep . /sys/bus/pci/drivers/vfio-pci/*/numa_node",

@@ -7,9 +7,9 @@
 
 #include <rte_flow.h>
 
-#include "weir/spread.h"
+#include "port/spread.h"
 
-enum { USUAL_KEY_BYTES = 40, TABLE_ENTRIES_MOST = 2048 };
+enum { USUAL_KEY_BYTES = 40, MAX_TABLE_ENTRIES = 2048 };
 
 static const struct transport {
 	uint64_t type;
@@ -28,9 +28,9 @@ static bool hashes_by_transport(const struct rte_eth_dev_info *info)
 	return strcmp(info->driver_name, "net_i40e") == 0;
 }
 
-struct rte_eth_rss_conf rss_plan(const struct rte_eth_dev_info *info, uint8_t key[RSS_KEY_BYTES_MOST])
+struct rte_eth_rss_conf rss_plan(const struct rte_eth_dev_info *info, uint8_t key[MAX_RSS_KEY_BYTES])
 {
-	for (unsigned i = 0; i < RSS_KEY_BYTES_MOST; i++)
+	for (unsigned i = 0; i < MAX_RSS_KEY_BYTES; i++)
 		key[i] = (uint8_t)(i % 2 ? SPREAD_KEY : SPREAD_KEY >> 8);
 	uint64_t types = RTE_ETH_RSS_IP;
 	if (hashes_by_transport(info))
@@ -63,8 +63,8 @@ static bool hash_addresses_only(uint16_t id, const struct transport *transport)
 
 static bool fill_table(uint16_t id, uint16_t entries, uint16_t queues)
 {
-	struct rte_eth_rss_reta_entry64 table[TABLE_ENTRIES_MOST / RTE_ETH_RETA_GROUP_SIZE] = { 0 };
-	if (!entries || entries > TABLE_ENTRIES_MOST)
+	struct rte_eth_rss_reta_entry64 table[MAX_TABLE_ENTRIES / RTE_ETH_RETA_GROUP_SIZE] = { 0 };
+	if (!entries || entries > MAX_TABLE_ENTRIES)
 		return false;
 	for (unsigned i = 0; i < entries; i++) {
 		struct rte_eth_rss_reta_entry64 *group = &table[i / RTE_ETH_RETA_GROUP_SIZE];

@@ -3,9 +3,9 @@
 #include <rte_errno.h>
 #include <rte_log.h>
 
+#include "base/heap.h"
 #include "port/cpus.h"
 #include "port/drivers.h"
-#include "weir/heap.h"
 
 /* Memory that is never touched costs nothing, so these are generous. */
 enum { POOL_BYTES_A_FRAME = 4096, OTHER_MEMORY_MIB = 128 };

@@ -1,4 +1,4 @@
-#include "weir/spread.h"
+#include "port/spread.h"
 
 enum { WORD_BITS = 16, ADDRESSES_AT_V4 = 12, ADDRESSES_AT_V6 = 8, ADDRESSES_LEN_V6 = 32 };
 

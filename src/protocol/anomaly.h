@@ -1,7 +1,7 @@
 /* The `app-layer-event` keyword. Its field's value is a uint64_t of ANOMALY_BIT()s. */
 #pragma once
 
-#include "weir/protocol.h"
+#include "protocol/protocol.h"
 
 enum anomaly {
 #define ANOMALY(protocol, event) ANOMALY_##protocol##_##event,

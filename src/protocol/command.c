@@ -21,13 +21,13 @@ bool line_read(struct parse *parse, struct line_reader *reader, struct span *inp
 	struct span piece = text_take_line(input);
 	bool ends = text_ends_with(piece, '\n');
 
-	*line = text_take(&piece, COMMAND_LINE_MOST - reader->copy.len);
+	*line = text_take(&piece, MAX_COMMAND_LINE - reader->copy.len);
 	if (piece.len && !reader->is_cut) {
 		parse_meet_limit(parse, LIMIT_line_size);
 		reader->is_cut = true;
 	}
 	if (reader->copy.len || !ends) {
-		kept_append(parse, &reader->copy, *line, COMMAND_LINE_MOST);
+		kept_append(parse, &reader->copy, *line, MAX_COMMAND_LINE);
 		*line = kept_span(&reader->copy);
 	}
 	*line = text_without_line_end(*line);

@@ -4,7 +4,7 @@
 #include "protocol/file.h"
 #include "protocol/text.h"
 
-enum { COMMAND_LINE_MOST = 128 * 1024 }; /* room for a Kerberos token in base64 */
+enum { MAX_COMMAND_LINE = 128 * 1024 }; /* room for a Kerberos token in base64 */
 
 /* Starts zeroed. */
 struct line_reader {
@@ -15,7 +15,7 @@ struct line_reader {
 
 /*
  * Takes the next whole line, without its end; `line` lasts until the next call. Of a longer line than
- * COMMAND_LINE_MOST only the start is given, which meets a limit.
+ * MAX_COMMAND_LINE only the start is given, which meets a limit.
  */
 bool line_read(struct parse *parse, struct line_reader *reader, struct span *input, struct span *line);
 /* The same for a reader that needs only both ends of a line. A long one loses its middle, at no limit. */

@@ -10,15 +10,15 @@ enum {
 	HEADER_LEN = 12,
 	TCP_PREFIX_LEN = 2,
 	QUESTION_TAIL_LEN = 4, /* type and class */
-	QUESTION_LEAST = 1 + QUESTION_TAIL_LEN,
-	RECORD_LEAST = 11,
+	MIN_QUESTION = 1 + QUESTION_TAIL_LEN,
+	MIN_RECORD = 11,
 	CLASS_INTERNET = 1,
-	LABEL_MOST = 63,
+	MAX_LABEL = 63,
 	POINTER_MARK = 0xc0,
 	/* Limits on what one message costs. Resolvers take one question, with a name of 255 bytes. */
-	NAME_MOST = 1024,
-	POINTERS_MOST = 128,
-	QUESTIONS_MOST = 32,
+	MAX_NAME = 1024,
+	MAX_POINTERS = 128,
+	MAX_QUESTIONS = 32,
 };
 
 enum { FLAG_RESPONSE = 0x8000, OPCODE_SHIFT = 11, FLAG_RECURSE = 0x0100, CODE_MASK = 0xf };
@@ -50,7 +50,7 @@ static struct dns_header read_header(const uint8_t *at)
 static const uint8_t *skip_question(struct span *rest)
 {
 	const uint8_t *len;
-	while ((len = span_take(rest, 1)) && *len && *len <= LABEL_MOST)
+	while ((len = span_take(rest, 1)) && *len && *len <= MAX_LABEL)
 		if (!span_take(rest, *len))
 			return NULL;
 	if (!len || (*len && (*len < POINTER_MARK || !span_take(rest, 1))))
@@ -61,18 +61,18 @@ static const uint8_t *skip_question(struct span *rest)
 /* The labels at the front of `rest`, joined by dots. */
 static bool give_name(struct parse *parse, struct span message, struct span rest, struct span *value)
 {
-	uint8_t name[NAME_MOST];
+	uint8_t name[MAX_NAME];
 	size_t len = 0;
 
 	for (unsigned pointers = 0; rest.len && rest.data[0];) {
 		struct span label;
 		if (rest.data[0] >= POINTER_MARK) {
-			if (rest.len < 2 || ++pointers > POINTERS_MOST)
+			if (rest.len < 2 || ++pointers > MAX_POINTERS)
 				return false;
 			rest = span_from(message, load_be16(rest.data) - (POINTER_MARK << 8));
 			continue;
 		}
-		if (rest.data[0] > LABEL_MOST || !span_take_vector(&rest, 1, &label))
+		if (rest.data[0] > MAX_LABEL || !span_take_vector(&rest, 1, &label))
 			return false;
 		if (len + 1 + label.len > sizeof name)
 			break;
@@ -86,7 +86,7 @@ static bool give_name(struct parse *parse, struct span message, struct span rest
 static bool give_query(struct parse *parse, const struct dns_message *dns, unsigned index, struct span *value)
 {
 	struct span rest = span_from(dns->bytes, HEADER_LEN);
-	if (index >= min_u64(dns->header.questions, QUESTIONS_MOST))
+	if (index >= min_u64(dns->header.questions, MAX_QUESTIONS))
 		return false;
 	while (index--)
 		if (!skip_question(&rest))
@@ -115,7 +115,7 @@ static void read_message(struct parse *parse, struct span bytes)
 		return;
 	}
 	struct dns_message dns = { .bytes = bytes, .header = read_header(bytes.data) };
-	if (dns.header.questions > QUESTIONS_MOST && parse->direction == TO_SERVER)
+	if (dns.header.questions > MAX_QUESTIONS && parse->direction == TO_SERVER)
 		parse_over_limit(parse);
 	message_whole(parse, &dns.message, dns_get,
 		      BIT(DNS_OPCODE) | BIT(parse->direction == TO_SERVER ? DNS_QUERY : DNS_RCODE));
@@ -170,7 +170,7 @@ static enum probe probe_other_port(const struct parse *parse, struct span bytes,
 static enum probe dns_probe(const struct parse *parse, struct span bytes)
 {
 	const bool usual_port = on_port(parse, DNS_PORT);
-	size_t whole = bytes.len < PROBE_BYTES_MOST ? bytes.len : UINT16_MAX;
+	size_t whole = bytes.len < MAX_PROBE_BYTES ? bytes.len : UINT16_MAX;
 
 	if (!usual_port && !parse->settings->dns_any_port)
 		return PROBE_NO;
@@ -186,7 +186,7 @@ static enum probe dns_probe(const struct parse *parse, struct span bytes)
 	if (!usual_port)
 		return probe_other_port(parse, bytes, whole);
 	const struct dns_header header = read_header(bytes.data);
-	if (HEADER_LEN + (size_t)header.questions * QUESTION_LEAST + (size_t)header.records * RECORD_LEAST >
+	if (HEADER_LEN + (size_t)header.questions * MIN_QUESTION + (size_t)header.records * MIN_RECORD >
 	    whole)
 		return PROBE_NO;
 	if (parse->ip_proto == IPPROTO_TCP && !parse->midstream)

@@ -1,14 +1,14 @@
 /* Numbers the fields of all protocols by distinct name. Built before main(), and constant from then on. */
-#include "weir/protocol.h"
+#include "protocol/protocol.h"
 
 struct named_field {
 	const struct field *row;
 	uint64_t services;
 	unsigned directions;
-	uint8_t index[PROTOCOLS_MOST]; /* meaningful for the bits of `services` */
+	uint8_t index[MAX_PROTOCOLS]; /* meaningful for the bits of `services` */
 };
 
-static struct named_field fields[FIELDS_MOST];
+static struct named_field fields[MAX_FIELDS];
 static unsigned count;
 
 static struct named_field *find_or_add(const struct field *row)
@@ -16,7 +16,7 @@ static struct named_field *find_or_add(const struct field *row)
 	for (unsigned id = 0; id < count; id++)
 		if (!strcmp(fields[id].row->name, row->name))
 			return &fields[id];
-	assert(count < FIELDS_MOST);
+	assert(count < MAX_FIELDS);
 	fields[count].row = row;
 	return &fields[count++];
 }
@@ -25,7 +25,7 @@ __attribute__((constructor)) static void index_fields(void)
 {
 	for (unsigned service = 1; service < protocol_count; service++) {
 		const struct protocol *protocol = protocols[service];
-		assert(protocol->field_count <= PROTOCOL_FIELDS_MOST);
+		assert(protocol->field_count <= MAX_PROTOCOL_FIELDS);
 		unsigned streams = 0;
 		for (unsigned i = 0; i < protocol->field_count; i++) {
 			streams += protocol->fields[i].kind == FIELD_STREAM;

@@ -2,7 +2,7 @@
 
 #include "protocol/text.h"
 
-enum { STREAM_PIECE_MOST = 64 * 1024 };
+enum { MAX_STREAM_PIECE = 64 * 1024 };
 
 ALWAYS_INLINE void file_stream_field(struct parse *parse, struct message *message, unsigned field,
 				     struct span bytes)
@@ -10,7 +10,7 @@ ALWAYS_INLINE void file_stream_field(struct parse *parse, struct message *messag
 	if (!parse_wants(parse, BIT(field)))
 		return;
 	while (bytes.len)
-		message_stream(parse, message, field, text_take(&bytes, STREAM_PIECE_MOST));
+		message_stream(parse, message, field, text_take(&bytes, MAX_STREAM_PIECE));
 }
 
 void file_open(struct parse *parse, struct message *message, struct file *file)

@@ -1,7 +1,7 @@
 /* Files, as every protocol that carries them offers them. They are the first rows of its field table. */
 #pragma once
 
-#include "weir/protocol.h"
+#include "protocol/protocol.h"
 
 enum { FILE_DATA, FILE_NAME, FILE_SIZE, SNORT_FILE_DATA, FILE_FIELDS };
 

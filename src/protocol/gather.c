@@ -2,7 +2,7 @@
 
 #include "protocol/text.h"
 
-enum { KEPT_LEAST = 64 };
+enum { MIN_KEPT = 64 };
 
 void parse_over_limit(struct parse *parse)
 {
@@ -18,7 +18,7 @@ bool kept_append(struct parse *parse, struct kept *kept, struct span bytes, size
 	}
 	if (len > kept->room) {
 		/* Doubling keeps one-byte segments linear, and a mere promise of length reserves nothing. */
-		size_t room = min_u64(max_u64(max_u64(len, 2 * (size_t)kept->room), KEPT_LEAST), most);
+		size_t room = min_u64(max_u64(max_u64(len, 2 * (size_t)kept->room), MIN_KEPT), most);
 		uint8_t *data = arena_resize(parse->arena, kept->data, room);
 		if (!data) {
 			parse_meet_limit(parse, LIMIT_parser_memory);

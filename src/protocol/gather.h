@@ -2,7 +2,7 @@
  */
 #pragma once
 
-#include "weir/protocol.h"
+#include "protocol/protocol.h"
 
 /* Counts a message as longer than a parser keeps, and leaves it to the `uninspected` setting. */
 void parse_over_limit(struct parse *parse);

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "weir/protocol.h"
+#include "protocol/protocol.h"
 
 /* The first member of whatever is kept. */
 struct id_entry {

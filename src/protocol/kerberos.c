@@ -8,9 +8,9 @@
 enum {
 	KERBEROS_PORT = 88,
 	TCP_PREFIX_LEN = 4,
-	MESSAGE_MOST = 4 << 20, /* past what any server takes; one too long to keep meets a limit */
+	MAX_MESSAGE = 4 << 20, /* past what any server takes; one too long to keep meets a limit */
 	PROBE_LEN = 16,
-	NAME_PARTS_MOST = 16
+	MAX_NAME_PARTS = 16
 };
 enum message_type { AS_REQUEST = 10, AS_REPLY, TGS_REQUEST, TGS_REPLY, ERROR = 30 };
 
@@ -28,7 +28,7 @@ enum {
 	ERROR_CLIENT = 8,
 	ERROR_SERVICE = 10,
 	PRINCIPAL_PARTS = 1,
-	MEMBERS_MOST = 13,
+	MAX_MEMBERS = 13,
 };
 
 enum { KRB5_TYPE, KRB5_ERROR, KRB5_CLIENT, KRB5_SERVICE, KRB5_ENCRYPTION };
@@ -53,7 +53,7 @@ static struct span member(struct span members, unsigned number)
 {
 	struct span element;
 	uint8_t tag;
-	for (unsigned i = 0; i < MEMBERS_MOST && ber_take_any(&members, &tag, &element); i++)
+	for (unsigned i = 0; i < MAX_MEMBERS && ber_take_any(&members, &tag, &element); i++)
 		if (tag == BER_CONTEXT + number)
 			return element;
 	return (struct span){ 0 };
@@ -85,9 +85,9 @@ static bool give_name_part(struct parse *parse, struct span name, unsigned index
 	for (unsigned i = 0; i <= index; i++)
 		if (!ber_take(&parts, BER_GENERAL_STRING, value))
 			return false;
-	if (index >= NAME_PARTS_MOST)
+	if (index >= MAX_NAME_PARTS)
 		parse_over_limit(parse);
-	return index < NAME_PARTS_MOST;
+	return index < MAX_NAME_PARTS;
 }
 
 static bool give_integer(struct parse *parse, struct span element, struct span *value)
@@ -137,7 +137,7 @@ static void read_message(struct parse *parse, struct span bytes)
 static struct record_size measure_message(const uint8_t *header)
 {
 	const uint32_t whole = TCP_PREFIX_LEN + load_be32(header);
-	const bool valid = load_be32(header) <= MESSAGE_MOST && is_message_tag(header[TCP_PREFIX_LEN]);
+	const bool valid = load_be32(header) <= MAX_MESSAGE && is_message_tag(header[TCP_PREFIX_LEN]);
 	return (struct record_size){ valid ? whole : GATHER_MALFORMED, whole };
 }
 

@@ -65,14 +65,14 @@ static enum probe nfs_probe(const struct parse *parse, struct span bytes)
 /* A CONNECT packet: a length of up to four bytes, then the protocol's name. */
 static enum probe mqtt_probe(const struct parse *parse, struct span bytes)
 {
-	enum { CONNECT = 0x10, MORE_LENGTH = 0x80, CONNECT_LEAST = 12, LENGTH_MOST = 4 };
+	enum { CONNECT = 0x10, MORE_LENGTH = 0x80, MIN_CONNECT = 12, MAX_LENGTH = 4 };
 	size_t at = 1;
 
 	if (bytes.data[0] != CONNECT)
 		return PROBE_NO;
-	if (bytes.len < CONNECT_LEAST)
+	if (bytes.len < MIN_CONNECT)
 		return PROBE_MORE;
-	while (at < LENGTH_MOST && bytes.data[at] & MORE_LENGTH)
+	while (at < MAX_LENGTH && bytes.data[at] & MORE_LENGTH)
 		at++;
 	const struct span name = span_from(bytes, at + 1);
 	return yes_if(span_starts(name, SPAN("\0\4MQTT")) || span_starts(name, SPAN("\0\6MQIs")));

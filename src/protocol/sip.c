@@ -4,13 +4,7 @@
 #include "protocol/argument.h"
 #include "protocol/text.h"
 
-enum {
-	MESSAGE_MOST = ARENA_LARGEST,
-	METHOD_MOST = 32,
-	STATUS_MOST = 999,
-	STATUS_LEAST = 100,
-	NO_LENGTH = -1
-};
+enum { MAX_MESSAGE = ARENA_LARGEST, MAX_METHOD = 32, MAX_STATUS = 999, MIN_STATUS = 100, NO_LENGTH = -1 };
 
 enum {
 	SIP_METHOD,
@@ -141,8 +135,8 @@ static void keep(struct parse *parse, struct side *side, struct span piece)
 {
 	if (side->offered)
 		return;
-	const struct span fitting = span_part(piece, 0, MESSAGE_MOST - side->bytes.len);
-	if (kept_append(parse, &side->bytes, fitting, MESSAGE_MOST) && fitting.len == piece.len)
+	const struct span fitting = span_part(piece, 0, MAX_MESSAGE - side->bytes.len);
+	if (kept_append(parse, &side->bytes, fitting, MAX_MESSAGE) && fitting.len == piece.len)
 		return;
 	if (!side->head_len || parse_wants(parse, BIT(SIP_BODY)))
 		parse_over_limit(parse);
@@ -218,7 +212,7 @@ static enum probe sip_probe(const struct parse *parse, struct span bytes)
 		return response == PROBE_YES ? probe_sent_by(parse, false) : response;
 	while (method_len < bytes.len && (uint8_t)(bytes.data[method_len] - 'A') < 26)
 		method_len++;
-	if (!method_len || method_len > METHOD_MOST)
+	if (!method_len || method_len > MAX_METHOD)
 		return PROBE_NO;
 	if (method_len < bytes.len && bytes.data[method_len] != ' ')
 		return PROBE_NO;
@@ -255,8 +249,8 @@ static bool statuses_parse(const char *text, enum dialect dialect, void *argumen
 	struct span item = argument_next(&rest, ",");
 	do {
 		uint32_t code = 0;
-		if (!argument_number(item, STATUS_MOST, &code, error) || !code ||
-		    (code > 9 && code < STATUS_LEAST))
+		if (!argument_number(item, MAX_STATUS, &code, error) || !code ||
+		    (code > 9 && code < MIN_STATUS))
 			return error_set(error, "needs codes from 100 to 999, or their first digits");
 		codes[code / 64] |= BIT(code % 64);
 		item = argument_next(&rest, ",");
@@ -268,8 +262,8 @@ static bool statuses_test(const void *argument, struct span value)
 {
 	const uint64_t *codes = argument;
 	const uint64_t code = load_le64(value.data);
-	return code >= STATUS_LEAST && code <= STATUS_MOST &&
-	       (codes[code / 64] & BIT(code % 64) || codes[0] & BIT(code / STATUS_LEAST));
+	return code >= MIN_STATUS && code <= MAX_STATUS &&
+	       (codes[code / 64] & BIT(code % 64) || codes[0] & BIT(code / MIN_STATUS));
 }
 
 #define SNORT_ONLY(keyword) keyword, { "", keyword, keyword }, .directions = ON_BOTH

@@ -3,9 +3,9 @@
 #include "protocol/gather.h"
 
 enum {
-	BANNER_MOST = 256,
+	MAX_BANNER = 256,
 	PACKET_HEADER_LEN = 6, /* length, padding length and type */
-	PACKET_MOST = 256 * 1024 - 4,
+	MAX_PACKET = 256 * 1024 - 4,
 	COOKIE_LEN = 16,
 	MESSAGE_KEXINIT = 20,
 	MESSAGE_NEWKEYS = 21,
@@ -101,20 +101,20 @@ static void read_line(struct parse *parse, struct side *side, struct span *rest)
 	const size_t offered = rest->len;
 	const struct span piece = span_take_until(rest, '\n');
 	const bool ended = piece.len < offered;
-	const bool is_cut = side->banner.len + piece.len > BANNER_MOST;
+	const bool is_cut = side->banner.len + piece.len > MAX_BANNER;
 
-	if (!kept_append(parse, &side->banner, span_part(piece, 0, BANNER_MOST - side->banner.len),
-			 BANNER_MOST)) {
+	if (!kept_append(parse, &side->banner, span_part(piece, 0, MAX_BANNER - side->banner.len),
+			 MAX_BANNER)) {
 		leave_clear_text(parse, side, STAGE_LOST);
 		return;
 	}
-	if (!side->message_open && (ended || side->banner.len == BANNER_MOST) &&
+	if (!side->message_open && (ended || side->banner.len == MAX_BANNER) &&
 	    span_starts(kept_span(&side->banner), BANNER_PREFIX)) {
 		side->message_open = true;
 		message_begin(parse, &side->message, parse->direction, ssh_get);
 		message_fields(parse, &side->message, FIELD_RANGE(SSH_PROTO, SSH_SOFTWARE_TEST));
 	}
-	if (is_cut && side->message_open && !memchr(side->banner.data, ' ', BANNER_MOST))
+	if (is_cut && side->message_open && !memchr(side->banner.data, ' ', MAX_BANNER))
 		parse_over_limit(parse); /* more than a comment is lost */
 	if (ended && side->message_open)
 		side->stage = STAGE_PACKETS;
@@ -125,7 +125,7 @@ static void read_line(struct parse *parse, struct side *side, struct span *rest)
 static struct record_size measure_packet(const uint8_t *header)
 {
 	const uint32_t len = load_be32(header);
-	if (len > PACKET_MOST)
+	if (len > MAX_PACKET)
 		return (struct record_size){ GATHER_MALFORMED };
 	const bool kept = header[5] == MESSAGE_KEXINIT || header[5] == MESSAGE_NEWKEYS;
 	return (struct record_size){ 4 + len, kept ? 4 + len : 0 };

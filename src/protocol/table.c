@@ -2,7 +2,7 @@
 #include <netinet/in.h>
 #include <strings.h>
 
-#include "weir/protocol.h"
+#include "protocol/protocol.h"
 
 #define PROTOCOL(name) extern const struct protocol name##_protocol;
 #include "protocol/protocols.def"
@@ -17,7 +17,7 @@ const struct protocol *const protocols[] = {
 
 const unsigned protocol_count = COUNT_OF(protocols);
 
-static_assert(COUNT_OF(protocols) <= PROTOCOLS_MOST, "a set of protocols is one word");
+static_assert(COUNT_OF(protocols) <= MAX_PROTOCOLS, "a set of protocols is one word");
 
 static bool has_word(const char *words, const char *word)
 {
@@ -64,7 +64,7 @@ static ALWAYS_INLINE enum probe probe_on(unsigned transport, const struct parse 
 		}
 		undecided |= answer == PROBE_MORE;
 	}
-	return undecided && transport == ON_TCP && bytes.len < PROBE_BYTES_MOST ? PROBE_MORE : PROBE_NO;
+	return undecided && transport == ON_TCP && bytes.len < MAX_PROBE_BYTES ? PROBE_MORE : PROBE_NO;
 }
 
 enum probe protocol_probe(const struct parse *parse, struct span bytes, uint8_t *service)

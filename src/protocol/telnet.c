@@ -1,6 +1,6 @@
 /* Telnet (RFC 854) has no fields. It is recognised by its option negotiation, for rules that name the
  * service. */
-#include "weir/protocol.h"
+#include "protocol/protocol.h"
 
 enum { WILL = 251, DONT = 254, INTERPRET_AS_COMMAND = 255, LAST_ASSIGNED_OPTION = 49 };
 

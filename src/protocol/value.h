@@ -3,7 +3,7 @@
 
 #include <netinet/in.h>
 
-#include "weir/protocol.h"
+#include "protocol/protocol.h"
 
 /* Bits `first` to `last`, both included. */
 #define FIELD_RANGE(first, last) (BIT((last) + 1) - BIT(first))

@@ -2,8 +2,8 @@
 
 #include <stdlib.h>
 
+#include "base/heap.h"
 #include "protocol/quic/initial.h"
-#include "weir/heap.h"
 
 struct protocol_worker *protocol_worker_create(const struct settings *settings)
 {

@@ -1,8 +1,8 @@
 /* What one worker's parsers share. */
 #pragma once
 
-#include "weir/hash.h"
-#include "weir/protocol.h"
+#include "base/hash.h"
+#include "protocol/protocol.h"
 
 struct protocol_worker {
 	struct hash_key key;

@@ -6,7 +6,7 @@
 #include "rules/header.h"
 #include "rules/keywords.h"
 
-enum { PRIORITY_DEFAULT = 3, STATE_NAME_MOST = 255 };
+enum { PRIORITY_DEFAULT = 3, MAX_STATE_NAME = 255 };
 
 char *builder_scratch(struct builder *builder, struct span text)
 {
@@ -141,22 +141,22 @@ bool builder_variable(struct builder *builder, struct draft *draft, const char *
 {
 	if (!name || !*name)
 		return REFUSE(builder, "the variable's name is missing");
-	if (builder->variable_count == VARIABLES_MOST)
-		return REFUSE(builder, "the rule has more than %d variables", VARIABLES_MOST);
+	if (builder->variable_count == MAX_VARIABLES)
+		return REFUSE(builder, "the rule has more than %d variables", MAX_VARIABLES);
 	*slot = builder->variable_count++;
 	builder->variable_names[*slot] = pool_string(builder->pool, name);
 	draft->variables_set = BIT(*slot);
 	return true;
 }
 
-/* An id is a fixed hash of the name, so that flows keep their marks across a reload. */
+/* An id is a fixed hash of the name, so that flows keep their flowbits across a reload. */
 bool builder_state(struct builder *builder, char kind, const char *name, bool writes, uint32_t *id)
 {
 	static const struct hash_key key = { { 0x9e3779b97f4a7c15, 0xbf58476d1ce4e5b9, 0x94d049bb133111eb,
 					       0xd6e8feb86659fd93, 0xa0761d6478bd642f, 0xe7037ed1a0b428db } };
-	char full[STATE_NAME_MOST + sizeof "b of node 65535"];
-	if (!name || strlen(name) > STATE_NAME_MOST)
-		return REFUSE(builder, "it needs a name of 1 to %d bytes", STATE_NAME_MOST);
+	char full[MAX_STATE_NAME + sizeof "b of node 65535"];
+	if (!name || strlen(name) > MAX_STATE_NAME)
+		return REFUSE(builder, "it needs a name of 1 to %d bytes", MAX_STATE_NAME);
 	if (strpbrk(name, BLANKS "\"\\"))
 		return REFUSE(builder, "`%.40s` is no name: it holds a blank, a quote or a backslash", name);
 	if (builder->program.state_use_count == COUNT_OF(builder->state_uses))
@@ -207,7 +207,7 @@ bool builder_build(struct builder *builder, const struct statement *statement, s
 
 	rule->directions = ON_BOTH;
 	rule->ip_proto = rule->icmp_type = rule->only_ip_proto = -1;
-	rule->dsize_most = UINT32_MAX;
+	rule->max_dsize = UINT32_MAX;
 	rule->gid = 1;
 	rule->node = builder->shared->node;
 	rule->priority = PRIORITY_DEFAULT;

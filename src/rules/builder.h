@@ -1,7 +1,7 @@
 /* What a keyword's parser sees: the rule so far, and the calls that add to it. */
 #pragma once
 
-#include "match/program.h"
+#include "keywords/program.h"
 #include "rules/sets.h"
 #include "rules/statement.h"
 
@@ -39,7 +39,7 @@ struct survey {
 	struct builder *builder;
 	const struct source *source;
 	int64_t least, most; /* where the cursor can be */
-	uint64_t size_most;
+	uint64_t max_size;
 	struct literal *behind; /* the literal that ends at the cursor, if any */
 	bool cursor_is_read;	/* by an option after the one being surveyed */
 	bool placed;		/* the option being surveyed has set `least`, `most` and `behind` itself */
@@ -74,7 +74,7 @@ struct builder_shared {
 	struct dictionary keywords, classes, sources, regexes, state_names, flowbit_groups;
 };
 
-enum { BUILDER_ITEMS_MOST = STATEMENT_OPTIONS_MOST + 1, LITERALS_MOST = 1024, METADATA_MOST = 256 };
+enum { MAX_BUILDER_ITEMS = MAX_STATEMENT_OPTIONS + 1, MAX_LITERALS = 1024, MAX_METADATA = 256 };
 enum { NO_CHAIN = -1 };
 
 struct builder {
@@ -102,16 +102,16 @@ struct builder {
 	unsigned draft_count, variable_count;
 
 	/* Only the counted part of each array is valid, so none of them is cleared between rules. */
-	struct draft drafts[BUILDER_ITEMS_MOST];
-	struct chain chains[2 * BUILDER_ITEMS_MOST];
-	struct check checks[BUILDER_ITEMS_MOST];
-	struct effect effects[BUILDER_ITEMS_MOST];
-	struct state_use state_uses[BUILDER_ITEMS_MOST];
-	struct span replacements[REPLACEMENTS_MOST];
-	const char *variable_names[VARIABLES_MOST];
-	struct literal literals[LITERALS_MOST];
-	struct rule_metadata metadata[METADATA_MOST];
-	char scratch[STATEMENT_BYTES_MOST + 1];
+	struct draft drafts[MAX_BUILDER_ITEMS];
+	struct chain chains[2 * MAX_BUILDER_ITEMS];
+	struct check checks[MAX_BUILDER_ITEMS];
+	struct effect effects[MAX_BUILDER_ITEMS];
+	struct state_use state_uses[MAX_BUILDER_ITEMS];
+	struct span replacements[MAX_REPLACEMENTS];
+	const char *variable_names[MAX_VARIABLES];
+	struct literal literals[MAX_LITERALS];
+	struct rule_metadata metadata[MAX_METADATA];
+	char scratch[MAX_STATEMENT_BYTES + 1];
 };
 
 /* builder.c */

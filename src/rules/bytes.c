@@ -1,5 +1,5 @@
 /* Reading the byte_ keywords. */
-#include "match/bytes.h"
+#include "keywords/bytes.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -40,7 +40,7 @@ static bool offset_parse(struct builder *builder, const char *text, struct opera
 
 static bool size_parse(struct builder *builder, const char *text, struct operand *operand)
 {
-	return builder_operand(builder, text, 0, BYTE_DIGITS_MOST, operand);
+	return builder_operand(builder, text, 0, MAX_BYTE_DIGITS, operand);
 }
 
 static bool math_word_parse(struct reading *reading, int word, const char *argument)
@@ -123,8 +123,8 @@ static bool words_parse(struct reading *reading, char *text, const char *allowed
 		if (!ok)
 			return false;
 	}
-	if (!option->is_string && option->size.value > BYTE_BINARY_MOST)
-		return REFUSE(reading->builder, "a binary number has at most %d bytes", BYTE_BINARY_MOST);
+	if (!option->is_string && option->size.value > MAX_BYTE_BINARY)
+		return REFUSE(reading->builder, "a binary number has at most %d bytes", MAX_BYTE_BINARY);
 	return true;
 }
 

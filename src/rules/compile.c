@@ -5,7 +5,7 @@ struct literal *survey_literal(struct survey *survey, struct span bytes, bool no
 {
 	struct rule *rule = survey->builder->rule;
 	if (survey->left || survey->source->buffer.source == SOURCE_MATCH ||
-	    rule->literal_count == LITERALS_MOST)
+	    rule->literal_count == MAX_LITERALS)
 		return NULL;
 	struct literal *literal = &survey->builder->literals[rule->literal_count++];
 	*literal = (struct literal){ &survey->source->buffer, bytes.data,      bytes.len, 0,
@@ -14,13 +14,13 @@ struct literal *survey_literal(struct survey *survey, struct span bytes, bool no
 }
 
 /* A buffer of bounded size bounds where its literals start. */
-static void literals_fit(struct literal *literals, size_t count, uint64_t size_most)
+static void literals_fit(struct literal *literals, size_t count, uint64_t max_size)
 {
 	for (struct literal *literal = literals; literal < literals + count; literal++) {
-		if (size_most >= LITERAL_ANYWHERE || size_most < (uint64_t)literal->first + literal->len)
+		if (max_size >= LITERAL_ANYWHERE || max_size < (uint64_t)literal->first + literal->len)
 			continue;
-		literal->last = min_u64(literal->last, size_most - literal->len);
-		literal->at_end |= literal->first + literal->len == size_most;
+		literal->last = min_u64(literal->last, max_size - literal->len);
+		literal->at_end |= literal->first + literal->len == max_size;
 	}
 }
 
@@ -52,7 +52,7 @@ static bool chain_survey(struct builder *builder, const struct source *source, s
 			 unsigned count)
 {
 	struct rule *rule = builder->rule;
-	struct survey survey = { builder, source, .size_most = UINT64_MAX };
+	struct survey survey = { builder, source, .max_size = UINT64_MAX };
 	size_t first_literal = rule->literal_count;
 	bool has_moved = false;
 	for (unsigned i = 0; i < count; i++) {
@@ -77,8 +77,7 @@ static bool chain_survey(struct builder *builder, const struct source *source, s
 	}
 	if (source->is_stream)
 		rule->span = (uint32_t)min_i64(max_i64(rule->span, chain_span(drafts, count)), MAX_RULE_SPAN);
-	literals_fit(builder->literals + first_literal, rule->literal_count - first_literal,
-		     survey.size_most);
+	literals_fit(builder->literals + first_literal, rule->literal_count - first_literal, survey.max_size);
 	return true;
 }
 
@@ -104,7 +103,7 @@ static const struct option *options_link(struct pool *pool, struct draft **draft
 static bool chain_compile(struct builder *builder, unsigned index, uint32_t *variables_set)
 {
 	struct chain *chain = &builder->chains[index];
-	struct draft *drafts[BUILDER_ITEMS_MOST];
+	struct draft *drafts[MAX_BUILDER_ITEMS];
 	unsigned count = 0;
 	for (struct draft *draft = builder->drafts; draft < builder->drafts + builder->draft_count; draft++) {
 		if (draft->chain != index)

@@ -1,12 +1,12 @@
 /* Reading `content` and its modifiers, and working out where its bytes can lie. */
-#include "match/content.h"
+#include "keywords/content.h"
 
 #include <ctype.h>
 #include <stdlib.h>
 
 #include "rules/keywords.h"
 
-enum { CONTENT_BYTES_MOST = 65535 };
+enum { MAX_CONTENT_BYTES = 65535 };
 
 /* Reads the digits up to the closing bar. */
 static bool hex_read(struct builder *builder, char **text, uint8_t **out)
@@ -46,17 +46,17 @@ static bool bytes_read(struct builder *builder, char **text, struct span *bytes)
 	}
 	*bytes = (struct span){ start, out - start };
 	*text = syntax_trim(end + 1);
-	return (bytes->len && bytes->len <= CONTENT_BYTES_MOST) ||
-	       REFUSE(builder, "it must hold 1 to %d bytes", CONTENT_BYTES_MOST);
+	return (bytes->len && bytes->len <= MAX_CONTENT_BYTES) ||
+	       REFUSE(builder, "it must hold 1 to %d bytes", MAX_CONTENT_BYTES);
 }
 
 /* A bound that a variable gives could be anything from nothing up. */
-static int64_t bound_least(const struct content *content, enum content_bound bound)
+static int64_t min_bound(const struct content *content, enum content_bound bound)
 {
 	return content->bounds[bound].variable ? 0 : content->bounds[bound].value;
 }
 
-static int64_t bound_most(const struct content *content, enum content_bound bound)
+static int64_t max_bound(const struct content *content, enum content_bound bound)
 {
 	bool is_length = bound == BOUND_DEPTH || bound == BOUND_WITHIN;
 	if (content->bounds[bound].variable || (is_length && !content_has(content, bound)))
@@ -67,24 +67,24 @@ static int64_t bound_most(const struct content *content, enum content_bound boun
 /* For a content that is relative to the literal before it. */
 static void literal_tie(struct literal *literal, const struct content *content)
 {
-	int64_t least = bound_least(content, BOUND_DISTANCE);
-	int64_t most = bound_most(content, BOUND_DISTANCE) + bound_most(content, BOUND_WITHIN) - literal->len;
+	int64_t least = min_bound(content, BOUND_DISTANCE);
+	int64_t most = max_bound(content, BOUND_DISTANCE) + max_bound(content, BOUND_WITHIN) - literal->len;
 	literal->follows = least >= 0;
 	literal->is_tied = literal->follows && least <= most && most <= UINT16_MAX;
-	literal->gap_least = (uint16_t)least;
-	literal->gap_most = (uint16_t)most;
+	literal->min_gap = (uint16_t)least;
+	literal->max_gap = (uint16_t)most;
 }
 
 /* Notes where the content can start, and so where it leaves the cursor. */
 static void content_place(const struct content *content, struct survey *survey)
 {
 	int64_t len = (int64_t)content->bytes.len;
-	int64_t first = bound_least(content, BOUND_OFFSET);
-	int64_t end = bound_most(content, BOUND_OFFSET) + bound_most(content, BOUND_DEPTH);
+	int64_t first = min_bound(content, BOUND_OFFSET);
+	int64_t end = max_bound(content, BOUND_OFFSET) + max_bound(content, BOUND_DEPTH);
 	if (content_is_relative(content)) {
-		first = max_i64(first, survey->least + bound_least(content, BOUND_DISTANCE));
-		end = min_i64(end, survey->most + bound_most(content, BOUND_DISTANCE) +
-					   bound_most(content, BOUND_WITHIN));
+		first = max_i64(first, survey->least + min_bound(content, BOUND_DISTANCE));
+		end = min_i64(end, survey->most + max_bound(content, BOUND_DISTANCE) +
+					   max_bound(content, BOUND_WITHIN));
 	}
 	first = min_i64(max_i64(first, 0), INT32_MAX);
 	end = end > INT32_MAX ? UNBOUNDED : max_i64(end, first + len);
@@ -107,8 +107,8 @@ static void content_place(const struct content *content, struct survey *survey)
 static int64_t content_extent(const struct content *content)
 {
 	bool is_relative = content_is_relative(content);
-	return llabs(bound_least(content, is_relative ? BOUND_DISTANCE : BOUND_OFFSET)) +
-	       max_i64(bound_least(content, is_relative ? BOUND_WITHIN : BOUND_DEPTH),
+	return llabs(min_bound(content, is_relative ? BOUND_DISTANCE : BOUND_OFFSET)) +
+	       max_i64(min_bound(content, is_relative ? BOUND_WITHIN : BOUND_DEPTH),
 		       (int64_t)content->bytes.len);
 }
 
@@ -119,7 +119,7 @@ static bool content_survey(struct draft *draft, struct survey *survey)
 		return REFUSE(survey->builder,
 			      "replace: only a content on the packet's payload can be replaced");
 
-	if (content_has(content, BOUND_DEPTH) || bound_most(content, BOUND_OFFSET))
+	if (content_has(content, BOUND_DEPTH) || max_bound(content, BOUND_OFFSET))
 		draft->traits |= OPTION_FROM_START;
 	if (content->negated || content->at_end)
 		draft->traits |= OPTION_END_SENSITIVE;
@@ -303,8 +303,8 @@ static bool replace_parse(struct builder *builder, char *value)
 	if (*value || content->negated || content->replacement || bytes.len != content->bytes.len)
 		return REFUSE(builder,
 			      "it must be as long as the content before it, which may not be negated");
-	if (builder->program.replacement_count == REPLACEMENTS_MOST)
-		return REFUSE(builder, "the rule has more than %d", REPLACEMENTS_MOST);
+	if (builder->program.replacement_count == MAX_REPLACEMENTS)
+		return REFUSE(builder, "the rule has more than %d", MAX_REPLACEMENTS);
 	builder->replacements[builder->program.replacement_count++] = bytes;
 	content->replacement = builder->program.replacement_count;
 	builder->rule->flags |= RULE_REPLACES | RULE_PACKET;

@@ -90,8 +90,8 @@ static bool metadata_parse(struct builder *builder, char *value)
 	char *rest = pool_string(builder->pool, value);
 	for (char *key; (key = syntax_next(&rest, ","));) {
 		char *text = syntax_argument(key);
-		if (rule->metadata_count == METADATA_MOST)
-			return REFUSE(builder, "it has more than %d entries", METADATA_MOST);
+		if (rule->metadata_count == MAX_METADATA)
+			return REFUSE(builder, "it has more than %d entries", MAX_METADATA);
 		if (!strcmp(key, "engine") && !strcmp(text, "shared"))
 			return REFUSE(builder,
 				      "`engine shared` marks a stub, and weir loads no shared-object rules");

@@ -1,8 +1,8 @@
 /* A load-time dictionary, keyed by bytes. */
 #pragma once
 
-#include "weir/hash.h"
-#include "weir/pool.h"
+#include "base/hash.h"
+#include "base/pool.h"
 
 /* All zero is an empty one. */
 struct dictionary {

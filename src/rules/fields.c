@@ -3,7 +3,7 @@
 
 #include "rules/builder.h"
 
-enum { PARAMETER_BYTES_MOST = 200 };
+enum { MAX_PARAMETER_BYTES = 200 };
 
 struct field_test {
 	_Alignas(max_align_t) uint8_t argument[FIELD_ARGUMENT_SIZE];
@@ -26,9 +26,9 @@ static const struct field *row_in(unsigned id, unsigned service)
 const struct source *field_source(struct builder *builder, unsigned id, const char *parameter)
 {
 	const char *name = field_row(id)->name;
-	char key[2 * PARAMETER_BYTES_MOST];
-	if (parameter && strlen(parameter) > PARAMETER_BYTES_MOST) {
-		REFUSE(builder, "its value is longer than %d bytes", PARAMETER_BYTES_MOST);
+	char key[2 * MAX_PARAMETER_BYTES];
+	if (parameter && strlen(parameter) > MAX_PARAMETER_BYTES) {
+		REFUSE(builder, "its value is longer than %d bytes", MAX_PARAMETER_BYTES);
 		return NULL;
 	}
 	if (parameter)

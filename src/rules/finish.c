@@ -1,8 +1,8 @@
 /* From all that was read to the list that runs: the policy is applied, and rules and buffers are numbered. */
 #include <stdlib.h>
 
+#include "base/heap.h"
 #include "rules/loader.h"
-#include "weir/heap.h"
 
 enum { LOCAL_SID_FIRST = 1000000 };
 

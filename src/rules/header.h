@@ -1,7 +1,7 @@
 /* What precedes a rule's options: action, protocol, addresses and ports. */
 #pragma once
 
-#include "weir/rule.h"
+#include "keywords/rule.h"
 
 enum {
 	WORD_ACTION,

@@ -1,6 +1,6 @@
 #include "rules/keywords.h"
 
-enum { KEYWORD_BYTES_MOST = 64 };
+enum { MAX_KEYWORD_BYTES = 64 };
 
 static const char *const dialect_names[DIALECTS] = { "Suricata", "Snort 2", "Snort 3" };
 
@@ -34,8 +34,8 @@ static const struct family {
 	{ "Numbers in packet headers", number_keywords },
 	{ "Other header tests", header_keywords },
 	{ "Flows", flow_keywords },
-	{ "Marks on a flow", mark_keywords },
-	{ "Marks on hosts", xbit_keywords },
+	{ "Flowbits and flowints", mark_keywords },
+	{ "Host bits", xbit_keywords },
 	{ "Rates", threshold_keywords },
 	{ "Left out on purpose", left_out },
 };
@@ -95,7 +95,7 @@ void keywords_index(struct dictionary *index, struct pool *pool)
 
 const struct meaning *keywords_find(const struct dictionary *index, struct span name)
 {
-	uint8_t lower[KEYWORD_BYTES_MOST];
+	uint8_t lower[MAX_KEYWORD_BYTES];
 	if (name.len > sizeof lower)
 		return NULL;
 	for (size_t i = 0; i < name.len; i++)
@@ -128,7 +128,7 @@ static bool meaning_parse(struct builder *builder, const struct meaning *meaning
 bool keyword_parse(struct builder *builder, const struct statement_option *option)
 {
 	const struct meaning *meaning = keywords_find(&builder->shared->keywords, option->name);
-	struct span name = { option->name.data, min_u64(option->name.len, KEYWORD_BYTES_MOST) };
+	struct span name = { option->name.data, min_u64(option->name.len, MAX_KEYWORD_BYTES) };
 	if (!meaning)
 		return REFUSE(builder, "unknown keyword `%.*s`", SPAN_ARGS(name));
 	if (span_equal_nocase(name, SPAN("http.response_body")) ||

@@ -5,14 +5,14 @@
 #include <stdarg.h>
 #include <stdlib.h>
 
-#include "match/regex.h"
+#include "base/heap.h"
+#include "keywords/regex.h"
 #include "rules/classes.h"
 #include "rules/keywords.h"
 #include "rules/punctuation.h"
 #include "rules/text.h"
-#include "weir/heap.h"
 
-enum { REPORT_BYTES_MOST = 2048, ORIGIN_BYTES_MOST = 256 };
+enum { MAX_REPORT_BYTES = 2048, MAX_ORIGIN_BYTES = 256 };
 
 struct rule_loader *rule_loader_create(rule_report_fn *report, void *user)
 {
@@ -101,7 +101,7 @@ void rule_loader_dialect(struct rule_loader *loader, enum dialect dialect)
 
 void loader_report(struct rule_loader *loader, const char *format, ...)
 {
-	char text[REPORT_BYTES_MOST];
+	char text[MAX_REPORT_BYTES];
 	va_list arguments;
 	va_start(arguments, format);
 	vsnprintf(text, sizeof text, format, arguments);
@@ -257,7 +257,7 @@ bool loader_directive(struct rule_loader *loader, const char *file, const struct
 	char *word = builder_scratch(loader->builder, statement->text);
 	char *rest = syntax_argument(word);
 	if (syntax_is(word, "var ipvar portvar")) {
-		char origin[ORIGIN_BYTES_MOST];
+		char origin[MAX_ORIGIN_BYTES];
 		const char *value = syntax_argument(rest);
 		snprintf(origin, sizeof origin, "%s:%u", file, statement->line);
 		if (*value)

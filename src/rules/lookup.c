@@ -1,5 +1,5 @@
 /* The part of a loaded rule's header that the packet path asks about. */
-#include "weir/rule.h"
+#include "keywords/rule.h"
 
 const struct address_range *address_set_find(const struct address_set *set, address_t address)
 {

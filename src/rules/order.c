@@ -2,8 +2,8 @@
  */
 #include <stdlib.h>
 
+#include "base/heap.h"
 #include "rules/loader.h"
-#include "weir/heap.h"
 
 /* Rules that both read and write take a stage after the writers they depend on. Circles stop at the last. */
 enum { STAGE_WRITES, STAGE_BOTH_FIRST, STAGE_BOTH_LAST = 16, STAGE_READS, STAGE_STATELESS };

@@ -7,11 +7,11 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/heap.h"
 #include "rules/loader.h"
 #include "rules/text.h"
-#include "weir/heap.h"
 
-enum { INCLUDE_DEPTH_MOST = 16, MAX_QUOTED_BYTES = 40 };
+enum { MAX_INCLUDE_DEPTH = 16, MAX_QUOTED_BYTES = 40 };
 
 /* What lines other than rules begin with, in the files that a snort.conf includes. */
 #define DIRECTIVES                                                                                           \
@@ -148,8 +148,8 @@ static char *include_path(const struct rule_loader *loader, const char *from, co
 
 bool loader_include(struct rule_loader *loader, const char *from, const char *path, struct error *error)
 {
-	if (loader->include_depth == INCLUDE_DEPTH_MOST)
-		return error_set(error, "includes nest more than %d deep", INCLUDE_DEPTH_MOST);
+	if (loader->include_depth == MAX_INCLUDE_DEPTH)
+		return error_set(error, "includes nest more than %d deep", MAX_INCLUDE_DEPTH);
 	char *full = include_path(loader, from, path);
 	loader->include_depth++;
 	bool ok = file_load(loader, full, error);

@@ -4,7 +4,7 @@
 #include <ctype.h>
 #include <stdlib.h>
 
-#include "match/regex.h"
+#include "keywords/regex.h"
 #include "rules/syntax.h"
 
 enum { NOT_LITERAL = -1 };
@@ -27,15 +27,15 @@ static void run_close(struct study *study)
 {
 	struct pattern_facts *facts = study->facts;
 	struct pattern_literal *place = &facts->literals[0];
-	if (study->run.len >= PATTERN_LITERAL_LEAST) {
-		for (size_t i = 1; i < PATTERN_LITERALS_MOST; i++)
+	if (study->run.len >= MIN_PATTERN_LITERAL) {
+		for (size_t i = 1; i < MAX_PATTERN_LITERALS; i++)
 			if (facts->literals[i].len < place->len)
 				place = &facts->literals[i];
 		facts->literal_count += !place->len;
 		if (study->run.len > place->len)
 			*place = study->run;
 	}
-	if (study->is_leading && study->run.len >= PATTERN_LITERAL_LEAST)
+	if (study->is_leading && study->run.len >= MIN_PATTERN_LITERAL)
 		facts->lead = study->run;
 	study->is_leading = false;
 	study->run.len = 0;
@@ -170,7 +170,7 @@ static void tail_note(struct study *study, const char *start, bool is_literal, b
 		study->tail_literals = 0;
 	} else if (study->depth || !(is_certain || (study->tail_literals && (is_literal || is_class)))) {
 		study->tail = NULL;
-	} else if (study->tail && (study->tail_literals += is_certain) >= PATTERN_LITERAL_LEAST) {
+	} else if (study->tail && (study->tail_literals += is_certain) >= MIN_PATTERN_LITERAL) {
 		study->facts->tail = (struct span){ (const uint8_t *)study->tail, study->at - study->tail };
 	}
 }
@@ -192,7 +192,7 @@ void pattern_study(const char *pattern, unsigned flags, struct pattern_facts *fa
 		tail_note(&study, start, byte != NOT_LITERAL, counts);
 		if (counts)
 			study.run.bytes[study.run.len++] = byte;
-		if (!counts || repeats || study.run.len == PATTERN_LITERAL_MOST)
+		if (!counts || repeats || study.run.len == MAX_PATTERN_LITERAL)
 			run_close(&study);
 		study.run.at_start |= is_leading_caret && !repeats;
 		study.is_leading |= start == pattern && *pattern == '^' && !repeats;

@@ -1,9 +1,9 @@
 /* What can be told of a regular expression from its text. Whatever is not understood yields no claim. */
 #pragma once
 
-#include "weir/bytes.h"
+#include "base/bytes.h"
 
-enum { PATTERN_LITERALS_MOST = 4, PATTERN_LITERAL_LEAST = 3, PATTERN_LITERAL_MOST = 64 };
+enum { MAX_PATTERN_LITERALS = 4, MIN_PATTERN_LITERAL = 3, MAX_PATTERN_LITERAL = 64 };
 
 struct pattern_facts {
 	size_t extent;	   /* the counted repeats of its longest alternative, added up */
@@ -13,10 +13,10 @@ struct pattern_facts {
 	size_t literal_count;
 	/* The longest runs of bytes that every match holds. */
 	struct pattern_literal {
-		uint8_t bytes[PATTERN_LITERAL_MOST];
+		uint8_t bytes[MAX_PATTERN_LITERAL];
 		size_t len;
 		bool at_start; /* it follows a leading ^ */
-	} literals[PATTERN_LITERALS_MOST];
+	} literals[MAX_PATTERN_LITERALS];
 	struct pattern_literal lead; /* that every match starts with; or empty */
 	/* The plain text after its last `.*` or `.+`, as a pattern that every match holds a match of. Or
 	 * empty. */

@@ -7,8 +7,8 @@
 #include <stdlib.h>
 #include <strings.h>
 
+#include "base/heap.h"
 #include "rules/loader.h"
-#include "weir/heap.h"
 
 enum selector_kind { BY_CLASSTYPE, BY_POLICY, BY_METADATA, BY_GROUP, BY_WILDCARD, BY_SID, BY_RANGE, BY_ALL };
 #define SELECTOR_PREFIXES "classtype policy metadata group"

@@ -4,10 +4,10 @@
 #include <arpa/inet.h>
 #include <stdlib.h>
 
+#include "base/heap.h"
 #include "rules/syntax.h"
-#include "weir/heap.h"
 
-enum { NESTING_MOST = 32, ITEMS_MOST = 1 << 20, ITEM_BYTES_MOST = 128 };
+enum { MAX_NESTING = 32, MAX_ITEMS = 1 << 20, MAX_ITEM_BYTES = 128 };
 enum set_kind { ADDRESSES, PORTS };
 
 #define ADDRESS_LAST (~(address_t)0)
@@ -243,7 +243,7 @@ static struct span word_take(struct span *text)
 	return word;
 }
 
-// NOLINTNEXTLINE(misc-no-recursion): bounded by NESTING_MOST
+// NOLINTNEXTLINE(misc-no-recursion): bounded by MAX_NESTING
 static bool word_read(struct evaluation *evaluation, struct span word, struct address_set *set)
 {
 	struct error *error = evaluation->error;
@@ -262,7 +262,7 @@ static bool word_read(struct evaluation *evaluation, struct span word, struct ad
 			return false;
 		return error_prefix(error, "in %.*s, set in %s: ", SPAN_ARGS(word), variable->origin);
 	}
-	char item[ITEM_BYTES_MOST] = "";
+	char item[MAX_ITEM_BYTES] = "";
 	bool is_port = evaluation->kind == PORTS;
 	if (word.len && word.len < sizeof item) {
 		memcpy(item, word.data, word.len);
@@ -288,14 +288,14 @@ static bool negated_any_refuse(const struct evaluation *evaluation, struct span 
 }
 
 /* Adds the next item of a list to `sides[0]`, or to `sides[1]` if it is negated. */
-// NOLINTNEXTLINE(misc-no-recursion): bounded by NESTING_MOST
+// NOLINTNEXTLINE(misc-no-recursion): bounded by MAX_NESTING
 static bool item_read(struct evaluation *evaluation, struct span *text, struct address_set sides[2])
 {
 	struct address_set item = { 0 };
 	struct span word = { 0 };
 	bool negated = false, ok;
-	if (++evaluation->items > ITEMS_MOST)
-		return error_set(evaluation->error, "the list has more than %d items", ITEMS_MOST);
+	if (++evaluation->items > MAX_ITEMS)
+		return error_set(evaluation->error, "the list has more than %d items", MAX_ITEMS);
 	for (; span_starts(*text, SPAN("!")); *text = span_trim(*text)) {
 		negated = !negated;
 		span_take(text, 1);
@@ -314,14 +314,14 @@ static bool item_read(struct evaluation *evaluation, struct span *text, struct a
 }
 
 /* A list is its plain items, or everything if it has none, less its negated items. */
-// NOLINTNEXTLINE(misc-no-recursion): bounded by NESTING_MOST
+// NOLINTNEXTLINE(misc-no-recursion): bounded by MAX_NESTING
 static bool list_read(struct evaluation *evaluation, struct span *text, bool bracketed,
 		      struct address_set *set)
 {
 	struct address_set sides[2] = { 0 };
-	bool ok = ++evaluation->depth <= NESTING_MOST ||
+	bool ok = ++evaluation->depth <= MAX_NESTING ||
 		  error_set(evaluation->error, "lists or variables nest more than %d deep, or in a circle",
-			    NESTING_MOST);
+			    MAX_NESTING);
 	while (ok && (*text = span_trim(*text)).len && text->data[0] != ']') {
 		if (text->data[0] == ',')
 			span_take(text, 1);

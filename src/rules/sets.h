@@ -1,8 +1,8 @@
 /* The address and port lists of rule headers, and the variables that they name. */
 #pragma once
 
+#include "keywords/rule.h"
 #include "rules/dictionary.h"
-#include "weir/rule.h"
 
 struct sets {
 	struct pool *pool;

@@ -3,9 +3,9 @@
 #include <ctype.h>
 #include <stdlib.h>
 
+#include "base/heap.h"
 #include "rules/header.h"
 #include "rules/text.h"
-#include "weir/heap.h"
 
 /* How far into a line its header is looked for. */
 enum { MAX_HEADER_PEEK_BYTES = 4096 };
@@ -18,7 +18,7 @@ struct reader {
 	bool has_remark;     /* a comment follows the closing parenthesis */
 	unsigned open_block; /* the line of a #begin that has no #end */
 	struct statement statement;
-	uint8_t joined[STATEMENT_BYTES_MOST];
+	uint8_t joined[MAX_STATEMENT_BYTES];
 };
 
 struct reader *reader_create(struct span text)
@@ -131,7 +131,7 @@ static void option_add(struct statement *statement, struct span text)
 	text = span_trim(text);
 	if (!text.len)
 		return;
-	if (statement->option_count == STATEMENT_OPTIONS_MOST) {
+	if (statement->option_count == MAX_STATEMENT_OPTIONS) {
 		statement->fault = "the rule has more than 512 options";
 		return;
 	}
@@ -201,7 +201,7 @@ static void line_join(struct reader *reader, struct span line)
 static bool ends_in_remark(struct reader *reader, struct span last_line)
 {
 	bool may = memchr(last_line.data, '#', last_line.len) &&
-		   reader->line - reader->statement.line < STATEMENT_LINES_MOST;
+		   reader->line - reader->statement.line < MAX_STATEMENT_LINES;
 	return may && statement_split(reader) && reader->has_remark;
 }
 
@@ -235,7 +235,7 @@ static void rule_complete(struct reader *reader)
 	struct statement *statement = &reader->statement;
 	while (!statement_split(reader) && !statement->fault) {
 		if (!reader->rest.len || starts_rule(reader->rest) || has_header(reader->rest) ||
-		    reader->line - statement->line >= STATEMENT_LINES_MOST) {
+		    reader->line - statement->line >= MAX_STATEMENT_LINES) {
 			statement->fault = "the rule does not end: a quote or a parenthesis is missing";
 			return;
 		}

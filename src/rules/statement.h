@@ -3,7 +3,7 @@
 
 #include "rules/syntax.h"
 
-enum { STATEMENT_BYTES_MOST = 256 * 1024, STATEMENT_LINES_MOST = 1024, STATEMENT_OPTIONS_MOST = 512 };
+enum { MAX_STATEMENT_BYTES = 256 * 1024, MAX_STATEMENT_LINES = 1024, MAX_STATEMENT_OPTIONS = 512 };
 
 /* Its spans last until the next statement is read. */
 struct statement {
@@ -15,7 +15,7 @@ struct statement {
 	size_t option_count;
 	struct statement_option {
 		struct span text, name, value;
-	} options[STATEMENT_OPTIONS_MOST];
+	} options[MAX_STATEMENT_OPTIONS];
 };
 
 struct reader;

@@ -1,7 +1,7 @@
 /* The small syntaxes that many keywords share. Functions that take `char *` cut it up in place. */
 #pragma once
 
-#include "weir/protocol.h"
+#include "protocol/protocol.h"
 
 #define BLANKS " \t\r\n"
 #define SPAN_ARGS(span) (int)(span).len, (const char *)(span).data

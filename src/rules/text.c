@@ -2,8 +2,8 @@
 
 #include <stdlib.h>
 
+#include "base/heap.h"
 #include "rules/syntax.h"
-#include "weir/heap.h"
 
 enum { MAX_FILE_BYTES = 1 << 30, READ_BYTES = 1 << 16, HEAD_BYTES = 4, TAR_MAGIC_OFFSET = 257 };
 

@@ -1,8 +1,8 @@
 /* Files that people write: rules, lists and threshold.config. */
 #pragma once
 
-#include "weir/bytes.h"
-#include "weir/error.h"
+#include "base/bytes.h"
+#include "base/error.h"
 
 #define BYTE_ORDER_MARK SPAN("\xef\xbb\xbf")
 /* What a web page or a word processor may put for a space. */

@@ -1,12 +1,12 @@
 /* threshold.config, as Suricata and Snort 2 write it. */
 #include "rules/threshold_file.h"
 
+#include "base/heap.h"
 #include "rules/loader.h"
-#include "weir/heap.h"
 
 #define LINE_WORDS "gen_id sig_id type track count seconds ip apply_to new_action timeout"
 
-enum { TEXT_BYTES_MOST = 512 };
+enum { MAX_TEXT_BYTES = 512 };
 
 /* The place in `words` of the first word of the text, or -1. */
 static int first_word_choice(const char *text, const char *words)
@@ -88,7 +88,7 @@ static bool take_line(struct rule_loader *loader, char *text, const char *origin
 	static const enum threshold_type types[] = { THRESHOLD_TYPE_UNSET, THRESHOLD_TYPE_UNSET,
 						     THRESHOLD_TYPE_RATE, THRESHOLD_TYPE_SUPPRESS };
 	struct pool *pool = &loader->shared.storage->pool;
-	char quoted[TEXT_BYTES_MOST];
+	char quoted[MAX_TEXT_BYTES];
 	snprintf(quoted, sizeof quoted, "%s: %s", origin, text);
 	char *rest = syntax_argument(text);
 	int kind = syntax_choice(text, "threshold event_filter rate_filter suppress");

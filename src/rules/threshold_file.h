@@ -1,7 +1,7 @@
 /* A line of threshold.config, between reading it and applying it. */
 #pragma once
 
-#include "match/threshold.h"
+#include "keywords/threshold.h"
 
 /* A line is for all rules, for those of one gid, or for one rule. */
 enum { SCOPE_WIDTHS = 3 };

@@ -2,9 +2,9 @@
  */
 #include <stdlib.h>
 
+#include "base/heap.h"
 #include "rules/loader.h"
 #include "rules/threshold_file.h"
-#include "weir/heap.h"
 
 /* The lines with one gen_id and sig_id. */
 struct scope {

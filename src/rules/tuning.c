@@ -2,9 +2,9 @@
 #include <limits.h>
 #include <stdlib.h>
 
+#include "base/heap.h"
 #include "rules/loader.h"
 #include "rules/text.h"
-#include "weir/heap.h"
 
 static bool lines_take(struct rule_loader *loader, const char *path, char *rest, tuning_line_fn *take,
 		       void *user, struct error *error)
@@ -72,7 +72,7 @@ static bool is_to_enable(struct rule_loader *loader, struct pool *pool, const ch
 	const char *gid = value_of(pool, statement, "gid"), *sid = value_of(pool, statement, "sid");
 	if (statement->fault || !sid)
 		return false;
-	struct rule_metadata metadata[METADATA_MOST];
+	struct rule_metadata metadata[MAX_METADATA];
 	struct rule rule = { .gid = gid ? strtoul(gid, NULL, 10) : 1,
 			     .sid = strtoul(sid, NULL, 10),
 			     .classtype = value_of(pool, statement, "classtype"),
@@ -83,7 +83,7 @@ static bool is_to_enable(struct rule_loader *loader, struct pool *pool, const ch
 		char *rest = span_equal_nocase(option->name, SPAN("metadata")) && option->value.len
 				     ? pool_copy(pool, option->value.data, option->value.len)
 				     : NULL;
-		for (char *key; rule.metadata_count < METADATA_MOST && (key = syntax_next(&rest, ","));)
+		for (char *key; rule.metadata_count < MAX_METADATA && (key = syntax_next(&rest, ","));)
 			metadata[rule.metadata_count++] = (struct rule_metadata){ key, syntax_argument(key) };
 	}
 	return contest(&loader->tuning, CHANGE_ENABLE, CHANGE_DISABLE, &rule) > 0;

@@ -1,9 +1,9 @@
 /* Changes that a site makes to rules without editing them. They are read first, and applied last. */
 #pragma once
 
+#include "keywords/rule.h"
 #include "rules/dictionary.h"
 #include "rules/statement.h"
-#include "weir/rule.h"
 
 struct rule_loader;
 

@@ -37,7 +37,7 @@ void detour_confirm(const struct half *half, uint32_t ack)
 	struct stream_side *side = half->side;
 	struct stream_holes *holes = side->holes;
 	/* One that is not so far ahead is held, and the ACK is an ordinary claim. */
-	if (!holes->probe_us || holes->probe_seq - side->next_seq <= REACH_MOST ||
+	if (!holes->probe_us || holes->probe_seq - side->next_seq <= MAX_REACH ||
 	    !is_near(side, ack, holes->probe_seq) || is_near(side, ack, side->next_seq) ||
 	    is_near(side, ack, side->acked_seq) || is_near(side, holes->probe_seq, side->next_seq))
 		return;

@@ -1,7 +1,7 @@
 /* One direction's out-of-order bytes: copies that never overlap, ordered by sequence number. */
 #pragma once
 
-#include "weir/stream.h"
+#include "stream/stream.h"
 
 /* Sequence numbers wrap (RFC 9293 section 3.4): how far `a` lies after `b`, or before it if negative. */
 static inline int64_t seq_distance(uint32_t a, uint32_t b)

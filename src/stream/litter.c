@@ -7,7 +7,7 @@
 void litter_add(struct store *store, struct piece *last)
 {
 	struct litter *litter = &store->litter;
-	while (litter->ring_count == LITTER_RINGS_MOST)
+	while (litter->ring_count == MAX_LITTER_RINGS)
 		store_sweep(store);
 	litter->rings[litter->ring_count++] = (struct ring){ last, last };
 	prefetch_all(last, PIECE_PREFETCHED);

@@ -216,7 +216,7 @@ static enum drop_reason take_probe(const struct half *half, const struct packet 
 				   const struct segment *segment)
 {
 	struct stream_side *side = half->side;
-	if (side->flags & SIDE_ACKED && segment->seq - side->next_seq <= REACH_MOST) {
+	if (side->flags & SIDE_ACKED && segment->seq - side->next_seq <= MAX_REACH) {
 		if (!holes_agree(side->holes, segment->seq, segment->bytes, false))
 			return refuse_conflict(half, packet);
 		if (!holes_keep(half->context, side, segment->seq, segment->bytes, segment->lost))

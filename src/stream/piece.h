@@ -1,7 +1,7 @@
 /* A window is a ring of pieces. window.c keeps them, and window_read.c reads through them. */
 #pragma once
 
-#include "weir/window.h"
+#include "stream/window.h"
 
 /* The first one's `previous` is not kept up, which spares trimming a cache miss. */
 struct piece {

@@ -18,8 +18,8 @@
 
 enum { SEQ_AT = 4, ACK_AT = 8, WINDOW_AT = 14, OPTIONS_AT = 20 };
 enum { OPTION_END, OPTION_NOP, OPTION_SCALE = 3, OPTION_SCALE_LEN = 3 };
-enum { SCALE_MOST = 14, SCALE_NONE = UINT8_MAX }; /* RFC 7323 section 2.3 */
-enum { LOW_TTL = 16, REACH_LEAST = UINT16_MAX };
+enum { MAX_SCALE = 14, SCALE_NONE = UINT8_MAX }; /* RFC 7323 section 2.3 */
+enum { LOW_TTL = 16, MIN_REACH = UINT16_MAX };
 
 static uint32_t header_word(const struct packet *packet, size_t at)
 {
@@ -52,7 +52,7 @@ static uint8_t offered_scale(const struct packet *packet)
 	const uint8_t *at = packet->data + packet->l4 + OPTIONS_AT, *end = packet->data + packet->payload;
 	while (end - at >= OPTION_SCALE_LEN && at[0] != OPTION_END) {
 		if (at[0] == OPTION_SCALE && at[1] == OPTION_SCALE_LEN)
-			return (uint8_t)min_u64(at[2], SCALE_MOST);
+			return (uint8_t)min_u64(at[2], MAX_SCALE);
 		at += at[0] == OPTION_NOP ? 1 : min_u64(max_u64(at[1], 2), (uint64_t)(end - at));
 	}
 	return SCALE_NONE;
@@ -65,7 +65,7 @@ static ALWAYS_INLINE uint32_t offered_window(const struct stream_side *sender, c
 	uint32_t window = load_be16(packet->data + packet->l4 + WINDOW_AT);
 	if (packet->tcp_flags & TCP_SYN || sender->scale == SCALE_NONE || peer->scale == SCALE_NONE)
 		return window;
-	return window << (sender->flags & SIDE_SCALE ? sender->scale : SCALE_MOST);
+	return window << (sender->flags & SIDE_SCALE ? sender->scale : MAX_SCALE);
 }
 
 /* Of several SYNs, the receiver took another than the last. */
@@ -94,7 +94,7 @@ static void take_first_ack(const struct half *half, const struct packet *packet,
 		side->acked_seq = ack; /* it still waits for bytes from before the flow was met */
 	}
 	side->flags |= SIDE_ACKED;
-	side->reach = REACH_LEAST;
+	side->reach = MIN_REACH;
 }
 
 static void take_fin_ack(struct stream_context *context, struct stream *stream, struct stream_side *side)
@@ -152,7 +152,7 @@ static bool is_acceptable(const struct stream_side *side, uint32_t seq)
 {
 	return seq == side->next_seq || !(side->flags & SIDE_ANCHORED) ||
 	       (side_reaches(side, seq) &&
-		seq_distance(side->acked_seq, seq) <= (int64_t)max_u64(side->reach, REACH_LEAST));
+		seq_distance(side->acked_seq, seq) <= (int64_t)max_u64(side->reach, MIN_REACH));
 }
 
 static void take_any_ack(struct stream_context *context, struct stream *stream, const struct packet *packet,

@@ -23,7 +23,7 @@ enum side_flag {
 };
 
 /* How far past the next byte a segment may lie when its receiver's window is unknown, and at most. */
-enum { REACH_UNKNOWN = 64 << 20, REACH_MOST = 1 << 30 };
+enum { REACH_UNKNOWN = 64 << 20, MAX_REACH = 1 << 30 };
 
 /* One direction of a stream, while a segment is being handled. */
 struct half {
@@ -49,7 +49,7 @@ static inline bool side_reaches(const struct stream_side *side, uint32_t seq)
 	uint32_t reach = side->flags & SIDE_ACKED ? side->reach : REACH_UNKNOWN;
 	return seq_distance(seq, side->next_seq) <= reach ||
 	       (side->flags & SIDE_CLAIMED && seq - side->claimed_seq <= reach &&
-		seq - side->next_seq <= REACH_MOST);
+		seq - side->next_seq <= MAX_REACH);
 }
 
 /* Takes a later ACK of bytes that were seen, and forgets those that neither rules nor resends need now. */

@@ -3,9 +3,9 @@
 
 #include <stdlib.h>
 
+#include "base/heap.h"
+#include "base/pages.h"
 #include "stream/store_parts.h"
-#include "weir/heap.h"
-#include "weir/pages.h"
 
 enum { LASTING_FOR_EACH_FRAME = 64, ARENA_SHARE_RESERVED = 8, SCANT_SHARE = 4 };
 

@@ -1,7 +1,7 @@
 /* The store's allowance for out-of-order bytes, which unlike a window's are never forgotten. */
 #pragma once
 
-#include "weir/window.h"
+#include "stream/window.h"
 
 /*
  * Grants `bytes` to a holder that has `held` already, if it would then have no more than is free now. So the

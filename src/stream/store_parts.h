@@ -5,7 +5,7 @@
 
 #include "stream/piece.h"
 
-enum { LITTER_RINGS_MOST = 64 };
+enum { MAX_LITTER_RINGS = 64 };
 
 struct copy {
 	struct piece piece; /* in no window if only its loan still needs it */
@@ -26,8 +26,8 @@ struct litter {
 	unsigned ring_count, ripe_count;
 	struct ring {
 		struct piece *next, *end;
-	} rings[LITTER_RINGS_MOST];
-	struct piece *ripe[LITTER_RINGS_MOST]; /* all that freeing these touches has been asked for */
+	} rings[MAX_LITTER_RINGS];
+	struct piece *ripe[MAX_LITTER_RINGS]; /* all that freeing these touches has been asked for */
 };
 
 struct store {
@@ -67,7 +67,7 @@ void window_forget_through(struct store *store, const struct piece *piece);
 struct piece *copy_create(struct store *store, size_t capacity);
 /* `piece` is the copy's own or its loan. The copy is freed with the last of them. */
 void copy_let_go(struct store *store, struct copy *copy, struct piece *piece);
-/* Adds at least STREAMED_LEAST bytes, past the caches. */
+/* Adds at least MIN_STREAMED bytes, past the caches. */
 void copy_stream(struct piece *copy, struct span bytes);
 
 /* litter.c: takes a whole ring, which no window holds any more. */

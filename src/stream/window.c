@@ -19,11 +19,11 @@ enum {
 	LASTING_SLACK = 2048,
 	FUTILITY_STEP = 2, /* less the 1 that every freed reference takes off */
 	REFUSED_FOR_EACH_TRY = 256,
-	COALESCED_LEAST = 128, /* so that a stream's pins lie in one piece */
-	COALESCED_MOST = 2048, /* blocks for tiny pieces double up to this size */
-	RUN_BLOCK = 6 * KIB,   /* four full segments */
+	MIN_COALESCED = 128,  /* so that a stream's pins lie in one piece */
+	MAX_COALESCED = 2048, /* blocks for tiny pieces double up to this size */
+	RUN_BLOCK = 6 * KIB,  /* four full segments */
 	YOUNG_EVERY = 256,
-	COPY_MOST = 64 * 1024,
+	MAX_COPY = 64 * 1024,
 	LONG_WINDOW = 16 * 1024,
 };
 
@@ -166,10 +166,10 @@ static bool append_copy(struct store *store, struct window *window, const uint8_
 			TAILQ_INSERT_TAIL(&store->copies, copy_of(copy), age);
 		}
 	} else {
-		size_t capacity = len < LASTING_TINY_BYTES ? COALESCED_LEAST : len;
+		size_t capacity = len < LASTING_TINY_BYTES ? MIN_COALESCED : len;
 		if (len < TINY_BYTES && copy && !copy->frame)
 			capacity += min_u64(2 * (size_t)copy->capacity,
-					    COALESCED_MOST - sizeof(struct copy) - capacity);
+					    MAX_COALESCED - sizeof(struct copy) - capacity);
 		copy = copy_create(store, capacity);
 		if (!copy)
 			return false;
@@ -222,11 +222,11 @@ static NEVER_INLINE bool append_any(struct store *store, struct window *window, 
 	if (frame && !is_tiny(window, bytes, frame) && !window->outlasts_frames &&
 	    append_reference(store, window, bytes, frame))
 		return true;
-	if (frame && bytes.len >= STREAMED_LEAST && bytes.len <= COPY_MOST &&
+	if (frame && bytes.len >= MIN_STREAMED && bytes.len <= MAX_COPY &&
 	    append_streamed(store, window, bytes))
 		return true;
 	while (bytes.len) {
-		size_t len = min_u64(bytes.len, COPY_MOST);
+		size_t len = min_u64(bytes.len, MAX_COPY);
 		if (!append_copy(store, window, bytes.data, len)) {
 			counter_add(store->counters, COUNTER_store_forgotten,
 				    window->end - window->start + bytes.len);

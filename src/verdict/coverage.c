@@ -3,8 +3,8 @@
 #include <netinet/in.h>
 #include <stdlib.h>
 
-#include "match/program.h"
-#include "weir/heap.h"
+#include "base/heap.h"
+#include "keywords/program.h"
 
 /* They are searched one by one, and mostly under overload. Past this, addresses and then ports are left out.
  */

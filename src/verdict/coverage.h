@@ -4,9 +4,9 @@
  */
 #pragma once
 
-#include "weir/flow.h"
-#include "weir/pool.h"
-#include "weir/rule.h"
+#include "base/pool.h"
+#include "flow/flow.h"
+#include "keywords/rule.h"
 
 /* How far into a flow such rules look. A limit matters if it hides that much or more. */
 enum coverage_depth {

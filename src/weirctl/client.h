@@ -4,7 +4,7 @@
 #include <jansson.h>
 #include <stdio.h>
 
-#include "weir/error.h"
+#include "base/error.h"
 
 struct client {
 	int descriptor;

@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "weir/bytes.h"
+#include "base/bytes.h"
 #include "weirctl/views.h"
 
 enum { EXIT_USAGE = 2 };

@@ -6,7 +6,7 @@
 #include <sys/ioctl.h>
 #include <unistd.h>
 
-#include "weir/heap.h"
+#include "base/heap.h"
 #include "weirctl/views.h"
 
 enum { BAR_WIDTH = 30, ROWS_PRESET = 40, MS_A_SECOND = 1000 };

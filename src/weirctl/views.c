@@ -5,7 +5,7 @@
 #include <string.h>
 #include <time.h>
 
-enum { NAME_BYTES_MOST = 256, MINUTE_S = 60, HOUR_S = 60 * MINUTE_S, DAY_S = 24 * HOUR_S };
+enum { MAX_NAME_BYTES = 256, MINUTE_S = 60, HOUR_S = 60 * MINUTE_S, DAY_S = 24 * HOUR_S };
 /* In UTF-8, the control characters from U+0080 are these two bytes and the 31 after the second. */
 enum { C1_LEAD = 0xc2, C1_FIRST = 0x80, C1_LAST = 0x9f };
 
@@ -84,7 +84,7 @@ static void flatten_into(json_t *flat, json_t *nested, const char *path, const c
 	json_t *value;
 	json_object_foreach(nested, key, value)
 	{
-		char name[NAME_BYTES_MOST];
+		char name[MAX_NAME_BYTES];
 		snprintf(name, sizeof name, "%s%s%s", path, *path ? "." : "", key);
 		if (json_is_object(value) && strcmp(name, "threads") != 0)
 			flatten_into(flat, value, name, prefix);
@@ -111,7 +111,7 @@ void view_counters(json_t *message, FILE *out)
 static void print_end(const json_t *flow, const char *address_key, const char *port_key, FILE *out)
 {
 	const char *address = member_text(flow, address_key);
-	char end[NAME_BYTES_MOST];
+	char end[MAX_NAME_BYTES];
 	snprintf(end, sizeof end, strchr(address, ':') ? "[%s]:%.0f" : "%s:%.0f", address,
 		 member_number(flow, port_key));
 	fprintf(out, "%-22s ", end);

@@ -1,11 +1,11 @@
-#include "weir/spread.h"
+#include "port/spread.h"
 #include "worker/worker.h"
 
 enum { SPREAD_OUTER, SPREAD_INNER };
 /* Asking a NIC for its backlog walks the descriptors, so it is asked only now and then. */
-enum { FRAMES_BETWEEN_QUERIES = 4 * BURST_MOST };
+enum { FRAMES_BETWEEN_QUERIES = 4 * MAX_BURST };
 /* A frame leaves with its burst, so bursts are short until a worker lags: long ones are cheaper. */
-enum { BURST_SHORT = 8, BEHIND_AFTER = 64 * BURST_MOST };
+enum { BURST_SHORT = 8, BEHIND_AFTER = 64 * MAX_BURST };
 static_assert(BURST_SHORT % 8 == 0, "vector drivers receive in eights");
 
 static uint32_t innermost_hash(const struct worker *worker, struct packet packet)
@@ -30,7 +30,7 @@ unsigned balance_owner(const struct worker *worker, const struct packet *packet)
 
 unsigned balance_burst(const struct worker *worker, unsigned index)
 {
-	return worker->taken_in_a_row[index] < BEHIND_AFTER ? BURST_SHORT : BURST_MOST;
+	return worker->taken_in_a_row[index] < BEHIND_AFTER ? BURST_SHORT : MAX_BURST;
 }
 
 void balance_note_burst(struct worker *worker, unsigned index, unsigned count)

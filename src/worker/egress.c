@@ -43,7 +43,7 @@ static NEVER_INLINE void flush_to_port(struct worker *worker, unsigned index)
 	struct port *port = worker->team->config.ports[index];
 	struct outbox *outbox = &worker->to_port[index];
 	/* A frame that has been sent may no longer be read. */
-	bool is_reply[BURST_MOST] = { false };
+	bool is_reply[MAX_BURST] = { false };
 	for (unsigned i = 0; i < outbox->count; i++)
 		is_reply[i] = frame_notes(outbox->frames[i])->is_reply;
 	for (unsigned next = 0; next < outbox->count;) {
@@ -79,7 +79,7 @@ void egress_hand_over(struct worker *worker, struct rte_mbuf *frame, unsigned to
 	struct outbox *outbox = &worker->to_worker[to];
 	FRAME_LEAVES(frame);
 	outbox->frames[outbox->count++] = frame;
-	if (outbox->count == BURST_MOST)
+	if (outbox->count == MAX_BURST)
 		flush_to_worker(worker, to);
 }
 
@@ -97,7 +97,7 @@ ALWAYS_INLINE void egress_forward(struct worker *worker, struct rte_mbuf *frame)
 	if (worker->index < queues) {
 		struct outbox *outbox = &worker->to_port[notes->way_out];
 		outbox->frames[outbox->count++] = frame;
-		if (outbox->count == BURST_MOST)
+		if (outbox->count == MAX_BURST)
 			flush_to_port(worker, notes->way_out);
 	} else if (queues) {
 		notes->is_judged = true;
@@ -135,7 +135,7 @@ void egress_release(void *user, void *frame)
 
 static void send_reject(struct worker *worker, const struct packet *packet, bool to_sender)
 {
-	uint8_t bytes[REJECT_BYTES_MOST];
+	uint8_t bytes[MAX_REJECT_BYTES];
 	size_t len = reject_build(packet, to_sender, bytes);
 	struct rte_mbuf *frame =
 		len ? frame_create(worker->team->config.pool, (struct span){ bytes, len }) : NULL;
@@ -150,7 +150,7 @@ static void send_reject(struct worker *worker, const struct packet *packet, bool
 
 void egress_reject(struct worker *worker, const struct packet *packet)
 {
-	if (worker->team->config.port_count < PORTS_MOST)
+	if (worker->team->config.port_count < MAX_PORTS)
 		return;
 	if (packet->flags & PACKET_REJECT)
 		send_reject(worker, packet, true);

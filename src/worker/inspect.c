@@ -225,7 +225,7 @@ ALWAYS_INLINE void inspect_frame(struct worker *worker, struct rte_mbuf *frame, 
 	}
 	verify_plain(worker, frame, slot);
 	worker->batch_frames[worker->batch_count++] = frame;
-	if (UNLIKELY(worker->batch_count == BURST_MOST || frame->nb_segs > 1))
+	if (UNLIKELY(worker->batch_count == MAX_BURST || frame->nb_segs > 1))
 		inspect_flush(worker);
 }
 

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "weir/settings.h"
+#include "base/settings.h"
 
 enum overload_level {
 	OVERLOAD_NONE,

@@ -2,7 +2,7 @@
 #include <sys/eventfd.h>
 #include <unistd.h>
 
-#include "weir/heap.h"
+#include "base/heap.h"
 #include "worker/worker.h"
 
 unsigned team_frames(const struct settings *settings, unsigned live_ports)
@@ -11,10 +11,9 @@ unsigned team_frames(const struct settings *settings, unsigned live_ports)
 	 * batch. */
 	uint64_t size = team_size(settings);
 	uint64_t each = settings->stream_frames + settings->defrag_frames + settings->policy_ring +
-			2 * POOL_CACHE_FRAMES + 2 * FRAME_SEGMENTS_MOST +
-			(size + PORTS_MOST + 1) * BURST_MOST;
+			2 * POOL_CACHE_FRAMES + 2 * MAX_FRAME_SEGMENTS + (size + MAX_PORTS + 1) * MAX_BURST;
 	if (live_ports)
-		each += OFFLOAD_DELAYED_MOST;
+		each += MAX_OFFLOAD_DELAYED;
 	if (size > 1)
 		each += 2 * settings->worker_ring;
 	return (unsigned)(size * (each + 2 * settings->port_descriptors * live_ports));
@@ -149,7 +148,7 @@ void team_add_counters(const struct team *team, struct counters *sum)
 
 struct node_tally *team_tallies(const struct team *team)
 {
-	struct node_tally *sums = heap_zalloc(POLICY_NODES_MOST + 1, sizeof *sums);
+	struct node_tally *sums = heap_zalloc(MAX_POLICY_NODES + 1, sizeof *sums);
 	for (unsigned i = 0; i < team->size; i++)
 		walker_add_tallies(team->workers[i]->walker, sums);
 	return sums;

@@ -4,7 +4,7 @@
 #include <poll.h>
 #include <rte_cycles.h>
 
-#include "weir/heap.h"
+#include "base/heap.h"
 
 enum { FIRST_NAP_US = 8, NANOSECONDS_IN_US = 1000 };
 
@@ -105,7 +105,7 @@ static bool others_have_room(const struct worker *worker)
 {
 	for (unsigned to = 0; to < worker->team->size; to++)
 		if (to != worker->index &&
-		    rte_ring_free_count(team_ring(worker->team, worker->index, to)) < BURST_MOST)
+		    rte_ring_free_count(team_ring(worker->team, worker->index, to)) < MAX_BURST)
 			return false;
 	return true;
 }
@@ -115,9 +115,9 @@ static unsigned poll_port(struct worker *worker, unsigned index)
 	struct port *port = worker->team->config.ports[index];
 	if (worker->index >= port->rx_queues || (port->is_capture && !others_have_room(worker)))
 		return 0;
-	struct rte_mbuf *frames[BURST_MOST];
+	struct rte_mbuf *frames[MAX_BURST];
 	unsigned count = port->ops->receive(port, worker->index, frames,
-					    port->is_capture ? BURST_MOST : balance_burst(worker, index));
+					    port->is_capture ? MAX_BURST : balance_burst(worker, index));
 	if (!port->is_capture) {
 		for (unsigned i = 0; i < count; i++)
 			rte_prefetch0(rte_pktmbuf_mtod(frames[i], void *));
@@ -136,9 +136,9 @@ static unsigned poll_port(struct worker *worker, unsigned index)
 
 static unsigned poll_worker(struct worker *worker, unsigned from)
 {
-	struct rte_mbuf *frames[BURST_MOST];
+	struct rte_mbuf *frames[MAX_BURST];
 	unsigned count = rte_ring_sc_dequeue_burst(team_ring(worker->team, from, worker->index),
-						   (void **)frames, BURST_MOST, NULL);
+						   (void **)frames, MAX_BURST, NULL);
 	if (count && !worker->team->on_capture)
 		balance_observe(worker);
 	for (unsigned i = 0; i < count; i++)
@@ -176,7 +176,7 @@ static unsigned turn(struct worker *worker, enum phase phase)
 static void rest(struct worker *worker)
 {
 	const struct team_config *config = &worker->team->config;
-	struct pollfd ports[PORTS_MOST];
+	struct pollfd ports[MAX_PORTS];
 	nfds_t count = 0;
 	for (unsigned i = 0; i < config->port_count; i++)
 		if (worker->index < config->ports[i]->rx_queues)
@@ -205,8 +205,8 @@ static void note_work(struct worker *worker, uint64_t start)
 static void run_phase(struct worker *worker, enum phase phase)
 {
 	while (!phase_over(worker->team, phase)) {
-		if (UNLIKELY(errand_waits(worker)))
-			errand_run(worker);
+		if (UNLIKELY(housekeeping_waits(worker)))
+			housekeeping_run(worker);
 		uint64_t start = rte_rdtsc();
 		if (turn(worker, phase))
 			note_work(worker, start);

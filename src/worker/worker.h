@@ -15,9 +15,9 @@
 #include <semaphore.h>
 #include <stdatomic.h>
 
-#include "weir/defrag.h"
-#include "weir/team.h"
+#include "decode/defrag.h"
 #include "worker/overload.h"
+#include "worker/team.h"
 
 /* At the end, a phase begins once every worker has left the one before, so no frame is left in a ring. */
 enum phase { PHASE_RECEIVE, PHASE_SPREAD, PHASE_DIVERT, PHASE_SEND, PHASES };
@@ -33,9 +33,9 @@ struct team {
 	atomic_bool stopping;
 	atomic_uint left[PHASES];
 	atomic_uint running;
-	errand_fn *errand;
-	void *errand_argument;
-	atomic_uint errands_given;
+	task_fn *task;
+	void *task_argument;
+	atomic_uint tasks_given;
 	sem_t prepared, released;
 	int finished; /* an eventfd */
 };
@@ -47,13 +47,13 @@ static inline struct rte_ring *team_ring(const struct team *team, unsigned from,
 
 struct outbox {
 	unsigned count;
-	struct rte_mbuf *frames[BURST_MOST];
+	struct rte_mbuf *frames[MAX_BURST];
 };
 
 struct worker {
 	/* Packets that wait to be inspected together. */
-	struct packet batch[BURST_MOST];
-	struct rte_mbuf *batch_frames[BURST_MOST];
+	struct packet batch[MAX_BURST];
+	struct rte_mbuf *batch_frames[MAX_BURST];
 	unsigned batch_count;
 
 	struct team *team;
@@ -75,19 +75,19 @@ struct worker {
 	unsigned held_segments;
 
 	struct overload overload;
-	uint64_t taken_in_a_row[PORTS_MOST]; /* frames, since the queue was last empty */
-	unsigned port_depth[PORTS_MOST];
+	uint64_t taken_in_a_row[MAX_PORTS]; /* frames, since the queue was last empty */
+	unsigned port_depth[MAX_PORTS];
 	unsigned nap_us;
 	double ns_a_cycle;
-	atomic_uint errands_done;
+	atomic_uint tasks_done;
 	atomic_bool has_finished;
-	uint64_t received[PORTS_MOST], missed[PORTS_MOST];
+	uint64_t received[MAX_PORTS], missed[MAX_PORTS];
 
-	struct outbox to_port[PORTS_MOST];
+	struct outbox to_port[MAX_PORTS];
 	struct outbox *to_worker;
 
 	struct counters counters, uncounted;
-	uint8_t scratch[FRAME_BYTES_MOST]; /* the bytes of the one chained frame being handled */
+	uint8_t scratch[MAX_FRAME_BYTES]; /* the bytes of the one chained frame being handled */
 };
 
 /* worker.c. On the worker's own lcore, so that its memory is on its own NUMA node. */
@@ -95,12 +95,12 @@ struct worker *worker_create(struct team *team, unsigned index);
 void worker_run(struct worker *worker);
 void worker_destroy(struct worker *worker);
 
-/* errands.c */
-static inline bool errand_waits(const struct worker *worker)
+/* housekeeping.c */
+static inline bool housekeeping_waits(const struct worker *worker)
 {
-	return atomic_load(&worker->errands_done) != atomic_load(&worker->team->errands_given);
+	return atomic_load(&worker->tasks_done) != atomic_load(&worker->team->tasks_given);
 }
-void errand_run(struct worker *worker);
+void housekeeping_run(struct worker *worker);
 
 /* inspect.c */
 bool inspect_init(struct worker *worker);

@@ -1,5 +1,5 @@
+#include "base/arena.h"
 #include "test.h"
-#include "weir/arena.h"
 
 static void blocks_never_overlap(void **state)
 {

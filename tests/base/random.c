@@ -1,5 +1,5 @@
+#include "base/hash.h"
 #include "test.h"
-#include "weir/hash.h"
 
 uint64_t random_next(uint64_t *seed)
 {

@@ -1,8 +1,8 @@
 #include "decode/craft.h"
 
+#include "base/heap.h"
 #include "decode/sum.h"
 #include "decode/wire.h"
-#include "weir/heap.h"
 
 struct settings craft_settings;
 struct counters craft_counters;
@@ -23,7 +23,7 @@ void craft_start(struct craft *craft, struct span payload)
 
 void craft_push(struct craft *craft, struct span header)
 {
-	assert_true(craft->len + header.len <= CRAFT_BYTES_MOST);
+	assert_true(craft->len + header.len <= MAX_CRAFT_BYTES);
 	memmove(craft->bytes + header.len, craft->bytes, craft->len);
 	memcpy(craft->bytes, header.data, header.len);
 	craft->len += header.len;

@@ -1,15 +1,15 @@
 /* Builds frames for the decoder's tests from the inside out: each call puts a header before what is there. */
 #pragma once
 
+#include "decode/decode.h"
 #include "test.h"
-#include "weir/decode.h"
 
-enum { CRAFT_BYTES_MOST = 70000, CRAFT_SEQ = 1000, CRAFT_ACK = 5000 };
+enum { MAX_CRAFT_BYTES = 70000, CRAFT_SEQ = 1000, CRAFT_ACK = 5000 };
 enum { CRAFT_SOURCE_PORT = 40000, CRAFT_DESTINATION_PORT = 80, CRAFT_TTL = 64 };
 
 struct craft {
 	size_t len;
-	uint8_t bytes[CRAFT_BYTES_MOST];
+	uint8_t bytes[MAX_CRAFT_BYTES];
 };
 
 void craft_start(struct craft *craft, struct span payload);

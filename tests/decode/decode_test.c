@@ -274,7 +274,7 @@ static void use_every_layer(struct packet *packet)
 	assert_true(packet->l3 < packet->l4 && packet->l4 <= packet->payload);
 	assert_true(packet->payload + packet->payload_len <= ip_end(packet));
 	assert_true(ip_end(packet) <= packet->len);
-	uint8_t answer[REJECT_BYTES_MOST];
+	uint8_t answer[MAX_REJECT_BYTES];
 	assert_true(reject_build(packet, true, answer) <= sizeof answer);
 	checksum_verify(&craft_decoder, packet);
 	struct packet inner;

@@ -1,16 +1,16 @@
-#include "weir/defrag.h"
+#include "decode/defrag.h"
 
 #include "decode/craft.h"
 #include "decode/wire.h"
 
-enum { FRAMES_MOST = 9000, HELD = DROP_REASONS, SECOND_US = 1000000 };
+enum { MAX_FRAMES = 9000, HELD = DROP_REASONS, SECOND_US = 1000000 };
 
 /* A stand-in for the worker. It drops datagrams that hold "evil", and marks those with "edit" as changed. */
 static struct {
 	struct arena *arena;
 	struct defrag *defrag;
 	uint64_t now_us;
-	unsigned fate[FRAMES_MOST]; /* of each frame: HELD, or its drop reason */
+	unsigned fate[MAX_FRAMES]; /* of each frame: HELD, or its drop reason */
 	size_t offered, last_forwarded, fragments_seen;
 	struct craft payload; /* of the last whole datagram */
 } worker;
@@ -111,7 +111,7 @@ static unsigned offer_part(size_t offset, size_t len)
 
 static void offer_shuffled(uint64_t *seed, unsigned version, size_t size)
 {
-	static size_t order[FRAMES_MOST];
+	static size_t order[MAX_FRAMES];
 	size_t count = (whole.len + size - 1) / size;
 	for (size_t i = 0; i < count; i++) {
 		size_t other = random_below(seed, i + 1);
@@ -130,7 +130,7 @@ static void any_cutting_in_any_order_gives_the_datagram(void **state)
 	uint64_t seed = 1;
 	for (size_t i = 0; i < sizeof payload; i++)
 		payload[i] = random_below(&seed, 'a');
-	craft_settings.defrag_frames = FRAMES_MOST;
+	craft_settings.defrag_frames = MAX_FRAMES;
 	for (unsigned round = 0; round < 200; round++) {
 		size_t len = round < 2 ? sizeof payload : 400 + random_below(&seed, 6000);
 		start(true);
@@ -307,7 +307,7 @@ static void random_fragments_lose_no_frame_and_no_memory(void **state)
 	memset(whole.bytes, 0, sizeof whole.bytes);
 	for (unsigned round = 0; round < 4; round++) {
 		start(round % 2);
-		while (worker.offered < FRAMES_MOST) {
+		while (worker.offered < MAX_FRAMES) {
 			craft_start(&craft, (struct span){ whole.bytes, 4 * random_below(&seed, 7) });
 			craft_fragment(&craft, random_below(&seed, 2) ? 4 : 6, random_below(&seed, 4),
 				       8 * random_below(&seed, 3), random_below(&seed, 3));

@@ -2,7 +2,7 @@
 #include "decode/wire.h"
 
 static struct craft craft;
-static uint8_t frame[REJECT_BYTES_MOST];
+static uint8_t frame[MAX_REJECT_BYTES];
 
 /* The decoded answer to the crafted frame, with its way and its checksums checked; `len` is 0 for none. */
 static struct packet answer(bool to_sender)
@@ -68,7 +68,7 @@ static void a_datagram_is_quoted_in_an_icmp_error(void **state)
 		craft_frame(&craft, version, IPPROTO_UDP);
 		assert_int_equal(answer(false).len, 0);
 		struct packet error = answer(true);
-		assert_int_equal(error.len, version == 4 ? ETHERNET_BYTES + 576 : REJECT_BYTES_MOST);
+		assert_int_equal(error.len, version == 4 ? ETHERNET_BYTES + 576 : MAX_REJECT_BYTES);
 		assert_memory_equal(frame + error.l4, version == 4 ? "\x03\x0a" : "\x01\x01", 2);
 		assert_memory_equal(frame + error.payload, craft.bytes + ETHERNET_BYTES, error.payload_len);
 	}

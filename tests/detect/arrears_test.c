@@ -6,7 +6,7 @@
 #include "detect/rig.h"
 #include "detect/ruleset.h"
 
-enum { FILTERED, PLAIN, RIGS, RULES = 4, CONVERSATIONS = 60, FILLER_MOST = 400 };
+enum { FILTERED, PLAIN, RIGS, RULES = 4, CONVERSATIONS = 60, MAX_FILLER = 400 };
 
 #define PICK(seed, ...)                                                                                      \
 	(((const char *[]){ __VA_ARGS__ })[random_below(seed, COUNT_OF(((const char *[]){ __VA_ARGS__ })))])
@@ -37,13 +37,13 @@ static void write_rule(uint64_t *seed, unsigned sid, FILE *out)
 
 static int write_piece(uint64_t *seed, char *text, size_t room)
 {
-	const int filler = (int)random_below(seed, random_below(seed, 2) ? FILLER_MOST : 80);
+	const int filler = (int)random_below(seed, random_below(seed, 2) ? MAX_FILLER : 80);
 	return snprintf(text, room, "%0*d%s", filler, 1, PICK(seed, WORDS, "", ""));
 }
 
 static void write_message(uint64_t *seed, enum direction direction, FILE *out)
 {
-	char text[4 * (FILLER_MOST + PATTERN_MOST)];
+	char text[4 * (MAX_FILLER + MAX_PATTERN)];
 	int len = write_piece(seed, text, sizeof text);
 	fprintf(out, "%s\r\nX: %.*s\r\n", direction == TO_SERVER ? "POST / HTTP/1.1" : "HTTP/1.1 200 OK", len,
 		text);

@@ -2,8 +2,8 @@
 #include <netinet/in.h>
 #include <stdio.h>
 
+#include "base/heap.h"
 #include "detect/rig.h"
-#include "weir/heap.h"
 
 #define TCP(options) "alert tcp any any -> any any (" options " sid:1;)\n"
 #define RESPONSE "HTTP/1.1 200 OK\r\nContent-Length: 10\r\n\r\n"
@@ -180,7 +180,7 @@ static void a_snort3_rule_reads_one_ssh_packet_at_a_time(void **state)
 static void a_full_watch_list_keeps_the_drop_rule(void **state)
 {
 	struct settings settings = settings_default;
-	settings.watches_most = 1;
+	settings.max_watches = 1;
 	struct rig *rig =
 		rig_create(TCP("content:\"qZx7-rare-Kw\"; content:\"the\";") "drop tcp any any -> any any "
 									     "(content:\"qZx7-rare-Kw\"; "

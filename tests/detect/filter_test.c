@@ -4,11 +4,11 @@
 #include "detect/rig.h"
 #include "detect/ruleset.h"
 
-enum { RULES = 120, WORDS = 14, WORD_MOST = 24, MATCHERS = MATCHER_NONE + 1 };
+enum { RULES = 120, WORDS = 14, MAX_WORD = 24, MATCHERS = MATCHER_NONE + 1 };
 
 struct generator {
 	uint64_t seed;
-	char words[WORDS][WORD_MOST + 1];
+	char words[WORDS][MAX_WORD + 1];
 };
 
 #define PICK(generator, ...)                                                                                 \
@@ -25,7 +25,7 @@ static void make_words(struct generator *generator)
 {
 	memset(generator->words, 0, sizeof generator->words);
 	for (unsigned word = 0; word < WORDS; word++)
-		for (unsigned i = 1 + below(generator, word % 2 ? WORD_MOST : 6); i--;)
+		for (unsigned i = 1 + below(generator, word % 2 ? MAX_WORD : 6); i--;)
 			generator->words[word][i] = "etaoqzXJ"[below(generator, 8)];
 }
 

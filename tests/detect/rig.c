@@ -5,12 +5,12 @@
 #include <netinet/tcp.h>
 #include <netinet/udp.h>
 
-#include "weir/decode.h"
-#include "weir/heap.h"
+#include "base/heap.h"
+#include "decode/decode.h"
 
 static void on_event(struct event_sink *sink, const struct event *event)
 {
-	assert_in_range(event->rule->sid, 1, RIG_SIDS_MOST - 1);
+	assert_in_range(event->rule->sid, 1, MAX_RIG_SIDS - 1);
 	CONTAINER_OF(sink, struct rig, sink)->alerts[event->rule->sid] += event->type == EVENT_ALERT;
 }
 

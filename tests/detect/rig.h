@@ -1,10 +1,10 @@
 /* A whole engine with one conversation going through it, and the alerts that came out. */
 #pragma once
 
+#include "pipeline/engine.h"
 #include "test.h"
-#include "weir/engine.h"
 
-enum { RIG_SIDS_MOST = 256 };
+enum { MAX_RIG_SIDS = 256 };
 
 struct rig {
 	struct settings settings;
@@ -18,7 +18,7 @@ struct rig {
 	uint8_t ip_proto;
 	uint16_t port[2];
 	uint32_t seq[2];
-	unsigned alerts[RIG_SIDS_MOST]; /* by sid */
+	unsigned alerts[MAX_RIG_SIDS]; /* by sid */
 	unsigned dropped;
 };
 

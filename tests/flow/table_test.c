@@ -1,7 +1,7 @@
 #include <netinet/ip_icmp.h>
 
+#include "flow/flow.h"
 #include "stream/wire.h"
-#include "weir/flow.h"
 
 enum { SECOND = 1000000, SOURCE_AT = 12, DESTINATION_AT = 16 };
 

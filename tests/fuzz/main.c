@@ -1,6 +1,6 @@
 /* Runs the target that $WEIR_FUZZ names: under libFuzzer, or else once on each file given. */
+#include "base/heap.h"
 #include "fuzz/targets.h"
-#include "weir/heap.h"
 
 static const struct {
 	const char *name;

@@ -4,9 +4,9 @@
 #include "fuzz/script.h"
 #include "fuzz/targets.h"
 
-enum { ENGINES = 4, ENGINE_IS_PASSIVE = 1, ENGINE_IS_TINY = 2, FLOWS = 64, RULE_BYTES_MOST = 256 };
+enum { ENGINES = 4, ENGINE_IS_PASSIVE = 1, ENGINE_IS_TINY = 2, FLOWS = 64, MAX_RULE_BYTES = 256 };
 enum { CLIENT_PORT = 49152, HTTP_PORT = 80, US_PER_S = 1000000, LINK_TYPES = LINK_CISCO_HDLC + 1 };
-enum { TRICKLE_BYTES_MOST = 256 };
+enum { MAX_TRICKLE_BYTES = 256 };
 
 /* NOLINTBEGIN(*-reserved-identifier,cert-dcl*,readability-identifier-naming) */
 /* Linked in the place of the real one: no mutated QUIC packet would get past its tag to the frame parser. */
@@ -27,7 +27,7 @@ static void load_field_rules(struct rule_loader *loader)
 		const struct field *field = field_row(id);
 		for (enum dialect dialect = 0; dialect < DIALECTS && field->kind != FIELD_TEST; dialect++) {
 			const char *names = field->keywords[dialect];
-			char rule[RULE_BYTES_MOST];
+			char rule[MAX_RULE_BYTES];
 			if (!names)
 				names = dialect == DIALECT_SURICATA ? field->name : "";
 			int len = snprintf(rule, sizeof rule, "alert ip any any -> any any (%.*s%s; sid:%u;)",
@@ -78,7 +78,7 @@ static struct span take_step(struct span *input)
 {
 	const uint8_t *mark = memmem(input->data, input->len, SCRIPT_MARK, strlen(SCRIPT_MARK));
 	size_t len = mark ? (size_t)(mark - input->data) : input->len;
-	struct span step = { span_take(input, len), min_u64(len, FORGE_PAYLOAD_MOST) };
+	struct span step = { span_take(input, len), min_u64(len, MAX_FORGE_PAYLOAD) };
 	span_take(input, strlen(SCRIPT_MARK));
 	return step;
 }
@@ -143,7 +143,7 @@ static void play_step(struct gate *gate, struct connection *connection, struct s
 		break;
 	case STEP_TRICKLE:
 		forge_say(connection, direction, step,
-			  1 + first / 2 / SCRIPT_STEPS + step.len / TRICKLE_BYTES_MOST);
+			  1 + first / 2 / SCRIPT_STEPS + step.len / MAX_TRICKLE_BYTES);
 		break;
 	case STEP_CONNECT:
 		connect_anew(connection, step);

@@ -6,9 +6,9 @@
  */
 #include <inttypes.h>
 
+#include "base/heap.h"
 #include "hostile/talk.h"
 #include "policy/circuit.h"
-#include "weir/heap.h"
 
 enum { ROUNDS = 2000, CONTROL_ROUNDS = 300, FLOWS = 64, DIALECT_COUNT = COUNT_OF(story_rules) };
 

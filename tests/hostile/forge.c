@@ -8,10 +8,10 @@
 
 #include "decode/sum.h"
 
-enum { PACKET_BYTES_MOST = 1 << 17, OPTION_WORDS_MOST = 10 };
+enum { MAX_PACKET_BYTES = 1 << 17, MAX_OPTION_WORDS = 10 };
 enum { CLIENT_NET = 0x0a000000, SERVER_ADDRESS = 0x4b007150 };
 
-static uint8_t packet[PACKET_BYTES_MOST];
+static uint8_t packet[MAX_PACKET_BYTES];
 
 void forge_to_gate(void *gate, struct gate_frame *frame)
 {
@@ -42,7 +42,7 @@ static void seal_ipv4(struct iphdr *ip, size_t len)
 static size_t put_ipv4(const struct connection *connection, const struct segment *segment, uint8_t protocol,
 		       size_t len, uint64_t *sum)
 {
-	size_t options = min_u64(segment->extensions, OPTION_WORDS_MOST) * sizeof(uint32_t);
+	size_t options = min_u64(segment->extensions, MAX_OPTION_WORDS) * sizeof(uint32_t);
 	struct iphdr ip = { .version = 4,
 			    .ihl = (sizeof ip + options) / sizeof(uint32_t),
 			    .ttl = segment->ttl,
@@ -92,7 +92,7 @@ struct gate_frame *forge_frame(const struct connection *connection, const struct
 	struct udphdr udp = { .source = tcp.th_sport, .dest = tcp.th_dport, .len = htons((uint16_t)len) };
 	uint64_t sum = (uint64_t)htons(protocol) + htons((uint16_t)len);
 
-	REQUIRE(segment->payload.len <= FORGE_PAYLOAD_MOST);
+	REQUIRE(segment->payload.len <= MAX_FORGE_PAYLOAD);
 	uint8_t *transport = packet + (connection->is_ipv6 ? put_ipv6 : put_ipv4)(connection, segment,
 										  protocol, len, &sum);
 	memcpy(transport, connection->is_udp ? (void *)&udp : &tcp, header);

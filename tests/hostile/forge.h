@@ -3,7 +3,7 @@
 
 #include "hostile/gate.h"
 
-enum { FORGE_TTL = 64, FORGE_PAYLOAD_MOST = 65000, FORGE_MSS = 1460 };
+enum { FORGE_TTL = 64, MAX_FORGE_PAYLOAD = 65000, FORGE_MSS = 1460 };
 enum { FORGE_IPV4_BYTES = 20, FORGE_IPV6_BYTES = 40, FORGE_EXTENSION_BYTES = 8 };
 
 struct connection {

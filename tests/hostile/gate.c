@@ -1,6 +1,6 @@
 #include "hostile/gate.h"
 
-#include "weir/heap.h"
+#include "base/heap.h"
 
 static const uint64_t START_US = UINT64_C(1700000000000000);
 
@@ -70,7 +70,7 @@ struct settings gate_tiny_settings(void)
 	tiny.stream_memory = 8 * KIB;
 	tiny.stream_reorder_memory = 2 * KIB;
 	tiny.stream_unacked = tiny.stream_history = 256;
-	tiny.watches_most = 2;
+	tiny.max_watches = 2;
 	tiny.http_head_size = 256;
 	tiny.http_pipeline = tiny.http_inflaters = tiny.http2_streams = 1;
 	tiny.match_work = 4 * KIB;
@@ -82,7 +82,7 @@ struct settings gate_tiny_settings(void)
 /* Reads each value, as the output thread would. */
 static void on_event(struct event_sink *sink, const struct event *event)
 {
-	static uint8_t copy[EVENT_VALUE_BYTES_MOST];
+	static uint8_t copy[MAX_EVENT_VALUE_BYTES];
 	struct gate *gate = CONTAINER_OF(sink, struct gate, sink);
 	for (const struct event_value *at = event->values; at < event->values + event->value_count; at++)
 		if (at->bytes.len)
@@ -95,7 +95,7 @@ static void on_event(struct event_sink *sink, const struct event *event)
 static void inspect(void *user, struct packet *packet)
 {
 	struct gate *gate = user;
-	uint8_t reply[REJECT_BYTES_MOST];
+	uint8_t reply[MAX_REJECT_BYTES];
 	if (gate->settings.checksums == CHECKSUMS_ALL && packet->ip_version)
 		checksum_verify(&gate->decoder, packet);
 	if (gate->walker)
@@ -209,7 +209,7 @@ void gate_send(struct gate *gate, struct gate_frame *frame)
 	} else {
 		dispatch(gate, frame, packet.drop);
 	}
-	if (gate->received % BURST_MOST == 0) {
+	if (gate->received % MAX_BURST == 0) {
 		engine_tick(gate->engine, gate->now_us);
 		defrag_expire(gate->defrag, gate->now_us);
 	}
@@ -218,7 +218,7 @@ void gate_send(struct gate *gate, struct gate_frame *frame)
 
 void gate_send_burst(struct gate *gate, struct gate_frame *const *frames, unsigned count)
 {
-	struct packet packets[BURST_MOST];
+	struct packet packets[MAX_BURST];
 	for (unsigned i = 0; i < count; i++) {
 		receive(gate, frames[i], &packets[i]);
 		checksum_verify(&gate->decoder, &packets[i]);

@@ -6,8 +6,8 @@
 
 #include <stdlib.h>
 
-#include "weir/defrag.h"
-#include "weir/policy.h"
+#include "decode/defrag.h"
+#include "policy/policy.h"
 
 /* Aborts, which a fuzzer, a benchmark and a test all take for a failure. */
 #define REQUIRE(condition) ((condition) ? (void)0 : gate_fail(__FILE__, __LINE__, #condition))
@@ -61,7 +61,7 @@ void gate_destroy(struct gate *gate);
 
 /* Takes the frame. Requires that received equals forwarded plus dropped plus held. */
 void gate_send(struct gate *gate, struct gate_frame *frame);
-/* The same for up to BURST_MOST frames at once, which are well formed and no fragments. */
+/* The same for up to MAX_BURST frames at once, which are well formed and no fragments. */
 void gate_send_burst(struct gate *gate, struct gate_frame *const *frames, unsigned count);
 /* Ends every flow and datagram. Requires that no frame is kept, and nothing is left in the arena. */
 void gate_drain(struct gate *gate);

@@ -45,7 +45,7 @@ static void take_segment(struct receiver *receiver, struct arrival arrival)
 		receiver->urgent_at = (size_t)(start + ntohs(tcp.th_urp) - 1);
 	for (size_t i = 0; i < arrival.rest.len; i++) {
 		int64_t at = start + (int64_t)i;
-		if (at < (int64_t)receiver->len || at >= RECEIVER_BYTES_MOST - 1)
+		if (at < (int64_t)receiver->len || at >= MAX_RECEIVER_BYTES - 1)
 			continue;
 		if (!receiver->has[at] || receiver->habits.last_segment_wins)
 			receiver->bytes[at] = arrival.rest.data[i];
@@ -65,7 +65,7 @@ static bool take_fragment(struct receiver *receiver, struct arrival *arrival)
 		datagram->id = arrival->id;
 		datagram->len = 0;
 	}
-	REQUIRE(arrival->offset + arrival->rest.len <= DATAGRAM_BYTES_MOST);
+	REQUIRE(arrival->offset + arrival->rest.len <= MAX_DATAGRAM_BYTES);
 	for (size_t i = 0, at = arrival->offset; i < arrival->rest.len; i++, at++) {
 		if (!datagram->has[at] || receiver->habits.last_fragment_wins)
 			datagram->bytes[at] = arrival->rest.data[i];
@@ -131,7 +131,7 @@ uint32_t receiver_next_seq(const struct receiver *receiver)
 
 bool receiver_has_read(const struct receiver *receiver, struct span text)
 {
-	static uint8_t read[RECEIVER_BYTES_MOST];
+	static uint8_t read[MAX_RECEIVER_BYTES];
 	size_t len = 0;
 	for (size_t at = 0; at < receiver->len; at++)
 		if (at != receiver->urgent_at)

@@ -6,7 +6,7 @@
 
 #include "hostile/forge.h"
 
-enum { RECEIVER_BYTES_MOST = 1 << 17, DATAGRAM_BYTES_MOST = 4096 };
+enum { MAX_RECEIVER_BYTES = 1 << 17, MAX_DATAGRAM_BYTES = 4096 };
 
 struct habits {
 	bool last_segment_wins, last_fragment_wins;
@@ -21,15 +21,15 @@ struct receiver {
 	size_t end; /* of all bytes held */
 	size_t fin_at;
 	size_t urgent_at; /* the byte taken out of band, or SIZE_MAX */
-	uint8_t bytes[RECEIVER_BYTES_MOST];
-	bool has[RECEIVER_BYTES_MOST];
+	uint8_t bytes[MAX_RECEIVER_BYTES];
+	bool has[MAX_RECEIVER_BYTES];
 
 	struct datagram_model {
 		uint32_t id;
 		size_t len; /* 0 until the last fragment has come */
 		uint8_t protocol;
-		uint8_t bytes[DATAGRAM_BYTES_MOST];
-		bool has[DATAGRAM_BYTES_MOST];
+		uint8_t bytes[MAX_DATAGRAM_BYTES];
+		bool has[MAX_DATAGRAM_BYTES];
 	} datagram;
 };
 

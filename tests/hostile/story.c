@@ -28,7 +28,7 @@ const char *const story_rules[2] = {
 };
 
 /* The widest filler leaves a rule's contents just within the default window. */
-enum { USUAL_FILLER = 40, RAW_FILLER_MOST = 4096 - 32, BODY_FILLER_MOST = 65536 - 32 };
+enum { USUAL_FILLER = 40, MAX_RAW_FILLER = 4096 - 32, MAX_BODY_FILLER = 65536 - 32 };
 enum { FTP_PORT = 21, SMTP_PORT = 25, HTTP_PORT = 80, POP3_PORT = 110, IMAP_PORT = 143 };
 enum { TLS_PORT = 443, OTHER_PORT = 7000 };
 
@@ -63,7 +63,7 @@ static struct text *turn(struct writer *writer, enum direction direction)
 {
 	struct story *story = writer->story;
 	end_turn(writer);
-	REQUIRE(story->turn_count < STORY_TURNS_MOST);
+	REQUIRE(story->turn_count < MAX_STORY_TURNS);
 	story->turns[story->turn_count++].direction = direction;
 	return writer->text = &story->said[direction];
 }
@@ -92,12 +92,12 @@ static void plot_raw(struct writer *writer)
 {
 	struct text *text = turn(writer, below(writer, 2));
 	text_print(text, "=");
-	fill(writer, text, RAW_FILLER_MOST, 40);
+	fill(writer, text, MAX_RAW_FILLER, 40);
 	if (below(writer, 2)) {
 		put_word(writer, text, PICK(writer, "raw-", "regex=0123456789"));
 	} else {
 		text_print(text, "raw-opening");
-		fill(writer, text, RAW_FILLER_MOST, 10);
+		fill(writer, text, MAX_RAW_FILLER, 10);
 		put_word(writer, text, "far-");
 	}
 	fill(writer, text, USUAL_FILLER, 1);
@@ -139,7 +139,7 @@ static void put_path(struct writer *writer)
 
 static void put_chunks(struct writer *writer, const struct text *body)
 {
-	uint32_t most = body->len > RAW_FILLER_MOST ? 4000 : below(writer, 2) ? 3 : 60;
+	uint32_t most = body->len > MAX_RAW_FILLER ? 4000 : below(writer, 2) ? 3 : 60;
 	for (size_t at = 0, len; at < body->len; at += len) {
 		len = min_u64(body->len - at, 1 + below(writer, most));
 		text_print(writer->text, "%s", PICK(writer, "", "", "0", "000000000000000000"));
@@ -175,7 +175,7 @@ static void put_body(struct writer *writer, bool may_be_open)
 	static struct text body;
 	text_clear(&body);
 	text_print(&body, "body-opening");
-	fill(writer, &body, BODY_FILLER_MOST, 200);
+	fill(writer, &body, MAX_BODY_FILLER, 200);
 	put_word(writer, &body, "body-");
 	bool is_chunked = below(writer, 2);
 	put_codings(writer, is_chunked && !below(writer, 4) ? "Transfer-Encoding" : "Content-Encoding",

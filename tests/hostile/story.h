@@ -6,7 +6,7 @@
 
 #include "hostile/text.h"
 
-enum { STORY_TURNS_MOST = 16 };
+enum { MAX_STORY_TURNS = 16 };
 
 #define STORY_RAW_ATTACK "raw-attack"
 
@@ -23,7 +23,7 @@ struct story {
 	struct story_turn {
 		enum direction direction;
 		size_t end;
-	} turns[STORY_TURNS_MOST];
+	} turns[MAX_STORY_TURNS];
 	unsigned turn_count;
 };
 

@@ -2,8 +2,8 @@
 
 #include "test.h"
 
-enum { CLIENT_PORT = 40000, FLIGHT_SEGMENTS_MOST = 48, FLIGHT_BYTES_MOST = 60000, FRAGMENTS_MOST = 256 };
-enum { HOPS_MOST = 40, FAR_AWAY = 1 << 20, NEAR_WRAP = 300, LONG_STORY = 6000, EXTENSIONS_MOST = 12 };
+enum { CLIENT_PORT = 40000, MAX_FLIGHT_SEGMENTS = 48, MAX_FLIGHT_BYTES = 60000, MAX_FRAGMENTS = 256 };
+enum { MAX_HOPS = 40, FAR_AWAY = 1 << 20, NEAR_WRAP = 300, LONG_STORY = 6000, MAX_EXTENSIONS = 12 };
 /* Flights in a row that may bring no progress. An honest sender is never so unlucky. */
 enum { HONEST_PATIENCE = 200, ATTACKER_PATIENCE = 4 };
 
@@ -49,13 +49,13 @@ static void enter(void *user, struct gate_frame *frame)
 }
 
 /* Cuts a range into at most `room` pieces, and shuffles them as much as the network does. */
-static size_t cut(struct talk *talk, struct range whole, uint32_t unit, uint32_t units_most,
+static size_t cut(struct talk *talk, struct range whole, uint32_t unit, uint32_t max_units,
 		  struct range *pieces, size_t room)
 {
 	size_t count = 0;
 	for (size_t at = 0; at < whole.len && count < room; at += pieces[count++].len)
 		pieces[count] = (struct range){
-			whole.from + at, min_u64(whole.len - at, (size_t)unit * (1 + below(talk, units_most)))
+			whole.from + at, min_u64(whole.len - at, (size_t)unit * (1 + below(talk, max_units)))
 		};
 	for (size_t i = count; i > 1; i--) {
 		size_t other = percent(talk, 2 * talk->disorder) ? below(talk, i) : i - 1;
@@ -82,8 +82,8 @@ static void send_fragments(struct talk *talk, const struct segment *segment, con
 {
 	struct gate_frame *whole = forge_frame(&talk->connection, segment);
 	struct gate_frame *other = forge_frame(&talk->connection, rival ? rival : segment);
-	struct range pieces[FRAGMENTS_MOST], all = { 0, forge_ip_payload(whole).len };
-	size_t count = cut(talk, all, 8, 1 + below(talk, all.len / 8), pieces, FRAGMENTS_MOST);
+	struct range pieces[MAX_FRAGMENTS], all = { 0, forge_ip_payload(whole).len };
+	size_t count = cut(talk, all, 8, 1 + below(talk, all.len / 8), pieces, MAX_FRAGMENTS);
 	talk->fragment_id++;
 	talk->datagrams = talk->gate->counters.value[COUNTER_defrag_rebuilt];
 	for (size_t i = 0; i < count; i++) {
@@ -136,7 +136,7 @@ static void spoil(struct talk *talk, struct segment *segment)
 	unsigned how = below(talk, 4);
 	segment->bad_checksum = how == 0;
 	if (how == 1)
-		segment->ttl = (uint8_t)(1 + below(talk, HOPS_MOST));
+		segment->ttl = (uint8_t)(1 + below(talk, MAX_HOPS));
 	if (how == 2)
 		segment->seq += below(talk, 2) ? FAR_AWAY : -FAR_AWAY;
 }
@@ -199,7 +199,7 @@ static void play_trick(struct talk *talk, enum direction direction, struct range
 		feign_new_connection(talk, direction);
 		break;
 	default:
-		range.from -= below(talk, min_u64(range.from, talk->segment_most) + 1);
+		range.from -= below(talk, min_u64(range.from, talk->max_segment) + 1);
 		decoy = segment_of(talk, talk->decoy, direction, range);
 		spoil(talk, &decoy);
 		forge_send(&talk->connection, &decoy);
@@ -218,7 +218,7 @@ static void send_range(struct talk *talk, enum direction direction, struct range
 		segment.flags |= TCP_FIN;
 		talk->sent_fin[direction] = true;
 	}
-	segment.extensions = percent(talk, 10) ? (uint8_t)below(talk, EXTENSIONS_MOST) : 0;
+	segment.extensions = percent(talk, 10) ? (uint8_t)below(talk, MAX_EXTENSIONS) : 0;
 	if (percent(talk, talk->fragmenting))
 		send_fragments(talk, &segment, NULL);
 	else
@@ -237,10 +237,10 @@ static void acknowledge(struct talk *talk, enum direction direction)
 static void send_flight(struct talk *talk, enum direction direction, size_t end)
 {
 	static const uint8_t chatter[FORGE_MSS];
-	struct range pieces[FLIGHT_SEGMENTS_MOST];
+	struct range pieces[MAX_FLIGHT_SEGMENTS];
 	struct range unsent = { talk->acked[direction],
-				min_u64(end - talk->acked[direction], FLIGHT_BYTES_MOST) };
-	size_t count = cut(talk, unsent, 1, talk->segment_most, pieces, FLIGHT_SEGMENTS_MOST);
+				min_u64(end - talk->acked[direction], MAX_FLIGHT_BYTES) };
+	size_t count = cut(talk, unsent, 1, talk->max_segment, pieces, MAX_FLIGHT_SEGMENTS);
 	for (size_t i = 0; i < count; i++) {
 		if (is_attacker(talk, direction) && percent(talk, talk->trickery))
 			play_trick(talk, direction, pieces[i]);
@@ -309,7 +309,7 @@ static void choose_conditions(struct talk *talk)
 {
 	static const uint32_t sizes[] = { 1, 2, 9, 9, 40, 40, 200, FORGE_MSS }, rates[] = { 0, 0, 5, 20, 50 };
 	bool is_long = talk->story->said[TO_SERVER].len + talk->story->said[TO_CLIENT].len > LONG_STORY;
-	talk->segment_most = is_long ? FORGE_MSS : sizes[below(talk, COUNT_OF(sizes))];
+	talk->max_segment = is_long ? FORGE_MSS : sizes[below(talk, COUNT_OF(sizes))];
 	talk->disorder = rates[below(talk, COUNT_OF(rates))];
 	talk->trickery = rates[1 + below(talk, COUNT_OF(rates) - 1)];
 	talk->fragmenting = rates[below(talk, COUNT_OF(rates))];
@@ -322,7 +322,7 @@ static void choose_conditions(struct talk *talk)
 		.client = 1, .port = { CLIENT_PORT, 1 }, .send = forge_to_gate, .user = talk->gate
 	};
 	for (unsigned direction = 0; direction < 2; direction++) {
-		struct habits habits = { .hops = (uint8_t)(1 + below(talk, HOPS_MOST)) };
+		struct habits habits = { .hops = (uint8_t)(1 + below(talk, MAX_HOPS)) };
 		habits.last_segment_wins = below(talk, 2);
 		habits.last_fragment_wins = below(talk, 2);
 		habits.takes_syn_data = below(talk, 2);

@@ -23,7 +23,7 @@ struct talk {
 	struct segment syns[2];
 	uint32_t first_seq[2];
 	size_t acked[2]; /* as far as each sender knows */
-	uint32_t segment_most, disorder, trickery, fragmenting;
+	uint32_t max_segment, disorder, trickery, fragmenting;
 	uint16_t fragment_id;
 	uint64_t rule_drops; /* before this talk */
 	uint64_t datagrams;  /* rebuilt before the one being sent */

@@ -6,7 +6,7 @@
 #include "test.h"
 
 /* RFC 1951 sections 3.2.3 to 3.2.6. */
-enum { BLOCK_STORED, BLOCK_FIXED, BLOCK_BYTES_MOST = 300 };
+enum { BLOCK_STORED, BLOCK_FIXED, MAX_BLOCK_BYTES = 300 };
 enum { SHORT_LITERALS = 144, SHORT_CODE_FIRST = 0x30, LONG_CODE_FIRST = 0x190, END_CODE_BITS = 7 };
 
 struct bits {
@@ -21,7 +21,7 @@ void text_clear(struct text *text)
 
 void text_add(struct text *text, struct span bytes)
 {
-	REQUIRE(bytes.len <= TEXT_BYTES_MOST - text->len);
+	REQUIRE(bytes.len <= MAX_TEXT_BYTES - text->len);
 	memcpy(text->bytes + text->len, bytes.data, bytes.len);
 	text->len += bytes.len;
 }
@@ -30,10 +30,10 @@ void text_print(struct text *text, const char *format, ...)
 {
 	va_list arguments;
 	va_start(arguments, format);
-	text->len += (size_t)vsnprintf((char *)text->bytes + text->len, TEXT_BYTES_MOST - text->len, format,
+	text->len += (size_t)vsnprintf((char *)text->bytes + text->len, MAX_TEXT_BYTES - text->len, format,
 				       arguments);
 	va_end(arguments);
-	REQUIRE(text->len < TEXT_BYTES_MOST);
+	REQUIRE(text->len < MAX_TEXT_BYTES);
 }
 
 void text_mark(struct text *text)
@@ -94,7 +94,7 @@ void text_deflate(struct text *text, enum wrapper wrapper, uint64_t *seed)
 		text_add(text,
 			 wrapper == WRAPPER_GZIP ? SPAN("\x1f\x8b\x08\0\0\0\0\0\0\x03") : SPAN("\x78\x9c"));
 	for (size_t at = 0, len; at < plain.len; at += len) {
-		len = min_u64(plain.len - at, 1 + random_below(seed, BLOCK_BYTES_MOST));
+		len = min_u64(plain.len - at, 1 + random_below(seed, MAX_BLOCK_BYTES));
 		put_block(&bits, &plain, at, len, random_below(seed, 2) ? BLOCK_FIXED : BLOCK_STORED);
 	}
 	bits.used = 0;

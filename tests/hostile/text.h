@@ -3,12 +3,12 @@
 
 #include "hostile/gate.h"
 
-enum { TEXT_BYTES_MOST = 100000 };
+enum { MAX_TEXT_BYTES = 100000 };
 
 struct text {
 	size_t len;
 	size_t mark; /* a reader of this many bytes has the marked one; 0 for none */
-	uint8_t bytes[TEXT_BYTES_MOST];
+	uint8_t bytes[MAX_TEXT_BYTES];
 };
 
 enum wrapper { WRAPPER_GZIP, WRAPPER_ZLIB, WRAPPER_NONE, WRAPPERS };

@@ -17,10 +17,10 @@
 #include "test.h"
 
 enum { HONEST_BYTES = 48 << 20, SHARE = 100, GROWTH = 4, LAPS = 5, MADE_UP_RULES = 3000 };
-enum { CLIENT_PORT = 40000, HTTP_PORT = 80, PAGE_BYTES_MOST = 60000, NS_PER_S = 1000000000 };
+enum { CLIENT_PORT = 40000, HTTP_PORT = 80, MAX_PAGE_BYTES = 60000, NS_PER_S = 1000000000 };
 
 /* Linear work has a growth of 1 and quadratic work of 4; filling a window or a cache lies between. */
-static const double GROWTH_MOST = 2, KEPT_LEAST = 0.8;
+static const double MAX_GROWTH = 2, MIN_KEPT = 0.8;
 
 static struct text text;
 
@@ -50,7 +50,7 @@ static void make_up_visits(struct reel *reel)
 {
 	uint64_t seed = 2;
 	text_clear(&text);
-	while (text.len < PAGE_BYTES_MOST) {
+	while (text.len < MAX_PAGE_BYTES) {
 		add_word(&seed, 1, 9);
 		text_add(&text, SPAN(" "));
 	}
@@ -63,8 +63,8 @@ static void make_up_visits(struct reel *reel)
 			  FORGE_MSS);
 		forge_say(&visit, TO_CLIENT, SPAN("HTTP/1.1 200 OK\r\nContent-Type: text/plain\r\n\r\n"),
 			  FORGE_MSS);
-		forge_say(&visit, TO_CLIENT,
-			  (struct span){ text.bytes, random_below(&seed, PAGE_BYTES_MOST) }, FORGE_MSS);
+		forge_say(&visit, TO_CLIENT, (struct span){ text.bytes, random_below(&seed, MAX_PAGE_BYTES) },
+			  FORGE_MSS);
 		forge_close(&visit);
 	}
 }
@@ -138,7 +138,7 @@ static bool measure(const struct worst_case *worst, struct gate *gate, const str
 		small_ns = lesser(small_ns, play(gate, &small, NULL));
 		skipped = (double)*uninspected / (double)small.count;
 	}
-	bool meets_goals = large_ns / small_ns <= GROWTH_MOST && alone / mixed >= KEPT_LEAST;
+	bool meets_goals = large_ns / small_ns <= MAX_GROWTH && alone / mixed >= MIN_KEPT;
 	printf("%-26s %9.1f %7.2f %5.0f%% %10.0f%%%s\n", worst->name, small_ns, large_ns / small_ns,
 	       100 * alone / mixed, 100 * skipped, meets_goals ? "" : "  MISSED");
 	fflush(stdout);

@@ -2,11 +2,11 @@
 
 #include <isa-l/igzip_lib.h>
 
+#include "base/heap.h"
 #include "hostile/text.h"
 #include "test.h"
-#include "weir/heap.h"
 
-enum { ETHERNET_OVERHEAD = 38, ETHERNET_PAYLOAD_LEAST = 46, ATTACKER = 0x00f00000 };
+enum { ETHERNET_OVERHEAD = 38, MIN_ETHERNET_PAYLOAD = 46, ATTACKER = 0x00f00000 };
 enum { CLIENT_PORT = 50000, HTTP_PORT = 80, OTHER_PORT = 7000, FLIGHT_BYTES = 60000, TRICKLE_BYTES = 64 };
 enum { PRIME_STRIDE = 7919, BOMB_PIECE = 4 << 20, HEAD_BYTES = 30000, FRAGMENT_BYTES = 8 };
 
@@ -32,7 +32,7 @@ struct attack {
 
 uint64_t reel_wire_len(const struct gate_frame *frame)
 {
-	return max_u64(frame->len, ETHERNET_PAYLOAD_LEAST) + ETHERNET_OVERHEAD;
+	return max_u64(frame->len, MIN_ETHERNET_PAYLOAD) + ETHERNET_OVERHEAD;
 }
 
 void reel_add(void *user, struct gate_frame *frame)
@@ -241,7 +241,7 @@ static void compression_bomb(struct attack *attack)
 	stream.next_in = zeros;
 	stream.avail_in = BOMB_PIECE;
 	stream.next_out = attack->text.bytes;
-	stream.avail_out = TEXT_BYTES_MOST;
+	stream.avail_out = MAX_TEXT_BYTES;
 	REQUIRE(isal_deflate_stateless(&stream) == COMP_OK);
 	free(zeros);
 	attack->text.len = stream.total_out;

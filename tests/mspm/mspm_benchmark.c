@@ -11,11 +11,11 @@
 #include <stdio.h>
 #include <time.h>
 
+#include "base/heap.h"
+#include "decode/decode.h"
 #include "detect/ruleset.h"
 #include "mspm/tables.h"
 #include "test.h"
-#include "weir/decode.h"
-#include "weir/heap.h"
 
 enum { ROUNDS = 7, MADE_UP_PATTERNS = 2400, MADE_UP_SEGMENTS = 10000, SEGMENT = 1460 };
 
@@ -93,7 +93,7 @@ static void make_up(void)
 {
 	uint64_t seed = 1;
 	for (unsigned i = 0; i < MADE_UP_PATTERNS; i++) {
-		struct pattern pattern = { .len = i % 7 ? PATTERN_MOST : 4 + random_below(&seed, 7),
+		struct pattern pattern = { .len = i % 7 ? MAX_PATTERN : 4 + random_below(&seed, 7),
 					   .nocase = i % 2 };
 		make_up_text(&seed, pattern.bytes, pattern.len);
 		add_pattern(&pattern);

@@ -1,9 +1,9 @@
+#include "base/heap.h"
+#include "mspm/mspm.h"
+#include "mspm/search.h"
 #include "mspm/tables.h"
 #include "mspm/wide.h"
 #include "test.h"
-#include "weir/heap.h"
-#include "weir/mspm.h"
-#include "weir/search.h"
 
 enum { PATTERNS = 300 };
 
@@ -21,7 +21,7 @@ static size_t make_patterns(uint64_t *seed, struct pattern *patterns)
 	unsigned shortest = 1 + random_below(seed, 12);
 	for (size_t i = 0; i < count; i++) {
 		patterns[i] =
-			(struct pattern){ .len = shortest + random_below(seed, PATTERN_MOST + 1 - shortest),
+			(struct pattern){ .len = shortest + random_below(seed, MAX_PATTERN + 1 - shortest),
 					  .nocase = random_below(seed, 2) };
 		fill(seed, patterns[i].bytes, patterns[i].len);
 	}
@@ -82,7 +82,7 @@ static void scan_in_two(const struct mspm *mspm, struct span input, size_t old, 
 static void check_kernel(enum mspm_kernel kernel, unsigned sets)
 {
 	uint64_t seed = 1;
-	size_t found = 0, with_sketches[SKETCHES_MOST + 1] = { 0 };
+	size_t found = 0, with_sketches[MAX_SKETCHES + 1] = { 0 };
 	struct hits hits = { 0 };
 	for (unsigned set = 0; set < sets; set++) {
 		struct pattern patterns[PATTERNS] = { 0 };
@@ -95,8 +95,7 @@ static void check_kernel(enum mspm_kernel kernel, unsigned sets)
 		hits_fit(&hits, mspm);
 		for (unsigned round = 0; round < 20; round++) {
 			struct span input = make_input(&seed, patterns, count);
-			size_t old =
-				round % 2 ? random_below(&seed, min_u64(input.len, PATTERN_MOST) + 1) : 0;
+			size_t old = round % 2 ? random_below(&seed, min_u64(input.len, MAX_PATTERN) + 1) : 0;
 			scan_in_two(mspm, input, old, &hits);
 			size_t expected = 0;
 			for (uint32_t i = 0; i < count; i++)
@@ -152,8 +151,7 @@ static void search_agrees_with_its_twin(void **state)
 {
 	uint64_t seed = 2;
 	for (unsigned round = 0; round < 20000; round++) {
-		struct pattern pattern = { .len = 1 + random_below(&seed, PATTERN_MOST),
-					   .nocase = round & 1 };
+		struct pattern pattern = { .len = 1 + random_below(&seed, MAX_PATTERN), .nocase = round & 1 };
 		fill(&seed, pattern.bytes, pattern.len);
 		struct span input = make_input(&seed, &pattern, 1), needle = { pattern.bytes, pattern.len };
 		uint32_t end = plain_hit(&pattern, 0, input, 0).first_end;
@@ -174,8 +172,8 @@ static void pins_match_only_in_their_place(void **state)
 	const struct pin pins[] = {
 		{ { "GET ", 4, true }, 0, 0 },
 		{ { "/", 1 }, 4, 1 },
-		{ { ".bad.example.com", 16 }, PINNED_AT_END, 2 },
-		{ { ".com", 4 }, PINNED_AT_END, 3 },
+		{ { ".bad.example.com", 16 }, ANCHORED_AT_END, 2 },
+		{ { ".com", 4 }, ANCHORED_AT_END, 3 },
 	};
 	const struct {
 		struct span input;
@@ -188,22 +186,22 @@ static void pins_match_only_in_their_place(void **state)
 		{ SPAN("x.bad.example.com."), 0 },
 	};
 	struct pool pool = { 0 };
-	struct pinned *pinned = pinned_compile(&pool, pins, COUNT_OF(pins));
+	struct anchored *anchored = anchored_compile(&pool, pins, COUNT_OF(pins));
 	for (size_t i = 0; i < COUNT_OF(cases); i++) {
 		uint64_t found = 0;
-		pinned_lookup(pinned, cases[i].input, collect, &found);
+		anchored_lookup(anchored, cases[i].input, collect, &found);
 		assert_int_equal(found, cases[i].found);
 	}
-	assert_int_equal(pinned_next_end(pinned, 0), 4);
-	assert_int_equal(pinned_next_end(pinned, 4), 5);
-	assert_int_equal(pinned_next_end(pinned, 5), UINT64_MAX);
+	assert_int_equal(anchored_next_end(anchored, 0), 4);
+	assert_int_equal(anchored_next_end(anchored, 4), 5);
+	assert_int_equal(anchored_next_end(anchored, 5), UINT64_MAX);
 	pool_free(&pool);
 }
 
 static bool plainly_matches(const struct pin *pin, struct span input)
 {
 	struct span needle = { pin->pattern.bytes, pin->pattern.len };
-	size_t at = pin->offset == PINNED_AT_END ? input.len - needle.len : pin->offset;
+	size_t at = pin->offset == ANCHORED_AT_END ? input.len - needle.len : pin->offset;
 	if (at > input.len)
 		return false;
 	struct span rest = { input.data + at, input.len - at };
@@ -212,7 +210,7 @@ static bool plainly_matches(const struct pin *pin, struct span input)
 
 static void no_pin_is_missed(void **state)
 {
-	static const uint16_t offsets[] = { 0, 0, 1, 2, 7, 15, 16, 24, 30, 31, 40, PINNED_AT_END };
+	static const uint16_t offsets[] = { 0, 0, 1, 2, 7, 15, 16, 24, 30, 31, 40, ANCHORED_AT_END };
 	uint64_t seed = 3;
 	unsigned matches = 0;
 	for (unsigned set = 0; set < 300; set++) {
@@ -227,11 +225,11 @@ static void no_pin_is_missed(void **state)
 					      offsets[random_below(&seed, 1 + set % COUNT_OF(offsets))], i };
 		}
 		struct pool pool = { 0 };
-		struct pinned *pinned = pinned_compile(&pool, pins, COUNT_OF(pins));
+		struct anchored *anchored = anchored_compile(&pool, pins, COUNT_OF(pins));
 		for (unsigned round = 0; round < 50; round++) {
 			struct span input = make_input(&seed, patterns, COUNT_OF(patterns));
 			uint64_t found = 0;
-			pinned_lookup(pinned, input, collect, &found);
+			anchored_lookup(anchored, input, collect, &found);
 			for (size_t i = 0; i < COUNT_OF(pins); i++) {
 				matches += plainly_matches(&pins[i], input);
 				assert_true(found & BIT(i) || !plainly_matches(&pins[i], input));

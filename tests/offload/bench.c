@@ -4,7 +4,7 @@
 #include <netinet/tcp.h>
 #include <unistd.h>
 
-enum { NAP_US = 50, FRAME_MOST = 2048, SERVER_PORT = 7777, POOL_FRAMES = 16384 };
+enum { NAP_US = 50, MAX_FRAME = 2048, SERVER_PORT = 7777, POOL_FRAMES = 16384 };
 
 static const char rules[] = "drop ip any any -> any any (flow:to_server; content:\"attack\"; sid:1;)\n"
 			    "pass tcp any any -> any any (content:\"trusted\"; sid:2;)\n"
@@ -14,9 +14,9 @@ static const char rules[] = "drop ip any any -> any any (flow:to_server; content
 
 struct bench bench;
 static struct rte_mempool *pool;
-static struct port ports[PORTS_MOST];
+static struct port ports[MAX_PORTS];
 static struct team *team;
-static struct rte_mbuf *_Atomic inbox[PORTS_MOST];
+static struct rte_mbuf *_Atomic inbox[MAX_PORTS];
 static atomic_uint turns, steps, sent;
 static unsigned frames, to_host;
 
@@ -90,7 +90,7 @@ static uint8_t *put_be16(uint8_t *at, unsigned value)
 /* The client is 10.0.0.1 or 2001::1 behind port 0, and the server ends in 2. */
 static void send_ip(const struct talk *talk, enum direction direction, struct span body, unsigned fragment)
 {
-	uint8_t frame[FRAME_MOST] = { 0 }, *at = frame + 2 * RTE_ETHER_ADDR_LEN;
+	uint8_t frame[MAX_FRAME] = { 0 }, *at = frame + 2 * RTE_ETHER_ADDR_LEN;
 	if (talk->vlan)
 		at = put_be16(put_be16(at, RTE_ETHER_TYPE_VLAN), talk->vlan);
 	if (talk->ip_version == 4) {
@@ -124,7 +124,7 @@ void talk_send(struct talk *talk, enum direction direction, uint8_t flags, const
 			      .th_flags = flags,
 			      .th_win = htons(1000) };
 	size_t len = strlen(payload), header_len = talk->ip_proto == IPPROTO_TCP ? sizeof tcp : 8;
-	uint8_t body[FRAME_MOST];
+	uint8_t body[MAX_FRAME];
 	memcpy(body, &tcp, sizeof tcp);
 	if (talk->ip_proto == IPPROTO_UDP)
 		put_be16(put_be16(body + 4, (unsigned)(header_len + len)), 0);
@@ -148,10 +148,10 @@ static void refuse_rule(void *user, const char *text)
 
 static void start_offload(const struct nic_model *model, const struct team_config *config)
 {
-	static struct ethdev ethdevs[PORTS_MOST];
+	static struct ethdev ethdevs[MAX_PORTS];
 	static const struct port_ops ops = { .receive = receive, .send = send_frames };
 	nic_reset(model ? model : &(struct nic_model){ 0 });
-	for (unsigned i = 0; i < PORTS_MOST; i++) {
+	for (unsigned i = 0; i < MAX_PORTS; i++) {
 		ethdevs[i] =
 			(struct ethdev){ NIC_FIRST_ID + i, model && model->forwards & BIT(FATE_HAIRPIN) };
 		ports[i] = (struct port){
@@ -163,7 +163,7 @@ static void start_offload(const struct nic_model *model, const struct team_confi
 	struct error error;
 	FILE *out = fmemopen(bench.result.findings, sizeof bench.result.findings, "w");
 	if (!offload_start(&(struct offload_config){ &bench.settings, config->ports,
-						     (const char *[]){ "a", "b" }, PORTS_MOST, 1,
+						     (const char *[]){ "a", "b" }, MAX_PORTS, 1,
 						     .calls = &nic_calls, .clock_us = control_clock },
 			   out, &bench.offload, &error))
 		fail_msg("%s", error.text);
@@ -192,7 +192,7 @@ struct result bench_run(const struct nic_model *model, void (*script)(void))
 							      &error),
 				      .pool = pool,
 				      .ports = { &ports[0], &ports[1] },
-				      .port_count = PORTS_MOST,
+				      .port_count = MAX_PORTS,
 				      .is_inline = true };
 	start_offload(model, &config);
 	config.offload = bench.offload;

@@ -3,9 +3,9 @@
 
 #include "offload/fake_nic.h"
 #include "test.h"
-#include "weir/team.h"
+#include "worker/team.h"
 
-enum { BENCH_FRAMES_MOST = 1024, BENCH_LOG_BYTES = 4096 };
+enum { MAX_BENCH_FRAMES = 1024, BENCH_LOG_BYTES = 4096 };
 
 struct talk {
 	uint8_t ip_version, ip_proto;
@@ -14,8 +14,8 @@ struct talk {
 };
 
 struct result {
-	char fates[BENCH_FRAMES_MOST];	/* a digit for each frame: how many came out */
-	char alerts[BENCH_FRAMES_MOST]; /* and how many alerts it raised */
+	char fates[MAX_BENCH_FRAMES];  /* a digit for each frame: how many came out */
+	char alerts[MAX_BENCH_FRAMES]; /* and how many alerts it raised */
 	char findings[BENCH_LOG_BYTES];
 	unsigned in_card; /* frames that the workers never saw */
 	struct counters counters;

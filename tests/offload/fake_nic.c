@@ -6,11 +6,11 @@
 
 #include "test.h"
 
-enum { RULES_MOST = 256, LAYERS_MOST = 6, HEADER_MOST = 40, ANY_PORT = -1 };
+enum { MAX_RULES = 256, MAX_LAYERS = 6, MAX_HEADER = 40, ANY_PORT = -1 };
 
 struct layer {
 	enum rte_flow_item_type type;
-	uint8_t spec[HEADER_MOST], mask[HEADER_MOST];
+	uint8_t spec[MAX_HEADER], mask[MAX_HEADER];
 	bool is_whole; /* IPv6 without a fragment header */
 };
 
@@ -19,7 +19,7 @@ struct rte_flow {
 	uint16_t owner;
 	int port;
 	struct rte_flow_attr attributes;
-	struct layer layers[LAYERS_MOST];
+	struct layer layers[MAX_LAYERS];
 	enum rte_flow_action_type fate;
 	uint32_t target;
 	struct rte_flow_action_age age;
@@ -29,11 +29,11 @@ struct rte_flow {
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct nic_model model;
 static struct nic_faults faults;
-static struct rte_flow rules[RULES_MOST];
+static struct rte_flow rules[MAX_RULES];
 static bool is_bound[2];
 _Atomic uint64_t nic_time_us;
 
-#define EACH_RULE(rule) for (struct rte_flow * (rule) = rules; (rule) < rules + RULES_MOST; (rule)++)
+#define EACH_RULE(rule) for (struct rte_flow * (rule) = rules; (rule) < rules + MAX_RULES; (rule)++)
 
 static size_t header_len(enum rte_flow_item_type type)
 {
@@ -96,9 +96,9 @@ static bool takes_action(struct rte_flow *rule, const struct rte_flow_action *ac
 
 static bool has_same_fields(const struct rte_flow *a, const struct rte_flow *b)
 {
-	for (unsigned i = 0; i < LAYERS_MOST; i++)
+	for (unsigned i = 0; i < MAX_LAYERS; i++)
 		if (a->layers[i].type != b->layers[i].type ||
-		    memcmp(a->layers[i].mask, b->layers[i].mask, HEADER_MOST))
+		    memcmp(a->layers[i].mask, b->layers[i].mask, MAX_HEADER))
 			return false;
 	return true;
 }
@@ -159,7 +159,7 @@ static struct rte_flow *create(uint16_t id, const struct rte_flow_attr *attribut
 	int code = compile(&rule, id, attributes, items, actions);
 	if (!code && now.refused_ports & BIT(rule.port))
 		code = now.create_error;
-	if (!code && rule.names_address && now.flow_rules_most && count_rules(true) >= now.flow_rules_most)
+	if (!code && rule.names_address && now.max_flow_rules && count_rules(true) >= now.max_flow_rules)
 		code = ENOMEM;
 	while (slot->is_used)
 		slot++;

@@ -17,7 +17,7 @@ struct nic_model {
 struct nic_faults {
 	int create_error, destroy_error;
 	unsigned refused_ports; /* bits, by index; where `create_error` applies */
-	unsigned flow_rules_most;
+	unsigned max_flow_rules;
 	unsigned delay_us; /* of each create and destroy */
 };
 

@@ -1,9 +1,9 @@
 /* A worker's side of offloading, with the test as the control thread. */
 #include <netinet/in.h>
 
+#include "decode/decode.h"
 #include "offload/lane.h"
 #include "test.h"
-#include "weir/decode.h"
 
 enum { EVERYTHING = CARD_DROPS | CARD_BYPASSES | CARD_TCP_FLAGS | CARD_IPV6 | CARD_VLAN };
 
@@ -79,13 +79,13 @@ static void test_a_bounded_number_of_frames_wait_for_a_recall(void **state)
 	assert_true(follow().is_recall);
 	offload_lane_judged(lane, &packet);
 	assert_true(offload_lane_holds(lane));
-	for (unsigned i = 0; i <= OFFLOAD_DELAYED_MOST; i++)
-		assert_int_equal(offload_lane_delay(lane, &packet), i < OFFLOAD_DELAYED_MOST);
+	for (unsigned i = 0; i <= MAX_OFFLOAD_DELAYED; i++)
+		assert_int_equal(offload_lane_delay(lane, &packet), i < MAX_OFFLOAD_DELAYED);
 	offload_lane_poll(lane, release, NULL);
 	assert_int_equal(released, 0);
 	lane_confirm_recall(lane);
 	offload_lane_poll(lane, release, NULL);
-	assert_int_equal(released, OFFLOAD_DELAYED_MOST);
+	assert_int_equal(released, MAX_OFFLOAD_DELAYED);
 	offload_lane_judged(lane, &packet);
 	assert_false(offload_lane_holds(lane));
 }

@@ -7,7 +7,7 @@ enum { FLITS = 101, ROUNDS = 20000 };
 static struct pigasus_registers registers;
 static struct pigasus_ring ring;
 static struct pigasus_record record;
-static uint8_t bytes[PIGASUS_FRAME_MOST + UINT8_MAX];
+static uint8_t bytes[MAX_PIGASUS_FRAME + UINT8_MAX];
 
 /* Without the spare bytes, so that ASan sees a read past the last slot. */
 static void attach(void)
@@ -75,7 +75,7 @@ static void test_the_vector_from_the_cards_sources(void **state)
 static void test_records_of_each_size_at_each_place_after_reattaching(void **state)
 {
 	for (uint32_t start = 0; start < FLITS; start++) {
-		for (unsigned len = PIGASUS_FRAME_LEAST; len <= PIGASUS_FRAME_MOST; len += 9) {
+		for (unsigned len = MIN_PIGASUS_FRAME; len <= MAX_PIGASUS_FRAME; len += 9) {
 			registers.tail = start;
 			attach();
 			assert_false(pigasus_ring_read(&ring, &record));
@@ -108,7 +108,7 @@ static void test_fuzzed_headers_are_rejected_and_reading_goes_on(void **state)
 {
 	uint64_t seed = 2;
 	for (unsigned round = 0; round < ROUNDS; round++) {
-		struct span frame = { bytes, PIGASUS_FRAME_LEAST + random_below(&seed, 2000) };
+		struct span frame = { bytes, MIN_PIGASUS_FRAME + random_below(&seed, 2000) };
 		struct pigasus_header sound = writer_header(frame, 1), header = sound;
 		size_t at = random_below(&seed, sizeof header);
 		((uint8_t *)&header)[at] ^= (uint8_t)(1 + random_below(&seed, UINT8_MAX));
@@ -133,8 +133,8 @@ static void test_a_wild_tail_or_rule_id_is_rejected(void **state)
 	assert_false(pigasus_ring_read(&ring, &record));
 	assert_false(pigasus_ring_read(&ring, &record));
 	assert_int_equal(ring.rejected, 1);
-	assert_true(put(PIGASUS_RULE_ID_MOST + 1, 60) && put(PIGASUS_RULE_ID_MOST, 60));
-	expect(PIGASUS_RULE_ID_MOST, 60);
+	assert_true(put(MAX_PIGASUS_RULE_ID + 1, 60) && put(MAX_PIGASUS_RULE_ID, 60));
+	expect(MAX_PIGASUS_RULE_ID, 60);
 	assert_true(put(1, 600));
 	ring.memory->tail--;
 	assert_false(pigasus_ring_read(&ring, &record));

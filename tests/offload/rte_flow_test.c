@@ -99,7 +99,7 @@ static void test_each_error_leaves_flows_in_software(void **state)
 
 static void test_a_full_table_and_a_rule_that_will_not_go(void **state)
 {
-	faults = (struct nic_faults){ .flow_rules_most = 5 };
+	faults = (struct nic_faults){ .max_flow_rules = 5 };
 	compare(&ntnic, mixed_traffic);
 	assert_int_equal(result.in_card, 4);
 	faults = (struct nic_faults){ .destroy_error = EBUSY };

@@ -5,7 +5,7 @@
 #include "output/format.h"
 #include "test.h"
 
-enum { TRIALS = 20000, BYTES_MOST = 28 };
+enum { TRIALS = 20000, MAX_BYTES = 28 };
 
 /* jansson is the judge: it takes whatever is written, and gives back unchanged what was UTF-8. */
 static void test_any_bytes_give_a_valid_string(void **state)
@@ -14,7 +14,7 @@ static void test_any_bytes_give_a_valid_string(void **state)
 					 0xa0, 0xbf, 0xc1, 0xc2, 0xe0, 0xed, 0xef, 0xf0, 0xf4, 0xf5 };
 	uint64_t seed = 1;
 	for (unsigned trial = 0; trial < TRIALS; trial++) {
-		size_t len = 1 + random_below(&seed, trial % 2 ? BYTES_MOST : 4);
+		size_t len = 1 + random_below(&seed, trial % 2 ? MAX_BYTES : 4);
 		uint8_t *bytes = malloc(len);
 		for (size_t i = 0; i < len; i++)
 			bytes[i] = trial % 4 == 1 && random_below(&seed, 10)

@@ -3,16 +3,16 @@
 #include <pthread.h>
 #include <sched.h>
 
+#include "output/output.h"
 #include "test.h"
-#include "weir/output.h"
 
-enum { QUEUE_BYTES = 16384, BLOCKS = 20000, BLOCK_BYTES_MOST = 500 };
+enum { QUEUE_BYTES = 16384, BLOCKS = 20000, MAX_BLOCK_BYTES = 500 };
 
 static void *produce(void *queue)
 {
 	uint64_t seed = 1;
 	for (unsigned i = 0; i < BLOCKS; i++) {
-		size_t size = 1 + random_below(&seed, BLOCK_BYTES_MOST);
+		size_t size = 1 + random_below(&seed, MAX_BLOCK_BYTES);
 		void *block;
 		while (!(block = queue_reserve(queue, size)))
 			sched_yield();
@@ -29,12 +29,12 @@ static void test_blocks_cross_threads_whole_and_in_order(void **state)
 	assert_int_equal(pthread_create(&producer, NULL, produce, queue), 0);
 	uint64_t seed = 1;
 	for (unsigned i = 0; i < BLOCKS; i++) {
-		uint8_t expected[BLOCK_BYTES_MOST];
+		uint8_t expected[MAX_BLOCK_BYTES];
 		memset(expected, (uint8_t)i, sizeof expected);
 		const void *block;
 		while (!(block = queue_front(queue)))
 			sched_yield();
-		size_t size = 1 + random_below(&seed, BLOCK_BYTES_MOST);
+		size_t size = 1 + random_below(&seed, MAX_BLOCK_BYTES);
 		assert_memory_equal(block, expected, size);
 		queue_pop(queue);
 	}

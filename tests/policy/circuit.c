@@ -4,9 +4,9 @@
 #include <netinet/tcp.h>
 #include <netinet/udp.h>
 
+#include "base/heap.h"
+#include "decode/decode.h"
 #include "rules/syntax.h"
-#include "weir/decode.h"
-#include "weir/heap.h"
 
 static void on_event(struct event_sink *sink, const struct event *event)
 {

@@ -1,8 +1,8 @@
 /* An inline engine behind a policy graph, and packets to send through it. */
 #pragma once
 
+#include "policy/policy.h"
 #include "test.h"
-#include "weir/policy.h"
 
 struct circuit {
 	/* The caller's to set before circuit_start(). */

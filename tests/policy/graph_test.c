@@ -1,7 +1,7 @@
 /* Editing a graph, printing it, and its list filters. */
+#include "base/heap.h"
 #include "policy/circuit.h"
 #include "policy/graph.h"
-#include "weir/heap.h"
 
 static const char graph[] =
 	"policy:\n"

@@ -2,10 +2,10 @@
  * Random graphs against a plain interpreter, which takes one packet at a time and has no ring and no engine.
  * Each packet must get the same verdict by the same path, and each flow must keep its order.
  */
+#include "base/heap.h"
 #include "policy/circuit.h"
-#include "weir/heap.h"
 
-enum { ROUNDS = 40, NODES = 12, ENTRIES = 3, FLOWS = 24, PACKETS = 400, PATH_MOST = NODES * NODES };
+enum { ROUNDS = 40, NODES = 12, ENTRIES = 3, FLOWS = 24, PACKETS = 400, MAX_PATH = NODES * NODES };
 enum { OUT = 0, DROP = NODES + 1 };
 enum { TRAITS = 4, FIRST_PORT = 7000, FIRST_TTL = 64, MARK_BYTES = 3, TEXT_BYTES = 256 };
 
@@ -26,7 +26,7 @@ struct model_flow {
 
 struct path {
 	unsigned len;
-	int steps[PATH_MOST]; /* ids; negative for a mismatch */
+	int steps[MAX_PATH]; /* ids; negative for a mismatch */
 };
 
 struct trip {
@@ -223,7 +223,7 @@ static void edit_graph(struct model *model)
 static void on_pass(void *user, void *frame, unsigned node, bool matched)
 {
 	struct path *path = &((struct trip *)frame)->taken;
-	assert_true(path->len < PATH_MOST);
+	assert_true(path->len < MAX_PATH);
 	path->steps[path->len++] = matched ? (int)node : -(int)node;
 }
 
@@ -241,7 +241,7 @@ static void on_done(void *user, void *frame, struct packet *packet)
 
 static struct packet plan_trip(struct model *model, struct trip *trip)
 {
-	static const char marks[] = "~A~~B~~C~~D~~-~";
+	static const char flowvars[] = "~A~~B~~C~~D~~-~";
 	unsigned flow = random_below(&model->seed, 1 + random_below(&model->seed, FLOWS));
 	trip->flow = &model->flows[flow];
 	trip->mark =
@@ -251,7 +251,7 @@ static struct packet plan_trip(struct model *model, struct trip *trip)
 				    .port = FIRST_PORT + flow % TRAITS,
 				    .ttl = FIRST_TTL + random_below(&model->seed, BIT(TRAITS)),
 				    .is_tcp = flow % 3 == 0,
-				    .payload = { (const uint8_t *)marks + (size_t)trip->mark * MARK_BYTES,
+				    .payload = { (const uint8_t *)flowvars + (size_t)trip->mark * MARK_BYTES,
 						 MARK_BYTES } };
 	interpret(model, trip);
 	return shot_packet(trip->shot);
@@ -260,10 +260,9 @@ static struct packet plan_trip(struct model *model, struct trip *trip)
 static void play(struct model *model, bool edits)
 {
 	for (unsigned sent = 0; sent < PACKETS;) {
-		struct packet packets[BURST_MOST];
-		void *frames[BURST_MOST];
-		unsigned count =
-			(unsigned)min_u64(1 + random_below(&model->seed, BURST_MOST), PACKETS - sent);
+		struct packet packets[MAX_BURST];
+		void *frames[MAX_BURST];
+		unsigned count = (unsigned)min_u64(1 + random_below(&model->seed, MAX_BURST), PACKETS - sent);
 		if (edits && !random_below(&model->seed, 3))
 			edit_graph(model);
 		for (unsigned i = 0; i < count; i++) {
@@ -272,14 +271,14 @@ static void play(struct model *model, bool edits)
 		}
 		walker_submit(model->circuit.walker, packets, frames, count);
 		if (random_below(&model->seed, 2))
-			walker_recirculate(model->circuit.walker, BURST_MOST);
+			walker_recirculate(model->circuit.walker, MAX_BURST);
 	}
 	circuit_stop(&model->circuit);
 	for (unsigned i = 0; i < PACKETS; i++)
 		assert_true(model->trips[i].is_done);
 }
 
-static void compare(uint64_t seed, unsigned ring_most, bool edits, struct counters *total)
+static void compare(uint64_t seed, unsigned max_ring, bool edits, struct counters *total)
 {
 	for (unsigned round = 0; round < ROUNDS; round++) {
 		struct model *model = heap_zalloc(1, sizeof *model);
@@ -288,8 +287,8 @@ static void compare(uint64_t seed, unsigned ring_most, bool edits, struct counte
 		*settings = settings_default;
 		settings->flow_capacity = KIB;
 		settings->worker_memory = 16 * MIB;
-		settings->policy_ring = 1 + random_below(&model->seed, ring_most);
-		settings->policy_passes = round % 4 ? PATH_MOST : 1 + random_below(&model->seed, NODES / 2);
+		settings->policy_ring = 1 + random_below(&model->seed, max_ring);
+		settings->policy_passes = round % 4 ? MAX_PATH : 1 + random_below(&model->seed, NODES / 2);
 		settings->uninspected = random_below(&model->seed, 2) ? UNINSPECTED_PASS : UNINSPECTED_DROP;
 		model->circuit.config = (struct walker_config){ .done = on_done, .trace = on_pass };
 		start_graph(model);
@@ -318,7 +317,7 @@ static void agrees_with_a_full_ring(void **state)
 
 static void agrees_during_live_changes(void **state)
 {
-	compare(3, 2 * BURST_MOST, true, &(struct counters){ 0 });
+	compare(3, 2 * MAX_BURST, true, &(struct counters){ 0 });
 }
 
 int main(void)

@@ -10,9 +10,9 @@
 #include <math.h>
 #include <time.h>
 
+#include "base/heap.h"
 #include "policy/circuit.h"
 #include "policy/graph.h"
-#include "weir/heap.h"
 
 enum { ROUNDS = 7, FLOWS = 4096, LAPS = 16, PREFIXES = 100000 };
 enum { POSTS = 16, POST_SEGMENTS = 704, SEGMENT = 1460, SIGNATURES = 1000, SIGNATURE_BYTES = 14 };
@@ -41,13 +41,13 @@ static double play(struct walker *walker, unsigned laps, bool is_timed, bool is_
 {
 	double start = clock_ns(CLOCK_THREAD_CPUTIME_ID);
 	waited_ns = 0;
-	for (size_t at = 0; at < laps * packet_count; at += BURST_MOST) {
-		void *frames[BURST_MOST] = { 0 };
+	for (size_t at = 0; at < laps * packet_count; at += MAX_BURST) {
+		void *frames[MAX_BURST] = { 0 };
 		if (is_timed)
-			*(double *)(frames[at / BURST_MOST % BURST_MOST] = &arrivals[at % FLOWS]) =
+			*(double *)(frames[at / MAX_BURST % MAX_BURST] = &arrivals[at % FLOWS]) =
 				clock_ns(CLOCK_MONOTONIC);
-		walker_submit(walker, &packets[at % packet_count], frames, BURST_MOST);
-		walker_recirculate(walker, BURST_MOST);
+		walker_submit(walker, &packets[at % packet_count], frames, MAX_BURST);
+		walker_recirculate(walker, MAX_BURST);
 		if (is_quiet)
 			walker_drain(walker);
 	}
@@ -93,7 +93,7 @@ static double latency_us(struct walker *walker, bool is_quiet)
 	double best = INFINITY;
 	for (unsigned round = 0; round < ROUNDS; round++) {
 		play(walker, 1, true, is_quiet);
-		best = fmin(best, waited_ns / 1e3 * BURST_MOST / FLOWS);
+		best = fmin(best, waited_ns / 1e3 * MAX_BURST / FLOWS);
 	}
 	return best;
 }

@@ -1,7 +1,7 @@
 /* Whose turn it is on the ring. */
 #include "policy/circuit.h"
 
-enum { PACKETS_MOST = 256, SHORT_WAY = 1, HIGH = 2, NORMAL = 3, LOW_TTL = 63 };
+enum { MAX_PACKETS = 256, SHORT_WAY = 1, HIGH = 2, NORMAL = 3, LOW_TTL = 63 };
 
 static const char graph[] = "policy:\n"
 			    " initial: [{filter: 'port 1', id: 4}, {filter: 'port 2 and ip[8] = 64', id: 1, "
@@ -14,7 +14,7 @@ static const char graph[] = "policy:\n"
 			    "match: drop, mismatch: out}\n";
 
 static struct circuit circuit;
-static struct packet left[PACKETS_MOST];
+static struct packet left[MAX_PACKETS];
 static unsigned left_count;
 
 static void on_done(void *user, void *frame, struct packet *packet)
@@ -73,7 +73,7 @@ static void the_ring_gets_the_slack_and_never_nothing(void **state)
 {
 	start_roomy();
 	submit_flows(1, 200, NORMAL, 0);
-	unsigned busy = walker_recirculate(circuit.walker, BURST_MOST);
+	unsigned busy = walker_recirculate(circuit.walker, MAX_BURST);
 	assert_true(busy > 0);
 	assert_true(walker_recirculate(circuit.walker, 0) > 4 * busy);
 	circuit_stop(&circuit);
@@ -113,7 +113,7 @@ static void an_adaptive_budget_shrinks_only_under_load(void **state)
 	circuit.settings.policy_ring = 16;
 	circuit.settings.policy_budget = 1;
 	circuit.settings.policy_passes = 4;
-	circuit.settings.policy_passes_least = 2;
+	circuit.settings.min_policy_passes = 2;
 	circuit_start(&circuit, graph);
 	submit_flows(1, 8, NORMAL, 0);
 	walker_drain(circuit.walker);

@@ -1,7 +1,7 @@
 #include "port/cpus.h"
 
+#include "base/heap.h"
 #include "test.h"
-#include "weir/heap.h"
 
 static void assert_lcores(const char *allowed, const char *chosen, unsigned workers, bool pin,
 			  const char *expected)

@@ -1,5 +1,5 @@
 /* The checks of PCI NICs, against a made-up sysfs. */
-#include "weir/preflight.h"
+#include "port/preflight.h"
 
 #include <ftw.h>
 #include <limits.h>
@@ -7,8 +7,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/heap.h"
 #include "test.h"
-#include "weir/heap.h"
 
 #define FIRST "bus/pci/devices/0000:3b:00.0/"
 #define SECOND "bus/pci/devices/0000:3b:00.1/"

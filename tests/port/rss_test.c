@@ -2,8 +2,8 @@
 
 #include <rte_thash.h>
 
+#include "port/spread.h"
 #include "test.h"
-#include "weir/spread.h"
 
 enum { TRIALS = 2000, HEADER_BYTES = 40 };
 
@@ -18,7 +18,7 @@ static struct rte_eth_rss_conf plan_for(const char *driver, uint8_t key_size, ui
 /* DPDK's model of what a NIC computes, given the key that weir loads into it. */
 static void check_against_toeplitz(unsigned ip_version, size_t addresses_at, size_t address_len)
 {
-	_Alignas(uint32_t) uint8_t key[RSS_KEY_BYTES_MOST];
+	_Alignas(uint32_t) uint8_t key[MAX_RSS_KEY_BYTES];
 	plan_for("net_ixgbe", 40, key);
 	uint64_t seed = ip_version;
 	for (unsigned trial = 0; trial < TRIALS; trial++) {
@@ -47,7 +47,7 @@ static void test_software_hashes_both_directions_as_a_nic_does(void **state)
 
 static void test_each_driver_gets_its_key_size_and_types(void **state)
 {
-	uint8_t key[RSS_KEY_BYTES_MOST];
+	uint8_t key[MAX_RSS_KEY_BYTES];
 	assert_int_equal(plan_for("mlx5_pci", 40, key).rss_hf, RTE_ETH_RSS_IP);
 	assert_int_equal(plan_for("net_ixgbe", 40, key).rss_hf, RTE_ETH_RSS_IP);
 	assert_int_equal(plan_for("net_ice", 52, key).rss_hf, RTE_ETH_RSS_IP);

@@ -9,12 +9,12 @@
 #define TEXT "a text, a text, a text that compresses"
 #define CODED(codings) SERVER("HTTP/1.1 200 OK\r\nContent-Encoding: " codings "\r\n\r\n")
 
-enum { PACKED_MOST = 256 * 1024, PACKS_AT_ONCE = 4, QUICK = 4, WINDOW_LOG = 22, SEGMENT = 1460 };
+enum { MAX_PACKED = 256 * 1024, PACKS_AT_ONCE = 4, QUICK = 4, WINDOW_LOG = 22, SEGMENT = 1460 };
 
 /* What is packed into it lasts for the next few calls. */
 static uint8_t *next_room(void)
 {
-	static uint8_t rooms[PACKS_AT_ONCE][PACKED_MOST];
+	static uint8_t rooms[PACKS_AT_ONCE][MAX_PACKED];
 	static unsigned turn;
 	return rooms[turn++ % PACKS_AT_ONCE];
 }
@@ -22,7 +22,7 @@ static uint8_t *next_room(void)
 static struct span brotli(struct span plain)
 {
 	uint8_t *room = next_room();
-	size_t len = PACKED_MOST;
+	size_t len = MAX_PACKED;
 	assert_true(BrotliEncoderCompress(QUICK, WINDOW_LOG, BROTLI_MODE_GENERIC, plain.len, plain.data, &len,
 					  room));
 	return (struct span){ room, len };
@@ -31,7 +31,7 @@ static struct span brotli(struct span plain)
 static struct span zstd(struct span plain)
 {
 	uint8_t *room = next_room();
-	size_t len = ZSTD_compress(room, PACKED_MOST, plain.data, plain.len, QUICK);
+	size_t len = ZSTD_compress(room, MAX_PACKED, plain.data, plain.len, QUICK);
 	assert_false(ZSTD_isError(len));
 	return (struct span){ room, len };
 }
@@ -45,7 +45,7 @@ static struct span pack(struct span plain, uint16_t wrapper)
 	stream.next_in = (uint8_t *)plain.data;
 	stream.avail_in = (uint32_t)plain.len;
 	stream.next_out = room;
-	stream.avail_out = PACKED_MOST;
+	stream.avail_out = MAX_PACKED;
 	stream.gzip_flag = wrapper;
 	stream.end_of_stream = 1;
 	assert_int_equal(isal_deflate_stateless(&stream), COMP_OK);

@@ -12,8 +12,8 @@ enum {
 	ARENA_BYTES = 256 << 20,
 	EVERY_OFFSET_BELOW = 2048,
 	SPREAD_SPLITS = 64,
-	SCRATCH_BLOCKS_MOST = 4096,
-	STREAM_PIECE_MOST = 64 * 1024,
+	MAX_SCRATCH_BLOCKS = 4096,
+	MAX_STREAM_PIECE = 64 * 1024,
 };
 
 static const uint64_t NOW_US = UINT64_C(1700000000000000); /* 2023-11-14 */
@@ -26,12 +26,12 @@ struct text {
 
 struct message_state {
 	const struct protocol *protocol;
-	struct text streams[PROTOCOL_FIELDS_MOST];
+	struct text streams[MAX_PROTOCOL_FIELDS];
 };
 
 /* One playing of a conversation. */
 struct take {
-	struct text fields[FIELDS_MOST];
+	struct text fields[MAX_FIELDS];
 	struct outcome outcome;
 	int matches;
 };
@@ -48,7 +48,7 @@ static struct {
 	struct arena *arena;
 	struct protocol_worker *worker;
 	unsigned open_messages;
-	void *scratch[SCRATCH_BLOCKS_MOST];
+	void *scratch[MAX_SCRATCH_BLOCKS];
 	size_t scratch_count;
 	const struct field *test;
 	_Alignas(16) uint8_t argument[FIELD_ARGUMENT_SIZE];
@@ -147,7 +147,7 @@ void message_fields(struct parse *parse, struct message *message, uint64_t field
 void message_stream(struct parse *parse, struct message *message, unsigned field, struct span bytes)
 {
 	assert_int_equal(message->state->protocol->fields[field].kind, FIELD_STREAM);
-	assert_true(bytes.len <= STREAM_PIECE_MOST);
+	assert_true(bytes.len <= MAX_STREAM_PIECE);
 	text_add_escaped(&message->state->streams[field], bytes);
 }
 
@@ -192,7 +192,7 @@ bool parse_sees_both_sides(const struct parse *parse)
 
 uint8_t *parse_scratch(struct parse *parse, size_t len)
 {
-	assert_true(recorder.scratch_count < SCRATCH_BLOCKS_MOST);
+	assert_true(recorder.scratch_count < MAX_SCRATCH_BLOCKS);
 	return recorder.scratch[recorder.scratch_count++] = malloc(max_u64(len, 1));
 }
 
@@ -239,7 +239,7 @@ static void play_turn(struct parse *parse, struct span rest, size_t first_piece,
 	for (size_t piece = first_piece; rest.len; piece = later_pieces) {
 		if (!parse->service) {
 			uint8_t service = 0;
-			protocol_probe(parse, (struct span){ rest.data, min_u64(rest.len, PROBE_BYTES_MOST) },
+			protocol_probe(parse, (struct span){ rest.data, min_u64(rest.len, MAX_PROBE_BYTES) },
 				       &service);
 			if (!service)
 				return;

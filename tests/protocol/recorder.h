@@ -6,8 +6,8 @@
  */
 #pragma once
 
+#include "protocol/protocol.h"
 #include "test.h"
-#include "weir/protocol.h"
 
 struct turn {
 	enum direction direction;

@@ -2,7 +2,7 @@
 
 #include "test.h"
 
-enum { POOL_BYTES = 4 << 20, NESTING_MOST = 16, DER_LONG_FORM = 0x82, DER_LENGTH_WIDTH = 2 };
+enum { POOL_BYTES = 4 << 20, MAX_NESTING = 16, DER_LONG_FORM = 0x82, DER_LENGTH_WIDTH = 2 };
 
 static uint8_t pool[POOL_BYTES];
 static size_t used;
@@ -12,7 +12,7 @@ struct writer {
 	struct {
 		size_t start;
 		unsigned width;
-	} open[NESTING_MOST];
+	} open[MAX_NESTING];
 	unsigned depth;
 };
 
@@ -50,7 +50,7 @@ static void put_zeros(struct writer *writer)
 
 static void open_length(struct writer *writer, unsigned width)
 {
-	assert_true(writer->depth < NESTING_MOST);
+	assert_true(writer->depth < MAX_NESTING);
 	used += width;
 	writer->open[writer->depth].start = used;
 	writer->open[writer->depth++].width = width;

@@ -7,7 +7,7 @@
  */
 #pragma once
 
-#include "weir/bytes.h"
+#include "base/bytes.h"
 
 /* The bytes last until the program ends. */
 struct span wire(const char *text, ...);

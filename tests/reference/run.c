@@ -3,8 +3,8 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "base/heap.h"
 #include "hostile/forge.h"
-#include "weir/heap.h"
 
 enum { US_PER_SECOND = 1000000, FLOW_CAPACITY = 64, TABLE_ENTRIES = 4096 };
 
@@ -17,7 +17,7 @@ struct engines {
 	const struct traffic *traffic;
 	struct trace *trace;
 	unsigned first, count; /* of the packets under way */
-	struct gate_frame *burst[BURST_MOST];
+	struct gate_frame *burst[MAX_BURST];
 };
 
 static void on_refusal(void *user, const char *text)
@@ -136,7 +136,7 @@ struct engines *engines_create(const struct ref_rules *rules, uint64_t seed)
 	settings.body_window = rules->body_window;
 	if (one_in(&seed, 3))
 		settings.stream_frames = random_below(&seed, 8);
-	engines->burst_size = PICK(&seed, 1, 5, BURST_MOST);
+	engines->burst_size = PICK(&seed, 1, 5, MAX_BURST);
 	engines->ruleset = compile(rules, &settings);
 	for (unsigned is_inline = 0; is_inline < 2; is_inline++) {
 		struct gate *gate = engines->gates[is_inline] =

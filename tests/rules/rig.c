@@ -1,8 +1,8 @@
 #include "rules/rig.h"
 
+#include "base/heap.h"
+#include "decode/decode.h"
 #include "rules/syntax.h"
-#include "weir/decode.h"
-#include "weir/heap.h"
 
 static bool rig_view(struct match *match, const struct buffer *buffer, unsigned index, struct view *view)
 {
@@ -11,7 +11,7 @@ static bool rig_view(struct match *match, const struct buffer *buffer, unsigned 
 		*view = rig->payload;
 		return true;
 	}
-	for (const struct rig_field *field = rig->fields; field < rig->fields + RIG_FIELDS_MOST; field++) {
+	for (const struct rig_field *field = rig->fields; field < rig->fields + MAX_RIG_FIELDS; field++) {
 		if (field->name && !strcmp(field->name, buffer->name) && !index--) {
 			*view = (struct view){ transform_apply(buffer, match->worker, field->bytes,
 							       rig->scratch) };
@@ -31,7 +31,7 @@ int rig_setup(void **state)
 	rig->match = (struct match){ match_worker_create(&settings_default, rig->shared, rig->arena,
 							 &rig->counters),
 				     .flow = &rig->flow,
-				     .marks = &rig->marks,
+				     .flowvars = &rig->flowvars,
 				     .source = 1,
 				     .destination = 2,
 				     .view = rig_view };
@@ -43,7 +43,7 @@ int rig_teardown(void **state)
 {
 	struct rig *rig = *state;
 	rule_list_destroy(rig->list);
-	marks_free(rig->arena, rig->marks);
+	flowvars_free(rig->arena, rig->flowvars);
 	assert_int_equal(arena_used(rig->arena), 0);
 	match_worker_destroy(rig->match.worker);
 	match_shared_destroy(rig->shared);

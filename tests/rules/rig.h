@@ -1,12 +1,12 @@
 /* Loads rules from text and runs them on buffers and packets that a test makes up. */
 #pragma once
 
+#include "keywords/match.h"
 #include "test.h"
-#include "weir/match.h"
 
 #define ANY_TCP "alert tcp any any -> any any "
 
-enum { RIG_DIALECT_RECOGNISED = DIALECTS, RIG_FIELDS_MOST = 4, RIG_BYTES = 4096 };
+enum { RIG_DIALECT_RECOGNISED = DIALECTS, MAX_RIG_FIELDS = 4, RIG_BYTES = 4096 };
 
 struct rig {
 	struct match match;
@@ -16,9 +16,9 @@ struct rig {
 	struct rig_field {
 		const char *name;
 		struct span bytes;
-	} fields[RIG_FIELDS_MOST]; /* rows with one name make a list */
+	} fields[MAX_RIG_FIELDS]; /* rows with one name make a list */
 	struct flow flow;
-	struct marks *marks;
+	struct flowvars *flowvars;
 	struct packet packet;
 	struct counters counters;
 	struct arena *arena;

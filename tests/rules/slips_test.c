@@ -1,5 +1,5 @@
 /* A slip of the hand may cost a rule, with a message. It may not change in silence what a rule tests. */
-#include "match/program.h"
+#include "keywords/program.h"
 #include "rules/rig.h"
 
 #define NEXT_RULE "drop udp any any -> any any (content:\"next\"; sid:6;)\n"
@@ -133,15 +133,15 @@ static size_t tests_of(const struct rule *rule)
 /* Each mark of punctuation is left out, or another is typed in its place or before it. */
 static void mutants_check(struct rig *rig, enum dialect dialect, const char *rule)
 {
-	static const char *const marks[] = { "", ";", "\"", "\\", ":", ",", " ", ")", "#", "\u201d" };
+	static const char *const flowvars[] = { "", ";", "\"", "\\", ":", ",", " ", ")", "#", "\u201d" };
 	char text[RIG_BYTES];
 	rig_load(rig, dialect, rule);
 	assert_int_equal(rig->list->count, 1);
 	size_t tests = tests_of(rig->list->rules);
 	for (const char *at = rule; *(at += strcspn(at, ";\":,()\\/")); at++) {
-		for (size_t i = 0; i < 2 * COUNT_OF(marks); i++) {
+		for (size_t i = 0; i < 2 * COUNT_OF(flowvars); i++) {
 			snprintf(text, sizeof text, "%.*s%s%s\n" NEXT_RULE, (int)(at - rule), rule,
-				 marks[i / 2], at + i % 2);
+				 flowvars[i / 2], at + i % 2);
 			rig_load(rig, dialect, text);
 			const struct rule_list *list = rig->list;
 			bool has_next = list->count && list->rules->sid == 6;

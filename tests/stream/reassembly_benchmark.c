@@ -7,9 +7,9 @@
 #include <sys/resource.h>
 #include <time.h>
 
+#include "base/heap.h"
+#include "flow/flow.h"
 #include "stream/wire.h"
-#include "weir/flow.h"
-#include "weir/heap.h"
 
 enum {
 	FRAME_BYTES = 2048,

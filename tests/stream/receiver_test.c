@@ -6,7 +6,7 @@
  */
 #include "stream/wire.h"
 
-enum { MESSAGE_MOST = 3000, ROOM = 2 * MESSAGE_MOST, ROUNDS = 2000, STEPS_MOST = 1000000 };
+enum { MAX_MESSAGE = 3000, ROOM = 2 * MAX_MESSAGE, ROUNDS = 2000, MAX_STEPS = 1000000 };
 enum policy { FIRST_WINS, LAST_WINS, POLICIES };
 
 struct receiver {
@@ -21,8 +21,8 @@ struct talk {
 	struct wire *wire;
 	struct receiver receiver;
 	bool hostile, tiny_limits, sees_acks;
-	uint8_t message[MESSAGE_MOST];
-	uint32_t len, segment_most;
+	uint8_t message[MAX_MESSAGE];
+	uint32_t len, max_segment;
 	uint32_t acked; /* as far as the sender knows */
 };
 
@@ -58,16 +58,16 @@ static void send_bytes(struct talk *talk, struct tcp tcp, bool arrives)
 /* Somewhere near what the sender has yet to get through. */
 static struct tcp pick_segment(struct talk *talk)
 {
-	uint32_t spread = 4 * talk->segment_most;
+	uint32_t spread = 4 * talk->max_segment;
 	uint32_t offset = below(talk, 3) ? talk->acked + below(talk, 2 * spread) : talk->acked;
 	offset = (uint32_t)min_u64(offset - min_u64(offset, below(talk, spread / 2)), talk->len - 1);
-	size_t len = min_u64(1 + below(talk, talk->segment_most), talk->len - offset);
+	size_t len = min_u64(1 + below(talk, talk->max_segment), talk->len - offset);
 	return (struct tcp){ TO_SERVER, TCP_ACK, offset + 1, 1, { talk->message + offset, len } };
 }
 
 static void send_trick(struct talk *talk)
 {
-	uint8_t other[MESSAGE_MOST];
+	uint8_t other[MAX_MESSAGE];
 	struct tcp tcp = pick_segment(talk);
 	memcpy(other, tcp.bytes.data, tcp.bytes.len);
 	other[below(talk, (uint32_t)tcp.bytes.len)] ^= 1;
@@ -144,13 +144,13 @@ static uint32_t converse(uint64_t seed, bool hostile, bool tiny_limits)
 	struct talk talk = { .seed = seed, .hostile = hostile, .tiny_limits = tiny_limits };
 	talk.receiver.policy = below(&talk, POLICIES);
 	talk.sees_acks = below(&talk, 4);
-	talk.segment_most = 1U << below(&talk, 11);
-	talk.len = 1 + below(&talk, (uint32_t)min_u64(MESSAGE_MOST, 40 * talk.segment_most));
+	talk.max_segment = 1U << below(&talk, 11);
+	talk.len = 1 + below(&talk, (uint32_t)min_u64(MAX_MESSAGE, 40 * talk.max_segment));
 	for (uint32_t at = 0; at < talk.len; at++)
 		talk.message[at] = (uint8_t)below(&talk, 256);
 	open_connection(&talk);
 	/* A hostile sender may wedge its own connection. */
-	for (unsigned step = 0; talk.acked < talk.len && step < (hostile ? 400 : STEPS_MOST); step++) {
+	for (unsigned step = 0; talk.acked < talk.len && step < (hostile ? 400 : MAX_STEPS); step++) {
 		unsigned choice = below(&talk, 16);
 		if (choice < 4)
 			send_ack(&talk);

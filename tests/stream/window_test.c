@@ -33,7 +33,7 @@ static bool append_lasting(struct wire *wire, struct window *window, size_t name
 
 static void assert_holds(const struct window *window, size_t name, uint64_t from, uint64_t to)
 {
-	static uint8_t scratch[WIRE_BYTES_MOST], expected[WIRE_BYTES_MOST];
+	static uint8_t scratch[MAX_WIRE_BYTES], expected[MAX_WIRE_BYTES];
 	for (uint64_t at = from; at < to; at++)
 		expected[at - from] = byte_at(name, at);
 	assert_memory_equal(window_read(window, from, to, scratch), expected, to - from);
@@ -247,7 +247,7 @@ static void use_at_random(struct wire *wire, struct window *window, size_t name,
 		window_clear(wire->context.store, window, random_below(seed, 9));
 	} else if (choice == 1) {
 		store_sweep(wire->context.store);
-	} else if (choice < 8 || held > WIRE_BYTES_MOST / 2) {
+	} else if (choice < 8 || held > MAX_WIRE_BYTES / 2) {
 		window_trim(wire->context.store, window, offset);
 		assert_true(window->start <= offset);
 	} else if (choice < 16) {

@@ -2,7 +2,7 @@
 
 #include <netinet/in.h>
 
-#include "weir/heap.h"
+#include "base/heap.h"
 
 enum { ARENA_BYTES = 16 << 20, TCP_AT = 20, USUAL_TTL = 64 };
 
@@ -44,7 +44,7 @@ size_t wire_frames_alive(void)
 
 static char *extend(struct received *received, size_t len)
 {
-	assert_true(received->len + len < WIRE_BYTES_MOST);
+	assert_true(received->len + len < MAX_WIRE_BYTES);
 	received->len += len;
 	return received->text + received->len - len;
 }

@@ -1,10 +1,10 @@
 /* A stream with its store and a recording sink, and TCP segments to give it. */
 #pragma once
 
+#include "stream/stream.h"
 #include "test.h"
-#include "weir/stream.h"
 
-enum { WIRE_BYTES_MOST = 1 << 18, WIRE_HEADERS = 44 };
+enum { MAX_WIRE_BYTES = 1 << 18, WIRE_HEADERS = 44 };
 
 /* What a test says about a segment. `seq` and `ack` count from the initial numbers, so a first byte is 1. */
 struct tcp {
@@ -21,7 +21,7 @@ struct tcp {
 
 /* What the sink was given in one direction. A gap shows as one `?` a byte. */
 struct received {
-	char text[WIRE_BYTES_MOST];
+	char text[MAX_WIRE_BYTES];
 	size_t len;
 	unsigned gaps, closes, strays;
 };

@@ -5,7 +5,7 @@ from statistics import median
 from lab import Lab
 from lossy import RULES, LossyPath, bridge
 
-PAGES, ROUNDS, KEPT_LEAST = 10, 3, 0.8
+PAGES, ROUNDS, MIN_KEPT = 10, 3, 0.8
 # With no bottleneck, the bridge would be as fast as memory, and the figure would say nothing of TCP.
 BOTTLENECK = ("tbf", "rate", "100mbit", "burst", "32kb", "latency", "20ms")
 
@@ -24,4 +24,4 @@ def goodput(program, folder, through_weir):
 def test_goodput(program, tmp_path):
     plain, inspected = (goodput(program, tmp_path, through_weir) for through_weir in (False, True))
     print(f"\nbridge {plain / 1e6:.1f} Mbit/s, weir {inspected / 1e6:.1f} Mbit/s: {inspected / plain:.0%}")
-    assert inspected >= KEPT_LEAST * plain
+    assert inspected >= MIN_KEPT * plain

@@ -36,7 +36,7 @@ policy:
     - {id: 4, rules: default, match: 5, mismatch: 5}
     - {id: 5, filter: "udp port 9", match: drop, mismatch: out}
 """
-WAZUH_FIELDS_MOST = 256  # its analysisd.decoder_order_size
+MAX_WAZUH_FIELDS = 256  # its analysisd.decoder_order_size
 
 
 def turn_on(*names):
@@ -183,7 +183,7 @@ def test_no_event_has_too_many_fields_and_stats_can_go_apart(weir):
     assert {event["event_type"] for event in run.events} == {"alert", "drop", "flow", "http", "dns", "tls"}
     assert max(map(count_fields, run.events)) <= 50
     stats = json.loads((run.folder / "stats.json").read_bytes(), object_pairs_hook=refuse_repeats)
-    assert count_fields(stats) < WAZUH_FIELDS_MOST
+    assert count_fields(stats) < MAX_WAZUH_FIELDS
     assert (stats["stats"]["decoder"]["pkts"], stats["stats"]["drop"]["rule"]) == (len(frames), 1)
     assert weir(rule, frames, *flags).events[-1]["event_type"] == "stats"
 

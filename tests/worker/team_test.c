@@ -5,10 +5,10 @@
 #include <rte_ip.h>
 
 #include "test.h"
-#include "weir/team.h"
+#include "worker/team.h"
 
 /* A worker asks for the depth once in this many frames, so each step of a script has as many. */
-enum { STEP_FLOWS = 4 * BURST_MOST, STEPS_MOST = 8, FLOWS_MOST = STEPS_MOST * STEP_FLOWS };
+enum { STEP_FLOWS = 4 * MAX_BURST, MAX_STEPS = 8, MAX_FLOWS = MAX_STEPS * STEP_FLOWS };
 enum { CALM = 10, BUSY = 60, SWAMPED = 90 };
 enum { HOME, SPARE, NOBODY };
 
@@ -21,14 +21,14 @@ static const char content[] = "first-half--second-half-";
 static const char rule[] = "alert tcp any any -> any any (content:\"half--second-half\"; sid:1;)";
 
 struct script {
-	struct port ports[PORTS_MOST];
+	struct port ports[MAX_PORTS];
 	const int *depths[ROUNDS]; /* by step */
 	unsigned steps, next;
 	unsigned first_burst, last_burst;
 	bool nic_checks;
 	/* What left the far port. */
-	uint8_t sender[FLOWS_MOST][ROUNDS];
-	atomic_uint sent[FLOWS_MOST];
+	uint8_t sender[MAX_FLOWS][ROUNDS];
+	atomic_uint sent[MAX_FLOWS];
 	atomic_uint out_of_order;
 	struct counters total;
 };
@@ -280,15 +280,15 @@ static void test_a_nic_vouches_only_for_whole_packets(void **state)
 
 static void test_bursts_are_short_until_the_worker_lags(void **state)
 {
-	static const int calm[STEPS_MOST] = { 0 };
+	static const int calm[MAX_STEPS] = { 0 };
 	struct settings settings = test_settings(0);
 	write_script(1, calm, calm);
 	play(&settings, true);
-	assert_int_equal(script.last_burst, BURST_MOST / 4);
-	write_script(STEPS_MOST, calm, calm);
+	assert_int_equal(script.last_burst, MAX_BURST / 4);
+	write_script(MAX_STEPS, calm, calm);
 	play(&settings, true);
-	assert_int_equal(script.first_burst, BURST_MOST / 4);
-	assert_int_equal(script.last_burst, BURST_MOST);
+	assert_int_equal(script.first_burst, MAX_BURST / 4);
+	assert_int_equal(script.last_burst, MAX_BURST);
 }
 
 static int start_dpdk(void **state)
@@ -296,7 +296,7 @@ static int start_dpdk(void **state)
 	struct settings settings = test_settings(1);
 	struct runtime_config config = { .settings = &settings,
 					 .workers = 2,
-					 .frames = 4 * FLOWS_MOST * ROUNDS };
+					 .frames = 4 * MAX_FLOWS * ROUNDS };
 	struct error error;
 	if (!runtime_start(&config, &error) || !(pool = frame_pool_create(config.frames, &error)))
 		fail_msg("%s", error.text);

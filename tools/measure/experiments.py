@@ -7,10 +7,10 @@ from dataclasses import dataclass, replace
 from measure import Json
 from measure.charts import Chart
 from measure.memory import Bench
-from traffic.load import FRAME_LEAST, IMIX, Load
+from traffic.load import IMIX, MIN_FRAME, Load
 
 HEADLINE = Load(flows=100_000, segments=17)  # 25 kB, the mean body in a capture of web browsing
-SMALL_FRAMES = replace(HEADLINE, size=FRAME_LEAST)
+SMALL_FRAMES = replace(HEADLINE, size=MIN_FRAME)
 SWEEP = Load(flows=10_000)
 LONG = Load(flows=1000, segments=128)  # room for a recovery distance of 100
 SHORT_ANSWER, MANY_SMALL_FRAMES = 8, 256  # segments

@@ -20,9 +20,9 @@ from traffic.payloads import read_text
 
 # A capture has about this many segments of answers. weir-bench plays copies of it to make up the flows.
 CAPTURE_SEGMENTS = 8000
-TIMED_FRAMES_LEAST = 400_000
+MIN_TIMED_FRAMES = 400_000
 SURICATA_FRAMES = 30_000
-FLOWS_LEAST = 100
+MIN_FLOWS = 100
 TABLE_ROOM = 1.1
 MEMORY_MIB, FLOW_MEMORY_KIB = 512, 4
 CPU_CLOCK = "cpu_seconds"
@@ -79,13 +79,13 @@ class Bench(ExitStack):
 
     def sample(self, load: Load) -> Sample:
         if load not in self.samples:
-            flows = max(self.scaled(load.flows), FLOWS_LEAST)
-            copies = ceil(flows / max(self.scaled(CAPTURE_SEGMENTS) // load.segments, FLOWS_LEAST))
+            flows = max(self.scaled(load.flows), MIN_FLOWS)
+            copies = ceil(flows / max(self.scaled(CAPTURE_SEGMENTS) // load.segments, MIN_FLOWS))
             triggers = self.triggers if load.matching else []
             generator = Generator(replace(load, flows=flows // copies), self.text, triggers)
             path = self.folder / f"{len(self.samples)}.pcap"
             path.write_bytes(generator.capture())
-            laps = 1 + ceil(self.scaled(TIMED_FRAMES_LEAST) / (generator.tally.frames * copies))
+            laps = 1 + ceil(self.scaled(MIN_TIMED_FRAMES) / (generator.tally.frames * copies))
             self.samples[load] = Sample(path, generator.tally, laps, copies)
         return self.samples[load]
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from measure import ROOT
 from measure.rules import find_triggers, read_rules
-from traffic.load import FRAME_LEAST, FRAME_MOST, IMIX, PAYLOADS, Generator, Load
+from traffic.load import IMIX, MAX_FRAME, MIN_FRAME, PAYLOADS, Generator, Load
 from traffic.payloads import read_text
 
 
@@ -25,8 +25,8 @@ def percent(text: str) -> float:
 def frame_size(text: str) -> int:
     if text.lower() == "imix":
         return IMIX
-    if not FRAME_LEAST <= int(text) <= FRAME_MOST:
-        raise ArgumentTypeError(f"must be from {FRAME_LEAST} to {FRAME_MOST}, or imix")
+    if not MIN_FRAME <= int(text) <= MAX_FRAME:
+        raise ArgumentTypeError(f"must be from {MIN_FRAME} to {MAX_FRAME}, or imix")
     return int(text)
 
 

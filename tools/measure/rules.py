@@ -20,7 +20,7 @@ CANARY_RULE = (
     f'file_data; content:"{CANARY.decode()}"; sid:{CANARY_SID};)'
 )
 MUTANTS_FIRST_SID = 1_000_000_000
-MUTABLE_BYTES_LEAST = 4
+MIN_MUTABLE_BYTES = 4
 TRIGGERS_TRIED = 2000
 
 RULE = re.compile(r"\s*(alert|drop|reject|block|pass)\s.*\)\s*$")
@@ -62,7 +62,7 @@ def _mutants(rules: list[str], chance: Random) -> Iterator[str]:
     """Rules whose fast patterns keep their length and three quarters of their bytes, where that makes them new."""
     found = [(rule, content, content_bytes(content[1])) for rule in rules if (content := _fast_pattern(rule))]
     seen = {pattern.lower() for _, _, pattern in found}
-    mutable = [entry for entry in found if len(entry[2]) >= MUTABLE_BYTES_LEAST]
+    mutable = [entry for entry in found if len(entry[2]) >= MIN_MUTABLE_BYTES]
     for sid, (rule, content, original) in enumerate(cycle(mutable), MUTANTS_FIRST_SID):
         pattern, changes = bytearray(original), 0
         while changes < len(pattern) // 4 or bytes(pattern.lower()) in seen:

@@ -10,20 +10,20 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/heap.h"
+#include "base/log.h"
+#include "mspm/mspm.h"
 #include "port/capture_file.h"
-#include "weir/heap.h"
-#include "weir/log.h"
-#include "weir/mspm.h"
 #include "writer.h"
 
-enum { ARGUMENTS = 5, EXIT_USAGE = 2, DECIMAL = 10, FLITS_LEAST = 64, FLITS_MOST = 262143 };
-enum { NAP_US = 200, BATCH_RECORDS = 4, IDS_MOST = 4 * IDS_A_LINE, PLAIN_IPV4_HEADERS_AT = 14 };
+enum { ARGUMENTS = 5, EXIT_USAGE = 2, DECIMAL = 10, MIN_FLITS = 64, MAX_FLITS = 262143 };
+enum { NAP_US = 200, BATCH_RECORDS = 4, MAX_IDS = 4 * IDS_A_LINE, PLAIN_IPV4_HEADERS_AT = 14 };
 
 struct model {
 	const char *folder;
 	unsigned long flits, ring_count;
 	struct pigasus_registers *registers;
-	struct pigasus_ring rings[PIGASUS_RINGS_MOST];
+	struct pigasus_ring rings[MAX_PIGASUS_RINGS];
 	struct pool pool;
 	struct mspm *filter; /* pattern n is rule id n + 1 */
 	struct hits hits;
@@ -42,7 +42,7 @@ static struct pattern rarest_pattern(const struct rule *rule)
 	float best_bits = 0;
 	for (size_t i = 0; i < rule->literal_count; i++) {
 		struct span whole = { rule->literals[i].bytes, rule->literals[i].len };
-		size_t len = min_u64(whole.len, PATTERN_MOST);
+		size_t len = min_u64(whole.len, MAX_PATTERN);
 		struct span piece = { whole.data + rarity_best_piece(whole, len), len };
 		if (rarity_bits(piece) > best_bits) {
 			best_bits = rarity_bits(piece);
@@ -61,9 +61,9 @@ static bool build_tables(struct model *model, const struct rule_list *list, stru
 	FILE *sids = fopen(path, "we");
 	if (!sids)
 		return error_set(error, "cannot write %s: %m", path);
-	struct pattern *patterns = heap_zalloc(PIGASUS_RULE_ID_MOST, sizeof *patterns);
+	struct pattern *patterns = heap_zalloc(MAX_PIGASUS_RULE_ID, sizeof *patterns);
 	size_t count = 0;
-	for (size_t i = 0; i < list->count && count < PIGASUS_RULE_ID_MOST; i++) {
+	for (size_t i = 0; i < list->count && count < MAX_PIGASUS_RULE_ID; i++) {
 		patterns[count] = rarest_pattern(&list->rules[i]);
 		if (patterns[count].len) {
 			fprintf(sids, "%u\n", list->rules[i].sid);
@@ -122,14 +122,14 @@ static bool map_rings(struct model *model, struct error *error)
 	return true;
 }
 
-static size_t pick(struct model *model, struct span frame, uint16_t ids[IDS_MOST])
+static size_t pick(struct model *model, struct span frame, uint16_t ids[MAX_IDS])
 {
 	struct packet packet = { .data = (uint8_t *)frame.data, .len = (uint32_t)frame.len };
 	decode_packet(&(struct decoder){ &settings_default, &model->counters }, &packet);
-	if (frame.len > PIGASUS_FRAME_MOST || packet.ip_version != 4 || packet.l3 != PLAIN_IPV4_HEADERS_AT)
+	if (frame.len > MAX_PIGASUS_FRAME || packet.ip_version != 4 || packet.l3 != PLAIN_IPV4_HEADERS_AT)
 		return 0;
 	mspm_scan(model->filter, packet_payload(&packet), &model->hits);
-	size_t count = min_u64(model->hits.count, IDS_MOST);
+	size_t count = min_u64(model->hits.count, MAX_IDS);
 	for (size_t i = 0; i < count; i++)
 		ids[i] = (uint16_t)(model->hits.items[i].pattern + 1);
 	return count;
@@ -153,7 +153,7 @@ static bool play(struct model *model, const char *path, struct error *error)
 		return false;
 	unsigned long frames = 0, picked_before = model->picked;
 	for (struct captured frame; capture_file_read(file, &frame); frames++) {
-		uint16_t ids[IDS_MOST];
+		uint16_t ids[MAX_IDS];
 		size_t id_count = frame.format == FORMAT_ETHERNET ? pick(model, frame.bytes, ids) : 0;
 		if (id_count)
 			hand_over(model, frame.bytes, ids, id_count);
@@ -192,8 +192,8 @@ static bool parse_number(const char *text, unsigned long least, unsigned long mo
 int main(int argc, char **argv)
 {
 	struct model model = { .folder = argv[1] };
-	if (argc != ARGUMENTS || !parse_number(argv[3], 1, PIGASUS_RINGS_MOST, &model.ring_count) ||
-	    !parse_number(argv[4], FLITS_LEAST, FLITS_MOST, &model.flits)) {
+	if (argc != ARGUMENTS || !parse_number(argv[3], 1, MAX_PIGASUS_RINGS, &model.ring_count) ||
+	    !parse_number(argv[4], MIN_FLITS, MAX_FLITS, &model.flits)) {
 		fputs("Usage: pigasus-model FOLDER RULES RINGS FLITS\n"
 		      "Models a card with 1 to 16 rings of 64 to 262143 flits. Start weir with\n"
 		      "-i pigasus --set offload.pigasus.model=FOLDER, then type the path of a capture.\n",

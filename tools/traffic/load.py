@@ -13,12 +13,12 @@ from traffic.packets import Flag
 from traffic.payloads import CANARY, request, response, tls_exchange
 
 # Frame sizes count the 4 bytes of the frame check sequence, as in RFC 2544. Captures leave those out.
-FRAME_LEAST, FRAME_MOST, CHECK_BYTES, HEADER_BYTES = 64, 1518, 4, 54
+MIN_FRAME, MAX_FRAME, CHECK_BYTES, HEADER_BYTES = 64, 1518, 4, 54
 IMIX = 0
 IMIX_SIZES = [64] * 7 + [594] * 4 + [1518]
 PAYLOADS = ("text", "binary", "tls")
 
-ANSWER_BYTES_LEAST = 256
+MIN_ANSWER_BYTES = 256
 ACKNOWLEDGED_BYTES = 2 * 1460  # a receiver answers every second full segment (RFC 5681, 4.2)
 WINDOW_SCALE = struct.pack("BBB", 3, 3, 7)
 FLAGS_OFFSET = 33  # of TCP, in an IPv4 packet
@@ -30,7 +30,7 @@ PORTS_FIRST, PORTS = 10000, 50000
 class Load:
     flows: int = 1000  # open at once
     generations: int = 1  # conversations that follow each other in each flow's place
-    size: int = FRAME_MOST  # of data frames, or IMIX
+    size: int = MAX_FRAME  # of data frames, or IMIX
     segments: int = 8  # in an answer; more where they would hold too little
     payload: str = "text"
     matching: float = 0  # share of conversations whose request is a trigger
@@ -84,8 +84,8 @@ class Generator:
                     frame = ethernet(packet)
                     self.tally.frames += 1
                     self.tally.frames_with_payload += bool(packet[FLAGS_OFFSET] & Flag.PSH.value)
-                    self.tally.bytes += max(len(frame), FRAME_LEAST - CHECK_BYTES)
-                    yield frame.ljust(FRAME_LEAST - CHECK_BYTES, b"\0")
+                    self.tally.bytes += max(len(frame), MIN_FRAME - CHECK_BYTES)
+                    yield frame.ljust(MIN_FRAME - CHECK_BYTES, b"\0")
 
     def _sizes(self, segments: int, total: int) -> list[int]:
         """Of at least so many payloads, which hold at least `total` bytes."""
@@ -157,7 +157,7 @@ class Generator:
         number = self.tally.conversations
         self.tally.conversations += 1
         talk = self._open(number)
-        sizes = self._sizes(self.load.segments, ANSWER_BYTES_LEAST)
+        sizes = self._sizes(self.load.segments, MIN_ANSWER_BYTES)
         if is_chosen(number, self.load.attack):
             self._answer(talk, split(self._body(sum(sizes) + 1), [1, *sizes]), list(range(1, len(sizes) + 1)))
             return talk.packets

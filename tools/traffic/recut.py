@@ -11,7 +11,7 @@ from traffic.packets import IPV6_BYTES, Flag, checksum, fragments
 
 ETHERNET_BYTES = 14
 IPV4_FRAGMENT_BITS = 0x3FFF
-SEGMENT_BYTES_MOST = 9
+MAX_SEGMENT_BYTES = 9
 FRAGMENT_BYTES = 24
 
 Cutter = Callable[[bytes, Random], list[bytes]]
@@ -48,7 +48,7 @@ def shuffled_segments(frame: bytes, chance: Random) -> list[bytes]:
     start = (segment[12] >> 4) * 4
     seq, data, pieces, at = int.from_bytes(segment[4:8]), segment[start:], [], 0
     while at < len(data):
-        end = at + chance.randint(1, SEGMENT_BYTES_MOST)
+        end = at + chance.randint(1, MAX_SEGMENT_BYTES)
         flags = segment[13] if end >= len(data) else segment[13] & ~int(Flag.FIN)
         tcp = segment[:4] + ((seq + at) % 2**32).to_bytes(4) + segment[8:13] + bytes([flags]) + segment[14:start]
         pieces.append(frame[:ETHERNET_BYTES] + _with_segment(header, tcp + data[at:end]))

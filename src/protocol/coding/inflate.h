@@ -4,9 +4,9 @@
  */
 #pragma once
 
-#include "weir/protocol.h"
+#include "protocol/protocol.h"
 
-enum { INFLATE_LAYERS_MOST = 4 };
+enum { MAX_INFLATE_LAYERS = 4 };
 enum coding { CODING_GZIP, CODING_DEFLATE, CODING_BROTLI, CODING_ZSTD };
 enum inflate_fault { INFLATE_CORRUPT = 1, INFLATE_BOMB = 2 };
 

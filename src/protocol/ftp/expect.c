@@ -3,7 +3,7 @@
 
 #include <stdatomic.h>
 
-#include "weir/hash.h"
+#include "base/hash.h"
 
 enum { SETS = 4096, WAYS = 8, CLAIMED = 1 };
 

@@ -3,7 +3,7 @@
 
 #define IF(condition, id) ((condition) ? ANOMALY_BIT(id) : 0)
 
-enum { LABEL_MOST = 63 };
+enum { MAX_LABEL = 63 };
 
 static uint64_t audit_lines(const struct http_message *message)
 {
@@ -67,7 +67,7 @@ static bool is_host_name(struct span host)
 		if (c == '.' ? !label : !text_is_letter(c) && !text_is_digit(c) && c != '-' && c != '_')
 			return false;
 		label = c == '.' ? 0 : label + 1;
-		if (label > LABEL_MOST)
+		if (label > MAX_LABEL)
 			return false;
 	}
 	return host.len;

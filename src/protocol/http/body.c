@@ -9,7 +9,7 @@ enum { UNESCAPE_PIECE = 8192, NARROW_PIECE = 8192 };
 #define REQUEST_BODY_FIELDS (BIT(HTTP_REQUEST_BODY) | BIT(SNORT_CLIENT_BODY))
 
 struct codings {
-	enum coding list[INFLATE_LAYERS_MOST];
+	enum coding list[MAX_INFLATE_LAYERS];
 	unsigned count;
 	bool has_unknown, has_obsolete, has_too_many;
 };
@@ -21,7 +21,7 @@ static NEVER_INLINE void write_unescaped(struct parse *parse, struct http_messag
 		return;
 	}
 	while (bytes.len) {
-		uint8_t room[UNESCAPE_PIECE + UNESCAPER_HOLDS_MOST];
+		uint8_t room[UNESCAPE_PIECE + MAX_UNESCAPER_HOLDS];
 		struct builder out = { room, 0 };
 		unescaper_write(&message->unescaper, text_take(&bytes, UNESCAPE_PIECE), &out);
 		file_stream_field(parse, &message->base, SNORT_CLIENT_BODY, builder_span(&out));
@@ -94,7 +94,7 @@ static void add_coding(struct codings *codings, struct span name)
 	if (coding == COUNT_OF(names)) {
 		codings->has_unknown |= name.len && !text_is_one_of(name, plain);
 		codings->has_obsolete |= text_is_one_of(name, obsolete);
-	} else if (codings->count == INFLATE_LAYERS_MOST) {
+	} else if (codings->count == MAX_INFLATE_LAYERS) {
 		codings->has_too_many = true;
 	} else {
 		codings->list[codings->count++] = coding;
@@ -112,7 +112,7 @@ static void add_codings(struct codings *codings, const struct head *head, enum h
 
 static void begin_inflation(struct parse *parse, struct http_message *message)
 {
-	enum { USUAL_LAYERS_MOST = 2 };
+	enum { MAX_USUAL_LAYERS = 2 };
 	struct codings codings = { 0 };
 
 	add_codings(&codings, &message->head, HEADER_CONTENT_ENCODING);
@@ -125,7 +125,7 @@ static void begin_inflation(struct parse *parse, struct http_message *message)
 		parse_meet_limit(parse, LIMIT_http_undecodable);
 	if (codings.has_too_many)
 		parse_meet_limit(parse, LIMIT_http_codings);
-	if (codings.count > USUAL_LAYERS_MOST)
+	if (codings.count > MAX_USUAL_LAYERS)
 		http_message_report(parse, message, ANOMALY_BIT(http_too_many_encoding_layers));
 	if (codings.count)
 		message->inflation =
@@ -198,7 +198,7 @@ void http_body_close(struct parse *parse, struct http_message *response)
 
 void http_body_end(struct parse *parse, struct http_message *message)
 {
-	uint8_t room[UNESCAPER_HOLDS_MOST];
+	uint8_t room[MAX_UNESCAPER_HOLDS];
 	struct builder out = { room, 0 };
 
 	if (!message->has_body)

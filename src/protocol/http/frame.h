@@ -1,7 +1,7 @@
 /* HTTP/2 frames (RFC 9113 4), and the keywords that speak of one. */
 #pragma once
 
-#include "weir/protocol.h"
+#include "protocol/protocol.h"
 
 enum frame_type {
 	FRAME_DATA,

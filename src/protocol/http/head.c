@@ -4,7 +4,7 @@
 
 #include "protocol/worker.h"
 
-enum { KNOWN_NAME_MOST = 19, LETTER_MASK = 31, SEPARATOR_MOST = 2 };
+enum { MAX_KNOWN_NAME = 19, LETTER_MASK = 31, MAX_SEPARATOR = 2 };
 
 static const char *const known_names[HEADER_KINDS] = {
 #define X(id, name, last) [HEADER_##id] = (name),
@@ -12,7 +12,7 @@ static const char *const known_names[HEADER_KINDS] = {
 #undef X
 };
 
-static const uint8_t known_by_shape[KNOWN_NAME_MOST + 1][LETTER_MASK + 1] = {
+static const uint8_t known_by_shape[MAX_KNOWN_NAME + 1][LETTER_MASK + 1] = {
 #define X(id, name, last) [sizeof(name) - 1][(last)&LETTER_MASK] = HEADER_##id,
 	KNOWN_HEADERS(X)
 #undef X
@@ -27,7 +27,7 @@ static bool same_four(const uint8_t *bytes, const uint8_t *lower)
 
 static enum header_kind kind_of(struct span name)
 {
-	if (!name.len || name.len > KNOWN_NAME_MOST)
+	if (!name.len || name.len > MAX_KNOWN_NAME)
 		return HEADER_OTHER;
 	enum header_kind kind = known_by_shape[name.len][name.data[name.len - 1] & LETTER_MASK];
 	if (kind == HEADER_OTHER)
@@ -69,7 +69,7 @@ static bool make_room(struct parse *parse, struct head *head)
 	unsigned count = head->index.count;
 	if (LIKELY(count < HEADERS_INLINE || count & (count - 1)))
 		return true;
-	if (count == HEADERS_MOST) {
+	if (count == MAX_HEADERS) {
 		if (!(head->index.oddities & HEAD_TOO_MANY))
 			COUNT(parse->counters, protocol_too_long);
 		head->index.oddities |= HEAD_TOO_MANY;
@@ -290,9 +290,9 @@ static void read_tidy_lines(struct parse *parse, struct head *head, struct span 
 			find_early((struct span){ rest.data, min_u64(rest.len, len + sizeof(__m128i)) }, ':');
 		if (!is_tidy((struct span){ rest.data, len }, colon))
 			break;
-		index_header(parse, head, (struct span){ rest.data, colon },
-			     (struct span){ rest.data + colon + SEPARATOR_MOST,
-					    len - 1 - colon - SEPARATOR_MOST });
+		index_header(
+			parse, head, (struct span){ rest.data, colon },
+			(struct span){ rest.data + colon + MAX_SEPARATOR, len - 1 - colon - MAX_SEPARATOR });
 	}
 	head->text.len += text_take(input, (size_t)(rest.data - input->data)).len;
 	head->indexed = head->index.lines_end = (uint16_t)head->text.len;
@@ -327,7 +327,7 @@ bool head_read(struct parse *parse, struct head *head, struct span *input)
 
 void head_add(struct parse *parse, struct head *head, struct span name, struct span value)
 {
-	size_t name_at = head->text.len, value_at = name_at + name.len + SEPARATOR_MOST;
+	size_t name_at = head->text.len, value_at = name_at + name.len + MAX_SEPARATOR;
 	if (head->index.oddities & HEAD_TOO_LONG)
 		return;
 	if (!append(parse, head, name) || !append(parse, head, SPAN(": ")) || !append(parse, head, value) ||
@@ -385,7 +385,7 @@ size_t head_joined_len(const struct head *head, const struct header *header)
 {
 	size_t len = 0;
 	for (; header; header = next_joined(head, header))
-		len += header->value.len + SEPARATOR_MOST;
+		len += header->value.len + MAX_SEPARATOR;
 	return len;
 }
 

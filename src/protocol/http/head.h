@@ -39,7 +39,7 @@ enum header_kind {
 		HEADER_KINDS
 };
 
-enum { HEADERS_INLINE = 16, HEADERS_MOST = 1024, HEADER_BUCKETS = 32 };
+enum { HEADERS_INLINE = 16, MAX_HEADERS = 1024, HEADER_BUCKETS = 32 };
 
 /* The words of a start line. */
 enum { WORD_METHOD = 0, WORD_TARGET = 1, WORD_REQUEST_VERSION = 2 };

@@ -43,7 +43,7 @@ struct side {
 	bool is_doubted;       /* this reading queues nothing, and fails at what is no HTTP */
 	bool has_failed;
 	uint8_t start_len;
-	uint8_t start[START_BYTES_MOST];
+	uint8_t start[MAX_START_BYTES];
 };
 
 struct http1 {
@@ -312,7 +312,7 @@ static void read_start(struct parse *parse, struct side *side, struct span *inpu
 	}
 	struct span start = *input;
 	if (side->start_len) {
-		size_t more = min_u64(input->len, START_BYTES_MOST - side->start_len);
+		size_t more = min_u64(input->len, MAX_START_BYTES - side->start_len);
 		memcpy(side->start + side->start_len, input->data, more);
 		start = (struct span){ side->start, side->start_len + more };
 	}

@@ -11,10 +11,10 @@
 
 #define PREFACE "PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n"
 
-enum { HEADER_TABLE_MOST = 64 * 1024, CONTROL_BYTES_MOST = 256 * 6 };
+enum { MAX_HEADER_TABLE = 64 * 1024, MAX_CONTROL_BYTES = 256 * 6 };
 
 /* One byte can stand for a whole table entry. Honest heads with large cookies grow some hundred times. */
-enum { HEAD_GROWTH_MOST = 512, HEAD_GROWTH_GRACE = 1024 * 1024 };
+enum { MAX_HEAD_GROWTH = 512, HEAD_GROWTH_GRACE = 1024 * 1024 };
 
 struct h2_stream {
 	struct id_entry entry; /* retired by a reset */
@@ -190,7 +190,7 @@ static bool open_table(struct parse *parse, struct side *side)
 	*memory = (nghttp2_mem){ parse->arena, table_malloc, table_free, table_calloc, table_realloc };
 	/* The peer's SETTINGS may not have been seen, so any size up to the limit is taken as agreed. */
 	return !nghttp2_hd_inflate_new2(&side->table, memory) &&
-	       !nghttp2_hd_inflate_change_table_size(side->table, HEADER_TABLE_MOST);
+	       !nghttp2_hd_inflate_change_table_size(side->table, MAX_HEADER_TABLE);
 }
 
 static void read_header_block(struct parse *parse, struct side *side, struct span bytes, bool is_last)
@@ -232,7 +232,7 @@ static void end_header_block(struct parse *parse, struct side *side)
 	else if (!side->has_lost_table)
 		http_message_announce_trailers(parse, message);
 	side->head_bytes += message->head.text.len;
-	if (side->head_bytes > HEAD_GROWTH_GRACE + side->bytes_read * HEAD_GROWTH_MOST)
+	if (side->head_bytes > HEAD_GROWTH_GRACE + side->bytes_read * MAX_HEAD_GROWTH)
 		lose_table(parse, side);
 
 	unsigned status = http_is_request(message) ? 0 : http_status(message);
@@ -267,7 +267,7 @@ static uint32_t control_len(const struct side *side)
 	case FRAME_PUSH_PROMISE:
 		return sizeof(uint32_t);
 	default:
-		return CONTROL_BYTES_MOST;
+		return MAX_CONTROL_BYTES;
 	}
 }
 
@@ -381,7 +381,7 @@ static size_t http2_parse(struct parse *parse, struct span bytes)
 		if (side->step == IN_PAYLOAD && piece.len) {
 			read_payload(parse, side, piece);
 		} else if (side->step < IN_PAYLOAD && (side->left || side->held.len)) {
-			if (!kept_append(parse, &side->held, piece, CONTROL_BYTES_MOST))
+			if (!kept_append(parse, &side->held, piece, MAX_CONTROL_BYTES))
 				lose_framing(parse, side);
 			piece = kept_span(&side->held);
 		}

@@ -113,7 +113,7 @@ unsigned http_status(const struct http_message *response)
 {
 	struct span word = head_word(&response->head, WORD_STATUS);
 	uint64_t status;
-	return text_take_number(&word, &status) && status <= STATUS_MOST ? (unsigned)status : 0;
+	return text_take_number(&word, &status) && status <= MAX_STATUS ? (unsigned)status : 0;
 }
 
 struct span http_version(const struct http_message *message)

@@ -48,15 +48,14 @@ static enum probe test_request(struct span bytes)
 
 enum probe http_start_test(enum direction direction, struct span bytes)
 {
-	bytes.len = min_u64(bytes.len, START_BYTES_MOST);
+	bytes.len = min_u64(bytes.len, MAX_START_BYTES);
 	enum probe answer = direction == TO_SERVER ? test_request(bytes) : text_probe(bytes, status_start);
-	return answer == PROBE_MORE && bytes.len == START_BYTES_MOST ? PROBE_NO : answer;
+	return answer == PROBE_MORE && bytes.len == MAX_START_BYTES ? PROBE_NO : answer;
 }
 
 bool http_start_is_overlong(struct span bytes)
 {
-	return bytes.len >= START_BYTES_MOST &&
-	       test_request(text_take(&bytes, START_BYTES_MOST)) == PROBE_MORE;
+	return bytes.len >= MAX_START_BYTES && test_request(text_take(&bytes, MAX_START_BYTES)) == PROBE_MORE;
 }
 
 /* SIP, RTSP and others have request lines of the same shape, so a flow's first one must show more. */
@@ -82,7 +81,7 @@ static enum probe probe_request(struct span bytes, bool is_cut)
 
 enum probe http_start_probe(const struct parse *parse, struct span bytes)
 {
-	bool is_cut = bytes.len >= PROBE_BYTES_MOST;
+	bool is_cut = bytes.len >= MAX_PROBE_BYTES;
 	enum direction direction = TO_CLIENT;
 
 	/* Servers skip blank lines before a request (RFC 9112 2.2), however many. */
@@ -92,7 +91,7 @@ enum probe http_start_probe(const struct parse *parse, struct span bytes)
 		direction = TO_SERVER;
 		answer = probe_request(bytes, is_cut);
 	}
-	if (answer == PROBE_MORE && is_cut && bytes.len < START_BYTES_MOST)
+	if (answer == PROBE_MORE && is_cut && bytes.len < MAX_START_BYTES)
 		return PROBE_YES;
 	if (direction == parse->direction)
 		return answer;

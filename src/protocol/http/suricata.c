@@ -4,9 +4,9 @@
 #define CRLF SPAN("\r\n")
 #define JOINER SPAN(", ")
 
-enum { LINE_GROWTH_MOST = 4 }; /* a tidied line gains at most ": " and CRLF */
+enum { MAX_LINE_GROWTH = 4 }; /* a tidied line gains at most ": " and CRLF */
 
-enum { FRAME_MOST = 16 }; /* for what is added around the lines, such as " HTTP/2" */
+enum { MAX_FRAME = 16 }; /* for what is added around the lines, such as " HTTP/2" */
 
 static const uint8_t header_of_field[HTTP1_FIELDS] = {
 	[HTTP_USER_AGENT] = HEADER_USER_AGENT,
@@ -23,7 +23,7 @@ static const uint8_t header_of_field[HTTP1_FIELDS] = {
 
 static bool start_building(struct parse *parse, const struct head *head, struct builder *out)
 {
-	return builder_start(parse, head->text.len + head->index.count * LINE_GROWTH_MOST + FRAME_MOST, out);
+	return builder_start(parse, head->text.len + head->index.count * MAX_LINE_GROWTH + MAX_FRAME, out);
 }
 
 static void add_header(const struct head *head, const struct header *header, struct builder *out)
@@ -117,7 +117,7 @@ static bool get_one_header(struct parse *parse, const struct http_message *messa
 	if (!(head->index.oddities & HEAD_UNTIDY))
 		return text_give(head_between(head, header.name.at, header.value.at + header.value.len),
 				 value);
-	if (!builder_start(parse, header.name.len + LINE_GROWTH_MOST + head_joined_len(head, &header), &out))
+	if (!builder_start(parse, header.name.len + MAX_LINE_GROWTH + head_joined_len(head, &header), &out))
 		return false;
 	add_header(head, &header, &out);
 	return text_give(builder_span(&out), value);

@@ -34,7 +34,7 @@ struct unescaper {
 	uint8_t utf8_len, utf8[2];
 };
 
-enum { UNESCAPER_HOLDS_MOST = 6 };
+enum { MAX_UNESCAPER_HOLDS = 6 };
 
 static inline bool unescaper_is_idle(const struct unescaper *unescaper)
 {

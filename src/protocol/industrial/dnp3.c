@@ -8,13 +8,13 @@ enum {
 	AT_LENGTH = 2,
 	AT_CONTROL = 3,
 	LINK_HEADER_LEN = 10,
-	LENGTH_LEAST = 5, /* the length counts these bytes of the header, and no checksums */
+	MIN_LENGTH = 5, /* the length counts these bytes of the header, and no checksums */
 	CONTROL_FROM_MASTER = 0x80,
 	BLOCK_LEN = 16,
 	CHECKSUM_LEN = 2,
 	TRANSPORT_LAST = 0x80,
 	TRANSPORT_FIRST = 0x40,
-	FRAGMENT_MOST = 64 * 1024,
+	MAX_FRAGMENT = 64 * 1024,
 	AT_FUNCTION = 1,
 	AT_INDICATIONS = 2,
 	REQUEST_HEADER_LEN = 2,
@@ -68,7 +68,7 @@ static void read_frame(struct parse *parse, struct kept *fragment, struct span f
 		fragment->len = 0;
 	for (size_t skipped = 1; blocks.len; skipped = 0) {
 		const size_t len = min_u64(BLOCK_LEN, blocks.len - CHECKSUM_LEN);
-		kept_append(parse, fragment, span_part(blocks, skipped, len - skipped), FRAGMENT_MOST);
+		kept_append(parse, fragment, span_part(blocks, skipped, len - skipped), MAX_FRAGMENT);
 		span_take(&blocks, len + CHECKSUM_LEN);
 	}
 	if (!(transport & TRANSPORT_LAST))
@@ -82,9 +82,9 @@ static void read_frame(struct parse *parse, struct kept *fragment, struct span f
 static struct record_size measure_frame(const uint8_t *header)
 {
 	if (!span_starts((struct span){ header, LINK_HEADER_LEN }, START_BYTES) ||
-	    header[AT_LENGTH] < LENGTH_LEAST)
+	    header[AT_LENGTH] < MIN_LENGTH)
 		return (struct record_size){ GATHER_MALFORMED };
-	const uint32_t len = header[AT_LENGTH] - LENGTH_LEAST;
+	const uint32_t len = header[AT_LENGTH] - MIN_LENGTH;
 	const uint32_t whole = LINK_HEADER_LEN + len + (len + BLOCK_LEN - 1) / BLOCK_LEN * CHECKSUM_LEN;
 	return (struct record_size){ whole, whole };
 }
@@ -125,7 +125,7 @@ static enum probe dnp3_probe(const struct parse *parse, struct span bytes)
 		return start == PROBE_NO ? PROBE_NO : PROBE_MORE;
 	const uint32_t whole = measure_frame(bytes.data).whole;
 	if (whole == GATHER_MALFORMED ||
-	    (parse->ip_proto != IPPROTO_TCP && whole > bytes.len && bytes.len < PROBE_BYTES_MOST))
+	    (parse->ip_proto != IPPROTO_TCP && whole > bytes.len && bytes.len < MAX_PROBE_BYTES))
 		return PROBE_NO;
 	return parse->midstream ? probe_sent_by(parse, bytes.data[AT_CONTROL] & CONTROL_FROM_MASTER)
 				: PROBE_YES;

@@ -1,7 +1,7 @@
 /* IMAP (RFC 9051). Mail travels in literals, both ways, so each literal is read as a mail. */
 #include "protocol/mail/mail.h"
 
-enum { IMAP_PORT = 143, TAG_MOST = 32 };
+enum { IMAP_PORT = 143, MAX_TAG = 32 };
 
 struct side {
 	struct line_reader lines;
@@ -13,7 +13,7 @@ struct imap {
 	struct side sides[2];
 	bool awaits_consent; /* the client has announced a literal that the server may yet refuse */
 	uint8_t tls_tag_len;
-	uint8_t tls_tag[TAG_MOST];
+	uint8_t tls_tag[MAX_TAG];
 };
 
 static const struct field fields[] = { FILE_FIELD_ROWS(ON_BOTH) };
@@ -45,7 +45,7 @@ static void begin_literal(struct parse *parse, struct imap *imap, struct span li
 
 static void read_command(struct imap *imap, struct span tag, struct span word)
 {
-	if (span_equal_nocase(word, SPAN("STARTTLS")) && tag.len <= TAG_MOST) {
+	if (span_equal_nocase(word, SPAN("STARTTLS")) && tag.len <= MAX_TAG) {
 		memcpy(imap->tls_tag, tag.data, tag.len);
 		imap->tls_tag_len = (uint8_t)tag.len;
 	} else if (span_equal(tag, (struct span){ imap->tls_tag, imap->tls_tag_len })) {
@@ -127,7 +127,7 @@ static enum probe imap_probe(const struct parse *parse, struct span bytes)
 		return text_probe(bytes, greetings);
 	if (parse->port[TO_CLIENT] != IMAP_PORT)
 		return PROBE_NO;
-	return span_take_until(&bytes, ' ').len > TAG_MOST ? PROBE_NO : text_probe(bytes, commands);
+	return span_take_until(&bytes, ' ').len > MAX_TAG ? PROBE_NO : text_probe(bytes, commands);
 }
 
 const struct protocol imap_protocol = {

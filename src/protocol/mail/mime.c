@@ -8,7 +8,7 @@
 #include "protocol/mail/transfer.h"
 #include "protocol/worker.h"
 
-enum { DEPTH_MOST = 16, BOUNDARY_MOST = 250, HEADER_MOST = 32 * 1024, DASHES = 2, LINE_END_MOST = 2 };
+enum { MAX_DEPTH = 16, MAX_BOUNDARY = 250, MAX_HEADER = 32 * 1024, DASHES = 2, MAX_LINE_END = 2 };
 enum { MAX_SECTIONS = 100 };
 
 enum step { IN_HEADERS, IN_BODY, IN_CANDIDATE, AFTER_BOUNDARY };
@@ -35,13 +35,13 @@ struct mime {
 	struct kept name; /* of that part */
 
 	struct kept boundaries; /* each with its two dashes */
-	uint16_t boundary_at[DEPTH_MOST + 1];
+	uint16_t boundary_at[MAX_DEPTH + 1];
 	uint8_t depth;
 
 	uint32_t candidates; /* bits of the boundaries that `held` agrees with so far */
 	uint16_t held_len, line_end_len;
 	uint8_t closing_dashes;
-	uint8_t held[LINE_END_MOST + DASHES + BOUNDARY_MOST];
+	uint8_t held[MAX_LINE_END + DASHES + MAX_BOUNDARY];
 };
 
 /* `key` is "name" or "name*0". Another star marks a value with escapes (RFC 2231 4). */
@@ -81,7 +81,7 @@ static bool push_boundary(struct parse *parse, struct mime *mime, struct span co
 	    !kept_append(parse, boundaries, SPAN("--"), ARENA_LARGEST) ||
 	    !keep_parameter(parse, content_type, SPAN("boundary"), boundaries))
 		return false;
-	if (mime->depth == DEPTH_MOST || boundaries->len - start > DASHES + BOUNDARY_MOST) {
+	if (mime->depth == MAX_DEPTH || boundaries->len - start > DASHES + MAX_BOUNDARY) {
 		parse_meet_limit(parse, LIMIT_mime);
 		return false;
 	}
@@ -100,7 +100,7 @@ static void write_part(struct parse *parse, struct mime *mime, struct span bytes
 	while (bytes.len) {
 		uint8_t room[TRANSFER_ROOM];
 		struct builder out = { room, 0 };
-		transfer_decode(&mime->part.transfer, text_take(&bytes, TRANSFER_PIECE_MOST), &out);
+		transfer_decode(&mime->part.transfer, text_take(&bytes, MAX_TRANSFER_PIECE), &out);
 		file_write(parse, mime->message, mime->file, builder_span(&out));
 	}
 }
@@ -192,9 +192,9 @@ static bool keep_header_line(struct parse *parse, struct mime *mime, struct span
 		mime->skips_line = !text_ends_with(text_take_line(bytes), '\n');
 		return false;
 	}
-	const size_t room = HEADER_MOST - (mime->header.len - mime->line_at);
+	const size_t room = MAX_HEADER - (mime->header.len - mime->line_at);
 	const struct span piece = text_take(bytes, min_u64(text_find(*bytes, '\n') + 1, room));
-	if (kept_append(parse, &mime->header, piece, 2 * (size_t)HEADER_MOST))
+	if (kept_append(parse, &mime->header, piece, 2 * (size_t)MAX_HEADER))
 		return piece.len == room || text_ends_with(piece, '\n');
 	mime->header.len = mime->line_at;
 	mime->skips_line = !text_ends_with(piece, '\n');
@@ -203,7 +203,7 @@ static bool keep_header_line(struct parse *parse, struct mime *mime, struct span
 
 static void fold_header(struct parse *parse, struct mime *mime, struct span previous)
 {
-	if (is_needed(previous) && mime->header.len > HEADER_MOST)
+	if (is_needed(previous) && mime->header.len > MAX_HEADER)
 		parse_meet_limit(parse, LIMIT_mime);
 	else if (is_needed(previous))
 		mime->line_at = mime->header.len;

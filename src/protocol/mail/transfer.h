@@ -4,7 +4,7 @@
 #include "protocol/text.h"
 
 enum transfer_encoding { TRANSFER_PLAIN, TRANSFER_BASE64, TRANSFER_QUOTED_PRINTABLE };
-enum { TRANSFER_PIECE_MOST = 8192, TRANSFER_ROOM = TRANSFER_PIECE_MOST + 8 };
+enum { MAX_TRANSFER_PIECE = 8192, TRANSFER_ROOM = MAX_TRANSFER_PIECE + 8 };
 
 /* Starts zeroed but for `encoding`. */
 struct transfer {
@@ -14,7 +14,7 @@ struct transfer {
 };
 
 enum transfer_encoding transfer_encoding_named(struct span name);
-/* Decodes at most TRANSFER_PIECE_MOST bytes. `out` has TRANSFER_ROOM. */
+/* Decodes at most MAX_TRANSFER_PIECE bytes. `out` has TRANSFER_ROOM. */
 void transfer_decode(struct transfer *transfer, struct span bytes, struct builder *out);
 /* Gives what an unfinished group holds. */
 void transfer_flush(struct transfer *transfer, struct builder *out);

@@ -8,7 +8,7 @@ enum {
 	TAG_LEN = 4,
 	ENTRY_LEN = 8,
 	HELLO_HEADER_LEN = 8,
-	HELLO_OFFSET_MOST = 96, /* the packet's header, hash and frame header come first */
+	MAX_HELLO_OFFSET = 96, /* the packet's header, hash and frame header come first */
 	FLAG_VERSION = 0x01,
 	FLAG_CONNECTION_ID = 0x08,
 	CONNECTION_ID_LEN = 8,
@@ -32,7 +32,7 @@ struct span google_version(struct span datagram)
 bool google_hello_find(struct span datagram, struct google_hello *hello)
 {
 	const uint8_t *start =
-		memmem(datagram.data, min_u64(datagram.len, HELLO_OFFSET_MOST), "CHLO", TAG_LEN);
+		memmem(datagram.data, min_u64(datagram.len, MAX_HELLO_OFFSET), "CHLO", TAG_LEN);
 	struct span rest = span_from(datagram, start ? (size_t)(start - datagram.data) : SIZE_MAX);
 	const uint8_t *header = span_take(&rest, HELLO_HEADER_LEN);
 

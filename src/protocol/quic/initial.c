@@ -4,7 +4,7 @@
 #include <openssl/evp.h>
 #include <openssl/sha.h>
 
-#include "weir/heap.h"
+#include "base/heap.h"
 
 enum {
 	SALT_LEN = 20,
@@ -12,7 +12,7 @@ enum {
 	AES_BLOCK_LEN = 16,
 	NONCE_LEN = 12,
 	TAG_LEN = 16,
-	NUMBER_LEN_MOST = 4,
+	MAX_NUMBER_LEN = 4,
 	TYPE_SHIFT = 4,
 	TYPE_MASK = 3,
 	TYPE_RETRY = 3, /* counting from the Initial type */
@@ -46,7 +46,7 @@ static const struct quic_version versions[] = {
 
 struct quic_ciphers {
 	EVP_CIPHER_CTX *header, *payload;
-	uint8_t packet[QUIC_INITIAL_MOST];
+	uint8_t packet[MAX_QUIC_INITIAL];
 };
 
 struct keys {
@@ -114,7 +114,7 @@ bool quic_take_packet(struct span *datagram, struct quic_packet *packet)
 
 	packet->version = start && *start & QUIC_LONG_FORM ? find_version(load_be32(start + 1)) : NULL;
 	if (!packet->version || !span_take_vector(&rest, 1, &packet->destination) ||
-	    packet->destination.len > QUIC_ID_MOST || !span_take_vector(&rest, 1, &skipped))
+	    packet->destination.len > MAX_QUIC_ID || !span_take_vector(&rest, 1, &skipped))
 		return false;
 	const unsigned type = ((*start >> TYPE_SHIFT) - packet->version->initial_type) & TYPE_MASK;
 	packet->initial = !type;
@@ -178,10 +178,10 @@ static size_t unmask_header(struct quic_ciphers *ciphers, size_t number_offset, 
 	int len;
 
 	if (!EVP_EncryptInit_ex2(ciphers->header, NULL, keys->header, NULL, NULL) ||
-	    !EVP_EncryptUpdate(ciphers->header, mask, &len, number + NUMBER_LEN_MOST, AES_BLOCK_LEN))
+	    !EVP_EncryptUpdate(ciphers->header, mask, &len, number + MAX_NUMBER_LEN, AES_BLOCK_LEN))
 		return 0;
 	ciphers->packet[0] ^= mask[0] & 0x0f;
-	const size_t number_len = (ciphers->packet[0] & (NUMBER_LEN_MOST - 1)) + 1;
+	const size_t number_len = (ciphers->packet[0] & (MAX_NUMBER_LEN - 1)) + 1;
 	for (size_t i = 0; i < number_len; i++) {
 		number[i] ^= mask[1 + i];
 		keys->nonce[NONCE_LEN - number_len + i] ^= number[i];
@@ -197,7 +197,7 @@ bool quic_open(struct quic_ciphers *ciphers, const struct quic_packet *packet, s
 	int written;
 
 	if (packet->bytes.len > sizeof ciphers->packet ||
-	    packet->bytes.len < packet->number_offset + NUMBER_LEN_MOST + AES_BLOCK_LEN)
+	    packet->bytes.len < packet->number_offset + MAX_NUMBER_LEN + AES_BLOCK_LEN)
 		return false;
 	put_span(ciphers->packet, packet->bytes);
 	derive_keys(packet->version, id, direction, &keys);

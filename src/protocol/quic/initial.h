@@ -3,10 +3,10 @@
 
 #include "protocol/value.h"
 
-enum { QUIC_LONG_FORM = 0x80, QUIC_FIXED_BIT = 0x40, QUIC_VERSION_LEN = 4, QUIC_ID_MOST = 20 };
+enum { QUIC_LONG_FORM = 0x80, QUIC_FIXED_BIT = 0x40, QUIC_VERSION_LEN = 4, MAX_QUIC_ID = 20 };
 
 /* Longer Initial packets are not opened: a path that carries them is not the Internet. */
-enum { QUIC_INITIAL_MOST = 9216 };
+enum { MAX_QUIC_INITIAL = 9216 };
 
 struct quic_packet {
 	const struct quic_version *version;

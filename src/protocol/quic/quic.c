@@ -5,7 +5,7 @@
 #include "protocol/tls/hello.h"
 #include "protocol/worker.h"
 
-enum { QUIC_PORT = 443, SHORT_PACKET_LEAST = 21, HELLO_MOST = 16 * 1024, HELLO_USUAL = 2048 };
+enum { QUIC_PORT = 443, MIN_SHORT_PACKET = 21, MAX_HELLO = 16 * 1024, HELLO_USUAL = 2048 };
 /* One socket may begin many connections, and their hellos interleave. */
 enum { MAX_SUSPENDED = 64, SUSPENDED_US = 60 * 1000 * 1000 };
 enum frame_type { FRAME_PADDING, FRAME_PING, FRAME_ACK, FRAME_ACK_ECN, FRAME_CRYPTO = 6 };
@@ -14,7 +14,7 @@ enum { QUIC_VERSION = HELLO_FIELDS, QUIC_USER_AGENT, QUIC_CYU_HASH, QUIC_CYU_STR
 /* The start of one side's handshake stream. */
 struct crypto_stream {
 	uint32_t room, whole; /* `whole` bytes from the start have all arrived */
-	uint8_t arrived[HELLO_MOST / 8];
+	uint8_t arrived[MAX_HELLO / 8];
 	uint8_t bytes[];
 };
 
@@ -29,13 +29,13 @@ struct suspended {
 	struct suspended *next;
 	struct side client;
 	uint64_t since_us;
-	uint8_t id[QUIC_ID_MOST], id_len;
+	uint8_t id[MAX_QUIC_ID], id_len;
 };
 
 struct quic {
 	struct side side[2];
 	struct suspended *suspended; /* the latest first */
-	uint8_t id[QUIC_ID_MOST];    /* what the Initial keys come from */
+	uint8_t id[MAX_QUIC_ID];     /* what the Initial keys come from */
 	uint8_t id_len;
 	bool has_id;
 };
@@ -89,7 +89,7 @@ static bool make_room(struct parse *parse, struct side *side, size_t len)
 {
 	if (side->stream && len <= side->stream->room)
 		return true;
-	const size_t room = len <= HELLO_USUAL ? HELLO_USUAL : HELLO_MOST;
+	const size_t room = len <= HELLO_USUAL ? HELLO_USUAL : MAX_HELLO;
 	struct crypto_stream *stream = parse_zalloc(parse, sizeof *stream + room);
 	if (!stream)
 		return false;
@@ -118,7 +118,7 @@ static void mark_arrived(struct crypto_stream *stream, size_t start, size_t end)
 	else
 		for (size_t at = start; at < end; at++)
 			stream->arrived[at / 8] |= BIT(at % 8);
-	while (stream->whole < HELLO_MOST && stream->arrived[stream->whole / 8] & BIT(stream->whole % 8))
+	while (stream->whole < MAX_HELLO && stream->arrived[stream->whole / 8] & BIT(stream->whole % 8))
 		stream->whole++;
 }
 
@@ -151,7 +151,7 @@ static void add_crypto(struct parse *parse, struct side *side, struct span versi
 	offset -= min_u64(offset, side->read);
 	if (!offset && !side->stream && read_hello(parse, side, version, bytes))
 		return;
-	if (offset + bytes.len > HELLO_MOST) {
+	if (offset + bytes.len > MAX_HELLO) {
 		parse_over_limit(parse);
 		return;
 	}
@@ -260,7 +260,7 @@ static void read_initial(struct parse *parse, struct quic *quic, const struct qu
 	const struct span id = { quic->id, quic->id_len };
 	struct span frames;
 
-	if (packet->bytes.len > QUIC_INITIAL_MOST) {
+	if (packet->bytes.len > MAX_QUIC_INITIAL) {
 		parse_over_limit(parse);
 		return;
 	}
@@ -319,7 +319,7 @@ static enum probe quic_probe(const struct parse *parse, struct span bytes)
 			   quic_knows_version(load_be32(bytes.data + 1));
 
 	if (!known && !google_version(bytes).data &&
-	    !(on_port(parse, QUIC_PORT) && bytes.len >= SHORT_PACKET_LEAST && bytes.data[0] & QUIC_FIXED_BIT))
+	    !(on_port(parse, QUIC_PORT) && bytes.len >= MIN_SHORT_PACKET && bytes.data[0] & QUIC_FIXED_BIT))
 		return PROBE_NO;
 	return parse->port[0] == QUIC_PORT && parse->port[1] != QUIC_PORT && !known ? PROBE_REVERSED
 										    : PROBE_YES;

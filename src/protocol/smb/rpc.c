@@ -9,7 +9,7 @@ enum packet_type {
 	TYPE_BIND_NAK = 13,
 	TYPE_ALTER_CONTEXT = 14,
 	TYPE_ALTER_CONTEXT_ACK = 15,
-	TYPE_MOST = 20,
+	MAX_TYPE = 20,
 };
 
 /* Places and values in a connection's packets. */
@@ -33,7 +33,7 @@ enum {
 	AUTH_HEADER_LEN = 8,
 };
 
-enum { CONTEXTS_MOST = 4096, BODY_MOST = ARENA_LARGEST, BODY_END_KEPT = 64 * 1024 };
+enum { MAX_CONTEXTS = 4096, MAX_BODY = ARENA_LARGEST, BODY_END_KEPT = 64 * 1024 };
 
 struct fragment {
 	struct span body;
@@ -73,7 +73,7 @@ static struct rpc_context *contexts_of(const struct rpc *rpc, size_t *count)
 static bool add_context(struct parse *parse, struct rpc *rpc, const struct rpc_context *context)
 {
 	return kept_append(parse, &rpc->contexts, (struct span){ (const uint8_t *)context, sizeof *context },
-			   CONTEXTS_MOST * sizeof *context);
+			   MAX_CONTEXTS * sizeof *context);
 }
 
 /* Every interface that the number may stand for: servers differ over which of two binds wins. */
@@ -140,10 +140,10 @@ static bool extend_call(struct parse *parse, struct rpc_call *call, const struct
 {
 	call->body.len -= call->trailer_len;
 	call->trailer_len = 0;
-	if (call->body.len + fragment->body.len > BODY_MOST)
+	if (call->body.len + fragment->body.len > MAX_BODY)
 		drop_middle(parse, call);
 	if (!kept_append(parse, &call->body,
-			 span_from(fragment->body, call->body.len ? fragment->prefix_len : 0), BODY_MOST))
+			 span_from(fragment->body, call->body.len ? fragment->prefix_len : 0), MAX_BODY))
 		return false;
 	call->trailer_len = fragment->trailer_len;
 	return true;
@@ -264,7 +264,7 @@ static bool is_format(uint8_t format)
 
 bool rpc_is_header(const uint8_t *header)
 {
-	return header[0] == CONNECTION_VERSION && header[1] <= 1 && header[AT_TYPE] <= TYPE_MOST &&
+	return header[0] == CONNECTION_VERSION && header[1] <= 1 && header[AT_TYPE] <= MAX_TYPE &&
 	       is_format(header[AT_FORMAT]) && load16(header, header + AT_LENGTH) >= RPC_HEADER_LEN;
 }
 
@@ -310,7 +310,7 @@ void rpc_gap(struct parse *parse, struct rpc *rpc, uint64_t len)
 bool rpc_is_datagram(struct span bytes)
 {
 	return bytes.len >= RPC_DATAGRAM_HEADER_LEN && bytes.data[0] == DATAGRAM_VERSION &&
-	       bytes.data[DATAGRAM_TYPE] <= DATAGRAM_TYPE_MOST && is_format(bytes.data[AT_FORMAT]);
+	       bytes.data[DATAGRAM_TYPE] <= MAX_DATAGRAM_TYPE && is_format(bytes.data[AT_FORMAT]);
 }
 
 bool rpc_datagram_is_call(const uint8_t *header)

@@ -20,7 +20,7 @@ enum {
 	DATAGRAM_FRAGMENT_NUMBER = 76,
 	DATAGRAM_FLAG_LAST = 0x02,
 	DATAGRAM_FLAG_FRAGMENT = 0x04,
-	DATAGRAM_TYPE_MOST = 10,
+	MAX_DATAGRAM_TYPE = 10,
 };
 
 /* Rows of both protocols' field tables, counting from `first`. */

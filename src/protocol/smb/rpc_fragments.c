@@ -6,15 +6,15 @@
 
 #include "protocol/worker.h"
 
-enum { FRAGMENTS_MOST = 256 };
+enum { MAX_FRAGMENTS = 256 };
 
 struct rpc_fragments {
 	struct kept datagrams; /* in the order they came */
 	struct place {
 		uint32_t at, len;
-	} places[FRAGMENTS_MOST]; /* by number */
-	uint16_t leading;	  /* every fragment before this one has come */
-	uint16_t count, total;	  /* the total is 0 until the last is known */
+	} places[MAX_FRAGMENTS]; /* by number */
+	uint16_t leading;	 /* every fragment before this one has come */
+	uint16_t count, total;	 /* the total is 0 until the last is known */
 	bool is_read;
 };
 
@@ -63,7 +63,7 @@ void rpc_fragments_finish(struct parse *parse, struct rpc *rpc, struct rpc_fragm
 static bool keep(struct parse *parse, struct rpc_fragments *fragments, struct span bytes)
 {
 	const unsigned number = rpc_datagram_number(bytes.data);
-	if (number >= FRAGMENTS_MOST)
+	if (number >= MAX_FRAGMENTS)
 		return false;
 	if (!fragments->places[number].len) {
 		if (fragments->is_read || !kept_append(parse, &fragments->datagrams, bytes, ARENA_LARGEST))
@@ -76,7 +76,7 @@ static bool keep(struct parse *parse, struct rpc_fragments *fragments, struct sp
 	if (bytes.data[DATAGRAM_FLAGS] & DATAGRAM_FLAG_LAST &&
 	    (!fragments->total || number < fragments->total))
 		fragments->total = number + 1;
-	while (fragments->leading < FRAGMENTS_MOST && fragments->places[fragments->leading].len)
+	while (fragments->leading < MAX_FRAGMENTS && fragments->places[fragments->leading].len)
 		fragments->leading++;
 	return true;
 }

@@ -4,7 +4,7 @@
 #include "protocol/argument.h"
 #include "protocol/smb/rpc.h"
 
-enum { UUID_TEXT_LEN = 36, RANGES_MOST = 63 };
+enum { UUID_TEXT_LEN = 36, MAX_RANGES = 63 };
 
 struct interface_argument {
 	uint8_t uuid[UUID_LEN];
@@ -17,7 +17,7 @@ struct operations_argument {
 	uint16_t count;
 	struct {
 		uint16_t first, last;
-	} range[RANGES_MOST];
+	} range[MAX_RANGES];
 };
 
 static_assert(sizeof(struct operations_argument) <= FIELD_ARGUMENT_SIZE, "it is a keyword's argument");
@@ -99,8 +99,8 @@ bool rpc_operations_parse(const char *text, enum dialect dialect, void *argument
 		if (!argument_number(from, UINT16_MAX, &first, error) ||
 		    !argument_number(is_range ? item : from, UINT16_MAX, &last, error))
 			return false;
-		if (last < first || wanted->count == RANGES_MOST)
-			return error_set(error, "needs at most %d numbers or rising ranges", RANGES_MOST);
+		if (last < first || wanted->count == MAX_RANGES)
+			return error_set(error, "needs at most %d numbers or rising ranges", MAX_RANGES);
 		wanted->range[wanted->count].first = (uint16_t)first;
 		wanted->range[wanted->count++].last = (uint16_t)last;
 		item = argument_next(&rest, ",");

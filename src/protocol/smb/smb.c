@@ -11,7 +11,7 @@ enum {
 	COMPRESSED_MARK = 0xfc, /* this and 0xfd, which is encrypted, are passed over */
 	NETBIOS_NAME_LEN = 32,
 	PEEK_LEN = FRAME_LEN + SMB2_PEEK_LEN,
-	KEPT_MOST = 192 * 1024,
+	MAX_KEPT = 192 * 1024,
 };
 
 static bool is_message(const uint8_t *frame)
@@ -39,7 +39,7 @@ static struct record_size measure_frame(const uint8_t *frame)
 	if (!(frame[0] == FRAME_MESSAGE && is_message(frame)) && !is_session_request(frame))
 		return (struct record_size){ GATHER_MALFORMED };
 	return (struct record_size){ FRAME_LEN + (load_be32(frame) & 0xffffff),
-				     FRAME_LEN + min_u64(needed_len(frame), KEPT_MOST) };
+				     FRAME_LEN + min_u64(needed_len(frame), MAX_KEPT) };
 }
 
 static const struct framing framing = { PEEK_LEN, measure_frame, .seeks = true };
@@ -125,7 +125,7 @@ static enum probe smb_probe(const struct parse *parse, struct span bytes)
 		if (is_message(rest.data))
 			return probe_message(parse, rest);
 	/* Met deep in a large read or write, with no header in reach. */
-	if (parse->midstream && bytes.len >= PROBE_BYTES_MOST && on_port(parse, SMB_PORT))
+	if (parse->midstream && bytes.len >= MAX_PROBE_BYTES && on_port(parse, SMB_PORT))
 		return parse->port[1] == SMB_PORT ? PROBE_YES : PROBE_REVERSED;
 	return parse->midstream ? PROBE_MORE : PROBE_NO;
 }

@@ -10,7 +10,7 @@ enum {
 	HEADER_LEN = 32,
 	FLAG_UNICODE = 0x8000
 };
-enum { PARAMETERS_READ_MOST = 32, CHAIN_MOST = 32, TRANSACT_NAMED_PIPE = 0x26 };
+enum { MAX_PARAMETERS_READ = 32, MAX_CHAIN = 32, TRANSACT_NAMED_PIPE = 0x26 };
 
 enum command {
 	CLOSE = 0x04,
@@ -32,7 +32,7 @@ enum command {
 struct block {
 	struct smb_command command;
 	uint8_t code;
-	uint8_t parameters[PARAMETERS_READ_MOST]; /* zeros past those that were sent */
+	uint8_t parameters[MAX_PARAMETERS_READ]; /* zeros past those that were sent */
 	size_t bytes_offset;
 };
 
@@ -157,7 +157,7 @@ void smb1_read(struct parse *parse, struct smb *smb, struct span message)
 
 	/* Servers follow a chain even backwards, so only its length is bounded. */
 	for (unsigned links = 0; offset >= HEADER_LEN && read_block(&block, offset); links++) {
-		if (links == CHAIN_MOST) {
+		if (links == MAX_CHAIN) {
 			parse_over_limit(parse);
 			return;
 		}

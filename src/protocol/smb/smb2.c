@@ -14,7 +14,7 @@ enum command {
 };
 
 enum {
-	BODY_READ_MOST = 80,
+	MAX_BODY_READ = 80,
 	ERROR_BODY_SIZE = 9,
 	FIXED_BODY_LEN = 48, /* of a write, and enough of the others */
 	READ_RESPONSE_LEN = 16,
@@ -121,7 +121,7 @@ static void read_command(struct parse *parse, struct smb *smb, struct span messa
 		return;
 	struct smb_command command = { message, load_le64(message.data + AT_ID),
 				       load_le32(message.data + AT_TREE) };
-	uint8_t body[BODY_READ_MOST] = { 0 };
+	uint8_t body[MAX_BODY_READ] = { 0 };
 
 	put_span(body, span_part(message, HEADER_LEN, sizeof body));
 	if (parse->direction == TO_SERVER) {

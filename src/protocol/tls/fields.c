@@ -99,9 +99,9 @@ bool tls_get(struct parse *parse, struct message *message, const struct field_re
 	case TLS_STATE:
 		return give_number(parse, handshake->steps ? handshake->steps : STEP_UNKNOWN, value);
 	case TLS_CERTS:
-		if (request->index < CHAIN_MOST)
+		if (request->index < MAX_CHAIN)
 			return give_certificate(chain, request->index, value);
-		if (chain_len(chain) > CHAIN_MOST)
+		if (chain_len(chain) > MAX_CHAIN)
 			parse_over_limit(parse);
 		return false;
 	case TLS_CHAIN_LEN:
@@ -171,7 +171,7 @@ static bool state_parse(const char *text, enum dialect dialect, void *argument, 
 static bool take_date(struct span *text, int64_t *seconds, struct error *error)
 {
 	static const uint32_t most[DATE_PARTS] = { UINT32_MAX, 12, 31, 23, 59, 60 };
-	enum { YEAR_MOST = 9999 };
+	enum { MAX_YEAR = 9999 };
 	unsigned part[DATE_PARTS] = { 0, 1, 1 };
 	struct span date = span_take_until(text, '<');
 	struct span item = argument_next(&date, "-T:");
@@ -183,7 +183,7 @@ static bool take_date(struct span *text, int64_t *seconds, struct error *error)
 		count++;
 		item = argument_next(&date, "-T:");
 	} while (item.len);
-	*seconds = count == 1 && (part[0] > YEAR_MOST || !part[0]) ? part[0] : date_seconds(part);
+	*seconds = count == 1 && (part[0] > MAX_YEAR || !part[0]) ? part[0] : date_seconds(part);
 	return true;
 }
 

@@ -11,8 +11,8 @@ enum {
 	JA3_TEXT_FIXED = sizeof "65535,,,,",
 	JA4_LEN = sizeof "t13d1516h2_8daaf6152771_02713d6af862" - 1,
 	JA4_DIGEST_LEN = 6,
-	JA4_COUNT_MOST = 99,
-	JA4_LIST_MOST = 512, /* bounds the sorting; fewer ciphers than that are registered */
+	MAX_JA4_COUNT = 99,
+	MAX_JA4_LIST = 512, /* bounds the sorting; fewer ciphers than that are registered */
 };
 
 static uint8_t *put_ja3_item(uint8_t *out, uint16_t item)
@@ -52,7 +52,7 @@ bool hello_give_ja3(struct parse *parse, const struct hello *hello, struct span 
 }
 
 struct ja4_list {
-	uint16_t item[JA4_LIST_MOST];
+	uint16_t item[MAX_JA4_LIST];
 	unsigned count;
 	bool sorted;
 };
@@ -61,7 +61,7 @@ static bool list_add(struct parse *parse, struct ja4_list *list, uint16_t item)
 {
 	if (is_grease(item))
 		return true;
-	if (list->count == JA4_LIST_MOST) {
+	if (list->count == MAX_JA4_LIST) {
 		parse_over_limit(parse);
 		return false;
 	}
@@ -117,7 +117,7 @@ static uint8_t *put_count(uint8_t *out, unsigned count)
 {
 	if (count < 10)
 		*out++ = '0';
-	return put_decimal(out, min_u64(count, JA4_COUNT_MOST));
+	return put_decimal(out, min_u64(count, MAX_JA4_COUNT));
 }
 
 /* The first and last characters of the first protocol offered. */

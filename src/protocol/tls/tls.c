@@ -8,9 +8,9 @@
 
 enum {
 	RECORD_HEADER_LEN = 5,
-	RECORD_BODY_MOST = 16384 + 2048,
+	MAX_RECORD_BODY = 16384 + 2048,
 	MAJOR_VERSION = 3,
-	MINOR_VERSION_MOST = 4,
+	MAX_MINOR_VERSION = 4,
 	CHAIN_OFFSET = HANDSHAKE_HEADER_LEN + 3,
 };
 
@@ -239,7 +239,7 @@ static struct record_size measure_record(const uint8_t *header)
 	if (header[0] & SSL2_MARK)
 		return (struct record_size){ 2 + (load_be16(header) & INT16_MAX) };
 	if (header[0] < RECORD_CHANGE_CIPHER || header[0] > RECORD_HEARTBEAT || header[1] != MAJOR_VERSION ||
-	    load_be16(header + 3) > RECORD_BODY_MOST)
+	    load_be16(header + 3) > MAX_RECORD_BODY)
 		return (struct record_size){ GATHER_MALFORMED };
 	return (struct record_size){ RECORD_HEADER_LEN + load_be16(header + 3) };
 }
@@ -307,7 +307,7 @@ static enum probe tls_probe(const struct parse *parse, struct span bytes)
 		return bytes.len == 1 || bytes.data[1] == MAJOR_VERSION ? PROBE_MORE : PROBE_NO;
 	const uint8_t message = bytes.data[RECORD_HEADER_LEN];
 	/* Servers take a first record of any minor version (RFC 5246 E.1). */
-	if (bytes.data[1] != MAJOR_VERSION || (bytes.data[2] > MINOR_VERSION_MOST && parse->midstream))
+	if (bytes.data[1] != MAJOR_VERSION || (bytes.data[2] > MAX_MINOR_VERSION && parse->midstream))
 		return PROBE_NO;
 	if (type == RECORD_HANDSHAKE &&
 	    (message == HANDSHAKE_CLIENT_HELLO || message == HANDSHAKE_SERVER_HELLO))

@@ -36,7 +36,7 @@ enum {
 	STEP_UNKNOWN = 1 << 4,
 };
 
-enum { CHAIN_MOST = 64 };
+enum { MAX_CHAIN = 64 };
 
 /* One side's handshake is one message, so that a rule can test its hello and certificate together. */
 struct handshake {

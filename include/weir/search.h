@@ -1,9 +1,0 @@
-/* Looking for one literal. */
-#pragma once
-
-#include "weir/bytes.h"
-
-/* The first occurrence, or NULL. `needle` is not empty. With `nocase`, ASCII letters match in either case. */
-const uint8_t *search_literal(struct span haystack, struct span needle, bool nocase);
-/* Its plain twin. */
-const uint8_t *search_literal_portable(struct span haystack, struct span needle, bool nocase);

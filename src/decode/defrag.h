@@ -1,0 +1,60 @@
+/*
+ * Judges the frames that are more than one packet, or less: tunnels and IP fragments, nested in any order.
+ * Only its worker may call it.
+ *
+ * Inline, a frame with a fragment in it is held until the datagram is judged. Then the datagram's frames
+ * leave as they came and in the order they came, or are dropped together. A passive run holds no frame.
+ */
+#pragma once
+
+#include "base/limit.h"
+#include "decode/decode.h"
+
+struct defrag;
+
+struct defrag_config {
+	const struct decoder *decoder;
+	struct arena *arena;
+	bool is_inline;
+	void *user;
+	/*
+	 * Called for each layer, outermost first: the frame's own packet, each fragment, each rebuilt
+	 * datagram and each packet out of a tunnel. It does what is done for a plain packet:
+	 * checksum_verify(), engine_inspect() and sending rejects. It neither mends, forwards nor frees.
+	 */
+	void (*inspect)(void *user, struct packet *packet);
+	/* Gives back a held frame, to be forwarded (DROP_none) or dropped and counted. `port` is its way in.
+	 */
+	void (*settle)(void *user, void *frame, uint8_t port, enum drop_reason drop);
+	/* The fate of a packet whose contents cannot be reached. A malformed one is `inspect`'s to settle. */
+	enum drop_reason (*meet_limit)(void *user, const struct packet *packet, enum limit limit);
+};
+
+struct defrag *defrag_create(const struct defrag_config *config);
+/* Call defrag_flush() first. */
+void defrag_destroy(struct defrag *defrag);
+
+static inline bool defrag_wants(const struct packet *packet)
+{
+	return packet->flags & (PACKET_FRAGMENT | PACKET_TUNNEL);
+}
+
+/*
+ * Judges a decoded frame, in place of inspecting it directly. True if it took `packet->frame`, which comes
+ * back through `settle` in a later call; at most `defrag.frames` are held. Otherwise `packet->drop` is the
+ * verdict of all its layers, checksums are mended, and the frames that waited for this one have been settled.
+ */
+bool defrag_judge(struct defrag *defrag, struct packet *packet);
+/* While nothing can drop, fragments are not held, so one whose others take another path still arrives. */
+void defrag_let_by(struct defrag *defrag, bool lets_by);
+
+static inline bool drop_is_for_fragments(enum drop_reason reason)
+{
+	return reason == DROP_fragment_conflict || reason == DROP_fragment_timeout ||
+	       reason == DROP_fragment_no_room || reason == DROP_fragment_rewrite;
+}
+
+/* Gives up on datagrams older than `defrag.timeout`. Cheap when there are none. */
+void defrag_expire(struct defrag *defrag, uint64_t now_us);
+/* Gives up on all of them. */
+void defrag_flush(struct defrag *defrag);

@@ -1,0 +1,97 @@
+/* Full matching: a rule's options against the bytes that detect/ offers. */
+#pragma once
+
+#include "flow/flow.h"
+#include "keywords/rule.h"
+
+enum outcome {
+	OUTCOME_NO,    /* more bytes help only if they complete another of the rule's literals */
+	OUTCOME_MORE,  /* any further byte, or the end of the buffer, may change it */
+	OUTCOME_STATE, /* stopped by a flowbit, flowint or xbit */
+	OUTCOME_LIMIT, /* the work budget ran out; counted */
+	OUTCOME_MATCH,
+};
+
+enum view_end {
+	VIEW_COMPLETE,
+	VIEW_OPEN,   /* more may come: a test that it could undo is not decided yet */
+	VIEW_PAUSED, /* as open, but only negations with a bounded range wait; the others are decided now */
+};
+
+/* The part of a buffer that is in reach. */
+struct view {
+	struct span bytes;
+	uint64_t base; /* bytes of the buffer before these: depth, offset and ^ count from there */
+	enum view_end end;
+};
+
+/* A flow's flowbits and flowints, in the arena. NULL while it has none. An id is a 32-bit hash of
+ * the name, so it is the same across reloads. */
+struct flowvars;
+/* Thresholds and xbits. Shared by all workers, without locks, and kept across reloads. */
+struct match_shared;
+/* A worker's scratch space. */
+struct match_worker;
+
+struct match {
+	struct match_worker *worker;
+	struct packet *packet;	    /* NULL when a flow is being ended */
+	struct flow *flow;	    /* NULL for a packet that has none */
+	struct flowvars **flowvars; /* NULL without a flow */
+	enum direction direction;
+	address_t source, destination;
+	uint64_t time_us;
+	bool big_endian; /* for the `dce` option */
+	/* Gives a SOURCE_PAYLOAD or SOURCE_FIELD buffer, transformed; false if there is none at that index.
+	 */
+	bool (*view)(struct match *match, const struct buffer *buffer, unsigned index, struct view *view);
+	/* Optional: asked before each search for a regular expression. If it says no, the outcome is a limit.
+	 */
+	bool (*may_search)(struct match *match);
+};
+
+struct match_shared *match_shared_create(const struct settings *settings);
+void match_shared_destroy(struct match_shared *shared);
+struct match_worker *match_worker_create(const struct settings *settings, struct match_shared *shared,
+					 struct arena *arena, struct counters *counters);
+void match_worker_destroy(struct match_worker *worker);
+
+/* Changes no state. */
+enum outcome match_rule(const struct rule *rule, struct match *match);
+
+/* The option that the last match_rule() got furthest with, if it did not match. */
+struct match_failure {
+	struct span option;	     /* its text in the rule */
+	const struct buffer *buffer; /* NULL if it reads none */
+	uint64_t offset;	     /* of the cursor in that buffer */
+};
+
+const struct match_failure *match_last_failure(const struct match_worker *worker);
+/* Straight after a match: sets flowbits, flowints and xbits. Returns whether the flow's variables changed. */
+bool match_apply(const struct rule *rule, struct match *match);
+/* Straight after a match of RULE_REPLACES on the packet's own payload: rewrites it. */
+void match_replace(const struct rule *rule, struct match *match);
+
+enum threshold_result {
+	THRESHOLD_FIRE,
+	THRESHOLD_QUIET, /* the action holds, but no alert is logged */
+	THRESHOLD_BELOW, /* neither */
+};
+
+/*
+ * Counts one match. `action` comes in as the rule's, and a rate filter may change it. Whatever held the match
+ * back or changed its action is then match_last_failure().
+ */
+enum threshold_result match_threshold(const struct rule *rule, struct match *match, enum action *action);
+
+/* Applies a buffer's transforms. `scratch` has room for transform_room(); the result may lie in `bytes`. */
+size_t transform_room(const struct buffer *buffer, size_t len);
+struct span transform_apply(const struct buffer *buffer, struct match_worker *worker, struct span bytes,
+			    uint8_t *scratch);
+/* Whether the last call left a `pcrexform` undecided, as OUTCOME_LIMIT does a rule. */
+bool transform_ran_out(const struct match_worker *worker);
+
+bool flowvars_has(const struct flowvars *flowvars, uint32_t bit);
+/* The flowbits that are set. */
+size_t flowvars_bits(const struct flowvars *flowvars, const uint32_t **bits);
+void flowvars_free(struct arena *arena, struct flowvars *flowvars);

@@ -1,0 +1,205 @@
+/* The one form that rules of all three dialects take. Nothing here changes once it is loaded. */
+#pragma once
+
+#include <stdio.h>
+
+#include "protocol/protocol.h"
+
+/* Sorted, disjoint, inclusive. Equal sets are one object, so pointers can be compared. */
+struct address_set {
+	size_t count;
+	struct address_range {
+		address_t first, last;
+	} * ranges;
+};
+
+struct port_set {
+	size_t count;
+	struct port_range {
+		uint16_t first, last;
+	} * ranges;
+};
+
+/* The range that holds the address, or NULL. */
+const struct address_range *address_set_find(const struct address_set *set, address_t address);
+/* NULL is `any`. */
+bool address_set_has(const struct address_set *set, address_t address);
+bool port_set_has(const struct port_set *set, uint16_t port);
+
+enum buffer_source {
+	SOURCE_PAYLOAD, /* the packet's payload, or the raw TCP stream */
+	SOURCE_FIELD,	/* a protocol's field */
+	SOURCE_MATCH,	/* made by match/ itself: packet headers, base64_data */
+};
+
+struct transform;
+
+/* What options read. Equal buffers are one object. */
+struct buffer {
+	unsigned id; /* index in the rule list's `buffers` */
+	enum buffer_source source;
+	unsigned field;
+	const char *parameter;
+	const struct transform *transforms; /* NULL for none */
+	const char *name;
+};
+
+#define LITERAL_ANYWHERE UINT32_MAX
+
+/* Bytes that a buffer must hold, after its transforms, for the rule to match: from a content or a pcre. */
+struct literal {
+	const struct buffer *buffer; /* never SOURCE_MATCH */
+	const uint8_t *bytes;
+	uint32_t len;
+	uint32_t first,
+		last; /* where it may start, with relative chains worked through; or 0, LITERAL_ANYWHERE */
+	uint16_t min_gap, max_gap; /* `is_tied`: bytes from the end of the literal before it to its start */
+	bool follows;		   /* it must lie after the literal before it */
+	bool is_tied;
+	bool nocase;
+	bool at_end;	   /* it must end the buffer */
+	bool fast_pattern; /* the author's hint */
+};
+
+enum action { ACTION_PASS, ACTION_DROP, ACTION_REJECT, ACTION_ALERT };
+
+enum rule_flag {
+	RULE_NO_ALERT = 1 << 0,
+	RULE_EITHER_WAY = 1 << 1, /* <> */
+	RULE_ESTABLISHED = 1 << 2,
+	RULE_NOT_ESTABLISHED = 1 << 3,
+	RULE_PAYLOAD = 1 << 4,	   /* some option reads SOURCE_PAYLOAD */
+	RULE_FIELDS = 1 << 5,	   /* some option reads SOURCE_FIELD */
+	RULE_PACKET = 1 << 6,	   /* speaks of one packet: dsize, header tests, tcp-pkt, no_stream */
+	RULE_STREAM_ONLY = 1 << 7, /* tcp-stream, only_stream */
+	RULE_ANCHORED = 1 << 8,	   /* a payload option counts from the buffer's start or needs its size */
+	RULE_END_SENSITIVE =
+		1 << 9, /* more bytes can undo a match: negations, endswith, bsize, isdataat:!, $ */
+	RULE_ADDRESSES_ONLY =
+		1 << 10,	    /* tests only the header, so it runs once for each direction of a flow */
+	RULE_READS_STATE = 1 << 11, /* tests flowbits, flowint or xbits */
+	RULE_WRITES_STATE = 1 << 12,
+	RULE_REJECT_SENDER = 1 << 13,
+	RULE_REJECT_RECEIVER = 1 << 14,
+	RULE_SERVICE_OR_PORTS =
+		1 << 15, /* Snort: `services` replace the ports on a flow that has a service */
+	RULE_BYPASS = 1 << 16,
+	RULE_REPLACES = 1 << 17,
+	RULE_SERVICE_ONLY =
+		1 << 18, /* app-layer-protocol with no buffer: runs once a direction, when probed */
+	RULE_RATE_FILTERED = 1 << 19, /* a rate_filter may turn its action into drop, reject or pass */
+	RULE_ENFORCES = 1 << 20,  /* it can drop, or sets a flowbit for one that can; known once compiled */
+	RULE_LOGS_PASS = 1 << 21, /* it has the keyword `alert` */
+};
+
+struct rule_program;
+
+struct rule {
+	/* The header stage, which detect/ tests. match_rule() tests the rest. */
+	uint32_t flags;
+	uint8_t directions; /* ON_ bits, from `flow` and from the fields it reads */
+	uint8_t ip_version; /* 0 for both */
+	int16_t ip_proto;   /* -1 for any; IPPROTO_ICMP stands for ICMPv6 too */
+	uint64_t services;  /* bits of the protocol table; 0 for any */
+	const struct port_set *source_ports, *destination_ports;
+	const struct address_set *sources, *destinations;
+
+	/* What the options imply, so that detect/ can rule it out early. match_rule() still tests these. */
+	uint32_t min_dsize, max_dsize;	   /* 0 and UINT32_MAX if free */
+	uint8_t tcp_flags_mask, tcp_flags; /* flags & mask must equal */
+	int16_t icmp_type;		   /* -1 if free */
+	int16_t only_ip_proto;		   /* from `ip_proto`; -1 if free */
+	uint32_t needs_bit;		   /* a flowbit that must be set, or 0 */
+	uint64_t may_read;		   /* state_sign() of each flowbit, flowint or xbit that it tests */
+	uint64_t may_write;		   /* state_sign() of each flowbit, flowint or xbit that it writes */
+	uint32_t span; /* the distances that it states within one stream or body, added up */
+	struct literal *literals;
+	size_t literal_count;
+	const struct buffer **buffers; /* each SOURCE_PAYLOAD and SOURCE_FIELD buffer it reads, once */
+	size_t buffer_count;
+
+	struct rule_program *program;
+
+	enum action action;
+	enum dialect dialect;
+	uint32_t gid, sid, rev, priority;
+	uint16_t node;			   /* of the policy graph; 0 without one */
+	uint32_t tag_packets, tag_seconds; /* `tag`: how much more of the flow to log */
+	uint8_t target;			   /* 0, or 1 for src_ip, 2 for dest_ip */
+	const char *message, *classtype, *category;
+	struct rule_metadata {
+		const char *key, *value;
+	} * metadata;
+	size_t metadata_count;
+	const char *text, *file;
+	unsigned line;
+};
+
+static inline uint64_t state_sign(uint32_t id)
+{
+	return BIT(id % 64);
+}
+
+enum { RULE_DIGEST_CHARS = 64, MAX_RULE_SPAN = 4 << 20 };
+
+/* In the order of evaluation: by action, then writers of a flowbit before its readers, then by priority. */
+struct rule_list {
+	struct rule *rules;
+	size_t count;
+	struct buffer **buffers;
+	size_t buffer_count;
+	size_t refused, disabled;
+	size_t unsupported; /* of `refused`, those with a keyword that is left out on purpose */
+	struct rule_refusal {
+		const char *file, *reason;
+		unsigned line;
+		uint32_t sid;	  /* 0 if unknown */
+		const char *text; /* by which a later load knows it again */
+		uint16_t node;
+		bool is_identified; /* it stands for the rule with `sid`, and for no other */
+	} * refusals;
+	struct rule_refusal *turned_off; /* `disabled` of them */
+	struct rule_file {
+		const char *path;
+		size_t size;
+		bool is_for_rules; /* and not for their classes or tuning */
+	} * files;
+	size_t file_count;
+	char digest[RULE_DIGEST_CHARS + 1]; /* SHA-256 of the files that were read, one after another */
+	struct rule_storage *storage;
+};
+
+/* Loading. */
+
+struct rule_loader;
+
+/* Told of each rule that is skipped, as "file:line: sid N: reason". */
+typedef void rule_report_fn(void *user, const char *text);
+
+/* Starts with the usual variables and classifications preset. */
+struct rule_loader *rule_loader_create(rule_report_fn *report, void *user);
+void rule_loader_destroy(struct rule_loader *loader);
+/* `origin` says where it was set, for messages. */
+void rule_loader_variable(struct rule_loader *loader, const char *name, const char *value,
+			  const char *origin);
+/*
+ * What is loaded from here on belongs to this node of a policy graph. A node has its own sids, flowbits and
+ * states files, and its own variables on top of those set before the first node.
+ */
+void rule_loader_node(struct rule_loader *loader, uint16_t node);
+/* Without this, each file's dialect is recognised. */
+void rule_loader_dialect(struct rule_loader *loader, enum dialect dialect);
+bool rule_loader_classifications(struct rule_loader *loader, const char *path, struct error *error);
+/* Takes `threshold-file` and the `rules.` settings. Call it after the variables and before any rules. */
+bool rule_loader_tuning(struct rule_loader *loader, const struct settings *settings, struct error *error);
+/* A rule file, a states file or a folder of them. False if a file cannot be read, or is of another kind. */
+bool rule_loader_path(struct rule_loader *loader, const char *path, struct error *error);
+void rule_loader_text(struct rule_loader *loader, const char *name, struct span text);
+void rule_loader_text_in(struct rule_loader *loader, enum dialect dialect, const char *name,
+			 struct span text);
+/* Destroys the loader. */
+struct rule_list *rule_loader_finish(struct rule_loader *loader);
+void rule_list_destroy(struct rule_list *list);
+
+/* Prints every keyword by dialect, as Markdown tables. */
+void keywords_print(FILE *out);

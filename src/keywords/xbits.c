@@ -1,0 +1,92 @@
+/* `xbits` and `hostbits`: named bits on a host or a pair of hosts, which expire. */
+#include "keywords/tally.h"
+#include "rules/keywords.h"
+
+#define XBIT_COMMANDS "set unset toggle isset isnotset"
+enum xbit_command { XBIT_SET, XBIT_UNSET, XBIT_TOGGLE, XBIT_IS_SET, XBIT_IS_NOT_SET };
+enum xbit_track { XBIT_SOURCE, XBIT_DESTINATION, XBIT_PAIR };
+
+enum { KIND_XBIT = 'x', XBIT_SECONDS = 30, HOSTBIT_SECONDS = 300, MS_PER_SECOND = 1000 };
+
+struct xbit {
+	int command, track;
+	uint32_t id;
+	int64_t seconds;
+};
+
+static struct tally_key xbit_key(const struct xbit *xbit, const struct match *match)
+{
+	struct tally_key key = { { xbit->track == XBIT_SOURCE ? match->source : match->destination } };
+	if (xbit->track == XBIT_PAIR)
+		key = tally_pair(match);
+	key.name = xbit->id;
+	key.detail = xbit->track == XBIT_PAIR;
+	return key;
+}
+
+static bool xbit_test(const void *data, const struct match *match)
+{
+	const struct xbit *xbit = data;
+	struct tally_key key = xbit_key(xbit, match);
+	return tally_read(match, TALLY_XBITS, &key).count == (xbit->command == XBIT_IS_SET);
+}
+
+static struct tally xbit_next(struct tally tally, const void *argument, uint64_t now_ms)
+{
+	const struct xbit *xbit = argument;
+	if (xbit->command == XBIT_UNSET || (xbit->command == XBIT_TOGGLE && tally.count))
+		return (struct tally){ 0 };
+	return (struct tally){ now_ms + xbit->seconds * MS_PER_SECOND, 1 };
+}
+
+/* Counts as a change to the flow's variables, so that its rules that wait on the bit are tried again. */
+static bool xbit_apply(const void *data, struct match *match)
+{
+	struct tally_key key = xbit_key(data, match);
+	uint32_t before = tally_read(match, TALLY_XBITS, &key).count;
+	return tally_update(match, TALLY_XBITS, &key, xbit_next, data).count != before;
+}
+
+static bool word_parse(struct builder *builder, struct xbit *xbit, char *word)
+{
+	const char *argument = syntax_argument(word);
+	if (syntax_is(word, "expire"))
+		return syntax_number(argument, 1, UINT32_MAX, &xbit->seconds, builder->error);
+	xbit->track = syntax_is(word, "track") ? syntax_choice(argument, "ip_src ip_dst ip_pair")
+					       : syntax_choice(word, "src dst");
+	return xbit->track >= 0 ||
+	       REFUSE(builder, "it tracks ip_src, ip_dst or ip_pair; hostbits takes src or dst");
+}
+
+static bool xbit_parse(struct builder *builder, char *value)
+{
+	struct xbit *xbit = BUILDER_NEW(builder, struct xbit);
+	const char *command = syntax_trim(strsep(&value, ","));
+	if (syntax_is(command, "noalert")) {
+		builder->rule->flags |= RULE_NO_ALERT;
+		return true;
+	}
+	xbit->seconds = *(const int *)builder->keyword->data;
+	xbit->command = syntax_choice(command, XBIT_COMMANDS);
+	if (xbit->command < 0)
+		return REFUSE(builder, "it must begin with noalert or one of " XBIT_COMMANDS);
+	if (!builder_state(builder, KIND_XBIT, syntax_next(&value, ","), xbit->command < XBIT_IS_SET,
+			   &xbit->id))
+		return false;
+	for (char *word; (word = syntax_next(&value, ","));)
+		if (!word_parse(builder, xbit, word))
+			return false;
+	if (xbit->command < XBIT_IS_SET)
+		builder_effect(builder, xbit_apply, xbit);
+	else
+		builder_check(builder, xbit_test, xbit)->reads_state = true;
+	return true;
+}
+
+const struct keyword xbit_keywords[] = {
+	{ "xbits", IN_SURICATA, TAKES_VALUE, xbit_parse,
+	  "a bit on a host or a pair; it lasts 30 s, or as `expire` says", &(const int){ XBIT_SECONDS } },
+	{ "hostbits", IN_SURICATA, TAKES_VALUE, xbit_parse, "a bit on a host, lasting 300 s",
+	  &(const int){ HOSTBIT_SECONDS } },
+	{ 0 },
+};

@@ -1,0 +1,98 @@
+/* Where frames come from and go to. Each queue of a port is used by one worker only. */
+#pragma once
+
+#include <stdatomic.h>
+
+#include "port/frame.h"
+
+enum { MAX_PORTS = 2, PERCENT = 100 };
+
+struct port;
+
+struct port_ops {
+	/* Gives frames, with the port's part of their notes set. */
+	unsigned (*receive)(struct port *port, unsigned queue, struct rte_mbuf **frames, unsigned most);
+	/* Takes as many as it returns, from the front. It must not change them: the store may still refer to
+	 * them. */
+	unsigned (*send)(struct port *port, unsigned queue, struct rte_mbuf **frames, unsigned count);
+	/* Optional: how full a receive queue is, in percent; negative if the driver cannot tell. */
+	int (*backlog)(struct port *port, unsigned queue);
+	/* Optional: frames lost before weir received them. For the worker of the first queue. */
+	uint64_t (*missed)(struct port *port);
+	/* Optional, and for the main thread. The second is false if the driver cannot do it. */
+	bool (*has_link)(struct port *port);
+	bool (*set_link)(struct port *port, bool up);
+	/* False if something failed on the way; it was reported then. */
+	bool (*close)(struct port *port);
+};
+
+/* What flow rules need to know of a DPDK device. */
+struct ethdev {
+	uint16_t id;
+	bool has_hairpin; /* its receive queue after the workers' leads to the other port */
+	uint64_t rss_types;
+	uint8_t rss_key_len, rss_key[UINT8_MAX];
+};
+
+struct port {
+	const struct port_ops *ops;
+	const char *driver;
+	const struct ethdev *ethdev; /* or NULL */
+	const char *interface;	     /* the kernel's name for it, or NULL */
+	unsigned rx_queues;
+	unsigned tx_queues; /* 0 if it sends nothing */
+	int descriptor;	    /* readable when frames wait, or -1 */
+	bool is_capture;    /* it has its own clock, and waits for the workers */
+	bool is_kernel;	    /* the kernel needs CPU time to feed it */
+	bool is_sparse;	    /* it gives only the frames that a card finds suspicious */
+	bool keeps_frames;  /* its driver does not give all its buffers back when it is closed */
+	atomic_bool ended;  /* it has given its last frame */
+	uint64_t size;	    /* of a capture's files; 0 if unknown */
+};
+
+struct port_config {
+	const struct settings *settings;
+	struct rte_mempool *pool;
+	unsigned rx_queues, tx_queues; /* wanted; a port may have fewer */
+	const char *hairpin_peer;      /* the port that a NIC may forward to by itself, or NULL */
+};
+
+/* Keeps other weirs off the ports of an inline run. All zero holds nothing. */
+struct port_claims {
+	int descriptors[MAX_PORTS];
+	unsigned count;
+};
+
+/*
+ * Fails if weir could not do its job on these ports: two are one, another weir is inline on one, or the
+ * kernel would forward around an inline pair. Release the claims even then.
+ */
+bool ports_claim(const char *const *names, size_t count, struct port_claims *claims, struct error *error);
+void ports_release(struct port_claims *claims);
+
+/* `name` is a PCI address, a kernel interface or a DPDK virtual device. */
+struct port *port_open(const char *name, const struct port_config *config, struct error *error);
+/* `path` is a file, a folder of them or "-". What is sent goes to `out_path`, unless that is NULL. */
+struct port *capture_open(const char *path, const char *out_path, struct rte_mempool *pool,
+			  struct error *error);
+
+bool port_has_link(struct port *port);
+/* Takes the link down, so that the far end notices, or up again. False if that cannot be done. */
+bool port_set_link(struct port *port, bool up);
+
+/* The clock of live ports. */
+uint64_t port_clock_us(void);
+
+/* DPDK's environment, which a process can start only once. Each worker gets an lcore beside the main one. */
+struct runtime_config {
+	const struct settings *settings;
+	const char *const *ports;
+	size_t port_count;
+	unsigned workers;
+	unsigned frames;      /* that the pool will hold */
+	char *const *options; /* the user's own, for EAL */
+	size_t option_count;
+};
+
+bool runtime_start(const struct runtime_config *config, struct error *error);
+void runtime_stop(void);

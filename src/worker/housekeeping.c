@@ -1,0 +1,129 @@
+/* What the main thread asks of running workers. A worker does it between two bursts, so it needs no lock. */
+#include <unistd.h>
+
+#include "base/heap.h"
+#include "worker/worker.h"
+
+enum { TASK_POLL_US = 50, FLOWS_PER_TASK = 1024 };
+
+void housekeeping_run(struct worker *worker)
+{
+	struct team *team = worker->team;
+	team->task(worker, team->task_argument);
+	atomic_store(&worker->tasks_done, atomic_load(&team->tasks_given));
+}
+
+void team_visit(struct team *team, task_fn *task, void *argument)
+{
+	team->task = task;
+	team->task_argument = argument;
+	atomic_fetch_add(&team->tasks_given, 1);
+	for (unsigned i = 0; i < team->size; i++) {
+		struct worker *worker = team->workers[i];
+		while (housekeeping_waits(worker) && !atomic_load(&worker->has_finished))
+			usleep(TASK_POLL_US);
+		if (housekeeping_waits(worker))
+			housekeeping_run(worker);
+	}
+}
+
+struct change {
+	const struct policy *policy;
+	struct fitting **fittings; /* by worker; each NULL if the rules stay */
+};
+
+static void take_change(struct worker *worker, void *argument)
+{
+	const struct change *change = argument;
+	if (worker->walker)
+		walker_switch(worker->walker, change->policy);
+	if (change->fittings[worker->index])
+		engine_refit(worker->engine, change->fittings[worker->index]);
+}
+
+void team_switch(struct team *team, const struct ruleset *ruleset, const struct policy *policy)
+{
+	struct change change = { policy ? policy : team->config.policy,
+				 heap_zalloc(team->size, sizeof(struct fitting *)) };
+	for (unsigned i = 0; ruleset && i < team->size; i++)
+		change.fittings[i] = fitting_create(ruleset);
+	team_visit(team, take_change, &change);
+	team->config.policy = change.policy;
+	team->config.ruleset = ruleset ? ruleset : team->config.ruleset;
+	for (unsigned i = 0; ruleset && i < team->size; i++)
+		fitting_destroy(change.fittings[i]);
+	free(change.fittings);
+}
+
+static void measure(struct worker *worker, void *unused)
+{
+	const struct team_config *config = &worker->team->config;
+	counter_set(&worker->counters, COUNTER_flow_active, flow_table_count(engine_flows(worker->engine)));
+	counter_set(&worker->counters, COUNTER_worker_memory, arena_used(worker->arena));
+	/* A driver's statistics belong to the worker that reads its first queue. */
+	if (worker->index)
+		return;
+	uint64_t missed = 0;
+	for (unsigned i = 0; i < config->port_count; i++) {
+		struct port *port = config->ports[i];
+		worker->missed[i] = port->ops->missed ? port->ops->missed(port) : 0;
+		missed += worker->missed[i];
+	}
+	counter_set(&worker->counters, COUNTER_port_missed, missed);
+}
+
+void team_measure(struct team *team)
+{
+	team_visit(team, measure, NULL);
+}
+
+struct port_traffic team_port_traffic(const struct team *team, unsigned port)
+{
+	struct port_traffic traffic = { .missed = team->workers[0]->missed[port] };
+	for (unsigned i = 0; i < team->size; i++)
+		traffic.received += __atomic_load_n(&team->workers[i]->received[port], __ATOMIC_RELAXED);
+	return traffic;
+}
+
+struct rule_activity team_rule_activity(const struct team *team, size_t rule)
+{
+	struct rule_activity sum = { 0 };
+	for (unsigned i = 0; i < team->size; i++) {
+		const struct rule_activity *own = &engine_activity(team->workers[i]->engine)[rule];
+		sum.evaluated += __atomic_load_n(&own->evaluated, __ATOMIC_RELAXED);
+		sum.matched += __atomic_load_n(&own->matched, __ATOMIC_RELAXED);
+	}
+	return sum;
+}
+
+/* One worker's way through its table. */
+struct flow_page {
+	uint32_t cursor;
+	size_t count;
+	struct flow flows[FLOWS_PER_TASK];
+};
+
+static void copy_flows(struct worker *worker, void *pages)
+{
+	struct flow_page *page = (struct flow_page *)pages + worker->index;
+	page->count =
+		flow_table_copy(engine_flows(worker->engine), &page->cursor, page->flows, FLOWS_PER_TASK);
+}
+
+void team_each_flow(struct team *team, flow_visit_fn *visit, void *user)
+{
+	struct flow_page *pages = heap_zalloc(team->size, sizeof *pages);
+	for (bool more = true; more;) {
+		team_visit(team, copy_flows, pages);
+		more = false;
+		for (unsigned i = 0; i < team->size; i++) {
+			more |= pages[i].cursor != FLOW_CURSOR_END;
+			/* A diverted flow is told by its overflow worker. */
+			for (const struct flow *flow = pages[i].flows; flow < pages[i].flows + pages[i].count;
+			     flow++)
+				if (flow->place == PLACE_HOME || flow->place == PLACE_SHED)
+					visit(user, flow, i);
+		}
+	}
+	free(pages);
+}

@@ -1,0 +1,1 @@
+unit_tests += ['keywords/nfa', 'keywords/options', 'keywords/property', 'keywords/state']

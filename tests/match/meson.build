@@ -1,1 +1,0 @@
-unit_tests += ['match/nfa', 'match/options', 'match/property', 'match/state']
