@@ -50,10 +50,10 @@ static enum truth flowbit(struct reference *reference, const struct flow_state *
 		if (!writer->rule->write || writer->rule->written_bit != bit)
 			continue;
 		enum order order = reader ? order_of(writer, reader) : EARLIER;
-		/* KNOWN FAULT 2: the reader's action should not matter. */
-		bool is_seen =
-			order == EARLIER || (order == TOGETHER && writer->rule->write == SET &&
-					     reader->rule->test == ISSET && reader->rule->action == ALERT);
+		/* A passive run keeps Suricata's order, in which drop and pass rules come first. */
+		bool is_seen = order == EARLIER || (order == TOGETHER && writer->rule->write == SET &&
+						    reader->rule->test == ISSET &&
+						    (reference->is_inline || reader->rule->action == ALERT));
 		if (order != LATER)
 			wrote[writer->rule->write] = either(wrote[writer->rule->write],
 							    both(writer->truth, is_seen ? YES : MAYBE));
@@ -95,7 +95,7 @@ static void test_flowbits(struct reference *reference, struct flow_state *flow)
 			if (match->source != MESSAGE && match->rule->test == ISSET)
 				note_waiting(&flow->sides[match->side], index_of(reference, match), match,
 					     is_set);
-			/* KNOWN FAULT 3, as are all uses of `spans_turns` and `flowbits_changed`. */
+			/* A change to any flowbit may hide earlier turns from a rule that tests one. */
 			if (match->spans_turns && writes_flowbits(reference))
 				match->truth = MAYBE;
 			match->truth =

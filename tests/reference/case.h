@@ -10,9 +10,6 @@
 enum { MAX_RULES = 48, MAX_CHAINS = 2, MAX_OPTIONS = 4, MAX_WORDS = 40, MAX_WORD = 20 };
 enum { MAX_FLOWS = 6, MAX_PACKETS = 16384, MAX_STREAM = 1 << 17 };
 
-/* Off until the engine handles them. */
-enum { WITH_RATE_FILTERS = 1, WITH_HUNDREDS = 1 };
-
 /* Only the last flowbit is ever unset. */
 enum { FLOWBITS = 3, UNSET_FLOWBIT = FLOWBITS - 1 };
 

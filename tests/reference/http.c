@@ -159,8 +159,7 @@ static void parse_message(struct content *rest, const struct bytes *stream, enum
 	message->last_data = is_chunked ? message->end - strlen("\r\n") : message->end;
 	if (!body.len)
 		return;
-	message->is_compressed = header(buffers[RAW_HEADERS], "Content-Encoding").data;
-	if (message->is_compressed)
+	if (header(buffers[RAW_HEADERS], "Content-Encoding").data)
 		body = decompress(body);
 	buffers[FILE_DATA] = buffers[SNORT_FILE_DATA] = buffers[RAW_BODY] = body;
 	buffers[side == CLIENT ? REQUEST_BODY : RESPONSE_BODY] = body;

@@ -185,8 +185,6 @@ static void add_filter(struct maker *maker)
 	struct ref_filter *filter = &rule->filter;
 	filter->kind = PICK(seed, LIMIT, EVERY, BOTH, DETECTION_FILTER, DETECTION_FILTER, RATE_FILTER,
 			    RATE_FILTER, SUPPRESS);
-	if (!WITH_RATE_FILTERS && filter->kind == RATE_FILTER)
-		filter->kind = LIMIT;
 	filter->is_line = filter->kind != DETECTION_FILTER &&
 			  (filter->kind > DETECTION_FILTER || rule->dialect == SNORT3 || one_in(seed, 2));
 	filter->replaces_own =

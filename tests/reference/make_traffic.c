@@ -267,7 +267,7 @@ static void talk_http(struct maker *maker, bool closes)
 {
 	uint64_t *seed = maker->seed;
 	bool counts = maker->rules->rules[0].filter.count >= 100;
-	bool ends_in_hundreds = one_in(seed, counts ? 30 : 300) && WITH_HUNDREDS;
+	bool ends_in_hundreds = one_in(seed, counts ? 30 : 300);
 	for (unsigned rounds = random_below(seed, 2) + !ends_in_hundreds; rounds--;) {
 		unsigned requests = PICK(seed, 1, 1, 1, 2, 3);
 		for (unsigned i = 0; i < requests; i++)

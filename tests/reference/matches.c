@@ -279,11 +279,10 @@ static enum truth body_matches(const struct view *view, const struct ref_rule *r
 	       window = view->reference->rules->body_window;
 	struct search may = { body->data, len, .forgotten = window_start(len, window),
 			      .is_complete = view->state->is_closed || have >= message->last_data };
-	/* KNOWN FAULT 4, as are all uses of `is_compressed` here. */
 	struct search must = { body->data, len, .window = window,
 			       .is_complete = have >= message->end ||
 					      view->reference->flows[view->index].has_ended ||
-					      (view->state->is_closed && !message->is_compressed) };
+					      view->state->is_closed };
 	/* Contents that waited for a flowbit must still be in the window. */
 	must.first = rule->test ? window_start(known_bytes(body, from), window) : 0;
 	if (!chain_matches(chain, rule->dialect, &may))
@@ -376,12 +375,6 @@ static void reassemble(const struct view *view, const struct ref_packet *packet,
 			advance->segments[i] = advance->segments[--advance->count];
 }
 
-static bool ends_compressed(const struct view *view)
-{
-	const struct messages *messages = &view->reference->messages[view->index][view->side];
-	return messages->count && messages->items[messages->count - 1].is_compressed;
-}
-
 static void close_side(const struct view *view, enum truth truth)
 {
 	bool was_closed = view->state->is_closed;
@@ -389,7 +382,7 @@ static void close_side(const struct view *view, enum truth truth)
 	for (unsigned i = 0; !view->state->has_turn && i < view->reference->rules->count; i++)
 		add_late_match(view, &view->reference->rules->rules[i], TURN_END);
 	end_turn(view, truth);
-	if (!was_closed || ends_compressed(view))
+	if (!was_closed)
 		match_messages(view, view->state->len);
 	view->state->is_closed = was_closed || truth == YES;
 }

@@ -45,7 +45,6 @@ struct content {
 
 struct ref_message {
 	size_t line_end, head_end, last_data, end; /* in the stream; `end` may be AT_CLOSE */
-	bool is_compressed;
 	struct content buffers[REF_BUFFERS];
 };
 

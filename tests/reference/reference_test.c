@@ -12,6 +12,7 @@
  * status line is judged, between its own end and the head's.
  * - The order, within one packet, of raw matches and those on messages, and of those on two body buffers.
  * - Whether a flowbit that is set later reaches back, except within a turn or a body.
+ * - A match across turns, by a raw TCP rule that tests a flowbit, if any flowbit has changed between them.
  * - The other alerts of the packet that blocks or passes a flow, and of a passive run until that is
  * acknowledged.
  * - Which alerts are logged, of more than 256 in one packet.
@@ -19,14 +20,6 @@
  * The generator keeps out of these: a raw TCP rule with both an anchor and a negation; a rule on both the raw
  * stream and HTTP buffers; the ends of header buffers; UTF-16; a rule with two kinds of filter, or with a
  * filter and a flowbit to set; and a flowbit that raw TCP or body rules use and that is ever unset.
- *
- * These are faults of the engine that the test steps round. Each place is marked KNOWN FAULT, to go with its
- * fault:
- * 1. The last symbols before a segment's end are not inflated, in a deflate block that has its own codes and
- * is not the last.
- * 2. A drop or pass rule does not see a flowbit that an alert rule sets in the same packet.
- * 3. A change to any flowbit hides earlier turns from every raw TCP rule that tests one.
- * 4. A compressed body that lasts until the close is complete only when its flow ends, not at the FIN.
  *
  * WEIR_ROUNDS sets the number of cases, WEIR_FIRST_ROUND the seed of the first, and WEIR_MAX_FAILURES how
  * many mismatches to print.
