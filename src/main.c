@@ -22,6 +22,16 @@ static bool inspect_traffic(const struct options *options, struct error *error)
 	return good;
 }
 
+static bool probe_offload(const struct options *options, struct error *error)
+{
+	struct run run;
+	bool good = run_init(&run, options, error) && run_open_ports(&run, error);
+	if (good)
+		cards_print_probe(&run, stdout);
+	run_fini(&run);
+	return good;
+}
+
 static bool check(const struct options *options, struct error *error)
 {
 	if (options->filter) {
@@ -72,7 +82,7 @@ static bool perform(const struct options *options, struct error *error)
 	case TASK_POLICY_GRAPH:
 		return print_policy_graph(options, error);
 	case TASK_PROBE_OFFLOAD:
-		return cards_probe(options, error);
+		return probe_offload(options, error);
 	case TASK_PREFLIGHT:
 		return preflight(options, error);
 	case TASK_HELP:

@@ -41,14 +41,8 @@ void cards_stop(struct run *run, struct counters *total)
 	run->team.offload = NULL;
 }
 
-bool cards_probe(const struct options *options, struct error *error)
+void cards_print_probe(const struct run *run, FILE *out)
 {
-	struct run run;
-	bool good = run_init(&run, options, error) && run_open_ports(&run, error);
-	if (good) {
-		struct offload_config config = describe(&run);
-		offload_print_probe(&config, stdout);
-	}
-	run_fini(&run);
-	return good;
+	struct offload_config config = describe(run);
+	offload_print_probe(&config, out);
 }

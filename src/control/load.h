@@ -1,7 +1,7 @@
 /* From the rule files that the options name to a compiled rule set. */
 #pragma once
 
-#include "control/options.h"
+#include "control/config/options.h"
 #include "policy/policy.h"
 
 /* Reports each refused rule, and the totals. */

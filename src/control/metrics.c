@@ -6,6 +6,7 @@
 #include <netdb.h>
 
 #include "base/heap.h"
+#include "control/reload.h"
 
 enum { MAX_NAME_BYTES = 128, MAX_CLIENTS = 32, CLIENT_TIMEOUT_S = 10 };
 

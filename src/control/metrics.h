@@ -1,7 +1,7 @@
 /* The counters in Prometheus's text format, and the HTTP server that gives them. All on the main thread. */
 #pragma once
 
-#include "control/run.h"
+#include "control/run_state.h"
 
 void metrics_print(const struct run *run, FILE *out);
 

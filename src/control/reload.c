@@ -8,7 +8,7 @@
 #include "control/load.h"
 #include "control/privileges.h"
 #include "control/reload_report.h"
-#include "control/run.h"
+#include "control/run_state.h"
 
 /* One load. Its thread owns it until `is_done`. */
 struct job {

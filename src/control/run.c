@@ -1,13 +1,12 @@
 #include "control/run.h"
 
-#include <systemd/sd-daemon.h>
-#include <time.h>
 #include <unistd.h>
 
 #include "base/heap.h"
 #include "control/cards.h"
 #include "control/load.h"
 #include "control/privileges.h"
+#include "control/reload.h"
 #include "control/summary.h"
 #include "control/supervise.h"
 #include "explain/explain.h"
@@ -119,39 +118,12 @@ bool run_load_rules(struct run *run, struct error *error)
 	return run->ruleset;
 }
 
-static double seconds_now(void)
-{
-	struct timespec now;
-	clock_gettime(CLOCK_MONOTONIC, &now);
-	return (double)now.tv_sec + (double)now.tv_nsec * 1e-9;
-}
-
-double run_seconds(const struct run *run)
-{
-	return seconds_now() - run->started_s;
-}
-
-void run_stop(struct run *run)
-{
-	sd_notify(false, "STOPPING=1");
-	output_hurry(run->team.output);
-	team_stop(run->workers);
-}
-
-void run_add_counters(const struct run *run, struct counters *sum)
-{
-	team_add_counters(run->workers, sum);
-	counters_add(sum, output_counters(run->team.output));
-	counters_add(sum, &run->counters);
-	offload_add_counters(run->team.offload, sum);
-}
-
 static bool run_team(struct run *run, struct summary *summary, struct error *error)
 {
 	struct team *team = run->workers = team_start(&run->team, error);
 	if (!team)
 		return false;
-	run->started_s = seconds_now();
+	run_start_clock(run);
 	bool good = true;
 	if (run->options->port_count)
 		good = supervise_live(run, error);

@@ -6,8 +6,9 @@
 #include <systemd/sd-daemon.h>
 #include <unistd.h>
 
+#include "control/commands/server.h"
 #include "control/metrics.h"
-#include "control/server.h"
+#include "control/reload.h"
 #include "control/summary.h"
 
 enum { PROGRESS_INTERVAL_MS = 500, TICK_MS = 200, RELOADING_TICK_MS = 5, MS_A_SECOND = 1000 };

@@ -1,7 +1,7 @@
 /* What the main thread does while the workers run. */
 #pragma once
 
-#include "control/run.h"
+#include "control/run_state.h"
 
 /* Blocks the signals that weir handles, for threads yet to start too, and returns a signalfd for them. */
 int supervise_signals(void);

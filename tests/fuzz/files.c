@@ -2,7 +2,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "control/config.h"
+#include "control/config/file.h"
 #include "fuzz/targets.h"
 
 enum { CLIENT_PORT = 49152, HTTP_PORT = 80, PIECE_BYTES = 40, PATH_BYTES = 32 };

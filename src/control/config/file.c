@@ -2,11 +2,12 @@
  * A YAML file is first flattened into dotted keys. Only then is it known whether the file is Suricata's, in
  * which keys that mean nothing to weir are expected, or weir's own, in which they are mistakes.
  */
+#include "control/config/file.h"
+
 #include <strings.h>
 
 #include "base/heap.h"
 #include "base/log.h"
-#include "control/config.h"
 #include "policy/document.h"
 #include "rules/dictionary.h"
 #include "rules/syntax.h"

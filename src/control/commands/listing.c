@@ -1,8 +1,8 @@
-/* Commands that list flows and rules. */
+#include "control/commands/listing.h"
+
 #include <arpa/inet.h>
 
 #include "base/heap.h"
-#include "control/commands.h"
 
 static const double seconds_a_us = 1e-6;
 

@@ -36,8 +36,6 @@ void config_key_normalise(const char *key, char *normal);
 bool config_set(struct config *config, const char *key, const char *value, const char *origin,
 		struct error *error);
 void config_set_policy(struct config *config, const char *path, struct span text, const char *tables);
-/* Reads a YAML file: weir's own, or a whole suricata.yaml. */
-bool config_load(struct config *config, const char *path, struct error *error);
 typedef void config_difference_fn(void *user, const char *key, const char *first, const char *second);
 /* How many of the settings that `counts` differ. `report` may be NULL. */
 size_t config_differences(const struct config *a, const struct config *b, bool (*counts)(const char *key),

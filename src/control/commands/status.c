@@ -1,8 +1,9 @@
-/* Commands that tell how the run is doing. */
+#include "control/commands/status.h"
+
 #include <unistd.h>
 
-#include "control/commands.h"
 #include "control/metrics.h"
+#include "control/reload.h"
 
 enum { MAX_NAME_BYTES = 128 };
 

@@ -1,4 +1,4 @@
-#include "control/options.h"
+#include "control/config/options.h"
 
 #include <getopt.h>
 #include <limits.h>
@@ -6,6 +6,7 @@
 #include <strings.h>
 
 #include "base/heap.h"
+#include "control/config/file.h"
 #include "offload/offload.h"
 
 enum { MAX_FILTER_BYTES = 1 * MIB, WORD = 1 /* getopt's code for an argument that is no option */ };
@@ -102,7 +103,7 @@ void options_print_help(FILE *out)
 	      "Information:\n"
 	      "  --explain SID        say for each flow of a capture why that rule fired, or where it "
 	      "stopped\n"
-	      "  --profile            end with the cost of each stage and of the dearest rules\n"
+	      "  --profile            end with the cost of each stage and of the most expensive rules\n"
 	      "  --policy-graph       print the configuration's policy graph for Graphviz\n"
 	      "  --probe-offload      print what the card behind each -i can do\n"
 	      "  --list-keywords, --list-settings, --list-counters, -V, -h\n",

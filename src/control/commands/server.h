@@ -3,7 +3,7 @@
 
 #include <poll.h>
 
-#include "control/run.h"
+#include "control/run_state.h"
 
 enum { MAX_SERVER_CLIENTS = 16, SERVER_DESCRIPTORS = 1 + MAX_SERVER_CLIENTS };
 

@@ -1,7 +1,7 @@
 /* The command line. Its strings are borrowed from argv. */
 #pragma once
 
-#include "control/config.h"
+#include "control/config/config.h"
 #include "protocol/protocol.h"
 
 enum task {

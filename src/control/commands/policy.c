@@ -1,5 +1,6 @@
-/* `weirctl policy`: shows the graph in force, and changes it one entry at a time. */
-#include "control/commands.h"
+#include "control/commands/policy.h"
+
+#include "control/reload.h"
 
 static bool read_number(struct call *call, unsigned long *number)
 {

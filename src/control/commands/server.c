@@ -3,7 +3,7 @@
  * Each gets one line, {"return": "OK" or "NOK", "message": ...}. Its next request is not read until that is
  * sent. The answer to a reload also has a "report".
  */
-#include "control/server.h"
+#include "control/commands/server.h"
 
 #include <errno.h>
 #include <sys/socket.h>
@@ -12,7 +12,8 @@
 #include <unistd.h>
 
 #include "base/heap.h"
-#include "control/commands.h"
+#include "control/commands/table.h"
+#include "control/reload.h"
 
 enum { MAX_REQUEST_BYTES = 1 * MIB, SOCKET_MODE = 0600 };
 

@@ -1,0 +1,6 @@
+/* Configuration files in YAML: weir's own, or a whole suricata.yaml. */
+#pragma once
+
+#include "control/config/config.h"
+
+bool config_load(struct config *config, const char *path, struct error *error);

@@ -1,0 +1,1 @@
+core_sources += files('config.c', 'file.c', 'options.c')

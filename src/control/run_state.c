@@ -1,0 +1,36 @@
+#include "control/run_state.h"
+
+#include <systemd/sd-daemon.h>
+#include <time.h>
+
+static double seconds_now(void)
+{
+	struct timespec now;
+	clock_gettime(CLOCK_MONOTONIC, &now);
+	return (double)now.tv_sec + (double)now.tv_nsec * 1e-9;
+}
+
+void run_start_clock(struct run *run)
+{
+	run->started_s = seconds_now();
+}
+
+double run_seconds(const struct run *run)
+{
+	return seconds_now() - run->started_s;
+}
+
+void run_stop(struct run *run)
+{
+	sd_notify(false, "STOPPING=1");
+	output_hurry(run->team.output);
+	team_stop(run->workers);
+}
+
+void run_add_counters(const struct run *run, struct counters *sum)
+{
+	team_add_counters(run->workers, sum);
+	counters_add(sum, output_counters(run->team.output));
+	counters_add(sum, &run->counters);
+	offload_add_counters(run->team.offload, sum);
+}

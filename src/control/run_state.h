@@ -1,0 +1,34 @@
+/* What a run consists of, for the parts of control/ that watch or change it. run.c sets it up. */
+#pragma once
+
+#include "control/config/options.h"
+#include "control/links.h"
+#include "worker/team.h"
+
+struct reload;
+
+struct run {
+	const struct options *options;
+	struct filter *filter;
+	struct ruleset *ruleset;
+	struct policy *policy; /* or NULL */
+	struct team_config team;
+	struct port_claims claims;
+	int signals; /* a signalfd */
+	bool has_runtime, has_pid_file;
+	bool starts_open; /* with no rules, which then come as a reload does */
+
+	/* While traffic runs. */
+	struct team *workers;
+	double started_s;
+	struct counters counters; /* the main thread's own */
+	struct reload *reload;	  /* NULL for a capture */
+	struct links links;
+};
+
+/* While traffic runs. */
+void run_start_clock(struct run *run);
+double run_seconds(const struct run *run);
+void run_stop(struct run *run);
+/* Every thread's. Any thread may ask. */
+void run_add_counters(const struct run *run, struct counters *sum);
