@@ -51,10 +51,6 @@ enum packet_flag {
 /* Where a flow is inspected. Any other value is the index of an overflow worker. */
 enum { PLACE_HOME = 0, PLACE_SHED = INT8_MAX /* nowhere, and asked again at its next packet */ };
 
-/* In place of a frame, for bytes that stay where they are for the whole run, as a mapped capture's do. */
-#define FRAME_LASTING ((void *)&frame_lasting)
-extern const char frame_lasting;
-
 /* How a frame is kept alive past its packet's verdict. */
 struct frame_ops {
 	void (*hold)(void *frame);
@@ -106,9 +102,6 @@ static inline address_t packet_destination(const struct packet *packet)
 	return address_load(packet->data + packet->l3 + (packet->ip_version == 4 ? 16 : 24),
 			    packet->ip_version);
 }
-
-/* Lasting bytes lie one frame after another, so those this far on belong to a later burst. */
-enum { LASTING_AHEAD = 64 * 1024 };
 
 static inline struct span packet_payload(const struct packet *packet)
 {

@@ -308,30 +308,15 @@ bool segment_is_guarded(struct detector *detector);
 
 /* prefetch.c */
 
-enum { LASTING_STEP = 2 * CACHE_LINE };
-
 /* A burst's flows, and what is to be asked for while it is inspected. */
 struct lookahead {
 	/* Each packet's flow_hash() and flow_prefetch(), or 0 and NULL if it has no flow. */
 	uint32_t hashes[MAX_BURST];
 	struct flow *flows[MAX_BURST];
-	/* The next lasting bytes to ask for, and how many with each packet. */
-	uintptr_t lasting;
-	size_t lasting_share;
 };
 
 void lookahead_start(struct lookahead *ahead, const struct detector *detector, const struct packet *packets,
 		     unsigned count);
-/* For a caller that goes on to lookahead_pass(). */
-void lookahead_share_lasting(struct lookahead *ahead, const struct packet *packets, unsigned count);
-
-/* Call it before each packet is inspected. */
-static inline void lookahead_pass(struct lookahead *ahead)
-{
-	uintptr_t at = ahead->lasting;
-	for (ahead->lasting += ahead->lasting_share; at != ahead->lasting; at += LASTING_STEP)
-		prefetch_far(at);
-}
 
 /* candidates.c */
 

@@ -371,10 +371,8 @@ void engine_inspect(struct engine *engine, struct packet *packets, unsigned coun
 
 	enum stage stage = profile_enter(engine->detector.profile, STAGE_flow);
 	pace_observe(&engine->detector);
-	lookahead_share_lasting(&ahead, packets, count);
 	lookahead_start(&ahead, &engine->detector, packets, count);
 	for (unsigned i = 0; i < count; i++) {
-		lookahead_pass(&ahead);
 		if (packets[i].ip_version)
 			inspect(engine, &packets[i], ahead.hashes[i], ahead.flows[i]);
 	}

@@ -7,8 +7,6 @@
 
 /* As much of a parser's state or a message as is usually read for each segment. */
 enum { STATE_BYTES = 3 * CACHE_LINE };
-/* A full frame. Where packets lie further apart, those between are another worker's. */
-enum { MAX_LASTING_SHARE = 13 * LASTING_STEP };
 
 /* A flow that has been silent for long enough to have left the cache, and what the sweeps have found. */
 struct cold {
@@ -129,20 +127,4 @@ void lookahead_start(struct lookahead *ahead, const struct detector *detector, c
 			colds[cold_count++] = (struct cold){ ahead->flows[i], &packets[i] };
 	if (cold_count)
 		prefetch_colds(detector, colds, cold_count);
-}
-
-/*
- * Asking for a later burst's bytes while this one is inspected spreads the wait for memory. Each packet asks
- * for as many, so that the loop's end is predicted.
- */
-void lookahead_share_lasting(struct lookahead *ahead, const struct packet *packets, unsigned count)
-{
-	const struct packet *last = &packets[count - 1];
-	const uintptr_t first = (uintptr_t)packets->data;
-	ahead->lasting = first + LASTING_AHEAD;
-	ahead->lasting_share = 0;
-	if (packets->frame != FRAME_LASTING || last->frame != FRAME_LASTING)
-		return;
-	const unsigned len = (unsigned)min_u64((uintptr_t)last->data + last->len - first, LASTING_AHEAD);
-	ahead->lasting_share = min_u64((len / count / LASTING_STEP + 1) * LASTING_STEP, MAX_LASTING_SHARE);
 }

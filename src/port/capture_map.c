@@ -15,6 +15,7 @@
 enum { MICROSECONDS = 1000000, LINES_GUESSED = 4 };
 /* Pages are mapped a stretch at a time, and given back some way behind, so resident memory stays flat. */
 enum { STRETCH = 2 * MIB, KEPT_BEHIND = 32 * MIB, SWEEP_EVERY = 8 * MIB, SWEEP_REACH = 16 };
+enum { MAPPED_AHEAD = 128 * KIB };
 
 /* What Linux maps at each fault. Taking the faults costs less than MADV_POPULATE_READ, which walks every
  * page. */
@@ -77,7 +78,7 @@ ALWAYS_INLINE unsigned capture_map_read(struct capture_map *map, uint8_t format,
 					captured_fn *take, void *user)
 {
 	/* A burst of large frames may reach further, into pages that then come by themselves. */
-	while (UNLIKELY(min_u64(map->next + 2 * (size_t)LASTING_AHEAD, map->size) > map->mapped))
+	while (UNLIKELY(min_u64(map->next + MAPPED_AHEAD, map->size) > map->mapped))
 		map_stretch(map);
 	const uint8_t *next = map->bytes + map->next, *end = map->bytes + map->size;
 	const uint32_t longest = map->longest;

@@ -26,8 +26,7 @@ struct frame_notes {
 	/* Set by the port. */
 	uint64_t time_us;
 	uint32_t wire_len;
-	uint8_t format; /* index into link_formats */
-	bool is_borrowed;
+	uint8_t format;	     /* index into link_formats */
 	bool is_from_server; /* a guess, by a port that `is_sparse` */
 
 	/* The workers'. */
@@ -61,7 +60,6 @@ static inline void frame_borrow(struct rte_mbuf *frame, struct span bytes)
 	frame->ol_flags = frame->packet_type = 0;
 	frame->pkt_len = frame->data_len = (uint16_t)bytes.len;
 	memset(frame_notes(frame), 0, offsetof(struct frame_notes, decoded));
-	frame_notes(frame)->is_borrowed = true;
 }
 
 void frame_free(struct rte_mbuf *frame);

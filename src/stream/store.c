@@ -7,7 +7,7 @@
 #include "base/pages.h"
 #include "stream/store_parts.h"
 
-enum { LASTING_FOR_EACH_FRAME = 64, ARENA_SHARE_RESERVED = 8, SCANT_SHARE = 4 };
+enum { ARENA_SHARE_RESERVED = 8, SCANT_SHARE = 4 };
 
 struct store *store_create(const struct settings *settings, struct arena *arena, struct counters *counters,
 			   const struct frame_ops *frames)
@@ -16,10 +16,8 @@ struct store *store_create(const struct settings *settings, struct arena *arena,
 	struct store *store = heap_zalloc(1, sizeof *store);
 
 	TAILQ_INIT(&store->copies);
-	struct piece *pieces = pages_zalloc(references * (1 + LASTING_FOR_EACH_FRAME), sizeof *pieces);
+	struct piece *pieces = pages_zalloc(references, sizeof *pieces);
 	store->held = (struct references){ pieces, .size = references };
-	store->lasting =
-		(struct references){ pieces + references, .size = references * LASTING_FOR_EACH_FRAME };
 	store->copy_limit = arena_size(arena) - arena_size(arena) / ARENA_SHARE_RESERVED;
 	if (settings->stream_memory)
 		store->copy_limit = min_u64(store->copy_limit, settings->stream_memory);
@@ -37,7 +35,7 @@ struct store *store_create(const struct settings *settings, struct arena *arena,
 void store_destroy(struct store *store)
 {
 	store_settle(store);
-	pages_release(store->held.pieces, (store->held.size + store->lasting.size) * sizeof(struct piece));
+	pages_release(store->held.pieces, store->held.size * sizeof(struct piece));
 	free(store);
 }
 
@@ -66,9 +64,8 @@ ALWAYS_INLINE void store_free_piece(struct store *store, struct piece *piece)
 		copy_let_go(store, copy, piece);
 		return;
 	}
-	struct references *pool = piece->frame == FRAME_LASTING ? &store->lasting : &store->held;
-	if (pool == &store->held)
-		store->frames.release(piece->frame);
+	struct references *pool = &store->held;
+	store->frames.release(piece->frame);
 	pool->futility -= pool->futility > 0;
 	piece->next = pool->spare;
 	pool->spare = piece;

@@ -31,7 +31,7 @@ struct litter {
 };
 
 struct store {
-	struct references held, lasting;
+	struct references held;
 	TAILQ_HEAD(, copy) copies; /* oldest first */
 	size_t copy_limit, copy_room, reserve_room;
 	size_t scant_room; /* with less left for copies, each segment has its own */

@@ -9,14 +9,12 @@
  *   no long lists.
  * - A copy lends its bytes to one other window, so a body and the raw stream that it lies in need only one.
  *   Such a run of segments shares one copy, since keeping and freeing each costs a dozen cache misses.
- * - References to lasting bytes hold no frame, so they have a far larger pool, and smaller pieces.
  */
 #include "stream/store_parts.h"
 
 enum {
 	TINY_BYTES = 192,
-	LASTING_TINY_BYTES = 32,
-	LASTING_SLACK = 2048,
+	SHORTEST_ALONE = 32,
 	FUTILITY_STEP = 2, /* less the 1 that every freed reference takes off */
 	REFUSED_FOR_EACH_TRY = 256,
 	MIN_COALESCED = 128,  /* so that a stream's pins lie in one piece */
@@ -27,15 +25,12 @@ enum {
 	LONG_WINDOW = 16 * 1024,
 };
 
-const char frame_lasting;
-
 static ALWAYS_INLINE void link_last(struct window *window, struct piece *piece)
 {
 	struct piece *last = window->last ? window->last : piece;
 	piece->next = window->last ? last->next : piece;
 	piece->previous = last;
 	piece->window = window;
-	window->needs_release = (window->last && window->needs_release) || piece->frame != FRAME_LASTING;
 	window->last = last->next = piece;
 }
 
@@ -103,7 +98,7 @@ static void compact_reference(struct store *store, struct references *pool)
 	fill_copy(copy, old->data, old->len);
 	counter_add(store->counters, COUNTER_store_compacted, old->len);
 	replace_piece(old, copy);
-	copy->window->outlasts_frames = copy->window->needs_release = true;
+	copy->window->outlasts_frames = true;
 	pool->futility += FUTILITY_STEP;
 	store_free_piece(store, old);
 }
@@ -146,11 +141,10 @@ static ALWAYS_INLINE void link_reference(struct window *window, struct piece *pi
 
 static bool append_reference(struct store *store, struct window *window, struct span bytes, void *frame)
 {
-	struct piece *piece = new_reference(store, frame == FRAME_LASTING ? &store->lasting : &store->held);
+	struct piece *piece = new_reference(store, &store->held);
 	if (!piece)
 		return false;
-	if (frame != FRAME_LASTING)
-		store->frames.hold(frame);
+	store->frames.hold(frame);
 	link_reference(window, piece, bytes, frame);
 	return true;
 }
@@ -166,7 +160,7 @@ static bool append_copy(struct store *store, struct window *window, const uint8_
 			TAILQ_INSERT_TAIL(&store->copies, copy_of(copy), age);
 		}
 	} else {
-		size_t capacity = len < LASTING_TINY_BYTES ? MIN_COALESCED : len;
+		size_t capacity = len < SHORTEST_ALONE ? MIN_COALESCED : len;
 		if (len < TINY_BYTES && copy && !copy->frame)
 			capacity += min_u64(2 * (size_t)copy->capacity,
 					    MAX_COALESCED - sizeof(struct copy) - capacity);
@@ -203,23 +197,11 @@ static bool append_streamed(struct store *store, struct window *window, struct s
 	return true;
 }
 
-static bool is_tiny(const struct window *window, struct span bytes, const void *frame)
-{
-	if (frame != FRAME_LASTING)
-		return bytes.len < TINY_BYTES;
-	/* One or two in a row are usual, as in a TLS handshake. */
-	const struct piece *last = window->last;
-	return bytes.len < LASTING_TINY_BYTES && last &&
-	       (!last->frame || (last->len < LASTING_TINY_BYTES &&
-				 (last->next == last || last->previous->len < LASTING_TINY_BYTES)));
-}
-
-static NEVER_INLINE bool append_any(struct store *store, struct window *window, struct span bytes,
-				    void *frame)
+bool window_append(struct store *store, struct window *window, struct span bytes, void *frame)
 {
 	if (window->end - window->start < LONG_WINDOW)
 		window->outlasts_frames = false;
-	if (frame && !is_tiny(window, bytes, frame) && !window->outlasts_frames &&
+	if (frame && bytes.len >= TINY_BYTES && !window->outlasts_frames &&
 	    append_reference(store, window, bytes, frame))
 		return true;
 	if (frame && bytes.len >= MIN_STREAMED && bytes.len <= MAX_COPY &&
@@ -237,16 +219,6 @@ static NEVER_INLINE bool append_any(struct store *store, struct window *window, 
 		window->end += len;
 		span_take(&bytes, len);
 	}
-	return true;
-}
-
-ALWAYS_INLINE bool window_append(struct store *store, struct window *window, struct span bytes, void *frame)
-{
-	struct references *pool = &store->lasting;
-	if (frame != FRAME_LASTING || bytes.len < LASTING_TINY_BYTES || !pool->spare || pool->futility ||
-	    window->outlasts_frames)
-		return append_any(store, window, bytes, frame);
-	link_reference(window, take_spare(pool), bytes, FRAME_LASTING);
 	return true;
 }
 
@@ -280,8 +252,7 @@ static ALWAYS_INLINE uint64_t trim_slack(const struct window *window, uint64_t o
 {
 	if (offset >= window->end || !window->last)
 		return 0;
-	/* Lasting bytes cost nothing to keep. */
-	return window->needs_release ? min_u64(window->last->capacity, RUN_BLOCK) : LASTING_SLACK;
+	return min_u64(window->last->capacity, RUN_BLOCK);
 }
 
 ALWAYS_INLINE void window_trim(struct store *store, struct window *window, uint64_t offset)
@@ -295,20 +266,10 @@ ALWAYS_INLINE void window_trim(struct store *store, struct window *window, uint6
 		remove_first(store, window);
 }
 
-/* Lasting pieces need no release, so a ring of them becomes spare whole, and unvisited. */
-static void give_up_lasting(struct store *store, struct piece *last)
-{
-	struct piece *first = last->next;
-	last->next = store->lasting.spare;
-	store->lasting.spare = first;
-}
-
 void window_clear(struct store *store, struct window *window, uint64_t skip)
 {
-	if (window->last && window->needs_release)
+	if (window->last)
 		litter_add(store, window->last);
-	else if (window->last)
-		give_up_lasting(store, window->last);
 	window->last = NULL;
 	window->shrunk = false;
 	window->end += skip;

@@ -16,9 +16,9 @@ struct piece;
 /* All zero is an empty window. It may not move while it holds bytes. */
 struct window {
 	struct piece *last;
-	uint64_t start, end; /* stream offsets of the bytes held */
-	bool shrunk;	     /* the store forgot bytes before `start` that no trim or clear has given up */
-	bool outlasts_frames, needs_release; /* the store's */
+	uint64_t start, end;  /* stream offsets of the bytes held */
+	bool shrunk;	      /* the store forgot bytes before `start` that no trim or clear has given up */
+	bool outlasts_frames; /* the store's */
 	uint32_t span; /* the longest that a rule for this stream states; kept besides `stream.window` */
 };
 

@@ -14,9 +14,7 @@ static ALWAYS_INLINE void decode_frame(struct worker *worker, struct rte_mbuf *f
 	const struct frame_notes *notes = frame_notes(frame);
 	*packet = (struct packet){
 		.data = frame_bytes(frame, worker->scratch),
-		.frame = notes->is_borrowed    ? FRAME_LASTING
-			 : frame->nb_segs == 1 ? frame
-					       : NULL,
+		.frame = frame->nb_segs == 1 ? frame : NULL,
 		.time_us = notes->time_us,
 		.len = frame->pkt_len,
 		.flags = notes->wire_len > frame->pkt_len ? PACKET_CUT : 0,

@@ -20,17 +20,6 @@ static bool append(struct wire *wire, struct window *window, size_t name, size_t
 	return kept;
 }
 
-static bool append_lasting(struct wire *wire, struct window *window, size_t name, size_t len)
-{
-	static uint8_t capture[8 * MIB];
-	static size_t used;
-	used = used + len > sizeof capture ? 0 : used;
-	for (size_t i = 0; i < len; i++)
-		capture[used++] = byte_at(name, window->end + i);
-	return window_append(wire->context.store, window, (struct span){ capture + used - len, len },
-			     FRAME_LASTING);
-}
-
 static void assert_holds(const struct window *window, size_t name, uint64_t from, uint64_t to)
 {
 	static uint8_t scratch[MAX_WIRE_BYTES], expected[MAX_WIRE_BYTES];
@@ -97,20 +86,6 @@ static void too_many_windows_copy_at_once_until_they_go(void **state)
 	append(wire, &windows[0], 0, PIECE, true);
 	assert_int_equal(wire_frames_alive(), 1);
 	window_clear(wire->context.store, &windows[0], 0);
-	wire_destroy(wire);
-}
-
-static void lasting_bytes_are_neither_held_nor_soon_copied(void **state)
-{
-	enum { POOLED = 2 * 64 };
-	struct wire *wire = create(2, MIB);
-	struct window *window = &wire->stream.side[0].window;
-	for (unsigned i = 0; i <= POOLED; i++) {
-		assert_counted(wire, store_compacted, 0);
-		append_lasting(wire, window, 0, 100);
-	}
-	assert_counted(wire, store_compacted, 100);
-	assert_holds(window, 0, 0, window->end);
 	wire_destroy(wire);
 }
 
@@ -256,9 +231,7 @@ static void use_at_random(struct wire *wire, struct window *window, size_t name,
 	} else {
 		size_t len = 1 + random_below(seed, choice & 1 ? 1500 : 20);
 		uint64_t start = window->start, end = window->end + len;
-		bool is_lasting = name == 0 || (name == 1 && random_below(seed, 2));
-		bool kept = is_lasting ? append_lasting(wire, window, name, len)
-				       : append(wire, window, name, len, random_below(seed, 4));
+		bool kept = append(wire, window, name, len, random_below(seed, 4));
 		assert_int_equal(window->end, end);
 		assert_true(window->start == start || window->shrunk);
 		assert_true(kept ? window->start <= end - len : window->start == end);
@@ -300,7 +273,6 @@ int main(void)
 		cmocka_unit_test(frames_are_copied_only_past_the_budget),
 		cmocka_unit_test(a_long_window_leaves_the_frames_to_others),
 		cmocka_unit_test(too_many_windows_copy_at_once_until_they_go),
-		cmocka_unit_test(lasting_bytes_are_neither_held_nor_soon_copied),
 		cmocka_unit_test(tiny_pieces_are_coalesced),
 		cmocka_unit_test(the_idle_window_gives_way),
 		cmocka_unit_test(a_long_append_is_kept_whole),
