@@ -6,6 +6,7 @@
 #include "control/load.h"
 #include "control/run.h"
 #include "control/summary.h"
+#include "keywords/table.h"
 #include "port/preflight.h"
 
 enum { EXIT_USAGE = 2 };

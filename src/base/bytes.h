@@ -84,6 +84,16 @@ static inline uint64_t max_u64(uint64_t a, uint64_t b)
 	return a > b ? a : b;
 }
 
+static inline int64_t min_i64(int64_t a, int64_t b)
+{
+	return a < b ? a : b;
+}
+
+static inline int64_t max_i64(int64_t a, int64_t b)
+{
+	return a > b ? a : b;
+}
+
 /* What a small letter has and a capital lacks, in each of eight bytes. */
 #define CASE_BITS UINT64_C(0x2020202020202020)
 

@@ -1,1 +1,1 @@
-core_sources += files('arena.c', 'counters.c', 'error.c', 'hash.c', 'heap.c', 'limits.c', 'memory.c', 'pages.c', 'pool.c', 'settings.c')
+core_sources += files('arena.c', 'counters.c', 'dictionary.c', 'error.c', 'hash.c', 'heap.c', 'limits.c', 'memory.c', 'pages.c', 'pool.c', 'settings.c', 'syntax.c')

@@ -4,6 +4,7 @@
 #include <limits.h>
 
 #include "base/log.h"
+#include "rules/load.h"
 
 static void report(void *user, const char *text)
 {

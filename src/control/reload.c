@@ -9,6 +9,7 @@
 #include "control/privileges.h"
 #include "control/reload_report.h"
 #include "control/run_state.h"
+#include "rules/load.h"
 
 /* One load. Its thread owns it until `is_done`. */
 struct job {

@@ -1,7 +1,7 @@
 #include "control/reload_report.h"
 
-#include "rules/dictionary.h"
-#include "rules/syntax.h"
+#include "base/dictionary.h"
+#include "base/syntax.h"
 
 enum { MAX_LISTED = 20, MAX_MESSAGE_BYTES = 200 };
 

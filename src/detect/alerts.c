@@ -1,6 +1,7 @@
 /* A packet's matches: queued, put in rule order, and then logged and acted on. */
 #include "detect/detector.h"
 #include "explain/hooks.h"
+#include "verdict/threshold.h"
 
 enum { MICROSECONDS = 1000000 };
 

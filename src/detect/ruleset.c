@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "base/heap.h"
+#include "rules/load.h"
 
 enum { HTTP_PORT = 80 };
 

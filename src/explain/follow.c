@@ -3,6 +3,7 @@
 
 #include "base/heap.h"
 #include "explain/story.h"
+#include "verdict/threshold.h"
 
 /* Packets that have no flow share a story with those between the same addresses. */
 static struct story *story_of(const struct detector *detector)

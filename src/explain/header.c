@@ -1,7 +1,7 @@
 /* Which parts of a rule's header a packet does not fit. Whether it fits at all is for the engine to say. */
 #include "rules/header.h"
+#include "base/syntax.h"
 #include "explain/story.h"
-#include "rules/syntax.h"
 
 enum { MAX_WORD_SHOWN = 60 };
 

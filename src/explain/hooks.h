@@ -6,6 +6,7 @@
 #pragma once
 
 #include "detect/detector.h"
+#include "verdict/threshold.h"
 
 /* The packet has been judged. */
 void explain_packet(struct detector *detector);

@@ -3,9 +3,9 @@
 #include <stdlib.h>
 
 #include "base/heap.h"
+#include "base/syntax.h"
 #include "explain/story.h"
 #include "keywords/program.h"
-#include "rules/syntax.h"
 
 /* Further flows with the same stop get one line each. */
 enum { MAX_DETAILED = 10, MAX_SETTERS = 8, MICROSECONDS = 1000000 };

@@ -1,9 +1,9 @@
 /* What is known of the rule on one flow. Of all its chances there, the one that got furthest is kept. */
 #pragma once
 
+#include "base/dictionary.h"
 #include "explain/explain.h"
 #include "explain/hooks.h"
-#include "rules/dictionary.h"
 
 /* From the furthest from an alert to the nearest. */
 enum stop {

@@ -1,6 +1,6 @@
 /* Sticky keywords for the payload and for a packet's own headers. */
+#include "keywords/builder.h"
 #include "keywords/headers.h"
-#include "rules/keywords.h"
 
 static bool ipv4_view(const struct packet *packet, struct span *bytes)
 {

@@ -1,4 +1,4 @@
-/* `content`, as rules/content.c reads it and match/content.c runs it. */
+/* `content`, as it is compiled. */
 #pragma once
 
 #include "keywords/program.h"

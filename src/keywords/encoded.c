@@ -1,5 +1,5 @@
 /* Options that see through an encoding: base64 (RFC 4648) and BER (X.690). */
-#include "rules/keywords.h"
+#include "keywords/builder.h"
 
 enum { BER_LONG_TAG = 0x1f, BER_MORE = 0x80, MAX_BER_TAG_BYTES = 5, MAX_BER_LENGTH_BYTES = 4 };
 

@@ -1,7 +1,7 @@
 /* Tests on the flow that a packet belongs to. */
 #include <netinet/in.h>
 
-#include "rules/keywords.h"
+#include "keywords/builder.h"
 
 enum { MICROSECONDS = 1000000 };
 

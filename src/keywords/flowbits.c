@@ -1,6 +1,6 @@
 /* `flowbits` and `flowint`. */
+#include "keywords/builder.h"
 #include "keywords/flowvars.h"
-#include "rules/keywords.h"
 
 enum { MAX_NAMES = 64, KIND_BIT = 'b', KIND_NUMBER = 'i' };
 
@@ -217,7 +217,7 @@ static bool flowint_parse(struct builder *builder, char *value)
 	return builder_state(builder, KIND_NUMBER, name, writes, &flowint->id);
 }
 
-const struct keyword mark_keywords[] = {
+const struct keyword flowbit_keywords[] = {
 	{ "flowbits", IN_ALL, TAKES_VALUE, flowbits_parse,
 	  "set or test named bits, with `a\\|b`, Snort's `a&b` and its groups" },
 	{ "flowint", IN_SURICATA, TAKES_VALUE, flowint_parse, "set, add to or test a named number" },

@@ -1,7 +1,7 @@
 /* Tests on a packet's headers that are more than one comparison. */
 #include "keywords/headers.h"
 
-#include "rules/keywords.h"
+#include "keywords/builder.h"
 
 enum bits_mode { BITS_EXACTLY, BITS_ALL, BITS_ANY, BITS_NOT_ALL, BITS_NONE };
 enum { ANY_OPTION = -1, ANY_NUMBER = -1, RPC_CALL_BYTES = 24, RPC_RECORD_MARK_BYTES = 4, RPC_VERSION = 2 };

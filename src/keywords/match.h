@@ -72,18 +72,6 @@ bool match_apply(const struct rule *rule, struct match *match);
 /* Straight after a match of RULE_REPLACES on the packet's own payload: rewrites it. */
 void match_replace(const struct rule *rule, struct match *match);
 
-enum threshold_result {
-	THRESHOLD_FIRE,
-	THRESHOLD_QUIET, /* the action holds, but no alert is logged */
-	THRESHOLD_BELOW, /* neither */
-};
-
-/*
- * Counts one match. `action` comes in as the rule's, and a rate filter may change it. Whatever held the match
- * back or changed its action is then match_last_failure().
- */
-enum threshold_result match_threshold(const struct rule *rule, struct match *match, enum action *action);
-
 /* Applies a buffer's transforms. `scratch` has room for transform_room(); the result may lie in `bytes`. */
 size_t transform_room(const struct buffer *buffer, size_t len);
 struct span transform_apply(const struct buffer *buffer, struct match_worker *worker, struct span bytes,

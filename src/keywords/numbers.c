@@ -1,6 +1,6 @@
 /* Keywords that compare one number in a packet's headers. */
+#include "keywords/builder.h"
 #include "keywords/headers.h"
-#include "rules/keywords.h"
 
 enum { ABSENT = -1, TCP_OPTION_MSS = 2, ICMP6_TOO_BIG = 2, IPV6_FRAGMENT_BYTES = 8 };
 

@@ -128,16 +128,6 @@ struct match_worker {
 	uint8_t decoded[MAX_DECODINGS][MAX_DECODED_BYTES];
 };
 
-static inline int64_t min_i64(int64_t a, int64_t b)
-{
-	return a < b ? a : b;
-}
-
-static inline int64_t max_i64(int64_t a, int64_t b)
-{
-	return a > b ? a : b;
-}
-
 static inline uint64_t operand_value(const struct operand *operand, const struct run *run)
 {
 	return operand->variable ? run->variables[operand->variable - 1] : (uint64_t)operand->value;

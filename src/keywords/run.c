@@ -2,7 +2,8 @@
 #include <stdlib.h>
 
 #include "base/heap.h"
-#include "keywords/regex.h"
+#include "keywords/program.h"
+#include "keywords/regex/regex.h"
 
 /* What trying an option costs, besides the bytes that it searches. */
 enum { OPTION_WORK = 16, LIST_ITEM_WORK = 256 };

@@ -1,5 +1,5 @@
 /* How long a buffer is, or how much of it is left. */
-#include "rules/keywords.h"
+#include "keywords/builder.h"
 
 struct size {
 	struct range range;

@@ -5,8 +5,8 @@
 #include <openssl/sha.h>
 #include <stdio.h>
 
-#include "keywords/regex.h"
-#include "rules/keywords.h"
+#include "keywords/builder.h"
+#include "keywords/regex/regex.h"
 
 enum { MAX_KEY_BYTES = 4096, MAX_TRANSFORMS = 16 };
 

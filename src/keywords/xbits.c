@@ -1,6 +1,6 @@
 /* `xbits` and `hostbits`: named bits on a host or a pair of hosts, which expire. */
-#include "keywords/tally.h"
-#include "rules/keywords.h"
+#include "keywords/builder.h"
+#include "keywords/threshold_table.h"
 
 #define XBIT_COMMANDS "set unset toggle isset isnotset"
 enum xbit_command { XBIT_SET, XBIT_UNSET, XBIT_TOGGLE, XBIT_IS_SET, XBIT_IS_NOT_SET };
@@ -14,11 +14,11 @@ struct xbit {
 	int64_t seconds;
 };
 
-static struct tally_key xbit_key(const struct xbit *xbit, const struct match *match)
+static struct threshold_key xbit_key(const struct xbit *xbit, const struct match *match)
 {
-	struct tally_key key = { { xbit->track == XBIT_SOURCE ? match->source : match->destination } };
+	struct threshold_key key = { { xbit->track == XBIT_SOURCE ? match->source : match->destination } };
 	if (xbit->track == XBIT_PAIR)
-		key = tally_pair(match);
+		key = threshold_key_of_pair(match);
 	key.name = xbit->id;
 	key.detail = xbit->track == XBIT_PAIR;
 	return key;
@@ -27,24 +27,24 @@ static struct tally_key xbit_key(const struct xbit *xbit, const struct match *ma
 static bool xbit_test(const void *data, const struct match *match)
 {
 	const struct xbit *xbit = data;
-	struct tally_key key = xbit_key(xbit, match);
-	return tally_read(match, TALLY_XBITS, &key).count == (xbit->command == XBIT_IS_SET);
+	struct threshold_key key = xbit_key(xbit, match);
+	return threshold_table_read(match, TABLE_XBITS, &key).count == (xbit->command == XBIT_IS_SET);
 }
 
-static struct tally xbit_next(struct tally tally, const void *argument, uint64_t now_ms)
+static struct threshold_entry xbit_next(struct threshold_entry entry, const void *argument, uint64_t now_ms)
 {
 	const struct xbit *xbit = argument;
-	if (xbit->command == XBIT_UNSET || (xbit->command == XBIT_TOGGLE && tally.count))
-		return (struct tally){ 0 };
-	return (struct tally){ now_ms + xbit->seconds * MS_PER_SECOND, 1 };
+	if (xbit->command == XBIT_UNSET || (xbit->command == XBIT_TOGGLE && entry.count))
+		return (struct threshold_entry){ 0 };
+	return (struct threshold_entry){ now_ms + xbit->seconds * MS_PER_SECOND, 1 };
 }
 
 /* Counts as a change to the flow's variables, so that its rules that wait on the bit are tried again. */
 static bool xbit_apply(const void *data, struct match *match)
 {
-	struct tally_key key = xbit_key(data, match);
-	uint32_t before = tally_read(match, TALLY_XBITS, &key).count;
-	return tally_update(match, TALLY_XBITS, &key, xbit_next, data).count != before;
+	struct threshold_key key = xbit_key(data, match);
+	uint32_t before = threshold_table_read(match, TABLE_XBITS, &key).count;
+	return threshold_table_update(match, TABLE_XBITS, &key, xbit_next, data).count != before;
 }
 
 static bool word_parse(struct builder *builder, struct xbit *xbit, char *word)

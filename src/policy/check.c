@@ -1,6 +1,7 @@
 /* A graph's shape: dangling ids, cycles and unreachable nodes. A chain may be too long for recursion. */
 #include "base/heap.h"
 #include "policy/graph.h"
+#include "rules/load.h"
 
 enum mark { UNSEEN, ON_PATH, FINISHED };
 

@@ -4,7 +4,7 @@
 #include <strings.h>
 
 #include "base/heap.h"
-#include "rules/syntax.h"
+#include "base/syntax.h"
 
 static size_t line_of(const yaml_node_t *node)
 {

@@ -6,8 +6,8 @@
 #include <strings.h>
 
 #include "base/heap.h"
+#include "base/syntax.h"
 #include "policy/graph.h"
-#include "rules/syntax.h"
 
 enum { MAX_NAME_BYTES = 64 };
 

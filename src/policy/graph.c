@@ -4,8 +4,9 @@
 #include <libgen.h>
 
 #include "base/heap.h"
+#include "base/syntax.h"
 #include "policy/filter.h"
-#include "rules/syntax.h"
+#include "rules/load.h"
 
 void policy_destroy(struct policy *policy)
 {

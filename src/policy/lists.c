@@ -3,9 +3,9 @@
 #include <netinet/in.h>
 
 #include "base/heap.h"
+#include "base/syntax.h"
 #include "policy/filter.h"
 #include "rules/sets.h"
-#include "rules/syntax.h"
 #include "rules/text.h"
 
 enum { SOURCES, DESTINATIONS, ADDRESSES, ADDRESS_LISTS };

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "pipeline/engine.h"
+#include "rules/load.h"
 
 enum { MAX_POLICY_NODES = UINT16_MAX };
 

@@ -1,7 +1,7 @@
 /* Entries of the two tables, from YAML. */
 #include "base/heap.h"
+#include "base/syntax.h"
 #include "policy/graph.h"
-#include "rules/syntax.h"
 
 static const struct node_kind *const kinds[] = { &filter_kind, &rules_kind, &fields_kind, &rate_kind };
 

@@ -1,7 +1,8 @@
 /* The `rules` node: rule files, with variables of their own. */
 #include "base/heap.h"
+#include "base/syntax.h"
 #include "policy/graph.h"
-#include "rules/syntax.h"
+#include "rules/load.h"
 
 struct rules_node {
 	char *folder;

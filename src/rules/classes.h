@@ -1,12 +1,7 @@
 /* What each `classtype` stands for. */
 #pragma once
 
-#include "rules/builder.h"
-
-struct classification {
-	const char *description;
-	uint32_t priority;
-};
+#include "keywords/builder.h"
 
 void classes_preset(struct builder_shared *shared);
 /* Reads what follows "config classification:", which is "name,description,priority". */

@@ -1,6 +1,8 @@
-/* Telling which engine a file was written for. Where nothing says otherwise, it is Suricata. */
+#include "rules/dialect.h"
+
+#include "keywords/table.h"
 #include "rules/header.h"
-#include "rules/keywords.h"
+#include "rules/statement.h"
 
 enum { EVIDENCE_ENOUGH = 100 };
 

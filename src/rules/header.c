@@ -2,7 +2,8 @@
 
 #include <netinet/in.h>
 
-#include "rules/builder.h"
+#include "keywords/builder.h"
+#include "rules/sets.h"
 
 enum { CLASSIC_TRANSPORTS = 4 };
 
@@ -97,10 +98,9 @@ static bool protocol_parse(struct builder *builder, struct span word)
 	return rule->services || REFUSE(builder, "weir has no parser for the protocol `%.40s`", name);
 }
 
-static bool endpoints_parse(struct builder *builder, const struct span words[HEADER_WORDS])
+static bool endpoints_parse(struct builder *builder, struct sets *sets, const struct span words[HEADER_WORDS])
 {
 	struct rule *rule = builder->rule;
-	struct sets *sets = &builder->shared->sets;
 	if (span_equal(words[WORD_ARROW], SPAN("<>")))
 		rule->flags |= RULE_EITHER_WAY;
 	else if (!span_equal(words[WORD_ARROW], SPAN("->")))
@@ -112,7 +112,7 @@ static bool endpoints_parse(struct builder *builder, const struct span words[HEA
 	       sets_ports(sets, words[WORD_DESTINATION_PORTS], &rule->destination_ports, builder->error);
 }
 
-bool header_parse(struct builder *builder, struct span header)
+bool header_parse(struct builder *builder, struct sets *sets, struct span header)
 {
 	struct span words[HEADER_WORDS] = { 0 };
 	size_t count = header_words(header, words);
@@ -128,5 +128,5 @@ bool header_parse(struct builder *builder, struct span header)
 		return REFUSE(builder,
 			      "the header must read: action protocol addresses ports -> addresses ports");
 	return protocol_parse(builder, words[WORD_PROTOCOL]) &&
-	       (count == 2 || endpoints_parse(builder, words));
+	       (count == 2 || endpoints_parse(builder, sets, words));
 }

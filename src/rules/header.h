@@ -16,6 +16,7 @@ enum {
 enum { ACTION_FLAGS = RULE_REJECT_SENDER | RULE_REJECT_RECEIVER };
 
 struct builder;
+struct sets;
 
 struct action_name {
 	const char *name;
@@ -29,4 +30,4 @@ const struct action_name *action_named(struct span word);
 size_t header_words(struct span header, struct span words[HEADER_WORDS]);
 /* Whether the word names an IP protocol that both Snorts know. */
 bool header_is_classic(struct span protocol);
-bool header_parse(struct builder *builder, struct span header);
+bool header_parse(struct builder *builder, struct sets *sets, struct span header);

@@ -6,9 +6,10 @@
 #include <stdlib.h>
 
 #include "base/heap.h"
-#include "keywords/regex.h"
+#include "keywords/regex/regex.h"
+#include "keywords/table.h"
 #include "rules/classes.h"
-#include "rules/keywords.h"
+#include "rules/dialect.h"
 #include "rules/punctuation.h"
 #include "rules/text.h"
 
@@ -23,7 +24,7 @@ struct rule_loader *rule_loader_create(rule_report_fn *report, void *user)
 	loader->builder = heap_zalloc(1, sizeof *loader->builder);
 	loader->builder->shared = shared;
 	shared->storage = heap_zalloc(1, sizeof *shared->storage);
-	sets_init(&shared->sets, &shared->storage->pool);
+	sets_init(&loader->sets, &shared->storage->pool);
 	keywords_index(&shared->keywords, &loader->pool);
 	classes_preset(shared);
 	loader->digest = EVP_MD_CTX_new();
@@ -54,7 +55,7 @@ void rule_loader_destroy(struct rule_loader *loader)
 					      &loader->entry_by_id, &loader->paths_read };
 	for (size_t i = 0; i < COUNT_OF(dictionaries); i++)
 		dictionary_clear(dictionaries[i]);
-	sets_fini(&shared->sets);
+	sets_fini(&loader->sets);
 	storage_destroy(shared->storage);
 	tuning_fini(&loader->tuning);
 	pool_free(&loader->pool);
@@ -81,14 +82,14 @@ void rule_list_destroy(struct rule_list *list)
 
 void rule_loader_variable(struct rule_loader *loader, const char *name, const char *value, const char *origin)
 {
-	sets_variable(&loader->shared.sets, name, value, origin);
+	sets_variable(&loader->sets, name, value, origin);
 }
 
 void rule_loader_node(struct rule_loader *loader, uint16_t node)
 {
 	loader_apply_states(loader);
 	loader->shared.node = node;
-	sets_begin_scope(&loader->shared.sets);
+	sets_begin_scope(&loader->sets);
 	dictionary_clear(&loader->shared.flowbit_groups);
 	dictionary_clear(&loader->paths_read);
 }
@@ -200,11 +201,36 @@ static void rule_keep(struct rule_loader *loader, const struct rule *rule, enum 
 	}
 }
 
+static bool rule_build(struct rule_loader *loader, const struct statement *statement, struct rule *rule,
+		       struct error *error)
+{
+	struct builder *builder = loader->builder;
+
+	builder_begin(builder, rule, statement->text, error);
+	/* An unmet `requires` excuses whatever else the rule holds, so it is read first. */
+	struct span requirement = statement_value(statement, "requires");
+	if (requirement.data && !requirement_parse(builder, builder_scratch(builder, requirement)))
+		return error_prefix(error, "requires: ");
+	if (builder->disabled)
+		return true;
+
+	if (!header_parse(builder, &loader->sets, statement->header))
+		return false;
+	for (size_t i = 0; i < statement->option_count; i++) {
+		const struct statement_option *option = &statement->options[i];
+		const char *text = rule->text + (option->text.data - statement->text.data);
+		builder->text = (struct span){ (const uint8_t *)text, option->text.len };
+		if (!keyword_parse(builder, option->name, option->value))
+			return false;
+	}
+	return builder_finish(builder);
+}
+
 static bool rule_read(struct rule_loader *loader, const struct statement *statement, struct rule *rule,
 		      struct error *error)
 {
 	struct builder *builder = loader->builder;
-	if (!builder_build(builder, statement, rule, error)) {
+	if (!rule_build(loader, statement, rule, error)) {
 		loader->unsupported += builder->is_unsupported;
 		return false;
 	}

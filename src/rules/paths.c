@@ -138,7 +138,7 @@ static char *include_path(const struct rule_loader *loader, const char *from, co
 	const char *slash = strchr(path, '/');
 	const char *folder = NULL;
 	if (path[0] == '$' && slash)
-		folder = sets_variable_value(&loader->shared.sets,
+		folder = sets_variable_value(&loader->sets,
 					     (struct span){ (const uint8_t *)path + 1, slash - path - 1 });
 	char *expanded = folder ? path_join(folder, slash + 1) : heap_string(path);
 	char *full = path_beside(from, expanded);

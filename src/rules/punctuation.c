@@ -6,7 +6,7 @@
 
 #include <ctype.h>
 
-#include "rules/keywords.h"
+#include "keywords/table.h"
 
 enum { MAX_NAME_BYTES = 64 };
 

@@ -2,7 +2,7 @@
  */
 #pragma once
 
-#include "rules/dictionary.h"
+#include "base/dictionary.h"
 #include "rules/statement.h"
 
 /* Word processors and web pages turn the quotes around a value into U+201C and U+201D. */

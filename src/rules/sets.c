@@ -5,7 +5,7 @@
 #include <stdlib.h>
 
 #include "base/heap.h"
-#include "rules/syntax.h"
+#include "base/syntax.h"
 
 enum { MAX_NESTING = 32, MAX_ITEMS = 1 << 20, MAX_ITEM_BYTES = 128 };
 enum set_kind { ADDRESSES, PORTS };

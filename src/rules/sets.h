@@ -1,8 +1,8 @@
 /* The address and port lists of rule headers, and the variables that they name. */
 #pragma once
 
+#include "base/dictionary.h"
 #include "keywords/rule.h"
-#include "rules/dictionary.h"
 
 struct sets {
 	struct pool *pool;

@@ -1,9 +1,9 @@
 /* A rule file's text as statements: rules, however many lines they take, and one-line directives. */
 #pragma once
 
-#include "rules/syntax.h"
+#include "keywords/builder.h"
 
-enum { MAX_STATEMENT_BYTES = 256 * 1024, MAX_STATEMENT_LINES = 1024, MAX_STATEMENT_OPTIONS = 512 };
+enum { MAX_STATEMENT_LINES = 1024 };
 
 /* Its spans last until the next statement is read. */
 struct statement {

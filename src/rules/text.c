@@ -3,7 +3,7 @@
 #include <stdlib.h>
 
 #include "base/heap.h"
-#include "rules/syntax.h"
+#include "base/syntax.h"
 
 enum { MAX_FILE_BYTES = 1 << 30, READ_BYTES = 1 << 16, HEAD_BYTES = 4, TAR_MAGIC_OFFSET = 257 };
 

@@ -55,7 +55,7 @@ static bool word_parse(struct rule_loader *loader, struct threshold_line *line, 
 		return syntax_number(argument, 0, UINT32_MAX,
 				     syntax_is(word, "gen_id") ? &line->gid : &line->sid, error);
 	if ((is_suppression && syntax_is(word, "ip")) || (is_rate && syntax_is(word, "apply_to")))
-		return sets_addresses(&loader->shared.sets, span_of(argument), &threshold->addresses, error);
+		return sets_addresses(&loader->sets, span_of(argument), &threshold->addresses, error);
 	if (is_rate && syntax_is(word, "new_action timeout"))
 		return rate_word_parse(line, word, argument, error);
 	if (is_suppression && syntax_is(word, "track") && syntax_is(argument, "by_either"))

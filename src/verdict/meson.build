@@ -1,1 +1,1 @@
-core_sources += files('coverage.c', 'limit.c', 'pace.c')
+core_sources += files('coverage.c', 'limit.c', 'pace.c', 'threshold.c')

@@ -7,6 +7,7 @@
 
 #include "base/heap.h"
 #include "decode/decode.h"
+#include "rules/load.h"
 
 static void on_event(struct event_sink *sink, const struct event *event)
 {

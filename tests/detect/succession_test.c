@@ -1,8 +1,9 @@
 /* What a flow keeps when the rule set changes under it. */
 #include <netinet/in.h>
 
+#include "base/syntax.h"
 #include "detect/rig.h"
-#include "rules/syntax.h"
+#include "rules/load.h"
 
 #define RULE(action, options) action " tcp any any -> any any (" options ")\n"
 #define HALVES "content:\"the first half\"; fast_pattern; content:\"end\"; distance:0; sid:1;"

@@ -4,6 +4,7 @@
 
 #include "control/config/file.h"
 #include "fuzz/targets.h"
+#include "rules/load.h"
 
 enum { CLIENT_PORT = 49152, HTTP_PORT = 80, PIECE_BYTES = 40, PATH_BYTES = 32 };
 

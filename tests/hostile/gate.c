@@ -1,6 +1,7 @@
 #include "hostile/gate.h"
 
 #include "base/heap.h"
+#include "rules/load.h"
 
 static const uint64_t START_US = UINT64_C(1700000000000000);
 

@@ -14,6 +14,7 @@
 
 #include "hostile/text.h"
 #include "hostile/worst_cases.h"
+#include "rules/load.h"
 #include "test.h"
 
 enum { HONEST_BYTES = 48 << 20, SHARE = 100, GROWTH = 4, LAPS = 5, MADE_UP_RULES = 3000 };

@@ -1,11 +1,11 @@
 /* The search that does not backtrack, against PCRE2's interpreter. */
-#include "keywords/nfa.h"
+#include "keywords/regex/nfa.h"
 
 #define PCRE2_CODE_UNIT_WIDTH 8
 #include <pcre2.h>
 #include <stdio.h>
 
-#include "rules/syntax.h"
+#include "base/syntax.h"
 #include "test.h"
 
 enum { PATTERNS = 8000, TEXTS = 12, TEXT_BYTES = 10, PATTERN_BYTES = 1024, AMPLE = 1 << 24 };

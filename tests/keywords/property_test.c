@@ -1,6 +1,6 @@
 /* Random rules on random bytes: against plain backtracking, and against what the filter is promised. */
-#include "keywords/regex.h"
-#include "rules/pattern.h"
+#include "keywords/regex/pattern.h"
+#include "keywords/regex/regex.h"
 #include "rules/rig.h"
 
 enum { RULES = 3000, TEXTS = 40, MAX_TEXT = 20, MAX_PIECES = 4 };

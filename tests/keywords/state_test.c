@@ -2,6 +2,7 @@
 #include <pthread.h>
 
 #include "rules/rig.h"
+#include "verdict/threshold.h"
 
 enum { SECOND = 1000000, THREADS = 4, HOSTS = 500, ROUNDS = 20 };
 

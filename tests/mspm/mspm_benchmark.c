@@ -15,6 +15,7 @@
 #include "decode/decode.h"
 #include "detect/ruleset.h"
 #include "mspm/tables.h"
+#include "rules/load.h"
 #include "test.h"
 
 enum { ROUNDS = 7, MADE_UP_PATTERNS = 2400, MADE_UP_SEGMENTS = 10000, SEGMENT = 1460 };

@@ -1,5 +1,7 @@
 #include "offload/bench.h"
 
+#include "rules/load.h"
+
 #include <netinet/ip.h>
 #include <netinet/tcp.h>
 #include <unistd.h>

@@ -5,8 +5,9 @@
 #include <netinet/udp.h>
 
 #include "base/heap.h"
+#include "base/syntax.h"
 #include "decode/decode.h"
-#include "rules/syntax.h"
+#include "rules/load.h"
 
 static void on_event(struct event_sink *sink, const struct event *event)
 {

@@ -5,6 +5,7 @@
 
 #include "base/heap.h"
 #include "hostile/forge.h"
+#include "rules/load.h"
 
 enum { US_PER_SECOND = 1000000, FLOW_CAPACITY = 64, TABLE_ENTRIES = 4096 };
 

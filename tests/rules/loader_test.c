@@ -1,5 +1,6 @@
 #include <unistd.h>
 
+#include "rules/load.h"
 #include "rules/rig.h"
 
 #define V4(a, b, c, d) (ADDRESS_V4_BASE | (uint32_t)(a) << 24 | (b) << 16 | (c) << 8 | (d))

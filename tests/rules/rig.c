@@ -1,8 +1,9 @@
 #include "rules/rig.h"
 
 #include "base/heap.h"
+#include "base/syntax.h"
 #include "decode/decode.h"
-#include "rules/syntax.h"
+#include "rules/load.h"
 
 static bool rig_view(struct match *match, const struct buffer *buffer, unsigned index, struct view *view)
 {

@@ -14,6 +14,7 @@
 #include "base/log.h"
 #include "mspm/mspm.h"
 #include "port/capture_file.h"
+#include "rules/load.h"
 #include "writer.h"
 
 enum { ARGUMENTS = 5, EXIT_USAGE = 2, DECIMAL = 10, MIN_FLITS = 64, MAX_FLITS = 262143 };

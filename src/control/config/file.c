@@ -6,11 +6,11 @@
 
 #include <strings.h>
 
+#include "base/dictionary.h"
 #include "base/heap.h"
 #include "base/log.h"
+#include "base/syntax.h"
 #include "policy/document.h"
-#include "rules/dictionary.h"
-#include "rules/syntax.h"
 
 enum { MAX_KEY_BYTES = 256 };
 

@@ -2,10 +2,10 @@
 #include <stdlib.h>
 
 #include "base/heap.h"
-#include "keywords/regex.h"
+#include "keywords/builder.h"
+#include "keywords/regex/pattern.h"
+#include "keywords/regex/regex.h"
 #include "mspm/search.h"
-#include "rules/keywords.h"
-#include "rules/pattern.h"
 
 /* An anchored search rarely reads far, so it is charged this share of its subject. */
 enum { SEARCH_WORK = 64, ANCHORED_WORK_SHARE = 32 };

@@ -1,8 +1,8 @@
 /* Keywords that say what a rule is and what it does, and test nothing. */
 #include <stdio.h>
 
-#include "rules/classes.h"
-#include "rules/keywords.h"
+#include "keywords/builder.h"
+#include "keywords/table.h"
 
 enum { TAG_PACKETS_DEFAULT = 256, SHARED_OBJECT_GID = 3, TAG_BYTES_PER_PACKET = 1500 };
 

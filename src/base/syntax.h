@@ -1,7 +1,8 @@
-/* The small syntaxes that many keywords share. Functions that take `char *` cut it up in place. */
+/* Reading words and numbers from rules and settings. Functions that take `char *` cut it up in place. */
 #pragma once
 
-#include "protocol/protocol.h"
+#include "base/bytes.h"
+#include "base/error.h"
 
 #define BLANKS " \t\r\n"
 #define SPAN_ARGS(span) (int)(span).len, (const char *)(span).data
@@ -50,19 +51,3 @@ static inline bool syntax_is(const char *word, const char *choices)
 
 /* Decimal, or hexadecimal after 0x. */
 bool syntax_number(const char *text, int64_t least, int64_t most, int64_t *number, struct error *error);
-
-/* A comparison, as the inclusive range that satisfies it. */
-struct range {
-	uint64_t least, most;
-	bool negated;
-};
-
-static inline bool range_has(const struct range *range, uint64_t value)
-{
-	return (value >= range->least && value <= range->most) != range->negated;
-}
-
-/* `sign` is one of = == != ! < <= > >=, or empty for equality. */
-bool range_compare(const char *sign, uint64_t value, struct range *range, struct error *error);
-/* Reads 5, !5, <5, >=5, 1<>9, 1<=>9, 1-9 and 10kb. `inclusive` says whether `<>` takes in its ends. */
-bool range_parse(char *text, enum dialect dialect, bool inclusive, struct range *range, struct error *error);

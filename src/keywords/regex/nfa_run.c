@@ -8,8 +8,8 @@
 
 #include "base/hash.h"
 #include "base/heap.h"
-#include "keywords/nfa.h"
-#include "keywords/nfa_program.h"
+#include "keywords/regex/nfa.h"
+#include "keywords/regex/nfa_program.h"
 
 enum { SPARE_THREADS = 2048, MAX_THREADS = 5 * NFA_MAX_OPS, CACHED_STATES = 16384, STATE_WORK = 3 };
 enum { AT_SUBJECT_END = -1 }; /* for an op: the thread needs bytes that have not come */

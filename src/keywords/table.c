@@ -1,4 +1,10 @@
-#include "rules/keywords.h"
+#include "keywords/table.h"
+
+#include "keywords/builder.h"
+
+#define FAMILY(keywords, title) extern const struct keyword keywords[];
+#include "keywords/families.def"
+#undef FAMILY
 
 enum { MAX_KEYWORD_BYTES = 64 };
 
@@ -23,20 +29,9 @@ static const struct family {
 	const char *title;
 	const struct keyword *keywords;
 } families[] = {
-	{ "Describing a rule", describe_keywords },
-	{ "Contents", content_keywords },
-	{ "Regular expressions", pcre_keywords },
-	{ "Numbers in a buffer", byte_keywords },
-	{ "Sizes", size_keywords },
-	{ "Encoded data", decode_keywords },
-	{ "Packet buffers", buffer_keywords },
-	{ "Transforms", transform_keywords },
-	{ "Numbers in packet headers", number_keywords },
-	{ "Other header tests", header_keywords },
-	{ "Flows", flow_keywords },
-	{ "Flowbits and flowints", mark_keywords },
-	{ "Host bits", xbit_keywords },
-	{ "Rates", threshold_keywords },
+#define FAMILY(keywords, title) { title, keywords },
+#include "keywords/families.def"
+#undef FAMILY
 	{ "Left out on purpose", left_out },
 };
 
@@ -125,17 +120,28 @@ static bool meaning_parse(struct builder *builder, const struct meaning *meaning
 	return keyword->parse(builder, value);
 }
 
-bool keyword_parse(struct builder *builder, const struct statement_option *option)
+bool keyword_parse(struct builder *builder, struct span name, struct span value)
 {
-	const struct meaning *meaning = keywords_find(&builder->shared->keywords, option->name);
-	struct span name = { option->name.data, min_u64(option->name.len, MAX_KEYWORD_BYTES) };
+	const struct meaning *meaning = keywords_find(&builder->shared->keywords, name);
+	const unsigned drafts_before = builder->draft_count;
+
+	name.len = min_u64(name.len, MAX_KEYWORD_BYTES);
 	if (!meaning)
 		return REFUSE(builder, "unknown keyword `%.*s`", SPAN_ARGS(name));
 	if (span_equal_nocase(name, SPAN("http.response_body")) ||
 	    span_equal_nocase(name, SPAN("http_server_body")))
 		field_narrow_to_response(builder);
-	return meaning_parse(builder, meaning, builder_scratch(builder, option->value)) ||
-	       error_prefix(builder->error, "%.*s: ", SPAN_ARGS(name));
+	builder->variables_read = 0;
+	if (!meaning_parse(builder, meaning, builder_scratch(builder, value)))
+		return error_prefix(builder->error, "%.*s: ", SPAN_ARGS(name));
+
+	/* A modifier adds no option: the variables that it reads are its content's. */
+	struct draft *reader =
+		builder->draft_count > drafts_before ? &builder->drafts[drafts_before] : builder->content;
+
+	if (reader)
+		reader->variables_read |= builder->variables_read;
+	return true;
 }
 
 static void names_print(FILE *out, const char *names, const char *before, const char *after)

@@ -1,5 +1,5 @@
 /* From the options as they were read to the program that runs, and to what the filter may rely on. */
-#include "rules/builder.h"
+#include "keywords/builder.h"
 
 struct literal *survey_literal(struct survey *survey, struct span bytes, bool nocase)
 {

@@ -1,7 +1,7 @@
 /* Keywords that come from the protocols' field tables. */
 #include <stdio.h>
 
-#include "rules/builder.h"
+#include "keywords/builder.h"
 
 enum { MAX_PARAMETER_BYTES = 200 };
 

@@ -1,12 +1,12 @@
-#include "keywords/regex.h"
+#include "keywords/regex/regex.h"
 
 #define PCRE2_CODE_UNIT_WIDTH 8
 #include <pcre2.h>
 #include <stdlib.h>
 
 #include "base/heap.h"
-#include "keywords/nfa.h"
-#include "rules/builder.h"
+#include "keywords/builder.h"
+#include "keywords/regex/nfa.h"
 
 enum { STACK_FIRST = 64 * 1024, MAX_STACK = 4 * 1024 * 1024, GROUPS_KEPT = 2, MESSAGE_BYTES = 128 };
 

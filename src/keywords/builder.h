@@ -1,27 +1,14 @@
 /* What a keyword's parser sees: the rule so far, and the calls that add to it. */
 #pragma once
 
+#include "base/dictionary.h"
+#include "base/syntax.h"
+#include "keywords/keyword.h"
 #include "keywords/program.h"
-#include "rules/sets.h"
-#include "rules/statement.h"
+#include "keywords/range.h"
 
 #define REFUSE(builder, ...) error_set((builder)->error, __VA_ARGS__)
 #define BUILDER_NEW(builder, type) POOL_NEW((builder)->pool, type)
-
-struct builder;
-
-enum takes { TAKES_VALUE, TAKES_NOTHING, TAKES_EITHER };
-
-/* A family of keywords is an array of these, ending in a row with no names. */
-struct keyword {
-	const char *names; /* separated by spaces */
-	uint8_t dialects;  /* IN_ bits */
-	enum takes takes;
-	/* `value` is trimmed, and the parser's to cut up. NULL for a keyword that is left out on purpose. */
-	bool (*parse)(struct builder *builder, char *value);
-	const char *help;
-	const void *data; /* for a parser that serves several rows */
-};
 
 enum option_trait {
 	OPTION_RELATIVE = 1 << 0,      /* reads the cursor */
@@ -66,14 +53,20 @@ struct rule_storage {
 	size_t regex_count;
 };
 
+/* What a `classtype` stands for. */
+struct classification {
+	const char *description;
+	uint32_t priority;
+};
+
 /* What the rules of one load have in common. */
 struct builder_shared {
 	struct rule_storage *storage;
-	struct sets sets;
 	uint16_t node;
 	struct dictionary keywords, classes, sources, regexes, state_names, flowbit_groups;
 };
 
+enum { MAX_STATEMENT_BYTES = 256 * 1024, MAX_STATEMENT_OPTIONS = 512 };
 enum { MAX_BUILDER_ITEMS = MAX_STATEMENT_OPTIONS + 1, MAX_LITERALS = 1024, MAX_METADATA = 256 };
 enum { NO_CHAIN = -1 };
 
@@ -116,9 +109,10 @@ struct builder {
 
 /* builder.c */
 
-/* Fills `rule`, whose dialect, file and line are set. */
-bool builder_build(struct builder *builder, const struct statement *statement, struct rule *rule,
-		   struct error *error);
+/* Begins on `rule`, whose dialect, file and line are set. `text` is all of it, and is copied. */
+void builder_begin(struct builder *builder, struct rule *rule, struct span text, struct error *error);
+/* Call it after the last option. */
+bool builder_finish(struct builder *builder);
 /* A copy to cut up, which lasts until the next call. */
 char *builder_scratch(struct builder *builder, struct span text);
 

@@ -1,11 +1,11 @@
 /* Syntax as in pcre2pattern(3). Only the top level is searched for literals: groups and classes end a run. */
-#include "rules/pattern.h"
+#include "keywords/regex/pattern.h"
 
 #include <ctype.h>
 #include <stdlib.h>
 
-#include "keywords/regex.h"
-#include "rules/syntax.h"
+#include "base/syntax.h"
+#include "keywords/regex/search.h"
 
 enum { NOT_LITERAL = -1 };
 

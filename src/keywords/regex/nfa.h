@@ -9,7 +9,7 @@
  */
 #pragma once
 
-#include "keywords/regex.h"
+#include "keywords/regex/search.h"
 
 struct nfa;
 

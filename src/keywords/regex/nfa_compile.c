@@ -3,7 +3,7 @@
 #include <ctype.h>
 #include <stdlib.h>
 
-#include "keywords/nfa_program.h"
+#include "keywords/regex/nfa_program.h"
 
 enum { MAX_NESTING = 64, MAX_NUMBERED = 64, ENDLESS = -1, DECIMAL = 10 };
 enum { NO_AUTO_CAPTURE = REGEX_UNGREEDY << 1 };

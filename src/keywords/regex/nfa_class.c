@@ -1,8 +1,8 @@
 /* PCRE2's ways to write a byte or a set of them. Its tables, like this process, are in the C locale. */
 #include <ctype.h>
 
-#include "keywords/nfa_program.h"
-#include "rules/syntax.h"
+#include "base/syntax.h"
+#include "keywords/regex/nfa_program.h"
 
 typedef int byte_test_fn(int byte);
 

@@ -1,4 +1,4 @@
-#include "rules/dictionary.h"
+#include "base/dictionary.h"
 
 #include <stdlib.h>
 

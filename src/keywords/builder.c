@@ -1,10 +1,7 @@
-#include "rules/builder.h"
+#include "keywords/builder.h"
 
 #include <ctype.h>
 #include <stdio.h>
-
-#include "rules/header.h"
-#include "rules/keywords.h"
 
 enum { PRIORITY_DEFAULT = 3, MAX_STATE_NAME = 255 };
 
@@ -179,21 +176,7 @@ bool builder_state(struct builder *builder, char kind, const char *name, bool wr
 	return true;
 }
 
-static bool option_parse(struct builder *builder, const struct statement_option *option)
-{
-	unsigned drafts_before = builder->draft_count;
-	builder->variables_read = 0;
-	if (!keyword_parse(builder, option))
-		return false;
-	struct draft *reader =
-		builder->draft_count > drafts_before ? &builder->drafts[drafts_before] : builder->content;
-	if (reader)
-		reader->variables_read |= builder->variables_read;
-	return true;
-}
-
-bool builder_build(struct builder *builder, const struct statement *statement, struct rule *rule,
-		   struct error *error)
+void builder_begin(struct builder *builder, struct rule *rule, struct span text, struct error *error)
 {
 	struct builder_shared *shared = builder->shared;
 	memset(builder, 0, offsetof(struct builder, drafts));
@@ -212,25 +195,12 @@ bool builder_build(struct builder *builder, const struct statement *statement, s
 	rule->node = builder->shared->node;
 	rule->priority = PRIORITY_DEFAULT;
 	rule->message = rule->category = "";
-	rule->text = pool_copy(builder->pool, statement->text.data, statement->text.len);
+	rule->text = pool_copy(builder->pool, text.data, text.len);
+}
 
-	/* An unmet `requires` excuses whatever else the rule holds, so it is read first. */
-	struct span requirement = statement_value(statement, "requires");
-	if (requirement.data && !requirement_parse(builder, builder_scratch(builder, requirement)))
-		return error_prefix(error, "requires: ");
-	if (builder->disabled)
-		return true;
-
-	if (!header_parse(builder, statement->header))
-		return false;
-	for (size_t i = 0; i < statement->option_count; i++) {
-		const struct statement_option *option = &statement->options[i];
-		const char *text = rule->text + (option->text.data - statement->text.data);
-		builder->text = (struct span){ (const uint8_t *)text, option->text.len };
-		if (!option_parse(builder, option))
-			return false;
-	}
-	if (!rule->sid)
+bool builder_finish(struct builder *builder)
+{
+	if (!builder->rule->sid)
 		return REFUSE(builder, "the rule has no sid");
 	selection_close(builder);
 	return builder_compile(builder);

@@ -1,7 +1,7 @@
 /* What nfa_compile.c makes of a pattern, and nfa_run.c follows. */
 #pragma once
 
-#include "keywords/regex.h"
+#include "keywords/regex/search.h"
 
 enum { NFA_MAX_OPS = 16384, NFA_MAX_SETS = 4096, NFA_MAX_GROUPS = 8 };
 
