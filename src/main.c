@@ -3,6 +3,7 @@
 
 #include "base/log.h"
 #include "control/cards.h"
+#include "control/config/suricata/report.h"
 #include "control/load.h"
 #include "control/run.h"
 #include "control/summary.h"
@@ -11,8 +12,18 @@
 
 enum { EXIT_USAGE = 2 };
 
+static void report_ignored_keys(const struct options *options)
+{
+	size_t count = suricata_count_ignored(&options->config);
+	if (options->is_verbose || options->task == TASK_CHECK)
+		suricata_print_ignored(&options->config, stdout);
+	else if (count)
+		log_line("%zu of Suricata's keys have no effect; -T lists them", count);
+}
+
 static bool inspect_traffic(const struct options *options, struct error *error)
 {
+	report_ignored_keys(options);
 	struct run run;
 	/* A capture is opened first, to fail early. Ports come last, or they would fill with stale frames. */
 	bool good = run_init(&run, options, error) &&
@@ -35,6 +46,7 @@ static bool probe_offload(const struct options *options, struct error *error)
 
 static bool check(const struct options *options, struct error *error)
 {
+	report_ignored_keys(options);
 	if (options->filter) {
 		struct filter *filter = filter_create(options->filter, error);
 		if (!filter)

@@ -2,6 +2,7 @@
 
 #include <glob.h>
 #include <limits.h>
+#include <unistd.h>
 
 #include "base/log.h"
 #include "rules/load.h"
@@ -36,6 +37,8 @@ static bool load_named(struct rule_loader *loader, const struct options *options
 	/* As in Suricata, -S replaces the configured files. */
 	for (size_t i = 0; good && !options->rule_path_count && i < config->rule_file_count; i++)
 		good = load_configured(loader, config->settings.rule_folder, config->rule_files[i], error);
+	for (size_t i = 0; good && i < options->extra_rule_path_count; i++)
+		good = rule_loader_path(loader, options->extra_rule_paths[i], error);
 	return good;
 }
 
@@ -45,11 +48,6 @@ struct node_finder {
 	bool gave_named;
 };
 
-static bool names_rules(const struct options *options)
-{
-	return options->rule_path_count || options->config.rule_file_count;
-}
-
 static bool find_for_node(struct rule_finder *finder, struct rule_loader *loader, const char *folder,
 			  const char *name, struct error *error)
 {
@@ -58,7 +56,7 @@ static bool find_for_node(struct rule_finder *finder, struct rule_loader *loader
 	if (name)
 		return load_configured(loader, *configured ? configured : folder, name, error);
 	own->gave_named = true;
-	return names_rules(own->options)
+	return options_name_rules(own->options)
 		       ? load_named(loader, own->options, error)
 		       : error_set(
 				 error,
@@ -71,9 +69,20 @@ static bool load_nodes(struct rule_loader *loader, const struct options *options
 	struct node_finder finder = { { find_for_node }, options };
 	if (!policy_load_rules(policy, loader, &finder.finder, error))
 		return false;
-	return finder.gave_named || !names_rules(options) ||
+	return finder.gave_named || !options_name_rules(options) ||
 	       error_set(error, "no node of the policy uses the rules of -S or `rule-files`; "
 				"give one `rules: default`");
+}
+
+static bool load_classes(struct rule_loader *loader, const struct config *config, struct error *error)
+{
+	const char *path = config->settings.classification_file;
+	/* Suricata's stock file names one that goes when Suricata is removed, and Suricata too only warns. */
+	if (*path && config->suricata_path && access(path, F_OK) != 0) {
+		log_line("%s: %m; the built-in classes apply", path);
+		return true;
+	}
+	return !*path || rule_loader_classifications(loader, path, error);
 }
 
 static bool feed(struct rule_loader *loader, const struct options *options, const struct policy *policy,
@@ -81,15 +90,14 @@ static bool feed(struct rule_loader *loader, const struct options *options, cons
 {
 	const struct config *config = &options->config;
 	const struct settings *settings = &config->settings;
+	if (options->has_no_detection)
+		return true;
 	for (size_t i = 0; i < config->variable_count; i++)
 		rule_loader_variable(loader, config->variables[i].name, config->variables[i].value,
 				     config->variables[i].origin);
 	if (options->dialect != DIALECTS)
 		rule_loader_dialect(loader, options->dialect);
-	if (*settings->classification_file &&
-	    !rule_loader_classifications(loader, settings->classification_file, error))
-		return false;
-	if (!rule_loader_tuning(loader, settings, error))
+	if (!load_classes(loader, config, error) || !rule_loader_tuning(loader, settings, error))
 		return false;
 	return policy ? load_nodes(loader, options, policy, error) : load_named(loader, options, error);
 }
@@ -159,7 +167,7 @@ struct ruleset *load_rules(const struct options *options, const struct policy *p
 
 bool load_policy(const struct options *options, struct policy **policy, struct error *error)
 {
-	const char *path = options->config.policy_path;
+	const char *path = options->has_no_detection ? NULL : options->config.policy_path;
 	*policy = path ? policy_parse(path, options->config.policy_text, error) : NULL;
 	if (!*policy)
 		return !path;

@@ -181,7 +181,7 @@ classification-file: {classes}
     flags = ["-c", weir.file("suricata.yaml", config), "-r", weir.file("a.pcap", pcap(FRAMES))]
     run = weir.command(*flags)
     assert [(e["alert"]["category"], e["alert"]["severity"]) for e in run.alerts] == [("Our own class", 2)]
-    assert run.output.count("do not apply: outputs af-packet stream\n") == 1
+    assert "keys have no effect; -T lists them" in run.output
     assert weir.command(*flags, "-S", weir.file("b.rules", RULE.replace("sid:1", "sid:2"))).sids == [2]
 
 

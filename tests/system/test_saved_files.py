@@ -73,7 +73,7 @@ def test_a_whole_suricata_yaml(weir, save):
     config = weir.file("suricata.yaml", save(SURICATA_YAML.format(folder=weir.folder)))
     run = weir.command("-c", config, "-r", weir.file("visit.pcap", pcap(visit(FORBIDDEN).frames)), "-l", ".")
     assert run.sids == [1]
-    assert run.output.count("af-packet") == run.output.count("napatech") == 1
+    assert "suricata.yaml:13: napatech.streams.0 = 0-3" in weir.command("-T", "-c", config).output
 
 
 def test_an_unknown_keyword_costs_only_its_own_rule(weir):

@@ -8,6 +8,7 @@
 
 #include "base/bytes.h"
 #include "base/heap.h"
+#include "control/config/suricata/tree.h"
 
 enum kind { KIND_NUMBER, KIND_SIZE, KIND_FLAG, KIND_CHOICE, KIND_TEXT };
 
@@ -34,7 +35,9 @@ static const char variable_prefix[] = "vars.", rule_files_key[] = "rule-files";
 
 void config_init(struct config *config)
 {
-	*config = (struct config){ .settings = settings_default };
+	*config = (struct config){ .settings = settings_default,
+				   .is_given = heap_zalloc(COUNT_OF(table), sizeof(bool)),
+				   .suricata = tree_create() };
 }
 
 void config_fini(struct config *config)
@@ -44,9 +47,12 @@ void config_fini(struct config *config)
 	free(config->strings);
 	free(config->variables);
 	free(config->rule_files);
+	free(config->is_given);
+	if (config->suricata)
+		tree_destroy(config->suricata);
 }
 
-static const char *keep(struct config *config, const char *text)
+const char *config_keep(struct config *config, const char *text)
 {
 	return *APPEND(config->strings, config->string_count) = heap_string(text);
 }
@@ -162,7 +168,7 @@ static bool assign(struct config *config, const struct setting *setting, const c
 	case KIND_CHOICE:
 		return parse_choice(setting, text, member, error);
 	case KIND_TEXT:
-		*(const char **)member = keep(config, text);
+		*(const char **)member = config_keep(config, text);
 		return true;
 	default:
 		return parse_number(setting, text, member, error);
@@ -173,26 +179,46 @@ bool config_set(struct config *config, const char *key, const char *value, const
 		struct error *error)
 {
 	const struct setting *setting = find(key);
-	if (setting)
+	if (setting) {
+		config->is_given[setting - table] = true;
 		return assign(config, setting, value, error) || error_prefix(error, "%s: %s: ", origin, key);
+	}
 	if (variable_name(key))
 		*APPEND(config->variables, config->variable_count) =
-			(struct variable){ keep(config, variable_name(key)), keep(config, value),
-					   keep(config, origin) };
+			(struct variable){ config_keep(config, variable_name(key)),
+					   config_keep(config, value), config_keep(config, origin) };
 	else if (same_key(key, rule_files_key))
-		*APPEND(config->rule_files, config->rule_file_count) = keep(config, value);
+		*APPEND(config->rule_files, config->rule_file_count) = config_keep(config, value);
 	else
 		return error_set(error, "%s: unknown setting '%s'; --list-settings shows them all", origin,
 				 key);
 	return true;
 }
 
+bool config_imply(struct config *config, const char *key, const char *value, struct error *error)
+{
+	return assign(config, find(key), value, error);
+}
+
+bool config_is_given(const struct config *config, const char *key)
+{
+	return config->is_given[find(key) - table];
+}
+
+const char *config_variable(const struct config *config, const char *name)
+{
+	for (size_t i = config->variable_count; i--;)
+		if (strcmp(config->variables[i].name, name) == 0)
+			return config->variables[i].value;
+	return NULL;
+}
+
 void config_set_policy(struct config *config, const char *path, struct span text, const char *tables)
 {
 	char *copy = *APPEND(config->strings, config->string_count) = heap_copy(text.data, text.len);
-	config->policy_path = keep(config, path);
+	config->policy_path = config_keep(config, path);
 	config->policy_text = (struct span){ (const uint8_t *)copy, text.len };
-	config->policy_tables = keep(config, tables);
+	config->policy_tables = config_keep(config, tables);
 }
 
 static void print_size(uint64_t bytes, FILE *out)

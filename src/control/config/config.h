@@ -12,8 +12,13 @@ struct variable {
 	const char *origin; /* where it was set, for messages */
 };
 
+struct key;
+
 struct config {
 	struct settings settings;
+	bool *is_given;		    /* for each setting, whether it was named itself */
+	struct key *suricata;	    /* the keys that are Suricata's; see suricata/tree.h */
+	const char *suricata_path;  /* the first file of those, or NULL */
 	struct variable *variables; /* of two with one name, the later wins */
 	size_t variable_count;
 	const char **rule_files;
@@ -35,6 +40,13 @@ void config_key_normalise(const char *key, char *normal);
 /* Copies the text. Each value of `rule-files` adds a file. */
 bool config_set(struct config *config, const char *key, const char *value, const char *origin,
 		struct error *error);
+/* Sets what a key of Suricata's stands for. The setting must exist. */
+bool config_imply(struct config *config, const char *key, const char *value, struct error *error);
+bool config_is_given(const struct config *config, const char *key);
+/* The last value that it was given, or NULL. */
+const char *config_variable(const struct config *config, const char *name);
+/* A copy that lasts as long as the configuration. */
+const char *config_keep(struct config *config, const char *text);
 void config_set_policy(struct config *config, const char *path, struct span text, const char *tables);
 typedef void config_difference_fn(void *user, const char *key, const char *first, const char *second);
 /* How many of the settings that `counts` differ. `report` may be NULL. */

@@ -4,21 +4,20 @@
  */
 #include "control/config/file.h"
 
+#include <fnmatch.h>
 #include <strings.h>
 
 #include "base/dictionary.h"
 #include "base/heap.h"
-#include "base/log.h"
 #include "base/syntax.h"
+#include "control/config/suricata/tree.h"
 #include "policy/document.h"
 
 enum { MAX_KEY_BYTES = 256 };
 
-/* Sections that only Suricata's files have. */
-static const char *const suricata_sections[] = {
-	"suricata-version", "outputs",	 "app-layer",	   "af-packet",
-	"logging",	    "threading", "host-os-policy", "runmode",
-};
+static const char only_suricata_has[] = "suricata-version|outputs|app-layer|af-packet|logging|threading|"
+					"host-os-policy|runmode|pcap-file|unix-command|exception-policy|"
+					"action-order|flow-timeouts|mpm-algo.**";
 
 struct entry {
 	char *key, *value;
@@ -32,7 +31,8 @@ struct entries {
 	size_t count, lists;
 	struct document document;
 	struct dictionary settings; /* that were given, by file and key */
-	FILE *tables;		    /* takes the policy's */
+	bool is_suricata;
+	FILE *tables; /* takes the policy's */
 };
 
 static bool flatten(struct entries *entries, yaml_node_t *node, const char *key, size_t list);
@@ -104,6 +104,31 @@ static bool flatten(struct entries *entries, yaml_node_t *node, const char *key,
 	return true;
 }
 
+static bool is_suricata(struct document *document, const yaml_node_t *root)
+{
+	yaml_node_t *name;
+	for (size_t i = 0; document_pair(document, root, i, &name); i++)
+		if (path_matches((const char *)name->data.scalar.value, only_suricata_has))
+			return true;
+	return strcmp(basename(document->name), "suricata.yaml") == 0;
+}
+
+/* These may be long, and flatten() has them. */
+static bool is_weirs_own(const char *path)
+{
+	return path_matches(path, "vars|rule-files|policy.**");
+}
+
+static bool read_suricata_keys(struct entries *entries, struct config *config, yaml_node_t *root)
+{
+	if (root->type != YAML_MAPPING_NODE)
+		return true;
+	entries->is_suricata |= is_suricata(&entries->document, root);
+	if (entries->is_suricata && !config->suricata_path)
+		config->suricata_path = config_keep(config, entries->document.name);
+	return !entries->is_suricata || tree_read(config->suricata, &entries->document, root, is_weirs_own);
+}
+
 static bool read_file(struct entries *entries, struct config *config, const char *path, struct error *error)
 {
 	size_t len, tables_len;
@@ -112,7 +137,7 @@ static bool read_file(struct entries *entries, struct config *config, const char
 	entries->document = (struct document){ .name = path, .error = error };
 	yaml_node_t *root = text ? document_open(&entries->document, bytes) : NULL;
 	entries->tables = heap_stream(&tables, &tables_len);
-	bool good = root && flatten(entries, root, "", 0);
+	bool good = root && flatten(entries, root, "", 0) && read_suricata_keys(entries, config, root);
 	fclose(entries->tables);
 	if (good && tables_len)
 		config_set_policy(config, path, bytes, tables);
@@ -128,33 +153,6 @@ static bool in_section(const char *key, const char *section)
 {
 	size_t len = strcspn(section, ".");
 	return strncmp(key, section, len) == 0 && (!key[len] || key[len] == '.');
-}
-
-static bool is_suricata(const struct entries *entries)
-{
-	for (size_t i = 0; i < entries->count; i++)
-		for (size_t j = 0; j < COUNT_OF(suricata_sections); j++)
-			if (in_section(entries->items[i].key, suricata_sections[j]))
-				return true;
-	return false;
-}
-
-static void name_ignored_sections(const struct entries *entries, const char *path)
-{
-	char *names;
-	size_t len;
-	FILE *out = heap_stream(&names, &len);
-	const char *last = "";
-	for (size_t i = 0; i < entries->count; i++) {
-		const char *key = entries->items[i].key;
-		if (config_knows(key) || in_section(key, last))
-			continue;
-		fprintf(out, " %.*s", (int)strcspn(key, "."), key);
-		last = key;
-	}
-	fclose(out);
-	log_line("%s is Suricata's; settings in these sections do not apply:%s", path, names);
-	free(names);
 }
 
 /* A variable may be written as a YAML list, [a, b], which is put back into a rule's own brackets. */
@@ -198,14 +196,11 @@ static bool apply(struct config *config, const struct entries *entries, bool len
 	return good;
 }
 
-bool config_load(struct config *config, const char *path, struct error *error)
+static bool load(struct config *config, const char *path, bool is_suricata, struct error *error)
 {
-	struct entries entries = { 0 };
-	bool good = read_file(&entries, config, path, error);
-	bool lenient = good && is_suricata(&entries);
-	if (lenient)
-		name_ignored_sections(&entries, path);
-	good = good && apply(config, &entries, lenient, error);
+	struct entries entries = { .is_suricata = is_suricata };
+	bool good = read_file(&entries, config, path, error) &&
+		    apply(config, &entries, entries.is_suricata, error);
 	for (size_t i = 0; i < entries.count; i++) {
 		free(entries.items[i].key);
 		free(entries.items[i].value);
@@ -213,4 +208,21 @@ bool config_load(struct config *config, const char *path, struct error *error)
 	}
 	free(entries.items);
 	return good;
+}
+
+bool config_load(struct config *config, const char *path, struct error *error)
+{
+	const char *name = basename(path);
+	if (!fnmatch("snort*.conf", name, FNM_CASEFOLD) || !fnmatch("*.lua", name, FNM_CASEFOLD))
+		return error_set(
+			error,
+			"%s is Snort's configuration, which weir does not read: name the rules with -S, "
+			"and the variables with --set vars.HOME_NET=...",
+			path);
+	return load(config, path, false, error);
+}
+
+bool config_include(struct config *config, const char *path, struct error *error)
+{
+	return load(config, path, config->suricata_path, error);
 }

@@ -1,1 +1,2 @@
 core_sources += files('config.c', 'file.c', 'options.c')
+subdir('suricata')

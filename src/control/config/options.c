@@ -6,7 +6,9 @@
 #include <strings.h>
 
 #include "base/heap.h"
+#include "base/syntax.h"
 #include "control/config/file.h"
+#include "control/config/suricata/keys.h"
 #include "offload/offload.h"
 
 enum { MAX_FILTER_BYTES = 1 * MIB, WORD = 1 /* getopt's code for an argument that is no option */ };
@@ -27,9 +29,12 @@ enum {
 	OPTION_LIST_KEYWORDS,
 	OPTION_LIST_SETTINGS,
 	OPTION_LIST_COUNTERS,
+	OPTION_INCLUDE,
+	OPTION_RUNMODE,
+	OPTION_NO_DETECTION,
 };
 
-static const char short_options[] = "-:r:i:S:R:l:c:k:w:F:QTVh";
+static const char short_options[] = "-:r:i:S:R:l:c:k:w:F:s:QTVhv";
 
 static const struct option long_options[] = {
 	{ "set", required_argument, NULL, OPTION_SET },
@@ -48,6 +53,9 @@ static const struct option long_options[] = {
 	{ "list-keywords", no_argument, NULL, OPTION_LIST_KEYWORDS },
 	{ "list-settings", no_argument, NULL, OPTION_LIST_SETTINGS },
 	{ "list-counters", no_argument, NULL, OPTION_LIST_COUNTERS },
+	{ "include", required_argument, NULL, OPTION_INCLUDE },
+	{ "runmode", required_argument, NULL, OPTION_RUNMODE },
+	{ "disable-detection", no_argument, NULL, OPTION_NO_DETECTION },
 	{ "version", no_argument, NULL, 'V' },
 	{ "help", no_argument, NULL, 'h' },
 	{ 0 },
@@ -110,15 +118,20 @@ void options_print_help(FILE *out)
 	      out);
 }
 
-static bool set_pair(struct options *options, const char *pair, struct error *error)
+/* Takes the pair if its key is of the kind asked for. */
+static bool set_pair(struct options *options, const char *pair, bool wants_suricata, struct error *error)
 {
 	const char *equals = strchr(pair, '=');
 	if (!equals)
 		return error_set(error, "--set %s: expected KEY=VALUE", pair);
-	char *key = heap_string(pair);
-	key[equals - pair] = '\0';
-	bool good = config_set(&options->config, key, equals + 1, "--set", error);
-	free(key);
+	char *text = heap_string(pair);
+	text[equals - pair] = '\0';
+	const char *key = syntax_trim(text), *value = equals + 1 + strspn(equals + 1, " ");
+	bool is_suricata = !config_knows(key) && suricata_knows(key), good = true;
+	if (is_suricata == wants_suricata)
+		good = is_suricata ? tree_set(options->config.suricata, key, value, error)
+				   : config_set(&options->config, key, value, "--set", error);
+	free(text);
 	return good;
 }
 
@@ -162,8 +175,10 @@ static bool read_filter(struct options *options, const char *path, struct error 
 	return whole || error_set(error, "%s is not a BPF filter of at most 1 MiB", path);
 }
 
-static bool take_shorthand(struct options *options, int option, const char *argument, struct error *error)
+static bool take_setting(struct options *options, int option, const char *argument, struct error *error)
 {
+	if (option == OPTION_SET)
+		return set_pair(options, argument, false, error);
 	for (size_t i = 0; i < COUNT_OF(shorthands); i++)
 		if (shorthands[i].option == option)
 			return config_set(&options->config, shorthands[i].key, argument,
@@ -232,10 +247,23 @@ static bool take_option(struct options *options, int option, const char *argumen
 	case OPTION_DIALECT:
 		return set_dialect(options, argument, error);
 	case OPTION_SET:
-		return set_pair(options, argument, error);
+		return set_pair(options, argument, true, error);
+	case OPTION_RUNMODE:
+		return tree_set(options->config.suricata, "runmode", argument, error);
+	case OPTION_NO_DETECTION:
+		options->has_no_detection = true;
+		return true;
+	case 's':
+		*APPEND(options->extra_rule_paths, options->extra_rule_path_count) = argument;
+		return true;
+	case 'v':
+		options->is_verbose = true;
+		return true;
+	case OPTION_INCLUDE:
+		return config_include(&options->config, argument, error);
 	default:
 		options->task = task_of(option, options->task);
-		return take_shorthand(options, option, argument, error);
+		return true;
 	}
 }
 
@@ -301,6 +329,11 @@ static bool check_traffic(const struct options *options, struct error *error)
 	return true;
 }
 
+bool options_name_rules(const struct options *options)
+{
+	return options->rule_path_count || options->extra_rule_path_count || options->config.rule_file_count;
+}
+
 static bool check(const struct options *options, struct error *error)
 {
 	const struct config *config = &options->config;
@@ -315,7 +348,10 @@ static bool check(const struct options *options, struct error *error)
 		return false;
 	if (config->settings.overflow_first > config->settings.overflow_second)
 		return error_set(error, "overflow.first must not be above overflow.second");
-	return options->rule_path_count || config->rule_file_count || config->policy_path ||
+	if (options->has_no_detection && (options->rule_path_count || options->extra_rule_path_count))
+		return error_set(error,
+				 "--disable-detection loads no rules, so it does not go with -S or -s");
+	return options_name_rules(options) || config->policy_path || options->has_no_detection ||
 	       error_set(error, "no rules: name them with -S, or as `rule-files` in the configuration");
 }
 
@@ -327,11 +363,20 @@ static void take_configured_ports(struct options *options)
 			*APPEND(options->ports, options->port_count) = ports[i];
 }
 
+static bool translate(struct options *options, struct error *error)
+{
+	return suricata_translate(&(struct translation){ .config = &options->config,
+							 .root = options->config.suricata,
+							 .reads_capture = options->capture,
+							 .error = error });
+}
+
 bool options_parse(struct options *options, int argc, char **argv, struct error *error)
 {
 	*options = (struct options){ .dialect = DIALECTS, .argc = argc, .argv = argv };
 	config_init(&options->config);
-	if (!scan(options, argc, argv, take_file, error) || !scan(options, argc, argv, take_option, error))
+	if (!scan(options, argc, argv, take_file, error) || !scan(options, argc, argv, take_option, error) ||
+	    !translate(options, error) || !scan(options, argc, argv, take_setting, error))
 		return false;
 	options->eal = argv + optind;
 	options->eal_count = (size_t)(argc - optind);
@@ -346,5 +391,6 @@ void options_fini(struct options *options)
 	config_fini(&options->config);
 	free(options->ports);
 	free(options->rule_paths);
+	free(options->extra_rule_paths);
 	free(options->filter);
 }

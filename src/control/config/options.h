@@ -26,6 +26,9 @@ struct options {
 	size_t port_count;
 	const char **rule_paths;
 	size_t rule_path_count;
+	const char **extra_rule_paths; /* from -s, which adds to `rule-files` where -S replaces them */
+	size_t extra_rule_path_count;
+	bool has_no_detection, is_verbose;
 	enum dialect dialect; /* DIALECTS to recognise each file's */
 	bool is_inline, strict, skips_unsupported, profile;
 	char *filter; /* a BPF expression, or NULL */
@@ -38,4 +41,5 @@ struct options {
 /* Call options_fini() even if it fails. */
 bool options_parse(struct options *options, int argc, char **argv, struct error *error);
 void options_fini(struct options *options);
+bool options_name_rules(const struct options *options);
 void options_print_help(FILE *out);

@@ -1,0 +1,6 @@
+#include "control/config/suricata/interfaces.h"
+
+bool interfaces_translate(struct translation *translation)
+{
+	return true;
+}

@@ -1,0 +1,6 @@
+/* Suricata's `outputs`. */
+#pragma once
+
+#include "control/config/suricata/translation.h"
+
+bool outputs_translate(struct translation *translation, struct key *outputs);
