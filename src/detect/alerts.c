@@ -57,6 +57,15 @@ static struct alert *place_of(const struct detector *detector, const struct rule
 	return &detector->alerts[low];
 }
 
+bool alerts_have(const struct detector *detector, const struct rule *rule)
+{
+	for (const struct alert *alert = place_of(detector, rule);
+	     alert > detector->alerts && (--alert)->rule == rule;)
+		if (alert->direction == detector->match.direction)
+			return true;
+	return false;
+}
+
 void alerts_add(struct detector *detector, const struct rule *rule, bool holds_for_flow)
 {
 	if (UNLIKELY(detector->explanation))

@@ -481,6 +481,8 @@ uint64_t service_record_progress(struct detector *detector);
 
 /* alerts.c */
 
+/* Whether the rule has matched in this direction, at this packet. */
+bool alerts_have(const struct detector *detector, const struct rule *rule);
 void alerts_add(struct detector *detector, const struct rule *rule, bool holds_for_flow);
 /* Adds the message's fields to the queued alerts that it set off, or that raw bytes of its direction did. */
 void alerts_describe(struct detector *detector, struct message *message, bool is_ending);

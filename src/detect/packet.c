@@ -61,7 +61,9 @@ static bool step_lone_packet(struct detector *detector, struct watch *watch, con
 
 static bool step_streamed_packet(struct detector *detector, struct watch *watch, const struct rule *rule)
 {
-	if (!(rule->flags & RULE_FIELDS) && (is_packet_rule(rule) || is_anchored_on_packets(rule)))
+	/* The stream may have had some of these bytes, and one match must not count twice. */
+	if (!(rule->flags & RULE_FIELDS) &&
+	    (is_packet_rule(rule) || (is_anchored_on_packets(rule) && !alerts_have(detector, rule))))
 		packet_matches(detector, rule);
 	return false;
 }

@@ -90,11 +90,11 @@ static bool wakes(struct detector *detector, const struct watch *watch, const st
 	}
 }
 
-static bool fired(const struct detector *detector, struct watch *watch)
+static bool fired(const struct detector *detector, struct watch *watch, const struct rule *rule)
 {
 	watch->wait = WAIT_TRIGGER;
 	watch->floor = detector->raw_reach.window->end;
-	watch->expiry = watch->floor + detector->settings->stream_window;
+	watch->expiry = watch->floor + window_of(detector, rule);
 	return true;
 }
 
@@ -119,7 +119,7 @@ static bool judge_stream(struct detector *detector, struct watch *watch, const s
 		enum outcome outcome =
 			rule_lacks_bit(detector, rule) ? OUTCOME_STATE : rule_try(detector, rule, true);
 		if (outcome == OUTCOME_MATCH)
-			return fired(detector, watch);
+			return fired(detector, watch, rule);
 		/* A pattern that backtracks in vain on half of its match may take the whole at once. */
 		if (outcome == OUTCOME_LIMIT)
 			outcome = OUTCOME_MORE;
@@ -184,7 +184,7 @@ static bool step_stream(struct detector *detector, struct watch *watch, const st
 		skip_earlier_records(detector, watch);
 	if (is_payload && watch->triggered && is_anchored_on_packets(rule) && watch->floor < end &&
 	    packet_matches(detector, rule))
-		return fired(detector, watch);
+		return fired(detector, watch, rule);
 
 	/* A verdict cannot wait for the turn's end, since by then the receiver has the bytes. */
 	bool expires = end >= watch->expiry;

@@ -115,6 +115,23 @@ static void contents_match_anywhere_within_the_window(void **state)
 	assert_int_equal(alerts_with_gap(body, head, 128 * KIB), 0);
 }
 
+/* The segment that settles the protocol is read again with those before it, and is also a packet. */
+static void one_match_is_one_alert(void **state)
+{
+	struct rig *rig = rig_create(TCP("content:\"/login\"; depth:20;"), &settings_default);
+	rig_connect(rig, IPPROTO_TCP, 80);
+	rig_send(rig, TO_SERVER, SPAN("PO"), 1460);
+	rig_send(rig, TO_SERVER, SPAN("ST /login HTTP/1.1\r\n\r\n"), 1460);
+	assert_int_equal(rig->alerts[1], 1);
+	rig_destroy(rig);
+}
+
+static void a_long_span_does_not_bring_back_an_old_match(void **state)
+{
+	const char *rule = TCP("content:\"qZx7-rare-Kw\"; depth:20; content:\"the\"; within:9000;");
+	assert_int_equal(alerts_with_gap(rule, "qZx7-rare-Kw", 6 * KIB), 1);
+}
+
 static void the_completing_packet_and_all_after_it_are_dropped(void **state)
 {
 	struct rig *rig =
@@ -199,6 +216,8 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(segment_size_changes_nothing),
 		cmocka_unit_test(contents_match_anywhere_within_the_window),
+		cmocka_unit_test(one_match_is_one_alert),
+		cmocka_unit_test(a_long_span_does_not_bring_back_an_old_match),
 		cmocka_unit_test(the_completing_packet_and_all_after_it_are_dropped),
 		cmocka_unit_test(raw_bytes_after_the_fields_are_judged_at_once),
 		cmocka_unit_test(a_snort3_rule_reads_one_ssh_packet_at_a_time),

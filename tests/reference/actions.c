@@ -50,10 +50,15 @@ static enum truth flowbit(struct reference *reference, const struct flow_state *
 		if (!writer->rule->write || writer->rule->written_bit != bit)
 			continue;
 		enum order order = reader ? order_of(writer, reader) : EARLIER;
+		/* A head that comes in one packet is judged at once, and its drop and pass rules first. */
+		if (reader && order == EARLIER && writer->message == reader->message &&
+		    last_part(reader->rule) == HEADER_LINES && reader->rule->action != ALERT)
+			order = TOGETHER;
 		/* A passive run keeps Suricata's order, in which drop and pass rules come first. */
-		bool is_seen = order == EARLIER || (order == TOGETHER && writer->rule->write == SET &&
-						    reader->rule->test == ISSET &&
-						    (reference->is_inline || reader->rule->action == ALERT));
+		bool is_seen =
+			order == EARLIER || (order == TOGETHER && !reader->may_be_forgotten &&
+					     writer->rule->write == SET && reader->rule->test == ISSET &&
+					     (reference->is_inline || reader->rule->action == ALERT));
 		if (order != LATER)
 			wrote[writer->rule->write] = either(wrote[writer->rule->write],
 							    both(writer->truth, is_seen ? YES : MAYBE));

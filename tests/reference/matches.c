@@ -100,6 +100,9 @@ static bool raw_matches(const struct view *view, const struct ref_rule *rule, en
 			search.decides_unbounded = true;
 			search.old = rule->test ? 0 : view->state->turn_start;
 		}
+		/* What a negation found in an earlier turn may have left the window. */
+		if (start && search.must_wait && waits_for_the_end(&rule->chains[0]))
+			search.old = 0;
 	}
 	return chain_matches(&rule->chains[0], rule->dialect, &search);
 }
@@ -192,16 +195,23 @@ static void match_stream(const struct view *view, const struct advance *advance)
 		struct ref_match *match = NULL;
 		if (!applies(view, rule, true))
 			continue;
+		size_t *matched = &view->state->matched[index_of(view, rule)], before = *matched;
 		for (size_t from = advance->from, to; from < advance->to; from = to) {
 			to = next_edge(advance, from);
-			if (may_match_between(view, rule, advance, from, to))
+			if (may_match_between(view, rule, advance, from, to)) {
 				match = add_match(view, rule, STREAM, MAYBE);
+				*matched = to;
+			}
 		}
+		*matched = before;
 		struct ref_match *late = add_late_match(view, rule, STREAM);
 		if (!match && view->state->waits[index_of(view, rule)])
 			match = late;
 		if (match && must_match(view, rule, advance, 0)) {
 			match->truth = YES;
+			match->may_be_forgotten =
+				advance->count > 1 &&
+				advance->to - advance->from > view->reference->rules->stream_window;
 			match->spans_turns = !must_match(view, rule, advance, view->state->turn_start);
 		}
 	}
@@ -317,12 +327,17 @@ static enum truth message_matches(const struct view *view, const struct ref_rule
 }
 
 static void add_message_match(const struct view *view, const struct ref_rule *rule, unsigned message,
-			      enum truth truth)
+			      size_t from)
 {
+	const struct ref_message *item = &view->reference->messages[view->index][view->side].items[message];
+	const struct content *buffer = &item->buffers[last_buffer(rule)];
+	enum truth truth = message_matches(view, rule, item, from);
 	enum truth *done = &view->state->done[message][index_of(view, rule)];
 	if (!truth || *done == YES)
 		return;
 	struct ref_match *match = add_match(view, rule, MESSAGE, truth);
+	match->may_be_forgotten = is_body(last_buffer(rule)) &&
+				  known_bytes(buffer, view->state->len) > view->reference->rules->body_window;
 	match->message = message;
 	match->done = done;
 }
@@ -337,8 +352,7 @@ static void match_messages(const struct view *view, size_t from)
 		EACH_RULE(rule, view)
 		{
 			if (applies(view, rule, false))
-				add_message_match(view, rule, i,
-						  message_matches(view, rule, &messages->items[i], from));
+				add_message_match(view, rule, i, from);
 		}
 	}
 }

@@ -68,6 +68,7 @@ struct ref_match {
 	enum { TURN_END, SEGMENT, STREAM, MESSAGE } source;
 	unsigned message;
 	bool spans_turns;
+	bool may_be_forgotten; /* its first bytes may leave the window within this packet */
 	/* Of a message, which a rule matches once: whether the match may have, or has, been acted on. */
 	enum truth *done;
 };
