@@ -2,6 +2,7 @@
 
 import pytest
 
+import bodies
 from blocking import FORBIDDEN, HARMLESS, RULE, visit
 from conftest import check_balance
 from crowd import FLAT, measure
@@ -33,3 +34,11 @@ def test_a_flood_of_syns_displaces_only_itself(program):
     assert result.sids == [900001]
     assert result.counters["flow.evicted"] + result.counters["flow.no_room"] == 197_000
     assert result.resident[2] <= FLAT * result.resident[1]
+
+
+@pytest.mark.parametrize("is_marked", [False, True])
+@pytest.mark.parametrize("is_gzip", [False, True])
+def test_thousands_of_bodies_under_way_are_all_inspected(program, is_gzip, is_marked):
+    result = bodies.measure(program, 3000, is_gzip, is_marked, ["--set", "memory=256mb"])
+    assert (result.stopped, result.other_drops) == (3000 * is_marked, 0)
+    assert result.counters["uninspected.packets"] == 0
