@@ -1,4 +1,5 @@
 #include "control/cards.h"
+#include "port/open.h"
 
 struct port *cards_open_port(const struct run *run, size_t index, struct port_config config,
 			     struct error *error)
@@ -30,7 +31,7 @@ bool cards_start(struct run *run, struct error *error)
 	struct offload_config config = describe(run);
 	if (!offload_start(&config, stdout, &run->team.offload, error))
 		return false;
-	offload_reset(run->team.offload, run->team.policy);
+	team_reset_offload(run->team.offload, run->team.policy);
 	return true;
 }
 

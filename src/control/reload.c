@@ -214,7 +214,7 @@ static bool is_news(const struct reload *reload, const struct job *job)
 static void switch_workers(struct run *run, const struct ruleset *ruleset, struct policy *policy)
 {
 	team_switch(run->workers, ruleset, policy);
-	offload_reset(run->team.offload, policy ? policy : run->policy);
+	team_reset_offload(run->team.offload, policy ? policy : run->policy);
 	if (!policy)
 		return;
 	policy_destroy(run->policy);

@@ -10,6 +10,7 @@
 #include "control/summary.h"
 #include "control/supervise.h"
 #include "explain/explain.h"
+#include "port/runtime.h"
 
 enum { START_CLOSED, START_OPEN };
 

@@ -3,6 +3,7 @@
 
 #include "control/config/options.h"
 #include "control/links.h"
+#include "port/claim.h"
 #include "worker/team.h"
 
 struct reload;

@@ -80,7 +80,7 @@ static void expand(const struct expansion *expansion, enum step step, struct off
 		expand_range(expansion, step, ports->ranges[i].first, ports->ranges[i].last, &match);
 }
 
-void filters_expand(const struct policy_lists *filter, struct match_list *list)
+void filters_expand(const struct header_lists *filter, struct match_list *list)
 {
 	static const uint8_t versions[] = { 4, 6 }, transports[] = { IPPROTO_TCP, IPPROTO_UDP };
 	const struct expansion expansion = { { filter->sources, filter->destinations, filter->addresses },

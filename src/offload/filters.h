@@ -2,7 +2,7 @@
 #pragma once
 
 #include "offload/offload.h"
-#include "policy/policy.h"
+#include "rules/header_lists.h"
 
 struct match_list {
 	struct offload_match *items;
@@ -10,4 +10,4 @@ struct match_list {
 };
 
 /* Adds matches until the list has `most`. They never fit a frame that the filter does not. */
-void filters_expand(const struct policy_lists *filter, struct match_list *list);
+void filters_expand(const struct header_lists *filter, struct match_list *list);

@@ -11,7 +11,7 @@
 #include "base/log.h"
 #include "offload/filters.h"
 
-enum { ROUND_US = 10000, AGED_AT_ONCE = 256, MAX_LEADING_FILTERS = 64 };
+enum { ROUND_US = 10000, AGED_AT_ONCE = 256 };
 
 static uint64_t active_flows(const struct installer *installer)
 {
@@ -328,21 +328,18 @@ static void install_filters(struct installer *installer, unsigned index, const s
 	}
 }
 
-void installer_reset(struct installer *installer, const struct policy *policy)
+void installer_reset(struct installer *installer, const struct offload_plan *plan)
 {
-	/* A graph's other nodes may still want a flow that one of its rule sets has passed. */
-	unsigned abilities = policy ? ~(unsigned)CARD_BYPASSES : ~0U;
+	unsigned abilities = plan->may_bypass ? ~0U : ~(unsigned)CARD_BYPASSES;
 	for (unsigned i = 0; i < installer->card_count; i++)
 		abilities &= installer->cards[i].abilities;
 	allow(installer, abilities);
 	read_lanes(installer);
 	withdraw_all(installer);
 
-	const struct policy_lists *filters[MAX_LEADING_FILTERS];
 	struct match_list drops = { .most = installer->settings->offload_filters };
-	size_t count = policy ? policy_leading_drops(policy, filters, COUNT_OF(filters)) : 0;
-	for (size_t i = 0; i < count; i++)
-		filters_expand(filters[i], &drops);
+	for (size_t i = 0; i < plan->drop_count; i++)
+		filters_expand(plan->drops[i], &drops);
 	for (unsigned i = 0; i < installer->card_count; i++)
 		install_filters(installer, i, &drops);
 	free(drops.items);

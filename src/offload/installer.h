@@ -29,6 +29,6 @@ struct installer {
 void installer_init(struct installer *installer, unsigned lanes);
 /* Leaves the cards without a rule. */
 void installer_fini(struct installer *installer);
-void installer_reset(struct installer *installer, const struct policy *policy);
+void installer_reset(struct installer *installer, const struct offload_plan *plan);
 /* Answers the lanes, and does what has come due. */
 void installer_step(struct installer *installer, uint64_t now_us);

@@ -26,6 +26,15 @@ struct offload_match {
 	uint8_t ip_proto;		/* TCP or UDP */
 };
 
+enum { MAX_OFFLOAD_FILTERS = 64 };
+
+/* What a card is to do besides repeating the verdicts of flows. */
+struct offload_plan {
+	const struct header_lists *drops[MAX_OFFLOAD_FILTERS]; /* borrowed for the call */
+	size_t drop_count;
+	bool may_bypass; /* whether a flow that a rule has passed needs no further look */
+};
+
 /* A worker's end. Only that worker may call these, and none of them waits but the last. */
 
 struct offload_lane;
@@ -51,42 +60,9 @@ void offload_lane_poll(struct offload_lane *lane, offload_release_fn *release, v
 /* Takes every flow back from the card and offers no more. Returns once no frame waits. */
 void offload_lane_finish(struct offload_lane *lane, offload_release_fn *release, void *user);
 
-/* The main lcore's end. */
-
-struct offload;
-struct flow_calls;
-struct policy;
 struct port;
 struct port_config;
 struct rule_list;
-
-struct offload_config {
-	const struct settings *settings;
-	struct port *const *ports; /* two run inline, one is passive */
-	const char *const *port_names;
-	unsigned port_count, workers;
-	bool has_bpf_filter;
-	const struct flow_calls *calls; /* NULL for DPDK's own */
-	uint64_t (*clock_us)(void);	/* NULL for that of live ports */
-};
-
-/*
- * Probes started ports, and prints one line on what it found. Leaves `*offload` NULL if no card is used,
- * which is an error only if `offload.backend` names one.
- */
-bool offload_start(const struct offload_config *config, FILE *out, struct offload **offload,
-		   struct error *error);
-/* These four take NULL too. Only that worker may use its lane. */
-struct offload_lane *offload_lane(struct offload *offload, unsigned worker);
-/* Withdraws every rule, and enters those of the policy, if any. Call it at start, and once workers follow new
- * rules. */
-void offload_reset(struct offload *offload, const struct policy *policy);
-void offload_add_counters(const struct offload *offload, struct counters *sum);
-/* After the workers have finished, and before the ports close. */
-void offload_stop(struct offload *offload);
-
-/* For --probe-offload: all that each port can do. */
-void offload_print_probe(const struct offload_config *config, FILE *out);
 
 /* The Pigasus card, as a passive port. */
 

@@ -37,7 +37,7 @@ const struct lists *filter_own_lists(const struct node *node)
 	return node->kind == &filter_kind ? ((const struct filter_node *)node->data)->lists : NULL;
 }
 
-const struct policy_lists *filter_lists(const struct node *node)
+const struct header_lists *filter_lists(const struct node *node)
 {
 	const struct lists *lists = filter_own_lists(node);
 	return lists ? lists_sets(lists) : NULL;

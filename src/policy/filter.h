@@ -19,7 +19,7 @@ struct lists;
 struct lists *lists_read(struct document *document, const yaml_node_t *value);
 void lists_destroy(struct lists *lists);
 bool lists_fit(const struct lists *lists, const struct packet *packet);
-const struct policy_lists *lists_sets(const struct lists *lists);
+const struct header_lists *lists_sets(const struct lists *lists);
 /* How many lines with an item its files had; 0 if it has no file. */
 size_t lists_file_items(const struct lists *lists);
 bool lists_equal(const struct lists *a, const struct lists *b);

@@ -264,7 +264,7 @@ bool policy_load_rules(const struct policy *policy, struct rule_loader *loader, 
 	return true;
 }
 
-size_t policy_leading_drops(const struct policy *policy, const struct policy_lists **drops, size_t most)
+size_t policy_leading_drops(const struct policy *policy, const struct header_lists **drops, size_t most)
 {
 	size_t count = 0;
 	uint32_t next = policy->initial[0]->kind ? NEXT_OUT : policy->initial[0]->next[ON_MATCH];

@@ -92,4 +92,4 @@ bool policy_can_drop(const struct policy *policy);
 bool policy_check(const struct policy *policy, struct error *error);
 
 /* filter.c: a filter node's lists, or NULL if it is any other node. */
-const struct policy_lists *filter_lists(const struct node *node);
+const struct header_lists *filter_lists(const struct node *node);

@@ -23,7 +23,7 @@ struct address_list {
 };
 
 struct lists {
-	struct policy_lists sets;
+	struct header_lists sets;
 	struct address_list addresses[ADDRESS_LISTS];
 	struct port_set ports[PORT_LISTS];
 	size_t file_items;
@@ -128,7 +128,7 @@ static const struct port_set *keep_ports(struct port_set *kept, const struct por
 
 static bool read_sets(struct lists *lists, struct reading *reading, const yaml_node_t *mapping)
 {
-	struct policy_lists *sets = &lists->sets;
+	struct header_lists *sets = &lists->sets;
 	const struct address_set **addresses[] = { &sets->sources, &sets->destinations, &sets->addresses };
 	const struct port_set **ports[] = { &sets->source_ports, &sets->destination_ports, &sets->ports,
 					    &sets->vlans };
@@ -189,7 +189,7 @@ void lists_destroy(struct lists *lists)
 	free(lists);
 }
 
-const struct policy_lists *lists_sets(const struct lists *lists)
+const struct header_lists *lists_sets(const struct lists *lists)
 {
 	return &lists->sets;
 }
@@ -224,7 +224,7 @@ static bool list_has(const struct address_list *list, address_t address)
 
 static bool addresses_fit(const struct lists *lists, const struct packet *packet)
 {
-	const struct policy_lists *sets = &lists->sets;
+	const struct header_lists *sets = &lists->sets;
 	const struct address_list *list = lists->addresses;
 	return (!sets->sources || list_has(&list[SOURCES], packet_source(packet))) &&
 	       (!sets->destinations || list_has(&list[DESTINATIONS], packet_destination(packet))) &&
@@ -238,7 +238,7 @@ static bool has_ports(const struct packet *packet)
 	       packet->ip_proto != IPPROTO_ICMPV6;
 }
 
-static bool ports_fit(const struct policy_lists *sets, const struct packet *packet)
+static bool ports_fit(const struct header_lists *sets, const struct packet *packet)
 {
 	if (!sets->source_ports && !sets->destination_ports && !sets->ports)
 		return true;
@@ -256,7 +256,7 @@ static bool vlans_fit(const struct port_set *vlans, const struct packet *packet)
 
 bool lists_fit(const struct lists *lists, const struct packet *packet)
 {
-	const struct policy_lists *sets = &lists->sets;
+	const struct header_lists *sets = &lists->sets;
 	return (sets->ip_proto < 0 || sets->ip_proto == packet->ip_proto) && vlans_fit(sets->vlans, packet) &&
 	       ports_fit(sets, packet) && addresses_fit(lists, packet);
 }

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "pipeline/engine.h"
+#include "rules/header_lists.h"
 #include "rules/load.h"
 
 enum { MAX_POLICY_NODES = UINT16_MAX };
@@ -56,16 +57,8 @@ void policy_print_tallies(const struct policy *policy, const struct node_tally *
 /* For Graphviz. */
 void policy_print_graph(const struct policy *policy, FILE *out);
 
-/* A filter made of lists. A packet must fit each one that is not NULL. */
-struct policy_lists {
-	const struct address_set *sources, *destinations, *addresses /* of either end */;
-	const struct port_set *source_ports, *destination_ports, *ports /* of either end */;
-	const struct port_set *vlans; /* either tag; 0 is untagged */
-	int ip_proto;		      /* -1 for any */
-};
-
 /* The list filters that drop a packet before any other node sees it, whichever way it would go. */
-size_t policy_leading_drops(const struct policy *policy, const struct policy_lists **drops, size_t most);
+size_t policy_leading_drops(const struct policy *policy, const struct header_lists **drops, size_t most);
 
 /* One worker's way through a graph, and its recirculation ring. Only that worker may call it. */
 struct walker;

@@ -6,6 +6,7 @@
 
 #include "base/heap.h"
 #include "base/log.h"
+#include "port/capture_file.h"
 #include "port/capture_map.h"
 #include "port/port.h"
 

@@ -2,19 +2,10 @@
 #pragma once
 
 #include "base/error.h"
+#include "port/captured.h"
 #include "port/link.h"
 
-struct captured {
-	struct span bytes; /* last until the next read */
-	uint64_t time_us;
-	uint32_t wire_len;
-	uint8_t format; /* index into link_formats */
-};
-
 struct capture_file;
-
-/* Takes the frame of this index among those read at once. */
-typedef void captured_fn(void *user, unsigned index, const struct captured *frame);
 
 /* "-" is standard input. Borrows `path`. */
 struct capture_file *capture_file_open(const char *path, struct error *error);

@@ -6,7 +6,7 @@
 
 #include <stdio.h>
 
-#include "port/capture_file.h"
+#include "port/captured.h"
 
 struct capture_map;
 

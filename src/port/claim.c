@@ -4,12 +4,15 @@
  * An inline run listens on an abstract socket named after each port. Such a name belongs to the network
  * namespace, as an interface does, needs no writable folder, and goes with the process however that ends.
  */
+#include "port/claim.h"
+
 #include <rte_pci.h>
 #include <sys/socket.h>
 #include <sys/un.h>
 #include <unistd.h>
 
-#include "port/drivers.h"
+#include "port/membership.h"
+#include "port/name.h"
 
 /* The same however the port is spelt. */
 struct identity {

@@ -1,11 +1,12 @@
-/* A port that a DPDK driver serves: a NIC or a virtual device. */
+#include "port/device.h"
+
 #include <unistd.h>
 
 #include "base/heap.h"
 #include "base/log.h"
-#include "port/drivers.h"
 #include "port/hairpin.h"
 #include "port/link.h"
+#include "port/name.h"
 #include "port/rss.h"
 
 enum { LINK_POLLS_A_SECOND = 10, LINK_POLL_US = 100000 };

@@ -1,16 +1,13 @@
-/* Chooses the driver for a kernel interface. DPDK's af_packet is never chosen: it merges and cuts frames. */
+#include "port/interface.h"
+
 #include <linux/ethtool.h>
 #include <linux/sockios.h>
 #include <net/ethernet.h>
 #include <net/if.h>
 #include <net/if_arp.h>
+#include <stdio.h>
 #include <sys/ioctl.h>
 #include <unistd.h>
-
-#include "base/log.h"
-#include "port/drivers.h"
-
-enum { DRIVER_AUTO, DRIVER_AF_XDP, DRIVER_PCAP };
 
 static bool ask(int socket, const char *name, unsigned long question, struct ifreq *request)
 {
@@ -57,50 +54,4 @@ bool interface_set_up(const char *name, bool up)
 	done = done && ask(probe, name, SIOCSIFFLAGS, &request);
 	close(probe);
 	return done;
-}
-
-/* Why AF_XDP would lose or alter frames here, or NULL. */
-static const char *af_xdp_obstacle(const struct interface *interface)
-{
-	if (!interface->is_ethernet)
-		return "it is not Ethernet";
-	if (interface->mtu > ETHERMTU)
-		return "its MTU is above 1500";
-	if (interface->rx_queues > 1)
-		return "it has several receive queues (ethtool -L)";
-	return interface->strips_vlans ? "it strips VLAN tags (ethtool -K rxvlan off)" : NULL;
-}
-
-static struct port *af_xdp_open(const char *name, const struct port_config *config, struct error *error)
-{
-	char arguments[sizeof "net_af_xdp4294967295,iface=" + IFNAMSIZ];
-	snprintf(arguments, sizeof arguments, "net_af_xdp%u,iface=%s", if_nametoindex(name), name);
-	return device_open(arguments, config, error);
-}
-
-struct port *interface_open(const char *name, const struct port_config *config, struct error *error)
-{
-	struct interface interface = interface_examine(name);
-	if (!interface.is_up) {
-		error_set(error, "it is down; try `ip link set %s up`", name);
-		return NULL;
-	}
-	/* AF_XDP takes frames away from the kernel, which a passive sensor must not do. */
-	const char *obstacle = config->tx_queues ? af_xdp_obstacle(&interface) : "the run is passive";
-	unsigned driver = config->settings->port_kernel_driver;
-	if (driver == DRIVER_AF_XDP && obstacle) {
-		error_set(error, "AF_XDP does not fit, because %s", obstacle);
-		return NULL;
-	}
-	if (driver != DRIVER_PCAP && !obstacle) {
-		struct port *port = af_xdp_open(name, config, error);
-		if (port || driver == DRIVER_AF_XDP)
-			return port;
-		log_line("port %s: using libpcap, because AF_XDP failed: %s", name, error->text);
-	}
-	if (config->tx_queues && interface.merges_frames)
-		log_line("port %s merges frames, which then cannot be forwarded; try `ethtool -K %s gro off "
-			 "lro off`",
-			 name, name);
-	return packet_socket_open(name, interface.mtu, config, error);
 }

@@ -1,13 +1,14 @@
-/* Whether an interface belongs to a bridge or the like. Netlink is asked: sysfs may show another namespace.
- */
+/* Netlink is asked, because sysfs may show another namespace. */
+#include "port/membership.h"
+
 #include <errno.h>
 #include <linux/rtnetlink.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
 #include "base/heap.h"
-#include "port/drivers.h"
 
 /* The kernel fills no more of a dump at once. It stacks no more than 8 devices. */
 enum { DUMP_BYTES = 32768, MAX_STACKED = 8 };

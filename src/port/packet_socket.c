@@ -2,11 +2,12 @@
  * A kernel interface through libpcap. DPDK's own wrapper is not used: it lets the kernel gather frames for
  * milliseconds, and offers no descriptor to sleep on.
  */
+#include "port/packet_socket.h"
+
 #include <pcap/pcap.h>
 #include <sys/socket.h>
 
 #include "base/heap.h"
-#include "port/drivers.h"
 #include "port/link.h"
 
 enum { MAX_LINK_HEADER_BYTES = 64, PASSIVE_DELAY_MS = 10, PASSIVE_BUFFER_BYTES = 32 * MIB };

@@ -1,45 +1,10 @@
-#include <net/if.h>
-#include <rte_pci.h>
+#include "port/port.h"
+
 #include <time.h>
 
-#include "port/drivers.h"
+#include "port/interface.h"
 
 enum { MICROSECONDS = 1000000, NANOSECONDS_IN_US = 1000 };
-
-bool port_is_pci(const char *name)
-{
-	char address[PCI_PRI_STR_SIZE + 1];
-	snprintf(address, sizeof address, "%.*s", (int)strcspn(name, ","), name);
-	struct rte_pci_addr parsed;
-	return rte_pci_addr_parse(address, &parsed) == 0;
-}
-
-bool port_is_interface(const char *name)
-{
-	return if_nametoindex(name) && !strchr(name, ':');
-}
-
-bool port_is_virtual(const char *name)
-{
-	return strncmp(name, "net_", strlen("net_")) == 0;
-}
-
-struct port *port_open(const char *name, const struct port_config *config, struct error *error)
-{
-	struct port *port = NULL;
-	if (port_is_interface(name))
-		port = interface_open(name, config, error);
-	else if (port_is_pci(name) || port_is_virtual(name))
-		port = device_open(name, config, error);
-	else
-		error_set(error,
-			  "it is not a kernel interface, a PCI address or a DPDK device such as net_tap0");
-	if (!port)
-		error_prefix(error, "port %s: ", name);
-	else if (port_is_interface(name))
-		port->interface = name;
-	return port;
-}
 
 bool port_has_link(struct port *port)
 {

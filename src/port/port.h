@@ -57,21 +57,6 @@ struct port_config {
 	const char *hairpin_peer;      /* the port that a NIC may forward to by itself, or NULL */
 };
 
-/* Keeps other weirs off the ports of an inline run. All zero holds nothing. */
-struct port_claims {
-	int descriptors[MAX_PORTS];
-	unsigned count;
-};
-
-/*
- * Fails if weir could not do its job on these ports: two are one, another weir is inline on one, or the
- * kernel would forward around an inline pair. Release the claims even then.
- */
-bool ports_claim(const char *const *names, size_t count, struct port_claims *claims, struct error *error);
-void ports_release(struct port_claims *claims);
-
-/* `name` is a PCI address, a kernel interface or a DPDK virtual device. */
-struct port *port_open(const char *name, const struct port_config *config, struct error *error);
 /* `path` is a file, a folder of them or "-". What is sent goes to `out_path`, unless that is NULL. */
 struct port *capture_open(const char *path, const char *out_path, struct rte_mempool *pool,
 			  struct error *error);
@@ -82,17 +67,3 @@ bool port_set_link(struct port *port, bool up);
 
 /* The clock of live ports. */
 uint64_t port_clock_us(void);
-
-/* DPDK's environment, which a process can start only once. Each worker gets an lcore beside the main one. */
-struct runtime_config {
-	const struct settings *settings;
-	const char *const *ports;
-	size_t port_count;
-	unsigned workers;
-	unsigned frames;      /* that the pool will hold */
-	char *const *options; /* the user's own, for EAL */
-	size_t option_count;
-};
-
-bool runtime_start(const struct runtime_config *config, struct error *error);
-void runtime_stop(void);

@@ -6,8 +6,11 @@
 #include <stdarg.h>
 #include <unistd.h>
 
+#include "port/claim.h"
 #include "port/cpus.h"
-#include "port/drivers.h"
+#include "port/interface.h"
+#include "port/name.h"
+#include "port/runtime.h"
 
 enum { MAX_LINE_BYTES = 1024, NO_NODE = -1, SMALL_PAGE_KIB = 2048, LARGE_PAGE_KIB = 1048576 };
 

@@ -1,11 +1,16 @@
 /* Picks EAL's options. Only a PCI NIC needs hugepages and privileges. */
+#include "port/runtime.h"
+
 #include <rte_eal.h>
 #include <rte_errno.h>
+#include <rte_lcore.h>
 #include <rte_log.h>
+#include <stdlib.h>
+#include <string.h>
 
 #include "base/heap.h"
 #include "port/cpus.h"
-#include "port/drivers.h"
+#include "port/name.h"
 
 /* Memory that is never touched costs nothing, so these are generous. */
 enum { POOL_BYTES_A_FRAME = 4096, OTHER_MEMORY_MIB = 128 };

@@ -2,6 +2,7 @@
 #include <unistd.h>
 
 #include "base/heap.h"
+#include "worker/team.h"
 #include "worker/worker.h"
 
 enum { TASK_POLL_US = 50, FLOWS_PER_TASK = 1024 };
@@ -53,6 +54,15 @@ void team_switch(struct team *team, const struct ruleset *ruleset, const struct 
 	for (unsigned i = 0; ruleset && i < team->size; i++)
 		fitting_destroy(change.fittings[i]);
 	free(change.fittings);
+}
+
+void team_reset_offload(struct offload *offload, const struct policy *policy)
+{
+	/* A graph's other nodes may still want a flow that one of its rule sets has passed. */
+	struct offload_plan plan = { .may_bypass = !policy };
+	if (policy)
+		plan.drop_count = policy_leading_drops(policy, plan.drops, COUNT_OF(plan.drops));
+	offload_reset(offload, &plan);
 }
 
 static void measure(struct worker *worker, void *unused)

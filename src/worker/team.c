@@ -1,3 +1,5 @@
+#include "worker/team.h"
+
 #include <rte_launch.h>
 #include <sys/eventfd.h>
 #include <unistd.h>

@@ -1,29 +1,7 @@
 /* The workers of one run, each on its own lcore. These calls are the main lcore's. */
 #pragma once
 
-#include "offload/offload.h"
-#include "output/output.h"
-#include "pipeline/engine.h"
-#include "policy/policy.h"
-#include "port/link.h"
-#include "port/port.h"
-
-struct team_config {
-	const struct settings *settings;
-	const struct ruleset *ruleset;
-	const struct policy *policy; /* or NULL */
-	const struct filter *filter; /* frames it does not select pass uninspected; may be NULL */
-	struct output *output;
-	struct offload *offload; /* or NULL */
-	struct rte_mempool *pool;
-	struct port *ports[MAX_PORTS]; /* a frame leaves by the other one, or by the only one */
-	unsigned port_count;
-	bool is_inline;
-	struct explanation *explanation; /* or NULL; only for one worker */
-	struct profile *profile;	 /* if not NULL, team_wait() adds the workers' own to it */
-};
-
-enum { WORKER_IDLE_AUTO, WORKER_IDLE_SLEEP, WORKER_IDLE_SPIN };
+#include "worker/team_config.h"
 
 struct team;
 
@@ -49,14 +27,13 @@ void team_add_counters(const struct team *team, struct counters *sum);
 /* What the nodes of the policy graph have done, by id. The caller frees it. */
 struct node_tally *team_tallies(const struct team *team);
 
-struct worker;
-typedef void task_fn(struct worker *worker, void *argument);
-
 /* Has each worker call `task` between two bursts, and returns once all have. */
 void team_visit(struct team *team, task_fn *task, void *argument);
 /* Each worker takes both at once; NULL keeps what it has. Afterwards only queued events refer to the old
  * rules. */
 void team_switch(struct team *team, const struct ruleset *ruleset, const struct policy *policy);
+/* Gives the cards what the policy, which may be NULL, lets them do. Takes NULL for `offload` too. */
+void team_reset_offload(struct offload *offload, const struct policy *policy);
 /* Brings the levels among the counters up to date, and what the ports have missed. */
 void team_measure(struct team *team);
 

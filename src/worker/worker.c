@@ -124,7 +124,7 @@ static unsigned poll_port(struct worker *worker, unsigned index)
 	}
 	count_up(&worker->received[index], count);
 	if (port->ended)
-		team_stop(worker->team);
+		atomic_store(&worker->team->stopping, true);
 	profile_enter(worker->profile, STAGE_decode);
 	if (count)
 		admit(worker, frames, count, index);

@@ -17,7 +17,7 @@
 
 #include "decode/defrag.h"
 #include "worker/overload.h"
-#include "worker/team.h"
+#include "worker/team_config.h"
 
 /* At the end, a phase begins once every worker has left the one before, so no frame is left in a ring. */
 enum phase { PHASE_RECEIVE, PHASE_SPREAD, PHASE_DIVERT, PHASE_SEND, PHASES };

@@ -1,4 +1,5 @@
 #include "offload/bench.h"
+#include "port/runtime.h"
 
 #include "rules/load.h"
 
@@ -170,7 +171,7 @@ static void start_offload(const struct nic_model *model, const struct team_confi
 			   out, &bench.offload, &error))
 		fail_msg("%s", error.text);
 	fclose(out);
-	offload_reset(bench.offload, config->policy);
+	team_reset_offload(bench.offload, config->policy);
 }
 
 struct result bench_run(const struct nic_model *model, void (*script)(void))

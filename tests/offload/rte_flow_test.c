@@ -2,6 +2,7 @@
 #include <netinet/in.h>
 
 #include "offload/bench.h"
+#include "offload/control.h"
 
 enum { ROUND = 20000, SECOND = 1000000, TALKS = 6 };
 
@@ -163,7 +164,7 @@ static void long_flow(void)
 	chat(&talk);
 	bench_pass_time(ROUND);
 	assert_int_equal(nic_flow_rules(), bench.offload ? 2 : 0);
-	offload_reset(bench.offload, NULL);
+	offload_reset(bench.offload, &(struct offload_plan){ .may_bypass = true });
 	assert_int_equal(nic_flow_rules(), 0);
 }
 

@@ -75,7 +75,7 @@ static void needs_new_rules_only_when_a_stream_node_changes(void **state)
 
 static void lists_only_the_drops_that_every_packet_meets_first(void **state)
 {
-	const struct policy_lists *drops[4];
+	const struct header_lists *drops[4];
 	assert_int_equal(policy_leading_drops(*state, drops, COUNT_OF(drops)), 2);
 	assert_int_equal(drops[0]->sources->count, 2);
 	assert_int_equal(drops[1]->ports->ranges[0].first, 69);

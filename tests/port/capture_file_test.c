@@ -2,6 +2,7 @@
 #include <pcap/pcap.h>
 #include <unistd.h>
 
+#include "port/capture_file.h"
 #include "port/capture_map.h"
 #include "test.h"
 

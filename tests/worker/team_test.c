@@ -4,6 +4,7 @@
 #include <netinet/tcp.h>
 #include <rte_ip.h>
 
+#include "port/runtime.h"
 #include "rules/load.h"
 #include "test.h"
 #include "worker/team.h"

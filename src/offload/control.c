@@ -1,6 +1,8 @@
 /* Chooses the back end, says so, and runs the control thread. */
 #define ALLOW_EXPERIMENTAL_API /* aging and hairpins, in DPDK 22.11 */
 
+#include "offload/control.h"
+
 #include <pthread.h>
 #include <rte_ethdev.h>
 #include <unistd.h>
@@ -151,12 +153,12 @@ struct offload_lane *offload_lane(struct offload *offload, unsigned worker)
 	return offload ? offload->installer.lanes[worker] : NULL;
 }
 
-void offload_reset(struct offload *offload, const struct policy *policy)
+void offload_reset(struct offload *offload, const struct offload_plan *plan)
 {
 	if (!offload)
 		return;
 	pthread_mutex_lock(&offload->lock);
-	installer_reset(&offload->installer, policy);
+	installer_reset(&offload->installer, plan);
 	pthread_mutex_unlock(&offload->lock);
 }
 

@@ -1,0 +1,29 @@
+/* What the workers of one run are given. */
+#pragma once
+
+#include "offload/control.h"
+#include "output/output.h"
+#include "pipeline/engine.h"
+#include "policy/policy.h"
+#include "port/link.h"
+#include "port/port.h"
+
+struct team_config {
+	const struct settings *settings;
+	const struct ruleset *ruleset;
+	const struct policy *policy; /* or NULL */
+	const struct filter *filter; /* frames it does not select pass uninspected; may be NULL */
+	struct output *output;
+	struct offload *offload; /* or NULL */
+	struct rte_mempool *pool;
+	struct port *ports[MAX_PORTS]; /* a frame leaves by the other one, or by the only one */
+	unsigned port_count;
+	bool is_inline;
+	struct explanation *explanation; /* or NULL; only for one worker */
+	struct profile *profile;	 /* if not NULL, team_wait() adds the workers' own to it */
+};
+
+enum { WORKER_IDLE_AUTO, WORKER_IDLE_SLEEP, WORKER_IDLE_SPIN };
+
+struct worker;
+typedef void task_fn(struct worker *worker, void *argument);
