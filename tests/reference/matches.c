@@ -327,11 +327,10 @@ static enum truth message_matches(const struct view *view, const struct ref_rule
 }
 
 static void add_message_match(const struct view *view, const struct ref_rule *rule, unsigned message,
-			      size_t from)
+			      enum truth truth)
 {
 	const struct ref_message *item = &view->reference->messages[view->index][view->side].items[message];
 	const struct content *buffer = &item->buffers[last_buffer(rule)];
-	enum truth truth = message_matches(view, rule, item, from);
 	enum truth *done = &view->state->done[message][index_of(view, rule)];
 	if (!truth || *done == YES)
 		return;
@@ -352,7 +351,8 @@ static void match_messages(const struct view *view, size_t from)
 		EACH_RULE(rule, view)
 		{
 			if (applies(view, rule, false))
-				add_message_match(view, rule, i, from);
+				add_message_match(view, rule, i,
+						  message_matches(view, rule, &messages->items[i], from));
 		}
 	}
 }
