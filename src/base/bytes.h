@@ -26,6 +26,9 @@
 
 enum { CACHE_LINE = 64 };
 
+/* An IP address in host order. IPv4 lies at ::ffff:0:0/96. */
+typedef unsigned __int128 address_t;
+
 struct span {
 	const uint8_t *data;
 	size_t len;

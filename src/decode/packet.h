@@ -80,9 +80,6 @@ struct packet {
 
 static_assert(sizeof(struct packet) <= 64, "a packet record is one cache line");
 
-/* In host order. IPv4 lies at ::ffff:0:0/96. */
-typedef unsigned __int128 address_t;
-
 #define ADDRESS_V4_BASE ((address_t)0xffff << 32)
 
 static inline address_t address_load(const uint8_t *at, unsigned ip_version)

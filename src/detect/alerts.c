@@ -8,41 +8,6 @@ enum { MICROSECONDS = 1000000 };
 /* A first message that takes more than this is not waited for. */
 enum { MAX_FIRST_BYTES = 64 * 1024, MAX_FIRST_DATAGRAMS = 8 };
 
-/* The message will be gone when the alert is logged, so what it shows is copied now. */
-static void copy_values(struct detector *detector, struct description *description, struct message *message)
-{
-	size_t scratch_used = detector->scratch_used;
-	description->message = message;
-	for (unsigned field = 0;
-	     field < protocols[message->service]->field_count && description->value_count < MAX_EVENT_VALUES;
-	     field++) {
-		struct event_value *value = &description->values[description->value_count];
-		if (description->fields_copied & BIT(field) ||
-		    !journal_value(detector, message, field, value) ||
-		    value->bytes.len > ALERT_BYTES - detector->alert_bytes_used)
-			continue;
-		value->bytes.data = memcpy(detector->alert_bytes + detector->alert_bytes_used,
-					   value->bytes.data, value->bytes.len);
-		detector->alert_bytes_used += value->bytes.len;
-		description->fields_copied |= BIT(field);
-		description->value_count++;
-	}
-	detector->scratch_used = scratch_used;
-}
-
-void alerts_describe(struct detector *detector, struct message *message, bool is_ending)
-{
-	for (unsigned i = 0; i < min_u64(detector->alert_count, MAX_ALERTS); i++) {
-		struct description *description = &detector->descriptions[i];
-		bool is_its_own = description->message ? description->message == message
-						       : description->direction == message->direction;
-		if (description->is_final || !is_its_own)
-			continue;
-		copy_values(detector, description, message);
-		description->is_final = is_ending;
-	}
-}
-
 /* Where the rule's next match goes: after its earlier ones. */
 static struct alert *place_of(const struct detector *detector, const struct rule *rule)
 {
@@ -89,14 +54,11 @@ void alerts_add(struct detector *detector, const struct rule *rule, bool holds_f
 	memmove(alert + 1, alert, (size_t)(detector->alerts + detector->alert_count - alert) * sizeof *alert);
 	*alert = (struct alert){ rule, .matches = 1, .direction = direction,
 				 .holds_for_flow = holds_for_flow };
-	if (detector->alert_count++ >= MAX_ALERTS)
-		return;
-	struct description *description = alert->description =
-		&detector->descriptions[detector->alert_count - 1];
-	memset(description, 0, offsetof(struct description, values));
-	description->direction = detector->match.direction;
-	if (detector->message)
-		copy_values(detector, description, detector->message);
+	detector->alert_count++;
+	const size_t scratch_used = detector->scratch_used;
+	alert->description = descriptions_add(detector->descriptions, &detector->parse, detector->message,
+					      detector->match.direction);
+	detector->scratch_used = scratch_used;
 }
 
 static void emit(struct detector *detector, enum event_type type, const struct alert *alert, bool blocks)
@@ -113,10 +75,8 @@ static void emit(struct detector *detector, enum event_type type, const struct a
 		.flow = detector->match.flow,
 		.direction = alert->direction,
 	};
-	if (alert->description) {
-		event.value_count = alert->description->value_count;
-		memcpy(event.values, alert->description->values, event.value_count * sizeof *event.values);
-	}
+	if (alert->description)
+		event.transaction = *alert->description;
 	detector->events->emit(detector->events, &event);
 }
 
@@ -314,7 +274,7 @@ unsigned alert_judge(struct detector *detector, struct alert *alert, bool is_pas
 void alerts_clear(struct detector *detector)
 {
 	detector->alert_count = detector->alerts_logged = 0;
-	detector->alert_bytes_used = 0;
+	descriptions_clear(detector->descriptions);
 }
 
 static void settle_all(struct detector *detector)

@@ -15,6 +15,8 @@
 #include "detect/profile.h"
 #include "detect/ruleset.h"
 #include "pipeline/passes.h"
+#include "verdict/description.h"
+#include "verdict/event_log.h"
 
 enum {
 	MAX_DELIVERY = 256 * 1024,
@@ -22,7 +24,6 @@ enum {
 
 	MAX_ALERTS = 256, /* that one packet logs */
 	ALERT_KINDS = 4,  /* of one rule: by direction, and by whether they hold for the flow */
-	ALERT_BYTES = 256 * 1024,
 	CACHED_INDEXES = 8,
 	SCRATCH_BYTES = 32 << 20,
 };
@@ -73,13 +74,11 @@ struct detect_flow {
 	uint64_t effort_ns, costly_until_us;
 	uint64_t paced_until_us[2]; /* 0 unless a segment was paced for memory, and is still missing */
 	struct readings *readings;
-	uint64_t logged_bytes[2]; /* by the flow events of a flow that was kept past its timeout */
-	uint32_t logged_packets[2];
+	struct flow_logged logged; /* of a flow that was kept past its timeout */
 	uint64_t tag_until_us;
 	uint32_t tag_rule, tag_packets;
 	uint8_t unacknowledged[2]; /* flow flags that hold once the other side answers this one's bytes */
 	bool awaits_raw[2];	   /* a rule on the open message's fields may match on further raw bytes */
-	struct half_event *half_event;
 };
 
 struct body {
@@ -108,20 +107,10 @@ struct reach {
 	uint64_t gathered_from;
 };
 
-/* What an alert's event shows of its message. */
-struct description {
-	uint8_t direction;
-	bool is_final;		       /* its message has ended */
-	const struct message *message; /* that `values` come from; only compared */
-	uint64_t fields_copied;
-	unsigned value_count;
-	struct event_value values[MAX_EVENT_VALUES];
-};
-
 /* A rule's match, or past MAX_ALERTS all of its further ones that are alike. */
 struct alert {
 	const struct rule *rule;
-	struct description *description; /* NULL past MAX_ALERTS */
+	const struct transaction *description; /* NULL past MAX_ALERTS */
 	uint32_t matches, events;
 	uint8_t direction;
 	bool holds_for_flow, is_judged;
@@ -215,11 +204,9 @@ struct detector {
 	struct stream_sink sink;
 
 	struct alert *alerts; /* in rule order */
-	struct description *descriptions;
+	struct descriptions *descriptions;
 	unsigned alert_count, alerts_logged;
 	const struct rule *blocker; /* the first that dropped the packet */
-	uint8_t *alert_bytes;
-	size_t alert_bytes_used;
 
 	struct hits delivered_hits, hits;
 };
@@ -484,8 +471,6 @@ uint64_t service_record_progress(struct detector *detector);
 /* Whether the rule has matched in this direction, at this packet. */
 bool alerts_have(const struct detector *detector, const struct rule *rule);
 void alerts_add(struct detector *detector, const struct rule *rule, bool holds_for_flow);
-/* Adds the message's fields to the queued alerts that it set off, or that raw bytes of its direction did. */
-void alerts_describe(struct detector *detector, struct message *message, bool is_ending);
 /* Counts the match against its thresholds and applies its action, unless an earlier pass rule holds. */
 unsigned alert_judge(struct detector *detector, struct alert *alert, bool is_passed);
 void alert_block(struct detector *detector, const struct alert *alert, enum action action);
@@ -494,18 +479,6 @@ void alerts_clear(struct detector *detector);
 /* Logs the queued matches and applies their actions. */
 void alerts_settle(struct detector *detector);
 void alerts_log_tagged(struct detector *detector);
-
-/* journal.c */
-
-/* A field's value, if events show it. It lasts as what a message's `get` gives does. */
-bool journal_value(struct detector *detector, struct message *message, unsigned field,
-		   struct event_value *value);
-void journal_drop(struct detector *detector, const struct packet *packet, const struct flow *flow);
-/* Logs what the current flow has kept back. */
-void journal_flush(struct detector *detector);
-void journal_flow(struct detector *detector, const struct flow *flow);
-/* For a flow that stays past its timeout. A later event counts only what comes after. */
-void journal_idle_flow(struct detector *detector, struct flow *flow);
 
 /* nodes.c */
 

@@ -110,7 +110,6 @@ static void wind_up(struct detector *detector)
 	detector_finish_flow(detector);
 	if (UNLIKELY(flow->has_readings))
 		readings_end(detector);
-	journal_flush(detector);
 	if (detector->alert_count)
 		alerts_settle(detector);
 	if (!detector->match.packet && detector->effort.started_ns)
@@ -152,7 +151,8 @@ void engine_end_flow(void *user, struct flow *flow)
 	if (!(flow->flags & FLOW_WOUND_UP))
 		inspect_remainder(detector, flow);
 	if (detector->events->wants_flows)
-		journal_flow(detector, flow);
+		event_log_flow(detector->events, flow, flow->detect ? &flow->detect->logged : NULL,
+			       detector->is_inline);
 	detector->match.flow = flow;
 	detector_free_flow_state(detector);
 	stream_discard(&detector->streams, &flow->stream);
@@ -164,7 +164,7 @@ static void retire(struct detector *detector)
 	struct flow *flow = detector->match.flow;
 	wind_up(detector);
 	/* What was logged of an idle flow is still needed at its end. */
-	if (flow->detect && flow->detect->logged_packets[TO_SERVER] | flow->detect->logged_packets[TO_CLIENT])
+	if (flow->detect && flow->detect->logged.packets[TO_SERVER] | flow->detect->logged.packets[TO_CLIENT])
 		empty_flow_state(detector, flow->detect);
 	else
 		detector_free_flow_state(detector);
@@ -208,7 +208,7 @@ static NEVER_INLINE void conclude_eventful(struct detector *detector)
 	if (UNLIKELY(detector->explanation))
 		explain_packet(detector);
 	if (UNLIKELY(packet->drop))
-		journal_drop(detector, packet, flow);
+		event_log_drop(detector->events, packet, flow, detector->blocker);
 	if (UNLIKELY(detector->lane) && flow && flow->flags & FLOW_OPAQUE &&
 	    offload_lane_passes_encrypted(detector->lane, flow))
 		flow->flags |= FLOW_PASSED;
@@ -270,7 +270,7 @@ static NEVER_INLINE void follow_verdict(struct detector *detector, struct packet
 		offload_lane_follow(detector->lane, flow, packet, direction);
 	if (flow->flags & FLOW_BLOCKED) {
 		packet->drop = DROP_blocked_flow;
-		journal_drop(detector, packet, flow);
+		event_log_drop(detector->events, packet, flow, detector->blocker);
 	} else if (flow->ip_proto == IPPROTO_TCP &&
 		   (packet->flags & (PACKET_TRANSPORT | PACKET_BAD_CHECKSUM)) == PACKET_TRANSPORT) {
 		/* The stream must still see the close, or the next connection on these ports would pass too.
@@ -306,7 +306,7 @@ static ALWAYS_INLINE bool admits(struct engine *engine, struct packet *packet, s
 {
 	if (!flow && quotes_blocked_flow(engine, packet)) {
 		packet->drop = DROP_blocked_flow;
-		journal_drop(&engine->detector, packet, NULL);
+		event_log_drop(engine->detector.events, packet, NULL, NULL);
 		return false;
 	}
 	if (UNLIKELY(!flow) && flow_tracks(packet) && pace_flowless(&engine->detector, packet))

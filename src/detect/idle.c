@@ -16,8 +16,10 @@ static bool keeps_idle(void *user, struct flow *flow)
 	if (flow->flags & FLOW_BLOCKED || !(is_open || (is_diverted && is_answered(flow))) ||
 	    flow_coverage(detector, flow) == COVERS_NOTHING)
 		return false;
-	if (detector->events->wants_flows)
-		journal_idle_flow(detector, flow);
+	if (detector->events->wants_flows && !flow->detect)
+		flow->detect = arena_zalloc(detector->arena, sizeof *flow->detect);
+	if (detector->events->wants_flows && flow->detect)
+		event_log_flow(detector->events, flow, &flow->detect->logged, true);
 	return true;
 }
 

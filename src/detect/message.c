@@ -285,10 +285,20 @@ static void finish_watches(struct parse *parse, struct message *message)
 
 void message_end(struct parse *parse, struct message *message)
 {
-	if (message->direction == TO_SERVER && parse->ip_proto == IPPROTO_TCP)
+	if (message->direction == TO_SERVER && parse->ip_proto == IPPROTO_TCP && !message->is_bare)
 		detector_of(parse)->match.flow->had_first_message = true;
 	if (message->state)
 		finish_watches(parse, message);
 	if (UNLIKELY(detector_of(parse)->alert_count))
-		alerts_describe(detector_of(parse), message, true);
+		descriptions_update(detector_of(parse)->descriptions, parse, message, true);
+}
+
+void message_log(struct parse *parse, struct message *message, const char *anomaly)
+{
+	struct detector *detector = detector_of(parse);
+	const size_t scratch_used = detector->scratch_used;
+	if (!detector->real_flow)
+		event_log_message(detector->events, parse, message, anomaly, detector->match.packet,
+				  detector->match.flow);
+	detector->scratch_used = scratch_used;
 }

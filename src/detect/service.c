@@ -93,7 +93,7 @@ static NEVER_INLINE void describe_alerts(struct detector *detector)
 {
 	struct message *message = open_message(detector);
 	if (message)
-		alerts_describe(detector, message, false);
+		descriptions_update(detector->descriptions, &detector->parse, message, false);
 	profile_enter(detector->profile, STAGE_filter);
 }
 

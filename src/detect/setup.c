@@ -14,8 +14,7 @@ static void allocate_scratch(struct detector *detector)
 	for (unsigned i = 0; i < MESSAGE_STREAMS; i++)
 		detector->body_reach[i].scratch =
 			heap_zalloc(settings->body_window + MAX_RULE_SPAN + BODY_SLACK + MAX_DELIVERY, 1);
-	detector->descriptions = heap_zalloc(MAX_ALERTS, sizeof *detector->descriptions);
-	detector->alert_bytes = heap_zalloc(ALERT_BYTES, 1);
+	detector->descriptions = descriptions_create();
 }
 
 static void free_scratch(struct detector *detector)
@@ -27,8 +26,7 @@ static void free_scratch(struct detector *detector)
 	free(detector->raw_reach.scratch);
 	for (unsigned i = 0; i < MESSAGE_STREAMS; i++)
 		free(detector->body_reach[i].scratch);
-	free(detector->descriptions);
-	free(detector->alert_bytes);
+	descriptions_destroy(detector->descriptions);
 }
 
 struct engine *engine_create(const struct engine_config *config)
@@ -52,7 +50,8 @@ struct engine *engine_create(const struct engine_config *config)
 							 config->counters),
 			   .view = fields_view,
 			   .may_search = config->clock_ns ? effort_allows_search : NULL },
-		.parse = { settings, config->arena, config->counters, protocol_worker_create(settings) },
+		.parse = { settings, config->arena, config->counters, protocol_worker_create(settings),
+			   .records = config->events->records },
 		.streams = { settings, config->arena, store, config->counters, &detector->sink,
 			     config->is_inline },
 		.sink = service_sink,

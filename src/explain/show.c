@@ -1,7 +1,7 @@
 #include <inttypes.h>
 
+#include "base/text.h"
 #include "explain/story.h"
-#include "output/text.h"
 
 enum { ROW_BYTES = 16, MAX_ROWS = 6 };
 

@@ -35,28 +35,28 @@ static uint8_t *put_big_endian(uint8_t *at, address_t value, unsigned len)
 	return at;
 }
 
-void community_id_format(struct text *text, const struct record *record, uint16_t seed)
+void community_id_format(struct text *text, const struct queued *event, uint16_t seed)
 {
-	struct endpoint ends[2] = { { record->source, record->source_port },
-				    { record->destination, record->destination_port } };
+	struct endpoint ends[2] = { { event->source, event->source_port },
+				    { event->destination, event->destination_port } };
 	bool one_way = false;
-	if (record->has_icmp) {
-		int counterpart = icmp_counterpart(record->ip_proto, record->icmp_type);
+	if (event->has_icmp) {
+		int counterpart = icmp_counterpart(event->ip_proto, event->icmp_type);
 		one_way = counterpart < 0;
-		ends[0].port = record->icmp_type;
-		ends[1].port = one_way ? record->icmp_code : (uint16_t)counterpart;
+		ends[0].port = event->icmp_type;
+		ends[1].port = one_way ? event->icmp_code : (uint16_t)counterpart;
 	}
 	bool swap = !one_way && (ends[0].address == ends[1].address ? ends[0].port > ends[1].port
 								    : ends[0].address > ends[1].address);
-	unsigned address_len = record->ip_version == 4 ? sizeof(struct in_addr) : sizeof(struct in6_addr);
+	unsigned address_len = event->ip_version == 4 ? sizeof(struct in_addr) : sizeof(struct in6_addr);
 
 	uint8_t hashed[MAX_HASHED_BYTES];
 	uint8_t *at = put_big_endian(hashed, seed, sizeof seed);
 	at = put_big_endian(at, ends[swap].address, address_len);
 	at = put_big_endian(at, ends[!swap].address, address_len);
-	*at++ = record->ip_proto;
+	*at++ = event->ip_proto;
 	*at++ = 0;
-	if (record->has_ports || record->has_icmp) {
+	if (event->has_ports || event->has_icmp) {
 		at = put_big_endian(at, ends[swap].port, sizeof(uint16_t));
 		at = put_big_endian(at, ends[!swap].port, sizeof(uint16_t));
 	}

@@ -10,23 +10,23 @@ static void put_printable(struct text *text, const char *string)
 		text_add(text, iscntrl((unsigned char)*string) ? "?" : string, 1);
 }
 
-static void put_endpoint(struct text *text, const struct record *record, address_t address, uint16_t port)
+static void put_endpoint(struct text *text, const struct queued *event, address_t address, uint16_t port)
 {
-	text_address(text, address, record->ip_version);
+	text_address(text, address, event->ip_version);
 	text_put(text, ":");
 	text_number(text, port);
 }
 
-void fast_format(struct text *text, const struct record *record, struct format_context *context)
+void fast_format(struct text *text, const struct queued *event, struct format_context *context)
 {
 	static const char *const verdicts[] = {
 		[EVENT_ALLOWED] = "", [EVENT_BLOCKED] = "[Drop] ", [EVENT_WOULD_BLOCK] = "[wDrop] "
 	};
-	if (record->type != EVENT_ALERT)
+	if (event->type != EVENT_ALERT)
 		return;
-	const struct rule *rule = record->rule;
-	text_time(text, record->time_us, "%m/%d/%Y-%H:%M:%S.", "  ");
-	text_put(text, verdicts[record->verdict]);
+	const struct rule *rule = event->rule;
+	text_time(text, event->time_us, "%m/%d/%Y-%H:%M:%S.", "  ");
+	text_put(text, verdicts[event->verdict]);
 	text_put(text, "[**] [");
 	text_number(text, rule->gid);
 	text_put(text, ":");
@@ -39,17 +39,16 @@ void fast_format(struct text *text, const struct record *record, struct format_c
 	put_printable(text, rule->category && *rule->category ? rule->category : "(null)");
 	text_put(text, "] [Priority: ");
 	text_number(text, rule->priority);
-	if (record->node) {
+	if (event->node) {
 		text_put(text, "] [Node: ");
-		text_number(text, record->node);
+		text_number(text, event->node);
 	}
 	text_put(text, "] {");
-	text_protocol(text, record->ip_proto);
+	text_protocol(text, event->ip_proto);
 	text_put(text, "} ");
-	put_endpoint(text, record, record->source,
-		     record->has_icmp ? record->icmp_type : record->source_port);
+	put_endpoint(text, event, event->source, event->has_icmp ? event->icmp_type : event->source_port);
 	text_put(text, " -> ");
-	put_endpoint(text, record, record->destination,
-		     record->has_icmp ? record->icmp_code : record->destination_port);
+	put_endpoint(text, event, event->destination,
+		     event->has_icmp ? event->icmp_code : event->destination_port);
 	text_put(text, "\n");
 }

@@ -1,12 +1,12 @@
-/* The log formats. Each appends one whole entry for a record, or nothing. */
+/* The log formats. Each appends one whole entry for a event, or nothing. */
 #pragma once
 
 #include "base/hash.h"
-#include "output/record.h"
-#include "output/text.h"
+#include "base/text.h"
+#include "output/eve_log.h"
+#include "output/queued.h"
 
 struct format_context {
-	const struct settings *settings;
 	const char *host;
 	const char *const *port_names; /* NULL for a capture */
 
@@ -21,15 +21,16 @@ struct stats {
 	uint64_t time_us, uptime_s;
 };
 
-typedef void format_fn(struct text *text, const struct record *record, struct format_context *context);
+typedef void format_fn(struct text *text, const struct queued *event, struct format_context *context);
 
-format_fn eve_format, fast_format, pcapng_format;
-void eve_format_stats(struct text *text, const struct stats *stats, const struct format_context *context);
+format_fn fast_format, pcapng_format;
+void eve_format(struct text *text, const struct queued *event, const struct eve_log *log,
+		const struct format_context *context);
+void eve_format_stats(struct text *text, const struct stats *stats, const struct eve_log *log,
+		      const struct format_context *context);
 
 /* Parts of an EVE event. */
 
-/* Sorts the values, and writes their dotted keys as nested objects. */
-void values_format(struct text *text, struct event_value *values, size_t count);
-void dns_format(struct text *text, const struct record *record);
+void stats_format(struct text *text, const struct stats *stats);
 /* Version 1 of the Community ID flow hash, which Zeek, Suricata and others compute alike. */
-void community_id_format(struct text *text, const struct record *record, uint16_t seed);
+void community_id_format(struct text *text, const struct queued *event, uint16_t seed);

@@ -136,35 +136,35 @@ static bool try_append(struct ipfix *ipfix, struct uniflow *flow, uint16_t templ
 	return is_added;
 }
 
-static struct uniflow uniflow_of(const struct record *record, enum direction direction)
+static struct uniflow uniflow_of(const struct queued *event, enum direction direction)
 {
-	const address_t addresses[] = { record->source, record->destination };
-	const uint16_t ports[] = { record->source_port, record->destination_port };
+	const address_t addresses[] = { event->source, event->destination };
+	const uint16_t ports[] = { event->source_port, event->destination_port };
 	address_t source = addresses[direction], destination = addresses[!direction];
 	return (struct uniflow){
-		.start_ms = record->flow_start_us / US_PER_MS,
-		.end_ms = record->time_us / US_PER_MS,
-		.octets = record->flow_bytes[direction],
-		.packets = record->flow_packets[direction],
-		.id = record->flow_id,
+		.start_ms = event->flow_start_us / US_PER_MS,
+		.end_ms = event->time_us / US_PER_MS,
+		.octets = event->flow_bytes[direction],
+		.packets = event->flow_packets[direction],
+		.id = event->flow_id,
 		.source_v6 = { htobe64((uint64_t)(source >> 64)), htobe64((uint64_t)source) },
 		.destination_v6 = { htobe64((uint64_t)(destination >> 64)), htobe64((uint64_t)destination) },
 		.source_v4 = (uint32_t)source,
 		.destination_v4 = (uint32_t)destination,
-		.source_port = record->has_ports ? ports[direction] : 0,
-		.destination_port = record->has_ports ? ports[!direction] : 0,
-		.vlan = record->vlan[0],
-		.protocol = record->ip_proto,
-		.status = record->verdict == EVENT_BLOCKED ? STATUS_DROPPED : STATUS_FORWARDED,
+		.source_port = event->has_ports ? ports[direction] : 0,
+		.destination_port = event->has_ports ? ports[!direction] : 0,
+		.vlan = event->vlan[0],
+		.protocol = event->ip_proto,
+		.status = event->verdict == EVENT_BLOCKED ? STATUS_DROPPED : STATUS_FORWARDED,
 	};
 }
 
-void ipfix_add(struct ipfix *ipfix, const struct record *record)
+void ipfix_add(struct ipfix *ipfix, const struct queued *event)
 {
-	uint16_t template = record->ip_version == 4 ? TEMPLATE_V4 : TEMPLATE_V6;
+	uint16_t template = event->ip_version == 4 ? TEMPLATE_V4 : TEMPLATE_V6;
 	send_templates_if_due(ipfix);
 	for (enum direction direction = TO_SERVER; direction <= TO_CLIENT; direction++) {
-		struct uniflow flow = uniflow_of(record, direction);
+		struct uniflow flow = uniflow_of(event, direction);
 		GError *failure = NULL;
 		if (!flow.packets || try_append(ipfix, &flow, template, &failure))
 			continue;

@@ -2,13 +2,13 @@
 #pragma once
 
 #include "output/outlet.h"
-#include "output/record.h"
+#include "output/queued.h"
 
 struct ipfix;
 
 struct ipfix *ipfix_create(struct outlet *outlet, uint32_t domain);
 /* One IPFIX record for each direction that has had packets. */
-void ipfix_add(struct ipfix *ipfix, const struct record *record);
+void ipfix_add(struct ipfix *ipfix, const struct queued *event);
 /* Ends the message being filled. */
 void ipfix_flush(struct ipfix *ipfix);
 void ipfix_destroy(struct ipfix *ipfix);

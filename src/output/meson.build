@@ -1,2 +1,2 @@
-core_sources += files('community_id.c', 'dns.c', 'eve.c', 'event.c', 'fast.c', 'ipfix.c', 'json.c', 'log.c', 'outlet.c',
-  'outlet_file.c', 'outlet_reader.c', 'output.c', 'pcapng.c', 'queue.c', 'record.c', 'socket.c', 'text.c', 'values.c')
+core_sources += files('community_id.c', 'eve.c', 'eve_log.c', 'eve_types.c', 'fast.c', 'ipfix.c', 'outlet.c', 'outlet_file.c',
+  'outlet_reader.c', 'output.c', 'pcapng.c', 'queue.c', 'queued.c', 'socket.c', 'stats.c')

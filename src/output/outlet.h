@@ -10,7 +10,7 @@
 
 #include "base/counters.h"
 #include "base/error.h"
-#include "output/text.h"
+#include "base/text.h"
 
 enum { MAX_OUTLET_ENTRIES = 512, OUTLET_PREFIX_BYTES = 32 };
 

@@ -23,8 +23,8 @@ enum {
 	WORKER_NAP_US = 500,
 	MICROSECONDS = 1000000
 };
-enum log { LOG_EVE, LOG_FAST, LOG_PCAP, LOG_STATS, LOG_IPFIX, LOGS };
-enum { TURN_RECORDS = 256 }; /* from one queue, before the next has its turn */
+enum log { LOG_FAST, LOG_PCAP, LOG_IPFIX, LOG_FIRST_EVE };
+enum { TURN_EVENTS = 256 }; /* from one queue, before the next has its turn */
 
 struct producer {
 	struct event_sink sink;
@@ -39,7 +39,9 @@ struct output {
 	struct format_context context;
 	char host[HOST_NAME_MAX + 1];
 	struct producer *producers;
-	struct outlet *outlets[LOGS]; /* NULL for a log that is off */
+	struct eve_logs eve;
+	struct queued_needs needs;
+	struct outlet **outlets; /* by enum log, and then one for each EVE log. NULL for a log that is off */
 	struct ipfix *ipfix;
 	struct counters counters;
 	pthread_t thread;
@@ -53,10 +55,10 @@ struct output {
 static void emit(struct event_sink *sink, const struct event *event)
 {
 	struct producer *producer = CONTAINER_OF(sink, struct producer, sink);
-	const struct output_config *config = &producer->output->config;
-	size_t size = record_size(event, config->settings);
-	struct record *record;
-	while (!(record = queue_reserve(producer->queue, size))) {
+	const struct queued_needs *needs = &producer->output->needs;
+	size_t size = queued_size(event, needs);
+	struct queued *queued;
+	while (!(queued = queue_reserve(producer->queue, size))) {
 		if (!sink->may_wait) {
 			COUNT(producer->counters, output_queue_full);
 			return;
@@ -64,41 +66,44 @@ static void emit(struct event_sink *sink, const struct event *event)
 		sem_post(&producer->output->wake);
 		usleep(WORKER_NAP_US);
 	}
-	record_fill(record, event, config->settings);
+	queued_fill(queued, event, needs);
 	if (event->type == EVENT_DROP || event->type == EVENT_LIMIT) {
 		struct event_allowance *allowance =
-			event->type == EVENT_DROP ? &sink->drops[record->drop] : &sink->limits[event->limit];
-		record->unlogged = allowance->unlogged;
+			event->type == EVENT_DROP ? &sink->drops[queued->drop] : &sink->limits[event->limit];
+		queued->unlogged = allowance->unlogged;
 		allowance->unlogged = 0;
 	}
 	queue_publish(producer->queue);
 }
 
-static void write_record(struct output *output, const struct record *record)
+static void write_event(struct output *output, const struct queued *event)
 {
-	static format_fn *const formats[] = {
-		[LOG_EVE] = eve_format, [LOG_FAST] = fast_format, [LOG_PCAP] = pcapng_format
-	};
+	static format_fn *const formats[] = { [LOG_FAST] = fast_format, [LOG_PCAP] = pcapng_format };
 	for (enum log log = 0; log < COUNT_OF(formats); log++) {
 		if (!output->outlets[log])
 			continue;
-		formats[log](&output->outlets[log]->pending, record, &output->context);
+		formats[log](&output->outlets[log]->pending, event, &output->context);
 		outlet_end_entry(output->outlets[log]);
 	}
-	if (output->ipfix && record->type == EVENT_FLOW)
-		ipfix_add(output->ipfix, record);
+	for (size_t i = 0; i < output->eve.count; i++) {
+		struct outlet *outlet = output->outlets[LOG_FIRST_EVE + i];
+		eve_format(&outlet->pending, event, &output->eve.items[i], &output->context);
+		outlet_end_entry(outlet);
+	}
+	if (output->ipfix && event->type == EVENT_FLOW)
+		ipfix_add(output->ipfix, event);
 }
 
 static void write_stats(struct output *output)
 {
 	struct stats *stats = atomic_exchange(&output->stats, NULL);
-	struct outlet *outlet = output->outlets[output->outlets[LOG_STATS] ? LOG_STATS : LOG_EVE];
-	if (stats && outlet) {
-		stats->counters.value[COUNTER_output_lines_lost] =
-			output->counters.value[COUNTER_output_lines_lost];
-		stats->counters.value[COUNTER_output_ipfix_lost] =
-			output->counters.value[COUNTER_output_ipfix_lost];
-		eve_format_stats(&outlet->pending, stats, &output->context);
+	if (!stats)
+		return;
+	stats->counters.value[COUNTER_output_lines_lost] = output->counters.value[COUNTER_output_lines_lost];
+	stats->counters.value[COUNTER_output_ipfix_lost] = output->counters.value[COUNTER_output_ipfix_lost];
+	for (size_t i = 0; i < output->eve.count; i++) {
+		struct outlet *outlet = output->outlets[LOG_FIRST_EVE + i];
+		eve_format_stats(&outlet->pending, stats, &output->eve.items[i], &output->context);
 		outlet_end_entry(outlet);
 	}
 	free(stats);
@@ -106,7 +111,7 @@ static void write_stats(struct output *output)
 
 static void each_outlet(struct output *output, void (*visit)(struct outlet *outlet))
 {
-	for (enum log log = 0; log < LOGS; log++)
+	for (size_t log = 0; log < LOG_FIRST_EVE + output->eve.count; log++)
 		if (output->outlets[log])
 			visit(output->outlets[log]);
 }
@@ -118,12 +123,12 @@ static bool take_turns(struct output *output)
 	for (unsigned i = 0; i < output->config.workers; i++) {
 		struct queue *queue = output->producers[i].queue;
 		unsigned taken = 0;
-		for (const struct record *record; taken < TURN_RECORDS && (record = queue_front(queue));
+		for (const struct queued *event; taken < TURN_EVENTS && (event = queue_front(queue));
 		     taken++) {
-			write_record(output, record);
+			write_event(output, event);
 			queue_pop(queue);
 		}
-		more |= taken == TURN_RECORDS;
+		more |= taken == TURN_EVENTS;
 	}
 	return more;
 }
@@ -164,14 +169,14 @@ static void *run(void *argument)
 static bool open_logs(struct output *output, struct error *error)
 {
 	const struct settings *settings = output->config.settings;
-	const char *const places[LOGS] = {
-		[LOG_EVE] = settings->output_eve ? settings->output_eve_to : "",
+	const char *const places[LOG_FIRST_EVE] = {
 		[LOG_FAST] = settings->output_fast ? "fast.log" : "",
 		[LOG_PCAP] = settings->output_pcap,
-		[LOG_STATS] = settings->output_stats_interval ? settings->output_stats_to : "",
 		[LOG_IPFIX] = settings->output_ipfix,
 	};
-	for (enum log log = 0; log < LOGS; log++) {
+	for (size_t log = 0; log < LOG_FIRST_EVE + output->eve.count; log++) {
+		const char *place =
+			log < LOG_FIRST_EVE ? places[log] : output->eve.items[log - LOG_FIRST_EVE].place;
 		const struct outlet_config config = {
 			.folder = settings->log_folder,
 			.counters = &output->counters,
@@ -179,7 +184,7 @@ static bool open_logs(struct output *output, struct error *error)
 			.is_patient = output->config.lossless,
 			.is_stopping = &output->stopping,
 		};
-		if (*places[log] && !(output->outlets[log] = outlet_open(places[log], &config, error)))
+		if (*place && !(output->outlets[log] = outlet_open(place, &config, error)))
 			return false;
 	}
 	if (output->outlets[LOG_IPFIX])
@@ -205,25 +210,36 @@ struct output *output_create(const struct output_config *config, struct error *e
 	sem_init(&output->finished, false, 0);
 	gethostname(output->host, sizeof output->host - 1);
 	output->context = (struct format_context){
-		.settings = settings,
 		.host = *settings->sensor_name ? settings->sensor_name : output->host,
 		.port_names = config->port_names,
 	};
 	hash_key_init(&output->context.key);
 	output->started_at = time(NULL);
+	const bool is_understood = eve_logs_read(&output->eve, settings, error);
+	const struct eve_logs *eve = &output->eve;
+	output->outlets = heap_zalloc(LOG_FIRST_EVE + eve->count, sizeof(struct outlet *));
+	output->needs = (struct queued_needs){
+		.payload = eve_logs_have(eve, EVE_ALERT, ALERT_PAYLOAD),
+		.packet = eve_logs_have(eve, EVE_ALERT, ALERT_PACKET),
+		.alert_packet = *settings->output_pcap,
+	};
 	const struct event_sink sink = {
 		.emit = emit,
-		.wants_flows = settings->output_flow || *settings->output_ipfix,
+		.records = eve_logs_plan(eve),
+		.wants_flows = eve_logs_write(eve, EVE_FLOW) || eve_logs_write(eve, EVE_NETFLOW) ||
+			       *settings->output_ipfix,
 		.may_wait = config->lossless,
 		.drops_a_second = config->is_inline ? (uint32_t)settings->output_drop_rate : 0,
 		.limits_a_second = (uint32_t)settings->output_limit_rate,
 	};
 	output->producers = heap_zalloc(config->workers, sizeof *output->producers);
-	for (unsigned i = 0; i < config->workers; i++)
+	for (unsigned i = 0; i < config->workers; i++) {
 		output->producers[i] = (struct producer){ .sink = sink,
 							  .output = output,
 							  .queue = queue_create(settings->output_queue) };
-	if (!start(output, error)) {
+		output->producers[i].sink.record_room = heap_zalloc(1, MAX_RECORD_BYTES);
+	}
+	if (!is_understood || !start(output, error)) {
 		output_destroy(output);
 		return NULL;
 	}
@@ -292,8 +308,12 @@ void output_destroy(struct output *output)
 {
 	ipfix_destroy(output->ipfix);
 	each_outlet(output, outlet_close);
-	for (unsigned i = 0; i < output->config.workers; i++)
+	for (unsigned i = 0; i < output->config.workers; i++) {
 		queue_destroy(output->producers[i].queue);
+		free(output->producers[i].sink.record_room);
+	}
+	eve_logs_fini(&output->eve);
+	free(output->outlets);
 	free(output->producers);
 	free(output);
 }

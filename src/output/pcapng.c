@@ -48,15 +48,15 @@ static void put_section(struct text *text, uint8_t link)
 
 	start = begin_block(text, BLOCK_INTERFACE);
 	put_word(text, link_formats[link_format_of(link)].file_type);
-	put_word(text, MAX_RECORD_PACKET_BYTES);
+	put_word(text, MAX_QUEUED_PACKET_BYTES);
 	end_block(text, start);
 }
 
-static void put_comment(struct text *text, const struct record *record)
+static void put_comment(struct text *text, const struct queued *event)
 {
-	const struct rule *rule = record->rule;
+	const struct rule *rule = event->rule;
 	char comment[MAX_COMMENT_BYTES];
-	snprintf(comment, sizeof comment, "%s[%u:%u:%u] %s", record->type == EVENT_TAGGED ? "after " : "",
+	snprintf(comment, sizeof comment, "%s[%u:%u:%u] %s", event->type == EVENT_TAGGED ? "after " : "",
 		 rule->gid, rule->sid, rule->rev, rule->message ? rule->message : "");
 	put_word(text, (uint32_t)strlen(comment) << 16 | OPTION_COMMENT);
 	put_padded(text, comment, strlen(comment));
@@ -64,30 +64,29 @@ static void put_comment(struct text *text, const struct record *record)
 }
 
 /* A packet with several alerts is written once. */
-static bool is_repeat(const struct record *record, struct format_context *context)
+static bool is_repeat(const struct queued *event, struct format_context *context)
 {
-	uint64_t digest =
-		hash_bytes(&context->key, record->packet.data, record->packet.len) ^ record->time_us;
+	uint64_t digest = hash_bytes(&context->key, event->packet.data, event->packet.len) ^ event->time_us;
 	bool is_same = digest == context->last_packet;
 	context->last_packet = digest;
 	return is_same;
 }
 
-void pcapng_format(struct text *text, const struct record *record, struct format_context *context)
+void pcapng_format(struct text *text, const struct queued *event, struct format_context *context)
 {
-	if (record->type == EVENT_DROP || !record->packet.len || is_repeat(record, context))
+	if (event->type == EVENT_DROP || !event->packet.len || is_repeat(event, context))
 		return;
-	if (!text->len || record->link != context->last_link)
-		put_section(text, record->link);
-	context->last_link = record->link;
+	if (!text->len || event->link != context->last_link)
+		put_section(text, event->link);
+	context->last_link = event->link;
 
 	size_t start = begin_block(text, BLOCK_PACKET);
 	put_word(text, 0); /* the section's one interface */
-	put_word(text, (uint32_t)(record->time_us >> 32));
-	put_word(text, (uint32_t)record->time_us);
-	put_word(text, (uint32_t)record->packet.len);
-	put_word(text, (uint32_t)record->packet.len);
-	put_padded(text, record->packet.data, record->packet.len);
-	put_comment(text, record);
+	put_word(text, (uint32_t)(event->time_us >> 32));
+	put_word(text, (uint32_t)event->time_us);
+	put_word(text, (uint32_t)event->packet.len);
+	put_word(text, (uint32_t)event->packet.len);
+	put_padded(text, event->packet.data, event->packet.len);
+	put_comment(text, event);
 	end_block(text, start);
 }

@@ -195,6 +195,9 @@ static void report_spike(const struct node *node, const struct visit *visit, uin
 {
 	const struct rate *rate = node->data;
 	const struct walker_config *worker = visit->worker;
+	uint64_t room[8];
+	struct record record = { (uint8_t *)room, .room = sizeof room };
+	record_number(&record, "rate.allowance", allowance);
 	struct event event = {
 		.type = EVENT_ALERT,
 		.verdict = node->next[ON_MATCH] != NEXT_DROP ? EVENT_ALLOWED
@@ -206,8 +209,7 @@ static void report_spike(const struct node *node, const struct visit *visit, uin
 		.packet = visit->packet,
 		.flow = visit->flow,
 		.direction = visit->flow ? flow_direction(visit->flow, visit->packet) : TO_SERVER,
-		.values = { { "rate.allowance", { (const uint8_t *)&allowance, sizeof allowance }, true } },
-		.value_count = 1,
+		.transaction = { record_span(&record) },
 	};
 	COUNT(worker->counters, policy_spikes);
 	COUNT(worker->counters, detect_alert);

@@ -1,5 +1,6 @@
 /* One packet's passes, from the initial table to its verdict. */
 #include "policy/walker.h"
+#include "verdict/event_log.h"
 
 enum { BUDGET_FIXED, BUDGET_ADAPTIVE };
 enum { US_PER_S = 1000000 };

@@ -39,7 +39,7 @@ struct field {
 	enum field_kind kind;
 	uint8_t directions;    /* ON_ bits of the messages that can have it */
 	bool takes_parameter;  /* as in Snort 3's `http_header:field user-agent` */
-	const char *event_key; /* where alerts log it, as "http.hostname"; NULL for nowhere */
+	const char *event_key; /* where record_fields() logs it, as "sip.method"; NULL for nowhere */
 	/* FIELD_TEST: `argument` is FIELD_ARGUMENT_SIZE zeroed, aligned bytes; `value` is what `get` gave. */
 	bool (*parse)(const char *text, enum dialect dialect, void *argument, struct error *error);
 	bool (*test)(const void *argument, struct span value);
@@ -69,8 +69,10 @@ struct message {
 	field_get_fn *get;
 	uint64_t ready;		     /* bits of the fields announced */
 	struct message_state *state; /* the engine's */
+	uint64_t events;	     /* bits of those reported; see protocol/events.h */
 	uint8_t service;
 	uint8_t direction;
+	bool is_bare;	 /* it only carries an event, and has no record */
 	bool big_endian; /* for the `dce` option of byte_test and its kin */
 };
 
@@ -84,6 +86,13 @@ enum { MAX_PROBE_BYTES = 256, ON_TCP = 1, ON_UDP = 2 };
 struct lull {
 	uint64_t len;
 	bool ends_with_line; /* before a line feed, if that comes sooner */
+};
+
+/* What the logs want, all together. */
+struct record_plan {
+	uint64_t services; /* bits of the protocols whose records are logged */
+	bool has_anomalies;
+	uint32_t options[MAX_PROTOCOLS];
 };
 
 /* One call into a parser. */
@@ -111,6 +120,8 @@ struct parse {
 	const char *next_protocol; /* with `hand_over`: skip probing, and use this one */
 	void *legacy;		   /* with `next_protocol`: what that protocol's `inherit` takes over */
 	struct lull lull;	   /* optional; set it before message_stream(), which may shorten it */
+
+	struct record_plan records; /* constant */
 };
 
 /* Some bytes will not be inspected as their receiver reads them. Honest traffic must never get here. */
@@ -128,6 +139,9 @@ struct protocol {
 	uint8_t transports; /* ON_TCP, ON_UDP */
 	const struct field *fields;
 	unsigned field_count;
+	const struct record_type *record; /* optional; see protocol/record/record.h */
+	const char *const *events;	  /* optional; see protocol/events.h */
+	unsigned event_count;
 	size_t state_size;
 	/* Sees a direction's first bytes, again as more come, up to MAX_PROBE_BYTES. `state` is NULL. */
 	enum probe (*probe)(const struct parse *parse, struct span bytes);
@@ -158,7 +172,6 @@ struct protocol {
 	uint64_t (*record_progress)(const void *state, enum direction direction);
 	bool joins_datagrams; /* over UDP, a message may span several */
 	bool has_urgent_data; /* honest senders use TCP's, between commands */
-	bool recalls_request; /* a response's `get` gives its request's fields too, unannounced */
 };
 
 /* What parsers call. detect/ implements it; the parsers' own tests put a recorder in its place. */
@@ -176,10 +189,8 @@ void message_stream_end(struct parse *parse, struct message *message, unsigned f
 /* Completes open streams, decides waiting rules and frees the engine's state. Once for each message_begin().
  */
 void message_end(struct parse *parse, struct message *message);
-enum message_log { MESSAGE_LOG_HTTP, MESSAGE_LOG_DNS, MESSAGE_LOG_TLS };
-
-/* Gives the message an event of its own, at any time that its `get` can answer. Only DNS has `wire`. */
-void message_log(struct parse *parse, struct message *message, enum message_log log, struct span wire);
+/* Logs the message's record, or else the event that `anomaly` names. Parsers go through record_log(). */
+void message_log(struct parse *parse, struct message *message, const char *anomaly);
 /* Whether any rule reads one of these fields. A parser may skip the work of producing those that none does.
  */
 bool parse_wants(const struct parse *parse, uint64_t fields);

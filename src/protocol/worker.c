@@ -4,12 +4,14 @@
 
 #include "base/heap.h"
 #include "protocol/quic/initial.h"
+#include "protocol/record/record.h"
 
 struct protocol_worker *protocol_worker_create(const struct settings *settings)
 {
 	struct protocol_worker *worker = heap_zalloc(1, sizeof *worker);
 	hash_key_init(&worker->key);
 	worker->quic_ciphers = quic_ciphers_create();
+	worker->record_room = heap_zalloc(1, MAX_RECORD_BYTES);
 	return worker;
 }
 
@@ -18,6 +20,7 @@ void protocol_worker_destroy(struct protocol_worker *worker)
 	if (!worker)
 		return;
 	quic_ciphers_destroy(worker->quic_ciphers);
+	free(worker->record_room);
 	free(worker);
 }
 

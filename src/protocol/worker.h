@@ -8,6 +8,7 @@ struct protocol_worker {
 	struct hash_key key;
 	size_t inflaters; /* bodies that keep their decoders between packets */
 	struct quic_ciphers *quic_ciphers;
+	void *record_room; /* for record_save() */
 };
 
 /* Arena memory for a parser. NULL is counted, and marked in parse->limit. */

@@ -3,31 +3,24 @@
 
 #include "flow/flow.h"
 #include "keywords/rule.h"
+#include "protocol/record/record.h"
 
 enum event_type {
 	EVENT_ALERT,
 	EVENT_TAGGED, /* a packet logged for a rule's `tag` */
 	EVENT_DROP,
 	EVENT_LIMIT,
-	EVENT_FLOW, /* it has ended */
-	EVENT_HTTP,
-	EVENT_DNS,
-	EVENT_TLS,
+	EVENT_FLOW,   /* it has ended */
+	EVENT_RECORD, /* a protocol's own */
+	EVENT_ANOMALY,
 };
-
-static inline bool event_is_message(enum event_type type)
-{
-	return type >= EVENT_HTTP;
-}
 
 enum event_verdict { EVENT_ALLOWED, EVENT_BLOCKED, EVENT_WOULD_BLOCK };
 
-enum { MAX_EVENT_VALUES = 16, MAX_EVENT_VALUE_BYTES = 4096 };
-
-struct event_value {
-	const char *key;   /* a field's `event_key`; static */
-	struct span bytes; /* a uint64_t if `is_number` */
-	bool is_number;
+struct transaction {
+	struct span record; /* see protocol/record/record.h */
+	uint64_t id;
+	uint8_t service; /* 0 if there is no transaction, though there may be a record */
 };
 
 struct event {
@@ -40,15 +33,16 @@ struct event {
 	const struct packet *packet; /* NULL when a flow is being ended */
 	const struct flow *flow;     /* NULL for a packet that has none */
 	enum direction direction;    /* of the bytes that matched, which need not be the packet's */
-	struct span wire;	     /* of EVENT_DNS: the message */
-	struct event_value values[MAX_EVENT_VALUES];
-	unsigned value_count;
+	struct transaction transaction;
+	const char *anomaly; /* of EVENT_ANOMALY: its name, which is static */
 };
 
 /* One worker's way to the logs. */
 struct event_sink {
 	/* Borrows the event and all it points to, except `rule`, which outlives the queue's contents. */
 	void (*emit)(struct event_sink *sink, const struct event *event);
+	struct record_plan records;
+	void *record_room; /* MAX_RECORD_BYTES, if any record is logged */
 	bool wants_flows;
 	bool may_wait; /* for room in the queue, since no live packet is waiting for this worker */
 
@@ -76,10 +70,6 @@ static inline bool event_drop_is_due(struct event_sink *sink, enum drop_reason r
 {
 	return event_is_due(&sink->drops[reason], sink->drops_a_second, time_us);
 }
-
-/* `flow` and `rule` may be NULL. */
-void event_emit_drop(struct event_sink *sink, const struct packet *packet, const struct flow *flow,
-		     const struct rule *rule, uint16_t node);
 
 /* These drops are logged where the flow, rule or node is known, and all others where the frame is freed. */
 static inline bool drop_is_logged_early(enum drop_reason reason)

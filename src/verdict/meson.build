@@ -1,1 +1,1 @@
-core_sources += files('coverage.c', 'limit.c', 'pace.c', 'threshold.c')
+core_sources += files('coverage.c', 'description.c', 'event_log.c', 'limit.c', 'pace.c', 'threshold.c')

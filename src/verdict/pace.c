@@ -23,7 +23,7 @@ static bool pace(struct detector *detector, enum limit limit, struct packet *pac
 {
 	packet->drop = DROP_paced;
 	limit_log(detector, limit, LIMIT_PACED, packet, flow);
-	journal_drop(detector, packet, flow);
+	event_log_drop(detector->events, packet, flow, NULL);
 	return true;
 }
 

@@ -1,6 +1,7 @@
 /* The one place where frames leave a worker: to a port, to another worker or back to the pool. */
 #include <unistd.h>
 
+#include "verdict/event_log.h"
 #include "worker/worker.h"
 
 enum { FULL_RING_NAP_US = 100 };

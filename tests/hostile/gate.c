@@ -2,6 +2,7 @@
 
 #include "base/heap.h"
 #include "rules/load.h"
+#include "base/text.h"
 
 static const uint64_t START_US = UINT64_C(1700000000000000);
 
@@ -80,14 +81,23 @@ struct settings gate_tiny_settings(void)
 	return tiny;
 }
 
-/* Reads each value, as the output thread would. */
+/* As the output thread would, for a log with every option on. */
+static void format_record(const struct transaction *transaction)
+{
+	const struct record_type *type =
+		transaction->service ? protocols[transaction->service]->record : NULL;
+	struct record_options options = { .on = UINT32_MAX };
+	struct text text = { 0 };
+	for (unsigned i = 0; type && i < type->option_count; i++)
+		options.text[i] = type->options[i].preset;
+	record_write(&text, transaction->record, &options);
+	text_fini(&text);
+}
+
 static void on_event(struct event_sink *sink, const struct event *event)
 {
-	static uint8_t copy[MAX_EVENT_VALUE_BYTES];
 	struct gate *gate = CONTAINER_OF(sink, struct gate, sink);
-	for (const struct event_value *at = event->values; at < event->values + event->value_count; at++)
-		if (at->bytes.len)
-			memcpy(copy, at->bytes.data, min_u64(at->bytes.len, sizeof copy));
+	format_record(&event->transaction);
 	gate->alerts += event->type == EVENT_ALERT;
 	if (event->type == EVENT_ALERT && gate->alert)
 		gate->alert(gate->user, event);

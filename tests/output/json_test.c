@@ -1,8 +1,7 @@
-#include "output/json.h"
+#include "base/json.h"
 
 #include <jansson.h>
 
-#include "output/format.h"
 #include "test.h"
 
 enum { TRIALS = 20000, MAX_BYTES = 28 };
@@ -35,39 +34,10 @@ static void test_any_bytes_give_a_valid_string(void **state)
 	}
 }
 
-static void test_dotted_keys_become_nested_objects(void **state)
-{
-	const uint64_t length = 7;
-	const struct event event = {
-		.type = EVENT_TAGGED,
-		.values = { { "tls.sni", SPAN("a") },
-			    { "http.status", SPAN("200") },
-			    { "http.length", { (const uint8_t *)&length, sizeof length }, true },
-			    { "tls.ja3.hash", SPAN("b") },
-			    { "tls.ja3s.hash", SPAN("c") },
-			    { "tls.sni", SPAN("a") },
-			    { "plain", SPAN("d") } },
-		.value_count = 7,
-	};
-	struct record *record = malloc(record_size(&event, &settings_default));
-	record_fill(record, &event, &settings_default);
-	struct text text = { 0 };
-	eve_format(&text, record, &(struct format_context){ .settings = &settings_default, .host = "h" });
-	text_add(&text, "", 1);
-	assert_string_equal(
-		strstr(text.data, "\"event_type\""),
-		"\"event_type\":\"packet\",\"http\":{\"length\":7,\"status\":200},\"plain\":\"d\","
-		"\"tls\":{\"ja3\":{\"hash\":\"b\"},\"ja3s\":{\"hash\":\"c\"},\"sni\":\"a\"},"
-		"\"host\":\"h\"}\n");
-	text_fini(&text);
-	free(record);
-}
-
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(test_any_bytes_give_a_valid_string),
-		cmocka_unit_test(test_dotted_keys_become_nested_objects),
 	};
 	return cmocka_run_group_tests(tests, NULL, NULL);
 }

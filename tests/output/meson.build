@@ -1,1 +1,1 @@
-unit_tests += ['output/json', 'output/queue']
+unit_tests += ['output/json', 'output/queue', 'output/record']

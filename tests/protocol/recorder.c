@@ -170,7 +170,7 @@ void message_end(struct parse *parse, struct message *message)
 	recorder.open_messages--;
 }
 
-void message_log(struct parse *parse, struct message *message, enum message_log log, struct span wire)
+void message_log(struct parse *parse, struct message *message, const char *anomaly)
 {
 	fail_msg("a message was logged, though no setting asks for that");
 }

@@ -1,7 +1,7 @@
 /* The anomalies that can be read off a head. */
 #include "protocol/http/message.h"
 
-#define IF(condition, id) ((condition) ? ANOMALY_BIT(id) : 0)
+#define IF(condition, id) ((condition) ? EVENT_BIT(id) : 0)
 
 enum { MAX_LABEL = 63 };
 
@@ -10,17 +10,17 @@ static uint64_t audit_lines(const struct http_message *message)
 	unsigned oddities = message->head.index.oddities;
 	uint64_t found = 0;
 	if (oddities & HEAD_NO_COLON)
-		found |= HTTP_ANOMALY(message, request_field_missing_colon, response_field_missing_colon);
+		found |= HTTP_EVENT(message, request_field_missing_colon, response_field_missing_colon);
 	if (oddities & (HEAD_NO_COLON | HEAD_BAD_NAME))
-		found |= HTTP_ANOMALY(message, request_header_invalid, response_header_invalid);
+		found |= HTTP_EVENT(message, request_header_invalid, response_header_invalid);
 	if (oddities & HEAD_BAD_FOLD)
-		found |= HTTP_ANOMALY(message, invalid_request_field_folding, invalid_response_field_folding);
+		found |= HTTP_EVENT(message, invalid_request_field_folding, invalid_response_field_folding);
 	if (oddities & HEAD_REPETITION)
-		found |= HTTP_ANOMALY(message, request_header_repetition, response_header_repetition);
+		found |= HTTP_EVENT(message, request_header_repetition, response_header_repetition);
 	if (oddities & HEAD_TOO_LONG)
-		found |= HTTP_ANOMALY(message, request_field_too_long, response_field_too_long);
+		found |= HTTP_EVENT(message, request_field_too_long, response_field_too_long);
 	if (oddities & HEAD_TOO_MANY)
-		found |= HTTP_ANOMALY(message, request_too_many_headers, response_too_many_headers);
+		found |= HTTP_EVENT(message, request_too_many_headers, response_too_many_headers);
 	return found;
 }
 
@@ -34,12 +34,12 @@ static uint64_t audit_length(const struct http_message *message)
 		return 0;
 	for (const struct header *other = first; (other = head_link(head, other->next_same));)
 		if (!span_equal(head_span(head, first->value), head_span(head, other->value)))
-			return HTTP_ANOMALY(message, duplicate_content_length_field_in_request,
-					    duplicate_content_length_field_in_response);
+			return HTTP_EVENT(message, duplicate_content_length_field_in_request,
+					  duplicate_content_length_field_in_response);
 	if (http_content_length(message, &length))
 		return 0;
-	return HTTP_ANOMALY(message, invalid_content_length_field_in_request,
-			    invalid_content_length_field_in_response);
+	return HTTP_EVENT(message, invalid_content_length_field_in_request,
+			  invalid_content_length_field_in_response);
 }
 
 static uint64_t audit_transfer(const struct http_message *message)
@@ -47,8 +47,8 @@ static uint64_t audit_transfer(const struct http_message *message)
 	if (!head_find(&message->head, HEADER_TRANSFER_ENCODING))
 		return 0;
 	if (!http_is_chunked(message))
-		return HTTP_ANOMALY(message, invalid_transfer_encoding_value_in_request,
-				    invalid_transfer_encoding_value_in_response);
+		return HTTP_EVENT(message, invalid_transfer_encoding_value_in_request,
+				  invalid_transfer_encoding_value_in_response);
 	bool is_old = !span_equal(http_version(message), SPAN("HTTP/1.1"));
 	if (http_is_request(message))
 		return IF(is_old, http_invalid_transfer_encoding_value_in_request);

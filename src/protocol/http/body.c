@@ -119,14 +119,15 @@ static void begin_inflation(struct parse *parse, struct http_message *message)
 	add_codings(&codings, &message->head, HEADER_TRANSFER_ENCODING);
 	if (codings.has_unknown) {
 		COUNT(parse->counters, http_unknown_coding);
-		http_message_report(parse, message, ANOMALY_BIT(http_abnormal_ce_header));
+		http_message_report(parse, message,
+				    message->is_http2 ? 0 : EVENT_BIT(http_abnormal_ce_header));
 	}
 	if (codings.has_obsolete)
 		parse_meet_limit(parse, LIMIT_http_undecodable);
 	if (codings.has_too_many)
 		parse_meet_limit(parse, LIMIT_http_codings);
-	if (codings.count > MAX_USUAL_LAYERS)
-		http_message_report(parse, message, ANOMALY_BIT(http_too_many_encoding_layers));
+	if (codings.count > MAX_USUAL_LAYERS && !message->is_http2)
+		http_message_report(parse, message, EVENT_BIT(http_too_many_encoding_layers));
 	if (codings.count)
 		message->inflation =
 			inflation_create(parse, codings.list, codings.count, write_decoded, message);
@@ -134,7 +135,7 @@ static void begin_inflation(struct parse *parse, struct http_message *message)
 
 static NEVER_INLINE void begin_body(struct parse *parse, struct http_message *message)
 {
-	uint64_t readers = FILE_FIELD_BITS | BIT(SNORT_RAW_BODY) | BIT(HTTP_ANOMALIES);
+	uint64_t readers = FILE_FIELD_BITS | BIT(SNORT_RAW_BODY) | BIT(HTTP_EVENTS);
 	bool is_request = http_is_request(message);
 
 	message->has_body = true;
@@ -162,10 +163,12 @@ ALWAYS_INLINE void http_body_write(struct parse *parse, struct http_message *mes
 	unsigned faults = inflation_write(parse, message->inflation, bytes);
 	if (faults & INFLATE_CORRUPT)
 		http_message_report(parse, message,
-				    message->is_http2 ? ANOMALY_BIT(http2_failed_decompression)
-						      : ANOMALY_BIT(http_gzip_decompression_failed));
+				    message->is_http2 ? EVENT_BIT(http2_failed_decompression)
+						      : EVENT_BIT(http_gzip_decompression_failed));
 	if (faults & INFLATE_BOMB)
-		http_message_report(parse, message, ANOMALY_BIT(http_compression_bomb));
+		http_message_report(parse, message,
+				    message->is_http2 ? EVENT_BIT(http2_compression_bomb)
+						      : EVENT_BIT(http_compression_bomb));
 }
 
 ALWAYS_INLINE bool http_body_is_plain(const struct parse *parse, const struct http_message *message)

@@ -1,35 +1,43 @@
 #include "protocol/http/fields.h"
 
-#include "protocol/anomaly.h"
+#include "protocol/http/events.h"
 #include "protocol/http/frame.h"
+
+const char *const http_events[HTTP1_EVENTS] = {
+#define HTTP1(name) #name,
+#define HTTP2(name)
+#include "protocol/http/events.def"
+};
+
+const char *const http2_events[HTTP2_EVENTS] = {
+#define HTTP1(name)
+#define HTTP2(name) #name,
+#include "protocol/http/events.def"
+};
 
 /* Keywords, modifiers and pcre flags are listed for Suricata, Snort 2 and Snort 3, in that order. */
 const struct field http_fields[HTTP2_FIELDS] = {
 	FILE_FIELD_ROWS(ON_BOTH),
-	[HTTP_ANOMALIES] = ANOMALY_FIELD_ROW,
+	[HTTP_EVENTS] = EVENT_FIELD_ROW,
 	[HTTP_REQUEST_BODY] = { "http.request_body", .modifiers = { "http_client_body" },
 				.pcre_flags = { "P" }, .directions = ON_TO_SERVER, .kind = FIELD_STREAM,
 				.help = "a request's body, without chunking or compression" },
 	[HTTP_METHOD] = { "http.method", .modifiers = { "http_method" }, .pcre_flags = { "M" },
-			  .directions = ON_TO_SERVER, .event_key = "http.http_method", .help = "the method" },
+			  .directions = ON_TO_SERVER, .help = "the method" },
 	[HTTP_URI] = { "http.uri", .modifiers = { "http_uri" }, .pcre_flags = { "U" },
 		       .directions = ON_TO_SERVER, .help = "the path and query, decoded and simplified" },
 	[HTTP_RAW_URI] = { "http.uri.raw", .modifiers = { "http_raw_uri" }, .pcre_flags = { "I" },
-			   .directions = ON_TO_SERVER, .event_key = "http.url",
-			   .help = "the request target as sent" },
+			   .directions = ON_TO_SERVER, .help = "the request target as sent" },
 	[HTTP_REQUEST_LINE] = { "http.request_line", .keywords = { "http.request_line http_request_line" },
 				.directions = ON_TO_SERVER, .help = "the request line" },
 	[HTTP_HOST] = { "http.host", .modifiers = { "http_host" }, .pcre_flags = { "W" },
-			.directions = ON_TO_SERVER, .event_key = "http.hostname",
-			.help = "the host in lower case, without a port" },
+			.directions = ON_TO_SERVER, .help = "the host in lower case, without a port" },
 	[HTTP_RAW_HOST] = { "http.host.raw", .modifiers = { "http_raw_host" }, .pcre_flags = { "Z" },
 			    .directions = ON_TO_SERVER, .help = "the host as sent" },
 	[HTTP_USER_AGENT] = { "http.user_agent", .modifiers = { "http_user_agent" }, .pcre_flags = { "V" },
-			      .directions = ON_TO_SERVER, .event_key = "http.http_user_agent",
-			      .help = "the User-Agent header" },
+			      .directions = ON_TO_SERVER, .help = "the User-Agent header" },
 	[HTTP_REFERER] = { "http.referer", .keywords = { "http.referer http_referer" },
-			   .directions = ON_TO_SERVER, .event_key = "http.http_refer",
-			   .help = "the Referer header" },
+			   .directions = ON_TO_SERVER, .help = "the Referer header" },
 	[HTTP_ACCEPT] = { "http.accept", .keywords = { "http.accept http_accept" },
 			  .directions = ON_TO_SERVER, .help = "the Accept header" },
 	[HTTP_ACCEPT_ENCODING] = { "http.accept_enc", .keywords = { "http.accept_enc http_accept_enc" },
@@ -41,8 +49,7 @@ const struct field http_fields[HTTP2_FIELDS] = {
 				  .directions = ON_TO_SERVER, .kind = FIELD_LIST,
 				  .help = "each request header, as `Name: value`" },
 	[HTTP_PROTOCOL] = { "http.protocol", .keywords = { "http.protocol http_protocol" },
-			    .directions = ON_BOTH, .event_key = "http.protocol",
-			    .help = "the version in the start line" },
+			    .directions = ON_BOTH, .help = "the version in the start line" },
 	[HTTP_START] = { "http.start", .keywords = { "http.start http_start" }, .directions = ON_BOTH,
 			 .help = "the start line, tidied headers and blank line" },
 	[HTTP_HEADER] = { "http.header", .modifiers = { "http_header" }, .pcre_flags = { "H" },
@@ -64,11 +71,10 @@ const struct field http_fields[HTTP2_FIELDS] = {
 				 .keywords = { "http.response_line http_response_line" },
 				 .directions = ON_TO_CLIENT, .help = "the status line" },
 	[HTTP_STATUS] = { "http.stat_code", .modifiers = { "http_stat_code" }, .pcre_flags = { "S" },
-			  .directions = ON_TO_CLIENT, .event_key = "http.status", .help = "the status code" },
+			  .directions = ON_TO_CLIENT, .help = "the status code" },
 	[HTTP_REASON] = { "http.stat_msg", .modifiers = { "http_stat_msg" }, .pcre_flags = { "Y" },
 			  .directions = ON_TO_CLIENT, .help = "the reason phrase" },
-	[HTTP_LOCATION] = { "http.location", .directions = ON_TO_CLIENT, .event_key = "http.redirect",
-			    .help = "the Location header" },
+	[HTTP_LOCATION] = { "http.location", .directions = ON_TO_CLIENT, .help = "the Location header" },
 	[HTTP_SERVER] = { "http.server", .directions = ON_TO_CLIENT, .help = "the Server header" },
 	[HTTP_RESPONSE_HEADER] = { "http.response_header",
 				   .keywords = { "http.response_header http_response_header" },

@@ -191,7 +191,7 @@ static void finish_response_head(struct parse *parse, struct side *side)
 	uint64_t fields = status == STATUS_CONTINUE ? SNORT_RESPONSE_FIELDS : RESPONSE_FIELDS;
 	announce_head(parse, side, is_interim ? fields & ~SNORT_LINE_FIELDS : fields);
 	if (!response->request && !http->unqueued)
-		http_message_report(parse, response, ANOMALY_BIT(http_unable_to_match_response_to_request));
+		http_message_report(parse, response, EVENT_BIT(http_unable_to_match_response_to_request));
 	if (leaves_http(http, response, status)) {
 		parse->hand_over = true;
 		if (is_interim &&
@@ -247,7 +247,7 @@ static void write_stray(struct parse *parse, struct side *side, struct span byte
 			message_fields(parse, &side->open->base, SNORT_LINE_FIELDS);
 	}
 	if (http_is_request(side->open) && !side->is_lost)
-		http_message_report(parse, side->open, ANOMALY_BIT(http_request_body_unexpected));
+		http_message_report(parse, side->open, EVENT_BIT(http_request_body_unexpected));
 	http_body_write(parse, side->open, bytes);
 }
 
@@ -285,7 +285,7 @@ static void begin_head(struct parse *parse, struct side *side)
 		head_keep(parse, &side->open->head);
 	}
 	if (side->open && after_space && http_is_request(side->open))
-		http_message_report(parse, side->open, ANOMALY_BIT(http_request_line_leading_whitespace));
+		http_message_report(parse, side->open, EVENT_BIT(http_request_line_leading_whitespace));
 }
 
 /* With no message before it, there is nothing else that a connection's first line could be. */
@@ -361,7 +361,7 @@ static void read_chunk_size(struct parse *parse, struct side *side, struct span 
 		span_take(input, 1);
 	} else if (digit < 0 && side->step == IN_CHUNK_SIZE) {
 		if (*input->data == ';' && http_is_request(side->open))
-			http_message_report(parse, side->open, ANOMALY_BIT(http_request_chunk_extension));
+			http_message_report(parse, side->open, EVENT_BIT(http_request_chunk_extension));
 		side->step = AFTER_CHUNK_SIZE;
 	} else if (side->is_doubted) {
 		side->has_failed = true;
@@ -369,7 +369,7 @@ static void read_chunk_size(struct parse *parse, struct side *side, struct span 
 		COUNT(parse->counters, protocol_malformed);
 		http_message_report(
 			parse, side->open,
-			HTTP_ANOMALY(side->open, invalid_request_chunk_len, invalid_response_chunk_len));
+			HTTP_EVENT(side->open, invalid_request_chunk_len, invalid_response_chunk_len));
 		side->step = AT_START;
 		side->is_lost = true;
 	}
@@ -529,7 +529,7 @@ static void peek_head(struct parse *parse, struct side *side)
 	else
 		announce_head(parse, side, head_fields(message));
 	if (is_line_cut && http_is_request(message))
-		http_message_report(parse, message, ANOMALY_BIT(http_request_line_incomplete));
+		http_message_report(parse, message, EVENT_BIT(http_request_line_incomplete));
 	head_reindex(parse, &message->head, false);
 	side->was_peeked = true;
 }
@@ -657,6 +657,9 @@ const struct protocol http_protocol = {
 	.transports = ON_TCP,
 	.fields = http_fields,
 	.field_count = HTTP1_FIELDS,
+	.record = &http_record,
+	.events = http_events,
+	.event_count = HTTP1_EVENTS,
 	.state_size = sizeof(struct http1),
 	.probe = http_start_probe,
 	.parse = http1_parse,
@@ -666,5 +669,4 @@ const struct protocol http_protocol = {
 	.open_message = http1_open_message,
 	.next_message = http1_next_message,
 	.prefetch = http1_prefetch,
-	.recalls_request = true,
 };

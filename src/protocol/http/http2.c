@@ -155,7 +155,7 @@ static struct http_message *message_of(struct parse *parse, uint32_t id, enum di
 	else if (!stream->request)
 		stream->request = http_message_share(message);
 	if (is_crowded)
-		http_message_report(parse, message, ANOMALY_BIT(http2_too_many_streams));
+		http_message_report(parse, message, EVENT_BIT(http2_too_many_streams));
 	return message;
 }
 
@@ -206,7 +206,7 @@ static void read_header_block(struct parse *parse, struct side *side, struct spa
 		ssize_t used =
 			nghttp2_hd_inflate_hd2(side->table, &header, &result, bytes.data, bytes.len, is_last);
 		if (used < 0) {
-			http_message_report(parse, message, ANOMALY_BIT(http2_invalid_header));
+			http_message_report(parse, message, EVENT_BIT(http2_invalid_header));
 			lose_table(parse, side);
 			return;
 		}
@@ -469,11 +469,13 @@ const struct protocol http2_protocol = {
 	.transports = ON_TCP,
 	.fields = http_fields,
 	.field_count = HTTP2_FIELDS,
+	.record = &http_record,
+	.events = http2_events,
+	.event_count = HTTP2_EVENTS,
 	.state_size = sizeof(struct http2),
 	.probe = http2_probe,
 	.parse = http2_parse,
 	.gap = http2_gap,
 	.finish = http2_finish,
 	.inherit = http2_inherit,
-	.recalls_request = true,
 };

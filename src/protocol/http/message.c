@@ -24,9 +24,8 @@ static bool get(struct parse *parse, struct message *base, const struct field_re
 		return get_file_name(parse, message, value);
 	case FILE_SIZE:
 		return file_get(&message->file, FILE_SIZE, value);
-	case HTTP_ANOMALIES:
-		*value = (struct span){ (const uint8_t *)&message->anomalies, sizeof message->anomalies };
-		return true;
+	case HTTP_EVENTS:
+		return event_field_get(parse, base, value);
 	default:
 		return request->field >= SNORT_STATUS && request->field < HTTP1_FIELDS
 			       ? http_get_snort(parse, message, request, value)
@@ -54,14 +53,14 @@ static void log_exchange(struct parse *parse, struct http_message *message)
 		return;
 	if (message->request)
 		message->request->is_logged = true;
-	message_log(parse, &message->base, MESSAGE_LOG_HTTP, (struct span){ 0 });
+	record_log(parse, &message->base);
 }
 
 void http_message_release(struct parse *parse, struct http_message *message)
 {
 	if (!message || --message->users)
 		return;
-	if (UNLIKELY(parse->settings->output_http))
+	if (record_is_logged(parse))
 		log_exchange(parse, message);
 	http_message_release(parse, message->request);
 	head_fini(parse, &message->head);
@@ -79,23 +78,15 @@ void http_message_end(struct parse *parse, struct http_message *message)
 	http_message_release(parse, message);
 }
 
-static uint64_t add_anomalies(struct http_message *message, uint64_t anomalies)
+void http_message_report(struct parse *parse, struct http_message *message, uint64_t events)
 {
-	uint64_t fresh = anomalies & ~message->anomalies;
-	message->anomalies |= anomalies;
-	return fresh ? BIT(HTTP_ANOMALIES) : 0;
-}
-
-void http_message_report(struct parse *parse, struct http_message *message, uint64_t anomalies)
-{
-	if (add_anomalies(message, anomalies))
-		message_fields(parse, &message->base, BIT(HTTP_ANOMALIES));
+	message_events(parse, &message->base, events);
 }
 
 void http_message_announce(struct parse *parse, struct http_message *message, uint64_t fields)
 {
-	if (parse_wants(parse, BIT(HTTP_ANOMALIES)))
-		fields |= add_anomalies(message, http_audit(parse, message));
+	if (parse_wants_events(parse, HTTP_EVENTS))
+		fields |= message_note_events(parse, &message->base, http_audit(parse, message));
 	message_fields(parse, &message->base, fields);
 }
 

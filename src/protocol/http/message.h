@@ -1,8 +1,8 @@
 /* A request or a response, whichever version of HTTP framed it. */
 #pragma once
 
-#include "protocol/anomaly.h"
 #include "protocol/http/charset.h"
+#include "protocol/http/events.h"
 #include "protocol/http/fields.h"
 #include "protocol/http/head.h"
 #include "protocol/http/uri.h"
@@ -24,7 +24,6 @@ struct http_message {
 	struct inflation *inflation;
 	struct mime *form;
 	struct file file;
-	uint64_t anomalies;
 	struct unescaper unescaper;
 	struct narrower narrower;
 	uint8_t users;
@@ -35,6 +34,8 @@ struct http_message {
 	struct head head; /* last, since its end needs no zeroing */
 };
 
+extern const struct record_type http_record;
+
 /* The new message has one user. NULL if there is no memory. */
 struct http_message *http_message_begin(struct parse *parse, enum direction direction);
 /* Ends its inspection and gives up one use. Its head lasts while it has users. */
@@ -44,7 +45,7 @@ void http_message_release(struct parse *parse, struct http_message *message);
 /* Announces `fields` and the head's anomalies. */
 void http_message_announce(struct parse *parse, struct http_message *message, uint64_t fields);
 void http_message_announce_trailers(struct parse *parse, struct http_message *message);
-void http_message_report(struct parse *parse, struct http_message *message, uint64_t anomalies);
+void http_message_report(struct parse *parse, struct http_message *message, uint64_t events);
 
 /* Takes the next bytes of the body, without their framing. */
 void http_body_write(struct parse *parse, struct http_message *message, struct span bytes);
@@ -56,7 +57,7 @@ void http_body_gap(struct parse *parse, struct http_message *message);
 void http_body_close(struct parse *parse, struct http_message *response);
 void http_body_end(struct parse *parse, struct http_message *message);
 
-/* What is odd about a whole head, as ANOMALY_BIT()s. */
+/* What is odd about a whole head, as EVENT_BIT()s. */
 uint64_t http_audit(const struct parse *parse, const struct http_message *message);
 
 /* Adds a user. `message` may be NULL. */
@@ -79,8 +80,8 @@ static inline const struct http_message *http_request_of(const struct http_messa
 }
 
 /* Chooses between the two names of an anomaly. */
-#define HTTP_ANOMALY(message, in_request, in_response)                                                       \
-	(http_is_request(message) ? ANOMALY_BIT(http_##in_request) : ANOMALY_BIT(http_##in_response))
+#define HTTP_EVENT(message, in_request, in_response)                                                         \
+	(http_is_request(message) ? EVENT_BIT(http_##in_request) : EVENT_BIT(http_##in_response))
 
 static inline bool http_method_is(const struct http_message *request, struct span method)
 {

@@ -14,7 +14,13 @@ enum {
 	CHAIN_OFFSET = HANDSHAKE_HEADER_LEN + 3,
 };
 
-enum record_type { RECORD_CHANGE_CIPHER = 20, RECORD_ALERT, RECORD_HANDSHAKE, RECORD_DATA, RECORD_HEARTBEAT };
+enum content_type {
+	RECORD_CHANGE_CIPHER = 20,
+	RECORD_ALERT,
+	RECORD_HANDSHAKE,
+	RECORD_DATA,
+	RECORD_HEARTBEAT
+};
 
 /* An SSL 2 record is a two-byte length with its top bit set, and then the message's type. */
 enum { SSL2_MARK = 0x80, SSL2_CLIENT_HELLO = 1, SSL2_CLIENT_MASTER_KEY = 2, SSL2_SERVER_HELLO = 4 };
@@ -41,15 +47,45 @@ struct side {
 
 struct tls {
 	struct side side[2];
+	struct tls_log *log;
 	bool suspect; /* something was not TLS, so the flow is never taken for ciphertext */
 };
+
+static void flush_log(struct parse *parse)
+{
+	struct tls *tls = parse->state;
+	if (!tls->log)
+		return;
+	record_log(parse, &tls->log->message);
+	kept_clear(parse, &tls->log->sides[TO_SERVER]);
+	kept_clear(parse, &tls->log->sides[TO_CLIENT]);
+	arena_free(parse->arena, tls->log);
+	tls->log = NULL;
+}
+
+static void log_side(struct parse *parse, struct handshake *handshake)
+{
+	struct tls *tls = parse->state;
+	const unsigned direction = handshake->message.direction;
+	if (tls->log && tls->log->ended & 1U << direction)
+		flush_log(parse);
+	if (!tls->log && !(tls->log = arena_zalloc(parse->arena, sizeof *tls->log)))
+		return;
+	tls->log->message.service = parse->service;
+	record_save(parse, &handshake->message, tls_describe_side, &tls->log->sides[direction]);
+	if (direction == TO_CLIENT || !tls->log->version)
+		tls->log->version = handshake->version;
+	tls->log->ended |= 1U << direction;
+	if (tls->log->ended == ON_BOTH)
+		flush_log(parse);
+}
 
 static void end_message(struct parse *parse, struct opening *opening)
 {
 	if (opening->message_open)
 		message_end(parse, &opening->handshake.message);
-	if (opening->message_open && parse->settings->output_tls)
-		message_log(parse, &opening->handshake.message, MESSAGE_LOG_TLS, (struct span){ 0 });
+	if (opening->message_open && record_is_logged(parse))
+		log_side(parse, &opening->handshake);
 	kept_clear(parse, &opening->handshake.hello_bytes);
 	kept_clear(parse, &opening->handshake.chain);
 	opening->handshake = (struct handshake){ 0 };
@@ -281,6 +317,7 @@ static void tls_finish(struct parse *parse)
 	struct tls *tls = parse->state;
 	lose_side(parse, &tls->side[TO_SERVER]);
 	lose_side(parse, &tls->side[TO_CLIENT]);
+	flush_log(parse);
 }
 
 static enum probe probe_ssl2(const struct parse *parse, struct span bytes)
@@ -327,6 +364,7 @@ const struct protocol tls_protocol = {
 	.transports = ON_TCP,
 	.fields = tls_fields,
 	.field_count = TLS_FIELDS,
+	.record = &tls_record,
 	.state_size = sizeof(struct tls),
 	.probe = tls_probe,
 	.parse = tls_parse,

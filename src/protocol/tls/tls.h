@@ -1,7 +1,7 @@
 /* What the TLS parser and its fields share. */
 #pragma once
 
-#include "protocol/gather.h"
+#include "protocol/record/record.h"
 #include "protocol/tls/hello.h"
 
 enum tls_field {
@@ -49,3 +49,14 @@ struct handshake {
 
 extern const struct field tls_fields[TLS_FIELDS];
 field_get_fn tls_get;
+
+/* The sides that have ended, kept until they can be logged together. */
+struct tls_log {
+	struct message message;
+	struct kept sides[2];
+	uint16_t version;
+	uint8_t ended; /* ON_ bits */
+};
+
+extern const struct record_type tls_record;
+record_describe_fn tls_describe_side;

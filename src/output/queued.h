@@ -3,9 +3,14 @@
 
 #include "verdict/event.h"
 
-enum { MAX_RECORD_PACKET_BYTES = 65535 };
+enum { MAX_QUEUED_PACKET_BYTES = 65535 };
 
-struct record {
+/* Which of a packet's bytes some log wants. */
+struct queued_needs {
+	bool payload, packet, alert_packet;
+};
+
+struct queued {
 	const struct rule *rule;
 	uint16_t node;
 	uint64_t time_us;
@@ -29,12 +34,13 @@ struct record {
 	uint64_t flow_bytes[2];
 	uint32_t flow_packets[2];
 
-	/* Their bytes follow the values. */
+	const char *anomaly; /* static */
+
+	/* Their bytes follow. */
+	struct transaction transaction;
 	struct span payload, packet;
-	unsigned value_count;
-	struct event_value values[];
 };
 
-size_t record_size(const struct event *event, const struct settings *settings);
-/* `record` has room for record_size(), and may not move afterwards. */
-void record_fill(struct record *record, const struct event *event, const struct settings *settings);
+size_t queued_size(const struct event *event, const struct queued_needs *needs);
+/* `queued` has room for queued_size(), and may not move afterwards. */
+void queued_fill(struct queued *queued, const struct event *event, const struct queued_needs *needs);

@@ -1,7 +1,7 @@
 /* A growing buffer that log lines are written into, and the value formats that the logs share. */
 #pragma once
 
-#include "decode/packet.h"
+#include "base/bytes.h"
 
 /* All zero is empty. */
 struct text {

@@ -3,8 +3,8 @@
 #include <arpa/nameser.h>
 #include <stdio.h>
 
-#include "output/format.h"
-#include "output/json.h"
+#include "base/json.h"
+#include "protocol/dns/dns.h"
 
 /* Which bounds a line, however many records a message has. */
 enum { MAX_ANSWERS = 32, MX_PREFERENCE_BYTES = 2, SRV_NUMBERS_BYTES = 6, TYPE_HTTPS = 65 };
@@ -83,12 +83,12 @@ static void put_answers(struct text *text, ns_msg *message)
 	json_close(text, ']');
 }
 
-void dns_format(struct text *text, const struct record *record)
+bool dns_write(struct text *text, const struct span *parts, const struct record_options *options)
 {
 	json_open(text, "dns", '{');
 	json_put_number(text, "version", 2);
 	ns_msg message;
-	if (ns_initparse(record->payload.data, (int)record->payload.len, &message) == 0) {
+	if (ns_initparse(parts[0].data, (int)parts[0].len, &message) == 0) {
 		bool is_answer = ns_msg_getflag(message, ns_f_qr);
 		ns_rr question;
 		json_put_string(text, "type", is_answer ? "answer" : "query");
@@ -101,8 +101,9 @@ void dns_format(struct text *text, const struct record *record)
 	} else {
 		/* Trailing junk must not hide a name from the log, so the engine's own reading stands in. */
 		json_put_bool(text, "malformed", true);
-		if (record->value_count)
-			json_put_bytes(text, "rrname", record->values[0].bytes);
+		if (parts[1].len)
+			json_put_bytes(text, "rrname", parts[1]);
 	}
 	json_close(text, '}');
+	return true;
 }

@@ -1,4 +1,4 @@
-#include "output/json.h"
+#include "base/json.h"
 
 enum { ESCAPE_BYTES = sizeof "\\u0000" - 1, DELETE = 0x7f };
 
@@ -135,5 +135,12 @@ void json_put_address(struct text *text, const char *key, address_t address, uns
 {
 	json_open(text, key, '"');
 	text_address(text, address, ip_version);
+	json_close(text, '"');
+}
+
+void json_put_base64(struct text *text, const char *key, struct span bytes)
+{
+	json_open(text, key, '"');
+	text_base64(text, bytes);
 	json_close(text, '"');
 }

@@ -1,6 +1,7 @@
 /* DNS (RFC 1035) over UDP and TCP. */
 #include <netinet/in.h>
 
+#include "protocol/dns/dns.h"
 #include "protocol/gather.h"
 #include "protocol/value.h"
 
@@ -119,8 +120,7 @@ static void read_message(struct parse *parse, struct span bytes)
 		parse_over_limit(parse);
 	message_whole(parse, &dns.message, dns_get,
 		      BIT(DNS_OPCODE) | BIT(parse->direction == TO_SERVER ? DNS_QUERY : DNS_RCODE));
-	if (parse->settings->output_dns)
-		message_log(parse, &dns.message, MESSAGE_LOG_DNS, bytes);
+	record_log(parse, &dns.message);
 }
 
 static struct record_size measure_message(const uint8_t *header)
@@ -199,7 +199,6 @@ static const struct field fields[] = {
 			{ "dns.query dns_query" },
 			.kind = FIELD_LIST,
 			.directions = ON_TO_SERVER,
-			.event_key = "dns.rrname",
 			.help = "each name that a request asks about" },
 	[DNS_OPCODE] = { "dns.opcode", .kind = FIELD_NUMBER, .directions = ON_BOTH,
 			 .help = "the kind of message; 0 is a query" },
@@ -207,16 +206,27 @@ static const struct field fields[] = {
 			.help = "a response's code; 3 is no such name" },
 };
 
+static void describe(struct parse *parse, struct message *message, struct record *record)
+{
+	const struct dns_message *dns = CONTAINER_OF(message, struct dns_message, message);
+	struct span parts[2] = { dns->bytes };
+	give_query(parse, dns, 0, &parts[1]);
+	record_defer(record, dns_write, parts, COUNT_OF(parts));
+}
+
+static const struct record_type record_type = { "dns", .help = "each query and each answer",
+						.describe = describe };
+
 const struct protocol dns_protocol = {
 	.name = "dns",
 	.rule_names = "dns",
 	.transports = ON_TCP | ON_UDP,
 	.fields = fields,
 	.field_count = COUNT_OF(fields),
+	.record = &record_type,
 	.state_size = sizeof(struct dns),
 	.probe = dns_probe,
 	.parse = dns_parse,
 	.gap = dns_gap,
 	.finish = gather_finish_pair,
-	.recalls_request = true,
 };

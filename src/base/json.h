@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "output/text.h"
+#include "base/text.h"
 
 /*
  * Each of these first adds a comma if one is due. Only json_key() escapes its key, so the others take weir's
@@ -18,6 +18,7 @@ void json_put_number(struct text *text, const char *key, uint64_t number);
 void json_put_bytes(struct text *text, const char *key, struct span bytes);
 void json_put_string(struct text *text, const char *key, const char *string);
 void json_put_bool(struct text *text, const char *key, bool value);
+void json_put_base64(struct text *text, const char *key, struct span bytes);
 void json_put_address(struct text *text, const char *key, address_t address, unsigned ip_version);
 
 static inline struct span span_of(const char *string)

@@ -1,0 +1,236 @@
+#include "output/eve_log.h"
+
+#include <stdlib.h>
+#include <strings.h>
+
+#include "base/heap.h"
+#include "base/json.h"
+#include "protocol/text.h"
+
+#define YES_WORDS "yes,true,on,1"
+#define NO_WORDS "no,false,off,0"
+
+static void set_option(struct record_options *options, unsigned option, const char *text)
+{
+	const bool is_on = *text && !record_list_has(NO_WORDS ",none", span_of(text));
+	options->text[option] = text;
+	options->on = (options->on & ~BIT(option)) | (is_on ? BIT(option) : 0);
+}
+
+static struct eve_log *add_log(struct eve_logs *logs, const char *place, bool is_main)
+{
+	struct eve_log *log = APPEND(logs->items, logs->count);
+	log->place = place;
+	log->is_main = is_main;
+	log->writes[EVE_LOG] = true;
+	for (enum eve_type id = 0; id < EVE_TYPES; id++) {
+		const struct record_type *type = eve_type_of(id);
+		for (unsigned i = 0; type && i < type->option_count; i++) {
+			const struct record_option *option = &type->options[i];
+			const char *preset =
+				is_main && option->main_preset ? option->main_preset : option->preset;
+			set_option(&log->options[id], i, preset);
+			if (id >= EVE_RECORDS)
+				set_option(&log->in_alerts[id - EVE_RECORDS], i,
+					   option->is_on_in_alerts ? "yes" : preset);
+		}
+	}
+	return log;
+}
+
+/* Letter case does not count, and `_` is `-`. */
+static bool is_same_name(const char *name, struct span typed)
+{
+	if (strlen(name) != typed.len)
+		return false;
+	for (size_t i = 0; i < typed.len; i++)
+		if (ascii_lower(typed.data[i]) != (uint8_t)name[i] &&
+		    !(strchr("-_", name[i]) && strchr("-_", typed.data[i])))
+			return false;
+	return true;
+}
+
+enum { NAMES_NOTHING = -2, NAMES_TYPE = -1 };
+
+/* Which of the type's options the key names. */
+static int option_named(const struct record_type *type, const char *key)
+{
+	struct span rest = span_of(key);
+	if (!type || (*type->name && !is_same_name(type->name, span_take_until(&rest, '.'))))
+		return NAMES_NOTHING;
+	if (*type->name && (!rest.len || is_same_name("enabled", rest)))
+		return NAMES_TYPE;
+	for (unsigned i = 0; i < type->option_count; i++)
+		if (is_same_name(type->options[i].name, rest))
+			return (int)i;
+	return NAMES_NOTHING;
+}
+
+bool eve_log_knows(const char *key)
+{
+	for (enum eve_type id = 0; id < EVE_TYPES; id++)
+		if (option_named(eve_type_of(id), key) != NAMES_NOTHING)
+			return true;
+	return false;
+}
+
+static bool check_value(const struct record_option *option, const char *key, const char *value,
+			struct error *error)
+{
+	struct span rest = span_of(value);
+	uint64_t number;
+	if (!option || record_list_has("yes,no", span_of(option->preset)))
+		return record_list_has(YES_WORDS "," NO_WORDS, rest) ||
+		       error_set(error, "`%s` takes yes or no, not \"%s\"", key, value);
+	if (text_is_digit(*option->preset) && !option->choices)
+		return (text_take_number(&rest, &number) && !rest.len && number <= UINT16_MAX) ||
+		       error_set(error, "`%s` takes a number up to 65535, not \"%s\"", key, value);
+	while (option->choices && rest.len)
+		if (!record_list_has(option->choices, text_trim(span_take_until(&rest, ','))))
+			return error_set(error, "`%s` takes %s, not \"%s\"", key, option->choices, value);
+	return true;
+}
+
+/* `refused` are the types that the log has turned off, which a later option does not turn on again. */
+static bool set_word(struct eve_log *log, bool refused[EVE_TYPES], const char *key, const char *value,
+		     struct error *error)
+{
+	if (!eve_log_knows(key))
+		return error_set(error, "no event type or option is called `%s`", key);
+	for (enum eve_type id = 0; id < EVE_TYPES; id++) {
+		const struct record_type *type = eve_type_of(id);
+		const int option = option_named(type, key);
+		if (option == NAMES_NOTHING)
+			continue;
+		if (!check_value(option == NAMES_TYPE ? NULL : &type->options[option], key, value, error))
+			return false;
+		if (option == NAMES_TYPE)
+			refused[id] = record_list_has(NO_WORDS, span_of(value));
+		else
+			set_option(&log->options[id], (unsigned)option, value);
+		log->writes[id] = !refused[id];
+	}
+	return true;
+}
+
+/* Cuts the next word out of the text, and takes its quotes off. NULL at the end. */
+static char *take_word(char **text)
+{
+	char *word = *text + strspn(*text, " ,\t\r\n"), *in = word, *out = word;
+	for (bool is_quoted = false; *in && (is_quoted || !text_is_space(*in)); in++) {
+		if (*in == '"') {
+			is_quoted = !is_quoted;
+			continue;
+		}
+		in += is_quoted && *in == '\\' && in[1];
+		*out++ = *in;
+		if (*in == ',' && !memchr(word, '=', (size_t)(out - word))) {
+			out--; /* a comma may separate types */
+			break;
+		}
+	}
+	*text = in + !!*in;
+	*out = '\0';
+	return in == word ? NULL : word;
+}
+
+/* `log` is the main one, or NULL for text that begins its own. */
+static bool read_words(struct eve_logs *logs, struct eve_log *log, char *text, struct error *error)
+{
+	bool refused[EVE_TYPES] = { 0 };
+	for (char *key; (key = take_word(&text));) {
+		char *equals = strchr(key, '=');
+		if (equals)
+			*equals = '\0';
+		if (equals && equals[1] && !strcasecmp(key, "to") && !(log && log->is_main)) {
+			log = add_log(logs, equals + 1, false);
+			memset(refused, 0, sizeof refused);
+		} else if (!log) {
+			return error_set(error, "a log begins with to=PLACE, not `%s`", key);
+		} else if (!set_word(log, refused, key, equals ? equals + 1 : "yes", error)) {
+			return false;
+		}
+	}
+	return true;
+}
+
+/* The main log's words. A flag `output.TYPE` turns that type on. */
+static char *main_words(const struct settings *settings)
+{
+	char *text;
+	size_t len;
+	FILE *out = heap_stream(&text, &len);
+#define NUMBER(...)
+#define SIZE(...)
+#define CHOICE(...)
+#define TEXT(...)
+#define FLAG(member, key, preset, help) { (key), settings->member },
+	const struct {
+		const char *key;
+		bool is_on;
+	} flags[] = {
+#include "base/all_settings.def"
+	};
+	for (size_t i = 0; i < COUNT_OF(flags); i++) {
+		struct span key = span_of(flags[i].key);
+		if (flags[i].is_on && span_equal(span_take_until(&key, '.'), SPAN("output")) &&
+		    eve_log_knows((const char *)key.data))
+			fprintf(out, "%s ", (const char *)key.data);
+	}
+	fprintf(out, "alert drop limit stats.enabled=%d community-id-seed=%u ", !*settings->output_stats_to,
+		(unsigned)settings->output_community_seed);
+	fprintf(out, "alert.payload=%d alert.packet=%d alert.metadata.rule.raw=%d %s",
+		settings->output_payload, settings->output_packet, settings->output_rule,
+		settings->output_eve_types);
+	fclose(out);
+	return text;
+}
+
+bool eve_logs_read(struct eve_logs *logs, const struct settings *settings, struct error *error)
+{
+	*logs = (struct eve_logs){ .words = { main_words(settings),
+					      heap_string(settings->output_eve_logs) } };
+	if (settings->output_eve && *settings->output_eve_to &&
+	    !read_words(logs, add_log(logs, settings->output_eve_to, true), logs->words[0], error))
+		return error_prefix(error, "output.eve-types: ");
+	if (settings->output_stats_interval && *settings->output_stats_to)
+		add_log(logs, settings->output_stats_to, true)->writes[EVE_STATS] = true;
+	return read_words(logs, NULL, logs->words[1], error) || error_prefix(error, "output.eve-logs: ");
+}
+
+void eve_logs_fini(struct eve_logs *logs)
+{
+	free(logs->items);
+	free(logs->words[0]);
+	free(logs->words[1]);
+}
+
+bool eve_logs_write(const struct eve_logs *logs, enum eve_type type)
+{
+	for (size_t i = 0; i < logs->count; i++)
+		if (logs->items[i].writes[type])
+			return true;
+	return false;
+}
+
+bool eve_logs_have(const struct eve_logs *logs, enum eve_type type, unsigned option)
+{
+	for (size_t i = 0; i < logs->count; i++)
+		if (logs->items[i].writes[type] && eve_log_has(&logs->items[i], type, option))
+			return true;
+	return false;
+}
+
+struct record_plan eve_logs_plan(const struct eve_logs *logs)
+{
+	struct record_plan plan = { .has_anomalies = eve_logs_write(logs, EVE_ANOMALY) };
+	for (size_t i = 0; i < logs->count; i++) {
+		const struct eve_log *log = &logs->items[i];
+		for (unsigned service = 1; service < protocol_count; service++) {
+			plan.services |= log->writes[EVE_RECORDS + service] ? BIT(service) : 0;
+			plan.options[service] |=
+				log->options[EVE_RECORDS + service].on | log->in_alerts[service].on;
+		}
+	}
+	return plan;
+}

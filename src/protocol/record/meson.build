@@ -1,0 +1,1 @@
+core_sources += files('formats.c', 'record.c', 'write.c')

@@ -1,0 +1,88 @@
+#include "verdict/description.h"
+
+#include <stdlib.h>
+
+#include "base/heap.h"
+
+/* For all of one packet's records. Alerts that find it full keep what they have. */
+enum { DESCRIPTION_BYTES = 1 << 20 };
+
+struct description {
+	struct transaction transaction;
+	const struct message *message; /* only compared */
+	uint8_t direction;
+	bool is_final; /* its message has ended */
+};
+
+struct descriptions {
+	unsigned count;
+	size_t used;
+	struct span last; /* the latest record */
+	struct description items[MAX_DESCRIPTIONS];
+	_Alignas(void *) uint8_t bytes[DESCRIPTION_BYTES];
+};
+
+struct descriptions *descriptions_create(void)
+{
+	return heap_zalloc(1, sizeof(struct descriptions));
+}
+
+void descriptions_destroy(struct descriptions *descriptions)
+{
+	free(descriptions);
+}
+
+/* Many alerts on one message share a copy. Its `service` is 0 if there is none. */
+static struct transaction describe(struct descriptions *descriptions, struct parse *parse,
+				   struct message *message)
+{
+	struct record record = { descriptions->bytes + descriptions->used, .room = MAX_RECORD_BYTES,
+				 .is_for_alert = true };
+	if (message->is_bare || DESCRIPTION_BYTES - descriptions->used < MAX_RECORD_BYTES)
+		return (struct transaction){ 0 };
+	record_describe(parse, message, &record);
+	if (!span_equal(record_span(&record), descriptions->last)) {
+		descriptions->last = record_span(&record);
+		descriptions->used += record.len;
+	}
+	return (struct transaction){ descriptions->last, record.tx_id, message->service };
+}
+
+const struct transaction *descriptions_add(struct descriptions *descriptions, struct parse *parse,
+					   struct message *message, enum direction direction)
+{
+	if (descriptions->count == MAX_DESCRIPTIONS)
+		return NULL;
+	struct description *description = &descriptions->items[descriptions->count++];
+	*description = (struct description){ .message = message, .direction = direction };
+	if (message)
+		description->transaction = describe(descriptions, parse, message);
+	return &description->transaction;
+}
+
+void descriptions_update(struct descriptions *descriptions, struct parse *parse, struct message *message,
+			 bool is_ending)
+{
+	struct transaction transaction = { 0 };
+	for (unsigned i = 0; i < descriptions->count; i++) {
+		struct description *description = &descriptions->items[i];
+		const bool is_its_own = description->message ? description->message == message
+							     : description->direction == message->direction &&
+								       !message->is_bare;
+		if (description->is_final || !is_its_own)
+			continue;
+		if (!transaction.service)
+			transaction = describe(descriptions, parse, message);
+		if (transaction.service)
+			description->transaction = transaction;
+		description->message = message;
+		description->is_final = is_ending;
+	}
+}
+
+void descriptions_clear(struct descriptions *descriptions)
+{
+	descriptions->count = 0;
+	descriptions->used = 0;
+	descriptions->last = (struct span){ 0 };
+}

@@ -1,0 +1,26 @@
+/* The events that are not alerts: protocols' records and anomalies, drops, and the ends of flows. */
+#pragma once
+
+#include "verdict/event.h"
+
+/* What message_log() does. `packet` is NULL while the flow is being ended. */
+void event_log_message(struct event_sink *sink, struct parse *parse, struct message *message,
+		       const char *anomaly, const struct packet *packet, const struct flow *flow);
+
+/* Logs a drop that has its allowance already. `flow` and `rule` may be NULL. */
+void event_emit_drop(struct event_sink *sink, const struct packet *packet, const struct flow *flow,
+		     const struct rule *rule, uint16_t node);
+/* Logs a dropped packet, if this is the place and its rate allows. `blocker` is the rule, if one dropped it.
+ */
+void event_log_drop(struct event_sink *sink, const struct packet *packet, const struct flow *flow,
+		    const struct rule *blocker);
+
+/* How much of a flow its earlier `flow` events have counted. Starts zeroed. */
+struct flow_logged {
+	uint64_t bytes[2];
+	uint32_t packets[2];
+};
+
+/* Logs what is new since `logged`, and updates that. It is NULL if the flow has no earlier or later event. */
+void event_log_flow(struct event_sink *sink, const struct flow *flow, struct flow_logged *logged,
+		    bool is_inline);
