@@ -443,7 +443,6 @@ void engine_tick(struct engine *engine, uint64_t now_us)
 {
 	enum stage stage = profile_enter(engine->detector.profile, STAGE_flow);
 	flow_table_expire(engine->detector.flows, now_us, EXPIRY_BUDGET);
-	store_sweep(engine->detector.store);
 	profile_enter(engine->detector.profile, stage);
 }
 
@@ -459,7 +458,6 @@ void engine_flush(struct engine *engine)
 	bool may_wait = events->may_wait;
 	events->may_wait = true;
 	flow_table_flush(engine->detector.flows);
-	store_settle(engine->detector.store);
 	events->may_wait = may_wait;
 }
 

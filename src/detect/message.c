@@ -201,7 +201,7 @@ static void body_extend(struct detector *detector, struct body *body, struct spa
 		is_raw ? (size_t)(detector->delivered.data + detector->delivered.len - bytes.data) : 0;
 	if (is_streamed)
 		follow_raw(detector, body, behind);
-	if (!(is_streamed && window_borrow(&body->window, raw_window(detector), behind, bytes.len)) &&
+	if (!(is_streamed && window_share(&body->window, raw_window(detector), behind, bytes.len)) &&
 	    !window_append(detector->store, &body->window, bytes, is_raw ? detector->delivered_frame : NULL))
 		limit_meet(detector, LIMIT_memory, COVERS_PAYLOAD);
 	else if (body->window.shrunk) /* making room for these very bytes may have done it */

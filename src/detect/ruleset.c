@@ -232,7 +232,7 @@ static uint16_t next_generation(void)
 
 struct ruleset *ruleset_compile(struct rule_list *list, const struct settings *settings, struct error *error)
 {
-	static const enum mspm_kernel kernels[] = { MSPM_FASTEST, MSPM_AVX2, MSPM_PORTABLE, MSPM_HYPERSCAN,
+	static const enum mspm_kernel kernels[] = { MSPM_FASTEST, MSPM_FASTEST, MSPM_PORTABLE, MSPM_HYPERSCAN,
 						    MSPM_PORTABLE };
 	struct ruleset *ruleset = heap_zalloc(1, sizeof *ruleset);
 	*ruleset = (struct ruleset){

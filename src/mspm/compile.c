@@ -3,7 +3,7 @@
 
 #include "base/heap.h"
 #include "mspm/tables.h"
-#include "mspm/wide.h"
+#include "mspm/vector.h"
 
 enum {
 	MAX_PATTERNS = 1 << 24,
@@ -81,17 +81,11 @@ static void filter_build(struct pool *pool, struct mspm *mspm, const struct patt
 	free(tabled.patterns);
 }
 
-static scan_fn *tables_kernel(const struct mspm *mspm)
-{
-	return mspm->table_count == 1 ? mspm->kernels->one_table
-				      : mspm->kernels->two_tables[mspm->sketch_count];
-}
-
 static void scan_tables_and_masks(const struct mspm *mspm, struct span before, struct span bytes,
 				  struct hits *hits)
 {
-	tables_kernel(mspm)(mspm, before, bytes, hits);
-	mspm->kernels->masks(mspm, before, bytes, hits);
+	tables_kernel_avx2(mspm)(mspm, before, bytes, hits);
+	scan_masks_avx2(mspm, before, bytes, hits);
 }
 
 static void choose_kernel(struct mspm *mspm, enum mspm_kernel kernel)
@@ -100,10 +94,9 @@ static void choose_kernel(struct mspm *mspm, enum mspm_kernel kernel)
 		mspm->scan = scan_portable;
 		return;
 	}
-	mspm->kernels = kernel == MSPM_FASTEST && has_wide_vectors() ? &avx512_kernels : &avx2_kernels;
-	mspm->scan = !mspm->masks	 ? tables_kernel(mspm)
+	mspm->scan = !mspm->masks	 ? tables_kernel_avx2(mspm)
 		     : mspm->table_count ? scan_tables_and_masks
-					 : mspm->kernels->masks;
+					 : scan_masks_avx2;
 }
 
 struct mspm *mspm_compile(struct pool *pool, const struct pattern *patterns, size_t count,

@@ -14,14 +14,14 @@ struct pattern {
 	bool nocase;
 };
 
-enum mspm_kernel { MSPM_FASTEST, MSPM_AVX2, MSPM_PORTABLE, MSPM_HYPERSCAN };
+enum mspm_kernel { MSPM_FASTEST, MSPM_PORTABLE, MSPM_HYPERSCAN };
 
 /* A pattern that was found, with the ends of its first and last occurrence. */
 struct hit {
 	uint32_t pattern, first_end, last_end;
 };
 
-enum { ACQUITTALS_LOG2 = 8 };
+enum { KNOWN_MISSES_LOG2 = 8 };
 
 /* The result of a scan, and a worker's scratch space. */
 struct hits {
@@ -31,9 +31,9 @@ struct hits {
 	uint32_t *slots; /* by pattern: its index in `items`, if that item agrees */
 	size_t room;
 	void *hyperscan;
-	struct acquittal {
+	struct known_miss {
 		uint64_t probe, table;
-	} acquittals[1 << ACQUITTALS_LOG2];
+	} known_misses[1 << KNOWN_MISSES_LOG2];
 };
 
 struct mspm;

@@ -59,8 +59,8 @@ void suspects_confirm(const struct mspm *mspm, const struct suspect *suspects, s
 			confirm(mspm, entry->pattern, input, suspect->at - entry->offset, hits);
 		}
 		if (!fits)
-			*acquittal_for(hits, table, suspect->probe) =
-				(struct acquittal){ suspect->probe, table->serial };
+			*known_miss_for(hits, table, suspect->probe) =
+				(struct known_miss){ suspect->probe, table->serial };
 	}
 }
 

@@ -257,9 +257,11 @@ KERNEL(scan_table_and_3_sketches, 1, 3)
 KERNEL(scan_table_and_4_sketches, 1, 4)
 KERNEL(scan_tables, 2, 0)
 
-const struct kernels avx2_kernels = {
-	scan_masks_avx2,
-	scan_table,
-	{ scan_tables, scan_table_and_1_sketch, scan_table_and_2_sketches, scan_table_and_3_sketches,
-	  scan_table_and_4_sketches },
-};
+scan_fn *tables_kernel_avx2(const struct mspm *mspm)
+{
+	static scan_fn *const by_sketches[1 + MAX_SKETCHES] = { scan_tables, scan_table_and_1_sketch,
+								scan_table_and_2_sketches,
+								scan_table_and_3_sketches,
+								scan_table_and_4_sketches };
+	return mspm->table_count == 1 ? scan_table : by_sketches[mspm->sketch_count];
+}

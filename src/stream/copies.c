@@ -20,17 +20,14 @@ static size_t copy_size(size_t capacity)
 void copy_let_go(struct store *store, struct copy *copy, struct piece *piece)
 {
 	piece->window = NULL;
-	if (copy->piece.window || copy->loan.window)
+	if (copy->piece.window || copy->share.window)
 		return;
 	TAILQ_REMOVE(&store->copies, copy, age);
 	store->copy_room += copy_size(copy->piece.capacity);
 	arena_free(store->arena, copy);
 }
 
-/*
- * Once one copy is forgotten, more will be. Each call asks for one more link of what forgetting them follows.
- * It reads their windows, so there must be no litter.
- */
+/* Once one copy is forgotten, more will be. Each call prefetches one more link of what that will follow. */
 static void prefetch_younger(const struct copy *oldest)
 {
 	const struct copy *next = TAILQ_NEXT(oldest, age), *later = next ? TAILQ_NEXT(next, age) : NULL;
@@ -38,29 +35,25 @@ static void prefetch_younger(const struct copy *oldest)
 		return;
 	prefetch_all(TAILQ_NEXT(later, age), sizeof *later);
 	prefetch(later->piece.window);
-	prefetch(later->loan.window);
+	prefetch(later->share.window);
 	if (next->piece.window)
 		window_prefetch(next->piece.window);
-	if (next->loan.window)
-		window_prefetch(next->loan.window);
+	if (next->share.window)
+		window_prefetch(next->share.window);
 }
 
-/* Frees the litter if there is any, since its pieces name windows that may be gone. Else the oldest copy. */
+/* Forgets the oldest copy. */
 static bool make_room(struct store *store)
 {
 	struct copy *copy = TAILQ_FIRST(&store->copies);
 	if (!copy)
 		return false;
-	if (litter_is_left(store)) {
-		store_settle(store);
-		return true;
-	}
 	prefetch_younger(copy);
-	const bool is_lent = copy->loan.window;
+	const bool is_shared = copy->share.window;
 	if (copy->piece.window)
 		window_forget_through(store, &copy->piece);
-	if (is_lent)
-		window_forget_through(store, &copy->loan);
+	if (is_shared)
+		window_forget_through(store, &copy->share);
 	return true;
 }
 
@@ -76,7 +69,7 @@ struct piece *copy_create(struct store *store, size_t capacity)
 			return NULL;
 	store->copy_room -= size;
 	copy->piece = (struct piece){ .data = copy->bytes, .capacity = (uint32_t)capacity };
-	copy->loan.window = NULL;
+	copy->share.window = NULL;
 	TAILQ_INSERT_TAIL(&store->copies, copy, age);
 	return &copy->piece;
 }

@@ -1,2 +1,2 @@
-core_sources += files('copies.c', 'delivery.c', 'detour.c', 'holes.c', 'litter.c', 'payload.c', 'session.c', 'store.c',
+core_sources += files('copies.c', 'delivery.c', 'detour.c', 'holes.c', 'payload.c', 'session.c', 'store.c',
   'stream.c', 'window.c', 'window_read.c')

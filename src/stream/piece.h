@@ -7,8 +7,8 @@
 struct piece {
 	struct piece *previous, *next; /* the last one's `next` is the first */
 	struct window *window;
-	void *frame; /* NULL for a copy; for a loan, the copy that it is of */
+	void *frame; /* NULL for a copy; for a share, the copy whose block it shows */
 	uint8_t *data;
 	uint32_t len;
-	uint32_t capacity : 31, is_loan : 1; /* a loan has its copy's capacity */
+	uint32_t capacity : 31, is_share : 1; /* a share has its copy's capacity */
 };

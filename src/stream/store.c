@@ -34,7 +34,6 @@ struct store *store_create(const struct settings *settings, struct arena *arena,
 
 void store_destroy(struct store *store)
 {
-	store_settle(store);
 	pages_release(store->held.pieces, store->held.size * sizeof(struct piece));
 	free(store);
 }
@@ -66,7 +65,7 @@ ALWAYS_INLINE void store_free_piece(struct store *store, struct piece *piece)
 	}
 	struct references *pool = &store->held;
 	store->frames.release(piece->frame);
-	pool->futility -= pool->futility > 0;
+	pool->copied_late -= pool->copied_late > 0;
 	piece->next = pool->spare;
 	pool->spare = piece;
 }

@@ -5,11 +5,9 @@
 
 #include "stream/piece.h"
 
-enum { MAX_LITTER_RINGS = 64 };
-
 struct copy {
-	struct piece piece; /* in no window if only its loan still needs it */
-	struct piece loan;  /* in no window unless it is made */
+	struct piece piece; /* in no window if only its share still needs it */
+	struct piece share; /* in no window unless it is made */
 	TAILQ_ENTRY(copy) age;
 	_Alignas(CACHE_LINE) uint8_t bytes[];
 };
@@ -18,16 +16,7 @@ struct references {
 	struct piece *pieces;
 	struct piece *spare; /* freed ones, through `next` */
 	size_t size, touched, hand, refused;
-	size_t futility; /* raised by each reference that ends as a copy, and lowered by each other */
-};
-
-/* The pieces of cleared windows that are yet to be freed. */
-struct litter {
-	unsigned ring_count, ripe_count;
-	struct ring {
-		struct piece *next, *end;
-	} rings[MAX_LITTER_RINGS];
-	struct piece *ripe[MAX_LITTER_RINGS]; /* all that freeing these touches has been asked for */
+	size_t copied_late; /* raised by each reference that ends as a copy, and lowered by each other */
 };
 
 struct store {
@@ -38,7 +27,6 @@ struct store {
 	struct frame_ops frames;
 	struct arena *arena;
 	struct counters *counters;
-	struct litter litter;
 };
 
 static inline struct copy *copy_of(struct piece *piece)
@@ -49,12 +37,7 @@ static inline struct copy *copy_of(struct piece *piece)
 /* The copy whose bytes a piece shows, or NULL for a reference. */
 static inline struct copy *copy_behind(struct piece *piece)
 {
-	return !piece->frame ? copy_of(piece) : piece->is_loan ? piece->frame : NULL;
-}
-
-static inline bool litter_is_left(const struct store *store)
-{
-	return store->litter.ripe_count || store->litter.ring_count;
+	return !piece->frame ? copy_of(piece) : piece->is_share ? piece->frame : NULL;
 }
 
 /* store.c */
@@ -65,10 +48,7 @@ void window_forget_through(struct store *store, const struct piece *piece);
 
 /* copies.c: an empty copy in no window yet, or NULL. Making room for it may take pieces from any window. */
 struct piece *copy_create(struct store *store, size_t capacity);
-/* `piece` is the copy's own or its loan. The copy is freed with the last of them. */
+/* `piece` is the copy's own or its share. The copy is freed with the last of them. */
 void copy_let_go(struct store *store, struct copy *copy, struct piece *piece);
 /* Adds at least MIN_STREAMED bytes, past the caches. */
 void copy_stream(struct piece *copy, struct span bytes);
-
-/* litter.c: takes a whole ring, which no window holds any more. */
-void litter_add(struct store *store, struct piece *last);

@@ -25,9 +25,6 @@ struct window {
 struct store *store_create(const struct settings *settings, struct arena *arena, struct counters *counters,
 			   const struct frame_ops *frames);
 void store_destroy(struct store *store);
-/* A cleared window's pieces are freed one at each call of the first. The second frees all that are left. */
-void store_sweep(struct store *store);
-void store_settle(struct store *store);
 /* How much of `stream.memory` is free, in parts of `whole`. */
 unsigned store_room(const struct store *store, unsigned whole);
 
@@ -40,10 +37,10 @@ enum { MIN_STREAMED = 512 };
  */
 bool window_append(struct store *store, struct window *window, struct span bytes, void *frame);
 /*
- * Adds `len` bytes that start `behind` before the end of another window, if that has a copy of them to lend.
+ * Adds `len` bytes that start `behind` before the end of another window, if that has a copy of them to share.
  * If not, it returns false and changes nothing.
  */
-bool window_borrow(struct window *window, const struct window *lender, size_t behind, size_t len);
+bool window_share(struct window *window, const struct window *owner, size_t behind, size_t len);
 /* Forgets the whole pieces that lie before `offset`, but perhaps for the last 6 KiB of them. */
 void window_trim(struct store *store, struct window *window, uint64_t offset);
 /* Forgets everything, and moves the end on by `skip` bytes. */

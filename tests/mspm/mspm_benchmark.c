@@ -126,7 +126,7 @@ static double time_scan(const struct mspm *mspm, struct hits *hits, size_t *foun
 
 int main(int argc, char **argv)
 {
-	static const char *const names[] = { "hash filter", "without AVX-512", "portable twin", "Hyperscan" };
+	static const char *const names[] = { "hash filter", "portable twin", "Hyperscan" };
 	struct error error;
 	if (argc != 3) {
 		make_up();
@@ -136,7 +136,7 @@ int main(int argc, char **argv)
 	}
 	struct mspm *matchers[COUNT_OF(names)];
 	struct hits hits = { 0 };
-	double best[] = { INFINITY, INFINITY, INFINITY, INFINITY };
+	double best[] = { INFINITY, INFINITY, INFINITY };
 	size_t found[COUNT_OF(names)];
 	struct pool pool = { 0 };
 	for (unsigned kernel = 0; kernel < COUNT_OF(names); kernel++) {

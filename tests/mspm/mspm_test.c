@@ -2,7 +2,6 @@
 #include "mspm/mspm.h"
 #include "mspm/search.h"
 #include "mspm/tables.h"
-#include "mspm/wide.h"
 #include "test.h"
 
 enum { PATTERNS = 300 };
@@ -117,16 +116,9 @@ static void check_kernel(enum mspm_kernel kernel, unsigned sets)
 		assert_true(with_sketches[i] > 5);
 }
 
-static void avx512_kernel_is_exact(void **state)
-{
-	if (!has_wide_vectors())
-		skip();
-	check_kernel(MSPM_FASTEST, 260);
-}
-
 static void avx2_kernel_is_exact(void **state)
 {
-	check_kernel(MSPM_AVX2, 260);
+	check_kernel(MSPM_FASTEST, 260);
 }
 
 static void portable_kernel_is_exact(void **state)
@@ -250,7 +242,6 @@ static void the_rare_piece_is_chosen(void **state)
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
-		cmocka_unit_test(avx512_kernel_is_exact),
 		cmocka_unit_test(avx2_kernel_is_exact),
 		cmocka_unit_test(portable_kernel_is_exact),
 		cmocka_unit_test(hyperscan_is_exact),

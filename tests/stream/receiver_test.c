@@ -256,7 +256,6 @@ static void both_paths_agree_on_nonsense_and_leak_nothing(void **state)
 		}
 		routine_segments += wire->routine_segments;
 		stream_discard(&plain->context, &plain->stream);
-		store_settle(plain->context.store);
 		wire_destroy(wire);
 		wire_destroy(plain);
 	}

@@ -128,7 +128,6 @@ static void a_fin_counts_once_it_is_in_order(void **state)
 	assert_true(stream_closed(&wire->stream));
 	assert_int_equal(wire->stream.side[TO_SERVER].window.start, 0);
 	assert_int_equal(wire_send(wire, (struct tcp){ TO_SERVER, TCP_ACK, 4, 2 }), DROP_none);
-	store_settle(wire->context.store);
 	assert_int_equal(arena_used(wire->context.arena), 0);
 	wire_destroy(wire);
 }

@@ -82,7 +82,6 @@ static void too_many_windows_copy_at_once_until_they_go(void **state)
 		assert_holds(&windows[i], i, 0, PIECE);
 		window_clear(wire->context.store, &windows[i], 0);
 	}
-	store_settle(wire->context.store);
 	append(wire, &windows[0], 0, PIECE, true);
 	assert_int_equal(wire_frames_alive(), 1);
 	window_clear(wire->context.store, &windows[0], 0);
@@ -128,7 +127,7 @@ static void a_long_append_is_kept_whole(void **state)
 	wire_destroy(wire);
 }
 
-static void a_loan_outlives_its_lender_and_is_forgotten_with_it(void **state)
+static void a_share_outlives_its_owner_and_is_forgotten_with_it(void **state)
 {
 	struct wire *wire = create(0, 4 * KIB);
 	struct store *store = wire->context.store;
@@ -136,9 +135,9 @@ static void a_loan_outlives_its_lender_and_is_forgotten_with_it(void **state)
 		      body = { .start = 10, .end = 10 };
 	append(wire, raw, 0, PIECE, true);
 	size_t used = arena_used(wire->context.arena);
-	assert_true(window_borrow(&body, raw, PIECE - 10, 500));
-	assert_true(window_borrow(&body, raw, PIECE - 510, PIECE - 510));
-	assert_false(window_borrow(other, raw, PIECE, PIECE));
+	assert_true(window_share(&body, raw, PIECE - 10, 500));
+	assert_true(window_share(&body, raw, PIECE - 510, PIECE - 510));
+	assert_false(window_share(other, raw, PIECE, PIECE));
 	assert_int_equal(arena_used(wire->context.arena), used);
 	window_clear(store, raw, 0);
 	assert_holds(&body, 0, 10, PIECE);
@@ -149,13 +148,13 @@ static void a_loan_outlives_its_lender_and_is_forgotten_with_it(void **state)
 }
 
 /* Returns the room that the segments took. */
-static size_t lend_run(uint64_t memory, unsigned segments, size_t len)
+static size_t share_run(uint64_t memory, unsigned segments, size_t len)
 {
 	struct wire *wire = create(0, memory);
 	struct window raw = { 0 }, body = { .start = 10, .end = 10 };
 	for (unsigned i = 0; i < segments; i++) {
 		assert_true(append(wire, &raw, 0, len, true));
-		assert_true(window_borrow(&body, &raw, raw.end - body.end, raw.end - body.end));
+		assert_true(window_share(&body, &raw, raw.end - body.end, raw.end - body.end));
 	}
 	assert_holds(&raw, 0, 0, segments * len);
 	assert_holds(&body, 0, 10, segments * len);
@@ -169,23 +168,9 @@ static size_t lend_run(uint64_t memory, unsigned segments, size_t len)
 static void a_body_s_segments_share_copies_while_there_is_room(void **state)
 {
 	for (size_t len = PIECE; len <= PIECE + CACHE_LINE; len++) {
-		assert_int_equal(lend_run(MIB, 6, len), lend_run(MIB, 2, len));
-		assert_int_equal(lend_run(8 * KIB, 6, len), 6 * lend_run(8 * KIB, 1, len));
+		assert_int_equal(share_run(MIB, 6, len), share_run(MIB, 2, len));
+		assert_int_equal(share_run(8 * KIB, 6, len), 6 * share_run(8 * KIB, 1, len));
 	}
-}
-
-static void a_cleared_window_is_freed_piece_by_piece(void **state)
-{
-	struct wire *wire = create(8, MIB);
-	struct window *window = &wire->stream.side[0].window;
-	for (unsigned i = 0; i < 5; i++)
-		append(wire, window, 0, PIECE, true);
-	window_clear(wire->context.store, window, 0);
-	for (unsigned left = 6; left--;) {
-		store_sweep(wire->context.store);
-		assert_int_equal(wire_frames_alive(), left);
-	}
-	wire_destroy(wire);
 }
 
 static void cleared_bytes_give_way_before_any_that_are_wanted(void **state)
@@ -204,11 +189,11 @@ static void cleared_bytes_give_way_before_any_that_are_wanted(void **state)
 
 /* `follower` takes what `leader` has just taken, as a body does of its stream. */
 static void follow(struct wire *wire, struct window *follower, const struct window *leader, size_t name,
-		   unsigned *loans)
+		   unsigned *shares)
 {
 	size_t len = leader->end - follower->end;
-	if (window_borrow(follower, leader, len, len))
-		++*loans;
+	if (window_share(follower, leader, len, len))
+		++*shares;
 	else
 		append(wire, follower, name, len, true);
 }
@@ -221,7 +206,6 @@ static void use_at_random(struct wire *wire, struct window *window, size_t name,
 	if (choice == 0) {
 		window_clear(wire->context.store, window, random_below(seed, 9));
 	} else if (choice == 1) {
-		store_sweep(wire->context.store);
 	} else if (choice < 8 || held > MAX_WIRE_BYTES / 2) {
 		window_trim(wire->context.store, window, offset);
 		assert_true(window->start <= offset);
@@ -240,7 +224,7 @@ static void use_at_random(struct wire *wire, struct window *window, size_t name,
 
 static void random_use_keeps_the_right_bytes(void **state)
 {
-	unsigned loans = 0;
+	unsigned shares = 0;
 	for (uint64_t round = 0; round < 40; round++) {
 		uint64_t seed = round;
 		struct wire *wire = create(random_below(&seed, 12), KIB << random_below(&seed, 8));
@@ -249,7 +233,7 @@ static void random_use_keeps_the_right_bytes(void **state)
 			size_t name = random_below(&seed, COUNT_OF(windows));
 			use_at_random(wire, &windows[name], name, &seed);
 			if (follower.end < windows[2].end && random_below(&seed, 8))
-				follow(wire, &follower, &windows[2], 2, &loans);
+				follow(wire, &follower, &windows[2], 2, &shares);
 			assert_holds(&follower, 2, follower.start, follower.end);
 			if (!random_below(&seed, 50))
 				window_trim(wire->context.store, &follower,
@@ -264,7 +248,7 @@ static void random_use_keeps_the_right_bytes(void **state)
 		window_clear(wire->context.store, &follower, 0);
 		wire_destroy(wire);
 	}
-	assert_true(loans > 1000);
+	assert_true(shares > 1000);
 }
 
 int main(void)
@@ -276,9 +260,8 @@ int main(void)
 		cmocka_unit_test(tiny_pieces_are_coalesced),
 		cmocka_unit_test(the_idle_window_gives_way),
 		cmocka_unit_test(a_long_append_is_kept_whole),
-		cmocka_unit_test(a_loan_outlives_its_lender_and_is_forgotten_with_it),
+		cmocka_unit_test(a_share_outlives_its_owner_and_is_forgotten_with_it),
 		cmocka_unit_test(a_body_s_segments_share_copies_while_there_is_room),
-		cmocka_unit_test(a_cleared_window_is_freed_piece_by_piece),
 		cmocka_unit_test(cleared_bytes_give_way_before_any_that_are_wanted),
 		cmocka_unit_test(random_use_keeps_the_right_bytes),
 	};
