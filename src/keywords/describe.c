@@ -8,7 +8,7 @@ enum { TAG_PACKETS_DEFAULT = 256, SHARED_OBJECT_GID = 3, TAG_BYTES_PER_PACKET = 
 
 /* The Suricata release whose rule language weir follows, for `requires`. */
 #define VERSION(major, minor, patch) ((uint64_t)(major) << 32 | (uint64_t)(minor) << 16 | (patch))
-#define LANGUAGE_VERSION VERSION(7, 0, 10)
+#define LANGUAGE_VERSION VERSION(8, 0, 6)
 
 static bool message_parse(struct builder *builder, char *value)
 {
@@ -201,9 +201,13 @@ static bool version_fits(struct builder *builder, char *text, bool *fits)
 
 bool requirement_parse(struct builder *builder, char *value)
 {
+	unsigned versions = 0;
+
 	for (char *item; (item = syntax_next(&value, ","));) {
 		bool met = false, fits;
 		if (span_starts(span_of(item), SPAN("version"))) {
+			if (versions++)
+				return REFUSE(builder, "it names the version twice");
 			item += strlen("version");
 			for (char *choice; (choice = syntax_next(&item, "|")); met |= fits)
 				if (!version_fits(builder, choice, &fits))
@@ -214,7 +218,7 @@ bool requirement_parse(struct builder *builder, char *value)
 				keywords_find(&builder->shared->keywords, span_of(name));
 			const struct keyword *own = meaning ? meaning->keyword[DIALECT_SURICATA] : NULL;
 			met = (syntax_is(item, "keyword") && meaning && (!own || own->parse)) ||
-			      (syntax_is(item, "feature") && syntax_is(name, "ja3"));
+			      (syntax_is(item, "feature") && syntax_is(name, "ja3 ja4"));
 		}
 		builder->disabled |= !met;
 	}
@@ -243,7 +247,7 @@ const struct keyword describe_keywords[] = {
 	  &(const uint32_t){ RULE_BYPASS } },
 	{ "enable", IN_SNORT3, TAKES_EITHER, enable_parse, "turn the rule on or off" },
 	{ "requires", IN_SURICATA, TAKES_VALUE, requirement_parse,
-	  "turn the rule off unless Suricata 7.0.10 would load it" },
+	  "turn the rule off unless Suricata 8.0.6 would load it" },
 	{ "prefilter", IN_SURICATA, TAKES_NOTHING, remark_parse, "a hint; weir chooses its own filter" },
 	{ 0 },
 };

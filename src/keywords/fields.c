@@ -117,17 +117,18 @@ int field_of_pcre_flag(enum dialect dialect, char flag)
 
 static bool number_test(const void *range, struct run *run)
 {
-	uint64_t number;
-	if (run->view->bytes.len != sizeof number)
-		return false;
-	memcpy(&number, run->view->bytes.data, sizeof number);
-	return range_has(range, number);
+	struct span numbers = run->view->bytes;
+
+	for (const uint8_t *number; (number = span_take(&numbers, sizeof(uint64_t)));)
+		if (range_has(range, load_le64(number)))
+			return true;
+	return false;
 }
 
 static bool number_parse(struct builder *builder, unsigned id, char *value)
 {
 	struct range *range = BUILDER_NEW(builder, struct range);
-	if (!range_parse(value, builder->rule->dialect, false, range, builder->error))
+	if (!range_parse_named(value, builder->rule->dialect, field_row(id)->names, range, builder->error))
 		return false;
 	builder_option_in(builder, builder_chain(builder, field_source(builder, id, NULL)), number_test,
 			  range, 0);

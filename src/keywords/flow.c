@@ -3,6 +3,8 @@
 
 #include "keywords/builder.h"
 
+#define SERVICE_MODES "direction to_server to_client either final"
+
 enum { MICROSECONDS = 1000000 };
 
 struct stream_size {
@@ -11,8 +13,15 @@ struct stream_size {
 	bool needs_both;
 };
 
+struct flow_count {
+	struct range range;
+	uint8_t sides; /* ON_ bits of the senders; 0 until the option names them */
+	bool of_bytes;
+};
+
 struct service_check {
-	uint64_t services;
+	uint64_t services; /* 0 for `unknown` */
+	uint8_t sides;	   /* ON_ bits; 0 for the packet's direction */
 	bool negated;
 };
 
@@ -63,6 +72,37 @@ static bool age_parse(struct builder *builder, char *value)
 	       builder_check(builder, age_test, range);
 }
 
+static bool count_test(const void *data, const struct match *match)
+{
+	const struct flow_count *count = data;
+	const struct flow *flow = match->flow;
+
+	for (int direction = TO_SERVER; flow && direction <= TO_CLIENT; direction++)
+		if (count->sides & 1 << direction &&
+		    range_has(&count->range,
+			      count->of_bytes ? flow->bytes[direction] : flow->packets[direction]))
+			return true;
+	return false;
+}
+
+static bool count_parse(struct builder *builder, char *value)
+{
+	static const uint8_t sides[] = { ON_TO_SERVER, ON_TO_CLIENT, ON_BOTH };
+	struct flow_count *count = pool_copy(builder->pool, builder->keyword->data, sizeof *count);
+
+	if (!count->sides) {
+		const int choice =
+			syntax_choice(syntax_trim(strsep(&value, ",")), "toserver toclient either");
+
+		if (choice < 0 || !value)
+			return REFUSE(builder,
+				      "it needs toserver, toclient or either, and then a comparison");
+		count->sides = sides[choice];
+	}
+	return range_parse(value, builder->rule->dialect, false, &count->range, builder->error) &&
+	       builder_check(builder, count_test, count);
+}
+
 /* Sizes are in sequence numbers, so the SYN counts as a byte. */
 static bool stream_size_test(const void *data, const struct match *match)
 {
@@ -103,28 +143,58 @@ static bool service_test(const void *data, const struct match *match)
 {
 	const struct service_check *check = data;
 	const struct flow *flow = match->flow;
-	if (!flow || !(flow->service || flow->flags & FLOW_PROBED || flow->probed & 1U << match->direction))
+	const unsigned sides = check->sides ? check->sides : 1U << match->direction;
+
+	if (!flow)
 		return false;
+	if (!(flow->service || flow->flags & FLOW_PROBED || flow->probed & sides))
+		return !check->services;
 	return !(check->services & BIT(flow->service)) == check->negated;
 }
 
 static bool service_parse(struct builder *builder, char *value)
 {
 	struct service_check *check = BUILDER_NEW(builder, struct service_check);
-	check->negated = syntax_negated(&value);
-	check->services = syntax_is(value, "failed") ? BIT(0) : services_named(value);
+	static const uint8_t sides[] = { 0, ON_TO_SERVER, ON_TO_CLIENT, ON_BOTH, ON_BOTH };
+	char *name = syntax_trim(strsep(&value, ","));
+	const int mode = value ? syntax_choice(syntax_trim(value), SERVICE_MODES) : 0;
+
+	if (mode < 0)
+		return REFUSE(builder, "the mode must be one of " SERVICE_MODES);
+	check->sides = sides[mode];
+	check->negated = syntax_negated(&name);
+	if (syntax_is(name, "unknown"))
+		return check->negated ? REFUSE(builder, "`unknown` cannot be negated")
+				      : builder_check(builder, service_test, check) != NULL;
+	check->services = syntax_is(name, "failed") ? BIT(0) : services_named(name);
 	if (!check->services)
-		return REFUSE(builder, "weir has no parser for the protocol `%.40s`", value);
+		return REFUSE(builder, "weir has no parser for the protocol `%.40s`", name);
 	builder->has_service_check = true;
 	return builder_check(builder, service_test, check);
 }
+
+#define COUNT_ROW(name, on, bytes, help)                                                                     \
+	{                                                                                                    \
+		name, IN_SURICATA, TAKES_VALUE, count_parse, help, &(const struct flow_count)                \
+		{                                                                                            \
+			.sides = (on), .of_bytes = (bytes)                                                   \
+		}                                                                                            \
+	}
 
 const struct keyword flow_keywords[] = {
 	{ "flow", IN_ALL, TAKES_VALUE, flow_parse,
 	  "direction and state; stream or packet; whole or reassembled" },
 	{ "flow.age", IN_SURICATA, TAKES_VALUE, age_parse, "seconds since the flow began" },
+	COUNT_ROW("flow.pkts", 0, false,
+		  "packets so far: `toserver`, `toclient` or `either`, then a comparison"),
+	COUNT_ROW("flow.pkts_toserver", ON_TO_SERVER, false, "packets that the client has sent"),
+	COUNT_ROW("flow.pkts_toclient", ON_TO_CLIENT, false, "packets that the server has sent"),
+	COUNT_ROW("flow.bytes", 0, true,
+		  "bytes so far: `toserver`, `toclient` or `either`, then a comparison"),
+	COUNT_ROW("flow.bytes_toserver", ON_TO_SERVER, true, "bytes that the client has sent"),
+	COUNT_ROW("flow.bytes_toclient", ON_TO_CLIENT, true, "bytes that the server has sent"),
 	{ "stream_size", IN_ALL, TAKES_VALUE, stream_size_parse, "TCP bytes that a side has sent" },
 	{ "app-layer-protocol", IN_SURICATA, TAKES_VALUE, service_parse,
-	  "the protocol recognised, or `failed`" },
+	  "the protocol recognised, or `failed` or `unknown`" },
 	{ 0 },
 };

@@ -2,7 +2,7 @@
 #include "keywords/builder.h"
 #include "keywords/headers.h"
 
-enum { ABSENT = -1, TCP_OPTION_MSS = 2, ICMP6_TOO_BIG = 2, IPV6_FRAGMENT_BYTES = 8 };
+enum { ABSENT = -1, TCP_OPTION_MSS = 2, TCP_OPTION_SCALE = 3, ICMP6_TOO_BIG = 2, IPV6_FRAGMENT_BYTES = 8 };
 
 struct header_number {
 	int64_t (*read)(const struct packet *packet);
@@ -83,6 +83,12 @@ static int64_t mss_read(const struct packet *packet)
 {
 	return field_read(
 		header_option(header_transport(packet, IPPROTO_TCP), MIN_TCP_HEADER, TCP_OPTION_MSS), 2, 2);
+}
+
+static int64_t window_scale_read(const struct packet *packet)
+{
+	return field_read(
+		header_option(header_transport(packet, IPPROTO_TCP), MIN_TCP_HEADER, TCP_OPTION_SCALE), 2, 1);
 }
 
 static int64_t itype_read(const struct packet *packet)
@@ -170,7 +176,7 @@ static bool number_parse(struct builder *builder, char *value)
 	bool inclusive = dialect == DIALECT_SNORT2 && number->read == dsize_read;
 	if (!range_parse(value, dialect, inclusive, &check->range, builder->error))
 		return false;
-	if (number->imply && !check->range.negated)
+	if (number->imply && range_is_interval(&check->range))
 		number->imply(builder->rule, &check->range);
 	/* In Suricata, `dsize:!5` is of packets that have a payload. */
 	if (number->read == dsize_read && check->range.negated && dialect == DIALECT_SURICATA) {
@@ -211,6 +217,7 @@ const struct keyword number_keywords[] = {
 	NUMBER_ROW("window", IN_ALL, "the TCP window, unscaled", window_size_read),
 	NUMBER_ROW("tcp.window", IN_SURICATA, "the same", window_size_read),
 	NUMBER_ROW("tcp.mss", IN_SURICATA, "the TCP maximum segment size", mss_read),
+	NUMBER_ROW("tcp.wscale", IN_SURICATA, "the TCP window scale option", window_scale_read),
 	NUMBER_ROW("itype", IN_ALL, "the ICMP type", itype_read, itype_imply),
 	NUMBER_ROW("icode", IN_ALL, "the ICMP code", icode_read),
 	NUMBER_ROW("icmp_id", IN_ALL, "an ICMP query's identifier", icmp_id_read),

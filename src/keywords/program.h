@@ -123,6 +123,7 @@ struct match_worker {
 	struct arena *arena;
 	struct counters *counters;
 	struct regex_scratch *regex;
+	struct inflate_state *inflater;
 	bool is_transform_undecided;
 	struct step steps[MAX_CHAIN_OPTIONS + 1];
 	uint8_t decoded[MAX_DECODINGS][MAX_DECODED_BYTES];

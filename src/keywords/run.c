@@ -1,4 +1,5 @@
 /* Running a rule's program. */
+#include <isa-l/igzip_lib.h>
 #include <stdlib.h>
 
 #include "base/heap.h"
@@ -21,13 +22,16 @@ struct match_worker *match_worker_create(const struct settings *settings, struct
 		free(worker);
 		return NULL;
 	}
+	worker->inflater = heap_zalloc(1, sizeof *worker->inflater);
 	return worker;
 }
 
 void match_worker_destroy(struct match_worker *worker)
 {
-	if (worker)
-		regex_scratch_destroy(worker->regex);
+	if (!worker)
+		return;
+	regex_scratch_destroy(worker->regex);
+	free(worker->inflater);
 	free(worker);
 }
 

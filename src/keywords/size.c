@@ -17,7 +17,8 @@ static bool size_test(const void *data, struct run *run)
 	const struct size *size = data;
 	const struct range *range = &size->range;
 	uint64_t len = run_end(run) - (size->relative ? run->at : 0);
-	bool is_settled = len > range->most || (len >= range->least && range->most == UINT64_MAX);
+	bool is_settled =
+		!range->ignored && (len > range->most || (len >= range->least && range->most == UINT64_MAX));
 	if (range_has(range, len))
 		return is_settled || run_holds_so_far(run);
 	return is_settled ? false : run_starved(run);
@@ -26,7 +27,7 @@ static bool size_test(const void *data, struct run *run)
 static bool size_survey(struct draft *draft, struct survey *survey)
 {
 	const struct size *size = draft->data;
-	if (!size->relative && !size->range.negated && !survey->left)
+	if (!size->relative && range_is_interval(&size->range) && !survey->left)
 		survey->max_size = min_u64(survey->max_size, size->range.most);
 	return true;
 }
@@ -40,7 +41,7 @@ static bool size_add(struct builder *builder, const struct source *source, char 
 		return false;
 	size->relative = relative;
 	unsigned traits = relative ? OPTION_RELATIVE : OPTION_FROM_START;
-	if (size->range.negated || size->range.most != UINT64_MAX)
+	if (!range_is_interval(&size->range) || size->range.most != UINT64_MAX)
 		traits |= OPTION_END_SENSITIVE;
 	struct draft *draft =
 		source ? builder_option_in(builder, builder_chain(builder, source), size_test, size, traits)

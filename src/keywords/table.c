@@ -11,12 +11,11 @@ enum { MAX_KEYWORD_BYTES = 64 };
 static const char *const dialect_names[DIALECTS] = { "Suricata", "Snort 2", "Snort 3" };
 
 static const struct keyword left_out[] = {
-	{ "lua luajit", IN_ALL, .help = "weir runs no Lua" },
+	{ "lua luajit luaxform", IN_ALL, .help = "weir runs no Lua" },
 	{ "so soid", IN_ALL, .help = "weir loads no shared-object rules" },
 	{ "file.magic filemagic", IN_ALL, .help = "weir does not guess file types" },
-	{ "asn1", IN_ALL, .help = "weir has no general ASN.1 checker" },
 	{ "cvs", IN_ALL, .help = "weir has no CVS checker" },
-	{ "ftpbounce", IN_ALL, .help = "weir has no FTP bounce checker" },
+	{ "ftpbounce", IN_SURICATA, .help = "weir has no FTP bounce checker" },
 	{ "filemd5 filesha1 filesha256 dataset datarep iprep geoip", IN_SURICATA,
 	  .help = "weir reads no lists from outside the rules" },
 	{ "decode-event stream-event engine-event", IN_SURICATA,

@@ -4,7 +4,7 @@
 #include "keywords/builder.h"
 #include "keywords/threshold_table.h"
 
-#define THRESHOLD_TYPES "limit threshold both"
+#define THRESHOLD_TYPES "limit threshold both backoff"
 #define TRACK_KINDS "by_src by_dst by_both by_rule by_flow"
 
 bool threshold_word_parse(struct threshold *threshold, const char *word, const char *argument,
@@ -14,6 +14,8 @@ bool threshold_word_parse(struct threshold *threshold, const char *word, const c
 		return syntax_number(argument, 1, MAX_ENTRY_COUNT - 1, &threshold->count, error);
 	if (syntax_is(word, "seconds"))
 		return syntax_number(argument, 0, UINT32_MAX, &threshold->seconds, error);
+	if (syntax_is(word, "multiplier"))
+		return syntax_number(argument, 2, UINT32_MAX, &threshold->multiplier, error);
 	if (syntax_is(word, "track"))
 		return (threshold->track = syntax_choice(argument, TRACK_KINDS)) != TRACK_UNSET ||
 		       error_set(error, "`track` takes one of " TRACK_KINDS);
@@ -25,6 +27,10 @@ bool threshold_word_parse(struct threshold *threshold, const char *word, const c
 
 bool threshold_check(const struct threshold *threshold, struct error *error)
 {
+	if (threshold->type == THRESHOLD_TYPE_BACKOFF || threshold->multiplier)
+		return (threshold->type == THRESHOLD_TYPE_BACKOFF && threshold->track == TRACK_FLOW &&
+			threshold->count > 0 && threshold->multiplier && threshold->seconds < 0) ||
+		       error_set(error, "a backoff takes type backoff, track by_flow, count and multiplier");
 	if (threshold->type == THRESHOLD_TYPE_UNSET || threshold->track == TRACK_UNSET ||
 	    threshold->count < 0 || threshold->seconds < 0)
 		return error_set(error, "it needs %strack, count and seconds",

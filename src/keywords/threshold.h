@@ -8,6 +8,7 @@ enum threshold_type {
 	THRESHOLD_TYPE_LIMIT,
 	THRESHOLD_TYPE_THRESHOLD,
 	THRESHOLD_TYPE_BOTH,
+	THRESHOLD_TYPE_BACKOFF,
 	THRESHOLD_TYPE_DETECTION,
 	THRESHOLD_TYPE_RATE,
 	THRESHOLD_TYPE_SUPPRESS,
@@ -33,6 +34,7 @@ struct threshold {
 	const struct address_set *addresses; /* that a suppression or a rate filter is for; NULL for all */
 	enum action new_action;		     /* of a rate filter */
 	int64_t timeout;
+	int64_t multiplier;	      /* of a backoff */
 	unsigned order;		      /* in its file */
 	unsigned place;		      /* tells a rule's rate filters apart */
 	const struct threshold *next; /* rate filter for the same rules */
@@ -56,8 +58,8 @@ static inline struct threshold threshold_blank(enum threshold_type type, struct 
 	return (struct threshold){ type, TRACK_UNSET, -1, -1, text, .timeout = -1 };
 }
 
-/* Reads one of type, track, count and seconds. */
+/* Reads one of type, track, count, seconds and multiplier. */
 bool threshold_word_parse(struct threshold *threshold, const char *word, const char *argument,
 			  struct error *error);
-/* Whether it has all four. */
+/* Whether it has all that its type needs. */
 bool threshold_check(const struct threshold *threshold, struct error *error);

@@ -1,30 +1,18 @@
 /* Suricata's transforms. Each can work in place, so one scratch buffer serves a whole list of them. */
+#include "keywords/transform.h"
+
 /* OpenSSL's newer digest calls allocate, which the packet path may not. */
 #define OPENSSL_SUPPRESS_DEPRECATED
+#include <isa-l/igzip_lib.h>
+#include <libpsl.h>
 #include <openssl/md5.h>
 #include <openssl/sha.h>
 #include <stdio.h>
 
-#include "keywords/builder.h"
 #include "keywords/regex/regex.h"
 
-enum { MAX_KEY_BYTES = 4096, MAX_TRANSFORMS = 16 };
-
-struct transform_job {
-	const struct transform *transform;
-	struct match_worker *worker;
-	struct span in; /* never empty; it may lie at or after `out` */
-	uint8_t *out;
-};
-
-typedef struct span transform_fn(const struct transform_job *job);
-
-/* A list of them ends in one with no `apply`. */
-struct transform {
-	transform_fn *apply;
-	struct span key;
-	struct regex *regex;
-};
+enum { MAX_KEY_BYTES = 4096, MAX_TRANSFORMS = 16, MAX_NAME_BYTES = 255 };
+enum { DEFAULT_INFLATED_BYTES = 1024, MAX_INFLATED_BYTES = 1024 * 1024 };
 
 static struct span dot_prefix(const struct transform_job *job)
 {
@@ -113,7 +101,7 @@ static struct span to_sha256(const struct transform_job *job)
 
 static struct span xor_with_key(const struct transform_job *job)
 {
-	struct span key = job->transform->key;
+	const struct span key = *(const struct span *)job->transform->data;
 	for (size_t i = 0; i < job->in.len; i++)
 		job->out[i] = job->in.data[i] ^ key.data[i % key.len];
 	return (struct span){ job->out, job->in.len };
@@ -123,10 +111,10 @@ static struct span xor_with_key(const struct transform_job *job)
 static struct span regex_capture(const struct transform_job *job)
 {
 	struct regex_search search = { job->in };
-	enum regex_result result = regex_search(job->transform->regex, job->worker->regex, &search);
+	enum regex_result result = regex_search(job->transform->data, job->worker->regex, &search);
 	int64_t budget = job->worker->budget;
 	if (result == REGEX_LIMIT)
-		result = regex_search_linear(job->transform->regex, job->worker->regex, &search, &budget);
+		result = regex_search_linear(job->transform->data, job->worker->regex, &search, &budget);
 	if (result == REGEX_LIMIT) {
 		COUNT(job->worker->counters, match_work_limit);
 		job->worker->is_transform_undecided = true;
@@ -159,16 +147,78 @@ static struct span strip_pseudo_headers(const struct transform_job *job)
 	return (struct span){ job->out, len };
 }
 
+/* The end of a name that `find` picks by the Public Suffix List. A name without one stays as it is. */
+static struct span name_suffix(struct span name, const char *(*find)(const psl_ctx_t *list, const char *name))
+{
+	char text[MAX_NAME_BYTES + 1];
+	const size_t end = name.len - (name.data[name.len - 1] == '.'), len = min_u64(end, MAX_NAME_BYTES);
+
+	for (size_t i = 0; i < len; i++) {
+		const uint8_t c = name.data[end - len + i];
+
+		text[i] = (char)(c ? ascii_lower(c) : '?');
+	}
+	text[len] = '\0';
+
+	const char *suffix = find(psl_builtin(), text + strspn(text, "."));
+
+	if (suffix)
+		span_take(&name, end - strlen(suffix));
+	return name;
+}
+
+static struct span domain(const struct transform_job *job)
+{
+	return name_suffix(job->in, psl_registrable_domain);
+}
+
+static struct span top_level_domain(const struct transform_job *job)
+{
+	return name_suffix(job->in, psl_unregistrable_domain);
+}
+
+/* Gives what comes out before any fault. If nothing does, the buffer stays as it is. */
+static struct span inflate_whole(const struct transform_job *job)
+{
+	struct inflate_state *state = job->worker->inflater;
+
+	isal_inflate_init(state);
+	state->crc_flag = *(const uint32_t *)job->transform->data;
+	state->next_in = (uint8_t *)job->in.data;
+	state->avail_in = job->in.len;
+	state->next_out = job->spare;
+	state->avail_out = job->transform->max_len;
+	isal_inflate(state);
+
+	const size_t len = job->transform->max_len - state->avail_out;
+
+	return len ? (struct span){ memcpy(job->out, job->spare, len), len } : job->in;
+}
+
+static size_t longest_result(const struct buffer *buffer)
+{
+	size_t len = 0;
+
+	for (const struct transform *each = buffer->transforms; each && each->apply; each++)
+		len = max_u64(len, each->max_len);
+	return len;
+}
+
 size_t transform_room(const struct buffer *buffer, size_t len)
 {
-	return buffer->transforms ? max_u64(len, SHA256_DIGEST_LENGTH) + MAX_TRANSFORMS : 0;
+	const size_t spare = longest_result(buffer);
+
+	return buffer->transforms
+		       ? max_u64(max_u64(len, spare), SHA256_DIGEST_LENGTH) + MAX_TRANSFORMS + spare
+		       : 0;
 }
 
 // NOLINTNEXTLINE(readability-non-const-parameter): it is written through the job
 struct span transform_apply(const struct buffer *buffer, struct match_worker *worker, struct span bytes,
 			    uint8_t *scratch)
 {
-	struct transform_job job = { buffer->transforms, worker, bytes, scratch };
+	struct transform_job job = { buffer->transforms, worker, bytes, scratch,
+				     scratch + transform_room(buffer, bytes.len) - longest_result(buffer) };
 	worker->is_transform_undecided = false;
 	for (; job.transform && job.transform->apply && job.in.len; job.transform++)
 		job.in = job.transform->apply(&job);
@@ -180,8 +230,7 @@ bool transform_ran_out(const struct match_worker *worker)
 	return worker->is_transform_undecided;
 }
 
-/* Selects the sticky buffer again, with one more transform. */
-static bool transform_add(struct builder *builder, struct transform transform, const char *value)
+bool transform_add(struct builder *builder, struct transform transform, const char *value)
 {
 	struct source model = *builder->selected;
 	struct transform transforms[MAX_TRANSFORMS + 1] = { 0 };
@@ -216,18 +265,34 @@ static bool xor_parse(struct builder *builder, char *value)
 		return REFUSE(builder, "the key must be pairs of hexadecimal digits");
 	for (size_t i = 0; i < len; i++)
 		key[i] = hex_value(digits[2 * i]) * 16 + hex_value(digits[2 * i + 1]);
-	return transform_add(builder, (struct transform){ xor_with_key, { key, len } }, digits);
+	return transform_add(
+		builder,
+		(struct transform){ xor_with_key, POOL_COPY(builder->pool, (&(struct span){ key, len }), 1) },
+		digits);
 }
 
 static bool regex_parse(struct builder *builder, char *value)
 {
 	const char *pattern = syntax_unquote(value);
-	struct regex *regex = regex_get(builder, pattern, 0);
+	struct regex *regex = regex_intern(builder->shared, pattern, 0, builder->error);
 	if (!regex || !regex_prepare(regex, REGEX_WHOLE, builder->error))
 		return false;
 	if (regex_group_count(regex) != 1)
 		return REFUSE(builder, "the pattern must have one capturing group");
-	return transform_add(builder, (struct transform){ regex_capture, .regex = regex }, pattern);
+	return transform_add(builder, (struct transform){ regex_capture, regex }, pattern);
+}
+
+static bool inflate_parse(struct builder *builder, char *value)
+{
+	const char *size = syntax_argument(value);
+	int64_t max_len = DEFAULT_INFLATED_BYTES;
+
+	if (*value && !syntax_is(value, "max-size"))
+		return REFUSE(builder, "it takes only `max-size`");
+	if (*value && !syntax_number(size, 1, MAX_INFLATED_BYTES, &max_len, builder->error))
+		return false;
+	return transform_add(builder, (struct transform){ inflate_whole, builder->keyword->data, max_len },
+			     size);
 }
 
 #define PLAIN(name, apply, help)                                                                             \
@@ -240,6 +305,8 @@ static bool regex_parse(struct builder *builder, char *value)
 
 const struct keyword transform_keywords[] = {
 	PLAIN("dotprefix", dot_prefix, "put a dot in front"),
+	PLAIN("domain", domain, "a name's registered domain, by the Public Suffix List: `bbc.co.uk`"),
+	PLAIN("tld", top_level_domain, "a name's public suffix: `co.uk`"),
 	PLAIN("url_decode", url_decode, "decode `%41` and `+`"),
 	PLAIN("strip_whitespace", strip_whitespace, "remove white space"),
 	PLAIN("compress_whitespace", compress_whitespace, "keep the first byte of each run of it"),
@@ -251,6 +318,10 @@ const struct keyword transform_keywords[] = {
 	PLAIN("header_lowercase", header_lowercase, "make the names of headers small"),
 	PLAIN("strip_pseudo_headers", strip_pseudo_headers, "remove HTTP/2's lines that begin with a colon"),
 	{ "xor", IN_SURICATA, TAKES_VALUE, xor_parse, "combine with a repeating key" },
+	{ "gunzip", IN_SURICATA, TAKES_EITHER, inflate_parse,
+	  "decompress gzip, up to 1,024 bytes or `max-size`", &(const uint32_t){ ISAL_GZIP } },
+	{ "zlib_deflate", IN_SURICATA, TAKES_EITHER, inflate_parse,
+	  "decompress zlib, up to 1,024 bytes or `max-size`", &(const uint32_t){ ISAL_ZLIB } },
 	{ "pcrexform", IN_SURICATA, TAKES_VALUE, regex_parse, "keep what a pattern's group captures" },
 	{ 0 },
 };

@@ -49,6 +49,11 @@ static bool xbit_apply(const void *data, struct match *match)
 
 static bool word_parse(struct builder *builder, struct xbit *xbit, char *word)
 {
+	char *colon = strchr(word, ':'); /* published rules have `expire: 10` */
+
+	if (colon)
+		*colon = ' ';
+
 	const char *argument = syntax_argument(word);
 	if (syntax_is(word, "expire"))
 		return syntax_number(argument, 1, UINT32_MAX, &xbit->seconds, builder->error);

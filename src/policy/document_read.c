@@ -261,6 +261,8 @@ static bool text_parse(struct document *document, const char *path, struct span 
 yaml_node_t *document_open(struct document *document, struct span text)
 {
 	int root = 0;
+	if (!text_check_not_snort(document->name, text, document->error))
+		return NULL;
 	if (!yaml_document_initialize(&document->yaml, NULL, NULL, NULL, 1, 1))
 		heap_exhausted();
 	if (!text_parse(document, document->name, text, &root, 0)) {

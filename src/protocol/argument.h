@@ -6,11 +6,6 @@
 /* For printing a span with "%.*s". */
 #define SPAN_PRINTED(span) (int)(span).len, (const char *)(span).data
 
-struct named_number {
-	const char *name; /* NULL ends a table */
-	uint32_t number;
-};
-
 /* Without the blanks and the pair of quotes around it. `text` may be NULL. */
 struct span argument_text(const char *text);
 /* Takes the next item, passing over blanks and any of `separators`. Empty at the end. */

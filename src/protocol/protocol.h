@@ -15,11 +15,17 @@
 enum dialect { DIALECT_SURICATA, DIALECT_SNORT2, DIALECT_SNORT3, DIALECTS };
 enum { IN_SURICATA = 1, IN_SNORT2 = 2, IN_SNORT3 = 4, IN_SNORT = IN_SNORT2 | IN_SNORT3, IN_ALL = 7 };
 
+struct named_number {
+	const char *name; /* NULL ends a table */
+	uint32_t number;
+};
+
 enum field_kind {
 	FIELD_TEXT,   /* a buffer for contents */
 	FIELD_LIST,   /* several buffers, such as each certificate; a rule needs one of them to match */
 	FIELD_STREAM, /* a buffer that arrives in pieces, through message_stream() */
-	FIELD_NUMBER, /* a uint64_t; the keyword takes a comparison such as `>5` or `1<>9` */
+	FIELD_NUMBER, /* one uint64_t or more; the keyword takes a comparison such as `>5`, which one must
+			 meet */
 	FIELD_TEST,   /* a keyword with a syntax of its own, through `parse` and `test` */
 };
 
@@ -43,6 +49,7 @@ struct field {
 	/* FIELD_TEST: `argument` is FIELD_ARGUMENT_SIZE zeroed, aligned bytes; `value` is what `get` gave. */
 	bool (*parse)(const char *text, enum dialect dialect, void *argument, struct error *error);
 	bool (*test)(const void *argument, struct span value);
+	const struct named_number *names; /* FIELD_NUMBER, optional: words that rules may give for values */
 	const char *help;
 };
 

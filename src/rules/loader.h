@@ -97,7 +97,7 @@ void tuning_fini(struct tuning *tuning);
 enum rank { RANK_NONE, RANK_BULK, RANK_SID };
 
 bool selectors_parse(struct rule_loader *loader, enum change change, const char *list, struct error *error);
-/* Reads only the rule's gid, sid, classtype, metadata and file. */
+/* Reads only the rule's gid, sid, classtype, metadata, file and text. */
 enum rank selectors_rank(struct tuning *tuning, enum change change, const struct rule *rule);
 bool selectors_exist(const struct tuning *tuning, enum change change);
 void selectors_report_unused(struct rule_loader *loader);

@@ -123,7 +123,7 @@ static bool file_load(struct rule_loader *loader, const char *path, struct error
 	loader->files[loader->file_count - 1].is_for_rules = true;
 	classifications_beside(loader, path);
 	tuning_uncomment(loader, path, bytes, len);
-	bool ok = kind_check(path, text, error);
+	bool ok = text_check_not_snort(path, text, error) && kind_check(path, text, error);
 	if (ok && is_first_visit(loader, path))
 		rule_loader_text(loader, path, text);
 	free(bytes);

@@ -8,18 +8,30 @@
 #include <strings.h>
 
 #include "base/heap.h"
+#include "keywords/regex/regex.h"
 #include "rules/loader.h"
 
-enum selector_kind { BY_CLASSTYPE, BY_POLICY, BY_METADATA, BY_GROUP, BY_WILDCARD, BY_SID, BY_RANGE, BY_ALL };
+enum selector_kind {
+	BY_CLASSTYPE,
+	BY_POLICY,
+	BY_METADATA,
+	BY_GROUP,
+	BY_WILDCARD,
+	BY_SID,
+	BY_RANGE,
+	BY_ALL,
+	BY_REGEX
+};
 #define SELECTOR_PREFIXES "classtype policy metadata group"
 
-enum { MAX_NAME_BYTES = 512 };
+enum { MAX_NAME_BYTES = 512, MAX_REGEX_STEPS = 1000000, MAX_REGEX_WORK = 1 << 28 };
 
 struct selector {
 	enum selector_kind kind;
 	enum change change;
 	uint64_t first, last; /* as rule_id() gives them */
 	const char *name, *value;
+	struct regex *regex;
 	const char *text, *origin;
 	struct selector *original; /* the first of those that say the same */
 	bool is_used;
@@ -31,6 +43,9 @@ struct selector_index {
 	struct dictionary by_file; /* the wildcard that fits a file, or the index itself if none does */
 	struct selector **wildcards;
 	size_t wildcard_count;
+	struct selector **regexes;
+	size_t regex_count;
+	struct regex_scratch *scratch;
 	struct id_range {
 		uint64_t first, last; /* sorted by `first`; `last` is the highest so far */
 	} * ranges;
@@ -63,6 +78,24 @@ static bool sids_parse(struct selector *selector, char *text, struct error *erro
 	return true;
 }
 
+static bool is_regex(const char *text)
+{
+	return span_starts_nocase(span_of(text), SPAN("re:"));
+}
+
+/* As in suricata-update, it is searched for in the rule's text, in either letter case. */
+static bool regex_parse(struct rule_loader *loader, struct selector *selector, char *text,
+			struct error *error)
+{
+	const char *pattern = syntax_unquote(syntax_trim(text + strlen("re:")));
+
+	if (!*pattern)
+		return error_set(error, "the pattern is missing");
+	selector->kind = BY_REGEX;
+	selector->regex = regex_intern(&loader->shared, pattern, REGEX_NOCASE, error);
+	return selector->regex && regex_prepare(selector->regex, REGEX_WHOLE, error);
+}
+
 static bool selector_parse(struct selector *selector, char *text, struct error *error)
 {
 	if (isdigit((uint8_t)*text))
@@ -74,7 +107,7 @@ static bool selector_parse(struct selector *selector, char *text, struct error *
 	int kind = prefix ? syntax_choice(prefix, SELECTOR_PREFIXES) : -1;
 	if (kind < 0 || !text || !*(text = syntax_trim(text)))
 		return error_set(error, "expected a sid, `all`, or a name after one of " SELECTOR_PREFIXES
-					" and a colon");
+					" re and a colon");
 	if (strlen(text) > MAX_NAME_BYTES)
 		return error_set(error, "the name is longer than %d bytes", MAX_NAME_BYTES);
 	selector->kind = kind == BY_GROUP && strpbrk(text, "*?[\\") ? BY_WILDCARD : kind;
@@ -110,6 +143,13 @@ static struct span id_bytes(const uint64_t *id)
 static void selector_enter(struct selector_index *index, struct selector *selector)
 {
 	selector->original = selector;
+	if (selector->kind == BY_REGEX) {
+		if (!index->scratch && !(index->scratch = regex_scratch_create(MAX_REGEX_STEPS)))
+			heap_exhausted();
+		index->regexes = heap_grow(index->regexes, index->regex_count, sizeof(struct selector *));
+		index->regexes[index->regex_count++] = selector;
+		return;
+	}
 	if (selector->kind == BY_RANGE) {
 		*APPEND(index->ranges, index->range_count) =
 			(struct id_range){ selector->first, selector->last };
@@ -140,7 +180,10 @@ static bool selector_add(struct rule_loader *loader, enum change change, char *t
 				       .value = "",
 				       .text = pool_string(&loader->pool, text),
 				       .origin = origin };
-	if (!selector_parse(selector, pool_string(&loader->pool, text), error))
+	char *copy = pool_string(&loader->pool, text);
+
+	if (!(is_regex(text) ? regex_parse(loader, selector, copy, error)
+			     : selector_parse(selector, copy, error)))
 		return error_prefix(error, "`%.60s`: ", selector->text);
 	tuning->selectors = heap_grow(tuning->selectors, tuning->selector_count, sizeof(struct selector *));
 	tuning->selectors[tuning->selector_count++] = selector;
@@ -153,6 +196,8 @@ static bool selector_add(struct rule_loader *loader, enum change change, char *t
 static bool take_line(struct rule_loader *loader, char *line, const char *origin, void *change,
 		      struct error *error)
 {
+	if (is_regex(line))
+		return selector_add(loader, *(enum change *)change, line, origin, error);
 	for (char *item; (item = syntax_next(&line, ","));)
 		if (!selector_add(loader, *(enum change *)change, item, origin, error))
 			return false;
@@ -260,6 +305,24 @@ static bool fits_wildcard(struct selector_index *index, const char *file)
 	return *fitting != index;
 }
 
+static bool fits_regex(struct selector_index *index, const char *text)
+{
+	bool found = false;
+
+	for (size_t i = 0; i < index->regex_count; i++) {
+		struct selector *selector = index->regexes[i];
+		struct regex_search search = { span_of(text) };
+		enum regex_result result = regex_search(selector->regex, index->scratch, &search);
+		int64_t budget = MAX_REGEX_WORK;
+
+		if (result == REGEX_LIMIT)
+			result = regex_search_linear(selector->regex, index->scratch, &search, &budget);
+		selector->is_used |= result == REGEX_MATCH;
+		found |= result == REGEX_MATCH;
+	}
+	return found;
+}
+
 static bool is_in_range(struct selector_index *index, uint64_t id)
 {
 	size_t count = count_up_to(index->ranges, index->range_count, sizeof *index->ranges, id);
@@ -280,6 +343,7 @@ enum rank selectors_rank(struct tuning *tuning, enum change change, const struct
 	in_bulk |= is_listed(index, BY_GROUP, span_of(basename(rule->file)), SPAN(""));
 	in_bulk |= fits_wildcard(index, basename(rule->file));
 	in_bulk |= has_metadata(index, change, rule);
+	in_bulk |= fits_regex(index, rule->text);
 	in_bulk |= is_in_range(index, id);
 	if (is_listed(index, BY_SID, id_bytes(&id), SPAN("")))
 		return RANK_SID;
@@ -323,6 +387,9 @@ void selectors_fini(struct tuning *tuning)
 		dictionary_clear(&index->by_key);
 		dictionary_clear(&index->by_file);
 		free(index->wildcards);
+		free(index->regexes);
+		if (index->scratch)
+			regex_scratch_destroy(index->scratch);
 		free(index->ranges);
 		free(index->ids_in_range);
 	}

@@ -80,3 +80,28 @@ bool text_clean_lines(const char *path, char *text, size_t len, struct error *er
 	}
 	return true;
 }
+
+bool text_check_not_snort(const char *path, struct span text, struct error *error)
+{
+	while (text.len) {
+		const uint8_t *end = memchr(text.data, '\n', text.len);
+		struct span line = { text.data, end ? (size_t)(end - text.data) + 1 : text.len };
+
+		span_take(&text, line.len);
+
+		const struct span first = span_word(&line), second = span_word(&line);
+
+		if (span_is_among(first, "preprocessor dynamicengine dynamicpreprocessor") && second.len &&
+		    second.data[0] != ':')
+			return error_set(error,
+					 "%s: this is Snort 2's configuration; give -S a file with only its "
+					 "ipvar, portvar and rule include lines",
+					 path);
+		if (span_is_among(first, "HOME_NET ips stream binder") && span_starts(second, SPAN("=")))
+			return error_set(error,
+					 "%s: this is Snort 3's configuration; give -S the rule files that "
+					 "it includes, and set HOME_NET with --set vars.HOME_NET=...",
+					 path);
+	}
+	return true;
+}

@@ -13,3 +13,5 @@ char *text_read(const char *path, size_t *len, struct error *error);
 /* Makes each line end in LF, and blanks byte order marks and no-break spaces. False if the text holds a zero
  * byte. */
 bool text_clean_lines(const char *path, char *text, size_t len, struct error *error);
+/* False, saying what to do instead, if the file is a snort.conf or a snort.lua. */
+bool text_check_not_snort(const char *path, struct span text, struct error *error);

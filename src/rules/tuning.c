@@ -6,6 +6,17 @@
 #include "rules/loader.h"
 #include "rules/text.h"
 
+/* A regular expression may hold a #, so its comment begins after a blank. */
+static char *comment_find(char *line)
+{
+	char *comment = strchrnul(line, '#');
+
+	if (span_starts_nocase(span_trim(span_of(line)), SPAN("re:")))
+		while (*comment && !is_blank(comment[-1]))
+			comment = strchrnul(comment + 1, '#');
+	return comment;
+}
+
 static bool lines_take(struct rule_loader *loader, const char *path, char *rest, tuning_line_fn *take,
 		       void *user, struct error *error)
 {
@@ -14,7 +25,7 @@ static bool lines_take(struct rule_loader *loader, const char *path, char *rest,
 		snprintf(origin, sizeof origin, "%s:%u", path, number);
 		char *line = strsep(&rest, "\n");
 		for (char *piece = line;; number++) {
-			char *comment = strchrnul(piece, '#');
+			char *comment = comment_find(piece);
 			memset(comment, ' ', strlen(comment));
 			char *slash = strrchr(piece, '\\');
 			if (!rest || !slash || slash[1 + strspn(slash + 1, BLANKS)])
@@ -77,6 +88,7 @@ static bool is_to_enable(struct rule_loader *loader, struct pool *pool, const ch
 			     .sid = strtoul(sid, NULL, 10),
 			     .classtype = value_of(pool, statement, "classtype"),
 			     .metadata = metadata,
+			     .text = pool_copy(pool, statement->text.data, statement->text.len),
 			     .file = file };
 	for (size_t i = 0; i < statement->option_count; i++) {
 		const struct statement_option *option = &statement->options[i];

@@ -4,7 +4,7 @@
 #include "keywords/threshold.h"
 #include "keywords/threshold_table.h"
 
-enum { MS_PER_SECOND = 1000 };
+enum { MS_PER_SECOND = 1000, BACKOFF_IDLE_SECONDS = 3600 };
 
 /* For a rate filter, 0 seconds are for ever. */
 static uint64_t period_end(const struct threshold *threshold, int64_t seconds, uint64_t now_ms)
@@ -17,6 +17,9 @@ static struct threshold_entry threshold_next(struct threshold_entry entry, const
 					     uint64_t now_ms)
 {
 	const struct threshold *threshold = argument;
+	if (threshold->type == THRESHOLD_TYPE_BACKOFF)
+		return (struct threshold_entry){ period_end(threshold, BACKOFF_IDLE_SECONDS, now_ms),
+						 min_u64(entry.count + 1, MAX_ENTRY_COUNT) };
 	if (!entry.count)
 		return (struct threshold_entry){ period_end(threshold, threshold->seconds, now_ms), 1 };
 	if (threshold->type == THRESHOLD_TYPE_THRESHOLD && entry.count >= threshold->count)
@@ -48,6 +51,25 @@ static void blame(const struct threshold *threshold, const struct match *match)
 	match->worker->failure = (struct match_failure){ threshold->text };
 }
 
+/* Whether this match, counted from 1, is one that the threshold lets through. */
+static bool fires_at(const struct threshold *threshold, int64_t count)
+{
+	int64_t due = threshold->count;
+
+	switch (threshold->type) {
+	case THRESHOLD_TYPE_DETECTION:
+		return count > due;
+	case THRESHOLD_TYPE_LIMIT:
+		return count <= due;
+	case THRESHOLD_TYPE_BACKOFF:
+		while (due < count)
+			due *= threshold->multiplier;
+		return count == due && count < MAX_ENTRY_COUNT;
+	default:
+		return count == due;
+	}
+}
+
 static enum threshold_result threshold_count(const struct threshold *threshold, const struct rule *rule,
 					     const struct match *match)
 {
@@ -56,13 +78,10 @@ static enum threshold_result threshold_count(const struct threshold *threshold, 
 	struct threshold_key key = key_of(threshold, rule, match, 0);
 	int64_t count =
 		threshold_table_update(match, TABLE_THRESHOLDS, &key, threshold_next, threshold).count;
-	bool is_past = count > threshold->count;
-	if (threshold->type == THRESHOLD_TYPE_DETECTION
-		    ? is_past
-		    : count == threshold->count || (threshold->type == THRESHOLD_TYPE_LIMIT && !is_past))
+	if (fires_at(threshold, count))
 		return THRESHOLD_FIRE;
 	blame(threshold, match);
-	return is_past || threshold->only_quiets ? THRESHOLD_QUIET : THRESHOLD_BELOW;
+	return count > threshold->count || threshold->only_quiets ? THRESHOLD_QUIET : THRESHOLD_BELOW;
 }
 
 static bool is_for(const struct threshold *threshold, const struct match *match)

@@ -203,14 +203,107 @@ static void backtracking_from_many_starts_gives_way(void **state)
 	EXPECT(rig, { SNORT3, "pcre:\"/^(&)(?:a|&)*?=(?(1)x)|y/\";", YES });
 }
 
+static void integer_comparisons(void **state)
+{
+	struct rig *rig = *state;
+	rig->payload.bytes = SPAN("twenty bytes of text");
+	EXPECT(rig, { SURICATA, "bsize:19-21; bsize:!20-22; bsize:!=0x13; bsize:<1KiB;", YES },
+	       { SURICATA, "bsize:!19-21;", NO },
+	       { SURICATA, "bsize:&0x1c=0x14; bsize:&3!=1; content:\"text\";", YES },
+	       { SURICATA, "bsize:&0x10=0;", NO }, { SURICATA, "bsize:>18446744073709551615;", NO });
+	assert_int_equal(rig_rule(rig, SURICATA, "dsize:&1=1;")->max_dsize, UINT32_MAX);
+
+	const uint64_t types[] = { 2, 3 };
+	rig->fields[0] = (struct rig_field){ "snmp.pdu_type", { (const uint8_t *)types, sizeof types } };
+	EXPECT(rig, { SURICATA, "snmp.pdu_type:3;", YES }, { SURICATA, "snmp.pdu_type:>3;", NO });
+}
+
+static void entropy(void **state)
+{
+	struct rig *rig = *state;
+	rig->payload.bytes = SPAN("aaaabcde");
+	EXPECT(rig,
+	       { SURICATA, "entropy:value 2; entropy:>=2; entropy:value <= 2; entropy:value 1.9-2.1;", YES },
+	       { SURICATA, "entropy:value >2;", NO }, { SURICATA, "entropy:value <2;", NO },
+	       { SURICATA, "entropy:value 2-3;", NO }, { SURICATA, "entropy:value !2-3;", YES },
+	       { SURICATA, "entropy:bytes 4, value = 0; entropy:value 1, offset 6;", YES },
+	       { SURICATA, "entropy:offset 8, value >= 0;", NO });
+	rig->payload.end = VIEW_OPEN;
+	EXPECT(rig, { SURICATA, "entropy:value 2;", MORE }, { SURICATA, "entropy:bytes 4, value 0;", YES });
+}
+
+static void decoding_transforms(void **state)
+{
+	struct rig *rig = *state;
+	rig->fields[0] = (struct rig_field){ "http.uri", SPAN("/Zm9v YmFy") };
+	EXPECT(rig, { SURICATA, "http.uri; from_base64:offset 1; content:\"foo\"; bsize:3;", YES },
+	       { SURICATA, "http.uri; from_base64:offset 1, bytes 3; content:\"fo\"; bsize:2;", YES },
+	       { SURICATA, "http.uri; from_base64:mode rfc2045, offset 1; content:\"foobar\";", YES },
+	       { SURICATA, "http.uri; from_base64:mode strict, offset 1; content:\"foo\";", NO });
+	rig->fields[0].bytes = SPAN("H4sIAAAAAAACA0tMHB4gCQDPrFcUyQAAAA==");
+	EXPECT(rig, { SURICATA, "http.uri; from_base64; gunzip; content:\"aab\"; endswith; bsize:201;", YES },
+	       { SURICATA, "http.uri; from_base64; gunzip:max-size 8; content:\"aaaa\"; bsize:8;", YES },
+	       { SURICATA, "http.uri; from_base64; zlib_deflate; content:\"aaaa\";", NO });
+	rig->fields[0].bytes = SPAN("eJxLTBweIAkADrlMKw==");
+	EXPECT(rig, { SURICATA, "http.uri; from_base64; zlib_deflate; content:\"aab\"; bsize:201;", YES });
+}
+
+static void domains(void **state)
+{
+	struct rig *rig = *state;
+	rig->fields[0] = (struct rig_field){ "http.host", SPAN("www.news.Example.CO.uk") };
+	rig->fields[1] = (struct rig_field){ "tls.sni", SPAN("localhost") };
+	EXPECT(rig, { SURICATA, "http.host; domain; content:\"Example.CO.uk\"; bsize:13;", YES },
+	       { SURICATA, "http.host; tld; content:\"CO.uk\"; bsize:5;", YES },
+	       { SURICATA, "tls.sni; domain; bsize:9;", YES });
+}
+
+static void asn1(void **state)
+{
+	struct rig *rig = *state;
+	rig->payload.bytes = SPAN("go\x30\x09\x03\x02\x08\xff\x30\x03\x03\x01\x01\x09\x82\x01\x01\x03");
+	EXPECT(rig, { SURICATA, "asn1:bitstring_overflow, absolute_offset 2;", YES },
+	       { SURICATA, "asn1:bitstring_overflow, absolute_offset 4;", NO },
+	       { SNORT3, "content:\"go\"; asn1:oversize_length 8, relative_offset 0;", YES },
+	       { SNORT3, "content:\"go\"; asn1:oversize_length 9, double_overflow, relative_offset 0;", NO },
+	       { SNORT2, "asn1:double_overflow, absolute_offset 13;", YES });
+}
+
+static void snort_ftp_bounces(void **state)
+{
+	struct rig *rig = *state;
+	rig->payload.bytes = SPAN("PORT 10,0,0,1,4,1\r\n");
+	rig->match.source = ADDRESS_V4_BASE | 0x0a000001;
+	EXPECT(rig, { SNORT3, "content:\"PORT\"; ftpbounce;", NO });
+	rig->match.source++;
+	EXPECT(rig, { SNORT3, "content:\"PORT\"; ftpbounce;", YES }, { SNORT2, "ftpbounce;", NO });
+}
+
+static void vlans(void **state)
+{
+	static uint8_t frame[] = "ddddddssssss\x88\xa8\0\xc8\x81\0\x20\0\x81\0\1\x90\x08\0";
+	struct rig *rig = *state;
+	rig->packet = (struct packet){ .data = frame, .len = sizeof frame };
+	rig->match.packet = &rig->packet;
+	EXPECT(rig,
+	       { SURICATA, "vlan.layers:3; vlan.id:200,0; vlan.id:0; vlan.id:400,-1; vlan.id:<401,all;",
+		 YES },
+	       { SURICATA, "vlan.id:200,1;", NO }, { SURICATA, "vlan.id:>0,all;", NO });
+	rig->packet = (struct packet){ .data = frame };
+	EXPECT(rig, { SURICATA, "vlan.layers:0;", YES }, { SURICATA, "vlan.id:!5,all;", NO });
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
-		RIG_TEST(contents),	   RIG_TEST(backtracking_from_many_starts_gives_way),
-		RIG_TEST(numbers),	   RIG_TEST(base64),
-		RIG_TEST(open_views),	   RIG_TEST(fields),
-		RIG_TEST(headers),	   RIG_TEST(names_the_option_that_failed),
-		RIG_TEST(work_is_bounded),
+		RIG_TEST(contents),	     RIG_TEST(backtracking_from_many_starts_gives_way),
+		RIG_TEST(numbers),	     RIG_TEST(base64),
+		RIG_TEST(open_views),	     RIG_TEST(fields),
+		RIG_TEST(headers),	     RIG_TEST(names_the_option_that_failed),
+		RIG_TEST(work_is_bounded),   RIG_TEST(integer_comparisons),
+		RIG_TEST(entropy),	     RIG_TEST(decoding_transforms),
+		RIG_TEST(domains),	     RIG_TEST(asn1),
+		RIG_TEST(snort_ftp_bounces), RIG_TEST(vlans),
 	};
 	return cmocka_run_group_tests(tests, NULL, NULL);
 }

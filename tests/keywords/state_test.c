@@ -52,7 +52,7 @@ static void marks_are_bounded(void **state)
 static void xbits(void **state)
 {
 	struct rig *rig = *state;
-	apply(rig, SURICATA, "xbits:set,p,track ip_pair,expire 10; hostbits:set,h,src;");
+	apply(rig, SURICATA, "xbits:set,p,track ip_pair,expire: 10; hostbits:set,h,src;");
 	rig->match.source = 2;
 	rig->match.destination = 1;
 	EXPECT(rig, { SURICATA,
@@ -73,9 +73,15 @@ static void flows(void **state)
 	       { SURICATA, "stream_size:client,=,46; stream_size:either,<,2; flow.age:3; flow:no_frag;",
 		 YES },
 	       { SNORT3, "stream_size:46,to_server;", YES }, { SNORT3, "stream_size:>1,both;", NO },
-	       { SURICATA, "app-layer-protocol:!tls;", NO });
+	       { SURICATA, "app-layer-protocol:!tls;", NO },
+	       { SURICATA, "app-layer-protocol:unknown;", YES });
+	rig->flow.packets[TO_CLIENT] = 3;
+	rig->flow.bytes[TO_SERVER] = 2000;
+	EXPECT(rig, { SURICATA, "flow.pkts:toclient,3; flow.pkts_toserver:0; flow.bytes:either,>1kb;", YES },
+	       { SURICATA, "flow.bytes_toclient:>0;", NO });
 	rig->flow.service = __builtin_ctzll(protocol_named("dns"));
-	EXPECT(rig, { SURICATA, "app-layer-protocol:!tls; app-layer-protocol:dns;", YES });
+	EXPECT(rig, { SURICATA, "app-layer-protocol:!tls; app-layer-protocol:dns,final;", YES },
+	       { SURICATA, "app-layer-protocol:unknown;", NO });
 }
 
 /* One match a second: F fires, q is quiet, . is below. */
@@ -85,6 +91,7 @@ static void thresholds(void **state)
 		{ "threshold:type limit,track by_src,count 2,seconds 4;", "FFqqqFF" },
 		{ "threshold:type threshold,track by_dst,count 2,seconds 4;", ".F.F..F" },
 		{ "threshold:type both,track by_both,count 2,seconds 4;", ".Fqqq.F" },
+		{ "threshold:type backoff,track by_flow,count 2,multiplier 2;", ".FqFqqqFq" },
 		{ "detection_filter:track by_rule,count 2,seconds 4;", "..FFF.." },
 	};
 	struct rig *rig = *state;

@@ -50,7 +50,7 @@ static void says_why_a_rule_is_refused(void **state)
 {
 	static const char *const cases[][2] = {
 		{ ANY_TCP "(frobnicate; sid:5;)", "a.rules:1: sid 5: unknown keyword `frobnicate`" },
-		{ ANY_TCP "(asn1:double_overflow; sid:5;)", "asn1: left out on purpose" },
+		{ ANY_TCP "(cvs:invalid-entry; sid:5;)", "cvs: left out on purpose" },
 		{ ANY_TCP "(lua:a.lua; sid:5;)", "lua: left out on purpose" },
 		{ ANY_TCP "(msg:\u201cx\u201d; sid:5;)", "sid 5: it has curly quotes" },
 		{ ANY_TCP "(msg:\"x; sid:5;", "sid 5: the rule does not end" },
@@ -153,7 +153,7 @@ static void keeps_the_highest_revision(void **state)
 	struct rig *rig = *state;
 	rig_load(rig, SURICATA,
 		 ANY_TCP "(sid:1; rev:1;)\n" ANY_TCP "(sid:1; rev:2;)\n" ANY_TCP "(sid:1; rev:2;)\n" ANY_TCP
-			 "(requires:version >= 8 | >= 6 < 7; novelty; sid:2;)");
+			 "(requires:version >= 9 | >= 7 < 8; novelty; sid:2;)");
 	assert_true(rig->list->count == 1 && rig->list->refused == 2 && rig->list->disabled == 1);
 	assert_reported(rig, "a.rules:1: sid 1: duplicate sid; revision 2 at a.rules:2 is used");
 }

@@ -327,7 +327,7 @@ def test_the_documented_suricata_update_line(wire, has_suricata):
     (folder / "test.rules").unlink()
     (folder / "test.rules").symlink_to("lib/weir/rules/suricata.rules")
     feed = drop("new", 5).replace("drop udp any", "alert udp $HOME_NET")
-    assert update(feed + 'alert tcp any any -> any any (msg:"left out"; ftpbounce; sid:6;)\n') == 0
+    assert update(feed + 'alert tcp any any -> any any (msg:"left out"; cvs:invalid-entry; sid:6;)\n') == 0
     assert wire.passes(b"old") and not wire.passes(b"new", src="10.0.0.1")
     assert update(feed.replace("content", "nonsense")) != 0
     assert "nonsense" not in (folder / "test.rules").read_text()

@@ -77,12 +77,12 @@ def test_a_whole_suricata_yaml(weir, save):
 
 
 def test_an_unknown_keyword_costs_only_its_own_rule(weir):
-    rules = RULE + 'alert tcp any any -> any any (msg:"Old"; asn1:bitstring_overflow; sid:77;)\n'
+    rules = RULE + 'alert tcp any any -> any any (msg:"Old"; cvs:invalid-entry; sid:77;)\n'
     frames = visit(FORBIDDEN).frames
     run = weir(rules, frames, strict=False)
     assert run.sids == [1]
     [complaint] = [line for line in run.output.splitlines() if "test.rules:2" in line]
-    assert "77" in complaint and "asn1" in complaint
+    assert "77" in complaint and "cvs" in complaint
     weir(rules, frames, strict=True, status=1)
 
 
@@ -157,8 +157,21 @@ def test_list_files(weir, setting):
 
 
 def test_only_keywords_left_out_on_purpose_can_be_excused(weir):
-    rules = weir.file("a.rules", RULE + "alert tcp any any -> any any (ftpbounce; sid:2;)\n")
+    rules = weir.file("a.rules", RULE + "alert tcp any any -> any any (cvs:invalid-entry; sid:2;)\n")
     weir.command("-T", "-S", rules, status=1)
     assert "a.rules:2: sid 2" in weir.command("-T", "--skip-unsupported", "-S", rules).output
     typo = weir.file("b.rules", "alert tcp any any -> any any (ftpbonce; sid:3;)\n")
     weir.command("-T", "--skip-unsupported", "-S", rules, "-S", typo, status=1)
+
+
+@pytest.mark.parametrize("flag", ["-c", "-S"])
+@pytest.mark.parametrize(
+    ("text", "advice"),
+    [
+        ("ipvar HOME_NET any\npreprocessor frag3_global: max_frags 65536\n", "Snort 2's configuration; give -S"),
+        ("-- a remark\nHOME_NET = 'any'\nips = { }\n", "Snort 3's configuration; give -S"),
+    ],
+)
+def test_snorts_configuration_gets_one_line_of_advice(weir, flag, text, advice):
+    output = weir.command("-T", flag, weir.file("snort", text), status=2 if flag == "-c" else 1).output
+    assert advice in output and len(output.splitlines()) == 1

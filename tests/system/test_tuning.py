@@ -208,3 +208,10 @@ def test_long_lists_cost_their_length_and_not_that_times_the_rules(weir):
     ) as run:
         assert run.stdout.read() == b"rules: 20000 loaded, 0 refused, 0 disabled\n"
         assert os.wait4(run.pid, 0)[2].ru_maxrss < 1 << 20  # KiB
+
+
+def test_a_list_may_name_rules_by_regular_expression(weir):
+    path = weir.file("disable.conf", "re:CLASSTYPE:trojan.{1,9}; metadata:(conf|#)  # a comment\nre: sid:1;\n")
+    flags = ["--set", f"rules.disable=file:{path}", "--set", "rules.enable=re:metadata:a b"]
+    assert sorted(weir(RULES, datagrams(1), *flags).sids) == [2, 4]
+    assert "rules.drop" in weir(RULES, [], "--set", "rules.drop=re:(", status=1).output

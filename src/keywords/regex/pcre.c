@@ -186,7 +186,8 @@ static bool modes_prepare(struct pcre *pcre, bool is_stream, struct error *error
 static bool tail_prepare(struct pcre *pcre, struct span tail, struct builder *builder)
 {
 	char *text = heap_zalloc(tail.len + 1, 1);
-	pcre->tail = regex_get(builder, memcpy(text, tail.data, tail.len), pcre->flags);
+	pcre->tail =
+		regex_intern(builder->shared, memcpy(text, tail.data, tail.len), pcre->flags, builder->error);
 	free(text);
 	return pcre->tail && regex_prepare(pcre->tail, REGEX_WHOLE, builder->error);
 }
@@ -194,7 +195,8 @@ static bool tail_prepare(struct pcre *pcre, struct span tail, struct builder *bu
 static bool lead_prepare(struct pcre *pcre, const struct pattern_literal *lead, struct builder *builder)
 {
 	pcre->lead = (struct span){ pool_copy(builder->pool, lead->bytes, lead->len), lead->len };
-	pcre->at_lead = regex_get(builder, pcre->pattern, pcre->flags | REGEX_ANCHORED);
+	pcre->at_lead =
+		regex_intern(builder->shared, pcre->pattern, pcre->flags | REGEX_ANCHORED, builder->error);
 	return pcre->at_lead;
 }
 
@@ -288,7 +290,7 @@ static bool pcre_add(struct builder *builder, struct pcre *pcre, const char *pat
 		if (!flag_parse(builder, pcre, *flags, &source))
 			return false;
 	pcre->pattern = pool_string(builder->pool, pattern);
-	pcre->regex = regex_get(builder, pattern, pcre->flags);
+	pcre->regex = regex_intern(builder->shared, pattern, pcre->flags, builder->error);
 	if (!pcre->regex)
 		return false;
 	unsigned traits =

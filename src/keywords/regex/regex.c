@@ -43,34 +43,35 @@ static bool regex_fail(struct error *error, int code)
 	return error_set(error, "%s", (const char *)message);
 }
 
-static struct regex *regex_compile(struct builder *builder, const char *pattern, unsigned flags)
+static struct regex *regex_compile(struct rule_storage *storage, const char *pattern, unsigned flags,
+				   struct error *error)
 {
 	int code;
 	PCRE2_SIZE offset;
 	pcre2_code *compiled = pcre2_compile((PCRE2_SPTR)pattern, PCRE2_ZERO_TERMINATED, options_of(flags),
 					     &code, &offset, NULL);
 	if (!compiled) {
-		regex_fail(builder->error, code);
-		error_prefix(builder->error, "at byte %zu of the pattern: ", offset);
+		regex_fail(error, code);
+		error_prefix(error, "at byte %zu of the pattern: ", offset);
 		return NULL;
 	}
-	struct rule_storage *storage = builder->shared->storage;
-	struct regex *regex = BUILDER_NEW(builder, struct regex);
-	*regex = (struct regex){ compiled, pool_string(builder->pool, pattern), flags };
+	struct regex *regex = POOL_NEW(&storage->pool, struct regex);
+	*regex = (struct regex){ compiled, pool_string(&storage->pool, pattern), flags };
 	storage->regexes = heap_grow(storage->regexes, storage->regex_count, sizeof(struct regex *));
 	storage->regexes[storage->regex_count++] = regex;
 	return regex;
 }
 
-struct regex *regex_get(struct builder *builder, const char *pattern, unsigned flags)
+struct regex *regex_intern(struct builder_shared *shared, const char *pattern, unsigned flags,
+			   struct error *error)
 {
 	size_t len = strlen(pattern);
 	uint8_t *key = heap_copy(pattern, len + 1);
 	key[len] = flags;
-	void **known = dictionary_slot(&builder->shared->regexes, (struct span){ key, len + 1 });
+	void **known = dictionary_slot(&shared->regexes, (struct span){ key, len + 1 });
 	free(key);
 	if (!*known)
-		*known = regex_compile(builder, pattern, flags);
+		*known = regex_compile(shared->storage, pattern, flags, error);
 	return *known;
 }
 

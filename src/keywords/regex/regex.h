@@ -5,10 +5,11 @@
 #include "keywords/regex/search.h"
 
 struct regex;
-struct builder;
+struct builder_shared;
 
-/* Equal patterns are one object, which the rule list owns. NULL after refusing. */
-struct regex *regex_get(struct builder *builder, const char *pattern, unsigned flags);
+/* Equal patterns are one object, which the rule list owns. NULL if it does not compile. */
+struct regex *regex_intern(struct builder_shared *shared, const char *pattern, unsigned flags,
+			   struct error *error);
 /* Before any search in that mode. */
 bool regex_prepare(struct regex *regex, enum regex_mode mode, struct error *error);
 void regex_free(struct regex *regex);

@@ -1,18 +1,12 @@
-/* Options that see through an encoding: base64 (RFC 4648) and BER (X.690). */
+/* Decoding base64 (RFC 4648), as an option and as a transform. */
 #include "keywords/builder.h"
-
-enum { BER_LONG_TAG = 0x1f, BER_MORE = 0x80, MAX_BER_TAG_BYTES = 5, MAX_BER_LENGTH_BYTES = 4 };
+#include "keywords/transform.h"
 
 struct base64 {
 	int64_t bytes, offset;
 	unsigned slot;
 	bool relative;
 	bool skips_junk; /* as Snort does; Suricata stops there */
-};
-
-struct ber {
-	uint8_t type;
-	bool enters, optional;
 };
 
 static int sextet_of(uint8_t c)
@@ -125,56 +119,68 @@ static bool data_parse(struct builder *builder, char *value)
 	return builder_option(builder, data_test, slot, OPTION_MOVES | OPTION_LEAVES);
 }
 
-/* Takes an element's tag and length; false if they are cut short. A length too large to be true becomes
- * UNBOUNDED. */
-static bool ber_header_take(struct span *bytes, int64_t *len)
+struct base64_transform {
+	int64_t bytes, offset;
+	enum { MODE_RFC4648, MODE_RFC2045, MODE_STRICT } mode;
+};
+
+/* A buffer of which nothing can be decoded stays as it is. */
+static struct span from_base64(const struct transform_job *job)
 {
-	const uint8_t *byte = span_take(bytes, 1);
-	if (byte && (*byte & BER_LONG_TAG) == BER_LONG_TAG)
-		for (int i = 0; i < MAX_BER_TAG_BYTES && (byte = span_take(bytes, 1)) && *byte & BER_MORE;)
-			i++;
-	if (!byte || !(byte = span_take(bytes, 1)))
-		return false;
-	size_t len_bytes = *byte & BER_MORE ? *byte & ~BER_MORE : 0;
-	*len = *byte & BER_MORE ? 0 : *byte;
-	if (!(byte = span_take(bytes, len_bytes)))
-		return false;
-	for (size_t i = 0; i < len_bytes; i++)
-		*len = *len >> (8 * MAX_BER_LENGTH_BYTES) ? UNBOUNDED : *len << 8 | byte[i];
-	return true;
+	const struct base64_transform *base64 = job->transform->data;
+	struct span text = job->in;
+	unsigned bits = 0, bit_count = 0;
+	size_t len = 0;
+
+	if (!span_take(&text, base64->offset))
+		return job->in;
+	text.len = min_u64(text.len, base64->bytes ? (uint64_t)base64->bytes : SIZE_MAX);
+	for (size_t at = 0; base64->mode == MODE_STRICT && at < text.len; at++)
+		if (sextet_of(text.data[at]) < 0 && text.data[at] != '=')
+			return job->in;
+	for (size_t at = 0; at < text.len; at++) {
+		const int sextet = sextet_of(text.data[at]);
+
+		if (sextet < 0 && base64->mode != MODE_RFC2045)
+			break;
+		if (text.data[at] == '=')
+			bit_count = 0;
+		if (sextet < 0)
+			continue;
+		bits = bits << 6 | sextet;
+		if ((bit_count += 6) >= 8) {
+			bit_count -= 8;
+			job->out[len++] = bits >> bit_count;
+		}
+	}
+	return len ? (struct span){ job->out, len } : job->in;
 }
 
-static bool ber_test(const void *data, struct run *run)
+static bool transform_parse(struct builder *builder, char *value)
 {
-	const struct ber *ber = data;
-	if (run->at < run_start(run))
-		return false;
-	struct span bytes = run_bytes(run, run->at, run_end(run));
-	int64_t len;
-	if (bytes.len && bytes.data[0] != ber->type)
-		return ber->optional;
-	if (!ber_header_take(&bytes, &len) || (!ber->enters && len > (int64_t)bytes.len))
-		return run_starved(run);
-	run->at = run_end(run) - (int64_t)bytes.len + (ber->enters ? 0 : len);
-	return true;
+	struct base64_transform *base64 = BUILDER_NEW(builder, struct base64_transform);
+	const char *whole = pool_string(builder->pool, value);
+
+	for (char *word; (word = syntax_next(&value, ","));) {
+		const char *argument = syntax_argument(word);
+		const int mode = syntax_choice(argument, "rfc4648 rfc2045 strict");
+
+		if (syntax_is(word, "mode") && mode >= 0)
+			base64->mode = mode;
+		else if (!syntax_is(word, "bytes offset"))
+			return REFUSE(builder, "it takes bytes, offset, and mode rfc4648, rfc2045 or strict");
+		else if (!syntax_number(argument, 0, INT32_MAX,
+					syntax_is(word, "bytes") ? &base64->bytes : &base64->offset,
+					builder->error))
+			return false;
+	}
+	return transform_add(builder, (struct transform){ from_base64, base64 }, whole);
 }
 
-static bool ber_parse(struct builder *builder, char *value)
-{
-	struct ber *ber = BUILDER_NEW(builder, struct ber);
-	int64_t type;
-	if (!syntax_number(syntax_next(&value, ","), 0, UINT8_MAX, &type, builder->error))
-		return false;
-	*ber = (struct ber){ type, syntax_is("ber_data", builder->keyword->names), value };
-	if (value && (ber->enters || !syntax_is(syntax_trim(value), "optional")))
-		return REFUSE(builder, "unknown word `%.40s`", value);
-	return builder_option(builder, ber_test, ber, OPTION_RELATIVE | OPTION_MOVES);
-}
-
-const struct keyword decode_keywords[] = {
+const struct keyword base64_keywords[] = {
 	{ "base64_decode", IN_ALL, TAKES_EITHER, decode_parse, "decode up to 64 KiB" },
 	{ "base64_data", IN_ALL, TAKES_NOTHING, data_parse, "select what was decoded" },
-	{ "ber_data", IN_SNORT3, TAKES_VALUE, ber_parse, "move into a BER element of this type" },
-	{ "ber_skip", IN_SNORT3, TAKES_VALUE, ber_parse, "move past one" },
+	{ "from_base64", IN_SURICATA, TAKES_EITHER, transform_parse,
+	  "a transform that decodes the buffer, with `bytes`, `offset` and `mode`" },
 	{ 0 },
 };
