@@ -19,8 +19,8 @@ rule-files:
 workers:
   count: 1
 
-# What cannot be inspected passes.
-uninspected: pass
+# Each worker's memory. By default the workers share half of the machine's.
+# memory: 2gb
 
 # Prometheus metrics, on loopback unless `address` says otherwise.
 metrics:

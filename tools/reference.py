@@ -12,7 +12,10 @@ ORIGIN = "`python3 tools/reference.py build/weir` writes this page from the tabl
 SETTINGS_HEAD = f"""# Settings
 
 Give a setting in the YAML file of `-c`, where dots are levels, or as `--set KEY=VALUE`. A size may end in `kb`, `mb` or
-`gb`. {ORIGIN}
+`gb`. In a key, `_` may stand for `-`. The range or the choices follow each meaning in brackets. [Security](security.md#limits)
+says what happens to traffic that meets a limit.
+
+{ORIGIN}
 
 | Setting | Default | Meaning |
 |---|---|---|
@@ -22,7 +25,10 @@ COUNTERS_HEAD = f"""# Counters
 
 `weirctl counters` shows these, and so does the file that `output.counters` names. A unit that ends in "now" marks a
 level; the others only grow. For Prometheus, `flow.opened` is `weir_flow_opened_total`, a level has no `_total`, and
-drops are `weir_drop_total{{reason="..."}}`. {ORIGIN}
+drops are `weir_drop_total{{reason="..."}}`. Where a row says that `uninspected` applies, the traffic met a
+[limit](security.md#limits).
+
+{ORIGIN}
 
 | Counter | Unit | Meaning |
 |---|---|---|

@@ -1,7 +1,7 @@
 /*
  * Out-of-order bytes are copied, since they wait a round trip and may never be forgotten. They lie in a splay
  * tree (Sleator and Tarjan, 1985): runs of neighbouring segments cost constant time each, and no order costs
- * more than the logarithm of what `stream.reorder_memory` allows. All lie within 2^31 of each other.
+ * more than the logarithm of what `stream.reorder-memory` allows. All lie within 2^31 of each other.
  */
 #include "stream/holes.h"
 

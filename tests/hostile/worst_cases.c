@@ -231,7 +231,7 @@ static void content_bait(struct attack *attack)
 		     SPAN("chain=aaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaa..."), FORGE_MSS);
 }
 
-/* One layer, in gzip members without end: it stays under `http.inflate_ratio`. */
+/* One layer, in gzip members without end: it stays under `http.inflate-ratio`. */
 static void compression_bomb(struct attack *attack)
 {
 	static struct isal_zstream stream;

@@ -187,7 +187,7 @@ static void work_is_bounded(void **state)
 	assert_int_equal(counter_read(&rig->counters, COUNTER_match_work_limit), 2);
 }
 
-/* No one start takes `match.regex_steps`, but all together would take seconds. */
+/* No one start takes `match.regex-steps`, but all together would take seconds. */
 static void backtracking_from_many_starts_gives_way(void **state)
 {
 	static uint8_t fields[60000];

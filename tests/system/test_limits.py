@@ -22,7 +22,7 @@ def test_a_strange_sender_is_blocked_and_the_limit_is_named(weir):
     frames = long_visit()
     run = weir(RULE, frames, inline=True)
     assert run.forwarded == frames[: len(run.forwarded)] and len(run.forwarded) < 52
-    assert limits(run) == {("http.head_size", "blocked")}
+    assert limits(run) == {("http.head-size", "blocked")}
     [event] = (event for event in run.events if "limit" in event)
     assert (event["src_port"], event["dest_port"], event["app_proto"]) == (40000, 80, "http")
 
@@ -41,7 +41,7 @@ def test_it_passes_where_no_drop_rule_could_apply(weir, rules):
     frames = long_visit()
     run = weir(rules, frames, inline=True)
     assert run.forwarded == frames
-    assert limits(run) == {("http.head_size", "passed")}
+    assert limits(run) == {("http.head-size", "passed")}
 
 
 def test_a_rule_that_sets_an_xbit_for_a_drop_rule_counts_as_one(weir):
@@ -49,13 +49,13 @@ def test_a_rule_that_sets_an_xbit_for_a_drop_rule_counts_as_one(weir):
         'alert http any any -> any any (http.uri; content:"/x"; xbits:set,bad,track ip_src; sid:1;)\n'
         "drop udp any any -> any any (xbits:isset,bad,track ip_src; sid:2;)\n"
     )
-    assert limits(weir(rules, long_visit(), inline=True)) == {("http.head_size", "blocked")}
+    assert limits(weir(rules, long_visit(), inline=True)) == {("http.head-size", "blocked")}
 
 
 @pytest.mark.parametrize(("setting", "rules", "action"), [("pass", RULE, "passed"), ("drop", "", "blocked")])
 def test_the_other_settings_ask_no_rule(weir, setting, rules, action):
     run = weir(rules, long_visit(), "--set", f"uninspected={setting}", inline=True)
-    assert limits(run) == {("http.head_size", action)}
+    assert limits(run) == {("http.head-size", action)}
 
 
 def test_a_passive_run_goes_on_inspecting(weir):

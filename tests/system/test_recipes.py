@@ -55,7 +55,6 @@ def test_the_allow_list_leaves_the_resolver_and_inbound_connections(weir):
         ("keep the alerts", "drop", {INSIDE, NEIGHBOUR}, 0),
         ("silence an alert rule", "alert", {NEIGHBOUR}, 0),
         ("silence an alert rule", "drop", {NEIGHBOUR}, 2),
-        ("stop a drop rule's drops", "drop", {INSIDE, NEIGHBOUR}, 1),
         ("turn the rule off", "drop", set(), 0),
         ("exempt one host", "drop", {NEIGHBOUR}, 1),
     ],

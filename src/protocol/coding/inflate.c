@@ -7,7 +7,7 @@
 
 /* Deflate grows 1,032 times at most, zstd 32 times as much, and Brotli holds 16 MiB of zeros in 13 bytes. */
 enum { DEFLATE_GRACE = 1 * MIB, DENSE_GRACE = 64 * MIB, DENSE_RATIO_FACTOR = 32 };
-/* What one packet may inflate to beyond `http.inflate_ratio`: a full segment of zstd gives up to 46 MiB. */
+/* What one packet may inflate to beyond `http.inflate-ratio`: a full segment of zstd gives up to 46 MiB. */
 enum { PACKET_GRACE = 64 * MIB };
 
 enum { MAX_REPLAY_INPUT = 32 * KIB, MAX_REPLAY_WORK = 1 * MIB, REPLAY_SETUP_WORK = 4 * KIB };
