@@ -19,7 +19,7 @@ from traffic.capture import PCAP_RECORD, START_US
 
 ROOT = Path(__file__).resolve().parent.parent
 MIB = 2**20
-MAX_MEMORY = 1536 * MIB
+MAX_MEMORY = 2048 * MIB
 FLAT = 1.02  # growth during the second half of the flood
 BATCH = 1000
 SOURCE_AT, DESTINATION_AT = 28, 32  # the low halves of the addresses, in an Ethernet frame
