@@ -2,7 +2,10 @@
 #include <stdlib.h>
 
 #include "base/log.h"
+#include "base/syntax.h"
 #include "control/cards.h"
+#include "control/config/help.h"
+#include "control/config/suricata/answers.h"
 #include "control/config/suricata/report.h"
 #include "control/load.h"
 #include "control/run.h"
@@ -14,6 +17,10 @@ enum { EXIT_USAGE = 2 };
 
 static void report_ignored_keys(const struct options *options)
 {
+	/* suricata-update asks for warnings and errors only, in this way. */
+	const char *level = getenv("SC_LOG_LEVEL");
+	if (level && syntax_is(level, "warning error"))
+		return;
 	size_t count = suricata_count_ignored(&options->config);
 	if (options->is_verbose || options->task == TASK_CHECK)
 		suricata_print_ignored(&options->config, stdout);
@@ -99,10 +106,19 @@ static bool perform(const struct options *options, struct error *error)
 	case TASK_PREFLIGHT:
 		return preflight(options, error);
 	case TASK_HELP:
-		options_print_help(stdout);
+		help_print(stdout);
 		break;
 	case TASK_VERSION:
 		puts("weir " WEIR_VERSION);
+		break;
+	case TASK_SURICATA_VERSION:
+		suricata_print_version(stdout);
+		break;
+	case TASK_BUILD_INFO:
+		suricata_print_build_info(stdout);
+		break;
+	case TASK_DUMP_CONFIG:
+		suricata_print_config(&options->config, stdout);
 		break;
 	case TASK_LIST_KEYWORDS:
 		keywords_print(stdout);

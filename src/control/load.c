@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "base/log.h"
+#include "protocol/choice.h"
 #include "rules/load.h"
 
 static void report(void *user, const char *text)
@@ -91,7 +92,7 @@ static bool feed(struct rule_loader *loader, const struct options *options, cons
 	const struct config *config = &options->config;
 	const struct settings *settings = &config->settings;
 	if (options->has_no_detection)
-		return true;
+		return protocol_choice_read(&(struct protocol_choice){ 0 }, settings, error);
 	for (size_t i = 0; i < config->variable_count; i++)
 		rule_loader_variable(loader, config->variables[i].name, config->variables[i].value,
 				     config->variables[i].origin);

@@ -4,9 +4,9 @@
 #include "base/error.h"
 
 /*
- * Every thread becomes the user. Only the caller keeps CAP_NET_ADMIN, to pass a lost link on, and CAP_NET_RAW
- * if asked.
+ * Every thread becomes the user, and the group unless that is empty. Only the caller keeps CAP_NET_ADMIN, to
+ * pass a lost link on, and CAP_NET_RAW if asked.
  */
-bool privileges_drop(const char *user, bool keeps_raw, struct error *error);
+bool privileges_drop(const char *user, const char *group, bool keeps_raw, struct error *error);
 /* The calling thread gives up what privileges_drop() kept. */
 void privileges_shed(void);

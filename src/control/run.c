@@ -4,6 +4,7 @@
 
 #include "base/heap.h"
 #include "control/cards.h"
+#include "control/daemon.h"
 #include "control/load.h"
 #include "control/privileges.h"
 #include "control/reload.h"
@@ -55,6 +56,9 @@ bool run_init(struct run *run, const struct options *options, struct error *erro
 	*run = (struct run){ .options = options,
 			     .team = { .settings = &options->config.settings,
 				       .is_inline = options->is_inline } };
+	run->signals = -1;
+	if (options->is_daemon && (run->daemon = daemon_start(error)) < 0)
+		return false;
 	run->signals = supervise_signals();
 	if (run->signals < 0)
 		return error_set(error, "cannot receive signals: %m");
@@ -75,7 +79,8 @@ bool run_add_port(struct run *run, struct port *port)
 static bool give_up_root(const struct run *run, struct error *error)
 {
 	const char *user = settings_of(run)->run_as_user;
-	return !*user || privileges_drop(user, run->team.ports[0]->ethdev, error);
+	return !*user ||
+	       privileges_drop(user, settings_of(run)->run_as_group, run->team.ports[0]->ethdev, error);
 }
 
 bool run_open_ports(struct run *run, struct error *error)

@@ -16,6 +16,7 @@ struct run {
 	struct team_config team;
 	struct port_claims claims;
 	int signals; /* a signalfd */
+	int daemon;  /* with -D, what daemon_start() gave */
 	bool has_runtime, has_pid_file;
 	bool starts_open; /* with no rules, which then come as a reload does */
 

@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "control/commands/server.h"
+#include "control/daemon.h"
 #include "control/metrics.h"
 #include "control/reload.h"
 #include "control/summary.h"
@@ -63,6 +64,8 @@ static void handle_signal(struct run *run)
 		print_summary(run);
 	if (number == SIGHUP)
 		output_reopen(run->team.output);
+	if (number == SIGHUP && run->options->is_daemon)
+		daemon_open_log(run->team.settings);
 	if (run->reload && (number == SIGHUP || number == SIGUSR2))
 		reload_request(run->reload, number == SIGHUP ? RELOAD_IF_CHANGED : RELOAD_ALWAYS);
 }
@@ -161,6 +164,8 @@ static bool follow_rules(struct supervisor *supervisor, struct error *error)
 		supervisor->is_ready = true;
 		announce(supervisor->run, "ready");
 		sd_notify(false, "READY=1");
+		if (supervisor->run->options->is_daemon)
+			daemon_ready(supervisor->run->daemon, supervisor->run->team.settings);
 	}
 	return true;
 }

@@ -5,6 +5,9 @@
 #include "base/heap.h"
 #include "port/link.h"
 
+/* An inline pair has no network of its own. With this mask `ip broadcast` is 255.255.255.255 or 0.0.0.0. */
+enum { NETMASK = 0 };
+
 struct filter {
 	struct bpf_program programs[LINK_FORMATS]; /* empty where the expression does not apply */
 };
@@ -14,7 +17,7 @@ static bool compile(struct bpf_program *program, int pcap_type, const char *expr
 	pcap_t *compiler = pcap_open_dead(pcap_type, UINT16_MAX);
 	if (!compiler)
 		return error_set(error, "out of memory");
-	bool compiled = pcap_compile(compiler, program, expression, true, PCAP_NETMASK_UNKNOWN) == 0;
+	bool compiled = pcap_compile(compiler, program, expression, true, NETMASK) == 0;
 	if (!compiled)
 		error_set(error, "BPF filter '%s': %s", expression, pcap_geterr(compiler));
 	pcap_close(compiler);

@@ -11,8 +11,8 @@ struct runtime_config {
 	const char *const *ports;
 	size_t port_count;
 	unsigned workers;
-	unsigned frames;      /* that the pool will hold */
-	char *const *options; /* the user's own, for EAL */
+	unsigned frames;	    /* that the pool will hold */
+	const char *const *options; /* the user's own, for EAL */
 	size_t option_count;
 };
 

@@ -228,6 +228,7 @@ static const struct field fields[] = {
 
 const struct protocol krb5_protocol = {
 	.name = "krb5",
+	.port = KERBEROS_PORT,
 	.rule_names = "krb5 kerberos",
 	.transports = ON_TCP | ON_UDP,
 	.fields = fields,

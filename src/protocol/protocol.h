@@ -144,6 +144,7 @@ struct protocol {
 	 * shared. */
 	const char *rule_names;
 	uint8_t transports; /* ON_TCP, ON_UDP */
+	uint16_t port; /* the usual one, if `probe` looks for it; `protocols.ports` can then add others */
 	const struct field *fields;
 	unsigned field_count;
 	const struct record_type *record; /* optional; see protocol/record/record.h */

@@ -53,6 +53,7 @@ static enum probe rdp_probe(const struct parse *parse, struct span bytes)
 
 const struct protocol rdp_protocol = {
 	.name = "rdp",
+	.port = RDP_PORT,
 	.rule_names = "rdp",
 	.transports = ON_TCP,
 	.state_size = sizeof(struct rdp),

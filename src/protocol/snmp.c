@@ -90,6 +90,7 @@ static const struct field fields[] = {
 
 const struct protocol snmp_protocol = {
 	.name = "snmp",
+	.port = AGENT_PORT,
 	.rule_names = "snmp",
 	.transports = ON_UDP,
 	.fields = fields,

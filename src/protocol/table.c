@@ -2,7 +2,7 @@
 #include <netinet/in.h>
 #include <strings.h>
 
-#include "protocol/protocol.h"
+#include "protocol/worker.h"
 
 #define PROTOCOL(name) extern const struct protocol name##_protocol;
 #include "protocol/protocols.def"
@@ -51,6 +51,7 @@ unsigned protocol_transports(uint64_t services)
 static ALWAYS_INLINE enum probe probe_on(unsigned transport, const struct parse *parse, struct span bytes,
 					 uint8_t *service)
 {
+	const struct protocol_choice *choice = &parse->worker->choice;
 	bool undecided = false;
 #pragma GCC unroll 64
 	for (unsigned i = 1; i < COUNT_OF(protocols); i++) {
@@ -58,12 +59,20 @@ static ALWAYS_INLINE enum probe probe_on(unsigned transport, const struct parse 
 		if (!(protocol->transports & transport) || !protocol->probe)
 			continue;
 		enum probe answer = protocol->probe(parse, bytes);
+		if (answer == PROBE_NO ||
+		    (transport == ON_TCP ? choice->off_on_tcp : choice->off_on_udp) & BIT(i))
+			continue;
 		if (answer == PROBE_YES || answer == PROBE_REVERSED) {
 			*service = (uint8_t)i;
 			return answer;
 		}
-		undecided |= answer == PROBE_MORE;
+		undecided = true;
 	}
+	enum probe answer =
+		choice->port_count ? protocol_choice_probe(choice, parse, bytes, service) : PROBE_NO;
+	if (answer == PROBE_YES || answer == PROBE_REVERSED)
+		return answer;
+	undecided |= answer == PROBE_MORE;
 	return undecided && transport == ON_TCP && bytes.len < MAX_PROBE_BYTES ? PROBE_MORE : PROBE_NO;
 }
 

@@ -12,6 +12,8 @@ struct protocol_worker *protocol_worker_create(const struct settings *settings)
 	hash_key_init(&worker->key);
 	worker->quic_ciphers = quic_ciphers_create();
 	worker->record_room = heap_zalloc(1, MAX_RECORD_BYTES);
+	protocol_choice_read(&worker->choice, settings,
+			     &(struct error){ 0 }); /* checked as the rules loaded */
 	return worker;
 }
 

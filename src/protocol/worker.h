@@ -2,13 +2,14 @@
 #pragma once
 
 #include "base/hash.h"
-#include "protocol/protocol.h"
+#include "protocol/choice.h"
 
 struct protocol_worker {
 	struct hash_key key;
 	size_t inflaters; /* bodies that keep their decoders between packets */
 	struct quic_ciphers *quic_ciphers;
 	void *record_room; /* for record_save() */
+	struct protocol_choice choice;
 };
 
 /* Arena memory for a parser. NULL is counted, and marked in parse->limit. */

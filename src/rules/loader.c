@@ -223,7 +223,11 @@ static bool rule_build(struct rule_loader *loader, const struct statement *state
 		if (!keyword_parse(builder, option->name, option->value))
 			return false;
 	}
-	return builder_finish(builder);
+	if (!builder_finish(builder))
+		return false;
+	return !rule->services || rule->services & ~loader->tuning.protocols_off ||
+	       error_set(error, "it needs %s, which the configuration disables",
+			 protocols[__builtin_ctzll(rule->services)]->name);
 }
 
 static bool rule_read(struct rule_loader *loader, const struct statement *statement, struct rule *rule,

@@ -26,6 +26,7 @@ enum change { CHANGE_ENABLE, CHANGE_DISABLE, CHANGE_ALERT, CHANGE_DROP, CHANGES 
 
 /* Changes that a site makes to rules without editing them. They are read first, and applied last. */
 struct tuning {
+	uint64_t protocols_off;
 	struct selector **selectors;
 	size_t selector_count;
 	struct selector_index *indexes[CHANGES]; /* NULL for an empty list */

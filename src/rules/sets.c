@@ -96,6 +96,16 @@ void sets_init(struct sets *sets, struct pool *pool)
 			variable_set(sets, span_word(&names), presets[i][1], "weir's presets");
 }
 
+void sets_each_preset(void (*visit)(void *user, const char *name, const char *value), void *user)
+{
+	for (size_t i = 0; i < COUNT_OF(presets); i++) {
+		char *names = heap_string(presets[i][0]), *rest = names;
+		while (rest)
+			visit(user, strsep(&rest, " "), presets[i][1]);
+		free(names);
+	}
+}
+
 void sets_fini(struct sets *sets)
 {
 	dictionary_clear(&sets->variables);

@@ -15,6 +15,7 @@ struct sets {
 
 /* Presets the usual variables. Sets are allocated in `pool`. */
 void sets_init(struct sets *sets, struct pool *pool);
+void sets_each_preset(void (*visit)(void *user, const char *name, const char *value), void *user);
 void sets_fini(struct sets *sets);
 void sets_variable(struct sets *sets, const char *name, const char *value, const char *origin);
 /* Variables set from here on last until this is called again. */

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "base/heap.h"
+#include "protocol/choice.h"
 #include "rules/loader.h"
 #include "rules/text.h"
 
@@ -59,6 +60,10 @@ bool rule_loader_tuning(struct rule_loader *loader, const struct settings *setti
 	for (enum change change = 0; change < CHANGES; change++)
 		if (!selectors_parse(loader, change, lists[change], error))
 			return false;
+	struct protocol_choice choice;
+	if (!protocol_choice_read(&choice, settings, error))
+		return false;
+	loader->tuning.protocols_off = protocol_choice_off(&choice);
 	return !*settings->threshold_file || threshold_file_read(loader, settings->threshold_file, error);
 }
 

@@ -6,6 +6,7 @@
 #include "control/commands/server.h"
 
 #include <errno.h>
+#include <libgen.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/un.h>
@@ -15,7 +16,7 @@
 #include "control/commands/table.h"
 #include "control/reload.h"
 
-enum { MAX_REQUEST_BYTES = 1 * MIB, SOCKET_MODE = 0600 };
+enum { MAX_REQUEST_BYTES = 1 * MIB, SOCKET_MODE = 0600, FOLDER_MODE = 0755 };
 
 struct client {
 	int descriptor; /* -1 for a free place */
@@ -240,6 +241,9 @@ static void remove_stale(const struct sockaddr_un *address)
 
 static int listen_at(const struct sockaddr_un *address, struct error *error)
 {
+	/* Suricata's socket lies in a folder of /run, which is gone after a reboot. */
+	struct sockaddr_un folder = *address;
+	mkdir(dirname(folder.sun_path), FOLDER_MODE);
 	remove_stale(address);
 	int listener = socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
 	/* On Linux the file takes its mode from the socket, so it is never open to others. */

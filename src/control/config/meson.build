@@ -1,2 +1,2 @@
-core_sources += files('config.c', 'file.c', 'options.c')
+core_sources += files('config.c', 'file.c', 'help.c', 'options.c')
 subdir('suricata')

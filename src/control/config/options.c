@@ -8,6 +8,7 @@
 #include "base/heap.h"
 #include "base/syntax.h"
 #include "control/config/file.h"
+#include "control/config/suricata/answers.h"
 #include "control/config/suricata/keys.h"
 #include "offload/offload.h"
 
@@ -32,9 +33,17 @@ enum {
 	OPTION_INCLUDE,
 	OPTION_RUNMODE,
 	OPTION_NO_DETECTION,
+	OPTION_GROUP,
+	OPTION_VERSION,
+	OPTION_BUILD_INFO,
+	OPTION_DUMP_CONFIG,
+	OPTION_AF_PACKET,
+	OPTION_AF_XDP,
+	OPTION_PCAP,
+	OPTION_DPDK,
 };
 
-static const char short_options[] = "-:r:i:S:R:l:c:k:w:F:s:QTVhv";
+static const char short_options[] = "-:r:i:S:R:l:c:k:w:F:s:DQTVhv";
 
 static const struct option long_options[] = {
 	{ "set", required_argument, NULL, OPTION_SET },
@@ -56,7 +65,14 @@ static const struct option long_options[] = {
 	{ "include", required_argument, NULL, OPTION_INCLUDE },
 	{ "runmode", required_argument, NULL, OPTION_RUNMODE },
 	{ "disable-detection", no_argument, NULL, OPTION_NO_DETECTION },
-	{ "version", no_argument, NULL, 'V' },
+	{ "group", required_argument, NULL, OPTION_GROUP },
+	{ "af-packet", optional_argument, NULL, OPTION_AF_PACKET },
+	{ "af-xdp", optional_argument, NULL, OPTION_AF_XDP },
+	{ "pcap", optional_argument, NULL, OPTION_PCAP },
+	{ "dpdk", no_argument, NULL, OPTION_DPDK },
+	{ "build-info", no_argument, NULL, OPTION_BUILD_INFO },
+	{ "dump-config", no_argument, NULL, OPTION_DUMP_CONFIG },
+	{ "version", no_argument, NULL, OPTION_VERSION },
 	{ "help", no_argument, NULL, 'h' },
 	{ 0 },
 };
@@ -71,52 +87,8 @@ static const struct {
 	{ OPTION_WORKERS, "--workers", "workers.count" },
 	{ OPTION_PIDFILE, "--pidfile", "pid-file" },
 	{ OPTION_USER, "--user", "run-as.user" },
+	{ OPTION_GROUP, "--group", "run-as.group" },
 };
-
-void options_print_help(FILE *out)
-{
-	fputs("weir is an inline intrusion prevention system for Suricata and Snort rules.\n"
-	      "\n"
-	      "Usage:\n"
-	      "  weir -r CAPTURE -S RULES -l DIR          inspect a capture; needs no root or hugepages\n"
-	      "  weir -r CAPTURE -S RULES -Q -w OUT.pcap  the same with inline verdicts\n"
-	      "  weir -i PORT -i PORT -S RULES            run inline; with one -i, as a passive sensor\n"
-	      "  weir -T -S RULES                         check the configuration and the rules\n"
-	      "  weir -i PORT -i PORT --preflight         check the machine, and say how to mend it\n"
-	      "\n"
-	      "Traffic:\n"
-	      "  -r CAPTURE           a pcap or pcapng file, a folder of them, or - for standard input\n"
-	      "  -i PORT              a PCI address, a kernel interface or a DPDK --vdev string\n"
-	      "  -Q, --simulate-ips   give a capture inline verdicts\n"
-	      "  -w FILE              with -Q, write the packets that would have been forwarded\n"
-	      "  -k all|none          verify checksums, or not (default: all)\n"
-	      "  EXPRESSION, -F FILE  a BPF filter; what it does not select passes uninspected\n"
-	      "  --workers N          spread the traffic over N cores (default: 1)\n"
-	      "  -- OPTION...         pass the rest to DPDK's EAL\n"
-	      "\n"
-	      "Rules:\n"
-	      "  -S, -R PATH          a rule file, or a folder of them; may be repeated\n"
-	      "  --dialect NAME       suricata, snort2 or snort3 (default: recognised for each file)\n"
-	      "  --init-errors-fatal  stop if any rule is refused\n"
-	      "  -T                   load everything and exit; non-zero if any rule is refused\n"
-	      "  --skip-unsupported   for those two, excuse rules whose keyword is left out on purpose\n"
-	      "\n"
-	      "Configuration:\n"
-	      "  -c FILE              settings and rule variables in YAML; a suricata.yaml will do\n"
-	      "  --set KEY=VALUE      override a setting, or a variable as vars.HOME_NET=...\n"
-	      "  -l DIR               where eve.json goes (default: the current folder)\n"
-	      "  --pidfile FILE       hold the process id there during the run\n"
-	      "  --user NAME          give up root once the ports are open\n"
-	      "\n"
-	      "Information:\n"
-	      "  --explain SID        say for each flow of a capture why that rule fired, or where it "
-	      "stopped\n"
-	      "  --profile            end with the cost of each stage and of the most expensive rules\n"
-	      "  --policy-graph       print the configuration's policy graph for Graphviz\n"
-	      "  --probe-offload      print what the card behind each -i can do\n"
-	      "  --list-keywords, --list-settings, --list-counters, -V, -h\n",
-	      out);
-}
 
 /* Takes the pair if its key is of the kind asked for. */
 static bool set_pair(struct options *options, const char *pair, bool wants_suricata, struct error *error)
@@ -194,7 +166,10 @@ static enum task task_of(int option, enum task otherwise)
 		[TASK_POLICY_GRAPH] = OPTION_POLICY_GRAPH,
 		[TASK_PROBE_OFFLOAD] = OPTION_PROBE_OFFLOAD,
 		[TASK_HELP] = 'h',
-		[TASK_VERSION] = 'V',
+		[TASK_VERSION] = OPTION_VERSION,
+		[TASK_SURICATA_VERSION] = 'V',
+		[TASK_BUILD_INFO] = OPTION_BUILD_INFO,
+		[TASK_DUMP_CONFIG] = OPTION_DUMP_CONFIG,
 		[TASK_LIST_KEYWORDS] = OPTION_LIST_KEYWORDS,
 		[TASK_LIST_SETTINGS] = OPTION_LIST_SETTINGS,
 		[TASK_LIST_COUNTERS] = OPTION_LIST_COUNTERS,
@@ -203,6 +178,37 @@ static enum task task_of(int option, enum task otherwise)
 		if (flags[task] == option)
 			return task;
 	return otherwise;
+}
+
+static bool take_suricata_option(struct options *options, int option, const char *argument,
+				 struct error *error)
+{
+	static const char *const sections[] = { "af-packet", "af-xdp", "pcap", "dpdk" };
+	switch (option) {
+	case OPTION_AF_PACKET ... OPTION_DPDK:
+		options->capture_section = sections[option - OPTION_AF_PACKET];
+		if (argument)
+			*APPEND(options->ports, options->port_count) = argument;
+		return true;
+	case 'D':
+		options->is_daemon = true;
+		return true;
+	case OPTION_RUNMODE:
+		return tree_set(options->config.suricata, "runmode", argument, error);
+	case OPTION_NO_DETECTION:
+		options->has_no_detection = true;
+		return true;
+	case 's':
+		*APPEND(options->extra_rule_paths, options->extra_rule_path_count) = argument;
+		return true;
+	case 'v':
+		options->is_verbose = true;
+		return true;
+	case OPTION_INCLUDE:
+		return config_include(&options->config, argument, error);
+	default:
+		return true;
+	}
 }
 
 static bool take_option(struct options *options, int option, const char *argument, struct error *error)
@@ -248,27 +254,17 @@ static bool take_option(struct options *options, int option, const char *argumen
 		return set_dialect(options, argument, error);
 	case OPTION_SET:
 		return set_pair(options, argument, true, error);
-	case OPTION_RUNMODE:
-		return tree_set(options->config.suricata, "runmode", argument, error);
-	case OPTION_NO_DETECTION:
-		options->has_no_detection = true;
-		return true;
-	case 's':
-		*APPEND(options->extra_rule_paths, options->extra_rule_path_count) = argument;
-		return true;
-	case 'v':
-		options->is_verbose = true;
-		return true;
-	case OPTION_INCLUDE:
-		return config_include(&options->config, argument, error);
 	default:
 		options->task = task_of(option, options->task);
-		return true;
+		return take_suricata_option(options, option, argument, error);
 	}
 }
 
 static bool take_file(struct options *options, int option, const char *argument, struct error *error)
 {
+	options->has_config_file |= option == 'c';
+	options->needs_config_file |=
+		option == 's' || (option >= OPTION_AF_PACKET && option <= OPTION_DPDK && !argument);
 	return option != 'c' || config_load(&options->config, argument, error);
 }
 
@@ -323,6 +319,8 @@ static bool check_traffic(const struct options *options, struct error *error)
 	if (options->explain &&
 	    (!options->capture || settings->worker_count + settings->overflow_workers > 1))
 		return error_set(error, "--explain needs a capture, with -r, and one worker");
+	if (options->is_daemon && options->capture)
+		return error_set(error, "-D is for live traffic, and not for -r");
 	if (options->out_capture && !(options->capture && options->is_inline))
 		return error_set(error,
 				 "-w writes what a capture would have forwarded, so it needs -r and -Q");
@@ -365,21 +363,46 @@ static void take_configured_ports(struct options *options)
 
 static bool translate(struct options *options, struct error *error)
 {
-	return suricata_translate(&(struct translation){ .config = &options->config,
-							 .root = options->config.suricata,
-							 .reads_capture = options->capture,
-							 .error = error });
+	struct translation translation = { .config = &options->config,
+					   .root = options->config.suricata,
+					   .capture_section = options->capture_section,
+					   .interfaces = options->ports,
+					   .interface_count = options->port_count,
+					   .reads_capture = options->capture,
+					   .error = error };
+	bool good = suricata_translate(&translation);
+	options->eal = translation.eal;
+	options->eal_count = translation.eal_count;
+	if (!options->capture_section)
+		return good;
+	free(options->ports);
+	options->ports = translation.ports;
+	options->port_count = translation.port_count;
+	if (translation.filter && !options->filter)
+		extend_filter(options, translation.filter);
+	return good && (translation.port_count == 1 || *translation.copy_mode ||
+			error_set(error, "weir watches one interface; name it with --%s=NAME",
+				  options->capture_section));
+}
+
+/* Flags that mean nothing without a suricata.yaml find it where Suricata would. */
+static bool take_usual_file(struct options *options, struct error *error)
+{
+	return options->has_config_file || !options->needs_config_file ||
+	       config_load(&options->config, SURICATA_YAML, error);
 }
 
 bool options_parse(struct options *options, int argc, char **argv, struct error *error)
 {
 	*options = (struct options){ .dialect = DIALECTS, .argc = argc, .argv = argv };
 	config_init(&options->config);
-	if (!scan(options, argc, argv, take_file, error) || !scan(options, argc, argv, take_option, error) ||
-	    !translate(options, error) || !scan(options, argc, argv, take_setting, error))
+	/* Each step overrides those before it. */
+	if (!scan(options, argc, argv, take_file, error) || !take_usual_file(options, error) ||
+	    !scan(options, argc, argv, take_option, error) || !translate(options, error) ||
+	    !scan(options, argc, argv, take_setting, error))
 		return false;
-	options->eal = argv + optind;
-	options->eal_count = (size_t)(argc - optind);
+	for (int i = optind; i < argc; i++)
+		*APPEND(options->eal, options->eal_count) = argv[i];
 	if (!options->capture && !options->port_count)
 		take_configured_ports(options);
 	options->is_inline |= options->port_count == 2;
@@ -393,4 +416,5 @@ void options_fini(struct options *options)
 	free(options->rule_paths);
 	free(options->extra_rule_paths);
 	free(options->filter);
+	free(options->eal);
 }

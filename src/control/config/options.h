@@ -12,6 +12,9 @@ enum task {
 	TASK_PROBE_OFFLOAD,
 	TASK_HELP,
 	TASK_VERSION,
+	TASK_SURICATA_VERSION,
+	TASK_BUILD_INFO,
+	TASK_DUMP_CONFIG,
 	TASK_LIST_KEYWORDS,
 	TASK_LIST_SETTINGS,
 	TASK_LIST_COUNTERS
@@ -28,11 +31,13 @@ struct options {
 	size_t rule_path_count;
 	const char **extra_rule_paths; /* from -s, which adds to `rule-files` where -S replaces them */
 	size_t extra_rule_path_count;
-	bool has_no_detection, is_verbose;
-	enum dialect dialect; /* DIALECTS to recognise each file's */
+	bool has_no_detection, is_verbose, is_daemon;
+	bool has_config_file, needs_config_file;
+	const char *capture_section; /* of suricata.yaml, as --af-packet and its kin name it; or NULL */
+	enum dialect dialect;	     /* DIALECTS to recognise each file's */
 	bool is_inline, strict, skips_unsupported, profile;
 	char *filter; /* a BPF expression, or NULL */
-	char *const *eal;
+	const char **eal;
 	size_t eal_count;
 	int argc; /* as parsed, so that a reload can do it again */
 	char **argv;
@@ -42,4 +47,3 @@ struct options {
 bool options_parse(struct options *options, int argc, char **argv, struct error *error);
 void options_fini(struct options *options);
 bool options_name_rules(const struct options *options);
-void options_print_help(FILE *out);

@@ -219,6 +219,7 @@ static const struct record_type record_type = { "dns", .help = "each query and e
 
 const struct protocol dns_protocol = {
 	.name = "dns",
+	.port = DNS_PORT,
 	.rule_names = "dns",
 	.transports = ON_TCP | ON_UDP,
 	.fields = fields,

@@ -96,6 +96,7 @@ static const struct field fields[] = {
 
 const struct protocol modbus_protocol = {
 	.name = "modbus",
+	.port = MODBUS_PORT,
 	.rule_names = "modbus",
 	.transports = ON_TCP,
 	.fields = fields,

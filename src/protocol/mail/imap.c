@@ -132,6 +132,7 @@ static enum probe imap_probe(const struct parse *parse, struct span bytes)
 
 const struct protocol imap_protocol = {
 	.name = "imap",
+	.port = IMAP_PORT,
 	.rule_names = "imap",
 	.transports = ON_TCP,
 	.fields = fields,

@@ -89,6 +89,7 @@ static enum probe pop3_probe(const struct parse *parse, struct span bytes)
 
 const struct protocol pop3_protocol = {
 	.name = "pop3",
+	.port = POP3_PORT,
 	.rule_names = "pop3",
 	.transports = ON_TCP,
 	.fields = fields,

@@ -341,6 +341,7 @@ static const struct field fields[QUIC_FIELDS] = {
 
 const struct protocol quic_protocol = {
 	.name = "quic",
+	.port = QUIC_PORT,
 	.rule_names = "quic",
 	.transports = ON_UDP,
 	.fields = fields,

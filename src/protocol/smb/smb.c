@@ -148,6 +148,7 @@ static const struct field fields[SMB_FIELDS] = {
 /* As in Suricata, a rule for dcerpc also covers SMB, which carries it. */
 const struct protocol smb_protocol = {
 	.name = "smb",
+	.port = SMB_PORT,
 	.rule_names = "smb netbios-ssn dcerpc",
 	.transports = ON_TCP,
 	.fields = fields,

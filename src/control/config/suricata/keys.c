@@ -1,11 +1,13 @@
 #include "control/config/suricata/keys.h"
 
 #include <limits.h>
+#include <unistd.h>
 
 #include "base/heap.h"
 #include "base/syntax.h"
 #include "control/config/suricata/interfaces.h"
 #include "control/config/suricata/outputs.h"
+#include "control/config/suricata/protocols.h"
 
 struct mapping;
 typedef bool translate_fn(struct translation *translation, struct key *key, const struct mapping *mapping);
@@ -94,6 +96,23 @@ static bool outputs(struct translation *translation, struct key *key, const stru
 	return outputs_translate(translation, key);
 }
 
+static bool app_layer(struct translation *translation, struct key *key, const struct mapping *mapping)
+{
+	return protocols_translate(translation, key);
+}
+
+/* Suricata reads this file without being told to. */
+static bool find_threshold_file(struct translation *translation)
+{
+	struct config *config = translation->config;
+	if (!config->suricata_path || config_is_given(config, "threshold-file"))
+		return true;
+	char path[PATH_MAX];
+	snprintf(path, sizeof path, "%.*sthreshold.config",
+		 (int)(basename(config->suricata_path) - config->suricata_path), config->suricata_path);
+	return access(path, F_OK) != 0 || config_imply(config, "threshold-file", path, translation->error);
+}
+
 #define YES "yes true on 1"
 #define NO "no false off 0"
 
@@ -121,6 +140,7 @@ static const struct mapping mappings[] = {
 	{ "decoder.teredo.enabled", "decode.teredo", copy },
 	{ "decoder.vxlan", "decode.vxlan-port", tunnel_port },
 	{ "decoder.geneve", "decode.geneve-port", tunnel_port },
+	{ "app-layer.protocols", NULL, app_layer },
 	{ "threading", "workers.cpus", worker_cpus },
 	{ "runmode", "workers.count", choose, { { "single", "1" }, { "workers autofp auto" } } },
 };
@@ -190,5 +210,5 @@ bool suricata_translate(struct translation *translation)
 		if (key && !mapping->translate(translation, key, mapping))
 			return false;
 	}
-	return true;
+	return find_threshold_file(translation);
 }

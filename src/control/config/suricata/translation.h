@@ -8,9 +8,19 @@ struct translation {
 	struct config *config;
 	struct key *root;
 	const char *capture_section; /* such as "af-packet", if a flag chose one */
-	const char *interface;	     /* the only one of that section to use, or NULL */
+	const char **interfaces;     /* the only ones of that section to use, if any are named */
+	size_t interface_count;
 	bool reads_capture;
 	struct error *error;
+
+	/* What that section gives beside settings. The caller frees the arrays; the configuration owns the
+	 * text. */
+	const char **ports; /* in pairs, unless `copy_mode` is empty */
+	size_t port_count;
+	const char *copy_mode;
+	const char *filter;
+	const char **eal;
+	size_t eal_count;
 };
 
 /*
