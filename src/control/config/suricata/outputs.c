@@ -1,49 +1,117 @@
+/* Each `eve-log` becomes words of `output.eve-logs`, which has the same names for types and options. */
 #include "control/config/suricata/outputs.h"
 
+#include <ctype.h>
 #include <limits.h>
 
+#include "base/heap.h"
 #include "base/syntax.h"
+#include "output/eve_log.h"
 
-static bool translate_type(struct translation *translation, struct key *item)
+static void put_word(FILE *words, const char *name, const char *prefix, const char *value)
 {
-	struct key *type = item->value ? item : key_child(item, 0);
-	const char *name = item->value ? item->value : type ? type->name : "";
-	if (!type || !key_is_yes(key_find(type, "enabled"), true))
-		return true;
-	char setting[PATH_MAX];
-	snprintf(setting, sizeof setting, "output.%s", name);
-	if (syntax_is(name, "flow http dns tls"))
-		return translation_set(translation, type, setting, "yes");
-	if (syntax_is(name, "stats") && key_take_flag(translation->root, "stats.enabled", true))
-		return translation_set(translation, type, "output.stats-interval", "8") &&
-		       translation_copy(translation, translation->root, "stats.interval",
-					"output.stats-interval");
-	if (!syntax_is(name, "alert"))
-		return true;
-	type->has_effect = true;
-	return translation_copy(translation, type, "payload", "output.payload") &&
-	       translation_copy(translation, type, "packet", "output.packet");
+	fprintf(words, "%s=\"%s", name, prefix);
+	for (; *value; value++)
+		fprintf(words, "%s%c", strchr("\"\\", *value) ? "\\" : "", *value);
+	fputs("\" ", words);
 }
 
-static bool translate_eve(struct translation *translation, struct key *eve)
+static bool is_value_or_list(const struct key *key)
 {
-	struct key *types = key_find(eve, "types");
+	return key->value || (key->child_count && isdigit((uint8_t)*key->children[0]->name));
+}
+
+/* `prefix` is empty for the log's own options, and else the type's name and a dot. */
+// NOLINTNEXTLINE(misc-no-recursion): the tree's depth is bounded
+static void put_options(FILE *words, const struct key *section, const char *prefix)
+{
+	for (size_t i = 0; i < section->child_count; i++) {
+		struct key *key = section->children[i];
+		char name[PATH_MAX];
+		snprintf(name, sizeof name, "%s%s%s", prefix, key->name, is_value_or_list(key) ? "" : ".");
+		if (!is_value_or_list(key)) {
+			put_options(words, key, name);
+		} else if (eve_log_knows(name)) {
+			char *value = key_take_list(key);
+			put_word(words, name, "", value);
+			free(value);
+		}
+	}
+}
+
+static bool translate_stats(struct translation *translation, struct key *type)
+{
+	return translation_set(translation, type, "output.stats-interval", "8") &&
+	       translation_copy(translation, translation->root, "stats.interval", "output.stats-interval");
+}
+
+/* An item of `types` is a name, or a name with its options. */
+static bool translate_type(struct translation *translation, struct key *item, FILE *words)
+{
+	struct key *type = item->value ? item : key_child(item, 0);
+	if (!type)
+		return true;
+	const char *name = item->value ? item->value : type->name;
+	const bool is_stats = syntax_is(name, "stats");
+	if (!eve_log_knows(name) || !key_take_flag(type, "enabled", true) ||
+	    (is_stats && !key_take_flag(translation->root, "stats.enabled", true)))
+		return true;
+	char prefix[PATH_MAX];
+	snprintf(prefix, sizeof prefix, "%s.", name);
+	/* Whoever reads the alerts must also learn of a flow that weir blocked at a limit. */
+	fprintf(words, "%s %s", name, syntax_is(name, "alert") ? "limit " : "");
+	put_options(words, type, prefix);
+	type->has_effect = true;
+	return !is_stats || translate_stats(translation, type);
+}
+
+static bool put_place(struct translation *translation, struct key *log, FILE *words)
+{
+	static const char *const prefixes[] = { "", "unix:", "unix-dgram:", "syslog" };
+	enum { SYSLOG = 3 };
+	const char *kind = key_take(log, "filetype"), *name = key_take(log, "filename");
+	int index = syntax_choice(kind ? kind : "regular", "regular unix_stream unix_dgram syslog");
+	if (index < 0)
+		return translation_refuse(
+			translation, key_find(log, "filetype"),
+			"weir writes to regular, unix_stream, unix_dgram or syslog, and not to %s", kind);
+	put_word(words, "to", prefixes[index], index == SYSLOG ? "" : name ? name : "eve.json");
+	return true;
+}
+
+static bool translate_eve(struct translation *translation, struct key *log, FILE *words)
+{
+	if (!put_place(translation, log, words))
+		return false;
+	put_options(words, log, "");
+	struct key *types = key_find(log, "types");
 	for (size_t i = 0; key_child(types, i); i++)
-		if (!translate_type(translation, key_child(types, i)))
+		if (!translate_type(translation, key_child(types, i), words))
 			return false;
-	return translation_copy(translation, eve, "filename", "output.eve-to") &&
-	       translation_copy(translation, eve, "community-id", "output.community-id") &&
-	       translation_copy(translation, eve, "community-id-seed", "output.community-id-seed");
+	return true;
 }
 
 bool outputs_translate(struct translation *translation, struct key *outputs)
 {
-	for (size_t i = 0; i < outputs->child_count; i++) {
+	char *text;
+	size_t len;
+	FILE *words = heap_stream(&text, &len);
+	bool good = true, decides_logs = false;
+	for (size_t i = 0; good && i < outputs->child_count; i++) {
 		struct key *eve = key_find(outputs->children[i], "eve-log");
-		if (key_take_flag(eve, "enabled", false) && !translate_eve(translation, eve))
-			return false;
-		if (!translation_copy(translation, outputs->children[i], "fast.enabled", "output.fast"))
-			return false;
+		struct key *fast = key_find(outputs->children[i], "fast");
+		if (key_take_flag(eve, "enabled", false))
+			good = translate_eve(translation, eve, words);
+		if (key_take_flag(fast, "enabled", false))
+			good = good && translation_set(translation, fast, "output.fast", "yes");
+		decides_logs |= eve || (fast && fast->has_effect);
 	}
-	return true;
+	fclose(words);
+	/* Where Suricata would log alerts in no way that weir has, weir's own log stays, so that none is
+	 * lost. */
+	if (good && decides_logs && !config_is_given(translation->config, "output.eve-to"))
+		good = translation_set(translation, outputs, "output.eve", "no");
+	good = good && translation_set(translation, outputs, "output.eve-logs", text);
+	free(text);
+	return good;
 }
