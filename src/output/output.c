@@ -15,6 +15,7 @@
 #include "output/format.h"
 #include "output/ipfix.h"
 #include "output/queue.h"
+#include "output/stats_log.h"
 
 enum {
 	THREAD_NAP_US = 10000,
@@ -23,7 +24,7 @@ enum {
 	WORKER_NAP_US = 500,
 	MICROSECONDS = 1000000
 };
-enum log { LOG_FAST, LOG_PCAP, LOG_IPFIX, LOG_FIRST_EVE };
+enum log { LOG_FAST, LOG_PCAP, LOG_IPFIX, LOG_STATS, LOG_FIRST_EVE };
 enum { TURN_EVENTS = 256 }; /* from one queue, before the next has its turn */
 
 struct producer {
@@ -106,6 +107,10 @@ static void write_stats(struct output *output)
 		eve_format_stats(&outlet->pending, stats, &output->eve.items[i], &output->context);
 		outlet_end_entry(outlet);
 	}
+	if (output->outlets[LOG_STATS]) {
+		stats_log_format(&output->outlets[LOG_STATS]->pending, stats);
+		outlet_end_entry(output->outlets[LOG_STATS]);
+	}
 	free(stats);
 }
 
@@ -170,7 +175,8 @@ static bool open_logs(struct output *output, struct error *error)
 {
 	const struct settings *settings = output->config.settings;
 	const char *const places[LOG_FIRST_EVE] = {
-		[LOG_FAST] = settings->output_fast ? "fast.log" : "",
+		[LOG_FAST] = settings->output_fast ? settings->output_fast_to : "",
+		[LOG_STATS] = settings->output_stats_interval ? settings->output_stats_log : "",
 		[LOG_PCAP] = settings->output_pcap,
 		[LOG_IPFIX] = settings->output_ipfix,
 	};

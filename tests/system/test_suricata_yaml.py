@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import signal
 import subprocess
 
@@ -207,3 +208,24 @@ def test_suricata_update_keeps_the_rules_and_reloads(weir, wire):
     assert done.returncode == 0 and "Found Suricata version 8.0" in done.stdout + done.stderr, done.stderr
     assert sensor.ask("status")["rules"]["loaded"] == 2
     assert not wire.passes(b"evil")
+
+
+def test_each_eve_log_gets_its_own_types_and_options(weir):
+    text = """
+outputs:
+  - fast: {enabled: yes, filename: alerts.txt}
+  - stats: {enabled: yes, filename: counts.txt}
+  - eve-log: {enabled: yes, filename: 'all "alerts".json', types: [{alert: {payload: yes}}, {flow: {enabled: no}}]}
+  - eve-log: {enabled: no, filename: off.json, types: [alert]}
+  - eve-log: {enabled: yes, filename: rest.json, community-id: true, types: [dns, {flow: }, unheard-of]}
+"""
+    run = weir(DNS_RULE, [ethernet(udp(QUERY, dport=53))], "-c", weir.file("site.yaml", HEAD + text))
+    logs = {path.name: [json.loads(line) for line in path.open()] for path in run.folder.glob("[aeor]*.json")}
+    assert {name: [event["event_type"] for event in events] for name, events in logs.items()} == {
+        'all "alerts".json': ["alert"],
+        "rest.json": ["dns", "flow"],
+    }
+    [alert] = logs['all "alerts".json']
+    assert "payload" in alert and "community_id" not in alert and "community_id" in logs["rest.json"][0]
+    assert "[1:1:0]" in (run.folder / "alerts.txt").read_text()
+    assert re.search(r"^decoder.pkts +\| Total +\| 1$", (run.folder / "counts.txt").read_text(), re.M)

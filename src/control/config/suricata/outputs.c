@@ -8,9 +8,9 @@
 #include "base/syntax.h"
 #include "output/eve_log.h"
 
-static void put_word(FILE *words, const char *name, const char *prefix, const char *value)
+static void put_word(FILE *words, const char *name, const char *value)
 {
-	fprintf(words, "%s=\"%s", name, prefix);
+	fprintf(words, "%s=\"", name);
 	for (; *value; value++)
 		fprintf(words, "%s%c", strchr("\"\\", *value) ? "\\" : "", *value);
 	fputs("\" ", words);
@@ -33,7 +33,7 @@ static void put_options(FILE *words, const struct key *section, const char *pref
 			put_options(words, key, name);
 		} else if (eve_log_knows(name)) {
 			char *value = key_take_list(key);
-			put_word(words, name, "", value);
+			put_word(words, name, value);
 			free(value);
 		}
 	}
@@ -65,7 +65,9 @@ static bool translate_type(struct translation *translation, struct key *item, FI
 	return !is_stats || translate_stats(translation, type);
 }
 
-static bool put_place(struct translation *translation, struct key *log, FILE *words)
+/* Writes the place of a log as weir's settings name it. */
+static bool find_place(struct translation *translation, struct key *log, const char *usual_name,
+		       char place[PATH_MAX])
 {
 	static const char *const prefixes[] = { "", "unix:", "unix-dgram:", "syslog" };
 	enum { SYSLOG = 3 };
@@ -75,14 +77,37 @@ static bool put_place(struct translation *translation, struct key *log, FILE *wo
 		return translation_refuse(
 			translation, key_find(log, "filetype"),
 			"weir writes to regular, unix_stream, unix_dgram or syslog, and not to %s", kind);
-	put_word(words, "to", prefixes[index], index == SYSLOG ? "" : name ? name : "eve.json");
+	name = name ? name : usual_name;
+	snprintf(place, PATH_MAX, "%s%s", prefixes[index], index == SYSLOG ? "" : name);
+	/* weir always appends. */
+	if (key_is_yes(key_find(log, "append"), false))
+		key_take(log, "append");
 	return true;
+}
+
+static bool translate_fast(struct translation *translation, struct key *log)
+{
+	char place[PATH_MAX];
+	return find_place(translation, log, "fast.log", place) &&
+	       translation_set(translation, log, "output.fast-to", place) &&
+	       translation_set(translation, log, "output.fast", "yes");
+}
+
+static bool translate_stats_log(struct translation *translation, struct key *log)
+{
+	char place[PATH_MAX];
+	return !key_take_flag(translation->root, "stats.enabled", true) ||
+	       (find_place(translation, log, "stats.log", place) &&
+		translation_set(translation, log, "output.stats-log", place) &&
+		translate_stats(translation, log));
 }
 
 static bool translate_eve(struct translation *translation, struct key *log, FILE *words)
 {
-	if (!put_place(translation, log, words))
+	char place[PATH_MAX];
+	if (!find_place(translation, log, "eve.json", place))
 		return false;
+	put_word(words, "to", place);
 	put_options(words, log, "");
 	struct key *types = key_find(log, "types");
 	for (size_t i = 0; key_child(types, i); i++)
@@ -100,10 +125,13 @@ bool outputs_translate(struct translation *translation, struct key *outputs)
 	for (size_t i = 0; good && i < outputs->child_count; i++) {
 		struct key *eve = key_find(outputs->children[i], "eve-log");
 		struct key *fast = key_find(outputs->children[i], "fast");
+		struct key *stats = key_find(outputs->children[i], "stats");
 		if (key_take_flag(eve, "enabled", false))
 			good = translate_eve(translation, eve, words);
 		if (key_take_flag(fast, "enabled", false))
-			good = good && translation_set(translation, fast, "output.fast", "yes");
+			good = good && translate_fast(translation, fast);
+		if (key_take_flag(stats, "enabled", false))
+			good = good && translate_stats_log(translation, stats);
 		decides_logs |= eve || (fast && fast->has_effect);
 	}
 	fclose(words);
