@@ -29,7 +29,7 @@ enum field_kind {
 	FIELD_TEST,   /* a keyword with a syntax of its own, through `parse` and `test` */
 };
 
-enum { FIELD_ARGUMENT_SIZE = 256, MAX_PROTOCOL_FIELDS = 64, MAX_PROTOCOLS = 64, MAX_FIELDS = 256 };
+enum { FIELD_ARGUMENT_SIZE = 256, MAX_PROTOCOL_FIELDS = 64, MAX_PROTOCOLS = 64, MAX_FIELDS = 384 };
 /* No protocol has more FIELD_STREAM rows, so a message can have all of its own open at once. */
 enum { MESSAGE_STREAMS = 5 };
 

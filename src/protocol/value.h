@@ -50,6 +50,14 @@ static inline struct span span_take_until(struct span *input, uint8_t separator)
 	return front;
 }
 
+/* NULL if it has none. */
+static inline const char *name_of_number(const struct named_number *names, uint64_t number)
+{
+	while (names->name && names->number != number)
+		names++;
+	return names->name;
+}
+
 static inline bool on_port(const struct parse *parse, uint16_t port)
 {
 	return parse->port[0] == port || parse->port[1] == port;

@@ -1,5 +1,5 @@
 # These link the recorder in the engine's place, as 'name' for name_test.c.
 protocol_tests = []
-recorder_sources = files('recorder.c', 'wire.c')
+recorder_sources = files('logged.c', 'recorder.c', 'wire.c')
 protocol_tests += ['ftp', 'http2', 'http_fields', 'http_framing', 'http_inflate', 'mail']
 protocol_tests += ['dns', 'industrial', 'quic', 'services', 'sip', 'smb', 'ssh', 'tls']

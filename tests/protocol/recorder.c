@@ -6,6 +6,7 @@
 #include <stdio.h>
 
 #include "fuzz/script.h"
+#include "protocol/logged.h"
 
 enum {
 	CLIENT_PORT = 49152,
@@ -34,6 +35,7 @@ struct take {
 	struct text fields[MAX_FIELDS];
 	struct outcome outcome;
 	int matches;
+	char *log;
 };
 
 /* Cuts one turn once, or every turn into single bytes. */
@@ -50,6 +52,8 @@ static struct {
 	unsigned open_messages;
 	void *scratch[MAX_SCRATCH_BLOCKS];
 	size_t scratch_count;
+	bool logs;
+	uint32_t log_options;
 	const struct field *test;
 	_Alignas(16) uint8_t argument[FIELD_ARGUMENT_SIZE];
 } recorder;
@@ -101,11 +105,14 @@ static struct text *begin_value(const struct field *field)
 
 static void record_value(const struct field *field, struct span value)
 {
-	char number[sizeof "18446744073709551615"];
 	if (field->kind == FIELD_NUMBER) {
-		assert_int_equal(value.len, sizeof(uint64_t));
-		value.len = (size_t)snprintf(number, sizeof number, "%" PRIu64, load_le64(value.data));
-		value.data = (const uint8_t *)number;
+		assert_true(value.len && value.len % sizeof(uint64_t) == 0);
+		for (const uint8_t *at; (at = span_take(&value, sizeof(uint64_t)));) {
+			char number[sizeof "18446744073709551615"];
+			text_add(begin_value(field), number,
+				 (size_t)snprintf(number, sizeof number, "%" PRIu64, load_le64(at)));
+		}
+		return;
 	}
 	if (recorder.test && !strcmp(recorder.test->name, field->name))
 		recorder.take->matches += recorder.test->test(recorder.argument, value);
@@ -172,7 +179,8 @@ void message_end(struct parse *parse, struct message *message)
 
 void message_log(struct parse *parse, struct message *message, const char *anomaly)
 {
-	fail_msg("a message was logged, though no setting asks for that");
+	assert_true(recorder.logs);
+	log_add(parse, message, anomaly);
 }
 
 bool parse_wants(const struct parse *parse, uint64_t fields)
@@ -268,7 +276,10 @@ static void play(const struct conversation *conversation, struct cut cut, struct
 
 	for (unsigned id = 0; id < field_count(); id++)
 		free(take->fields[id].data);
+	free(take->log);
 	*take = (struct take){ 0 };
+	if (recorder.logs)
+		log_begin(&parse, recorder.log_options);
 	if (!recorder.arena)
 		recorder.arena = arena_create(ARENA_BYTES);
 	size_t used_before = arena_used(recorder.arena);
@@ -298,6 +309,7 @@ static void play(const struct conversation *conversation, struct cut cut, struct
 	take->outcome.uninspected = parse.limit != LIMIT_none;
 	take->outcome.protocol = parse.service ? protocols[parse.service]->name : "";
 	switch_protocol(&parse, 0);
+	take->log = recorder.logs ? log_copy() : NULL;
 	assert_int_equal(recorder.open_messages, 0);
 	assert_int_equal(arena_used(recorder.arena), used_before);
 }
@@ -312,6 +324,8 @@ static void assert_same_when_cut(const struct conversation *conversation, struct
 			fail_msg("%s is \"%s\", but \"%s\" with turn %zu cut at %zu (0: everywhere)",
 				 field_row(id)->name, text_of(&whole->fields[id]), text_of(&split.fields[id]),
 				 cut.turn, cut.offset);
+	if (recorder.logs)
+		assert_string_equal(whole->log, split.log);
 	assert_int_equal(whole->outcome.opaque, split.outcome.opaque);
 }
 
@@ -372,6 +386,15 @@ static const struct take *play_every_way(const struct conversation *conversation
 const char *recorded(const struct conversation *conversation, const char *field)
 {
 	return text_of(&play_every_way(conversation)->fields[field_named(field)]);
+}
+
+const char *logged(const struct conversation *conversation, uint32_t options)
+{
+	recorder.logs = true;
+	recorder.log_options = options;
+	const char *log = play_every_way(conversation)->log;
+	recorder.logs = false;
+	return log;
 }
 
 int recorded_matches(const struct conversation *conversation, const char *field, enum dialect dialect,

@@ -56,6 +56,8 @@ struct outcome {
  * offset (at a spread of offsets, past 2 KiB), and fail the test if any field differs or memory is left over.
  */
 const char *recorded(const struct conversation *conversation, const char *field);
+/* Its records and anomalies, as log_copy() gives them. `options` are the bits of the record's options. */
+const char *logged(const struct conversation *conversation, uint32_t options);
 /* On how many messages a FIELD_TEST keyword holds; -1 if `argument` is refused. */
 int recorded_matches(const struct conversation *conversation, const char *field, enum dialect dialect,
 		     const char *argument);

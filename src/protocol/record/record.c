@@ -1,5 +1,6 @@
 /* Building a record, on the packet path. */
 #include "protocol/record/item.h"
+#include "protocol/value.h"
 #include "protocol/worker.h"
 
 static uint8_t *take_room(struct record *record, size_t size)
@@ -51,6 +52,19 @@ void record_number_as(struct record *record, const char *key, uint64_t number, r
 void record_number(struct record *record, const char *key, uint64_t number)
 {
 	record_number_as(record, key, number, as_number);
+}
+
+void record_name(struct record *record, const char *key, const struct named_number *names, uint32_t number)
+{
+	const char *name = name_of_number(names, number);
+	uint8_t text[sizeof "unknown-4294967295"];
+
+	if (name)
+		record_string(record, key, name);
+	else
+		record_text(
+			record, key,
+			(struct span){ text, put_decimal(put_span(text, SPAN("unknown-")), number) - text });
 }
 
 void record_bool(struct record *record, const char *key, bool value)
@@ -112,6 +126,63 @@ void record_save(struct parse *parse, struct message *message, record_describe_f
 	}
 }
 
+struct record record_part(struct parse *parse)
+{
+	return (struct record){ parse->worker->record_room, .room = MAX_RECORD_BYTES,
+				.options = parse->records.options[parse->service] };
+}
+
+bool record_keep(struct parse *parse, struct kept *kept, struct span bytes, size_t most)
+{
+	const size_t len = kept->len + bytes.len;
+
+	if (len > most)
+		return false;
+	if (len > kept->room) {
+		const size_t room = min_u64(max_u64(len, 2 * (size_t)kept->room), most);
+		uint8_t *data = arena_resize(parse->arena, kept->data, room);
+
+		if (!data)
+			return false;
+		kept->data = data;
+		kept->room = (uint32_t)room;
+	}
+	if (bytes.len)
+		memcpy(kept->data + kept->len, bytes.data, bytes.len);
+	kept->len = (uint32_t)len;
+	return true;
+}
+
+struct saved_message {
+	struct message message;
+	struct span record;
+	uint64_t tx_id;
+};
+
+/* It has no fields, and is known by that. */
+static bool saved_get(struct parse *parse, struct message *message, const struct field_request *request,
+		      struct span *value)
+{
+	return false;
+}
+
+static void saved_describe(struct parse *parse, struct message *message, struct record *record)
+{
+	const struct saved_message *saved = CONTAINER_OF(message, struct saved_message, message);
+
+	record->tx_id = saved->tx_id;
+	record_append(record, saved->record);
+}
+
+void record_log_saved(struct parse *parse, struct span saved, uint64_t tx_id)
+{
+	struct saved_message whole = {
+		{ .get = saved_get, .service = parse->service, .direction = parse->direction }, saved, tx_id
+	};
+
+	record_log(parse, &whole.message);
+}
+
 void record_append(struct record *record, struct span saved)
 {
 	uint8_t *room = saved.len ? take_room(record, saved.len) : NULL;
@@ -123,5 +194,8 @@ void record_describe(struct parse *parse, struct message *message, struct record
 {
 	const struct record_type *type = protocols[message->service]->record;
 	record->options = parse->records.options[message->service];
-	(type && type->describe ? type->describe : record_fields)(parse, message, record);
+	if (message->get == saved_get)
+		saved_describe(parse, message, record);
+	else
+		(type && type->describe ? type->describe : record_fields)(parse, message, record);
 }

@@ -128,6 +128,8 @@ void record_string(struct record *record, const char *key, const char *string);
 void record_number(struct record *record, const char *key, uint64_t number);
 /* A number with a format of its own, such as its name. */
 void record_number_as(struct record *record, const char *key, uint64_t number, record_format_fn *format);
+/* The number's name, or else `unknown-N`. */
+void record_name(struct record *record, const char *key, const struct named_number *names, uint32_t number);
 void record_bool(struct record *record, const char *key, bool value);
 /* The message's announced fields that have an `event_key`, in the order of their table. */
 void record_fields(struct parse *parse, struct message *message, struct record *record);
@@ -143,6 +145,12 @@ void record_defer(struct record *record, record_write_fn *write, const struct sp
 /* Replaces `saved` by what `describe` adds now. Free it with kept_clear(). */
 void record_save(struct parse *parse, struct message *message, record_describe_fn *describe,
 		 struct kept *saved);
+/* An empty record, for the parser to fill and copy. It lasts until the next call, or record_save(). */
+struct record record_part(struct parse *parse);
+/* As kept_append(), but it meets no limit: a lack of room for a log is no reason to block the flow. */
+bool record_keep(struct parse *parse, struct kept *kept, struct span bytes, size_t most);
+/* Logs a record that is already built. */
+void record_log_saved(struct parse *parse, struct span saved, uint64_t tx_id);
 void record_append(struct record *record, struct span saved);
 
 /* For the event log. Adds the message's record to one that has only `data`, `room` and `is_for_alert`. */
