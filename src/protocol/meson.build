@@ -3,6 +3,7 @@ core_sources += files('dhcp.c', 'kerberos.c', 'named.c', 'rdp.c', 'sip.c', 'snmp
 core_sources += files('choice.c', 'command.c', 'events.c', 'file.c', 'id_table.c', 'proxy.c', 'text.c', 'worker.c')
 subdir('coding')
 subdir('dns')
+subdir('enip')
 subdir('ftp')
 subdir('http')
 subdir('industrial')

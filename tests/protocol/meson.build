@@ -2,4 +2,4 @@
 protocol_tests = []
 recorder_sources = files('logged.c', 'recorder.c', 'wire.c')
 protocol_tests += ['ftp', 'http2', 'http_fields', 'http_framing', 'http_inflate', 'mail']
-protocol_tests += ['dns', 'industrial', 'quic', 'services', 'sip', 'smb', 'ssh', 'tls']
+protocol_tests += ['dns', 'enip', 'industrial', 'quic', 'services', 'sip', 'smb', 'ssh', 'tls']

@@ -1,0 +1,1 @@
+core_sources += files('cip.c', 'enip.c', 'record.c')
