@@ -262,7 +262,10 @@ static void play_turn(struct parse *parse, struct span rest, size_t first_piece,
 
 static struct parse parse_for(uint8_t transport, uint16_t server_port, bool midstream)
 {
+	if (!recorder.worker)
+		recorder.worker = protocol_worker_create(&settings_default);
 	return (struct parse){ .settings = &settings_default,
+			       .worker = recorder.worker,
 			       .address = { ADDRESS_V4_BASE | 0xc0000201, ADDRESS_V4_BASE | 0xc0000202 },
 			       .port = { CLIENT_PORT, server_port },
 			       .time_us = NOW_US,
@@ -288,9 +291,8 @@ static void play(const struct conversation *conversation, struct cut cut, struct
 	recorder.open_messages = 0;
 	parse.arena = recorder.arena;
 	parse.counters = &take->outcome.counters;
-	if (!recorder.worker)
-		recorder.worker = protocol_worker_create(&settings_default);
-	parse.worker = conversation->worker ? conversation->worker : recorder.worker;
+	if (conversation->worker)
+		parse.worker = conversation->worker;
 	if (conversation->settings)
 		parse.settings = conversation->settings;
 	switch_protocol(&parse, service_named(conversation->protocol));
