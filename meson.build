@@ -44,7 +44,7 @@ core = static_library('weir-core', core_sources, include_directories: includes, 
 core_dep = declare_dependency(link_with: core, include_directories: includes, dependencies: libraries)
 
 edge_libraries = [core_dep, dpdk]
-foreach name : ['libcap-ng', 'libmicrohttpd', 'libsystemd']
+foreach name : ['libcap-ng', 'libmicrohttpd', 'libmnl', 'libnetfilter_queue', 'libsystemd']
   edge_libraries += dependency(name, include_type: 'system')
 endforeach
 edge = static_library('weir-edge', edge_sources, dependencies: edge_libraries, c_args: whole_program,

@@ -7,6 +7,10 @@ port:
   # first: eth1
   # second: eth2
 
+# On a Linux router, the firewall's queues instead; see nfqueue.md.
+nfq:
+  # queues: 0
+
 vars:
   address-groups:
     HOME_NET: "[192.168.0.0/16,10.0.0.0/8,172.16.0.0/12]"

@@ -12,7 +12,7 @@ struct port *cards_open_port(const struct run *run, size_t index, struct port_co
 		settings->offload_backend != OFFLOAD_NONE &&
 		(settings->offload_forward == FORWARD_AUTO || settings->offload_forward == FORWARD_HAIRPIN);
 	if (may_hairpin && (options->is_inline || options->task == TASK_PROBE_OFFLOAD))
-		config.hairpin_peer = options->ports[options->port_count - 1 - index];
+		config.hairpin_peer = options->ports[port_peer((unsigned)index, options->port_count)];
 	return port_open(options->ports[index], &config, error);
 }
 

@@ -13,7 +13,7 @@ void links_init(struct links *links, const struct team_config *team, const char 
 
 static void hold(struct links *links, unsigned port)
 {
-	if (links->team->port_count < MAX_PORTS || !links->team->settings->port_pass_link ||
+	if (links->team->port_count < PAIR_PORTS || !links->team->settings->port_pass_link ||
 	    links->state[port] != LINK_UP)
 		return;
 	if (port_set_link(links->team->ports[port], false)) {
@@ -35,7 +35,7 @@ static void release(struct links *links, unsigned port)
 
 void links_check(struct links *links)
 {
-	for (unsigned i = 0; i < MAX_PORTS && i < links->team->port_count; i++) {
+	for (unsigned i = 0; i < links->team->port_count; i++) {
 		if (links->state[i] == LINK_HELD)
 			continue;
 		enum link_state state = port_has_link(links->team->ports[i]) ? LINK_UP : LINK_DOWN;
@@ -44,12 +44,12 @@ void links_check(struct links *links)
 		links->state[i] = state;
 		if (state == LINK_UP) {
 			log_line("port %s has a link", links->names[i]);
-			release(links, !i);
+			release(links, port_peer(i, links->team->port_count));
 		} else {
 			log_line("port %s has lost its link; nothing crosses until it is back",
 				 links->names[i]);
 			COUNT(links->counters, port_links_down);
-			hold(links, !i);
+			hold(links, port_peer(i, links->team->port_count));
 		}
 	}
 }

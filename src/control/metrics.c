@@ -56,6 +56,32 @@ static void print_gauge(const char *name, const char *help, double value, FILE *
 	fprintf(out, "weir_%s %.0f\n", name, value);
 }
 
+static void print_ports(const struct run *run, FILE *out)
+{
+	static const struct {
+		const char *name, *help;
+		size_t offset;
+	} rows[] = {
+		{ "port_received_total", "packets received by each port",
+		  offsetof(struct port_traffic, received) },
+		{ "port_received_bytes_total", "bytes received by each port",
+		  offsetof(struct port_traffic, received_bytes) },
+		{ "port_sent_total", "packets sent by each port", offsetof(struct port_traffic, sent) },
+		{ "port_dropped_total", "packets dropped, by the port that they came in by",
+		  offsetof(struct port_traffic, dropped) },
+		{ "port_missed_total", "packets lost at each port before weir saw them",
+		  offsetof(struct port_traffic, missed) },
+	};
+	for (size_t row = 0; row < COUNT_OF(rows); row++) {
+		print_head(rows[row].name, "counter", rows[row].help, out);
+		for (unsigned i = 0; i < run->team.port_count; i++) {
+			const struct port_traffic traffic = team_port_traffic(run->workers, i);
+			fprintf(out, "weir_%s{port=\"%u\"} %" PRIu64 "\n", rows[row].name, i + 1,
+				*(const uint64_t *)((const char *)&traffic + rows[row].offset));
+		}
+	}
+}
+
 void metrics_print(const struct run *run, FILE *out)
 {
 	team_measure(run->workers);
@@ -64,6 +90,7 @@ void metrics_print(const struct run *run, FILE *out)
 	for (unsigned i = 0; i < team_size(run->team.settings); i++)
 		fprintf(out, "weir_worker_busy_seconds_total{worker=\"%u\"} %.6f\n", i + 1,
 			(double)counter_read(team_counters(run->workers, i), COUNTER_busy_ns) * seconds_a_ns);
+	print_ports(run, out);
 	print_head("link_up", "gauge", "whether a port has a link", out);
 	for (unsigned i = 0; i < run->team.port_count; i++)
 		fprintf(out, "weir_link_up{port=\"%u\"} %d\n", i + 1, run->links.state[i] == LINK_UP);

@@ -79,8 +79,9 @@ bool run_add_port(struct run *run, struct port *port)
 static bool give_up_root(const struct run *run, struct error *error)
 {
 	const char *user = settings_of(run)->run_as_user;
-	return !*user ||
-	       privileges_drop(user, settings_of(run)->run_as_group, run->team.ports[0]->ethdev, error);
+	const struct privileges_kept kept = { .raw = run->team.ports[0]->ethdev,
+					      .workers_admin = run->options->reads_queues };
+	return !*user || privileges_drop(user, settings_of(run)->run_as_group, kept, error);
 }
 
 bool run_open_ports(struct run *run, struct error *error)
@@ -104,7 +105,7 @@ bool run_open_ports(struct run *run, struct error *error)
 static bool may_start_open(const struct run *run)
 {
 	const struct settings *settings = settings_of(run);
-	return run->options->port_count == MAX_PORTS && settings->start == START_OPEN &&
+	return run->options->port_count && run->options->is_inline && settings->start == START_OPEN &&
 	       settings->uninspected != UNINSPECTED_DROP && !run->options->profile;
 }
 

@@ -107,9 +107,12 @@ struct supervisor {
 
 static void announce(const struct run *run, const char *state)
 {
-	printf("%s: %s", state, run->options->is_inline ? "inline between" : "passive on");
+	printf("%s: %s", state,
+	       !run->options->is_inline ? "passive on"
+					: (run->options->reads_queues ? "inline on" : "inline between"));
 	for (size_t i = 0; i < run->options->port_count; i++)
-		printf("%s %s (%s)", i ? " and" : "", run->options->ports[i], run->team.ports[i]->driver);
+		printf("%s %s (%s)", i % PAIR_PORTS ? " and" : (i ? "," : ""), run->options->ports[i],
+		       run->team.ports[i]->driver);
 	printf("\n");
 	fflush(stdout);
 }

@@ -113,6 +113,7 @@ static enum drop_reason judge_datagram(struct descent *descent, struct pending *
 		.flags = PACKET_REBUILT | (last->flags & (PACKET_INNER | PACKET_MIRRORED)),
 		.link = last->link,
 		.port = last->port,
+		.pair = last->pair,
 	};
 	if (last->flags & PACKET_INNER) {
 		rebuilt.link = LINK_RAW;

@@ -73,12 +73,19 @@ struct packet {
 	uint8_t tcp_flags;
 	uint8_t ttl;
 	uint8_t link;  /* enum link_type of `data` */
-	uint8_t port;  /* index of the port it arrived on */
+	uint8_t port;  /* the side of the wire that it came from: 0 or 1 */
+	uint8_t pair;  /* of ports, where there are several */
 	uint8_t place; /* verdict: if not 0, uninspected, since its flow was placed elsewhere */
 	uint8_t drop;  /* enum drop_reason; a passive run records it and forwards nothing anyway */
 };
 
 static_assert(sizeof(struct packet) <= 64, "a packet record is one cache line");
+
+/* Among all the ports of the run. */
+static inline uint8_t packet_port_index(const struct packet *packet)
+{
+	return (uint8_t)(2 * packet->pair + packet->port);
+}
 
 #define ADDRESS_V4_BASE ((address_t)0xffff << 32)
 

@@ -216,6 +216,7 @@ bool decode_inner(const struct decoder *decoder, const struct packet *outer, str
 		.flags = PACKET_INNER | (outer->flags & (PACKET_CUT | PACKET_BAD_CHECKSUM | PACKET_MIRRORED)),
 		.link = outer->link,
 		.port = outer->port,
+		.pair = outer->pair,
 	};
 	struct walk walk = { .decoder = decoder,
 			     .packet = inner,

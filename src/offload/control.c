@@ -40,7 +40,7 @@ static void probe_ports(const struct offload_config *config, bool is_inline, str
 		cards[i] = (struct card){ .calls = config->calls ? config->calls : &dpdk_calls,
 					  .settings = config->settings,
 					  .port = config->ports[i],
-					  .peer = config->ports[config->port_count - 1 - i] };
+					  .peer = config->ports[port_peer(i, config->port_count)] };
 		card_probe(&cards[i], is_inline);
 	}
 }
@@ -70,7 +70,7 @@ static bool examine(const struct offload_config *config, struct card *cards, FIL
 		fputs("a card would also drop frames that the BPF filter leaves alone", out);
 		return false;
 	}
-	probe_ports(config, config->port_count == MAX_PORTS, cards);
+	probe_ports(config, config->port_count >= PAIR_PORTS, cards);
 	bool usable = true;
 	for (unsigned i = 0; i < config->port_count; i++) {
 		fputs(i ? "; " : "", out);

@@ -10,7 +10,7 @@ struct flow_calls;
 
 struct offload_config {
 	const struct settings *settings;
-	struct port *const *ports; /* two run inline, one is passive */
+	struct port *const *ports; /* pairs run inline, one is passive */
 	const char *const *port_names;
 	unsigned port_count, workers;
 	bool has_bpf_filter;

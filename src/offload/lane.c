@@ -246,8 +246,9 @@ static void offer(struct offload_lane *lane, struct flow *flow, const struct pac
 		ticket->match.vlan[end] = packet->vlan[end];
 		ticket->packets[end] = ticket->bytes[end] = 0;
 	}
-	ticket->way_in[direction] = packet->port;
-	ticket->way_in[!direction] = (uint8_t)(lane->port_count - 1 - packet->port);
+	ticket->way_in[direction] = packet_port_index(packet);
+	/* If the answers take another pair, software goes on judging them. */
+	ticket->way_in[!direction] = ticket->way_in[direction] ^ (lane->port_count > 1);
 	ticket->verdict = verdict;
 	ticket->lane = lane;
 	ticket->weight = weight_of(flow);

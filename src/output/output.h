@@ -10,7 +10,7 @@ struct output_config {
 	unsigned workers;
 	bool is_inline;
 	bool lossless; /* a worker waits at a full queue; otherwise the event is lost, and counted */
-	const char *const *port_names; /* by a packet's `port`; NULL for a capture */
+	const char *const *port_names; /* by packet_port_index(); NULL for a capture */
 };
 
 /* Opens the logs and starts the thread. */

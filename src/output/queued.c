@@ -42,7 +42,7 @@ static bool has_ports(uint8_t ip_proto)
 static void note_packet(struct queued *queued, const struct packet *packet)
 {
 	queued->has_packet = true;
-	queued->port = packet->port;
+	queued->port = packet_port_index(packet);
 	queued->link = packet->link;
 	queued->drop = packet->drop;
 	queued->packet_len = packet->len;

@@ -97,22 +97,26 @@ static bool is_bypassed(const struct identity *identity, struct conflict *confli
 	return true;
 }
 
-static bool are_one(const char *const *names, struct conflict *conflict)
+static bool repeats_earlier(const char *const *names, size_t index, struct conflict *conflict)
 {
-	if (strcmp(identify(names[0]).address.sun_path + 1, identify(names[1]).address.sun_path + 1) != 0)
-		return false;
-	error_set(&conflict->cause, "%s and %s are the same port; inline needs two different ports", names[0],
-		  names[1]);
-	error_set(&conflict->remedy, "weir -i %s -i OTHER", names[0]);
-	return true;
+	const struct identity identity = identify(names[index]);
+	for (size_t i = 0; i < index; i++) {
+		if (strcmp(identify(names[i]).address.sun_path + 1, identity.address.sun_path + 1) != 0)
+			continue;
+		error_set(&conflict->cause, "%s and %s are the same port; inline needs two different ports",
+			  names[i], names[index]);
+		error_set(&conflict->remedy, "weir -i %s -i OTHER", names[i]);
+		return true;
+	}
+	return false;
 }
 
 bool port_has_conflict(const char *const *names, size_t count, size_t index, struct conflict *conflict)
 {
 	const struct identity identity = identify(names[index]);
-	return (index && are_one(names, conflict)) ||
+	return repeats_earlier(names, index, conflict) ||
 	       (identity.is_shared && is_held(names[index], &identity, conflict)) ||
-	       (count == MAX_PORTS && identity.interface && is_bypassed(&identity, conflict));
+	       (count >= PAIR_PORTS && identity.interface && is_bypassed(&identity, conflict));
 }
 
 static bool refuse(const struct conflict *conflict, struct error *error)
@@ -145,7 +149,10 @@ bool ports_claim(const char *const *names, size_t count, struct port_claims *cla
 	for (size_t i = 0; i < count; i++)
 		if (port_has_conflict(names, count, i, &conflict))
 			return refuse(&conflict, error);
-	return count < MAX_PORTS || (claim(names[0], claims, error) && claim(names[1], claims, error));
+	for (size_t i = 0; count >= PAIR_PORTS && i < count; i++)
+		if (!claim(names[i], claims, error))
+			return false;
+	return true;
 }
 
 void ports_release(struct port_claims *claims)

@@ -22,17 +22,26 @@ enum { MAX_FRAME_SEGMENTS = MAX_FRAME_BYTES / SEGMENT_BYTES, POOL_CACHE_FRAMES =
 #define FRAME_ARRIVES(frame) ((void)(frame))
 #endif
 
+/* In `ol_flags`: the kernel vouches for the bytes, and fills the checksums in later, so they must stay as
+ * they are. */
+#define FRAME_CHECKSUM_PENDING RTE_MBUF_F_LAST_FREE
+
 struct frame_notes {
 	/* Set by the port. */
 	uint64_t time_us;
 	uint32_t wire_len;
 	uint8_t format;	     /* index into link_formats */
 	bool is_from_server; /* a guess, by a port that `is_sparse` */
+	struct {
+		uint32_t id, mark;
+		uint8_t queue;
+	} queued; /* which of the firewall's packets it is a copy of */
 
 	/* The workers'. */
 	uint8_t way_out;       /* a port's index */
 	bool is_judged;	       /* it only needs sending */
 	bool is_reply;	       /* made by weir, so neither received nor forwarded */
+	bool is_rewritten;     /* weir has changed its bytes */
 	struct packet decoded; /* only while it crosses to another worker */
 };
 

@@ -4,6 +4,8 @@
 #include <rte_pci.h>
 #include <string.h>
 
+#include "port/nfqueue/numbers.h"
+
 bool port_is_pci(const char *name)
 {
 	char address[PCI_PRI_STR_SIZE + 1];
@@ -14,7 +16,12 @@ bool port_is_pci(const char *name)
 
 bool port_is_interface(const char *name)
 {
-	return if_nametoindex(name) && !strchr(name, ':');
+	return if_nametoindex(name) && !strchr(name, ':') && !port_is_nfqueue(name);
+}
+
+bool port_is_nfqueue(const char *name)
+{
+	return strcmp(name, NFQUEUE_PORT_NAME) == 0;
 }
 
 bool port_is_virtual(const char *name)

@@ -7,6 +7,7 @@
 #include "port/device.h"
 #include "port/interface.h"
 #include "port/name.h"
+#include "port/nfqueue/nfqueue.h"
 #include "port/packet_socket.h"
 
 enum { DRIVER_AUTO, DRIVER_AF_XDP, DRIVER_PCAP };
@@ -61,7 +62,9 @@ static struct port *interface_open(const char *name, const struct port_config *c
 struct port *port_open(const char *name, const struct port_config *config, struct error *error)
 {
 	struct port *port = NULL;
-	if (port_is_interface(name))
+	if (port_is_nfqueue(name))
+		port = nfqueue_open(config, error);
+	else if (port_is_interface(name))
 		port = interface_open(name, config, error);
 	else if (port_is_pci(name) || port_is_virtual(name))
 		port = device_open(name, config, error);

@@ -3,5 +3,5 @@
 
 #include "port/port.h"
 
-/* `name` is a PCI address, a kernel interface or a DPDK virtual device. */
+/* `name` is a PCI address, a kernel interface, a DPDK virtual device or NFQUEUE_PORT_NAME. */
 struct port *port_open(const char *name, const struct port_config *config, struct error *error);

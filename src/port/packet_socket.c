@@ -17,7 +17,7 @@ struct packet_socket {
 	struct rte_mempool *pool;
 	pcap_t *pcap;
 	uint8_t format;
-	uint64_t no_buffer;
+	_Atomic uint64_t no_buffer;
 };
 
 static struct packet_socket *socket_of(struct port *port)

@@ -4,8 +4,9 @@
 #include <stdatomic.h>
 
 #include "port/frame.h"
+#include "port/pair.h"
 
-enum { MAX_PORTS = 2, PERCENT = 100 };
+enum { PERCENT = 100 };
 
 struct port;
 
@@ -15,9 +16,14 @@ struct port_ops {
 	/* Takes as many as it returns, from the front. It must not change them: the store may still refer to
 	 * them. */
 	unsigned (*send)(struct port *port, unsigned queue, struct rte_mbuf **frames, unsigned count);
+	/* Optional, for a port that must be told of a frame that it gave and that weir drops. Borrows it. */
+	void (*discard)(struct port *port, unsigned queue, struct rte_mbuf *frame);
+	/* Optional, for a port that gathers what it is told. Called at the end of each turn. */
+	void (*flush)(struct port *port, unsigned queue);
 	/* Optional: how full a receive queue is, in percent; negative if the driver cannot tell. */
 	int (*backlog)(struct port *port, unsigned queue);
-	/* Optional: frames lost before weir received them. For the worker of the first queue. */
+	/* Optional: frames lost before weir received them. For the main thread, as some drivers block in it.
+	 */
 	uint64_t (*missed)(struct port *port);
 	/* Optional, and for the main thread. The second is false if the driver cannot do it. */
 	bool (*has_link)(struct port *port);
@@ -40,14 +46,15 @@ struct port {
 	const struct ethdev *ethdev; /* or NULL */
 	const char *interface;	     /* the kernel's name for it, or NULL */
 	unsigned rx_queues;
-	unsigned tx_queues; /* 0 if it sends nothing */
-	int descriptor;	    /* readable when frames wait, or -1 */
-	bool is_capture;    /* it has its own clock, and waits for the workers */
-	bool is_kernel;	    /* the kernel needs CPU time to feed it */
-	bool is_sparse;	    /* it gives only the frames that a card finds suspicious */
-	bool keeps_frames;  /* its driver does not give all its buffers back when it is closed */
-	atomic_bool ended;  /* it has given its last frame */
-	uint64_t size;	    /* of a capture's files; 0 if unknown */
+	unsigned tx_queues;	  /* 0 if it sends nothing */
+	int descriptor;		  /* readable when frames wait, or -1 */
+	const int *queue_sockets; /* or NULL; else one such descriptor for each receive queue */
+	bool is_capture;	  /* it has its own clock, and waits for the workers */
+	bool is_kernel;		  /* the kernel needs CPU time to feed it */
+	bool is_sparse;		  /* it gives only the frames that a card finds suspicious */
+	bool keeps_frames;	  /* its driver does not give all its buffers back when it is closed */
+	atomic_bool ended;	  /* it has given its last frame */
+	uint64_t size;		  /* of a capture's files; 0 if unknown */
 };
 
 struct port_config {
@@ -55,6 +62,7 @@ struct port_config {
 	struct rte_mempool *pool;
 	unsigned rx_queues, tx_queues; /* wanted; a port may have fewer */
 	const char *hairpin_peer;      /* the port that a NIC may forward to by itself, or NULL */
+	const int *inherited;	       /* or NULL: the `queue_sockets` of the weir that this one replaces */
 };
 
 /* `path` is a file, a folder of them or "-". What is sent goes to `out_path`, unless that is NULL. */

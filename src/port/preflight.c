@@ -10,6 +10,8 @@
 #include "port/cpus.h"
 #include "port/interface.h"
 #include "port/name.h"
+#include "port/nfqueue/numbers.h"
+#include "port/nfqueue/table.h"
 #include "port/runtime.h"
 
 enum { MAX_LINE_BYTES = 1024, NO_NODE = -1, SMALL_PAGE_KIB = 2048, LARGE_PAGE_KIB = 1048576 };
@@ -190,6 +192,29 @@ static void check_interface(struct preflight *check, const char *name, bool is_i
 		check_inline_interface(check, name, &interface);
 }
 
+static void check_queues(struct preflight *check)
+{
+	struct queue_numbers numbers;
+	struct error error;
+	int table = queue_table_open();
+	if (table < 0) {
+		fails(check, "the kernel's list of queues cannot be read: %m\nmodprobe nfnetlink_queue");
+		return;
+	}
+	queue_numbers_parse(check->settings->nfq_queues, &numbers, &error);
+	for (unsigned i = 0; i < numbers.count; i++) {
+		uint64_t lost;
+		if (queue_table_find(table, numbers.all[i], &lost))
+			fails(check,
+			      "another program has queue %u; this lists the candidates\nss -pf netlink | "
+			      "grep nft",
+			      numbers.all[i]);
+		else
+			passes(check, "no program has queue %u", numbers.all[i]);
+	}
+	close(table);
+}
+
 static void check_conflicts(struct preflight *check, const char *const *ports, size_t count)
 {
 	for (size_t i = 0; i < count; i++) {
@@ -224,7 +249,9 @@ void preflight_run(struct preflight *check, const char *const *ports, size_t cou
 	size_t nics = 0;
 	for (size_t i = 0; i < count; i++) {
 		if (port_is_interface(ports[i]))
-			check_interface(check, ports[i], count == MAX_PORTS);
+			check_interface(check, ports[i], count >= PAIR_PORTS);
+		else if (port_is_nfqueue(ports[i]))
+			check_queues(check);
 		else if (port_is_pci(ports[i]))
 			nics += check_nic(check, ports[i], &nodes[nics]);
 		else if (port_is_virtual(ports[i]))
@@ -233,11 +260,14 @@ void preflight_run(struct preflight *check, const char *const *ports, size_t cou
 			fails(check, "there is no interface %s; this lists them\nip link", ports[i]);
 	}
 	check_conflicts(check, ports, count);
-	if (nics == MAX_PORTS && nodes[0] != nodes[1])
+	size_t stray = 1;
+	while (stray < nics && nodes[stray] == nodes[0])
+		stray++;
+	if (stray < nics)
 		fails(check,
 		      "the ports are on NUMA nodes %ld and %ld; this shows each NIC's, to choose two on one\n"
 		      "grep . /sys/bus/pci/drivers/vfio-pci/*/numa_node",
-		      nodes[0], nodes[1]);
+		      nodes[0], nodes[stray]);
 	if (nics)
 		check_hugepages(check, nodes[0]);
 }

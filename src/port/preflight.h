@@ -13,7 +13,7 @@ struct preflight {
 	unsigned faults;
 };
 
-/* At most two ports, as -i names them. */
+/* At most MAX_PORTS ports, as -i names them. */
 void preflight_run(struct preflight *check, const char *const *ports, size_t count);
 /* Starts and stops DPDK, which a process can do only once. */
 void preflight_runtime(struct preflight *check);

@@ -71,10 +71,11 @@ void view_status(json_t *message, FILE *out)
 	print_rule_state(json_object_get(message, "rules"), out);
 	size_t i;
 	json_t *port;
-	json_array_foreach(json_object_get(message, "ports"), i, port)
-		fprintf(out, "port     %s (%s): link %s, %.0f packets, %.0f missed\n",
-			member_text(port, "name"), member_text(port, "driver"), member_text(port, "link"),
-			member_number(port, "pkts"), member_number(port, "drop"));
+	json_array_foreach(json_object_get(message, "ports"), i, port) fprintf(
+		out, "port     %s (%s): link %s, %.0f packets, %.0f missed, %.0f dropped, %.0f sent\n",
+		member_text(port, "name"), member_text(port, "driver"), member_text(port, "link"),
+		member_number(port, "pkts"), member_number(port, "drop"), member_number(port, "blocked"),
+		member_number(port, "sent"));
 	fprintf(out, "workers  %.0f\n", member_number(message, "workers"));
 }
 

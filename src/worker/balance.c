@@ -58,7 +58,9 @@ static unsigned ring_depth(const struct team *team, unsigned from, unsigned to)
 
 void balance_observe(struct worker *worker)
 {
-	unsigned depth = RTE_MAX(worker->port_depth[0], worker->port_depth[1]);
+	unsigned depth = 0;
+	for (unsigned i = 0; i < worker->team->config.port_count; i++)
+		depth = RTE_MAX(depth, worker->port_depth[i]);
 	for (unsigned from = 0; from < worker->settings->worker_count; from++)
 		if (from != worker->index)
 			depth = RTE_MAX(depth, ring_depth(worker->team, from, worker->index));

@@ -6,6 +6,11 @@
 
 enum { FULL_RING_NAP_US = 100 };
 
+static unsigned way_in(const struct worker *worker, struct rte_mbuf *frame)
+{
+	return port_peer(frame_notes(frame)->way_out, worker->team->config.port_count);
+}
+
 static void log_drop(struct worker *worker, struct rte_mbuf *frame, enum drop_reason reason)
 {
 	const struct frame_notes *notes = frame_notes(frame);
@@ -19,7 +24,8 @@ static void log_drop(struct worker *worker, struct rte_mbuf *frame, enum drop_re
 		.len = frame->data_len,
 		.flags = frame->nb_segs > 1 ? PACKET_CUT : 0,
 		.link = link_formats[notes->format].link,
-		.port = (uint8_t)(worker->team->config.port_count - 1 - notes->way_out),
+		.port = (uint8_t)(way_in(worker, frame) % PAIR_PORTS),
+		.pair = (uint8_t)(way_in(worker, frame) / PAIR_PORTS),
 	};
 	decode_packet(&worker->recoder, &packet);
 	packet.drop = reason;
@@ -35,7 +41,11 @@ void egress_drop(struct worker *worker, struct rte_mbuf *frame, enum drop_reason
 	};
 	counter_add(&worker->counters, frame_notes(frame)->is_reply ? COUNTER_rejects_lost : counters[reason],
 		    1);
+	count_up(&worker->traffic[way_in(worker, frame)].dropped, !frame_notes(frame)->is_reply);
 	log_drop(worker, frame, reason);
+	struct port *port = worker->team->config.ports[way_in(worker, frame)];
+	if (port->ops->discard && !frame_notes(frame)->is_reply)
+		port->ops->discard(port, worker->index, frame);
 	frame_free(frame);
 }
 
@@ -50,6 +60,7 @@ static NEVER_INLINE void flush_to_port(struct worker *worker, unsigned index)
 	for (unsigned next = 0; next < outbox->count;) {
 		unsigned sent =
 			port->ops->send(port, worker->index, outbox->frames + next, outbox->count - next);
+		count_up(&worker->traffic[index].sent, sent);
 		/* A port may refuse one frame, for its size, and still take the rest. */
 		if (!sent)
 			egress_drop(worker, outbox->frames[next++], DROP_tx_full);
@@ -145,13 +156,15 @@ static void send_reject(struct worker *worker, const struct packet *packet, bool
 		return;
 	}
 	frame_notes(frame)->is_reply = true;
-	frame_notes(frame)->way_out = to_sender ? packet->port : !packet->port;
+	unsigned port = packet_port_index(packet);
+	frame_notes(frame)->way_out =
+		(uint8_t)(to_sender ? port : port_peer(port, worker->team->config.port_count));
 	egress_forward(worker, frame);
 }
 
 void egress_reject(struct worker *worker, const struct packet *packet)
 {
-	if (worker->team->config.port_count < MAX_PORTS)
+	if (!worker->is_inline || worker->team->on_capture || !worker->team->config.ports[0]->tx_queues)
 		return;
 	if (packet->flags & PACKET_REJECT)
 		send_reject(worker, packet, true);
@@ -161,11 +174,15 @@ void egress_reject(struct worker *worker, const struct packet *packet)
 
 void egress_flush(struct worker *worker)
 {
-
 	for (unsigned i = 0; i < worker->team->config.port_count; i++)
 		if (worker->to_port[i].count)
 			flush_to_port(worker, i);
 	for (unsigned i = 0; i < worker->team->size; i++)
 		if (worker->to_worker[i].count)
 			flush_to_worker(worker, i);
+	for (unsigned i = 0; i < worker->team->config.port_count; i++) {
+		struct port *port = worker->team->config.ports[i];
+		if (port->ops->flush)
+			port->ops->flush(port, worker->index);
+	}
 }

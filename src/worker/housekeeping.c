@@ -65,34 +65,36 @@ void team_reset_offload(struct offload *offload, const struct policy *policy)
 	offload_reset(offload, &plan);
 }
 
-static void measure(struct worker *worker, void *unused)
+static void measure(struct worker *worker, void *missed)
 {
-	const struct team_config *config = &worker->team->config;
 	counter_set(&worker->counters, COUNTER_flow_active, flow_table_count(engine_flows(worker->engine)));
 	counter_set(&worker->counters, COUNTER_worker_memory, arena_used(worker->arena));
-	/* A driver's statistics belong to the worker that reads its first queue. */
-	if (worker->index)
-		return;
-	uint64_t missed = 0;
-	for (unsigned i = 0; i < config->port_count; i++) {
-		struct port *port = config->ports[i];
-		worker->missed[i] = port->ops->missed ? port->ops->missed(port) : 0;
-		missed += worker->missed[i];
-	}
-	counter_set(&worker->counters, COUNTER_port_missed, missed);
+	if (!worker->index)
+		counter_set(&worker->counters, COUNTER_port_missed, *(uint64_t *)missed);
 }
 
 void team_measure(struct team *team)
 {
-	team_visit(team, measure, NULL);
+	uint64_t missed = 0;
+	for (unsigned i = 0; i < team->config.port_count; i++) {
+		struct port *port = team->config.ports[i];
+		team->missed[i] = port->ops->missed ? port->ops->missed(port) : 0;
+		missed += team->missed[i];
+	}
+	team_visit(team, measure, &missed);
 }
 
 struct port_traffic team_port_traffic(const struct team *team, unsigned port)
 {
-	struct port_traffic traffic = { .missed = team->workers[0]->missed[port] };
-	for (unsigned i = 0; i < team->size; i++)
-		traffic.received += __atomic_load_n(&team->workers[i]->received[port], __ATOMIC_RELAXED);
-	return traffic;
+	struct port_traffic sum = { .missed = team->missed[port] };
+	for (unsigned i = 0; i < team->size; i++) {
+		const struct port_traffic *own = &team->workers[i]->traffic[port];
+		sum.received += __atomic_load_n(&own->received, __ATOMIC_RELAXED);
+		sum.received_bytes += __atomic_load_n(&own->received_bytes, __ATOMIC_RELAXED);
+		sum.sent += __atomic_load_n(&own->sent, __ATOMIC_RELAXED);
+		sum.dropped += __atomic_load_n(&own->dropped, __ATOMIC_RELAXED);
+	}
+	return sum;
 }
 
 struct rule_activity team_rule_activity(const struct team *team, size_t rule)

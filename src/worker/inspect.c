@@ -5,18 +5,8 @@
  * Of a diverted flow, the home worker still inspects the wrappers: fragments and the tunnel's own packets. It
  * must open them anyway to learn the flow. The overflow worker opens them again and inspects what is inside.
  */
+#include "port/checksums.h"
 #include "worker/worker.h"
-
-/* In a tunnel, a NIC's status speaks of whichever headers that NIC happens to know. */
-static bool nic_vouches(const struct rte_mbuf *frame)
-{
-	uint32_t transport = frame->packet_type & RTE_PTYPE_L4_MASK;
-	return (frame->ol_flags & RTE_MBUF_F_RX_L4_CKSUM_MASK) == RTE_MBUF_F_RX_L4_CKSUM_GOOD &&
-	       ((frame->ol_flags & RTE_MBUF_F_RX_IP_CKSUM_MASK) == RTE_MBUF_F_RX_IP_CKSUM_GOOD ||
-		RTE_ETH_IS_IPV6_HDR(frame->packet_type)) &&
-	       (transport == RTE_PTYPE_L4_TCP || transport == RTE_PTYPE_L4_UDP) &&
-	       !(frame->packet_type & RTE_PTYPE_TUNNEL_MASK);
-}
 
 static inline void verify(struct worker *worker, struct packet *packet)
 {
@@ -28,7 +18,8 @@ static inline void verify_plain(struct worker *worker, const struct rte_mbuf *fr
 {
 	if (worker->settings->checksums != CHECKSUMS_ALL || worker->is_overflow)
 		return;
-	if (nic_vouches(frame) && worker->settings->port_offloads)
+	if (frame->ol_flags && (frame_has_pending_checksum(frame) ||
+				(nic_vouches(frame, packet) && worker->settings->port_offloads)))
 		COUNT(&worker->counters, checksum_offloaded);
 	else
 		verify(worker, packet);
@@ -101,12 +92,15 @@ static void inspect_layer(void *user, struct packet *packet)
 	struct rte_mbuf *frame = packet->frame;
 	if (frame && frame->nb_segs > 1)
 		packet->frame = NULL;
-	verify(worker, packet);
+	if (!frame_has_pending_checksum(frame))
+		verify(worker, packet);
 	if (packet->flags & PACKET_MIRRORED)
 		examine_mirrored(worker, packet);
 	else
 		examine_layer(worker, packet);
 	packet->frame = frame;
+	if (frame && packet->flags & PACKET_REWRITTEN)
+		frame_notes(frame)->is_rewritten = true;
 	conclude(worker, packet);
 	worker->layered_place = packet->place;
 }
@@ -153,6 +147,7 @@ static NEVER_INLINE void finish_plain(struct worker *worker, struct rte_mbuf *fr
 		keep_decoded(frame, packet);
 	} else if (UNLIKELY(packet->flags & PACKET_REWRITTEN) && worker->is_inline) {
 		checksum_mend(packet);
+		frame_notes(frame)->is_rewritten = true;
 		if (frame->nb_segs > 1)
 			frame_scatter(frame, packet->data);
 	}

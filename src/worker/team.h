@@ -37,10 +37,6 @@ void team_reset_offload(struct offload *offload, const struct policy *policy);
 /* Brings the levels among the counters up to date, and what the ports have missed. */
 void team_measure(struct team *team);
 
-struct port_traffic {
-	uint64_t received, missed;
-};
-
 struct port_traffic team_port_traffic(const struct team *team, unsigned port);
 struct rule_activity team_rule_activity(const struct team *team, size_t rule);
 

@@ -16,11 +16,16 @@ struct team_config {
 	struct output *output;
 	struct offload *offload; /* or NULL */
 	struct rte_mempool *pool;
-	struct port *ports[MAX_PORTS]; /* a frame leaves by the other one, or by the only one */
+	struct port *ports[MAX_PORTS]; /* a frame leaves by the port_peer() of the one that it came by */
 	unsigned port_count;
 	bool is_inline;
 	struct explanation *explanation; /* or NULL; only for one worker */
 	struct profile *profile;	 /* if not NULL, team_wait() adds the workers' own to it */
+};
+
+/* In frames. `dropped` are those that came in by the port, and `missed` those lost before weir saw them. */
+struct port_traffic {
+	uint64_t received, received_bytes, sent, dropped, missed;
 };
 
 enum { WORKER_IDLE_AUTO, WORKER_IDLE_SLEEP, WORKER_IDLE_SPIN };

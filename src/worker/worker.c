@@ -19,7 +19,8 @@ static ALWAYS_INLINE void decode_frame(struct worker *worker, struct rte_mbuf *f
 		.len = frame->pkt_len,
 		.flags = notes->wire_len > frame->pkt_len ? PACKET_CUT : 0,
 		.link = link_formats[notes->format].link,
-		.port = (uint8_t)port,
+		.port = (uint8_t)(port % PAIR_PORTS),
+		.pair = (uint8_t)(port / PAIR_PORTS),
 	};
 	if (UNLIKELY(packet->flags & PACKET_CUT) && !worker->team->on_capture)
 		COUNT(&worker->counters, oversize);
@@ -62,7 +63,7 @@ static NEVER_INLINE void admit(struct worker *worker, struct rte_mbuf **frames, 
 	const struct team_config *config = &worker->team->config;
 	const bool takes_all =
 		!config->filter && !config->ports[port]->is_sparse && worker->settings->worker_count == 1;
-	const uint8_t way_out = (uint8_t)(config->port_count - 1 - port);
+	const uint8_t way_out = (uint8_t)port_peer(port, config->port_count);
 	uint64_t bytes = 0;
 	worker->now_us = frame_notes(frames[count - 1])->time_us;
 	counter_add(&worker->counters, COUNTER_received, count);
@@ -70,7 +71,7 @@ static NEVER_INLINE void admit(struct worker *worker, struct rte_mbuf **frames, 
 		struct rte_mbuf *frame = frames[i];
 		struct frame_notes *notes = frame_notes(frame);
 		notes->way_out = way_out;
-		notes->is_judged = notes->is_reply = false;
+		notes->is_judged = notes->is_reply = notes->is_rewritten = false;
 		bytes += frame->pkt_len;
 		if (LIKELY(takes_all)) {
 			struct packet *packet = inspect_slot(worker);
@@ -81,6 +82,8 @@ static NEVER_INLINE void admit(struct worker *worker, struct rte_mbuf **frames, 
 		}
 	}
 	counter_add(&worker->counters, COUNTER_received_bytes, bytes);
+	count_up(&worker->traffic[port].received, count);
+	count_up(&worker->traffic[port].received_bytes, bytes);
 }
 
 static void take_over(struct worker *worker, struct rte_mbuf *frame)
@@ -122,7 +125,6 @@ static unsigned poll_port(struct worker *worker, unsigned index)
 		balance_note_burst(worker, index, count);
 		balance_observe(worker);
 	}
-	count_up(&worker->received[index], count);
 	if (port->ended)
 		atomic_store(&worker->team->stopping, true);
 	profile_enter(worker->profile, STAGE_decode);
@@ -170,6 +172,11 @@ static unsigned turn(struct worker *worker, enum phase phase)
 	return count;
 }
 
+static int descriptor_of(const struct port *port, unsigned queue)
+{
+	return port->queue_sockets ? port->queue_sockets[queue] : port->descriptor;
+}
+
 /* Sleeps, longer each time, until a frame comes to a port that can say so. Rings and other ports cannot. */
 static void rest(struct worker *worker)
 {
@@ -179,7 +186,8 @@ static void rest(struct worker *worker)
 	for (unsigned i = 0; i < config->port_count; i++)
 		if (worker->index < config->ports[i]->rx_queues)
 			ports[count++] =
-				(struct pollfd){ .fd = config->ports[i]->descriptor, .events = POLLIN };
+				(struct pollfd){ .fd = descriptor_of(config->ports[i], worker->index),
+						 .events = POLLIN };
 	worker->nap_us =
 		(unsigned)min_u64(2 * worker->nap_us + FIRST_NAP_US, worker->settings->worker_nap_us);
 	ppoll(ports, count, &(struct timespec){ .tv_nsec = (long)worker->nap_us * NANOSECONDS_IN_US }, NULL);

@@ -36,6 +36,7 @@ struct team {
 	task_fn *task;
 	void *task_argument;
 	atomic_uint tasks_given;
+	uint64_t missed[MAX_PORTS]; /* as last measured */
 	sem_t prepared, released;
 	int finished; /* an eventfd */
 };
@@ -81,7 +82,7 @@ struct worker {
 	double ns_a_cycle;
 	atomic_uint tasks_done;
 	atomic_bool has_finished;
-	uint64_t received[MAX_PORTS], missed[MAX_PORTS];
+	struct port_traffic traffic[MAX_PORTS];
 
 	struct outbox to_port[MAX_PORTS];
 	struct outbox *to_worker;

@@ -17,9 +17,9 @@ static const char rules[] = "drop ip any any -> any any (flow:to_server; content
 
 struct bench bench;
 static struct rte_mempool *pool;
-static struct port ports[MAX_PORTS];
+static struct port ports[PAIR_PORTS];
 static struct team *team;
-static struct rte_mbuf *_Atomic inbox[MAX_PORTS];
+static struct rte_mbuf *_Atomic inbox[PAIR_PORTS];
 static atomic_uint turns, steps, sent;
 static unsigned frames, to_host;
 
@@ -151,10 +151,10 @@ static void refuse_rule(void *user, const char *text)
 
 static void start_offload(const struct nic_model *model, const struct team_config *config)
 {
-	static struct ethdev ethdevs[MAX_PORTS];
+	static struct ethdev ethdevs[PAIR_PORTS];
 	static const struct port_ops ops = { .receive = receive, .send = send_frames };
 	nic_reset(model ? model : &(struct nic_model){ 0 });
-	for (unsigned i = 0; i < MAX_PORTS; i++) {
+	for (unsigned i = 0; i < PAIR_PORTS; i++) {
 		ethdevs[i] =
 			(struct ethdev){ NIC_FIRST_ID + i, model && model->forwards & BIT(FATE_HAIRPIN) };
 		ports[i] = (struct port){
@@ -166,7 +166,7 @@ static void start_offload(const struct nic_model *model, const struct team_confi
 	struct error error;
 	FILE *out = fmemopen(bench.result.findings, sizeof bench.result.findings, "w");
 	if (!offload_start(&(struct offload_config){ &bench.settings, config->ports,
-						     (const char *[]){ "a", "b" }, MAX_PORTS, 1,
+						     (const char *[]){ "a", "b" }, PAIR_PORTS, 1,
 						     .calls = &nic_calls, .clock_us = control_clock },
 			   out, &bench.offload, &error))
 		fail_msg("%s", error.text);
@@ -195,7 +195,7 @@ struct result bench_run(const struct nic_model *model, void (*script)(void))
 							      &error),
 				      .pool = pool,
 				      .ports = { &ports[0], &ports[1] },
-				      .port_count = MAX_PORTS,
+				      .port_count = PAIR_PORTS,
 				      .is_inline = true };
 	start_offload(model, &config);
 	config.offload = bench.offload;

@@ -23,7 +23,7 @@ static const char content[] = "first-half--second-half-";
 static const char rule[] = "alert tcp any any -> any any (content:\"half--second-half\"; sid:1;)";
 
 struct script {
-	struct port ports[MAX_PORTS];
+	struct port ports[PAIR_PORTS];
 	const int *depths[ROUNDS]; /* by step */
 	unsigned steps, next;
 	unsigned first_burst, last_burst;

@@ -57,9 +57,11 @@ static json_t *describe_port(const struct run *run, unsigned index)
 		[LINK_UP] = "up", [LINK_DOWN] = "down", [LINK_HELD] = "held down"
 	};
 	struct port_traffic traffic = team_port_traffic(run->workers, index);
-	return json_pack("{so ss ss sI sI}", "name", command_text(run->options->ports[index]), "driver",
-			 run->team.ports[index]->driver, "link", states[run->links.state[index]], "pkts",
-			 (json_int_t)traffic.received, "drop", (json_int_t)traffic.missed);
+	return json_pack("{so ss ss sI sI sI sI sI}", "name", command_text(run->options->ports[index]),
+			 "driver", run->team.ports[index]->driver, "link", states[run->links.state[index]],
+			 "pkts", (json_int_t)traffic.received, "drop", (json_int_t)traffic.missed, "bytes",
+			 (json_int_t)traffic.received_bytes, "sent", (json_int_t)traffic.sent, "blocked",
+			 (json_int_t)traffic.dropped);
 }
 
 static json_t *describe_rules(const struct run *run)

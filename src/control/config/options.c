@@ -11,6 +11,8 @@
 #include "control/config/suricata/answers.h"
 #include "control/config/suricata/keys.h"
 #include "offload/offload.h"
+#include "port/nfqueue/numbers.h"
+#include "port/pair.h"
 
 enum { MAX_FILTER_BYTES = 1 * MIB, WORD = 1 /* getopt's code for an argument that is no option */ };
 
@@ -43,7 +45,7 @@ enum {
 	OPTION_DPDK,
 };
 
-static const char short_options[] = "-:r:i:S:R:l:c:k:w:F:s:DQTVhv";
+static const char short_options[] = "-:r:i:q:S:R:l:c:k:w:F:s:DQTVhv";
 
 static const struct option long_options[] = {
 	{ "set", required_argument, NULL, OPTION_SET },
@@ -118,14 +120,13 @@ static bool set_dialect(struct options *options, const char *name, struct error 
 	return error_set(error, "--dialect %s: expected suricata, snort2 or snort3", name);
 }
 
-static void extend_filter(struct options *options, const char *words)
+static void extend_words(char **text, const char *words)
 {
 	char *longer;
-	if (asprintf(&longer, "%s%s%s", options->filter ? options->filter : "", options->filter ? " " : "",
-		     words) < 0)
+	if (asprintf(&longer, "%s%s%s", *text ? *text : "", *text ? " " : "", words) < 0)
 		heap_exhausted();
-	free(options->filter);
-	options->filter = longer;
+	free(*text);
+	*text = longer;
 }
 
 /* As in tcpdump's filter files, # starts a comment. */
@@ -142,7 +143,7 @@ static bool read_filter(struct options *options, const char *path, struct error 
 		memset(text, ' ', SPAN("\xef\xbb\xbf").len);
 	for (char *comment = text; (comment = strchr(comment, '#'));)
 		memset(comment, ' ', strcspn(comment, "\n"));
-	extend_filter(options, text);
+	extend_words(&options->filter, text);
 	free(text);
 	return whole || error_set(error, "%s is not a BPF filter of at most 1 MiB", path);
 }
@@ -220,6 +221,9 @@ static bool take_option(struct options *options, int option, const char *argumen
 					 "-r is given twice; put the captures in a folder, and name that");
 		options->capture = argument;
 		return true;
+	case 'q':
+		extend_words(&options->queues, argument);
+		return true;
 	case 'i':
 		*APPEND(options->ports, options->port_count) = argument;
 		return true;
@@ -246,7 +250,7 @@ static bool take_option(struct options *options, int option, const char *argumen
 		options->profile = true;
 		return true;
 	case WORD:
-		extend_filter(options, argument);
+		extend_words(&options->filter, argument);
 		return true;
 	case 'F':
 		return read_filter(options, argument, error);
@@ -302,18 +306,33 @@ static bool check_offload(const struct options *options, struct error *error)
 	return true;
 }
 
+static bool check_pairs(const struct options *options, struct error *error)
+{
+	if (options->port_count > 1 && options->port_count % PAIR_PORTS)
+		return error_set(error, "give one -i for a passive sensor, or two for each inline pair");
+	if (options->port_count > MAX_PORTS)
+		return error_set(error, "at most %d pairs of ports fit in one weir", MAX_PORTS / PAIR_PORTS);
+	for (size_t i = 0; i < options->port_count && !options->reads_queues; i++)
+		if (strcmp(options->ports[i], NFQUEUE_PORT_NAME) == 0)
+			return error_set(error, "name the firewall's queues with -q");
+	for (size_t i = 0; i < options->port_count; i++)
+		for (size_t j = 0; j < i; j++)
+			if (strcmp(options->ports[i], options->ports[j]) == 0)
+				return error_set(error,
+						 "port %s is given twice; inline needs two different ports",
+						 options->ports[i]);
+	return true;
+}
+
 static bool check_traffic(const struct options *options, struct error *error)
 {
 	if (!check_offload(options, error))
 		return false;
 	if (!options->capture == !options->port_count)
-		return error_set(error, "give either a capture with -r or ports with -i; see --help");
-	if (options->port_count > 2)
-		return error_set(error, "give one -i for a passive sensor, or two to run inline");
-	if (options->port_count == 2 && strcmp(options->ports[0], options->ports[1]) == 0)
-		return error_set(error, "port %s is given twice; inline needs two different ports",
-				 options->ports[0]);
-	if (options->port_count == 1 && options->is_inline)
+		return error_set(error, "give either a capture with -r or ports with -i or -q; see --help");
+	if (!check_pairs(options, error))
+		return false;
+	if (options->port_count == 1 && options->is_inline && !options->reads_queues)
 		return error_set(error, "-Q cannot block anything on one port; give a second -i");
 	const struct settings *settings = &options->config.settings;
 	if (options->explain &&
@@ -353,12 +372,64 @@ static bool check(const struct options *options, struct error *error)
 	       error_set(error, "no rules: name them with -S, or as `rule-files` in the configuration");
 }
 
-static void take_configured_ports(struct options *options)
+static bool take_configured_ports(struct options *options, struct error *error)
 {
-	const char *ports[] = { options->config.settings.port_first, options->config.settings.port_second };
-	for (size_t i = 0; i < COUNT_OF(ports); i++)
-		if (*ports[i])
-			*APPEND(options->ports, options->port_count) = ports[i];
+	const struct settings *settings = &options->config.settings;
+	char *rest[PAIR_PORTS] = { options->sides[0] = heap_string(settings->port_first),
+				   options->sides[1] = heap_string(settings->port_second) };
+	size_t counts[PAIR_PORTS] = { 0 };
+	for (bool more = true; more;) {
+		more = false;
+		for (size_t side = 0; side < PAIR_PORTS; side++) {
+			/* A YAML list comes as [a,b]. Elsewhere a comma starts a device's arguments. */
+			const char *separators = *options->sides[side] == '[' ? "[], " : " \t\n";
+			const char *name = strtok_r(rest[side], separators, &rest[side]);
+			if (name)
+				*APPEND(options->ports, options->port_count) = name;
+			counts[side] += name != NULL;
+			more |= name != NULL;
+		}
+	}
+	return options->port_count <= 1 || counts[0] == counts[1] ||
+	       error_set(error, "port.first names %zu ports and port.second %zu; each pair needs one of each",
+			 counts[0], counts[1]);
+}
+
+/* The firewall's queues are one port, and each queue has a worker. */
+static bool take_queues(struct options *options, struct error *error)
+{
+	struct settings *settings = &options->config.settings;
+	struct queue_numbers numbers;
+	if (options->capture || options->port_count)
+		return error_set(error, "-q reads from the firewall, so it does not go with -r or -i");
+	if (!options->queues && (*settings->port_first || *settings->port_second))
+		return error_set(error, "set either nfq.queues or port.first and port.second");
+	if (options->queues && !config_set(&options->config, "nfq.queues", options->queues, "-q", error))
+		return false;
+	if (!queue_numbers_parse(settings->nfq_queues, &numbers, error))
+		return error_prefix(error, "%s: ", options->queues ? "-q" : "nfq.queues");
+	for (unsigned i = 0; settings->nfq_mode == NFQ_ROUTE && i < numbers.count; i++)
+		if (numbers.all[i] == settings->nfq_route_queue)
+			return error_set(error, "nfq.route-queue is %u, which weir reads itself",
+					 numbers.all[i]);
+	if (settings->nfq_mode == NFQ_REPEAT && !(settings->nfq_repeat_mark & settings->nfq_repeat_mask))
+		return error_set(error, "nfq.repeat-mark has no bit of nfq.repeat-mask, so every packet "
+					"would count as inspected");
+	settings->worker_count = max_u64(settings->worker_count, numbers.count);
+	*APPEND(options->ports, options->port_count) = NFQUEUE_PORT_NAME;
+	options->is_inline = options->reads_queues = true;
+	return true;
+}
+
+static bool choose_ports(struct options *options, struct error *error)
+{
+	bool is_unset = !options->capture && !options->port_count;
+	if (options->queues || (is_unset && *options->config.settings.nfq_queues))
+		return take_queues(options, error);
+	if (is_unset && !take_configured_ports(options, error))
+		return false;
+	options->is_inline |= options->port_count >= PAIR_PORTS;
+	return true;
 }
 
 static bool translate(struct options *options, struct error *error)
@@ -379,7 +450,7 @@ static bool translate(struct options *options, struct error *error)
 	options->ports = translation.ports;
 	options->port_count = translation.port_count;
 	if (translation.filter && !options->filter)
-		extend_filter(options, translation.filter);
+		extend_words(&options->filter, translation.filter);
 	return good && (translation.port_count == 1 || *translation.copy_mode ||
 			error_set(error, "weir watches one interface; name it with --%s=NAME",
 				  options->capture_section));
@@ -403,9 +474,8 @@ bool options_parse(struct options *options, int argc, char **argv, struct error 
 		return false;
 	for (int i = optind; i < argc; i++)
 		*APPEND(options->eal, options->eal_count) = argv[i];
-	if (!options->capture && !options->port_count)
-		take_configured_ports(options);
-	options->is_inline |= options->port_count == 2;
+	if (!choose_ports(options, error))
+		return false;
 	return check(options, error);
 }
 
@@ -413,6 +483,9 @@ void options_fini(struct options *options)
 {
 	config_fini(&options->config);
 	free(options->ports);
+	free(options->queues);
+	free(options->sides[0]);
+	free(options->sides[1]);
 	free(options->rule_paths);
 	free(options->extra_rule_paths);
 	free(options->filter);

@@ -27,6 +27,8 @@ struct options {
 	const char *explain; /* a rule's [GID:]SID, or NULL */
 	const char **ports;
 	size_t port_count;
+	char *queues;	/* from -q, or NULL */
+	char *sides[2]; /* holds the names from port.first and port.second */
 	const char **rule_paths;
 	size_t rule_path_count;
 	const char **extra_rule_paths; /* from -s, which adds to `rule-files` where -S replaces them */
@@ -35,7 +37,7 @@ struct options {
 	bool has_config_file, needs_config_file;
 	const char *capture_section; /* of suricata.yaml, as --af-packet and its kin name it; or NULL */
 	enum dialect dialect;	     /* DIALECTS to recognise each file's */
-	bool is_inline, strict, skips_unsupported, profile;
+	bool is_inline, reads_queues, strict, skips_unsupported, profile;
 	char *filter; /* a BPF expression, or NULL */
 	const char **eal;
 	size_t eal_count;
