@@ -76,6 +76,62 @@ static void fields_of_one_name_share_a_number(void **state)
 	assert_int_equal(protocol_named("tl"), 0);
 }
 
+static void dhcp_logs_leases_unless_it_is_extended(void **state)
+{
+	const struct conversation talk = {
+		"dhcp", ON_UDP, 67,
+		TURNS(SENT("01010600 00000007 z20 0a0b0c0d0e0f z202 63825363 350103 3702 0106 3301 00"),
+		      ANSWERED("02010600 00000007 z8 0a000005 z8 0a0b0c0d0e0f z202 63825363 350105 0308 "
+			       "0a000001 0a000002 ff"))
+	};
+
+	assert_string_equal(logged(&talk, 0), "truncated_options\nmalformed_options\n"
+					      "{'dhcp':{'type':'reply','id':7,'client_mac':'0a:0b:0c:0d:0e:"
+					      "0f','assigned_ip':'10.0.0.5','dhcp_type':'ack'}}\n");
+	assert_non_null(
+		strstr(logged(&talk, 1), "'client_ip':'0.0.0.0','params':['subnet_mask','dns_server']}}"));
+	assert_non_null(strstr(logged(&talk, 1), "'routers':['10.0.0.1','10.0.0.2']"));
+}
+
+static void snmp_logs_traps_and_reports_oddities(void **state)
+{
+	const struct conversation talk = { "snmp", ON_UDP, 162,
+					   TURNS(SENT("{30 020100 {04 'c'} {a4 {06 2b068100} {40 0a000001} "
+						      "020102 020100 430100 {30 {30 {06 2b01} 0500}}}}"),
+						 SENT("{30 020101 {04 'c'} {a3 020101 020100 020100 3000}}"),
+						 SENT("3005")) };
+
+	assert_string_equal(recorded(&talk, "snmp.trap_type"), "2");
+	assert_string_equal(
+		logged(&talk, 0),
+		"{'snmp':{'version':1,'pdu_type':'trap_v1','trap_type':'linkdown','trap_oid':'1.3.6.128',"
+		"'trap_address':'10.0.0.1','vars':['1.3.1'],'community':'c'}}\n"
+		"version_mismatch\n{'snmp':{'version':2,'pdu_type':'set_request','community':'c'}}"
+		"\nmalformed_data\n");
+}
+
+static void kerberos_logs_errors_and_weak_replies(void **state)
+{
+	const struct span name = wire("{30 {a1 {30 {1b 'cifs'} {1b 'dc'}}}}");
+	const struct conversation talk = { "krb5", ON_TCP, 88,
+					   TURNS(SENT("[4 {6c {30 {a4 {30 {a2 {1b 'R'}} {a3 %}}}}}]", name),
+						 ANSWERED("[4 {7e {30 {a6 020107}}}] [4 {6d {30 {a3 {1b "
+							  "'R'}} {a4 %} {a6 {30 {a0 020117}}}}}]",
+							  name)) };
+
+	assert_string_equal(
+		logged(&talk, 0),
+		"{'krb5':{'msg_type':'KRB_TGS_REQ','cname':'<empty>','realm':'R','sname':'cifs/dc',"
+		"'encryption':'<none>','weak_encryption':false}}\n"
+		"{'krb5':{'msg_type':'KRB_ERROR','failed_request':'KRB_TGS_REQ','error_code':'KDC_ERR_S_"
+		"PRINCIPAL_UNKNOWN',"
+		"'cname':'<empty>','realm':'<empty>','sname':'<empty>','encryption':'<none>','weak_"
+		"encryption':false}}\n"
+		"weak_encryption\n{'krb5':{'msg_type':'KRB_TGS_REP','cname':'cifs/"
+		"dc','realm':'R','sname':'<empty>',"
+		"'encryption':'rc4-hmac','weak_encryption':true}}\n");
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -85,6 +141,9 @@ int main(void)
 		cmocka_unit_test(rdp_hands_over_to_tls),
 		cmocka_unit_test(others_are_only_named),
 		cmocka_unit_test(fields_of_one_name_share_a_number),
+		cmocka_unit_test(dhcp_logs_leases_unless_it_is_extended),
+		cmocka_unit_test(snmp_logs_traps_and_reports_oddities),
+		cmocka_unit_test(kerberos_logs_errors_and_weak_replies),
 	};
 	return cmocka_run_group_tests(tests, NULL, NULL);
 }

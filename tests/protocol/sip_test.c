@@ -65,6 +65,29 @@ static void it_is_recognised_on_any_port(void **state)
 	assert_string_equal(probed(ON_TCP, 9, TO_SERVER, SPAN("OPTIONS * HTTP/1.1\r\n")), "http");
 }
 
+static void headers_and_the_session_description_are_fields(void **state)
+{
+	const struct conversation talk = {
+		"sip", ON_UDP, 5060,
+		TURNS(CLIENT("INVITE sip:b SIP/2.0\r\nVia: one\r\nv : two\r\nf: a;\r\n tag=1\r\n\r\n"
+			     "v=0\r\ns=Call\r\nc=IN IP4 a\r\nt=0 0\r\nr=7\r\na=x\r\nm=audio 1\r\nc=IN IP4 "
+			     "b\r\na=y\r\nm=video 2\r\n"))
+	};
+
+	assert_string_equal(recorded(&talk, "sip.via"), "one|two");
+	assert_string_equal(recorded(&talk, "sip.from"), "a;\\x0d\\x0a tag=1");
+	assert_string_equal(recorded(&talk, "sdp.attribute"), "x");
+	assert_string_equal(recorded(&talk, "sdp.media.media"), "audio 1|video 2");
+	assert_string_equal(recorded(&talk, "sdp.media.connection_data"), "IN IP4 b");
+	assert_string_equal(logged(&talk, 0),
+			    "{'sip':{'method':'INVITE','uri':'sip:b','version':'SIP/"
+			    "2.0','request_line':'INVITE sip:b SIP/2.0',"
+			    "'sdp':{'session_name':'Call','connection_data':'IN IP4 a','attributes':['x'],"
+			    "'time_descriptions':[{'time':'0 "
+			    "0','repeat_time':'7'}],'media_descriptions':[{'media':'audio 1',"
+			    "'connection_data':'IN IP4 b','attributes':['y']},{'media':'video 2'}]}}}\n");
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -74,6 +97,7 @@ int main(void)
 		cmocka_unit_test(snorts_keywords_see_both_directions),
 		cmocka_unit_test(an_overlong_body_is_reported_and_passed_over),
 		cmocka_unit_test(it_is_recognised_on_any_port),
+		cmocka_unit_test(headers_and_the_session_description_are_fields),
 	};
 	return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -2,6 +2,7 @@
 #include <netinet/in.h>
 
 #include "protocol/argument.h"
+#include "protocol/sip/sdp.h"
 #include "protocol/text.h"
 
 enum { MAX_MESSAGE = ARENA_LARGEST, MAX_METHOD = 32, MAX_STATUS = 999, MIN_STATUS = 100, NO_LENGTH = -1 };
@@ -18,11 +19,23 @@ enum {
 	SIP_STATUS_TEST,
 	SIP_HEADER,
 	SIP_BODY,
+	SIP_FROM,
+	SIP_TO,
+	SIP_VIA,
+	SIP_USER_AGENT,
+	SIP_CONTENT_TYPE,
+	SIP_CONTENT_LENGTH,
+	SIP_SDP,
+	SIP_FIELDS = SIP_SDP + SDP_FIELDS,
 };
+
+/* Each value of a list costs a pass over the message. */
+enum { MAX_LIST_VALUES = 128 };
 
 struct sip_message {
 	struct message message;
 	struct span head, body;
+	uint64_t tx_id;
 };
 
 /* One direction of a TCP connection. */
@@ -36,6 +49,7 @@ struct side {
 
 struct sip {
 	struct side side[2];
+	uint64_t count;
 };
 
 #define VERSION_PREFIX SPAN("SIP/")
@@ -54,16 +68,53 @@ static int64_t leading_number(struct span text)
 	return number;
 }
 
+/* A header's value, by its field. Most have a one-letter name too (RFC 3261, 7.3.3), and may be folded. */
+static bool find_header(struct span head, unsigned field, unsigned index, struct span *value)
+{
+	static const char *const names[][3] = { { "from", "f" },	 { "to", "t" },
+						{ "via", "v" },		 { "user-agent" },
+						{ "content-type", "c" }, { "content-length", "l" } };
+
+	while (head.len) {
+		struct span line = text_take_line(&head);
+
+		while (head.len && (head.data[0] == ' ' || head.data[0] == '\t'))
+			line.len += text_take_line(&head).len;
+		if (text_is_one_of(text_trim(span_take_until(&line, ':')), names[field - SIP_FROM]) &&
+		    !index--)
+			return give_span(text_trim(line), value);
+	}
+	return false;
+}
+
 static int64_t content_length(struct span head)
 {
-	while (head.len) {
-		struct span content = take_line(&head);
-		struct span label = span_take_until(&content, ':');
-		struct span name = text_take_word(&label);
-		if (span_equal_nocase(name, SPAN("content-length")) || span_equal_nocase(name, SPAN("l")))
-			return leading_number(text_trim_front(content));
-	}
-	return NO_LENGTH;
+	struct span value;
+
+	return find_header(head, SIP_CONTENT_LENGTH, 0, &value) ? leading_number(value) : NO_LENGTH;
+}
+
+static struct span body_of(const struct sip_message *sip)
+{
+	return sip->body.len ? span_part(sip->body, 0, (size_t)content_length(sip->head)) : sip->body;
+}
+
+static bool has_sdp(const struct sip_message *sip)
+{
+	return span_starts(sip->body, SPAN("v="));
+}
+
+static bool give_listed(struct parse *parse, const struct sip_message *sip,
+			const struct field_request *request, struct span *value)
+{
+	const bool is_there = request->field < SIP_SDP
+				      ? find_header(sip->head, request->field, request->index, value)
+				      : has_sdp(sip) && sdp_get(body_of(sip), request->field - SIP_SDP,
+								request->index, value);
+
+	if (is_there && request->index == MAX_LIST_VALUES)
+		parse_over_limit(parse);
+	return is_there && request->index < MAX_LIST_VALUES;
 }
 
 static bool sip_get(struct parse *parse, struct message *message, const struct field_request *request,
@@ -91,9 +142,12 @@ static bool sip_get(struct parse *parse, struct message *message, const struct f
 	case SIP_HEADER:
 		return give_span(sip->head, value);
 	case SIP_BODY:
-		return give_span(span_part(sip->body, 0, (size_t)content_length(head)), value) && value->len;
-	default:
+		return text_give(body_of(sip), value);
+	case SIP_REQUEST_LINE:
+	case SIP_RESPONSE_LINE:
 		return give_span(line, value);
+	default:
+		return give_listed(parse, sip, request, value);
 	}
 }
 
@@ -101,15 +155,37 @@ static bool sip_get(struct parse *parse, struct message *message, const struct f
 static void offer(struct parse *parse, struct span bytes, size_t head_len)
 {
 	struct sip_message sip = { .head = span_part(bytes, 0, head_len),
-				   .body = span_from(bytes, head_len) };
+				   .body = span_from(bytes, head_len),
+				   .tx_id = ((struct sip *)parse->state)->count++ };
 	const bool is_response = span_starts(bytes, VERSION_PREFIX);
-	uint64_t fields =
-		BIT(SIP_HEADER) | BIT(SIP_BODY) | BIT(is_response ? SIP_STATUS_TEST : SIP_METHOD_TEST);
+	uint64_t fields = FIELD_RANGE(SIP_HEADER, SIP_FIELDS - 1) |
+			  BIT(is_response ? SIP_STATUS_TEST : SIP_METHOD_TEST);
 
 	if (is_response == (parse->direction == TO_CLIENT))
 		fields |= is_response ? FIELD_RANGE(SIP_PROTOCOL, SIP_REASON)
 				      : FIELD_RANGE(SIP_METHOD, SIP_PROTOCOL);
 	message_whole(parse, &sip.message, sip_get, fields);
+	record_log(parse, &sip.message);
+}
+
+static void describe(struct parse *parse, struct message *message, struct record *record)
+{
+	const struct sip_message *sip = CONTAINER_OF(message, struct sip_message, message);
+	struct span head = sip->head;
+	const struct span line = take_line(&head);
+	struct span third = line;
+	const struct span first = text_take_word(&third), second = text_take_word(&third);
+	const bool is_response = span_starts(line, VERSION_PREFIX);
+
+	record->tx_id = sip->tx_id;
+	record_open(record, "sip");
+	record_text(record, is_response ? "version" : "method", first);
+	record_text(record, is_response ? "code" : "uri", second);
+	record_text(record, is_response ? "reason" : "version", third);
+	record_text(record, is_response ? "response_line" : "request_line", line);
+	if (has_sdp(sip))
+		sdp_describe(body_of(sip), record);
+	record_close(record);
 }
 
 static void read_datagram(struct parse *parse, struct span bytes)
@@ -138,7 +214,7 @@ static void keep(struct parse *parse, struct side *side, struct span piece)
 	const struct span fitting = span_part(piece, 0, MAX_MESSAGE - side->bytes.len);
 	if (kept_append(parse, &side->bytes, fitting, MAX_MESSAGE) && fitting.len == piece.len)
 		return;
-	if (!side->head_len || parse_wants(parse, BIT(SIP_BODY)))
+	if (!side->head_len || parse_wants(parse, BIT(SIP_BODY) | FIELD_RANGE(SIP_SDP, SIP_FIELDS - 1)))
 		parse_over_limit(parse);
 	offer(parse, kept_span(&side->bytes), side->head_len ? side->head_len : side->bytes.len);
 	side->offered = true;
@@ -266,21 +342,25 @@ static bool statuses_test(const void *argument, struct span value)
 	       (codes[code / 64] & BIT(code % 64) || codes[0] & BIT(code / MIN_STATUS));
 }
 
+#define HEADER(name, header)                                                                                 \
+	{                                                                                                    \
+		name, .kind = FIELD_LIST, .directions = ON_BOTH, .help = "each " header " header"            \
+	}
 #define SNORT_ONLY(keyword) keyword, { "", keyword, keyword }, .directions = ON_BOTH
 
 /* clang-format off */
 static const struct field fields[] = {
-	[SIP_METHOD] = { "sip.method", .directions = ON_TO_SERVER, .event_key = "sip.method",
+	[SIP_METHOD] = { "sip.method", .directions = ON_TO_SERVER,
 			 .help = "a request's method" },
-	[SIP_URI] = { "sip.uri", .directions = ON_TO_SERVER, .event_key = "sip.uri", .help = "a request's URI" },
+	[SIP_URI] = { "sip.uri", .directions = ON_TO_SERVER, .help = "a request's URI" },
 	[SIP_REQUEST_LINE] = { "sip.request_line", .directions = ON_TO_SERVER, .help = "a request's first line" },
-	[SIP_PROTOCOL] = { "sip.protocol", .directions = ON_BOTH, .event_key = "sip.version",
+	[SIP_PROTOCOL] = { "sip.protocol", .directions = ON_BOTH,
 			   .help = "the version, as SIP/2.0" },
 	[SIP_RESPONSE_LINE] = { "sip.response_line", .directions = ON_TO_CLIENT,
 				.help = "a response's first line" },
-	[SIP_STATUS] = { "sip.stat_code", .directions = ON_TO_CLIENT, .event_key = "sip.code",
+	[SIP_STATUS] = { "sip.stat_code", .directions = ON_TO_CLIENT,
 			 .help = "a response's code" },
-	[SIP_REASON] = { "sip.stat_msg", .directions = ON_TO_CLIENT, .event_key = "sip.reason",
+	[SIP_REASON] = { "sip.stat_msg", .directions = ON_TO_CLIENT,
 			 .help = "the words after a response's code" },
 	[SIP_METHOD_TEST] = { SNORT_ONLY("sip_method"), .kind = FIELD_TEST, .parse = text_argument_parse,
 			      .test = methods_test, .help = "the method is one of these: invite,bye" },
@@ -288,8 +368,18 @@ static const struct field fields[] = {
 			      .test = statuses_test, .help = "the code, or its first digit, is one of these: 180,4" },
 	[SIP_HEADER] = { SNORT_ONLY("sip_header"), .help = "the first line and the headers" },
 	[SIP_BODY] = { SNORT_ONLY("sip_body"), .help = "a message's body" },
+	[SIP_FROM] = HEADER("sip.from", "From"),
+	[SIP_TO] = HEADER("sip.to", "To"),
+	[SIP_VIA] = HEADER("sip.via", "Via"),
+	[SIP_USER_AGENT] = HEADER("sip.user_agent", "User-Agent"),
+	[SIP_CONTENT_TYPE] = HEADER("sip.content_type", "Content-Type"),
+	[SIP_CONTENT_LENGTH] = HEADER("sip.content_length", "Content-Length"),
+	SDP_ROWS(SIP_SDP),
 };
 /* clang-format on */
+
+static const struct record_type record_type = { "sip", .help = "each SIP request and response",
+						.describe = describe, .names_sender = true };
 
 const struct protocol sip_protocol = {
 	.name = "sip",
@@ -297,6 +387,7 @@ const struct protocol sip_protocol = {
 	.transports = ON_TCP | ON_UDP,
 	.fields = fields,
 	.field_count = COUNT_OF(fields),
+	.record = &record_type,
 	.state_size = sizeof(struct sip),
 	.probe = sip_probe,
 	.parse = sip_parse,
