@@ -1,5 +1,6 @@
 core_sources = []
 edge_sources = []
-foreach folder : ['base', 'decode', 'flow', 'stream', 'protocol', 'rules', 'keywords', 'mspm', 'detect', 'verdict', 'explain', 'policy', 'output', 'control', 'port', 'offload', 'worker', 'weirctl']
+foreach folder : ['base', 'decode', 'port', 'stream', 'flow', 'protocol', 'mspm', 'keywords', 'rules', 'compile', 'prefilter',
+  'detect', 'verdict', 'output', 'offload', 'pipeline', 'policy', 'explain', 'worker', 'control', 'weirctl']
   subdir(folder)
 endforeach

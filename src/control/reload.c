@@ -105,7 +105,7 @@ static struct ruleset *compile(struct job *job)
 	}
 	struct ruleset *ruleset = ruleset_compile(list, &job->options.config.settings, &job->error);
 	if (ruleset)
-		ruleset_succeed(ruleset, job->old);
+		ruleset_map_from(ruleset, job->old);
 	return ruleset;
 }
 

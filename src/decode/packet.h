@@ -111,3 +111,21 @@ static inline struct span packet_payload(const struct packet *packet)
 {
 	return (struct span){ packet->data + packet->payload, packet->payload_len };
 }
+
+/* Whether these very bytes are all of its payload. `packet` may be NULL. */
+static inline bool packet_has_payload_at(const struct packet *packet, struct span bytes)
+{
+	return packet && bytes.data == packet->data + packet->payload && bytes.len == packet->payload_len;
+}
+
+/* Whether it has a whole transport header, and no bad checksum. */
+static inline bool packet_is_sound(const struct packet *packet)
+{
+	return (packet->flags & (PACKET_TRANSPORT | PACKET_BAD_CHECKSUM)) == PACKET_TRANSPORT;
+}
+
+/* TCP, with ACK and at most PSH besides. */
+static inline bool packet_has_usual_flags(const struct packet *packet)
+{
+	return (packet->tcp_flags & ~TCP_PSH) == TCP_ACK;
+}

@@ -1,4 +1,4 @@
-/* The first two stages of the cascade: triggers, then the rule's header. */
+/* The first two stages of the cascade: fast patterns, then the rule's header. */
 #include "detect/detector.h"
 #include "mspm/search.h"
 
@@ -87,7 +87,7 @@ static inline bool header_fits(const struct detector *detector, const struct rul
 	     (rule->flags & RULE_PAYLOAD && !(rule->flags & RULE_PACKET))))
 		return false;
 	return rule_ends_fit(detector, rule, !by_service) && state_fits(detector, rule) &&
-	       detector_stance(detector, rule) & STANCE_IN_REACH;
+	       detector_stance(detector, rule) & NODE_REACHABLE;
 }
 
 bool rule_header_fits(const struct detector *detector, const struct rule *rule)
@@ -103,10 +103,10 @@ static void consider(void *user, uint32_t id)
 	if (detector->candidate_bits[id / 64] & BIT(id % 64) || !header_fits(detector, rule))
 		return;
 	if (UNLIKELY(detector->reading_mode == READING_GUESSED) && !(rule->flags & RULE_ENFORCES) &&
-	    !rule_is_verdict(detector, rule))
+	    !rule_is_decisive(detector, rule))
 		return;
 	if (UNLIKELY(detector->reading_mode == READING_AGAIN) &&
-	    !(rule->may_read & detector->written && rule_is_verdict(detector, rule)))
+	    !(rule->may_read & detector->written && rule_is_decisive(detector, rule)))
 		return;
 	detector->reached |= REACHED_HEADER;
 	detector->candidate_bits[id / 64] |= BIT(id % 64);
@@ -131,7 +131,7 @@ bool candidates_from_addresses(struct detector *detector)
 
 ALWAYS_INLINE void candidates_from_raw(struct detector *detector)
 {
-	const struct detect_flow *state = detector->match.flow->detect;
+	const struct flow_storage *state = detector->match.flow->storage;
 	const struct watches *list = state ? state->watches[detector->match.direction] : NULL;
 	for (size_t i = 0; list && list->generation == detector->ruleset->generation && i < list->count; i++)
 		if (list->items[i].wait == WAIT_FIELDS)
@@ -163,39 +163,39 @@ ALWAYS_INLINE void candidates_from_guards(struct detector *detector, const struc
 		consider_guards(detector, guards);
 }
 
-static struct guards gates_of(const struct guards *gated, uint32_t bit)
+static struct guards gates_of(const struct guards *by_flowbit, uint32_t bit)
 {
-	uint32_t low = 0, high = gated->count;
+	uint32_t low = 0, high = by_flowbit->count;
 	while (low < high) {
 		uint32_t middle = (low + high) / 2;
-		if (gated->items[middle].needs_bit < bit)
+		if (by_flowbit->items[middle].needs_bit < bit)
 			low = middle + 1;
 		else
 			high = middle;
 	}
-	while (high < gated->count && gated->items[high].needs_bit == bit)
+	while (high < by_flowbit->count && by_flowbit->items[high].needs_bit == bit)
 		high++;
-	return (struct guards){ gated->items + low, high - low };
+	return (struct guards){ by_flowbit->items + low, high - low };
 }
 
-static void consider_gates(struct detector *detector, const struct guards *gated)
+static void consider_gates(struct detector *detector, const struct guards *by_flowbit)
 {
 	const uint32_t *bits = NULL;
 	size_t count = detector->flowvars ? flowvars_bits(detector->flowvars, &bits) : 0;
 	for (size_t i = 0; i < count; i++) {
-		struct guards open = gates_of(gated, bits[i]);
+		struct guards open = gates_of(by_flowbit, bits[i]);
 		candidates_from_guards(detector, &open);
 	}
-	for (uint32_t i = 0; detector->may_write && i < gated->count; i++)
-		if (detector->may_write & state_sign(gated->items[i].needs_bit) &&
-		    guard_passes(&gated->items[i], detector->match.packet))
-			consider(detector, gated->items[i].rule);
+	for (uint32_t i = 0; detector->may_write && i < by_flowbit->count; i++)
+		if (detector->may_write & state_sign(by_flowbit->items[i].needs_bit) &&
+		    guard_passes(&by_flowbit->items[i], detector->match.packet))
+			consider(detector, by_flowbit->items[i].rule);
 }
 
-ALWAYS_INLINE void candidates_from_gates(struct detector *detector, const struct guards *gated)
+ALWAYS_INLINE void candidates_from_gates(struct detector *detector, const struct guards *by_flowbit)
 {
-	if (gated->count)
-		consider_gates(detector, gated);
+	if (by_flowbit->count)
+		consider_gates(detector, by_flowbit);
 }
 
 ALWAYS_INLINE void candidates_from_pins(struct detector *detector, const struct filter *filter,
@@ -205,20 +205,20 @@ ALWAYS_INLINE void candidates_from_pins(struct detector *detector, const struct 
 		anchored_lookup(filter->anchored, bytes, consider, detector);
 }
 
-/* Whether no occurrence of the pattern can have its companion. */
-static bool lacks_companion(const struct companion *companion, const struct hit *hit,
+/* Whether no occurrence of the pattern can have its secondary pattern. */
+static bool lacks_companion(const struct secondary *secondary, const struct hit *hit,
 			    const struct scanned *scanned)
 {
-	int64_t from = (int64_t)hit->first_end + companion->from, to = (int64_t)hit->last_end + companion->to;
+	int64_t from = (int64_t)hit->first_end + secondary->from, to = (int64_t)hit->last_end + secondary->to;
 	bool is_within = from >= (int64_t)scanned->from && to <= (int64_t)scanned->to;
-	if (!companion->pattern.len || !(is_within || scanned->is_whole))
+	if (!secondary->pattern.len || !(is_within || scanned->is_whole))
 		return false;
 	from = from > 0 ? from : 0;
 	to = to < (int64_t)scanned->to ? to : (int64_t)scanned->to;
 	return to <= from ||
 	       !search_literal((struct span){ scanned->bytes + from, (size_t)(to - from) },
-			       (struct span){ companion->pattern.bytes, companion->pattern.len },
-			       companion->pattern.nocase);
+			       (struct span){ secondary->pattern.bytes, secondary->pattern.len },
+			       secondary->pattern.nocase);
 }
 
 void candidates_from_hits(struct detector *detector, const struct filter *filter, const struct hits *hits,
@@ -230,7 +230,7 @@ void candidates_from_hits(struct detector *detector, const struct filter *filter
 		for (uint32_t i = filter->pattern_start[hit->pattern];
 		     i < filter->pattern_start[hit->pattern + 1]; i++) {
 			detector->reached |= REACHED_PATTERN;
-			if (!lacks_companion(&filter->pattern_rules[i].companion, hit, scanned))
+			if (!lacks_companion(&filter->pattern_rules[i].secondary, hit, scanned))
 				consider(detector, filter->pattern_rules[i].rule);
 		}
 	}

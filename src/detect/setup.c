@@ -1,86 +1,50 @@
-/* Makes an engine, with all the memory that it will use, and frees it. */
+#include "detect/setup.h"
+
 #include <stdlib.h>
 
 #include "base/heap.h"
-#include "detect/detector.h"
+#include "detect/buffers.h"
 
-static void allocate_scratch(struct detector *detector)
+/* One evaluation may search again for each place where an earlier content lies. */
+static bool may_search(struct match *match)
 {
-	const struct settings *settings = detector->settings;
-	detector->kept = heap_zalloc(settings->max_watches, sizeof *detector->kept);
-	detector->scratch = heap_zalloc(SCRATCH_BYTES, 1);
-	detector->service_scratch = heap_zalloc(MAX_DELIVERY, 1);
-	detector->raw_reach.scratch = heap_zalloc(settings->stream_window + MAX_RULE_SPAN + MAX_DELIVERY, 1);
+	return detect_has_time(match->user, WORK_SEARCH);
+}
+
+void detect_init(struct detect *detect)
+{
+	const struct settings *settings = detect->settings;
+	detect->match->user = detect;
+	detect->match->view = buffers_view;
+	detect->match->may_search = detect->sink->has_time ? may_search : NULL;
+	detect->kept = heap_zalloc(settings->max_pending, sizeof *detect->kept);
+	detect->values = heap_zalloc(SCRATCH_BYTES, 1);
+	detect->raw.scratch = heap_zalloc(settings->stream_window + MAX_RULE_SPAN + MAX_CHUNK, 1);
 	for (unsigned i = 0; i < MESSAGE_STREAMS; i++)
-		detector->body_reach[i].scratch =
-			heap_zalloc(settings->body_window + MAX_RULE_SPAN + BODY_SLACK + MAX_DELIVERY, 1);
-	detector->descriptions = descriptions_create();
+		detect->bodies[i].scratch =
+			heap_zalloc(settings->body_window + MAX_RULE_SPAN + BODY_SLACK + MAX_CHUNK, 1);
 }
 
-static void free_scratch(struct detector *detector)
+void detect_fini(struct detect *detect)
 {
-	detector_fit(detector, NULL);
-	free(detector->kept);
-	free(detector->scratch);
-	free(detector->service_scratch);
-	free(detector->raw_reach.scratch);
+	free(detect->kept);
+	free(detect->values);
+	free(detect->raw.scratch);
 	for (unsigned i = 0; i < MESSAGE_STREAMS; i++)
-		free(detector->body_reach[i].scratch);
-	descriptions_destroy(detector->descriptions);
+		free(detect->bodies[i].scratch);
 }
 
-struct engine *engine_create(const struct engine_config *config)
+void detect_scratch_init(struct detect_scratch *scratch, const struct ruleset *ruleset)
 {
-	const struct settings *settings = config->settings;
-	struct engine *engine = heap_zalloc(1, sizeof *engine);
-	struct detector *detector = &engine->detector;
-	struct store *store = store_create(settings, config->arena, config->counters, config->frames);
-	*detector = (struct detector){
-		.settings = settings,
-		.counters = config->counters,
-		.arena = config->arena,
-		.store = store,
-		.events = config->events,
-		.profile = config->profile,
-		.effort = { config->clock_ns },
-		.lane = config->lane,
-		.explanation = config->explanation,
-		.is_inline = config->is_inline,
-		.match = { .worker = match_worker_create(settings, config->shared, config->arena,
-							 config->counters),
-			   .view = fields_view,
-			   .may_search = config->clock_ns ? effort_allows_search : NULL },
-		.parse = { settings, config->arena, config->counters, protocol_worker_create(settings),
-			   .records = config->events->records },
-		.streams = { settings, config->arena, store, config->counters, &detector->sink,
-			     config->is_inline },
-		.sink = service_sink,
-	};
-	effort_refill(detector);
-	detector_fit(detector, config->ruleset);
-	allocate_scratch(detector);
-	engine->place_flow = config->place_flow;
-	engine->user = config->user;
-	engine->detector.flows = flow_table_create(settings, config->counters, engine_end_flow, detector);
-	if (detector->flows && config->is_inline)
-		flow_table_guard(detector->flows, &idle_guard);
-	if (engine->detector.flows && detector->match.worker)
-		return engine;
-	engine_destroy(engine);
-	return NULL;
+	const struct rule_list *list = ruleset->list;
+	scratch->activity = heap_zalloc(list->count, sizeof *scratch->activity);
+	scratch->views = heap_zalloc(list->buffer_count * CACHED_INDEXES, sizeof *scratch->views);
+	scratch->retries = heap_zalloc(list->count, sizeof *scratch->retries);
 }
 
-void engine_destroy(struct engine *engine)
+void detect_scratch_fini(struct detect_scratch *scratch)
 {
-	if (!engine)
-		return;
-	if (engine->detector.flows) {
-		engine_flush(engine);
-		flow_table_destroy(engine->detector.flows);
-	}
-	free_scratch(&engine->detector);
-	protocol_worker_destroy(engine->detector.parse.worker);
-	match_worker_destroy(engine->detector.match.worker);
-	store_destroy(engine->detector.store);
-	free(engine);
+	free(scratch->activity);
+	free(scratch->views);
+	free(scratch->retries);
 }

@@ -2,6 +2,7 @@
 #include "rules/header.h"
 #include "base/syntax.h"
 #include "explain/story.h"
+#include "prefilter/header.h"
 
 enum { MAX_WORD_SHOWN = 60 };
 
@@ -24,25 +25,25 @@ static bool protocol_fits(const struct match *match, const struct rule *rule)
 	       (!rule->ip_version || rule->ip_version == ip_version_of(match));
 }
 
-static unsigned end_misfits(const struct detector *detector, const struct rule *rule, bool test_ports)
+static unsigned end_misfits(const struct detect *detect, const struct rule *rule, bool test_ports)
 {
-	const struct match *match = &detector->match;
-	if (rule_ends_fit(detector, rule, test_ports))
+	const struct match *match = detect->match;
+	if (header_ends_fit(detect->match, rule, test_ports))
 		return 0;
 	unsigned misfits = address_set_has(rule->sources, match->source) ? 0 : MISFIT_SOURCE;
 	if (!address_set_has(rule->destinations, match->destination))
 		misfits |= MISFIT_DESTINATION;
-	if (test_ports && !port_set_has(rule->source_ports, detector->source_port))
+	if (test_ports && !port_set_has(rule->source_ports, match->source_port))
 		misfits |= MISFIT_SOURCE_PORT;
-	if (test_ports && !port_set_has(rule->destination_ports, detector->destination_port))
+	if (test_ports && !port_set_has(rule->destination_ports, match->destination_port))
 		misfits |= MISFIT_DESTINATION_PORT;
 	return misfits;
 }
 
-unsigned header_misfits(const struct detector *detector, const struct rule *rule)
+unsigned header_misfits(const struct detect *detect, const struct rule *rule)
 {
-	const struct match *match = &detector->match;
-	if (rule_header_fits(detector, rule))
+	const struct match *match = detect->match;
+	if (header_fits(detect->prefilter, rule))
 		return 0;
 	if (!protocol_fits(match, rule))
 		return MISFIT_PROTOCOL;
@@ -51,14 +52,14 @@ unsigned header_misfits(const struct detector *detector, const struct rule *rule
 
 	bool has_service = rule->services & BIT(match->flow ? match->flow->service : 0);
 	bool ports_may_do = rule->flags & RULE_SERVICE_OR_PORTS;
-	unsigned misfits = end_misfits(detector, rule, !(has_service && ports_may_do));
+	unsigned misfits = end_misfits(detect, rule, !(has_service && ports_may_do));
 	struct rule stateless = *rule, serviceless = *rule;
 	stateless.flags &= ~(RULE_ESTABLISHED | RULE_NOT_ESTABLISHED);
 	serviceless.services = 0;
 	serviceless.flags &= ~RULE_SERVICE_ONLY;
-	if (!misfits && rule_header_fits(detector, &stateless))
+	if (!misfits && header_fits(detect->prefilter, &stateless))
 		return MISFIT_STATE;
-	if ((rule->services && !has_service) || (!misfits && rule_header_fits(detector, &serviceless)))
+	if ((rule->services && !has_service) || (!misfits && header_fits(detect->prefilter, &serviceless)))
 		misfits |= MISFIT_SERVICE;
 	return misfits ? misfits : MISFIT_OTHER;
 }
@@ -78,10 +79,9 @@ static void show_word(const struct rule *rule, unsigned index, FILE *out)
 	fputs(words[index].len > MAX_WORD_SHOWN ? "...\n" : "\n", out);
 }
 
-static void describe_ends(const struct detector *detector, const struct rule *rule, unsigned misfits,
-			  FILE *out)
+static void describe_ends(const struct detect *detect, const struct rule *rule, unsigned misfits, FILE *out)
 {
-	const struct match *match = &detector->match;
+	const struct match *match = detect->match;
 	for (int is_source = 1; is_source >= 0; is_source--) {
 		const char *end = is_source ? "source" : "destination";
 		if (misfits & (is_source ? MISFIT_SOURCE : MISFIT_DESTINATION)) {
@@ -92,7 +92,7 @@ static void describe_ends(const struct detector *detector, const struct rule *ru
 		}
 		if (misfits & (is_source ? MISFIT_SOURCE_PORT : MISFIT_DESTINATION_PORT)) {
 			fprintf(out, "    %s port %u", end,
-				is_source ? detector->source_port : detector->destination_port);
+				is_source ? match->source_port : match->destination_port);
 			show_word(rule, is_source ? WORD_SOURCE_PORTS : WORD_DESTINATION_PORTS, out);
 		}
 	}
@@ -108,16 +108,16 @@ static void describe_service(const struct flow *flow, const struct rule *rule, F
 	fputc('\n', out);
 }
 
-void header_describe(const struct detector *detector, const struct rule *rule, unsigned misfits, FILE *out)
+void header_describe(const struct detect *detect, const struct rule *rule, unsigned misfits, FILE *out)
 {
 	if (misfits & MISFIT_PROTOCOL) {
 		fputs("    the rule is not for ", out);
-		show_protocol(ip_proto_of(&detector->match), out);
-		fprintf(out, " over IPv%u\n", ip_version_of(&detector->match));
+		show_protocol(ip_proto_of(detect->match), out);
+		fprintf(out, " over IPv%u\n", ip_version_of(detect->match));
 	}
-	describe_ends(detector, rule, misfits, out);
+	describe_ends(detect, rule, misfits, out);
 	if (misfits & MISFIT_SERVICE)
-		describe_service(detector->match.flow, rule, out);
+		describe_service(detect->match->flow, rule, out);
 	if (misfits & MISFIT_DIRECTION)
 		fprintf(out, "    the rule is for packets to the %s, and there were none\n",
 			rule->directions == ON_TO_SERVER ? "server" : "client");
@@ -125,7 +125,8 @@ void header_describe(const struct detector *detector, const struct rule *rule, u
 		fprintf(out, "    the rule needs a flow that is %sestablished\n",
 			rule->flags & RULE_ESTABLISHED ? "" : "not ");
 	if (misfits & MISFIT_OTHER)
-		fputs(detector->graph ? "    the policy graph did not bring the packet to the rule's node\n"
-				      : "    the packet is a fragment or has no flow\n",
+		fputs(detect->prefilter->graph
+			      ? "    the policy graph did not bring the packet to the rule's node\n"
+			      : "    the packet is a fragment or has no flow\n",
 		      out);
 }

@@ -72,9 +72,9 @@ struct explanation *explanation_create(const struct ruleset *ruleset, const char
 		return NULL;
 	}
 	struct explanation *explanation = heap_zalloc(1, sizeof *explanation);
-	struct trigger *triggers = triggers_choose(list, ruleset->unfiltered);
-	*explanation = (struct explanation){ list, &list->rules[index], triggers[index] };
-	free(triggers);
+	struct fast_pattern *fast_patterns = fast_patterns_choose(list, ruleset->unfiltered);
+	*explanation = (struct explanation){ list, &list->rules[index], fast_patterns[index] };
+	free(fast_patterns);
 	return explanation;
 }
 
@@ -129,7 +129,7 @@ static void print_rule(const struct explanation *explanation, FILE *out)
 					       [ACTION_REJECT] = "reject",
 					       [ACTION_ALERT] = "alert" };
 	const struct rule *rule = explanation->rule;
-	const struct trigger *trigger = &explanation->trigger;
+	const struct fast_pattern *fast_pattern = &explanation->fast_pattern;
 	fprintf(out, "\nrule %u:%u:%u, at ", rule->gid, rule->sid, rule->rev);
 	show_text(span_of(rule->file), out);
 	fprintf(out, ":%u, read as %s\n  ", rule->line, dialects[rule->dialect]);
@@ -138,10 +138,10 @@ static void print_rule(const struct explanation *explanation, FILE *out)
 		rule->flags & RULE_NO_ALERT ? ", unlogged" : "");
 	if (rule->node)
 		fprintf(out, "  policy node: %u\n", rule->node);
-	if (trigger->kind == TRIGGER_FLOATING || trigger->kind == TRIGGER_ANCHORED) {
+	if (fast_pattern->kind == FAST_PATTERN_FLOATING || fast_pattern->kind == FAST_PATTERN_ANCHORED) {
 		fputs("  fast pattern: ", out);
-		show_content((struct span){ trigger->pattern.bytes, trigger->pattern.len }, out);
-		fprintf(out, " in %s\n", show_buffer_name(trigger->buffer));
+		show_content((struct span){ fast_pattern->pattern.bytes, fast_pattern->pattern.len }, out);
+		fprintf(out, " in %s\n", show_buffer_name(fast_pattern->buffer));
 	}
 	if (rule->flags & RULE_READS_STATE)
 		print_setters(explanation, out);
@@ -154,7 +154,7 @@ static enum stop final_stop(const struct story *story, const struct rule *rule)
 	enum stop stop = story->best.stop;
 	if (stop > STOP_STATE || (stop == STOP_HEADER && story->best.misfits & ~may_change))
 		return stop;
-	if (stop == STOP_OPTION && !story->saw_trigger)
+	if (stop == STOP_OPTION && !story->saw_fast_pattern)
 		stop = STOP_FAST_PATTERN;
 	if (stop < STOP_OPTION && story->retired_at)
 		return STOP_RETIRED;

@@ -2,8 +2,10 @@
 #pragma once
 
 #include "base/dictionary.h"
+#include "compile/compiler.h"
+#include "detect/detect.h"
 #include "explain/explain.h"
-#include "explain/hooks.h"
+#include "verdict/verdict.h"
 
 /* From the furthest from an alert to the nearest. */
 enum stop {
@@ -54,7 +56,7 @@ struct story {
 	uint8_t ip_version, ip_proto, service;
 
 	struct finding best;
-	bool saw_trigger;
+	bool saw_fast_pattern;
 	unsigned alerts, withheld, bad_checksums, uninspected;
 	struct span tuned_by;	     /* the threshold or rate filter that last had a say */
 	uint32_t opaque_from;	     /* a packet's number, or 0 */
@@ -66,29 +68,32 @@ struct story {
 struct explanation {
 	const struct rule_list *list;
 	const struct rule *rule;
-	struct trigger trigger;
+	struct fast_pattern fast_pattern;
 	struct dictionary by_flow;
 	struct story **stories;
 	size_t story_count;
+	struct tracer tracer;
+	struct detect *detect;
+	const struct verdict *verdict;
 };
 
 /* header.c */
 
-unsigned header_misfits(const struct detector *detector, const struct rule *rule);
+unsigned header_misfits(const struct detect *detect, const struct rule *rule);
 /* Higher is nearer to fitting. */
 int64_t header_score(unsigned misfits);
-void header_describe(const struct detector *detector, const struct rule *rule, unsigned misfits, FILE *out);
+void header_describe(const struct detect *detect, const struct rule *rule, unsigned misfits, FILE *out);
 
-/* trace.c */
+/* options.c */
 
-struct trace {
+struct trial_result {
 	enum stop stop; /* STOP_BUFFER, STOP_OPTION, STOP_STATE, or STOP_UNTRIED if everything holds */
 	int64_t score;
 };
 
-/* Tries every option on the detector's current views. With `out`, lists each with its result. */
-struct trace trace_rule(struct detector *detector, const struct rule *rule, FILE *out);
-bool trace_has_trigger(struct detector *detector, const struct trigger *trigger);
+/* Tries every option on the detect's current views. With `out`, lists each with its result. */
+struct trial_result try_rule(struct detect *detect, const struct rule *rule, FILE *out);
+bool buffers_have_fast_pattern(struct detect *detect, const struct fast_pattern *fast_pattern);
 
 /* show.c. Bytes from the wire or from a rule are always shown as plain ASCII. */
 

@@ -4,17 +4,17 @@
 #include "stream/stream.h"
 
 enum flow_flag {
-	FLOW_BLOCKED = 1 << 0, /* a drop rule fired; outlives FIN and RST */
-	FLOW_PASSED = 1 << 1,  /* a pass rule fired, or `bypass`: no more inspection */
-	FLOW_OPAQUE = 1 << 2,  /* encrypted; payloads are skipped */
+	FLOW_BLOCKED = 1 << 0,	 /* a drop rule fired; outlives FIN and RST */
+	FLOW_PASSED = 1 << 1,	 /* a pass rule fired, or `bypass`: no more inspection */
+	FLOW_ENCRYPTED = 1 << 2, /* encrypted; payloads are skipped */
 	FLOW_ALERTED = 1 << 3,
 	FLOW_PROBED = 1 << 4,	 /* `service` is settled, even if as none */
-	FLOW_WOUND_UP = 1 << 5,	 /* blocked or passed, and its inspection state is gone */
+	FLOW_DECIDED = 1 << 5,	 /* blocked or passed, and its inspection state is gone */
 	FLOW_OFFERED = 1 << 6,	 /* a card may have it now, so silence does not end it */
 	FLOW_OFFLOADED = 1 << 7, /* a card has had it */
 };
 
-struct detect_flow;
+struct flow_storage;
 
 struct flow {
 	address_t address[2]; /* of the sender, by enum direction: the client's first */
@@ -34,9 +34,12 @@ struct flow {
 		uint32_t unparsed[2]; /* until there is a service: bytes that its parser will have to catch up
 					 on */
 	};
-	struct detect_flow *detect;
-	uint32_t turn_len[2]; /* bytes in each side's latest turn: a run that the other side did not interrupt
-			       */
+	struct flow_storage *storage;
+	union {
+		/* TCP: bytes in each side's latest turn, a run that the other side did not interrupt. */
+		uint32_t turn_len[2];
+		uint8_t icmp_type; /* part of the key; a reply has its request's */
+	};
 	uint16_t rule_group[2];
 	uint16_t rules_generation;
 	uint8_t rule_parts[2];	  /* which parts its groups of rules have, by direction */
@@ -45,21 +48,58 @@ struct flow {
 				     forgotten */
 	uint8_t coverage : 3;	  /* enum coverage_depth */
 	bool has_readings : 1;	  /* its bytes can be read in another way too */
-	uint8_t arrears, max_arrears; /* of that direction's bytes, which the parser has yet to see */
-	bool arrears_end_with_line : 1;
-	uint8_t probed : 2;	      /* directions, as ON_ bits, whose first bytes fit no protocol */
-	uint8_t addresses_judged : 2; /* directions that the address-only rules have seen */
-	uint8_t service_judged : 2;   /* the same for rules that test only the service */
-	bool is_mirrored : 1;	      /* part of the key */
-	uint8_t place : 7;	      /* from `place_flow`; 0 is this worker */
-	bool had_first_message : 1;   /* pass rules have seen the client's */
+	uint8_t deferred, max_deferred; /* of that direction's bytes, which the parser has yet to see */
+	bool defers_to_line_end : 1;
+	uint8_t probed : 2;	       /* directions, as ON_ bits, whose first bytes fit no protocol */
+	uint8_t addresses_checked : 2; /* directions that the address-only rules have seen */
+	uint8_t service_checked : 2;   /* the same for rules that test only the service */
+	bool is_mirrored : 1;	       /* part of the key */
+	uint8_t place : 7;	       /* from `place_flow`; 0 is this worker */
+	bool had_first_message : 1;    /* pass rules have seen the client's */
 
-	uint8_t icmp_type;    /* part of the key; a reply has its request's */
-	uint16_t last_lookup; /* the table's count of them */
+	uint8_t needs[2];    /* enum need, by direction */
+	uint8_t last_lookup; /* the table's count of them, roughly */
 	struct stream stream;
 };
 
 static_assert(sizeof(struct flow) <= 256, "an idle flow stays within four cache lines");
+
+static inline bool flow_is_answered(const struct flow *flow)
+{
+	return flow->packets[TO_SERVER] && flow->packets[TO_CLIENT];
+}
+
+static inline bool flow_is_unprobed(const struct flow *flow, enum direction direction)
+{
+	return !(flow->flags & FLOW_PROBED) && !(flow->probed & 1U << direction);
+}
+
+static inline bool flow_has_parser(const struct flow *flow)
+{
+	return flow->service && !(flow->flags & FLOW_DECIDED);
+}
+
+static inline void flow_note_turn(struct flow *flow, enum direction direction, uint64_t len)
+{
+	if (flow->last_speaker != 1 + direction) {
+		flow->last_speaker = 1 + direction;
+		flow->turn_len[direction] = 0;
+	}
+	flow->turn_len[direction] = (uint32_t)min_u64(flow->turn_len[direction] + len, UINT32_MAX);
+}
+
+/* The stream offset at which the direction's latest turn began. */
+static inline uint64_t flow_turn_start(const struct flow *flow, enum direction direction)
+{
+	uint64_t end = flow->stream.side[direction].window.end;
+	return end - min_u64(end, flow->turn_len[direction]);
+}
+
+/* What rules want of a body may have changed, so its next bytes go to the parser at once. */
+static inline void flow_stop_deferring(struct flow *flow)
+{
+	flow->max_deferred = flow->deferred;
+}
 
 struct flow_table;
 
@@ -118,7 +158,8 @@ enum port_evidence { PORTS_SAY_NOTHING, PORTS_SUGGEST, PORTS_SETTLE };
 
 enum port_evidence flow_port_evidence(uint16_t client_port, uint16_t server_port);
 
-/* Swaps client and server, with all that `struct flow` keeps by direction, but for `rule_group`. */
+/* Swaps client and server of a flow with no service, with all that `struct flow` keeps by direction, but for
+ * `rule_group`. */
 void flow_reverse(struct flow *flow);
 
 /* Its stream has finished, so in a full table it gives way before any other. */

@@ -132,7 +132,8 @@ void flow_reverse(struct flow *flow)
 	SWAP(flow->bytes);
 	SWAP(flow->packets);
 	SWAP(flow->turn_len);
-	flow->addresses_judged = directions_mirrored(flow->addresses_judged);
+	SWAP(flow->unparsed);
+	flow->addresses_checked = directions_mirrored(flow->addresses_checked);
 	flow->probed = directions_mirrored(flow->probed);
 	flow->barred = directions_mirrored(flow->barred);
 	if (flow->last_speaker)
@@ -140,25 +141,20 @@ void flow_reverse(struct flow *flow)
 	stream_reverse(&flow->stream);
 }
 
-static bool is_answered(const struct flow *flow)
-{
-	return flow->packets[TO_SERVER] && flow->packets[TO_CLIENT];
-}
-
 bool flow_established(const struct flow *flow)
 {
-	return flow->ip_proto == IPPROTO_TCP ? stream_established(&flow->stream) : is_answered(flow);
+	return flow->ip_proto == IPPROTO_TCP ? stream_established(&flow->stream) : flow_is_answered(flow);
 }
 
 enum flow_rank flow_rank(const struct flow *flow)
 {
-	bool open = flow->ip_proto == IPPROTO_TCP ? stream_handshaken(&flow->stream) : is_answered(flow);
+	bool open = flow->ip_proto == IPPROTO_TCP ? stream_handshaken(&flow->stream) : flow_is_answered(flow);
 	/* Even if blocked: a rule that drops a flood must not let it fill the table. */
 	if (!open || (uint64_t)flow->packets[TO_SERVER] + flow->packets[TO_CLIENT] < 2)
 		return RANK_WEAK;
 	if (flow->flags & FLOW_BLOCKED)
 		return RANK_FIRM;
-	return is_answered(flow) && !stream_closed(&flow->stream) ? RANK_FIRM : RANK_DOUBTFUL;
+	return flow_is_answered(flow) && !stream_closed(&flow->stream) ? RANK_FIRM : RANK_DOUBTFUL;
 }
 
 uint64_t flow_timeout_s(const struct flow *flow, const struct settings *settings)
@@ -171,7 +167,8 @@ uint64_t flow_timeout_s(const struct flow *flow, const struct settings *settings
 			       ? settings->flow_timeout_blocked
 			       : min_u64(settings->flow_timeout_blocked, settings->flow_timeout_established);
 	if (flow->ip_proto != IPPROTO_TCP)
-		return is_answered(flow) ? settings->flow_timeout_established : settings->flow_timeout_new;
+		return flow_is_answered(flow) ? settings->flow_timeout_established
+					      : settings->flow_timeout_new;
 	if (stream_closed(&flow->stream))
 		return settings->flow_timeout_tcp_closed;
 	return stream_handshaken(&flow->stream) ? settings->flow_timeout_tcp_established

@@ -22,7 +22,7 @@
 #include "flow/index.h"
 #include "flow/state.h"
 
-enum { US_PER_S = 1000000, REVISIT_S = 10, EVICTION_TRIES = 64, COLD_AFTER_LOOKUPS = 256 };
+enum { US_PER_S = 1000000, REVISIT_S = 10, EVICTION_TRIES = 64, LOOKUPS_LOG2 = 7, COLD_AFTER = 2 };
 /* A sender that is being paced tries again within this time (RFC 6298 section 2.5, as Linux has it). */
 enum { LONG_IDLE_S = 125, NEARLY_FULL_SHARE = 16 };
 /* Growth starts at 4 flows a bucket, and so ends before there are 5. */
@@ -192,9 +192,10 @@ ALWAYS_INLINE struct flow *flow_prefetch(const struct flow_table *table, uint32_
 
 ALWAYS_INLINE bool flow_warm(const struct flow_table *table, struct flow *flow)
 {
-	if ((uint16_t)(table->lookups - flow->last_lookup) <= COLD_AFTER_LOOKUPS)
+	const uint8_t now = (uint8_t)(table->lookups >> LOOKUPS_LOG2);
+	if ((uint8_t)(now - flow->last_lookup) <= COLD_AFTER)
 		return false;
-	flow->last_lookup = table->lookups;
+	flow->last_lookup = now;
 	return true;
 }
 
@@ -243,7 +244,8 @@ static ALWAYS_INLINE bool belongs_to(const struct flow_table *table, const struc
 	if (UNLIKELY(flow->ip_version != packet->ip_version || flow->ip_proto != packet->ip_proto ||
 		     flow->is_mirrored != !!(packet->flags & PACKET_MIRRORED)))
 		return false;
-	if (UNLIKELY(!packet->source_port) && flow->icmp_type != flow_icmp_type(packet))
+	if (UNLIKELY(!packet->source_port) && packet->ip_proto != IPPROTO_TCP &&
+	    flow->icmp_type != flow_icmp_type(packet))
 		return false;
 	if (UNLIKELY(table->by_vlan) &&
 	    (flow->vlan[0] != packet->vlan[0] || flow->vlan[1] != packet->vlan[1]))
@@ -316,8 +318,8 @@ static void prefetch_state(const struct flow *flow)
 {
 	if (flow->service)
 		prefetch(flow->parser);
-	if (flow->detect)
-		prefetch(flow->detect);
+	if (flow->storage)
+		prefetch(flow->storage);
 	window_prefetch(&flow->stream.side[TO_SERVER].window);
 	window_prefetch(&flow->stream.side[TO_CLIENT].window);
 }
@@ -540,7 +542,7 @@ ALWAYS_INLINE struct flow *flow_get(struct flow_table *table, const struct packe
 			return NULL;
 		way = found;
 	}
-	flow->last_lookup = ++table->lookups;
+	flow->last_lookup = (uint8_t)(++table->lookups >> LOOKUPS_LOG2);
 	flow->last_us = max_u64(flow->last_us, packet->time_us);
 	if (UNLIKELY(!++flow->packets[way]))
 		flow->packets[way] = UINT32_MAX;

@@ -18,7 +18,7 @@ enum view_end {
 	VIEW_PAUSED, /* as open, but only negations with a bounded range wait; the others are decided now */
 };
 
-/* The part of a buffer that is in reach. */
+/* The part of a buffer that rules can still see. */
 struct view {
 	struct span bytes;
 	uint64_t base; /* bytes of the buffer before these: depth, offset and ^ count from there */
@@ -38,8 +38,12 @@ struct match {
 	struct packet *packet;	    /* NULL when a flow is being ended */
 	struct flow *flow;	    /* NULL for a packet that has none */
 	struct flowvars **flowvars; /* NULL without a flow */
+	struct flow *real_flow;	    /* while `flow` is only another way to read this one */
 	enum direction direction;
 	address_t source, destination;
+	uint16_t source_port, destination_port;
+	uint8_t ip_proto;
+	bool is_stray; /* the packet's payload has no place in its stream */
 	uint64_t time_us;
 	bool big_endian; /* for the `dce` option */
 	/* Gives a SOURCE_PAYLOAD or SOURCE_FIELD buffer, transformed; false if there is none at that index.
@@ -48,7 +52,31 @@ struct match {
 	/* Optional: asked before each search for a regular expression. If it says no, the outcome is a limit.
 	 */
 	bool (*may_search)(struct match *match);
+	void *user; /* of those two */
 };
+
+/* Turns to one direction of the flow. */
+static inline void match_set_direction(struct match *match, enum direction direction)
+{
+	const struct flow *flow = match->flow;
+	match->direction = direction;
+	match->source = flow->address[direction];
+	match->destination = flow->address[!direction];
+	match->source_port = flow->port[direction];
+	match->destination_port = flow->port[!direction];
+}
+
+/* The same once either is set, which mostly is that one. */
+static inline void match_keep_direction(struct match *match, enum direction direction)
+{
+	if (UNLIKELY(match->direction != direction))
+		match_set_direction(match, direction);
+}
+
+static inline const struct flowvars *match_flowvars(const struct match *match)
+{
+	return match->flowvars ? *match->flowvars : NULL;
+}
 
 struct match_shared *match_shared_create(const struct settings *settings);
 void match_shared_destroy(struct match_shared *shared);

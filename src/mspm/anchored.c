@@ -2,7 +2,7 @@
  * Anchored literals. Each distinct place and width is one probe into a shared hash table, behind a bit set
  * that answers most of them. Domain names are anchored at the end, so thousands of them cost a few probes and
  * no scan. Few probes are made at all: at the start and the end, the two bytes there say which widths to try,
- * and further in, a probe knows the bits that all its pins share.
+ * and further in, a probe knows the bits that all its anchors share.
  */
 #include "base/hash.h"
 #include "base/heap.h"
@@ -30,7 +30,7 @@ struct lanes {
 };
 
 struct anchored {
-	uint32_t shortest;		  /* the buffer that some pin fits in */
+	uint32_t shortest;		  /* the buffer that some anchor fits in */
 	uint32_t probe_count, lane_count; /* the first probes have lanes */
 	bool has_end_pins;
 	uint8_t bucket_shift;
@@ -44,7 +44,8 @@ struct anchored {
 	struct widths {
 		uint8_t by_outermost[256], by_pair[PAIRS];
 	} widths[EDGES];
-	uint8_t next_end[MAX_ANCHORED_OFFSET]; /* by offset: the first place after it where a pin ends, or 0
+	uint8_t next_end[MAX_ANCHORED_OFFSET]; /* by offset: the first place after it where a anchor ends, or
+						* 0
 						*/
 };
 
@@ -80,17 +81,17 @@ static inline uint64_t probe_hash(unsigned offset, unsigned width, const uint8_t
 	       UINT64_C(0x9e3779b97f4a7c15);
 }
 
-static uint64_t pin_hash(const struct pin *pin)
+static uint64_t pin_hash(const struct anchor *anchor)
 {
-	return probe_hash(pin->offset, pin->pattern.len, pin->pattern.bytes);
+	return probe_hash(anchor->offset, anchor->pattern.len, anchor->pattern.bytes);
 }
 
-static void enter_inner(struct anchored *anchored, const struct pin *pin)
+static void enter_inner(struct anchored *anchored, const struct anchor *anchor)
 {
-	unsigned second = min_u64(pin->offset + pin->pattern.len - 1, pin->offset | (HALF - 1));
-	struct probe wanted = { pin->offset, pin->pattern.len, second,
-				pin->pattern.nocase ? 0xdfdf : UINT16_MAX,
-				two_bytes(pin->pattern.bytes, second - pin->offset) };
+	unsigned second = min_u64(anchor->offset + anchor->pattern.len - 1, anchor->offset | (HALF - 1));
+	struct probe wanted = { anchor->offset, anchor->pattern.len, second,
+				anchor->pattern.nocase ? 0xdfdf : UINT16_MAX,
+				two_bytes(anchor->pattern.bytes, second - anchor->offset) };
 	for (struct probe *probe = anchored->probes;
 	     probe && probe < anchored->probes + anchored->probe_count; probe++) {
 		if (probe->offset == wanted.offset && probe->width == wanted.width) {
@@ -144,7 +145,7 @@ static void fill_lanes(struct anchored *anchored)
 	}
 }
 
-struct anchored *anchored_compile(struct pool *pool, const struct pin *pins, size_t count)
+struct anchored *anchored_compile(struct pool *pool, const struct anchor *anchors, size_t count)
 {
 	struct anchored *anchored = POOL_NEW(pool, struct anchored);
 	unsigned bucket_bits = 64 - (unsigned)__builtin_clzll(count | 15);
@@ -154,16 +155,17 @@ struct anchored *anchored_compile(struct pool *pool, const struct pin *pins, siz
 	POOL_ARRAY(pool, anchored->entries, count);
 	anchored->shortest = UINT32_MAX;
 	for (size_t i = 0; i < count; i++) {
-		anchored->shortest = min_u64(
-			anchored->shortest,
-			pins[i].pattern.len + (pins[i].offset == ANCHORED_AT_END ? 0 : pins[i].offset));
-		if (pins[i].offset && pins[i].offset != ANCHORED_AT_END)
-			enter_inner(anchored, &pins[i]);
+		anchored->shortest =
+			min_u64(anchored->shortest,
+				anchors[i].pattern.len +
+					(anchors[i].offset == ANCHORED_AT_END ? 0 : anchors[i].offset));
+		if (anchors[i].offset && anchors[i].offset != ANCHORED_AT_END)
+			enter_inner(anchored, &anchors[i]);
 		else
-			enter_at_edge(anchored, &pins[i].pattern, pins[i].offset ? AT_END : AT_START);
-		if (pins[i].offset != ANCHORED_AT_END)
-			note_end(anchored, pins[i].offset + pins[i].pattern.len);
-		uint64_t hash = pin_hash(&pins[i]);
+			enter_at_edge(anchored, &anchors[i].pattern, anchors[i].offset ? AT_END : AT_START);
+		if (anchors[i].offset != ANCHORED_AT_END)
+			note_end(anchored, anchors[i].offset + anchors[i].pattern.len);
+		uint64_t hash = pin_hash(&anchors[i]);
 		uint64_t bit = hash >> (anchored->bucket_shift - SEEN_BITS_PER_BUCKET_LOG2);
 		anchored->seen[bit / 64] |= BIT(bit % 64);
 		anchored->buckets[hash >> anchored->bucket_shift]++;
@@ -171,9 +173,9 @@ struct anchored *anchored_compile(struct pool *pool, const struct pin *pins, siz
 	for (size_t i = 1; i <= BIT(bucket_bits); i++)
 		anchored->buckets[i] += anchored->buckets[i - 1];
 	for (size_t i = 0; i < count; i++) {
-		uint64_t hash = pin_hash(&pins[i]);
+		uint64_t hash = pin_hash(&anchors[i]);
 		anchored->entries[--anchored->buckets[hash >> anchored->bucket_shift]] =
-			(struct entry){ (uint32_t)hash, pins[i].value };
+			(struct entry){ (uint32_t)hash, anchors[i].value };
 	}
 	fill_lanes(anchored);
 	POOL_ADOPT(pool, anchored->probes, anchored->probe_count);
@@ -199,7 +201,7 @@ static inline void look_up(const struct anchored *anchored, uint64_t hash, ancho
 			found(user, anchored->entries[i].value);
 }
 
-/* The widths of the pins that could lie at an edge. One of a single byte needs nothing of the next. */
+/* The widths of the anchors that could lie at an edge. One of a single byte needs nothing of the next. */
 static inline unsigned edge_widths(const struct anchored *anchored, enum edge edge, uint8_t outermost,
 				   uint8_t next)
 {
@@ -245,10 +247,10 @@ static NEVER_INLINE void look_up_wanted(const struct anchored *anchored, struct 
 					struct wanted wanted, anchored_found_fn *found, void *user)
 {
 	const uint8_t *end = bytes.data + bytes.len;
-	const unsigned fitting = 2 * anchored_width(bytes.len) - 1;
-	for (unsigned widths = wanted.widths[AT_START] & fitting; widths; widths &= widths - 1)
+	const unsigned worker_rules = 2 * anchored_width(bytes.len) - 1;
+	for (unsigned widths = wanted.widths[AT_START] & worker_rules; widths; widths &= widths - 1)
 		look_up(anchored, probe_hash(0, widths & -widths, bytes.data), found, user);
-	for (unsigned widths = wanted.widths[AT_END] & fitting; widths; widths &= widths - 1)
+	for (unsigned widths = wanted.widths[AT_END] & worker_rules; widths; widths &= widths - 1)
 		look_up(anchored, probe_hash(ANCHORED_AT_END, widths & -widths, end - (widths & -widths)),
 			found, user);
 	for (unsigned lanes = wanted.lanes; lanes; lanes &= lanes - 1)

@@ -65,10 +65,10 @@ bool mspm_takes_for_padding(struct span pattern);
 /* Lookups for literals whose place is known: at an offset from the start, or at the very end. */
 
 enum { ANCHORED_AT_END = UINT16_MAX };
-/* No pin reaches further into a buffer, so a stream's pins are settled once it is this long. */
+/* No anchor reaches further into a buffer, so a stream's anchors are settled once it is this long. */
 enum { MAX_ANCHORED_OFFSET = 96 };
 
-struct pin {
+struct anchor {
 	struct pattern pattern; /* of a length that anchored_width() gives */
 	uint16_t offset;
 	uint32_t value;
@@ -80,12 +80,12 @@ typedef void anchored_found_fn(void *user, uint32_t value);
 
 /* How much of a literal of this length one lookup can use. */
 size_t anchored_width(size_t len);
-struct anchored *anchored_compile(struct pool *pool, const struct pin *pins, size_t count);
-/* Reports each pin that matches, and now and then one that differs, mostly in letter case. */
+struct anchored *anchored_compile(struct pool *pool, const struct anchor *anchors, size_t count);
+/* Reports each anchor that matches, and now and then one that differs, mostly in letter case. */
 void anchored_lookup(const struct anchored *anchored, struct span bytes, anchored_found_fn *found,
 		     void *user);
 
-/* How long a buffer of `offset` bytes must grow to hold a further pin; UINT64_MAX if it never can, or for
+/* How long a buffer of `offset` bytes must grow to hold a further anchor; UINT64_MAX if it never can, or for
  * NULL. */
 uint64_t anchored_next_end(const struct anchored *anchored, uint64_t offset);
 

@@ -1,23 +1,14 @@
 /* One worker's inspection: decoded packets in, verdicts and events out. It runs on plain bytes. */
 #pragma once
 
-#include "detect/profile.h"
+#include "base/trace.h"
+#include "compile/compile.h"
+#include "detect/activity.h"
 #include "keywords/match.h"
 #include "verdict/event.h"
 
-/* Rules compiled for the filter cascade. Never changes, and is shared by all workers. */
-struct ruleset;
-
-/* Takes the list, also on failure. */
-struct ruleset *ruleset_compile(struct rule_list *list, const struct settings *settings, struct error *error);
-void ruleset_destroy(struct ruleset *ruleset);
-const struct rule_list *ruleset_rules(const struct ruleset *ruleset);
-/* Before it is shared: lets rules that `old` has half matched go on in `ruleset`, if they are unchanged. */
-void ruleset_succeed(struct ruleset *ruleset, const struct ruleset *old);
-
 struct engine;
 struct offload_lane;
-struct explanation;
 
 struct engine_config {
 	const struct settings *settings;
@@ -27,9 +18,8 @@ struct engine_config {
 	struct counters *counters;
 	struct event_sink *events;
 	const struct frame_ops *frames;
-	struct profile *profile;	 /* or NULL */
-	struct offload_lane *lane;	 /* or NULL */
-	struct explanation *explanation; /* or NULL */
+	struct tracer *tracer;	   /* or NULL */
+	struct offload_lane *lane; /* or NULL */
 	/* Optional: where a new flow goes. Unless it is 0, the flow's packets only get it as their `place`.
 	 */
 	uint8_t (*place_flow)(void *user);
@@ -39,13 +29,10 @@ struct engine_config {
 	uint64_t (*clock_ns)(void);
 };
 
-/* A `clock_ns`: the calling thread's CPU time, near enough, and mostly without a system call. */
-uint64_t engine_clock_ns(void);
-
 struct engine *engine_create(const struct engine_config *config);
 void engine_destroy(struct engine *engine);
 
-/* Judges up to MAX_BURST packets in order, setting each one's `drop` and verdict flags. Skips non-IP ones.
+/* Inspects up to MAX_BURST packets in order, setting each one's `drop` and verdict flags. Skips non-IP ones.
  */
 void engine_inspect(struct engine *engine, struct packet *packets, unsigned count);
 /* Turn it off around PACKET_MIRRORED packets: their streams are reassembled as in a passive run. */
@@ -57,24 +44,18 @@ enum drop_reason engine_meet_limit(struct engine *engine, const struct packet *p
 bool engine_can_drop(const struct engine *engine);
 /* Lets time pass: call it after each burst, and when idle. */
 void engine_tick(struct engine *engine, uint64_t now_us);
-/* Says that no packet was waiting, so there is time to spare for dear flows. */
+/* Says that no packet was waiting, so there is time to spare for expensive flows. */
 void engine_rest(struct engine *engine);
 /* Ends every flow, deciding what waited for that, and releases every frame. */
 void engine_flush(struct engine *engine);
 
 /* A rule set together with the scratch space that one engine needs for it. Any thread may make it. */
-struct fitting;
+struct worker_rules;
 
-struct fitting *fitting_create(const struct ruleset *ruleset);
-void fitting_destroy(struct fitting *fitting);
-/* Between bursts: exchanges the engine's own for this one. Flows, flowbits and thresholds carry on. */
-void engine_refit(struct engine *engine, struct fitting *fitting);
-
-/* Since the rule set came into force. Any thread may read it. */
-struct rule_activity {
-	uint64_t evaluated, matched;
-	uint64_t last_packet; /* the engine's number of the last that it matched */
-};
+struct worker_rules *worker_rules_create(const struct ruleset *ruleset);
+void worker_rules_destroy(struct worker_rules *rules);
+/* Between bursts: exchanges the engine's own for these. Flows, flowbits and thresholds carry on. */
+void engine_swap_rules(struct engine *engine, struct worker_rules *rules);
 
 /* By rule. */
 const struct rule_activity *engine_activity(const struct engine *engine);

@@ -65,13 +65,13 @@ unsigned reach_stance(struct graph_hooks *hooks, unsigned id)
 	const struct node *node = policy_stream_node(walker->config.policy, id);
 	if (!node)
 		return 0;
-	unsigned stance = STANCE_IN_REACH | (node->next[ON_MATCH] == NEXT_DROP ? STANCE_DROPS : 0) |
-			  (node->next[ON_MATCH] != node->next[ON_MISMATCH] ? STANCE_STEERS : 0);
+	unsigned roles = NODE_REACHABLE | (node->next[ON_MATCH] == NEXT_DROP ? NODE_DROPS : 0) |
+			 (node->next[ON_MATCH] != node->next[ON_MISMATCH] ? NODE_STEERS : 0);
 	unsigned place = member_find(state, id);
 	if (place < state->member_count)
-		return state->passed & BIT(place) ? 0 : stance | STANCE_HAS_FLOW;
+		return state->passed & BIT(place) ? 0 : roles | NODE_HAS_FLOW;
 	if (walker->examined == &walker->ending)
 		return 0;
 	const struct reach_set *reach = explore(walker);
-	return reach->stamps[id] == reach->stamp ? stance : 0;
+	return reach->stamps[id] == reach->stamp ? roles : 0;
 }

@@ -125,7 +125,7 @@ static void join(struct ticket *ticket, const struct node *node)
 	state->members[state->member_count++] = node->id;
 	/* Rules that run once a flow have not yet run for a node that comes late. */
 	if (ticket->flow && (state->has_gone_out || !ticket->is_examined))
-		ticket->flow->addresses_judged = ticket->flow->service_judged = 0;
+		ticket->flow->addresses_checked = ticket->flow->service_checked = 0;
 }
 
 static void examine(struct walker *walker, struct ticket *ticket)
@@ -157,11 +157,11 @@ static uint32_t pass_stream_node(struct walker *walker, struct ticket *ticket, c
 	if (LIKELY(!walker->has_matches) || state->passed & BIT(place))
 		return unless_fragment(ticket, node->next[ON_MISMATCH]);
 
-	unsigned rulings = engine_settle_node(walker->config.engine, node->id);
-	if (rulings & RULING_PASS_FLOW)
+	unsigned decisions = engine_decide_node(walker->config.engine, node->id);
+	if (decisions & DECISION_PASS_FLOW)
 		state->passed |= BIT(place);
-	*matched = rulings & RULING_MATCH;
-	if (rulings & RULING_DROP)
+	*matched = decisions & DECISION_MATCH;
+	if (decisions & DECISION_DROP)
 		return NEXT_DROP;
 	return *matched ? node->next[ON_MATCH] : unless_fragment(ticket, node->next[ON_MISMATCH]);
 }

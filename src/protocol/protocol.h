@@ -90,7 +90,7 @@ enum { MAX_PROBE_BYTES = 256, ON_TCP = 1, ON_UDP = 2 };
  * A direction's next bytes that may reach the parser late, and joined. It would announce nothing for them,
  * and at most pass them unchanged to the streams that it has just given all of its input.
  */
-struct lull {
+struct deferrable {
 	uint64_t len;
 	bool ends_with_line; /* before a line feed, if that comes sooner */
 };
@@ -108,9 +108,11 @@ struct parse {
 	struct arena *arena;
 	struct counters *counters;
 	struct protocol_worker *worker;
-	void *state;	      /* the protocol's `state_size` bytes, zeroed at first, kept with the flow */
-	address_t address[2]; /* the client's, then the server's */
-	bool is_mirrored;     /* what it announces holds only for other mirrored flows */
+	const struct parse_sink *sink;
+	const uint64_t *wanted; /* by protocol: the fields that the sink reads */
+	void *state;		/* the protocol's `state_size` bytes, zeroed at first, kept with the flow */
+	address_t address[2];	/* the client's, then the server's */
+	bool is_mirrored;	/* what it announces holds only for other mirrored flows */
 	uint16_t port[2];
 	uint64_t time_us;
 	uint8_t ip_proto;
@@ -124,9 +126,9 @@ struct parse {
 		      */
 	uint8_t limit;	/* enum limit: one that was met, and counted */
 	bool hand_over; /* this protocol has ended: probe afresh from the first byte not consumed */
-	const char *next_protocol; /* with `hand_over`: skip probing, and use this one */
-	void *legacy;		   /* with `next_protocol`: what that protocol's `inherit` takes over */
-	struct lull lull;	   /* optional; set it before message_stream(), which may shorten it */
+	const char *next_protocol;    /* with `hand_over`: skip probing, and use this one */
+	void *legacy;		      /* with `next_protocol`: what that protocol's `inherit` takes over */
+	struct deferrable deferrable; /* optional; set it before message_stream(), which may shorten it */
 
 	struct record_plan records; /* constant */
 };
@@ -155,6 +157,11 @@ struct protocol {
 	enum probe (*probe)(const struct parse *parse, struct span bytes);
 	/* Takes a datagram or the next bytes of a stream. Consumes them all, unless it hands over. */
 	size_t (*parse)(struct parse *parse, struct span bytes);
+	/*
+	 * Optional, while the flow is `opaque`: takes a direction's next bytes in place of `parse`, if they
+	 * are ciphertext and bring nothing to report. If it returns false, nothing has changed.
+	 */
+	bool (*skip)(void *state, enum direction direction, struct span bytes);
 	/* Optional: bytes of this direction were lost. */
 	void (*gap)(struct parse *parse, uint64_t len);
 	/* Optional: this direction was closed. Bytes may yet follow. */
@@ -182,32 +189,86 @@ struct protocol {
 	bool has_urgent_data; /* honest senders use TCP's, between commands */
 };
 
-/* What parsers call. detect/ implements it; the parsers' own tests put a recorder in its place. */
+/* What parsers call, and their caller implements. The functions below say what each must do. */
+struct parse_sink {
+	void (*begin)(struct parse *parse, struct message *message); /* optional */
+	void (*fields)(struct parse *parse, struct message *message, uint64_t fields);
+	void (*stream)(struct parse *parse, struct message *message, unsigned field, struct span bytes);
+	void (*stream_end)(struct parse *parse, struct message *message, unsigned field);
+	void (*end)(struct parse *parse, struct message *message);
+	void (*log)(struct parse *parse, struct message *message, const char *anomaly);
+	bool (*sees_both_sides)(const struct parse *parse);
+	bool (*may_go_on)(struct parse *parse);
+	uint8_t *(*scratch)(struct parse *parse, size_t len);
+};
 
-void message_begin(struct parse *parse, struct message *message, enum direction direction, field_get_fn *get);
+static inline void message_begin(struct parse *parse, struct message *message, enum direction direction,
+				 field_get_fn *get)
+{
+	*message = (struct message){ .get = get, .service = parse->service, .direction = (uint8_t)direction };
+	if (parse->sink->begin)
+		parse->sink->begin(parse, message);
+}
+
 /*
  * These fields, as BIT(index), are now final, present or not, and rules run on them. `get` must answer for
  * them until message_end(). Announce a field again when it has a new value, as file.name does for each file.
  */
-void message_fields(struct parse *parse, struct message *message, uint64_t fields);
+static inline void message_fields(struct parse *parse, struct message *message, uint64_t fields)
+{
+	parse->sink->fields(parse, message, fields);
+}
+
 /* The next decoded bytes of a FIELD_STREAM, at most 64 KiB. Bytes passed on from the input are not copied. */
-void message_stream(struct parse *parse, struct message *message, unsigned field, struct span bytes);
+static inline void message_stream(struct parse *parse, struct message *message, unsigned field,
+				  struct span bytes)
+{
+	parse->sink->stream(parse, message, field, bytes);
+}
+
 /* That stream is complete. More bytes for the field begin another, such as the next attachment. */
-void message_stream_end(struct parse *parse, struct message *message, unsigned field);
-/* Completes open streams, decides waiting rules and frees the engine's state. Once for each message_begin().
+static inline void message_stream_end(struct parse *parse, struct message *message, unsigned field)
+{
+	parse->sink->stream_end(parse, message, field);
+}
+
+/* Completes open streams, decides pending rules and frees the engine's state. Once for each message_begin().
  */
-void message_end(struct parse *parse, struct message *message);
+static inline void message_end(struct parse *parse, struct message *message)
+{
+	parse->sink->end(parse, message);
+}
+
 /* Logs the message's record, or else the event that `anomaly` names. Parsers go through record_log(). */
-void message_log(struct parse *parse, struct message *message, const char *anomaly);
+static inline void message_log(struct parse *parse, struct message *message, const char *anomaly)
+{
+	parse->sink->log(parse, message, anomaly);
+}
+
 /* Whether any rule reads one of these fields. A parser may skip the work of producing those that none does.
  */
-bool parse_wants(const struct parse *parse, uint64_t fields);
+static inline bool parse_wants(const struct parse *parse, uint64_t fields)
+{
+	return parse->wanted[parse->service] & fields;
+}
+
 /* False where only one direction passes this way, so that no answer will be seen. */
-bool parse_sees_both_sides(const struct parse *parse);
+static inline bool parse_sees_both_sides(const struct parse *parse)
+{
+	return parse->sink->sees_both_sides(parse);
+}
+
 /* Whether the flow may take more time. Ask during work that is out of proportion to the input. */
-bool parse_may_go_on(struct parse *parse);
+static inline bool parse_may_go_on(struct parse *parse)
+{
+	return parse->sink->may_go_on(parse);
+}
+
 /* For `get`: room for a value, lasting until the message_ call returns. NULL past 1 MiB in one such call. */
-uint8_t *parse_scratch(struct parse *parse, size_t len);
+static inline uint8_t *parse_scratch(struct parse *parse, size_t len)
+{
+	return parse->sink->scratch(parse, len);
+}
 
 /* The table. Index 0 stands for no protocol and is NULL. */
 

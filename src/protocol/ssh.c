@@ -181,6 +181,12 @@ static uint64_t ssh_record_progress(const void *state, enum direction direction)
 	return side->packets.skip ? side->packet_len - side->packets.skip : side->packets.copy.len;
 }
 
+/* Nothing in its ciphertext can be checked. */
+static bool ssh_skip(void *state, enum direction direction, struct span bytes)
+{
+	return true;
+}
+
 static void ssh_gap(struct parse *parse, uint64_t len)
 {
 	struct side *side = &((struct ssh *)parse->state)->side[parse->direction];
@@ -242,6 +248,7 @@ const struct protocol ssh_protocol = {
 	.state_size = sizeof(struct ssh),
 	.probe = ssh_probe,
 	.parse = ssh_parse,
+	.skip = ssh_skip,
 	.gap = ssh_gap,
 	.finish = ssh_finish,
 	.record_progress = ssh_record_progress,

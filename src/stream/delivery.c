@@ -30,8 +30,8 @@ static inline void advance(struct stream_side *side, uint32_t len)
 	side->next_seq += len;
 	/* New bytes show that the connection outlived the sender's RST or FIN. */
 	side->flags &= ~(SIDE_RESET | SIDE_FIN | SIDE_FIN_ACKED);
-	if (UNLIKELY(side->next_seq - side->acked_seq > MAX_REACH))
-		side->acked_seq = side->next_seq - MAX_REACH;
+	if (UNLIKELY(side->next_seq - side->acked_seq > MAX_WINDOW))
+		side->acked_seq = side->next_seq - MAX_WINDOW;
 }
 
 ALWAYS_INLINE void delivery_keep(const struct stream_context *context, struct stream_side *side,
@@ -91,9 +91,9 @@ void delivery_drain(const struct half *half)
 			reach_fin(half);
 	}
 	if (holes &&
-	    side->next_seq - holes->unseen_end_seq > MAX_REACH) /* before the numbers come round again */
+	    side->next_seq - holes->unseen_end_seq > MAX_WINDOW) /* before the numbers come round again */
 		holes->unseen_seq = holes->unseen_end_seq;
-	if (holes && !holes->root && side->next_seq - holes->probe_seq <= side->reach)
+	if (holes && !holes->root && side->next_seq - holes->probe_seq <= side->max_window)
 		holes->probe_us = 0;
 	if (holes && !holes->root)
 		holes->follows_silence = false;
@@ -127,7 +127,7 @@ bool delivery_skip_hole(const struct half *half)
 static void note_unseen(struct stream_side *side, uint32_t end)
 {
 	struct stream_holes *holes = side->holes;
-	if (holes->unseen_seq == holes->unseen_end_seq || end - holes->unseen_seq > MAX_REACH)
+	if (holes->unseen_seq == holes->unseen_end_seq || end - holes->unseen_seq > MAX_WINDOW)
 		holes->unseen_seq = side->next_seq;
 	holes->unseen_end_seq = end;
 }
@@ -163,7 +163,7 @@ void delivery_fin(const struct half *half, uint32_t seq)
 		return;
 	}
 	if (side->flags & (SIDE_FIN | SIDE_DISCARDED) || seq_distance(seq, side->next_seq) < 0 ||
-	    !side_reaches(side, seq))
+	    !side_is_in_window(side, seq))
 		return;
 	struct stream_holes *holes = holes_open(half->context, side);
 	if (holes) {

@@ -9,7 +9,7 @@ enum { PROBE_INTERVAL_US = 1000000 };
 
 static bool is_near(const struct stream_side *side, uint32_t a, uint32_t b)
 {
-	return a - b <= side->reach || b - a <= side->reach;
+	return a - b <= side->max_window || b - a <= side->max_window;
 }
 
 bool detour_probe(const struct half *half, const struct packet *packet, uint32_t seq)
@@ -19,7 +19,7 @@ bool detour_probe(const struct half *half, const struct packet *packet, uint32_t
 		return false;
 	/* Without the receiver's word the stream cannot follow, and each segment stays alone. */
 	if (!(side->flags & SIDE_ACKED))
-		return seq - side->next_seq > REACH_UNKNOWN && side->next_seq - seq > REACH_UNKNOWN;
+		return seq - side->next_seq > UNKNOWN_WINDOW && side->next_seq - seq > UNKNOWN_WINDOW;
 	struct stream_holes *holes = is_near(side, seq, side->next_seq) || is_near(side, seq, side->acked_seq)
 					     ? NULL
 					     : holes_open(half->context, side);
@@ -37,7 +37,7 @@ void detour_confirm(const struct half *half, uint32_t ack)
 	struct stream_side *side = half->side;
 	struct stream_holes *holes = side->holes;
 	/* One that is not so far ahead is held, and the ACK is an ordinary claim. */
-	if (!holes->probe_us || holes->probe_seq - side->next_seq <= MAX_REACH ||
+	if (!holes->probe_us || holes->probe_seq - side->next_seq <= MAX_WINDOW ||
 	    !is_near(side, ack, holes->probe_seq) || is_near(side, ack, side->next_seq) ||
 	    is_near(side, ack, side->acked_seq) || is_near(side, holes->probe_seq, side->next_seq))
 		return;

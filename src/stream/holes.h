@@ -22,8 +22,8 @@ struct stream_holes {
 	uint32_t end_seq; /* past the last byte held, if any is */
 	uint32_t fin_seq;
 	uint32_t unseen_seq, unseen_end_seq; /* spans the bytes given up on an ACK's word */
-	uint32_t probe_seq;		     /* of the last segment let by from beyond the receiver's reach */
-	uint64_t probe_us;		     /* when; 0 for none */
+	uint32_t probe_seq; /* of the last segment let by from beyond the receiver's window */
+	uint64_t probe_us;  /* when; 0 for none */
 	bool has_fin;
 	bool follows_silence; /* the first hole appeared after one, so its bytes may have taken another path
 			       */

@@ -129,7 +129,7 @@ static enum drop_reason check_resend(const struct half *half, struct packet *pac
 	uint64_t held = window->end - window->start;
 	if (side->next_seq - segment.seq > held) {
 		/* No honest sender has more than a window in flight; this one pushed the copy out. */
-		if (side->flags & SIDE_ACKED && side->next_seq - segment.seq > side->reach)
+		if (side->flags & SIDE_ACKED && side->next_seq - segment.seq > side->max_window)
 			return refuse_out_of_window(half, packet);
 		COUNT(context->counters, stream_unchecked);
 		if (payload_stray(half, packet, uninspected(context)))
@@ -216,7 +216,7 @@ static enum drop_reason take_probe(const struct half *half, const struct packet 
 				   const struct segment *segment)
 {
 	struct stream_side *side = half->side;
-	if (side->flags & SIDE_ACKED && segment->seq - side->next_seq <= MAX_REACH) {
+	if (side->flags & SIDE_ACKED && segment->seq - side->next_seq <= MAX_WINDOW) {
 		if (!holes_agree(side->holes, segment->seq, segment->bytes, false))
 			return refuse_conflict(half, packet);
 		if (!holes_keep(half->context, side, segment->seq, segment->bytes, segment->lost))
@@ -233,11 +233,11 @@ static enum drop_reason take_irregular(const struct half *half, struct packet *p
 	/* A sensor that stops seeing ACKs must still follow the sender past a hole. */
 	bool continues = !context->is_inline && side_holds(side) && segment.seq == side->holes->end_seq;
 	bool is_far_behind =
-		side->flags & SIDE_ACKED && seq_distance(side->acked_seq, segment.seq) > side->reach;
-	bool is_reached = continues || side_reaches(side, segment.seq);
-	if ((!is_reached || is_far_behind) && detour_probe(half, packet, segment.seq))
+		side->flags & SIDE_ACKED && seq_distance(side->acked_seq, segment.seq) > side->max_window;
+	bool is_in_window = continues || side_is_in_window(side, segment.seq);
+	if ((!is_in_window || is_far_behind) && detour_probe(half, packet, segment.seq))
 		return take_probe(half, packet, &segment);
-	if (!is_reached)
+	if (!is_in_window)
 		return refuse_out_of_window(half, packet);
 	int64_t ahead = seq_distance(segment.seq, side->next_seq);
 	enum drop_reason reason = ahead < 0 ? check_resend(half, packet, segment) : DROP_none;

@@ -19,7 +19,7 @@
 enum { SEQ_AT = 4, ACK_AT = 8, WINDOW_AT = 14, OPTIONS_AT = 20 };
 enum { OPTION_END, OPTION_NOP, OPTION_SCALE = 3, OPTION_SCALE_LEN = 3 };
 enum { MAX_SCALE = 14, SCALE_NONE = UINT8_MAX }; /* RFC 7323 section 2.3 */
-enum { LOW_TTL = 16, MIN_REACH = UINT16_MAX };
+enum { LOW_TTL = 16, MIN_WINDOW = UINT16_MAX };
 
 static uint32_t header_word(const struct packet *packet, size_t at)
 {
@@ -94,7 +94,7 @@ static void take_first_ack(const struct half *half, const struct packet *packet,
 		side->acked_seq = ack; /* it still waits for bytes from before the flow was met */
 	}
 	side->flags |= SIDE_ACKED;
-	side->reach = MIN_REACH;
+	side->max_window = MIN_WINDOW;
 }
 
 static void take_fin_ack(struct stream_context *context, struct stream *stream, struct stream_side *side)
@@ -132,7 +132,8 @@ static void take_ack(struct stream_context *context, struct stream *stream, cons
 	uint32_t ack = header_word(packet, ACK_AT);
 	if (UNLIKELY(!(side->flags & SIDE_ACKED)))
 		take_first_ack(&half, packet, ack);
-	side->reach = (uint32_t)max_u64(side->reach, offered_window(&stream->side[direction], side, packet));
+	side->max_window =
+		(uint32_t)max_u64(side->max_window, offered_window(&stream->side[direction], side, packet));
 	if (seq_distance(ack, side->acked_seq) < 0)
 		return;
 	int64_t unseen = seq_distance(ack, side->next_seq);
@@ -151,8 +152,8 @@ static void take_ack(struct stream_context *context, struct stream *stream, cons
 static bool is_acceptable(const struct stream_side *side, uint32_t seq)
 {
 	return seq == side->next_seq || !(side->flags & SIDE_ANCHORED) ||
-	       (side_reaches(side, seq) &&
-		seq_distance(side->acked_seq, seq) <= (int64_t)max_u64(side->reach, MIN_REACH));
+	       (side_is_in_window(side, seq) &&
+		seq_distance(side->acked_seq, seq) <= (int64_t)max_u64(side->max_window, MIN_WINDOW));
 }
 
 static void take_any_ack(struct stream_context *context, struct stream *stream, const struct packet *packet,
@@ -164,7 +165,7 @@ static void take_any_ack(struct stream_context *context, struct stream *stream, 
 		detour_confirm(&peer, ack);
 	if (is_acceptable(&stream->side[direction], seq))
 		take_ack(context, stream, packet, direction);
-	else if (peer.side->flags & SIDE_ANCHORED && !side_reaches(peer.side, ack))
+	else if (peer.side->flags & SIDE_ANCHORED && !side_is_in_window(peer.side, ack))
 		take_claim(&peer, ack); /* more than a window was missed both ways */
 }
 
@@ -306,36 +307,34 @@ NEVER_INLINE enum drop_reason stream_segment(struct stream_context *context, str
 	return reason;
 }
 
-/* Whether stream_segment() would do no more for an in-order segment than take its ACK and payload. */
-static ALWAYS_INLINE bool is_routine(const struct stream_context *context, const struct stream_side *side,
-				     const struct stream_side *peer, const struct packet *packet)
+ALWAYS_INLINE bool stream_is_next(const struct stream_context *context, const struct stream *stream,
+				  const struct packet *packet, enum direction direction)
 {
+	const struct stream_side *side = HELD(&stream->side[direction]),
+				 *peer = HELD(&stream->side[!direction]);
 	const unsigned control = TCP_SYN | TCP_FIN | TCP_RST | TCP_URG | TCP_ACK;
 	const unsigned steady = SIDE_SEEN | SIDE_ANCHORED | SIDE_ESTABLISHED,
 		       answering = SIDE_ESTABLISHED | SIDE_ACKED;
-	return (packet->tcp_flags & control) == TCP_ACK && packet->ttl == side->ttl &&
+	return header_word(packet, SEQ_AT) == side->next_seq &&
+	       header_word(packet, ACK_AT) - peer->acked_seq <= peer->next_seq - peer->acked_seq &&
+	       (packet->tcp_flags & control) == TCP_ACK && packet->ttl == side->ttl &&
 	       (side->flags & (steady | SIDE_DISCARDED | SIDE_FIN | SIDE_ODD_PORT)) ==
 		       (steady | port_flag(context, packet)) &&
 	       (peer->flags & answering) == answering && !side->holes && !packet->payload_lost &&
 	       !side->window.shrunk;
 }
 
-ALWAYS_INLINE bool stream_take_routine(struct stream_context *context, struct stream *stream,
-				       const struct packet *packet, enum direction direction)
+ALWAYS_INLINE void stream_take_next(struct stream_context *context, struct stream *stream,
+				    const struct packet *packet, enum direction direction)
 {
 	struct stream_side *side = HELD(&stream->side[direction]), *peer = HELD(&stream->side[!direction]);
 	uint32_t ack = header_word(packet, ACK_AT);
-	if (UNLIKELY(header_word(packet, SEQ_AT) != side->next_seq ||
-		     !is_routine(context, side, peer, packet) || seq_distance(ack, peer->acked_seq) < 0 ||
-		     seq_distance(ack, peer->next_seq) > 0))
-		return false;
-	peer->reach = (uint32_t)max_u64(peer->reach, offered_window(side, peer, packet));
+	peer->max_window = (uint32_t)max_u64(peer->max_window, offered_window(side, peer, packet));
 	peer->flags &= ~SIDE_CLAIMED;
 	if (ack != peer->acked_seq)
 		delivery_acknowledge(context, peer, ack);
 	if (packet->payload_len)
 		delivery_keep(context, side, packet_payload(packet), packet->frame);
-	return true;
 }
 
 static void skip_to(struct stream_context *context, struct stream_side *side, uint32_t seq)
@@ -375,7 +374,7 @@ bool stream_may_be_reopened(const struct stream *stream, const struct packet *pa
 	/* With one direction unseen, no answer can prove it. The blocked bytes must at least lie out of
 	 * reach. */
 	return stream->side[!direction].flags & SIDE_SEEN || !side->window.end ||
-	       side->next_seq - seq > REACH_UNKNOWN;
+	       side->next_seq - seq > UNKNOWN_WINDOW;
 }
 
 bool stream_answers_syn(const struct stream *stream, const struct packet *packet, enum direction direction,
@@ -392,7 +391,7 @@ bool stream_leaves_hole(const struct stream *stream, const struct packet *packet
 	const struct stream_side *side = &stream->side[direction];
 	uint32_t seq = header_word(packet, SEQ_AT);
 	return (side->flags & (SIDE_ACKED | SIDE_CLAIMED)) == SIDE_ACKED &&
-	       seq_distance(seq, side->next_seq) > 0 && side_reaches(side, seq);
+	       seq_distance(seq, side->next_seq) > 0 && side_is_in_window(side, seq);
 }
 
 bool stream_reopened(struct stream *stream, const struct packet *packet, enum direction direction)
@@ -413,7 +412,7 @@ bool stream_reopened(struct stream *stream, const struct packet *packet, enum di
 		return true;
 	/* With one direction unseen nothing is proof, but the old connection must not be able to go on
 	 * unnoticed. */
-	if (!(peer->flags & SIDE_SEEN) && ended && side->next_seq - seq > REACH_UNKNOWN)
+	if (!(peer->flags & SIDE_SEEN) && ended && side->next_seq - seq > UNKNOWN_WINDOW)
 		return true;
 	if (!(packet->tcp_flags & TCP_ACK) &&
 	    (side->flags & (SIDE_ACKED | SIDE_ESTABLISHED) || !is_unused(side))) {

@@ -23,7 +23,7 @@ enum side_flag {
 };
 
 /* How far past the next byte a segment may lie when its receiver's window is unknown, and at most. */
-enum { REACH_UNKNOWN = 64 << 20, MAX_REACH = 1 << 30 };
+enum { UNKNOWN_WINDOW = 64 << 20, MAX_WINDOW = 1 << 30 };
 
 /* One direction of a stream, while a segment is being handled. */
 struct half {
@@ -43,13 +43,13 @@ static inline bool side_holds(const struct stream_side *side)
 	return side->holes && side->holes->root;
 }
 
-/* Whether `seq` is within the receiver's reach, of the bytes in order or of those that it claims to have. */
-static inline bool side_reaches(const struct stream_side *side, uint32_t seq)
+/* Whether `seq` is within the receiver's window, of the bytes in order or of those that it claims to have. */
+static inline bool side_is_in_window(const struct stream_side *side, uint32_t seq)
 {
-	uint32_t reach = side->flags & SIDE_ACKED ? side->reach : REACH_UNKNOWN;
-	return seq_distance(seq, side->next_seq) <= reach ||
-	       (side->flags & SIDE_CLAIMED && seq - side->claimed_seq <= reach &&
-		seq - side->next_seq <= MAX_REACH);
+	uint32_t window = side->flags & SIDE_ACKED ? side->max_window : UNKNOWN_WINDOW;
+	return seq_distance(seq, side->next_seq) <= window ||
+	       (side->flags & SIDE_CLAIMED && seq - side->claimed_seq <= window &&
+		seq - side->next_seq <= MAX_WINDOW);
 }
 
 /* Takes a later ACK of bytes that were seen, and forgets those that neither rules nor resends need now. */
@@ -80,7 +80,7 @@ static inline bool half_is_guarded(const struct half *half)
 	return half->context->is_inline && (!sink->is_guarded || sink->is_guarded(sink));
 }
 
-/* detour.c. Whether a segment that lies out of the receiver's reach may be forwarded. */
+/* detour.c. Whether a segment that lies out of the receiver's window may be forwarded. */
 bool detour_probe(const struct half *half, const struct packet *packet, uint32_t seq);
 /* Takes an ACK of the side's bytes, and moves the side on if that shows that the last probe was right. */
 void detour_confirm(const struct half *half, uint32_t ack);

@@ -13,7 +13,7 @@ struct stream_side {
 	uint32_t next_seq;	    /* of the byte at `window.end` */
 	uint32_t acked_seq;	    /* never past `next_seq` */
 	uint32_t claimed_seq;	    /* an ACK of bytes not seen; believed once the sender agrees */
-	uint32_t reach;		    /* the largest window that the receiver has offered */
+	uint32_t max_window;	    /* the largest window that the receiver has offered */
 	uint32_t rival_seq;	    /* follows the latest SYN that did not fit this connection */
 	uint16_t flags;
 	uint8_t ttl;   /* the highest seen */
@@ -69,12 +69,12 @@ struct stream_context {
  */
 enum drop_reason stream_segment(struct stream_context *context, struct stream *stream, struct packet *packet,
 				enum direction direction);
-/*
- * The short way for a segment that is simply the next, and unlocks nothing. If it returns true, the caller
- * does with any payload what the sink's `data` would. If not, nothing has changed.
- */
-bool stream_take_routine(struct stream_context *context, struct stream *stream, const struct packet *packet,
-			 enum direction direction);
+/* Whether the segment is simply the next, and unlocks nothing. */
+bool stream_is_next(const struct stream_context *context, const struct stream *stream,
+		    const struct packet *packet, enum direction direction);
+/* The short way for such a segment. The caller does with any payload what the sink's `data` would. */
+void stream_take_next(struct stream_context *context, struct stream *stream, const struct packet *packet,
+		      enum direction direction);
 /* For a flow that is no longer inspected, and whose segments went round weir: believes this one's numbers. */
 void stream_catch_up(struct stream_context *context, struct stream *stream, const struct packet *packet,
 		     enum direction direction);

@@ -1,6 +1,7 @@
 /* The events that are not alerts: protocols' records and anomalies, drops, and the ends of flows. */
 #pragma once
 
+#include "flow/storage.h"
 #include "verdict/event.h"
 
 /* What message_log() does. `packet` is NULL while the flow is being ended. */
@@ -14,12 +15,6 @@ void event_emit_drop(struct event_sink *sink, const struct packet *packet, const
  */
 void event_log_drop(struct event_sink *sink, const struct packet *packet, const struct flow *flow,
 		    const struct rule *blocker);
-
-/* How much of a flow its earlier `flow` events have counted. Starts zeroed. */
-struct flow_logged {
-	uint64_t bytes[2];
-	uint32_t packets[2];
-};
 
 /* Logs what is new since `logged`, and updates that. It is NULL if the flow has no earlier or later event. */
 void event_log_flow(struct event_sink *sink, const struct flow *flow, struct flow_logged *logged,

@@ -1,71 +1,72 @@
 #include "verdict/limit.h"
 
-enum coverage_depth flow_coverage(const struct detector *detector, struct flow *flow)
+enum coverage_depth flow_coverage(const struct verdict *verdict, struct flow *flow)
 {
 	/* Under a graph any match may lead to `drop`. */
-	if (detector->graph && detector->graph->can_drop)
+	if (verdict->graph && verdict->graph->can_drop)
 		return COVERS_FIELDS;
-	const struct coverage *coverage = &detector->ruleset->coverage;
+	const struct coverage *coverage = &verdict->ruleset->coverage;
 	if (!flow || !coverage->count)
 		return coverage->count ? COVERS_FIELDS : COVERS_NOTHING;
-	if (flow->rules_generation != detector->ruleset->generation)
+	if (flow->rules_generation != verdict->ruleset->generation)
 		return coverage_of(coverage, flow);
 	if (flow->coverage == COVERS_UNKNOWN)
 		flow->coverage = coverage_of(coverage, flow);
 	return flow->coverage;
 }
 
-bool limit_guards(const struct detector *detector, struct flow *flow, enum coverage_depth hidden)
+bool limit_guards(const struct verdict *verdict, struct flow *flow, enum coverage_depth hidden)
 {
-	return detector->is_inline && !(flow && flow->is_mirrored) &&
-	       detector->settings->uninspected == UNINSPECTED_AUTO && flow_coverage(detector, flow) >= hidden;
+	return verdict->is_inline && !(flow && flow->is_mirrored) &&
+	       verdict->settings->uninspected == UNINSPECTED_AUTO && flow_coverage(verdict, flow) >= hidden;
 }
 
-bool limit_blocks(const struct detector *detector, const struct packet *packet, bool is_guarded)
+bool limit_blocks(const struct verdict *verdict, const struct packet *packet, bool is_guarded)
 {
 	/* No receiver acts on a mirrored packet. */
-	return (is_guarded || detector->settings->uninspected == UNINSPECTED_DROP) &&
+	return (is_guarded || verdict->settings->uninspected == UNINSPECTED_DROP) &&
 	       !(packet->flags & PACKET_MIRRORED);
 }
 
-static void note(struct detector *detector, enum limit limit, bool blocks)
+static void note(struct verdict *verdict, enum limit limit, bool blocks)
 {
-	if (!detector->limit || (blocks && !detector->limit_blocks)) {
-		detector->limit = limit;
-		detector->limit_blocks = blocks;
+	if (!verdict->limit || (blocks && !verdict->limit_blocks)) {
+		verdict->limit = limit;
+		verdict->limit_blocks = blocks;
 	}
 }
 
-void limit_note(struct detector *detector, enum limit limit, enum coverage_depth hidden)
+void limit_note(struct verdict *verdict, enum limit limit, enum coverage_depth hidden)
 {
-	note(detector, limit,
-	     limit_guards(detector, detector->real_flow ? detector->real_flow : detector->match.flow,
+	note(verdict, limit,
+	     limit_guards(verdict,
+			  verdict->match->real_flow ? verdict->match->real_flow : verdict->match->flow,
 			  hidden));
 }
 
-void limit_meet(struct detector *detector, enum limit limit, enum coverage_depth hidden)
+void limit_meet(struct verdict *verdict, enum limit limit, enum coverage_depth hidden)
 {
-	counter_add(detector->counters, limit_table[limit].counter, 1);
-	limit_note(detector, limit, hidden);
+	counter_add(verdict->counters, limit_table[limit].counter, 1);
+	limit_note(verdict, limit, hidden);
 }
 
-void limit_meet_rule(struct detector *detector, enum limit limit, const struct rule *rule)
+void limit_meet_rule(struct verdict *verdict, enum limit limit, const struct rule *rule)
 {
-	counter_add(detector->counters, limit_table[limit].counter, 1);
-	bool matters = rule->flags & RULE_ENFORCES || detector_stance(detector, rule) & STANCE_STEERS;
-	note(detector, limit, matters && limit_guards(detector, NULL, COVERS_HEADERS));
+	counter_add(verdict->counters, limit_table[limit].counter, 1);
+	bool matters = rule->flags & RULE_ENFORCES || rule_node_roles(verdict->graph, rule) & NODE_STEERS;
+	note(verdict, limit, matters && limit_guards(verdict, NULL, COVERS_HEADERS));
 }
 
-void limit_log(struct detector *detector, enum limit limit, enum limit_action action,
+void limit_log(struct verdict *verdict, enum limit limit, enum limit_action action,
 	       const struct packet *packet, const struct flow *flow)
 {
-	struct event_sink *sink = detector->events;
+	struct event_sink *sink = verdict->events;
 	if (!event_is_due(&sink->limits[limit], sink->limits_a_second, packet->time_us))
 		return;
 	sink->emit(sink, &(struct event){
 				 .type = EVENT_LIMIT,
 				 .limit = limit,
-				 .limit_action = detector->is_inline ? action : LIMIT_PASSED,
+				 .limit_action = verdict->is_inline ? action : LIMIT_PASSED,
 				 .time_us = packet->time_us,
 				 .packet = packet,
 				 .flow = flow,
@@ -73,41 +74,47 @@ void limit_log(struct detector *detector, enum limit limit, enum limit_action ac
 			 });
 }
 
-void limit_settle(struct detector *detector)
+void limit_apply(struct verdict *verdict)
 {
-	struct packet *packet = detector->match.packet;
-	struct flow *flow = detector->match.flow;
-	bool blocks = limit_blocks(detector, packet,
-				   detector->limit_blocks && !(flow && flow->flags & FLOW_PASSED));
-	COUNT(detector->counters, uninspected);
-	limit_log(detector, detector->limit, blocks ? LIMIT_BLOCKED : LIMIT_PASSED, packet, flow);
+	struct packet *packet = verdict->match->packet;
+	struct flow *flow = verdict->match->flow;
+	bool blocks =
+		limit_blocks(verdict, packet, verdict->limit_blocks && !(flow && flow->flags & FLOW_PASSED));
+	COUNT(verdict->counters, uninspected);
+	limit_log(verdict, verdict->limit, blocks ? LIMIT_BLOCKED : LIMIT_PASSED, packet, flow);
 	if (!blocks)
 		return;
 	if (!packet->drop)
 		packet->drop = DROP_uninspected;
 	/* The stream has taken these bytes, so their resend would pass uninspected. */
-	if (flow && flow->ip_proto == IPPROTO_TCP && !detector->packet_stray)
+	if (flow && flow->ip_proto == IPPROTO_TCP && !verdict->match->is_stray)
 		flow->flags |= FLOW_BLOCKED;
 }
 
-enum drop_reason engine_meet_limit(struct engine *engine, const struct packet *packet, enum limit limit)
+enum drop_reason limit_meet_undecoded(struct verdict *verdict, const struct packet *packet, enum limit limit)
 {
-	struct detector *detector = &engine->detector;
 	if (packet->flags & PACKET_CUT && limit == LIMIT_malformed)
 		limit = LIMIT_cut;
 	/* No sender chooses a snap length. No receiver takes broken headers, but it may take very long ones.
 	 */
 	bool hides_match = limit != LIMIT_cut && (limit != LIMIT_malformed || packet->len > UINT16_MAX);
 	bool blocks =
-		limit_blocks(detector, packet, hides_match && limit_guards(detector, NULL, COVERS_HEADERS));
-	counter_add(detector->counters, limit_table[limit].counter, 1);
-	limit_log(detector, limit, blocks ? LIMIT_BLOCKED : LIMIT_PASSED, packet, NULL);
+		limit_blocks(verdict, packet, hides_match && limit_guards(verdict, NULL, COVERS_HEADERS));
+	counter_add(verdict->counters, limit_table[limit].counter, 1);
+	limit_log(verdict, limit, blocks ? LIMIT_BLOCKED : LIMIT_PASSED, packet, NULL);
 	return blocks ? DROP_uninspected : DROP_none;
 }
 
-bool engine_can_drop(const struct engine *engine)
+bool limit_drops_ambiguous(const struct verdict *verdict)
 {
-	const struct detector *detector = &engine->detector;
-	return detector->settings->uninspected == UNINSPECTED_DROP ||
-	       flow_coverage(detector, NULL) > COVERS_NOTHING;
+	return verdict->settings->uninspected == UNINSPECTED_DROP ||
+	       flow_coverage(verdict, verdict->match->flow) >= COVERS_PAYLOAD;
+}
+
+struct flow_storage *limit_storage(struct verdict *verdict)
+{
+	struct flow_storage *storage = flow_storage_get(verdict->match->flow, verdict->arena);
+	if (!storage)
+		limit_meet(verdict, LIMIT_memory, COVERS_PAYLOAD);
+	return storage;
 }

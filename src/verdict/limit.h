@@ -7,22 +7,28 @@
  */
 #pragma once
 
-#include "detect/detector.h"
+#include "verdict/verdict.h"
 
-enum coverage_depth flow_coverage(const struct detector *detector, struct flow *flow);
+enum coverage_depth flow_coverage(const struct verdict *verdict, struct flow *flow);
 /* Whether `auto` guards the flow against something that hides so much of it. `flow` may be NULL, for any. */
-bool limit_guards(const struct detector *detector, struct flow *flow, enum coverage_depth hidden);
+bool limit_guards(const struct verdict *verdict, struct flow *flow, enum coverage_depth hidden);
 /* Whether a packet that has met a limit is dropped, by that answer and the setting. */
-bool limit_blocks(const struct detector *detector, const struct packet *packet, bool is_guarded);
+bool limit_blocks(const struct verdict *verdict, const struct packet *packet, bool is_guarded);
 
 /* Notes that the packet under inspection met a limit. Only the second counts it. */
-void limit_note(struct detector *detector, enum limit limit, enum coverage_depth hidden);
-void limit_meet(struct detector *detector, enum limit limit, enum coverage_depth hidden);
+void limit_note(struct verdict *verdict, enum limit limit, enum coverage_depth hidden);
+void limit_meet(struct verdict *verdict, enum limit limit, enum coverage_depth hidden);
 /* The same for a limit that keeps one rule from being decided. */
-void limit_meet_rule(struct detector *detector, enum limit limit, const struct rule *rule);
+void limit_meet_rule(struct verdict *verdict, enum limit limit, const struct rule *rule);
 /* Acts on what the packet under inspection met. */
-void limit_settle(struct detector *detector);
+void limit_apply(struct verdict *verdict);
+/* Counts and logs a packet that could not be taken apart, and gives its fate. */
+enum drop_reason limit_meet_undecoded(struct verdict *verdict, const struct packet *packet, enum limit limit);
+/* Whether the current flow's ambiguous segments are dropped, inline. */
+bool limit_drops_ambiguous(const struct verdict *verdict);
+/* The current flow's. Without room it is NULL, and that limit is met. */
+struct flow_storage *limit_storage(struct verdict *verdict);
 
 /* Raises an event, if the limit's allowance has room. `flow` may be NULL. */
-void limit_log(struct detector *detector, enum limit limit, enum limit_action action,
+void limit_log(struct verdict *verdict, enum limit limit, enum limit_action action,
 	       const struct packet *packet, const struct flow *flow);

@@ -5,14 +5,13 @@
  */
 #pragma once
 
-#include "detect/detector.h"
+#include "verdict/verdict.h"
 
-/* Call it once a burst, and when the reserve of time changes. Sets `is_pressed`. */
-void pace_observe(struct detector *detector);
-/* Each returns whether it dropped the packet. This one is for a worker that `is_pressed`. */
-bool pace_packet(struct detector *detector, struct packet *packet, struct flow *flow,
-		 enum direction direction);
+/* Call it once a burst, and when the reserve of time changes. Sets `pacing.is_on`. */
+void pace_observe(struct verdict *verdict, struct flow_table *flows, const struct store *store);
+/* Each returns whether it dropped the packet. This one is for when that is set. */
+bool pace_packet(struct verdict *verdict, struct packet *packet, struct flow *flow, enum direction direction);
 /* For a packet that found the flow table full. */
-bool pace_flowless(struct detector *detector, struct packet *packet);
+bool pace_flowless(struct verdict *verdict, struct packet *packet);
 /* For a new flow that no worker has room for. Returns false if it is to be inspected here after all. */
-bool pace_shed(struct detector *detector, struct packet *packet, struct flow *flow);
+bool pace_shed(struct verdict *verdict, struct packet *packet, struct flow *flow);

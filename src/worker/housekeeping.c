@@ -30,7 +30,7 @@ void team_visit(struct team *team, task_fn *task, void *argument)
 
 struct change {
 	const struct policy *policy;
-	struct fitting **fittings; /* by worker; each NULL if the rules stay */
+	struct worker_rules **rules; /* by worker; each NULL if the rules stay */
 };
 
 static void take_change(struct worker *worker, void *argument)
@@ -38,22 +38,22 @@ static void take_change(struct worker *worker, void *argument)
 	const struct change *change = argument;
 	if (worker->walker)
 		walker_switch(worker->walker, change->policy);
-	if (change->fittings[worker->index])
-		engine_refit(worker->engine, change->fittings[worker->index]);
+	if (change->rules[worker->index])
+		engine_swap_rules(worker->engine, change->rules[worker->index]);
 }
 
 void team_switch(struct team *team, const struct ruleset *ruleset, const struct policy *policy)
 {
 	struct change change = { policy ? policy : team->config.policy,
-				 heap_zalloc(team->size, sizeof(struct fitting *)) };
+				 heap_zalloc(team->size, sizeof(struct worker_rules *)) };
 	for (unsigned i = 0; ruleset && i < team->size; i++)
-		change.fittings[i] = fitting_create(ruleset);
+		change.rules[i] = worker_rules_create(ruleset);
 	team_visit(team, take_change, &change);
 	team->config.policy = change.policy;
 	team->config.ruleset = ruleset ? ruleset : team->config.ruleset;
 	for (unsigned i = 0; ruleset && i < team->size; i++)
-		fitting_destroy(change.fittings[i]);
-	free(change.fittings);
+		worker_rules_destroy(change.rules[i]);
+	free(change.rules);
 }
 
 void team_reset_offload(struct offload *offload, const struct policy *policy)

@@ -6,6 +6,7 @@
  * must open them anyway to learn the flow. The overflow worker opens them again and inspects what is inside.
  */
 #include "port/checksums.h"
+#include "verdict/effort.h"
 #include "worker/worker.h"
 
 static inline void verify(struct worker *worker, struct packet *packet)
@@ -197,7 +198,7 @@ NEVER_INLINE void inspect_flush(struct worker *worker)
 		return;
 	}
 	engine_inspect(worker->engine, worker->batch, worker->batch_count);
-	enum stage stage = profile_enter(worker->profile, STAGE_port);
+	enum stage stage = trace_stage(worker->tracer, STAGE_port);
 	/* Frames leave in runs, between those that need more. */
 	for (unsigned i = 0, count = worker->batch_count; i < count; i++) {
 		unsigned first = i;
@@ -207,7 +208,7 @@ NEVER_INLINE void inspect_flush(struct worker *worker)
 		if (i < count)
 			finish_plain(worker, worker->batch_frames[i], &worker->batch[i]);
 	}
-	profile_enter(worker->profile, stage);
+	trace_stage(worker->tracer, stage);
 	worker->batch_count = 0;
 }
 
@@ -247,6 +248,11 @@ bool inspect_init(struct worker *worker)
 	if (worker->settings->worker_prefault)
 		arena_prefault(worker->arena, worker->settings->worker_memory ? SIZE_MAX : 512 * MIB);
 	worker->events = output_sink(team->config.output, worker->index, &worker->counters);
+	worker->tracer = team->config.explanation ? explanation_tracer(team->config.explanation) : NULL;
+	if (worker->profile) {
+		worker->profile->tracer.next = worker->tracer;
+		worker->tracer = &worker->profile->tracer;
+	}
 	worker->engine = engine_create(&(struct engine_config){
 		.settings = worker->settings,
 		.ruleset = team->config.ruleset,
@@ -255,14 +261,15 @@ bool inspect_init(struct worker *worker)
 		.counters = &worker->counters,
 		.events = worker->events,
 		.frames = &frame_references,
-		.profile = worker->profile,
+		.tracer = worker->tracer,
 		.lane = worker->lane,
-		.explanation = team->config.explanation,
 		.is_inline = worker->is_inline,
 		.place_flow = worker->is_overflow || team->on_capture ? NULL : balance_place_flow,
 		.user = worker,
-		.clock_ns = team->on_capture ? NULL : engine_clock_ns,
+		.clock_ns = team->on_capture ? NULL : effort_clock_ns,
 	});
+	if (worker->engine && team->config.explanation)
+		explanation_attach(team->config.explanation, worker->engine);
 	if (worker->engine && team->config.policy)
 		worker->walker = create_walker(worker);
 	worker->defrag = defrag_create(&(struct defrag_config){

@@ -1,6 +1,8 @@
 /* What the workers of one run are given. */
 #pragma once
 
+#include "explain/explain.h"
+#include "explain/profile.h"
 #include "offload/control.h"
 #include "output/output.h"
 #include "pipeline/engine.h"

@@ -127,10 +127,10 @@ static unsigned poll_port(struct worker *worker, unsigned index)
 	}
 	if (port->ended)
 		atomic_store(&worker->team->stopping, true);
-	profile_enter(worker->profile, STAGE_decode);
+	trace_stage(worker->tracer, STAGE_decode);
 	if (count)
 		admit(worker, frames, count, index);
-	profile_enter(worker->profile, STAGE_port);
+	trace_stage(worker->tracer, STAGE_port);
 	return count;
 }
 

@@ -64,6 +64,7 @@ struct worker {
 	uint64_t now_us;
 
 	struct profile *profile; /* or NULL */
+	struct tracer *tracer;	 /* or NULL */
 	struct arena *arena;
 	struct event_sink *events;
 	struct engine *engine;

@@ -197,7 +197,7 @@ static void a_snort3_rule_reads_one_ssh_packet_at_a_time(void **state)
 static void a_full_watch_list_keeps_the_drop_rule(void **state)
 {
 	struct settings settings = settings_default;
-	settings.max_watches = 1;
+	settings.max_pending = 1;
 	struct rig *rig =
 		rig_create(TCP("content:\"qZx7-rare-Kw\"; content:\"the\";") "drop tcp any any -> any any "
 									     "(content:\"qZx7-rare-Kw\"; "
@@ -206,7 +206,7 @@ static void a_full_watch_list_keeps_the_drop_rule(void **state)
 	rig_connect(rig, IPPROTO_TCP, 80);
 	rig_send(rig, TO_SERVER, SPAN("qZx7-rare-Kw"), 100);
 	rig_send(rig, TO_SERVER, SPAN("the and"), 100);
-	assert_int_equal(rig->counters.value[COUNTER_uninspected_watches], 1);
+	assert_int_equal(rig->counters.value[COUNTER_uninspected_pending], 1);
 	assert_int_equal(rig->alerts[2], 1);
 	rig_destroy(rig);
 }

@@ -1,8 +1,8 @@
 /* The cascade may save work, but never change an alert: every matcher must agree with no filter at all. */
 #include <stdio.h>
 
+#include "compile/ruleset.h"
 #include "detect/rig.h"
-#include "detect/ruleset.h"
 
 enum { RULES = 120, WORDS = 14, MAX_WORD = 24, MATCHERS = MATCHER_NONE + 1 };
 

@@ -1,2 +1,2 @@
 support_sources += files('rig.c')
-unit_tests += ['detect/arrears', 'detect/engine', 'detect/filter', 'detect/succession']
+unit_tests += ['detect/deferred', 'detect/engine', 'detect/filter', 'detect/reload']

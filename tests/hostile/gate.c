@@ -1,8 +1,8 @@
 #include "hostile/gate.h"
 
 #include "base/heap.h"
-#include "rules/load.h"
 #include "base/text.h"
+#include "rules/load.h"
 
 static const uint64_t START_US = UINT64_C(1700000000000000);
 
@@ -72,7 +72,7 @@ struct settings gate_tiny_settings(void)
 	tiny.stream_memory = 8 * KIB;
 	tiny.stream_reorder_memory = 2 * KIB;
 	tiny.stream_unacked = tiny.stream_history = 256;
-	tiny.max_watches = 2;
+	tiny.max_pending = 2;
 	tiny.http_head_size = 256;
 	tiny.http_pipeline = tiny.http_inflaters = tiny.http2_streams = 1;
 	tiny.match_work = 4 * KIB;

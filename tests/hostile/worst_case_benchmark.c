@@ -16,6 +16,7 @@
 #include "hostile/worst_cases.h"
 #include "rules/load.h"
 #include "test.h"
+#include "verdict/effort.h"
 
 enum { HONEST_BYTES = 48 << 20, SHARE = 100, GROWTH = 4, LAPS = 5, MADE_UP_RULES = 3000 };
 enum { CLIENT_PORT = 40000, HTTP_PORT = 80, MAX_PAGE_BYTES = 60000, NS_PER_S = 1000000000 };
@@ -155,7 +156,7 @@ int main(int argc, char **argv)
 	struct reel honest = { 0 };
 	bool good = true;
 	settings.effort_reserve_ms = 0;
-	struct gate *gate = gate_create_live(ruleset, &settings, engine_clock_ns);
+	struct gate *gate = gate_create_live(ruleset, &settings, effort_clock_ns);
 	if (argc > 2 && *argv[2])
 		read_capture(argv[2], &honest);
 	else

@@ -12,8 +12,9 @@
 #include <time.h>
 
 #include "base/heap.h"
+#include "compile/compile.h"
+#include "compile/compiler.h"
 #include "decode/decode.h"
-#include "detect/ruleset.h"
 #include "mspm/tables.h"
 #include "rules/load.h"
 #include "test.h"
@@ -39,11 +40,11 @@ static void add_segment(struct span bytes)
 	total_bytes += bytes.len;
 }
 
-static void add_patterns(const struct filter *filter, const struct trigger *triggers)
+static void add_patterns(const struct filter *filter, const struct fast_pattern *fast_patterns)
 {
 	for (size_t i = 0; filter->floating && i < filter->pattern_start[filter->floating->pattern_count];
 	     i++)
-		add_pattern(&triggers[filter->pattern_rules[i].rule].pattern);
+		add_pattern(&fast_patterns[filter->pattern_rules[i].rule].pattern);
 }
 
 static void ignore(void *user, const char *text)
@@ -55,13 +56,13 @@ static bool read_rules(const char *path, struct error *error)
 	struct rule_loader *loader = rule_loader_create(ignore, NULL);
 	bool read = rule_loader_path(loader, path, error);
 	struct ruleset *ruleset = ruleset_compile(rule_loader_finish(loader), &settings_default, error);
-	struct trigger *triggers = triggers_choose(ruleset->list, false);
+	struct fast_pattern *fast_patterns = fast_patterns_choose(ruleset->list, false);
 	const struct filter *raw = &ruleset->any[TRANSPORT_TCP][TO_CLIENT].payload;
-	add_patterns(raw, triggers);
+	add_patterns(raw, fast_patterns);
 	for (size_t id = 0; id < ruleset->list->buffer_count; id++)
 		if (buffer_is_stream(ruleset->list->buffers[id]))
-			add_patterns(&ruleset->by_buffer[id][TO_CLIENT], triggers);
-	free(triggers);
+			add_patterns(&ruleset->by_buffer[id][TO_CLIENT], fast_patterns);
+	free(fast_patterns);
 	ruleset_destroy(ruleset);
 	return read;
 }

@@ -161,7 +161,7 @@ static void collect(void *found, uint32_t value)
 
 static void pins_match_only_in_their_place(void **state)
 {
-	const struct pin pins[] = {
+	const struct anchor anchors[] = {
 		{ { "GET ", 4, true }, 0, 0 },
 		{ { "/", 1 }, 4, 1 },
 		{ { ".bad.example.com", 16 }, ANCHORED_AT_END, 2 },
@@ -178,7 +178,7 @@ static void pins_match_only_in_their_place(void **state)
 		{ SPAN("x.bad.example.com."), 0 },
 	};
 	struct pool pool = { 0 };
-	struct anchored *anchored = anchored_compile(&pool, pins, COUNT_OF(pins));
+	struct anchored *anchored = anchored_compile(&pool, anchors, COUNT_OF(anchors));
 	for (size_t i = 0; i < COUNT_OF(cases); i++) {
 		uint64_t found = 0;
 		anchored_lookup(anchored, cases[i].input, collect, &found);
@@ -190,14 +190,14 @@ static void pins_match_only_in_their_place(void **state)
 	pool_free(&pool);
 }
 
-static bool plainly_matches(const struct pin *pin, struct span input)
+static bool plainly_matches(const struct anchor *anchor, struct span input)
 {
-	struct span needle = { pin->pattern.bytes, pin->pattern.len };
-	size_t at = pin->offset == ANCHORED_AT_END ? input.len - needle.len : pin->offset;
+	struct span needle = { anchor->pattern.bytes, anchor->pattern.len };
+	size_t at = anchor->offset == ANCHORED_AT_END ? input.len - needle.len : anchor->offset;
 	if (at > input.len)
 		return false;
 	struct span rest = { input.data + at, input.len - at };
-	return pin->pattern.nocase ? span_starts_nocase(rest, needle) : span_starts(rest, needle);
+	return anchor->pattern.nocase ? span_starts_nocase(rest, needle) : span_starts(rest, needle);
 }
 
 static void no_pin_is_missed(void **state)
@@ -206,25 +206,25 @@ static void no_pin_is_missed(void **state)
 	uint64_t seed = 3;
 	unsigned matches = 0;
 	for (unsigned set = 0; set < 300; set++) {
-		struct pin pins[40];
-		struct pattern patterns[COUNT_OF(pins)];
-		for (uint32_t i = 0; i < COUNT_OF(pins); i++) {
+		struct anchor anchors[40];
+		struct pattern patterns[COUNT_OF(anchors)];
+		for (uint32_t i = 0; i < COUNT_OF(anchors); i++) {
 			patterns[i] = (struct pattern){ .len = 1 << random_below(&seed, 5),
 							.nocase = random_below(&seed, 2) };
 			fill(&seed, patterns[i].bytes, patterns[i].len);
-			pins[i] =
-				(struct pin){ patterns[i],
-					      offsets[random_below(&seed, 1 + set % COUNT_OF(offsets))], i };
+			anchors[i] = (struct anchor){
+				patterns[i], offsets[random_below(&seed, 1 + set % COUNT_OF(offsets))], i
+			};
 		}
 		struct pool pool = { 0 };
-		struct anchored *anchored = anchored_compile(&pool, pins, COUNT_OF(pins));
+		struct anchored *anchored = anchored_compile(&pool, anchors, COUNT_OF(anchors));
 		for (unsigned round = 0; round < 50; round++) {
 			struct span input = make_input(&seed, patterns, COUNT_OF(patterns));
 			uint64_t found = 0;
 			anchored_lookup(anchored, input, collect, &found);
-			for (size_t i = 0; i < COUNT_OF(pins); i++) {
-				matches += plainly_matches(&pins[i], input);
-				assert_true(found & BIT(i) || !plainly_matches(&pins[i], input));
+			for (size_t i = 0; i < COUNT_OF(anchors); i++) {
+				matches += plainly_matches(&anchors[i], input);
+				assert_true(found & BIT(i) || !plainly_matches(&anchors[i], input));
 			}
 			free((void *)input.data);
 		}

@@ -119,9 +119,8 @@ static void record_value(const struct field *field, struct span value)
 	text_add_escaped(begin_value(field), value);
 }
 
-void message_begin(struct parse *parse, struct message *message, enum direction direction, field_get_fn *get)
+static void on_begin(struct parse *parse, struct message *message)
 {
-	*message = (struct message){ .get = get, .service = parse->service, .direction = direction };
 	message->state = calloc(1, sizeof *message->state);
 	assert_non_null(message->state);
 	message->state->protocol = protocols[parse->service];
@@ -129,7 +128,7 @@ void message_begin(struct parse *parse, struct message *message, enum direction 
 	recorder.take->outcome.messages++;
 }
 
-void message_fields(struct parse *parse, struct message *message, uint64_t fields)
+static void on_fields(struct parse *parse, struct message *message, uint64_t fields)
 {
 	const struct protocol *protocol = message->state->protocol;
 	message->ready |= fields;
@@ -151,14 +150,14 @@ void message_fields(struct parse *parse, struct message *message, uint64_t field
 		free(recorder.scratch[--recorder.scratch_count]);
 }
 
-void message_stream(struct parse *parse, struct message *message, unsigned field, struct span bytes)
+static void on_stream(struct parse *parse, struct message *message, unsigned field, struct span bytes)
 {
 	assert_int_equal(message->state->protocol->fields[field].kind, FIELD_STREAM);
 	assert_true(bytes.len <= MAX_STREAM_PIECE);
 	text_add_escaped(&message->state->streams[field], bytes);
 }
 
-void message_stream_end(struct parse *parse, struct message *message, unsigned field)
+static void on_stream_end(struct parse *parse, struct message *message, unsigned field)
 {
 	struct text *stream = &message->state->streams[field];
 	if (stream->len)
@@ -167,38 +166,33 @@ void message_stream_end(struct parse *parse, struct message *message, unsigned f
 	*stream = (struct text){ 0 };
 }
 
-void message_end(struct parse *parse, struct message *message)
+static void on_end(struct parse *parse, struct message *message)
 {
 	assert_non_null(message->state);
 	for (unsigned i = 0; i < message->state->protocol->field_count; i++)
-		message_stream_end(parse, message, i);
+		on_stream_end(parse, message, i);
 	free(message->state);
 	message->state = NULL;
 	recorder.open_messages--;
 }
 
-void message_log(struct parse *parse, struct message *message, const char *anomaly)
+static void on_log(struct parse *parse, struct message *message, const char *anomaly)
 {
 	assert_true(recorder.logs);
 	log_add(parse, message, anomaly);
 }
 
-bool parse_wants(const struct parse *parse, uint64_t fields)
+static bool may_go_on(struct parse *parse)
 {
 	return true;
 }
 
-bool parse_may_go_on(struct parse *parse)
-{
-	return true;
-}
-
-bool parse_sees_both_sides(const struct parse *parse)
+static bool sees_both_sides(const struct parse *parse)
 {
 	return !recorder.conversation->is_one_sided;
 }
 
-uint8_t *parse_scratch(struct parse *parse, size_t len)
+static uint8_t *scratch(struct parse *parse, size_t len)
 {
 	assert_true(recorder.scratch_count < MAX_SCRATCH_BLOCKS);
 	return recorder.scratch[recorder.scratch_count++] = malloc(max_u64(len, 1));
@@ -264,8 +258,13 @@ static struct parse parse_for(uint8_t transport, uint16_t server_port, bool mids
 {
 	if (!recorder.worker)
 		recorder.worker = protocol_worker_create(&settings_default);
+	static const struct parse_sink sink = { on_begin, on_fields,	   on_stream, on_stream_end, on_end,
+						on_log,	  sees_both_sides, may_go_on, scratch };
+	static const uint64_t all_fields[MAX_PROTOCOLS] = { [0 ... MAX_PROTOCOLS - 1] = UINT64_MAX };
 	return (struct parse){ .settings = &settings_default,
 			       .worker = recorder.worker,
+			       .sink = &sink,
+			       .wanted = all_fields,
 			       .address = { ADDRESS_V4_BASE | 0xc0000201, ADDRESS_V4_BASE | 0xc0000202 },
 			       .port = { CLIENT_PORT, server_port },
 			       .time_us = NOW_US,

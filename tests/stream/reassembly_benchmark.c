@@ -101,7 +101,9 @@ static struct flow *send_tcp(uint32_t client, enum direction direction, uint8_t 
 	memcpy(frame->data + (direction == TO_SERVER ? SOURCE_AT : DESTINATION_AT), &client, sizeof client);
 	uint32_t hash = flow_hash(rig.table, &packet);
 	struct flow *flow = flow_get(rig.table, &packet, hash, flow_prefetch(rig.table, hash), &direction);
-	if (flow && !stream_take_routine(&rig.context, &flow->stream, &packet, direction))
+	if (flow && stream_is_next(&rig.context, &flow->stream, &packet, direction))
+		stream_take_next(&rig.context, &flow->stream, &packet, direction);
+	else if (flow)
 		stream_segment(&rig.context, &flow->stream, &packet, direction);
 	release(frame);
 	return flow;

@@ -226,7 +226,7 @@ static void send_on_both_paths(struct wire *fast, struct wire *plain, struct tcp
 		assert_int_equal(side->acked_seq, twin->acked_seq);
 		assert_int_equal(side->flags, twin->flags);
 		assert_int_equal(side->window.start, twin->window.start);
-		assert_int_equal(side->reach, twin->reach);
+		assert_int_equal(side->max_window, twin->max_window);
 	}
 }
 

@@ -155,9 +155,10 @@ enum drop_reason wire_send_on(struct wire *wire, struct stream *stream, struct t
 	struct packet packet = wire_packet(wire->isn, tcp, wire->sent);
 	packet.frame = wire_frame((struct span){ wire->sent, packet.len }, &packet.data);
 	enum drop_reason reason = DROP_none;
-	if (wire->is_plain || !stream_take_routine(&wire->context, stream, &packet, tcp.direction)) {
+	if (wire->is_plain || !stream_is_next(&wire->context, stream, &packet, tcp.direction)) {
 		reason = stream_segment(&wire->context, stream, &packet, tcp.direction);
 	} else {
+		stream_take_next(&wire->context, stream, &packet, tcp.direction);
 		wire->routine_segments++;
 		if (packet.payload_len)
 			on_data(&wire->sink, tcp.direction, packet_payload(&packet), packet.frame);

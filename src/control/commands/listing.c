@@ -71,7 +71,7 @@ static const char *state_of(const struct flow *flow)
 		return "blocked";
 	if (flow->flags & FLOW_PASSED)
 		return "passed";
-	return flow->flags & FLOW_OPAQUE ? "encrypted" : "inspected";
+	return flow->flags & FLOW_ENCRYPTED ? "encrypted" : "inspected";
 }
 
 static json_t *describe_flow(const struct ranked_flow *item)

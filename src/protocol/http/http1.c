@@ -498,8 +498,9 @@ static NEVER_INLINE size_t parse_any(struct parse *parse, struct span bytes)
 	if (UNLIKELY(side->is_doubted) && http->bodiless->open)
 		head_keep(parse, &http->bodiless->open->head);
 	if (side->open && side->step == IN_HEAD && !side->is_doubted)
-		parse->lull =
-			(struct lull){ parse->settings->http_head_size - side->open->head.text.len, true };
+		parse->deferrable =
+			(struct deferrable){ parse->settings->http_head_size - side->open->head.text.len,
+					     true };
 	return bytes.len - input.len;
 }
 
@@ -512,7 +513,7 @@ static size_t http1_parse(struct parse *parse, struct span bytes)
 		return parse_any(parse, bytes);
 	side->remaining -= bytes.len;
 	if (http_body_is_plain(parse, side->open))
-		parse->lull.len = side->remaining - 1; /* the last byte ends something */
+		parse->deferrable.len = side->remaining - 1; /* the last byte ends something */
 	http_body_write(parse, side->open, bytes);
 	return bytes.len;
 }

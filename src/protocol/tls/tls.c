@@ -303,6 +303,29 @@ static size_t tls_parse(struct parse *parse, struct span bytes)
 	return bytes.len;
 }
 
+/* Passes over application data, checking each record's header as tls_parse() would. */
+static bool tls_skip(void *state, enum direction direction, struct span bytes)
+{
+	struct tls *tls = state;
+	struct side *side = &tls->side[direction];
+	size_t at = side->records.skip;
+	if (side->in_handshake || side->lost)
+		return side->lost;
+	if (at < bytes.len && (side->opening || side->records.copy.len || side->version == VERSION_SSL_2 ||
+			       !tls->side[TO_SERVER].greeted || !tls->side[TO_CLIENT].greeted))
+		return false;
+	while (at < bytes.len) {
+		if (bytes.len - at < RECORD_HEADER_LEN || bytes.data[at] != RECORD_DATA)
+			return false;
+		const uint32_t whole = measure_record(bytes.data + at).whole;
+		if (whole == GATHER_MALFORMED)
+			return false;
+		at += whole;
+	}
+	side->records.skip = (uint32_t)(at - bytes.len);
+	return true;
+}
+
 static void tls_gap(struct parse *parse, uint64_t len)
 {
 	struct side *side = &((struct tls *)parse->state)->side[parse->direction];
@@ -368,6 +391,7 @@ const struct protocol tls_protocol = {
 	.state_size = sizeof(struct tls),
 	.probe = tls_probe,
 	.parse = tls_parse,
+	.skip = tls_skip,
 	.gap = tls_gap,
 	.finish = tls_finish,
 	.open_message = tls_open_message,

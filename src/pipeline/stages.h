@@ -1,0 +1,48 @@
+/* The stages of one engine, side by side. Only pipeline/ sees them all. */
+#pragma once
+
+#include "detect/detect.h"
+#include "verdict/verdict.h"
+
+struct engine {
+	struct match match;	   /* the packet, flow and direction under inspection */
+	struct flowvars *flowvars; /* the flow's, borrowed for the packet */
+	const struct ruleset *ruleset;
+	const struct settings *settings;
+	struct counters *counters;
+	struct arena *arena;
+	struct tracer *tracer;
+	struct offload_lane *lane;
+	uint8_t (*place_flow)(void *user);
+	void *user;
+	bool is_inline;
+	bool has_two_ports;   /* as far as it has seen; a capture has one */
+	uint8_t needs_of_all; /* what every flow needs */
+
+	/* Of the packet. */
+	enum direction packet_direction;
+	bool fields_only; /* it can come to no `rules` node of the policy graph */
+	bool has_seen_payload, is_unverified;
+	uint8_t reversed_service; /* found by a probe, and waiting for the flow to be turned round */
+
+	struct flow_table *flows;
+	struct stream_context streams;
+	struct stream_sink stream_sink;
+	uint8_t *stream_scratch; /* MAX_CHUNK */
+	struct parse parse;
+	struct detect_sink detect_sink;
+	struct detect detect;
+	struct verdict verdict;
+	struct prefilter prefilter;
+};
+
+static inline struct window *engine_window(const struct engine *engine)
+{
+	return &engine->match.flow->stream.side[engine->match.direction].window;
+}
+
+static inline void engine_set_fields_only(struct engine *engine, bool fields_only)
+{
+	engine->fields_only = fields_only;
+	engine->parse.wanted = fields_only ? engine->ruleset->wanted_but_bodies : engine->ruleset->wanted;
+}
