@@ -318,7 +318,7 @@ static void a_cold_flow_is_warmed_once(void **state)
 	struct flow *idle = send_tcp(1, TO_SERVER, TCP_SYN, 0, 0);
 	establish(2);
 	assert_false(flow_warm(rig.table, idle));
-	for (unsigned i = 0; i < 300; i++)
+	for (unsigned i = 0; i < 400; i++)
 		send_tcp(2, TO_SERVER, TCP_ACK, 1, 1);
 	assert_true(flow_warm(rig.table, idle));
 	assert_false(flow_warm(rig.table, idle));

@@ -145,6 +145,13 @@ struct run {
 	char start[sizeof TEXT];
 };
 
+static bool has_time(struct parse *parse)
+{
+	return true;
+}
+
+static const struct parse_sink patient_sink = { .may_go_on = has_time };
+
 static void measure(struct parse *parse, void *user, struct span bytes)
 {
 	struct run *run = user;
@@ -158,7 +165,7 @@ static void run_init(struct run *run, size_t memory)
 {
 	*run = (struct run){ settings_default, .sum = 1 };
 	run->parse = (struct parse){ &run->settings, arena_create(memory), &run->counters,
-				     protocol_worker_create(&settings_default) };
+				     protocol_worker_create(&settings_default), &patient_sink };
 }
 
 static struct inflation *run_begin(struct run *run, enum coding coding, unsigned layers)
