@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "base/syntax.h"
 #include "base/text.h"
 
 /*
@@ -20,8 +21,3 @@ void json_put_string(struct text *text, const char *key, const char *string);
 void json_put_bool(struct text *text, const char *key, bool value);
 void json_put_base64(struct text *text, const char *key, struct span bytes);
 void json_put_address(struct text *text, const char *key, address_t address, unsigned ip_version);
-
-static inline struct span span_of(const char *string)
-{
-	return (struct span){ (const uint8_t *)string, strlen(string) };
-}

@@ -87,7 +87,7 @@ static bool load_classes(struct rule_loader *loader, const struct config *config
 }
 
 static bool feed(struct rule_loader *loader, const struct options *options, const struct policy *policy,
-		 struct error *error)
+		 const struct rule_list *in_force, struct error *error)
 {
 	const struct config *config = &options->config;
 	const struct settings *settings = &config->settings;
@@ -98,16 +98,18 @@ static bool feed(struct rule_loader *loader, const struct options *options, cons
 				     config->variables[i].origin);
 	if (options->dialect != DIALECTS)
 		rule_loader_dialect(loader, options->dialect);
-	if (!load_classes(loader, config, error) || !rule_loader_tuning(loader, settings, error))
+	if (!load_classes(loader, config, error) ||
+	    !rule_loader_datasets(loader, settings, in_force, error) ||
+	    !rule_loader_tuning(loader, settings, error))
 		return false;
 	return policy ? load_nodes(loader, options, policy, error) : load_named(loader, options, error);
 }
 
 struct rule_list *load_rule_list(const struct options *options, const struct policy *policy,
-				 struct error *error)
+				 const struct rule_list *in_force, struct error *error)
 {
 	struct rule_loader *loader = rule_loader_create(report, NULL);
-	if (!feed(loader, options, policy, error)) {
+	if (!feed(loader, options, policy, in_force, error)) {
 		rule_loader_destroy(loader);
 		return NULL;
 	}
@@ -159,7 +161,7 @@ bool load_check(const struct options *options, const struct rule_list *list, str
 
 struct ruleset *load_rules(const struct options *options, const struct policy *policy, struct error *error)
 {
-	struct rule_list *list = load_rule_list(options, policy, error);
+	struct rule_list *list = load_rule_list(options, policy, NULL, error);
 	if (list && load_check(options, list, error))
 		return ruleset_compile(list, &options->config.settings, error);
 	rule_list_destroy(list);

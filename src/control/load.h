@@ -4,9 +4,9 @@
 #include "control/config/options.h"
 #include "policy/policy.h"
 
-/* Reports each refused rule, and the totals. */
+/* Reports each refused rule, and the totals. `in_force` may be NULL. */
 struct rule_list *load_rule_list(const struct options *options, const struct policy *policy,
-				 struct error *error);
+				 const struct rule_list *in_force, struct error *error);
 /* Fails if the files gave no usable rule, or with -T or --init-errors-fatal if any was refused. */
 bool load_check(const struct options *options, const struct rule_list *list, struct error *error);
 /* Those two, and then compiling. */

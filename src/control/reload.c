@@ -5,6 +5,7 @@
 
 #include "base/heap.h"
 #include "base/log.h"
+#include "control/feeds.h"
 #include "control/load.h"
 #include "control/privileges.h"
 #include "control/reload_report.h"
@@ -42,8 +43,11 @@ struct reload {
 
 static bool shapes_rules(const char *key)
 {
-	static const char *const prefixes[] = { "default-rule-path", "classification-file", "threshold-file",
-						"rules.", "detect.matcher" };
+	static const char *const prefixes[] = { "default-rule-path",	   "classification-file",
+						"threshold-file",	   "rules.",
+						"detect.matcher",	   "datasets.",
+						"default-data-dir",	   "reputation-",
+						"default-reputation-path", "geoip-database" };
 	for (size_t i = 0; i < COUNT_OF(prefixes); i++)
 		if (strncmp(key, prefixes[i], strlen(prefixes[i])) == 0)
 			return true;
@@ -97,8 +101,8 @@ static struct ruleset *compile(struct job *job)
 	if (!options_parse(&job->options, given->argc, given->argv, &job->error))
 		return NULL;
 	restart_report(given, &job->options, job->report);
-	struct rule_list *list =
-		load_rule_list(&job->options, job->edited ? job->edited : job->run->policy, &job->error);
+	struct rule_list *list = load_rule_list(&job->options, job->edited ? job->edited : job->run->policy,
+						ruleset_rules(job->old), &job->error);
 	if (!list || !may_replace(job, list)) {
 		rule_list_destroy(list);
 		return NULL;
@@ -204,7 +208,7 @@ static void begin(struct reload *reload)
 static bool is_news(const struct reload *reload, const struct job *job)
 {
 	const struct options *before = reload->latest ? &reload->latest->options : reload->run->options;
-	return job->edited ||
+	return job->edited || !feeds_are_same(ruleset_rules(job->ruleset), ruleset_rules(job->old)) ||
 	       strcmp(ruleset_rules(job->ruleset)->digest, ruleset_rules(job->old)->digest) != 0 ||
 	       !config_has_same_variables(&before->config, &job->options.config) ||
 	       config_differences(&before->config, &job->options.config, shapes_rules, NULL, NULL);
@@ -226,6 +230,7 @@ static void put_in_force(struct reload *reload, struct job *job)
 	struct run *run = reload->run;
 	switch_workers(run, job->ruleset, job->edited);
 	job->edited = NULL;
+	feeds_retire(ruleset_rules(run->ruleset), ruleset_rules(job->ruleset));
 	output_mark(run->team.output);
 	reload->retired = run->ruleset;
 	run->ruleset = job->ruleset;
@@ -245,6 +250,8 @@ static void conclude(struct reload *reload)
 	struct job *job = reload->running;
 	pthread_join(job->thread, NULL);
 	reload->running = NULL;
+	/* Feeds do not wait for the rules to be mended. */
+	feeds_refresh(reload->run, job->kind == RELOAD_FORCED, job->report);
 	note_end(reload, job);
 	if (!job->ruleset) {
 		note_failure(reload, &job->error);

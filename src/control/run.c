@@ -5,6 +5,7 @@
 #include "base/heap.h"
 #include "control/cards.h"
 #include "control/daemon.h"
+#include "control/feeds.h"
 #include "control/load.h"
 #include "control/privileges.h"
 #include "control/reload.h"
@@ -202,6 +203,7 @@ bool run_traffic(struct run *run, struct error *error)
 	bool good = run_logged(run, &summary, error);
 	if (!summary.workers)
 		return false;
+	good &= feeds_save(run, error);
 	summary_print(&summary, stdout);
 	if (run->policy)
 		policy_print_tallies(run->policy, summary.nodes, stdout);

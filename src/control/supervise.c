@@ -8,6 +8,7 @@
 
 #include "control/commands/server.h"
 #include "control/daemon.h"
+#include "control/feeds.h"
 #include "control/metrics.h"
 #include "control/reload.h"
 #include "control/summary.h"
@@ -152,6 +153,7 @@ static void tick(struct supervisor *supervisor)
 	team_measure(run->workers);
 	sd_notify(false, "WATCHDOG=1");
 	log_stats(supervisor);
+	feeds_tend(run);
 }
 
 /* False if the first rules cannot be loaded. */

@@ -174,6 +174,10 @@ size_t flow_table_count(const struct flow_table *table);
 #define FLOW_CURSOR_END UINT32_MAX
 /* Looks at `most` entries past the cursor, which starts at 0, and copies those that hold a flow. */
 size_t flow_table_copy(const struct flow_table *table, uint32_t *cursor, struct flow *copies, size_t most);
+typedef bool flow_select_fn(const void *user, const struct flow *flow);
+/* Moves the cursor likewise. The flows that are selected meet the rules afresh, as after a reload. */
+void flow_table_reconsider(struct flow_table *table, uint32_t *cursor, size_t most, flow_select_fn *selects,
+			   const void *user);
 
 /* In the sense of `flow:established`. */
 bool flow_established(const struct flow *flow);

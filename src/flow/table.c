@@ -622,3 +622,15 @@ size_t flow_table_copy(const struct flow_table *table, uint32_t *cursor, struct 
 		*cursor = FLOW_CURSOR_END;
 	return count;
 }
+
+void flow_table_reconsider(struct flow_table *table, uint32_t *cursor, size_t most, flow_select_fn *selects,
+			   const void *user)
+{
+	for (; most && *cursor < table->touched; most--) {
+		struct flow *flow = flow_at(table, ++*cursor);
+		if (is_in_use(flow) && flow->rules_generation && selects(user, flow))
+			flow->rules_generation = UINT16_MAX;
+	}
+	if (*cursor >= table->touched)
+		*cursor = FLOW_CURSOR_END;
+}

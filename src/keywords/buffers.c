@@ -57,6 +57,9 @@ static bool header_parse(struct builder *builder, char *value)
 	const struct source *row = builder->keyword->data;
 	struct source model = { { .source = SOURCE_MATCH, .name = name },
 				.packet_view = row->packet_view,
+				.side = row->packet_view == source_view	       ? SIDE_SOURCE
+					: row->packet_view == destination_view ? SIDE_DESTINATION
+									       : SIDE_NONE,
 				.key = name };
 	builder_select(builder, builder_source(builder, &model));
 	return true;

@@ -3,6 +3,7 @@
 
 #include "base/dictionary.h"
 #include "base/syntax.h"
+#include "datasets/catalog.h"
 #include "keywords/keyword.h"
 #include "keywords/program.h"
 #include "keywords/range.h"
@@ -51,6 +52,7 @@ struct rule_storage {
 	struct pool pool;
 	struct regex **regexes;
 	size_t regex_count;
+	struct catalog catalog;
 };
 
 /* What a `classtype` stands for. */
@@ -98,7 +100,7 @@ struct builder {
 	struct draft drafts[MAX_BUILDER_ITEMS];
 	struct chain chains[2 * MAX_BUILDER_ITEMS];
 	struct check checks[MAX_BUILDER_ITEMS];
-	struct effect effects[MAX_BUILDER_ITEMS];
+	struct effect effects[MAX_BUILDER_ITEMS + MAX_SET_USES];
 	struct state_use state_uses[MAX_BUILDER_ITEMS];
 	struct span replacements[MAX_REPLACEMENTS];
 	const char *variable_names[MAX_VARIABLES];

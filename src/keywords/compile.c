@@ -145,7 +145,8 @@ static void chains_store(struct builder *builder)
 	for (int late = 0; late <= 1; late++) {
 		for (unsigned i = 0; i < program->chain_count; i++) {
 			const struct chain *chain = &builder->chains[i];
-			bool was_emptied = !chain->count && chain->source->buffer.source == SOURCE_PAYLOAD;
+			bool was_emptied = !chain->count && (chain->source->buffer.source == SOURCE_PAYLOAD ||
+							     chain->source->side);
 			if (was_emptied || late != (chain->source->is_stream || program->has_variables))
 				continue;
 			chains[count++] = *chain;
@@ -192,7 +193,8 @@ static void kind_settle(struct builder *builder)
 	if (builder->has_service_check)
 		rule->flags |= RULE_SERVICE_ONLY;
 	else if (builder->program.check_count == builder->steady_check_count && !builder->clears_bits &&
-		 rule->directions == ON_BOTH && !(rule->flags & conditions))
+		 (rule->directions == ON_BOTH || rule->flags & RULE_ADDRESS_SETS) &&
+		 !(rule->flags & conditions))
 		rule->flags |= RULE_ADDRESSES_ONLY;
 }
 

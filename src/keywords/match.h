@@ -97,6 +97,9 @@ struct match_failure {
 const struct match_failure *match_last_failure(const struct match_worker *worker);
 /* Straight after a match: sets flowbits, flowints and xbits. Returns whether the flow's variables changed. */
 bool match_apply(const struct rule *rule, struct match *match);
+/* Straight after match_apply(): adds a member for each entry of a dataset that the rule found. */
+struct record;
+void match_describe_sets(const struct rule *rule, const struct match *match, struct record *record);
 /* Straight after a match of RULE_REPLACES on the packet's own payload: rewrites it. */
 void match_replace(const struct rule *rule, struct match *match);
 

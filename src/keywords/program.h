@@ -15,6 +15,7 @@ enum {
 	MAX_DECODINGS = 4,
 	MAX_DECODED_BYTES = 64 * 1024,
 	MAX_REPLACEMENTS = 8,
+	MAX_SET_USES = 16,
 };
 
 /* Beyond any buffer, yet safe to add offsets to. */
@@ -36,6 +37,13 @@ struct step {
 	int64_t tried_from, tried_to;
 };
 
+/* What a rule's use of a dataset looked up last. */
+struct set_hit {
+	struct span bytes;
+	const struct set_entry *entry; /* or NULL */
+	uint8_t address[sizeof(address_t)];
+};
+
 /* A worker's state while it runs one rule. */
 struct run {
 	struct match *match;
@@ -47,6 +55,7 @@ struct run {
 	uint64_t variables[MAX_VARIABLES];
 	int64_t replace_at[MAX_REPLACEMENTS];
 	struct view decoded[MAX_DECODINGS];
+	struct set_hit set_hits[MAX_SET_USES];
 };
 
 typedef bool option_fn(const void *data, struct run *run);
@@ -64,13 +73,16 @@ struct option {
 	bool defines; /* sets something that later options read, so what they have tried is void */
 };
 
+enum address_side { SIDE_NONE, SIDE_SOURCE, SIDE_DESTINATION };
+
 /* Every `struct buffer` is the start of one of these. */
 struct source {
 	struct buffer buffer;
 	bool is_list, is_stream;
 	packet_view_fn *packet_view;
-	const char *key; /* the same for equal buffers */
-	bool is_listed;	 /* in the rule list's `buffers` */
+	enum address_side side; /* of ip.src and ip.dst */
+	const char *key;	/* the same for equal buffers */
+	bool is_listed;		/* in the rule list's `buffers` */
 };
 
 struct chain {
@@ -111,6 +123,7 @@ struct rule_program {
 	const struct state_use *state_uses;
 	const struct threshold *detection_filter, *threshold;
 	const struct threshold_filters *filters;
+	const struct set_use *set_uses; /* the last first */
 };
 
 struct regex_scratch;

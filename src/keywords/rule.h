@@ -90,6 +90,7 @@ enum rule_flag {
 	RULE_RATE_FILTERED = 1 << 19, /* a rate_filter may turn its action into drop, reject or pass */
 	RULE_ENFORCES = 1 << 20,  /* it can drop, or sets a flowbit for one that can; known once compiled */
 	RULE_LOGS_PASS = 1 << 21, /* it has the keyword `alert` */
+	RULE_ADDRESS_SETS = 1 << 22, /* it looks its addresses up in a dataset, or by iprep or geoip */
 };
 
 struct rule_program;
@@ -167,4 +168,5 @@ struct rule_list {
 	size_t file_count;
 	char digest[RULE_DIGEST_CHARS + 1]; /* SHA-256 of the files that were read, one after another */
 	struct rule_storage *storage;
+	const struct catalog *catalog; /* the datasets that the rules use */
 };

@@ -100,6 +100,11 @@ static void put_alert(struct text *text, const struct queued *event, const struc
 		put_party(text, "source", event, !source_is_target);
 		put_party(text, "target", event, source_is_target);
 	}
+	if (event->transaction.context.len) {
+		json_open(text, "context", '{');
+		record_write(text, event->transaction.context, NULL);
+		json_close(text, '}');
+	}
 	if (rule->metadata_count)
 		put_metadata(text, rule);
 	if (eve_log_has(log, EVE_ALERT, ALERT_RULE_TEXT))

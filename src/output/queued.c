@@ -30,8 +30,8 @@ static struct span logged_packet(const struct event *event, const struct queued_
 
 size_t queued_size(const struct event *event, const struct queued_needs *needs)
 {
-	return sizeof(struct queued) + event->transaction.record.len + logged_payload(event, needs).len +
-	       logged_packet(event, needs).len;
+	return sizeof(struct queued) + event->transaction.record.len + event->transaction.context.len +
+	       logged_payload(event, needs).len + logged_packet(event, needs).len;
 }
 
 static bool has_ports(uint8_t ip_proto)
@@ -128,6 +128,7 @@ void queued_fill(struct queued *queued, const struct event *event, const struct 
 
 	uint8_t *room = (uint8_t *)(queued + 1);
 	queued->transaction.record = keep(&room, event->transaction.record);
+	queued->transaction.context = keep(&room, event->transaction.context);
 	queued->payload = keep(&room, logged_payload(event, needs));
 	queued->packet = keep(&room, logged_packet(event, needs));
 }

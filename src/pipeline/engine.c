@@ -192,7 +192,7 @@ const struct rule_activity *engine_activity(const struct engine *engine)
 	return engine->detect.scratch.activity;
 }
 
-const struct flow_table *engine_flows(const struct engine *engine)
+struct flow_table *engine_flows(const struct engine *engine)
 {
 	return engine->flows;
 }

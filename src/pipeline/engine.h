@@ -59,4 +59,4 @@ void engine_swap_rules(struct engine *engine, struct worker_rules *rules);
 
 /* By rule. */
 const struct rule_activity *engine_activity(const struct engine *engine);
-const struct flow_table *engine_flows(const struct engine *engine);
+struct flow_table *engine_flows(const struct engine *engine);

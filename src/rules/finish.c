@@ -101,6 +101,7 @@ struct rule_list *rule_loader_finish(struct rule_loader *loader)
 	list->turned_off = loader->turned_off;
 	loader->turned_off = NULL;
 	list->storage = loader->shared.storage;
+	list->catalog = &list->storage->catalog;
 	loader->shared.storage = NULL;
 	rule_loader_destroy(loader);
 	return list;

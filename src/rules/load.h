@@ -24,6 +24,9 @@ void rule_loader_dialect(struct rule_loader *loader, enum dialect dialect);
 bool rule_loader_classifications(struct rule_loader *loader, const char *path, struct error *error);
 /* Takes `threshold-file` and the `rules.` settings. Call it after the variables and before any rules. */
 bool rule_loader_tuning(struct rule_loader *loader, const struct settings *settings, struct error *error);
+/* Takes the settings for datasets. Unchanged sets are shared with `in_force`, which may be NULL. */
+bool rule_loader_datasets(struct rule_loader *loader, const struct settings *settings,
+			  const struct rule_list *in_force, struct error *error);
 /* A rule file, a states file or a folder of them. False if a file cannot be read, or is of another kind. */
 bool rule_loader_path(struct rule_loader *loader, const char *path, struct error *error);
 void rule_loader_text(struct rule_loader *loader, const char *name, struct span text);

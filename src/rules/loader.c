@@ -24,6 +24,8 @@ struct rule_loader *rule_loader_create(rule_report_fn *report, void *user)
 	loader->builder = heap_zalloc(1, sizeof *loader->builder);
 	loader->builder->shared = shared;
 	shared->storage = heap_zalloc(1, sizeof *shared->storage);
+	shared->storage->catalog =
+		(struct catalog){ .settings = &settings_default, .report = report, .user = user };
 	sets_init(&loader->sets, &shared->storage->pool);
 	keywords_index(&shared->keywords, &loader->pool);
 	classes_preset(shared);
@@ -33,6 +35,15 @@ struct rule_loader *rule_loader_create(rule_report_fn *report, void *user)
 	return loader;
 }
 
+bool rule_loader_datasets(struct rule_loader *loader, const struct settings *settings,
+			  const struct rule_list *in_force, struct error *error)
+{
+	struct catalog *catalog = &loader->shared.storage->catalog;
+	catalog->settings = settings;
+	catalog->previous = in_force ? in_force->catalog : NULL;
+	return catalog_configure(catalog, error);
+}
+
 static void storage_destroy(struct rule_storage *storage)
 {
 	if (!storage)
@@ -40,6 +51,7 @@ static void storage_destroy(struct rule_storage *storage)
 	for (size_t i = 0; i < storage->regex_count; i++)
 		regex_free(storage->regexes[i]);
 	free(storage->regexes);
+	catalog_fini(&storage->catalog);
 	pool_free(&storage->pool);
 	free(storage);
 }

@@ -50,6 +50,8 @@ void alerts_add(struct verdict *verdict, const struct rule *rule, bool holds_for
 	*alert = (struct alert){ rule,
 				 descriptions_add(verdict->descriptions, parse, message, match->direction),
 				 .matches = 1, .direction = direction, .holds_for_flow = holds_for_flow };
+	if (alert->description)
+		descriptions_add_context(verdict->descriptions, rule, match);
 }
 
 static void emit(struct verdict *verdict, enum event_type type, const struct alert *alert, bool blocks)

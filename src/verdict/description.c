@@ -60,6 +60,16 @@ const struct transaction *descriptions_add(struct descriptions *descriptions, st
 	return &description->transaction;
 }
 
+void descriptions_add_context(struct descriptions *descriptions, const struct rule *rule,
+			      const struct match *match)
+{
+	struct record record = { descriptions->bytes + descriptions->used,
+				 .room = min_u64(MAX_RECORD_BYTES, DESCRIPTION_BYTES - descriptions->used) };
+	match_describe_sets(rule, match, &record);
+	descriptions->used += record.len;
+	descriptions->items[descriptions->count - 1].transaction.context = record_span(&record);
+}
+
 void descriptions_update(struct descriptions *descriptions, struct parse *parse, struct message *message,
 			 bool is_ending)
 {
@@ -73,6 +83,7 @@ void descriptions_update(struct descriptions *descriptions, struct parse *parse,
 			continue;
 		if (!transaction.service)
 			transaction = describe(descriptions, parse, message);
+		transaction.context = description->transaction.context;
 		if (transaction.service)
 			description->transaction = transaction;
 		description->message = message;

@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "keywords/match.h"
 #include "verdict/event.h"
 
 enum { MAX_DESCRIPTIONS = 256 };
@@ -19,6 +20,9 @@ void descriptions_destroy(struct descriptions *descriptions);
  */
 const struct transaction *descriptions_add(struct descriptions *descriptions, struct parse *parse,
 					   struct message *message, enum direction direction);
+/* Straight after descriptions_add() gave a result: adds what the rule's match found in datasets. */
+void descriptions_add_context(struct descriptions *descriptions, const struct rule *rule,
+			      const struct match *match);
 /* Describes the message afresh for the alerts that it set off, or that raw bytes of its direction did. */
 void descriptions_update(struct descriptions *descriptions, struct parse *parse, struct message *message,
 			 bool is_ending);

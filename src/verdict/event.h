@@ -20,7 +20,8 @@ enum event_verdict { EVENT_ALLOWED, EVENT_BLOCKED, EVENT_WOULD_BLOCK };
 struct transaction {
 	struct span record; /* see protocol/record/record.h */
 	uint64_t id;
-	uint8_t service; /* 0 if there is no transaction, though there may be a record */
+	uint8_t service;     /* 0 if there is no transaction, though there may be a record */
+	struct span context; /* a record of what an alert's rule found in datasets */
 };
 
 struct event {

@@ -22,6 +22,8 @@ static const char usage[] =
 	"  reload [--force]          load the rules and lists again, and say what has changed; --force\n"
 	"                            goes on even if a rule in force is unreadable, or over half are gone\n"
 	"  policy ACTION ...         show the policy graph, or change it with set-init and set-node\n"
+	"  dataset reload NAME       read one dataset's file again; --force takes even one that looks torn\n"
+	"  dataset add NAME ENTRY    also remove and lookup; and clear NAME, and save\n"
 	"  help                      the further commands of the running weir\n"
 	"\n"
 	"  -s, --socket PATH         default: $WEIR_SOCKET, ./weir.sock or /run/weir/weir.sock\n"

@@ -5,7 +5,7 @@
 #include <string.h>
 #include <time.h>
 
-enum { MAX_NAME_BYTES = 256, MINUTE_S = 60, HOUR_S = 60 * MINUTE_S, DAY_S = 24 * HOUR_S };
+enum { MAX_NAME_BYTES = 256, MB = 1000000, MINUTE_S = 60, HOUR_S = 60 * MINUTE_S, DAY_S = 24 * HOUR_S };
 /* In UTF-8, the control characters from U+0080 are these two bytes and the 31 after the second. */
 enum { C1_LEAD = 0xc2, C1_FIRST = 0x80, C1_LAST = 0x9f };
 
@@ -62,6 +62,19 @@ static void print_rule_state(const json_t *rules, FILE *out)
 	}
 }
 
+static void print_dataset(const json_t *set, FILE *out)
+{
+	const long age = (long)member_number(set, "age");
+	char line[2 * MAX_NAME_BYTES], since[MAX_NAME_BYTES] = "";
+	if (json_object_get(set, "age"))
+		snprintf(since, sizeof since, ", file written %ldh %02ldm ago", age / HOUR_S,
+			 age % HOUR_S / MINUTE_S);
+	snprintf(line, sizeof line, "dataset  %.64s (%.8s): %.0f entries, %.1f MB, %.0f hits%s",
+		 member_text(set, "name"), member_text(set, "type"), member_number(set, "entries"),
+		 member_number(set, "bytes") / MB, member_number(set, "hits"), since);
+	view_line(line, out);
+}
+
 void view_status(json_t *message, FILE *out)
 {
 	long up = (long)member_number(message, "uptime");
@@ -77,6 +90,8 @@ void view_status(json_t *message, FILE *out)
 		member_number(port, "pkts"), member_number(port, "drop"), member_number(port, "blocked"),
 		member_number(port, "sent"));
 	fprintf(out, "workers  %.0f\n", member_number(message, "workers"));
+	json_t *set;
+	json_array_foreach(json_object_get(message, "datasets"), i, set) print_dataset(set, out);
 }
 
 static void flatten_into(json_t *flat, json_t *nested, const char *path, const char *prefix)

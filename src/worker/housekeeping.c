@@ -139,3 +139,25 @@ void team_each_flow(struct team *team, flow_visit_fn *visit, void *user)
 	}
 	free(pages);
 }
+
+struct reconsidering {
+	flow_select_fn *selects;
+	const void *user;
+	uint32_t *cursors; /* by worker */
+};
+
+static void reconsider_flows(struct worker *worker, void *argument)
+{
+	const struct reconsidering *task = argument;
+	flow_table_reconsider(engine_flows(worker->engine), &task->cursors[worker->index], FLOWS_PER_TASK,
+			      task->selects, task->user);
+}
+
+void team_reconsider_flows(struct team *team, flow_select_fn *selects, const void *user)
+{
+	struct reconsidering task = { selects, user, heap_zalloc(team->size, sizeof *task.cursors) };
+	for (unsigned i = 0; i < team->size; i++)
+		while (task.cursors[i] != FLOW_CURSOR_END)
+			team_visit(team, reconsider_flows, &task);
+	free(task.cursors);
+}

@@ -44,6 +44,8 @@ typedef void flow_visit_fn(void *user, const struct flow *flow, unsigned worker)
 
 /* Visits copies, whose pointers must not be followed. Traffic goes on meanwhile. */
 void team_each_flow(struct team *team, flow_visit_fn *visit, void *user);
+/* Has the flows that are selected meet the rules afresh. `selects` runs on the workers. */
+void team_reconsider_flows(struct team *team, flow_select_fn *selects, const void *user);
 
 /* After team_wait(). */
 void team_destroy(struct team *team);

@@ -69,7 +69,12 @@ static void gather_words(json_t *value, struct call *call)
 	if (json_is_string(value))
 		*APPEND(call->argv, call->argc) = json_string_value(value);
 	json_array_foreach(value, index, item) gather_words(item, call);
-	json_object_foreach(value, key, item) gather_words(item, call);
+	/* A client may sort an object's keys. */
+	static const char *const in_order[] = { "setname", "settype", "datavalue", "datajson" };
+	for (size_t i = 0; i < COUNT_OF(in_order) && json_object_get(value, in_order[i]); i++)
+		gather_words(json_object_get(value, in_order[i]), call);
+	if (!json_object_get(value, in_order[0]))
+		json_object_foreach(value, key, item) gather_words(item, call);
 }
 
 static void perform(struct server *server, struct client *client, const char *name, json_t *arguments)

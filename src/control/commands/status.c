@@ -2,6 +2,7 @@
 
 #include <unistd.h>
 
+#include "control/commands/datasets.h"
 #include "control/metrics.h"
 #include "control/reload.h"
 
@@ -86,6 +87,7 @@ bool command_status(struct call *call)
 		json_pack("{ss si sf ss si so so}", "version", WEIR_VERSION, "pid", (int)getpid(), "uptime",
 			  run_seconds(run), "mode", run->options->is_inline ? "inline" : "passive", "workers",
 			  (int)team_size(run->team.settings), "rules", describe_rules(run), "ports", ports);
+	json_object_set_new(call->result, "datasets", datasets_describe(run));
 	return true;
 }
 

@@ -1,5 +1,6 @@
 #include "control/commands/table.h"
 
+#include "control/commands/datasets.h"
 #include "control/commands/listing.h"
 #include "control/commands/policy.h"
 #include "control/commands/status.h"
@@ -84,12 +85,19 @@ static const struct command {
 	{ "reload", "[--force]", "load the rules and lists again, and say what has changed", reload },
 	{ "policy", "ACTION [ARGUMENT...]", "show, set-init, remove-init, set-node or remove-node",
 	  command_policy },
+	{ "dataset", "ACTION [ARGUMENT...]", "reload, add, remove, lookup, clear or save", command_dataset },
 	{ "ruleset-failed-rules", "", "the rules that were refused, and why", command_failed_rules },
 	{ "reopen-log-files", "", "open the logs afresh, after rotation", reopen_logs },
 	{ "shutdown", "", "stop, as on SIGTERM", shut_down },
 	{ "help", "", "this list", help },
 
 	{ "command-list", "", NULL, list_commands },
+	{ "dataset-add", "NAME TYPE ENTRY", NULL, command_dataset_add },
+	{ "dataset-add-json", "NAME TYPE ENTRY JSON", NULL, command_dataset_add },
+	{ "dataset-clear", "NAME TYPE", NULL, command_dataset_clear },
+	{ "dataset-dump", "", NULL, command_dataset_dump },
+	{ "dataset-lookup", "NAME TYPE ENTRY", NULL, command_dataset_lookup },
+	{ "dataset-remove", "NAME TYPE ENTRY", NULL, command_dataset_remove },
 	{ "dump-counters", "", NULL, command_dump_counters },
 	{ "iface-list", "", NULL, command_iface_list },
 	{ "iface-stat", "PORT", NULL, command_iface_stat },

@@ -46,7 +46,7 @@ void help_print(FILE *out)
 	      "  --disable-detection  load no rules, and only log\n"
 	      "  -D                   go into the background once the rules are in force\n"
 	      "  -v                   list the keys of suricata.yaml that have no effect, as -T does\n"
-	      "  --runmode NAME, --group NAME, --dump-config, --build-info\n"
+	      "  --runmode NAME, --group NAME, --data-dir DIR, --dump-config, --build-info\n"
 	      "\n"
 	      "Information:\n"
 	      "  --explain SID        say for each flow of a capture why that rule fired, or where it "

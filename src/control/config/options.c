@@ -36,6 +36,7 @@ enum {
 	OPTION_RUNMODE,
 	OPTION_NO_DETECTION,
 	OPTION_GROUP,
+	OPTION_DATA_FOLDER,
 	OPTION_VERSION,
 	OPTION_BUILD_INFO,
 	OPTION_DUMP_CONFIG,
@@ -68,6 +69,7 @@ static const struct option long_options[] = {
 	{ "runmode", required_argument, NULL, OPTION_RUNMODE },
 	{ "disable-detection", no_argument, NULL, OPTION_NO_DETECTION },
 	{ "group", required_argument, NULL, OPTION_GROUP },
+	{ "data-dir", required_argument, NULL, OPTION_DATA_FOLDER },
 	{ "af-packet", optional_argument, NULL, OPTION_AF_PACKET },
 	{ "af-xdp", optional_argument, NULL, OPTION_AF_XDP },
 	{ "pcap", optional_argument, NULL, OPTION_PCAP },
@@ -90,6 +92,7 @@ static const struct {
 	{ OPTION_PIDFILE, "--pidfile", "pid-file" },
 	{ OPTION_USER, "--user", "run-as.user" },
 	{ OPTION_GROUP, "--group", "run-as.group" },
+	{ OPTION_DATA_FOLDER, "--data-dir", "default-data-dir" },
 };
 
 /* Takes the pair if its key is of the kind asked for. */

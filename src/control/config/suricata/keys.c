@@ -101,6 +101,29 @@ static bool app_layer(struct translation *translation, struct key *key, const st
 	return protocols_translate(translation, key);
 }
 
+/* Each set becomes the words that a rule would have for it. */
+static bool datasets(struct translation *translation, struct key *section, const struct mapping *mapping)
+{
+	char *text;
+	size_t len;
+	FILE *words = heap_stream(&text, &len);
+	for (size_t i = 0; i < section->child_count; i++) {
+		struct key *set = section->children[i];
+		if (!key_find(set, "type"))
+			continue;
+		fputs(set->name, words);
+		for (size_t j = 0; j < set->child_count; j++)
+			if (syntax_is(set->children[j]->name, "type load save state memcap format") &&
+			    key_take(set->children[j], ""))
+				fprintf(words, ", %s %s", set->children[j]->name, set->children[j]->value);
+		fputs("; ", words);
+	}
+	fclose(words);
+	const bool good = translation_set(translation, section, mapping->setting, text);
+	free(text);
+	return good;
+}
+
 /* Suricata reads this file without being told to. */
 static bool find_threshold_file(struct translation *translation)
 {
@@ -141,6 +164,7 @@ static const struct mapping mappings[] = {
 	{ "decoder.vxlan", "decode.vxlan-port", tunnel_port },
 	{ "decoder.geneve", "decode.geneve-port", tunnel_port },
 	{ "app-layer.protocols", NULL, app_layer },
+	{ "datasets", "datasets.define", datasets },
 	{ "threading", "workers.cpus", worker_cpus },
 	{ "runmode", "workers.count", choose, { { "single", "1" }, { "workers autofp auto" } } },
 };
@@ -210,5 +234,8 @@ bool suricata_translate(struct translation *translation)
 		if (key && !mapping->translate(translation, key, mapping))
 			return false;
 	}
+	struct config *config = translation->config;
+	if (config->suricata_path && !config_is_given(config, "default-data-dir"))
+		config_imply(config, "default-data-dir", "/var/lib/suricata/data", translation->error);
 	return find_threshold_file(translation);
 }
