@@ -9,6 +9,7 @@
  */
 #include <isa-l/crc.h>
 
+#include "decode/decode.h"
 #include "decode/layers.h"
 #include "decode/sum.h"
 

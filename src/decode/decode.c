@@ -1,4 +1,5 @@
 /* The way in: a shortcut for the frame that most traffic is, and the general decoder for the rest. */
+#include "decode/decode.h"
 #include "decode/layers.h"
 
 NEVER_INLINE void decode_general(const struct decoder *decoder, struct packet *packet)

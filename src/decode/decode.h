@@ -2,24 +2,7 @@
 #pragma once
 
 #include "base/arena.h"
-#include "base/counters.h"
-#include "base/settings.h"
-#include "decode/packet.h"
-
-enum link_type {
-	LINK_ETHERNET,
-	LINK_LOOPBACK,
-	LINK_RAW,
-	LINK_COOKED,
-	LINK_COOKED2,
-	LINK_PPP,
-	LINK_CISCO_HDLC,
-};
-
-struct decoder {
-	const struct settings *settings;
-	struct counters *counters;
-};
+#include "decode/decoder.h"
 
 /*
  * The caller sets data, frame, time_us, len, link and port, and PACKET_CUT if so, and zeroes the rest. Reads

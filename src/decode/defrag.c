@@ -8,12 +8,17 @@
  * No receiver acts on a mirrored packet, so from an ERSPAN header inwards nothing is held or changed, and
  * only a rule or a policy drops.
  */
+#include "decode/defrag.h"
+
+#include <stdlib.h>
+
+#include "base/heap.h"
 #include "decode/fragments.h"
 
 struct descent {
 	struct defrag *defrag;
-	struct held_frames frames; /* those that came before the frame being judged */
-	struct pending *waits_for; /* the incomplete datagram that the descent ended in */
+	struct held_frames frames;    /* those that came before the frame being judged */
+	struct reassembly *waits_for; /* the incomplete datagram that the descent ended in */
 	uint64_t path;
 	unsigned depth;
 	bool is_mirrored;
@@ -81,7 +86,7 @@ static enum drop_reason judge_rebuilt(struct descent *descent, struct packet *re
  * A receiver may have discarded some fragments of an irregular datagram and kept the rest, which a second
  * datagram with the same identification could then complete differently. So that one is refused.
  */
-static void retire(struct descent *descent, struct pending *pending)
+static void retire(struct descent *descent, struct reassembly *pending)
 {
 	STAILQ_CONCAT(&pending->frames, &descent->frames);
 	STAILQ_CONCAT(&descent->frames, &pending->frames);
@@ -92,7 +97,7 @@ static void retire(struct descent *descent, struct pending *pending)
 }
 
 /* Rebuilds the datagram as a frame that starts with its own IP header's link header, if it has one. */
-static enum drop_reason judge_datagram(struct descent *descent, struct pending *pending,
+static enum drop_reason judge_datagram(struct descent *descent, struct reassembly *pending,
 				       const struct packet *last)
 {
 	const struct defrag_config *config = &descent->defrag->config;
@@ -147,7 +152,7 @@ static enum drop_reason judge_fragment(struct descent *descent, const struct pac
 	if (fragment->payload_lost)
 		return meet_limit(descent, fragment, LIMIT_cut);
 	pending_make_room(defrag);
-	struct pending *pending = pending_get(defrag, fragment, descent->path);
+	struct reassembly *pending = pending_get(defrag, fragment, descent->path);
 	if (!pending)
 		return count_fit(descent, FIT_NO_ROOM);
 	if (pending->refusal)
@@ -211,4 +216,28 @@ bool defrag_judge(struct defrag *defrag, struct packet *packet)
 void defrag_let_by(struct defrag *defrag, bool lets_by)
 {
 	defrag->lets_by = lets_by;
+}
+
+struct defrag *defrag_create(const struct defrag_config *config)
+{
+	struct defrag *defrag = heap_zalloc(1, sizeof *defrag);
+	defrag->config = *config;
+	hash_key_init(&defrag->hash_key);
+	TAILQ_INIT(&defrag->by_age);
+	return defrag;
+}
+
+void defrag_destroy(struct defrag *defrag)
+{
+	free(defrag);
+}
+
+void defrag_expire(struct defrag *defrag, uint64_t now_us)
+{
+	pending_expire(defrag, now_us);
+}
+
+void defrag_flush(struct defrag *defrag)
+{
+	pending_expire(defrag, UINT64_MAX);
 }

@@ -1,24 +1,6 @@
 #include "decode/fragments.h"
 
-#include <stdlib.h>
-
-#include "base/heap.h"
-
 enum { MICROSECONDS = 1000000 };
-
-struct defrag *defrag_create(const struct defrag_config *config)
-{
-	struct defrag *defrag = heap_zalloc(1, sizeof *defrag);
-	defrag->config = *config;
-	hash_key_init(&defrag->hash_key);
-	TAILQ_INIT(&defrag->by_age);
-	return defrag;
-}
-
-void defrag_destroy(struct defrag *defrag)
-{
-	free(defrag);
-}
 
 bool frames_hold(struct defrag *defrag, struct held_frames *frames, const struct packet *packet)
 {
@@ -58,17 +40,17 @@ static struct fragment_key key_of(const struct defrag *defrag, const struct pack
 	};
 }
 
-struct pending *pending_get(struct defrag *defrag, const struct packet *fragment, uint64_t path)
+struct reassembly *pending_get(struct defrag *defrag, const struct packet *fragment, uint64_t path)
 {
 	struct fragment_key key = key_of(defrag, fragment, path);
 	size_t bucket = hash_bytes(&defrag->hash_key, &key, sizeof key) % FRAGMENT_BUCKETS;
-	struct pending *pending = LIST_FIRST(&defrag->buckets[bucket]);
+	struct reassembly *pending = LIST_FIRST(&defrag->buckets[bucket]);
 	while (pending && memcmp(&pending->key, &key, sizeof key))
 		pending = LIST_NEXT(pending, in_bucket);
 	if (pending || !(pending = arena_alloc(defrag->config.arena, sizeof *pending)))
 		return pending;
 
-	*pending = (struct pending){ .key = key, .first_us = fragment->time_us, .ttl = fragment->ttl };
+	*pending = (struct reassembly){ .key = key, .first_us = fragment->time_us, .ttl = fragment->ttl };
 	STAILQ_INIT(&pending->frames);
 	LIST_INSERT_HEAD(&defrag->buckets[bucket], pending, in_bucket);
 	TAILQ_INSERT_TAIL(&defrag->by_age, pending, by_age);
@@ -76,7 +58,7 @@ struct pending *pending_get(struct defrag *defrag, const struct packet *fragment
 	return pending;
 }
 
-enum fit pending_add(struct defrag *defrag, struct pending *pending, const struct packet *fragment)
+enum fit pending_add(struct defrag *defrag, struct reassembly *pending, const struct packet *fragment)
 {
 	defrag->memory -= pending->datagram.memory;
 	enum fit fit = datagram_add(&pending->datagram, defrag->config.arena, fragment);
@@ -85,7 +67,7 @@ enum fit pending_add(struct defrag *defrag, struct pending *pending, const struc
 	return fit;
 }
 
-void pending_refuse(struct defrag *defrag, struct pending *pending, enum drop_reason drop)
+void pending_refuse(struct defrag *defrag, struct reassembly *pending, enum drop_reason drop)
 {
 	frames_settle(defrag, &pending->frames, drop);
 	defrag->memory -= pending->datagram.memory;
@@ -93,7 +75,7 @@ void pending_refuse(struct defrag *defrag, struct pending *pending, enum drop_re
 	pending->refusal = drop;
 }
 
-void pending_remove(struct defrag *defrag, struct pending *pending, enum drop_reason drop)
+void pending_remove(struct defrag *defrag, struct reassembly *pending, enum drop_reason drop)
 {
 	pending_refuse(defrag, pending, drop);
 	LIST_REMOVE(pending, in_bucket);
@@ -104,7 +86,7 @@ void pending_remove(struct defrag *defrag, struct pending *pending, enum drop_re
 
 static void give_up_oldest(struct defrag *defrag, enum drop_reason drop, enum counter counter)
 {
-	struct pending *oldest = TAILQ_FIRST(&defrag->by_age);
+	struct reassembly *oldest = TAILQ_FIRST(&defrag->by_age);
 	if (!oldest->refusal)
 		counter_add(defrag->config.decoder->counters, counter, 1);
 	pending_remove(defrag, oldest, drop);
@@ -118,14 +100,9 @@ void pending_make_room(struct defrag *defrag)
 		give_up_oldest(defrag, DROP_fragment_no_room, COUNTER_defrag_no_room);
 }
 
-void defrag_expire(struct defrag *defrag, uint64_t now_us)
+void pending_expire(struct defrag *defrag, uint64_t now_us)
 {
 	uint64_t timeout_us = defrag->config.decoder->settings->defrag_timeout_s * MICROSECONDS;
 	while (!TAILQ_EMPTY(&defrag->by_age) && TAILQ_FIRST(&defrag->by_age)->first_us + timeout_us <= now_us)
 		give_up_oldest(defrag, DROP_fragment_timeout, COUNTER_defrag_timeout);
-}
-
-void defrag_flush(struct defrag *defrag)
-{
-	defrag_expire(defrag, UINT64_MAX);
 }

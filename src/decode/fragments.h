@@ -5,7 +5,7 @@
 
 #include "base/hash.h"
 #include "decode/datagram.h"
-#include "decode/defrag.h"
+#include "decode/defrag_config.h"
 
 struct held_frame {
 	STAILQ_ENTRY(held_frame) link;
@@ -23,10 +23,10 @@ struct fragment_key {
 	uint16_t vlan[2];
 };
 
-struct pending {
+struct reassembly {
 	struct fragment_key key;
-	LIST_ENTRY(pending) in_bucket;
-	TAILQ_ENTRY(pending) by_age;
+	LIST_ENTRY(reassembly) in_bucket;
+	TAILQ_ENTRY(reassembly) by_age;
 	uint64_t first_us;
 	struct held_frames frames;
 	uint8_t ttl;
@@ -42,19 +42,20 @@ struct defrag {
 	bool lets_by;
 	struct hash_key hash_key;
 	size_t memory, frames_held;
-	TAILQ_HEAD(, pending) by_age;
-	LIST_HEAD(, pending) buckets[FRAGMENT_BUCKETS];
+	TAILQ_HEAD(, reassembly) by_age;
+	LIST_HEAD(, reassembly) buckets[FRAGMENT_BUCKETS];
 };
 
 /* Finds or opens the entry for a fragment's datagram. NULL if the arena is full. */
-struct pending *pending_get(struct defrag *defrag, const struct packet *fragment, uint64_t path);
-enum fit pending_add(struct defrag *defrag, struct pending *pending, const struct packet *fragment);
+struct reassembly *pending_get(struct defrag *defrag, const struct packet *fragment, uint64_t path);
+enum fit pending_add(struct defrag *defrag, struct reassembly *pending, const struct packet *fragment);
 /* Drops its frames and frees its bytes, but keeps the entry, until its time is up, to refuse more. */
-void pending_refuse(struct defrag *defrag, struct pending *pending, enum drop_reason drop);
+void pending_refuse(struct defrag *defrag, struct reassembly *pending, enum drop_reason drop);
 /* Drops its frames and removes it. */
-void pending_remove(struct defrag *defrag, struct pending *pending, enum drop_reason drop);
+void pending_remove(struct defrag *defrag, struct reassembly *pending, enum drop_reason drop);
 /* Gives up on the oldest datagrams, until one more fragment is within the limits. */
 void pending_make_room(struct defrag *defrag);
+void pending_expire(struct defrag *defrag, uint64_t now_us);
 
 /* Appends a packet's frame. False if the arena is full. */
 bool frames_hold(struct defrag *defrag, struct held_frames *frames, const struct packet *packet);

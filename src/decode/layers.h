@@ -1,7 +1,7 @@
 /* The general decoder: one function a layer, each taking its header from the front of what is left. */
 #pragma once
 
-#include "decode/decode.h"
+#include "decode/decoder.h"
 #include "decode/wire.h"
 
 struct walk {

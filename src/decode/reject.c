@@ -2,6 +2,7 @@
 #include <netinet/icmp6.h>
 #include <netinet/ip_icmp.h>
 
+#include "decode/decode.h"
 #include "decode/layers.h"
 
 enum { REJECT_TTL = 64, MAX_LINK_BYTES = 128 };

@@ -4,6 +4,7 @@
  * Any program may use any UDP port, so a tunnel in UDP is a guess until its inside bears it out. A datagram
  * that refutes the guess is plain UDP, and not malformed.
  */
+#include "decode/decode.h"
 #include "decode/layers.h"
 
 /* Takes a tunnel's header and says what follows. */

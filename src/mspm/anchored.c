@@ -247,10 +247,10 @@ static NEVER_INLINE void look_up_wanted(const struct anchored *anchored, struct 
 					struct wanted wanted, anchored_found_fn *found, void *user)
 {
 	const uint8_t *end = bytes.data + bytes.len;
-	const unsigned worker_rules = 2 * anchored_width(bytes.len) - 1;
-	for (unsigned widths = wanted.widths[AT_START] & worker_rules; widths; widths &= widths - 1)
+	const unsigned short_enough = 2 * anchored_width(bytes.len) - 1;
+	for (unsigned widths = wanted.widths[AT_START] & short_enough; widths; widths &= widths - 1)
 		look_up(anchored, probe_hash(0, widths & -widths, bytes.data), found, user);
-	for (unsigned widths = wanted.widths[AT_END] & worker_rules; widths; widths &= widths - 1)
+	for (unsigned widths = wanted.widths[AT_END] & short_enough; widths; widths &= widths - 1)
 		look_up(anchored, probe_hash(ANCHORED_AT_END, widths & -widths, end - (widths & -widths)),
 			found, user);
 	for (unsigned lanes = wanted.lanes; lanes; lanes &= lanes - 1)

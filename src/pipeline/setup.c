@@ -1,11 +1,10 @@
 /* An engine's life: making it with all the memory that it will use, changing its rules, and freeing it. */
-#include "pipeline/engine.h"
-
 #include <stdlib.h>
 
 #include "base/heap.h"
 #include "detect/setup.h"
 #include "pipeline/conclude.h"
+#include "pipeline/engine.h"
 #include "pipeline/idle.h"
 #include "pipeline/needs.h"
 #include "pipeline/sinks.h"
