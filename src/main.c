@@ -86,7 +86,7 @@ static bool preflight(const struct options *options, struct error *error)
 {
 	const struct settings *settings = &options->config.settings;
 	struct preflight checks = { settings, "/sys", team_frames(settings, (unsigned)options->port_count),
-				    stdout };
+				    stdout, RTE_EAL_PMD_PATH };
 	preflight_runtime(&checks);
 	preflight_run(&checks, options->ports, options->port_count);
 	return !checks.faults || error_set(error, "faults to mend: %u", checks.faults);

@@ -54,8 +54,27 @@ int card_add_flow(struct card *card, const struct recipe *recipe, const struct o
 	return error ? error : pattern_create(card, &plan, rule);
 }
 
+/* Intel's flow directors accept a partial mask, and then match any value. ice does so only for IPv6. */
+static bool ignores_mask(const char *driver, const struct offload_match *match)
+{
+	bool is_ice = strncmp(driver, "net_ice", strlen("net_ice")) == 0;
+	bool is_older = strcmp(driver, "net_i40e") == 0 || strcmp(driver, "net_iavf") == 0;
+	for (unsigned end = 0; end < 2; end++) {
+		bool has_prefix = match->address_mask[end] && ~match->address_mask[end];
+		bool has_port_range = match->port_mask[end] && match->port_mask[end] != UINT16_MAX;
+		if ((is_ice && has_prefix && match->ip_version == 6) ||
+		    (is_older && (has_prefix || has_port_range)))
+			return true;
+	}
+	return false;
+}
+
 int card_add_filter(struct card *card, const struct offload_match *match, struct card_rule *rule)
 {
+	if (ignores_mask(card->port->driver, match)) {
+		error_set(&card->refusal, "this driver would ignore a prefix, and drop other traffic too");
+		return ENOTSUP;
+	}
 	return pattern_create(card, &(struct rule_plan){ *match, SCOPE_FILTER, .recipe.fate = FATE_DROP },
 			      rule);
 }

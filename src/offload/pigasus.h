@@ -39,9 +39,12 @@ struct pigasus_memory {
 	uint8_t slots[][FLIT_BYTES];
 };
 
+/* In whole pages: the card's kernel module refuses a mapping that is longer than the allocation. */
 static inline size_t pigasus_memory_bytes(uint32_t flits)
 {
-	return ((size_t)flits + 1) * FLIT_BYTES + PIGASUS_SPARE_BYTES;
+	enum { PAGE = 4096 };
+	size_t bytes = ((size_t)flits + 1) * FLIT_BYTES + PIGASUS_SPARE_BYTES;
+	return (bytes + PAGE - 1) / PAGE * PAGE;
 }
 
 static inline uint32_t flits_for(uint32_t bytes)

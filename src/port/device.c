@@ -4,6 +4,7 @@
 
 #include "base/heap.h"
 #include "base/log.h"
+#include "port/device_plan.h"
 #include "port/hairpin.h"
 #include "port/link.h"
 #include "port/name.h"
@@ -13,8 +14,9 @@ enum { LINK_POLLS_A_SECOND = 10, LINK_POLL_US = 100000 };
 
 struct device {
 	struct port port;
-	uint16_t id, rx_descriptors;
-	bool is_nic, has_rss;
+	uint16_t id;
+	bool is_nic, has_told_of_errors;
+	struct device_plan plan;
 	struct rte_eth_dev_info info;
 	struct ethdev ethdev;
 };
@@ -40,22 +42,39 @@ static unsigned receive(struct port *port, unsigned queue, struct rte_mbuf **fra
 
 static unsigned send_frames(struct port *port, unsigned queue, struct rte_mbuf **frames, unsigned count)
 {
-	for (unsigned i = 0; i < count; i++)
-		FRAME_LEAVES(frames[i]);
-	return rte_eth_tx_burst(device_of(port)->id, (uint16_t)queue, frames, (uint16_t)count);
+	const struct device *device = device_of(port);
+	/* A chain can come from the other port. A NIC that expects none would send its first part. */
+	const bool takes_chains =
+		!device->is_nic || device->plan.setup.txmode.offloads & RTE_ETH_TX_OFFLOAD_MULTI_SEGS;
+	for (unsigned i = 0; i < count; i++) {
+		if (UNLIKELY(frames[i]->nb_segs > 1) && !takes_chains)
+			count = i;
+		else
+			FRAME_LEAVES(frames[i]);
+	}
+	return rte_eth_tx_burst(device->id, (uint16_t)queue, frames, (uint16_t)count);
 }
 
 static int backlog(struct port *port, unsigned queue)
 {
 	const struct device *device = device_of(port);
 	int waiting = rte_eth_rx_queue_count(device->id, (uint16_t)queue);
-	return waiting < 0 ? -1 : waiting * PERCENT / device->rx_descriptors;
+	return waiting < 0 ? -1 : waiting * PERCENT / device->plan.rx_descriptors;
 }
 
 static uint64_t missed(struct port *port)
 {
+	struct device *device = device_of(port);
 	struct rte_eth_stats statistics = { 0 };
-	rte_eth_stats_get(device_of(port)->id, &statistics);
+	rte_eth_stats_get(device->id, &statistics);
+	if (device->is_nic && statistics.ierrors && !device->has_told_of_errors) {
+		device->has_told_of_errors = true;
+		log_line("port %s discards frames that are damaged or longer than its MTU of %u; for jumbo "
+			 "frames, raise port.mtu",
+			 rte_dev_name(device->info.device), device->plan.setup.rxmode.mtu);
+	}
+	for (size_t i = 0; device->plan.counts_queue_errors && i < COUNT_OF(statistics.q_errors); i++)
+		statistics.imissed += statistics.q_errors[i];
 	return statistics.imissed;
 }
 
@@ -106,63 +125,47 @@ static bool find(const char *arguments, uint16_t *id, struct error *error)
 				: "this device has no Ethernet port");
 }
 
-static bool configure(struct device *device, const struct port_config *config, uint16_t rx_queues,
-		      uint16_t tx_queues, struct error *error)
+static bool configure(struct device *device, struct error *error)
 {
-	const struct rte_eth_dev_info *info = &device->info;
-	/* No VLAN stripping or merging, which alter frames; no fast free, as the store may still hold a sent
-	 * one. */
-	uint64_t rx_offloads = RTE_ETH_RX_OFFLOAD_SCATTER;
-	if (config->settings->port_offloads)
-		rx_offloads |= RTE_ETH_RX_OFFLOAD_CHECKSUM;
-	struct rte_eth_conf setup = {
-		.rxmode.offloads = rx_offloads & info->rx_offload_capa,
-		.txmode.offloads = RTE_ETH_TX_OFFLOAD_MULTI_SEGS & info->tx_offload_capa,
-	};
-	if (device->is_nic && setup.rxmode.offloads & RTE_ETH_RX_OFFLOAD_SCATTER)
-		setup.rxmode.mtu = (uint32_t)min_u64(config->settings->port_mtu, info->max_mtu);
-	if (device->has_rss && rx_queues > 1) {
-		setup.rxmode.mq_mode = RTE_ETH_MQ_RX_RSS;
-		setup.rx_adv_conf.rss_conf = rss_plan(info, device->ethdev.rss_key);
-		device->ethdev.rss_types = setup.rx_adv_conf.rss_conf.rss_hf;
-		device->ethdev.rss_key_len = setup.rx_adv_conf.rss_conf.rss_key_len;
+	struct device_plan *plan = &device->plan;
+	if (plan->setup.rxmode.mq_mode == RTE_ETH_MQ_RX_RSS) {
+		plan->setup.rx_adv_conf.rss_conf = rss_plan(&device->info, device->ethdev.rss_key);
+		device->ethdev.rss_types = plan->setup.rx_adv_conf.rss_conf.rss_hf;
+		device->ethdev.rss_key_len = plan->setup.rx_adv_conf.rss_conf.rss_key_len;
 	}
 	uint16_t hairpins = device->ethdev.has_hairpin;
-	return succeeded(
-		rte_eth_dev_configure(device->id, rx_queues + hairpins, tx_queues + hairpins, &setup),
-		"configure it", error);
+	return succeeded(rte_eth_dev_configure(device->id, plan->rx_queues + hairpins,
+					       plan->tx_queues + hairpins, &plan->setup),
+			 "configure it", error);
 }
 
-static bool set_up_queues(struct device *device, const struct port_config *config, uint16_t rx_queues,
-			  uint16_t tx_queues, struct error *error)
+static bool set_up_queues(struct device *device, struct rte_mempool *pool, struct error *error)
 {
-	uint16_t tx_descriptors = (uint16_t)config->settings->port_descriptors;
-	device->rx_descriptors = tx_descriptors;
+	struct device_plan *plan = &device->plan;
 	unsigned node = (unsigned)rte_eth_dev_socket_id(device->id);
-	int result = rte_eth_dev_adjust_nb_rx_tx_desc(device->id, &device->rx_descriptors, &tx_descriptors);
-	for (uint16_t queue = 0; queue < rx_queues && result == 0; queue++)
-		result = rte_eth_rx_queue_setup(device->id, queue, device->rx_descriptors, node, NULL,
-						config->pool);
-	for (uint16_t queue = 0; queue < tx_queues && result == 0; queue++)
-		result = rte_eth_tx_queue_setup(device->id, queue, tx_descriptors, node, NULL);
+	int result =
+		rte_eth_dev_adjust_nb_rx_tx_desc(device->id, &plan->rx_descriptors, &plan->tx_descriptors);
+	for (uint16_t queue = 0; queue < plan->rx_queues && result == 0; queue++)
+		result = rte_eth_rx_queue_setup(device->id, queue, plan->rx_descriptors, node,
+						&plan->rx_setup, pool);
+	for (uint16_t queue = 0; queue < plan->tx_queues && result == 0; queue++)
+		result = rte_eth_tx_queue_setup(device->id, queue, plan->tx_descriptors, node, NULL);
 	return succeeded(result, "set up its queues", error);
 }
 
 /* With hairpin queues if it can, and else without. */
-static bool prepare(struct device *device, const struct port_config *config, uint16_t rx_queues,
-		    uint16_t tx_queues, struct error *error)
+static bool prepare(struct device *device, const struct port_config *config, struct error *error)
 {
 	uint16_t peer = 0;
 	device->ethdev.has_hairpin = config->hairpin_peer && port_is_pci(config->hairpin_peer) &&
 				     hairpin_is_offered(device->id) &&
 				     find(config->hairpin_peer, &peer, error);
-	if (device->ethdev.has_hairpin && configure(device, config, rx_queues, tx_queues, error) &&
-	    set_up_queues(device, config, rx_queues, tx_queues, error) &&
-	    hairpin_set_up(device->id, peer, rx_queues, tx_queues))
+	if (device->ethdev.has_hairpin && configure(device, error) &&
+	    set_up_queues(device, config->pool, error) &&
+	    hairpin_set_up(device->id, peer, device->plan.rx_queues, device->plan.tx_queues))
 		return true;
 	device->ethdev.has_hairpin = false;
-	return configure(device, config, rx_queues, tx_queues, error) &&
-	       set_up_queues(device, config, rx_queues, tx_queues, error);
+	return configure(device, error) && set_up_queues(device, config->pool, error);
 }
 
 static bool wait_for_link(struct port *port, uint64_t seconds)
@@ -182,6 +185,9 @@ static void settle_nic(struct device *device, const char *name, const struct por
 	    !rss_apply(device->id, &device->info, (uint16_t)device->port.rx_queues))
 		log_line("port %s refused part of its RSS set-up; workers will hand frames to each other",
 			 name);
+	if (device->plan.setup.rxmode.mtu < config->settings->port_mtu &&
+	    config->settings->port_mtu > MAX_UNCHAINED_MTU)
+		log_line("port %s can have an MTU of only %u", name, device->plan.setup.rxmode.mtu);
 	int node = rte_eth_dev_socket_id(device->id);
 	if (node >= 0 && node != config->pool->socket_id)
 		log_line("port %s is on NUMA node %d, away from the workers and their memory", name, node);
@@ -194,20 +200,17 @@ static bool start(struct device *device, const struct port_config *config, struc
 	struct rte_eth_dev_info *info = &device->info;
 	if (!succeeded(rte_eth_dev_info_get(device->id, info), "query it", error))
 		return false;
-	device->has_rss = device->is_nic && info->flow_type_rss_offloads;
-	uint16_t rx_queues =
-		device->is_nic && !device->has_rss ? 1 : RTE_MIN(config->rx_queues, info->max_rx_queues);
-	/* Many drivers cannot start without a transmit queue, and some virtual ones need as many of each
-	 * kind. */
-	uint16_t tx_queues =
-		RTE_MIN(device->is_nic ? RTE_MAX(config->tx_queues, 1U) : rx_queues, info->max_tx_queues);
-	if (!prepare(device, config, rx_queues, tx_queues, error) ||
-	    !succeeded(rte_eth_dev_start(device->id), "start it", error))
+	device->plan = device_plan(info, device->is_nic, config);
+	if (!prepare(device, config, error) || !succeeded(rte_eth_dev_start(device->id), "start it", error))
 		return false;
-	device->port.rx_queues = rx_queues;
-	device->port.tx_queues = config->tx_queues ? tx_queues : 0;
+	device->port.rx_queues = device->plan.rx_queues;
+	device->port.tx_queues = config->tx_queues ? device->plan.tx_queues : 0;
 	int promiscuous = rte_eth_promiscuous_enable(device->id);
 	if (promiscuous != -ENOTSUP && !succeeded(promiscuous, "make it promiscuous", error))
+		return false;
+	/* On a virtual function, being promiscuous does not cover multicast, which IPv6 needs. */
+	int multicast = rte_eth_allmulticast_enable(device->id);
+	if (multicast != -ENOTSUP && !succeeded(multicast, "make it take all multicast", error))
 		return false;
 	/* The size of the redirection table can depend on the number of queues. */
 	return succeeded(rte_eth_dev_info_get(device->id, info), "query it", error);

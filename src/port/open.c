@@ -2,6 +2,7 @@
 
 #include <net/ethernet.h>
 #include <net/if.h>
+#include <rte_eal.h>
 
 #include "base/log.h"
 #include "port/device.h"
@@ -26,8 +27,11 @@ static const char *af_xdp_obstacle(const struct interface *interface)
 
 static struct port *af_xdp_open(const char *name, const struct port_config *config, struct error *error)
 {
-	char arguments[sizeof "net_af_xdp4294967295,iface=" + IFNAMSIZ];
-	snprintf(arguments, sizeof arguments, "net_af_xdp%u,iface=%s", if_nametoindex(name), name);
+	/* Without hugepages a buffer may straddle two pages, and a NIC in zero-copy mode would lose its
+	 * frame. */
+	char arguments[sizeof "net_af_xdp4294967295,iface=,force_copy=1" + IFNAMSIZ];
+	snprintf(arguments, sizeof arguments, "net_af_xdp%u,iface=%s%s", if_nametoindex(name), name,
+		 rte_eal_has_hugepages() ? "" : ",force_copy=1");
 	return device_open(arguments, config, error);
 }
 

@@ -1,4 +1,4 @@
-/* Reads what the kernel says, and changes nothing. The checks of PCI NICs have not met real hardware. */
+/* Reads what the kernel says, and changes nothing. */
 #include "port/preflight.h"
 
 #include <limits.h>
@@ -12,6 +12,7 @@
 #include "port/name.h"
 #include "port/nfqueue/numbers.h"
 #include "port/nfqueue/table.h"
+#include "port/plugins.h"
 #include "port/runtime.h"
 
 enum { MAX_LINE_BYTES = 1024, NO_NODE = -1, SMALL_PAGE_KIB = 2048, LARGE_PAGE_KIB = 1048576 };
@@ -71,7 +72,7 @@ static struct fact fact_at(const struct place *place, const char *name)
 static long number_at(const struct place *place, const char *name, long otherwise)
 {
 	struct fact fact = fact_at(place, name);
-	return *fact.text ? strtol(fact.text, NULL, 10) : otherwise;
+	return *fact.text ? strtol(fact.text, NULL, 0) : otherwise;
 }
 
 static struct place hugepage_place(const char *sysfs, long node, int page_kib)
@@ -111,11 +112,17 @@ static void check_binding(struct preflight *check, const struct place *device, c
 		passes(check, "%s stays on mlx5_core", address);
 		return;
 	}
+	/* Cloud machines have no IOMMU, and use these. */
+	if (strcmp(driver.text, "uio_pci_generic") == 0 || strcmp(driver.text, "igb_uio") == 0) {
+		passes(check, "%s is bound to %s, so no IOMMU confines it", address, driver.text);
+		return;
+	}
 	if (*fact_at(device, "iommu_group").text)
 		passes(check, "%s is behind an IOMMU", address);
 	else
 		fails(check,
-		      "%s has no IOMMU; turn on VT-d or AMD-Vi in the firmware, run this, and reboot\n"
+		      "%s has no IOMMU; on a cloud machine, bind it to uio_pci_generic; elsewhere, turn on "
+		      "VT-d or AMD-Vi in the firmware, run this, and reboot\n"
 		      "sed -i 's/^GRUB_CMDLINE_LINUX=\"/&intel_iommu=on iommu=pt /' /etc/default/grub && "
 		      "update-grub",
 		      address);
@@ -126,6 +133,15 @@ static void check_binding(struct preflight *check, const struct place *device, c
 		      "%s is bound to %s, not to vfio-pci\nmodprobe vfio-pci && dpdk-devbind.py "
 		      "--bind=vfio-pci %s",
 		      address, *driver.text ? driver.text : "no driver", address);
+}
+
+static void check_plugin(struct preflight *check, const char *port, bool is_installed)
+{
+	if (is_installed)
+		passes(check, "DPDK has a driver for %s", port);
+	else
+		fails(check, "DPDK has no driver for %s in %s\napt install librte-meta-net", port,
+		      check->plugins);
 }
 
 static void check_cpus(struct preflight *check, const struct place *device, const char *address)
@@ -159,6 +175,8 @@ static bool check_nic(struct preflight *check, const char *port, long *node)
 		      address);
 		return false;
 	}
+	const struct pci_id id = { number_at(&device, "vendor", 0), number_at(&device, "device", 0) };
+	check_plugin(check, address, plugins_drive_nic(check->plugins, id));
 	check_binding(check, &device, address);
 	check_cpus(check, &device, address);
 	*node = number_at(&device, "numa_node", NO_NODE);
@@ -255,7 +273,7 @@ void preflight_run(struct preflight *check, const char *const *ports, size_t cou
 		else if (port_is_pci(ports[i]))
 			nics += check_nic(check, ports[i], &nodes[nics]);
 		else if (port_is_virtual(ports[i]))
-			passes(check, "%s is a virtual device, which is checked only as it opens", ports[i]);
+			check_plugin(check, ports[i], plugins_drive_virtual(check->plugins, ports[i]));
 		else
 			fails(check, "there is no interface %s; this lists them\nip link", ports[i]);
 	}

@@ -10,6 +10,7 @@ struct preflight {
 	const char *sysfs; /* where it is mounted */
 	unsigned frames;   /* that the pool will hold */
 	FILE *out;
+	const char *plugins; /* the folder of DPDK's drivers */
 	unsigned faults;
 };
 

@@ -33,7 +33,8 @@ struct rte_eth_rss_conf rss_plan(const struct rte_eth_dev_info *info, uint8_t ke
 	for (unsigned i = 0; i < MAX_RSS_KEY_BYTES; i++)
 		key[i] = (uint8_t)(i % 2 ? SPREAD_KEY : SPREAD_KEY >> 8);
 	uint64_t types = RTE_ETH_RSS_IP;
-	if (hashes_by_transport(info))
+	/* ena hashes only TCP and UDP, with their ports. The workers then hand frames to each other. */
+	if (hashes_by_transport(info) || !(types & info->flow_type_rss_offloads))
 		for (size_t i = 0; i < COUNT_OF(transports); i++)
 			types |= transports[i].type;
 	return (struct rte_eth_rss_conf){

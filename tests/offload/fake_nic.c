@@ -59,6 +59,9 @@ static int read_items(struct rte_flow *rule, const struct rte_flow_item *item)
 		memcpy(layer->spec, item->spec, header_len(item->type));
 		memcpy(layer->mask, item->mask, header_len(item->type));
 		bool is_ipv6 = item->type == RTE_FLOW_ITEM_TYPE_IPV6;
+		for (size_t at = 8; is_ipv6 && model.ignores_ipv6_prefixes && at < 40; at += 16)
+			if (layer->mask[at + 15] != UINT8_MAX)
+				memset(layer->mask + at, 0, 16);
 		layer->is_whole = is_ipv6 && ((const struct rte_flow_item_ipv6 *)item->mask)->has_frag_ext;
 		rule->names_address |= (is_ipv6 || item->type == RTE_FLOW_ITEM_TYPE_IPV4) && layer->mask[12];
 		if (item->type == RTE_FLOW_ITEM_TYPE_TCP && layer->mask[13] && model.no_tcp_flags)

@@ -10,6 +10,7 @@ struct nic_model {
 	const char *driver;
 	unsigned forwards; /* bits of enum fate */
 	bool no_validate, no_jump, no_count, no_age, no_tcp_flags;
+	bool ignores_ipv6_prefixes; /* as the flow director of ice does */
 	bool like_ntnic; /* group 0 catches all misses, and alone is counted; a group's rules match the same
 			    fields */
 };

@@ -141,9 +141,16 @@ static void test_a_wild_tail_or_rule_id_is_rejected(void **state)
 	assert_int_equal(ring.rejected, 3);
 }
 
+static void test_a_ring_takes_whole_pages(void **state)
+{
+	assert_int_equal(pigasus_memory_bytes(262143), 16781312);
+	assert_int_equal(pigasus_memory_bytes(67), 3 * 4096);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(test_a_ring_takes_whole_pages),
 		cmocka_unit_test_setup(test_the_vector_from_the_cards_sources, reset),
 		cmocka_unit_test_setup(test_records_of_each_size_at_each_place_after_reattaching, reset),
 		cmocka_unit_test_setup(test_a_full_ring_loses_nothing, reset),

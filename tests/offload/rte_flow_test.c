@@ -9,7 +9,8 @@ enum { ROUND = 20000, SECOND = 1000000, TALKS = 6 };
 static const struct nic_model mlx5 = { "mlx5_pci", BIT(FATE_HAIRPIN) | BIT(FATE_SWITCH) };
 static const struct nic_model ntnic = { "net_ntnic", BIT(FATE_PORT), .no_validate = true,
 					.like_ntnic = true };
-static const struct nic_model ice = { "net_ice", BIT(FATE_SWITCH), .no_jump = true, .no_age = true };
+static const struct nic_model ice = { "net_ice", BIT(FATE_SWITCH), .no_jump = true, .no_age = true,
+				      .ignores_ipv6_prefixes = true };
 static const struct nic_model bare = { "net_bare", BIT(FATE_OLD_SWITCH), .no_jump = true, .no_count = true };
 static const struct nic_model flagless = { "net_flagless", BIT(FATE_PORT), .no_tcp_flags = true };
 static const struct nic_model *const models[] = { &mlx5, &ntnic, &ice, &bare };
@@ -216,6 +217,14 @@ static void test_leading_filters_drop_in_the_card(void **state)
 	assert_int_equal(result.in_card, 10);
 }
 
+static void test_a_card_gets_no_prefix_that_it_would_ignore(void **state)
+{
+	bench.policy_text = "policy:\n  initial: [{id: 1}]\n  nodes:\n"
+			    "  - {id: 1, filter: {sources: ['3fff:1::/32']}, match: drop, mismatch: out}\n";
+	compare(&ice, many_ports);
+	assert_int_equal(result.in_card, 0);
+}
+
 #define TEST(name) cmocka_unit_test_setup(name, bench_reset)
 
 int main(void)
@@ -229,6 +238,7 @@ int main(void)
 		TEST(test_rules_age_out_and_are_withdrawn_on_reload),
 		TEST(test_the_largest_goes_first_within_the_rate_and_size),
 		TEST(test_leading_filters_drop_in_the_card),
+		TEST(test_a_card_gets_no_prefix_that_it_would_ignore),
 	};
 	return cmocka_run_group_tests(tests, bench_start_dpdk, bench_stop_dpdk);
 }

@@ -1,2 +1,2 @@
 unit_tests += ['port/capture_file', 'port/cpus']
-edge_tests += ['port/preflight', 'port/rss']
+edge_tests += ['port/device_plan', 'port/preflight', 'port/rss']

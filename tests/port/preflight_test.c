@@ -46,6 +46,12 @@ static int make_sound_machine(void **state)
 	put(SECOND "driver", "../drivers/vfio-pci");
 	put(FIRST "iommu_group", "../iommu_groups/7");
 	put(SECOND "iommu_group", "../iommu_groups/8");
+	put(FIRST "vendor", "0x8086");
+	put(SECOND "vendor", "0x8086");
+	put(FIRST "device", "0x1592");
+	put(SECOND "device", "0x1593");
+	put("librte_net_ice.so.23.0", "PMD_INFO_STRING= {\"name\": \"net_ice\", \"pci_ids\": [[32902, 5522, "
+				      "65535, 65535], [32902, 5523, 65535, 65535]]}");
 	put(FIRST "numa_node", "1");
 	put(SECOND "numa_node", "1");
 	put(FIRST "local_cpulist", "8-15");
@@ -70,7 +76,7 @@ static void expect(const char *second_port, unsigned faults, const char *advice)
 {
 	char *text;
 	size_t len;
-	struct preflight check = { &settings, root, FRAMES, heap_stream(&text, &len) };
+	struct preflight check = { &settings, root, FRAMES, heap_stream(&text, &len), root };
 	preflight_run(&check, (const char *[]){ "3b:00.0,rxq=1", second_port }, 2);
 	fclose(check.out);
 	if (check.faults != faults || !strstr(text, advice))
@@ -88,6 +94,17 @@ static void test_drivers(void **state)
 	expect("0000:3b:00.1", 2, "intel_iommu=on");
 	put(SECOND "driver", "../drivers/mlx5_core");
 	expect("0000:3b:00.1", 0, "stays on mlx5_core");
+	put(SECOND "driver", "../drivers/uio_pci_generic");
+	expect("0000:3b:00.1", 0, "bound to uio_pci_generic");
+}
+
+static void test_a_missing_dpdk_driver(void **state)
+{
+	put(SECOND "device", "0x1572");
+	expect("0000:3b:00.1", 1, "DPDK has no driver for 0000:3b:00.1");
+	expect("net_memif0,role=server", 1, "DPDK has no driver for net_memif0");
+	put("librte_net_memif.so.23.0", "PMD_INFO_STRING= {\"name\": \"net_memif\", \"pci_ids\": []}");
+	expect("net_memif0,role=server", 0, "DPDK has a driver for net_memif0");
 }
 
 static void test_hugepages(void **state)
@@ -110,6 +127,8 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test_setup_teardown(test_drivers, make_sound_machine, remove_machine),
+		cmocka_unit_test_setup_teardown(test_a_missing_dpdk_driver, make_sound_machine,
+						remove_machine),
 		cmocka_unit_test_setup_teardown(test_hugepages, make_sound_machine, remove_machine),
 		cmocka_unit_test_setup_teardown(test_numa, make_sound_machine, remove_machine),
 	};
