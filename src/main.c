@@ -10,6 +10,7 @@
 #include "control/load.h"
 #include "control/run.h"
 #include "control/summary.h"
+#include "control/upgrade/takeover.h"
 #include "keywords/table.h"
 #include "port/preflight.h"
 
@@ -143,6 +144,7 @@ int main(int argc, char **argv)
 	if (status != EXIT_SUCCESS) {
 		fflush(stdout);
 		log_line("%s", error.text);
+		takeover_report_failure(&error);
 	}
 	options_fini(&options);
 	return status;

@@ -3,14 +3,18 @@
 #include <unistd.h>
 
 #include "base/heap.h"
+#include "base/log.h"
 #include "control/cards.h"
 #include "control/daemon.h"
 #include "control/feeds.h"
 #include "control/load.h"
 #include "control/privileges.h"
 #include "control/reload.h"
+#include "control/state_file.h"
 #include "control/summary.h"
 #include "control/supervise.h"
+#include "control/upgrade/handover.h"
+#include "control/upgrade/takeover.h"
 #include "explain/explain.h"
 #include "port/runtime.h"
 
@@ -45,6 +49,8 @@ static bool start_runtime(struct run *run, struct error *error)
 		.frames = team_frames(settings, (unsigned)options->port_count),
 		.options = options->eal,
 		.option_count = options->eal_count,
+		.probes_later = run->takeover.is_upgrade,
+		.needs_physical_addresses = run->takeover.sharing == PORTS_PHYSICAL,
 	};
 	run->has_runtime = runtime_start(&config, error);
 	if (run->has_runtime)
@@ -52,20 +58,31 @@ static bool start_runtime(struct run *run, struct error *error)
 	return run->team.pool;
 }
 
+static bool takes_commands(const struct run *run)
+{
+	return run->options->task == TASK_RUN && run->options->port_count &&
+	       *settings_of(run)->control_socket;
+}
+
 bool run_init(struct run *run, const struct options *options, struct error *error)
 {
 	*run = (struct run){ .options = options,
 			     .team = { .settings = &options->config.settings,
 				       .is_inline = options->is_inline } };
-	run->signals = -1;
-	if (options->is_daemon && (run->daemon = daemon_start(error)) < 0)
+	run->signals = run->daemon = -1;
+	run->takeover.is_upgrade = takeover_is_asked();
+	if (options->is_daemon && !run->takeover.is_upgrade && (run->daemon = daemon_start(error)) < 0)
 		return false;
 	run->signals = supervise_signals();
 	if (run->signals < 0)
 		return error_set(error, "cannot receive signals: %m");
 	if (options->filter && !(run->team.filter = run->filter = filter_create(options->filter, error)))
 		return false;
-	return ports_claim(options->ports, options->port_count, &run->claims, error) &&
+	if (takes_commands(run) && !launcher_start(&run->handover.launcher, options->argv, error))
+		return false;
+	return (run->takeover.is_upgrade
+			? takeover_begin(run, error)
+			: ports_claim(options->ports, options->port_count, &run->claims, error)) &&
 	       start_runtime(run, error);
 }
 
@@ -96,7 +113,11 @@ bool run_open_ports(struct run *run, struct error *error)
 		.pool = run->team.pool,
 		.rx_queues = (unsigned)settings_of(run)->worker_count,
 		.tx_queues = options->is_inline ? team_size(settings_of(run)) : 0,
+		.is_urgent = run->takeover.is_upgrade,
+		.inherited = run->takeover.queues.count ? run->takeover.queues.descriptors : NULL,
 	};
+	if (run->takeover.is_upgrade && run->takeover.sharing != PORTS_SHARED && !takeover_take(run, error))
+		return false;
 	for (size_t i = 0; i < options->port_count; i++)
 		if (!run_add_port(run, cards_open_port(run, i, config, error)))
 			return false;
@@ -107,7 +128,8 @@ static bool may_start_open(const struct run *run)
 {
 	const struct settings *settings = settings_of(run);
 	return run->options->port_count && run->options->is_inline && settings->start == START_OPEN &&
-	       settings->uninspected != UNINSPECTED_DROP && !run->options->profile;
+	       settings->uninspected != UNINSPECTED_DROP && !run->options->profile &&
+	       !run->takeover.is_upgrade;
 }
 
 bool run_load_rules(struct run *run, struct error *error)
@@ -126,17 +148,45 @@ bool run_load_rules(struct run *run, struct error *error)
 	return run->ruleset;
 }
 
+static bool await_state(void *user, struct span *records, struct error *error)
+{
+	struct run *run = user;
+	if (!run->takeover.is_upgrade)
+		state_file_read(run);
+	else if (!run->takeover.has_taken_over && !takeover_take(run, error))
+		return false;
+	*records = run->state;
+	return true;
+}
+
+static bool follow_live(struct run *run, struct error *error)
+{
+	if (run->takeover.is_upgrade && !write_pid_file(run, error))
+		log_line("%s", error->text);
+	bool good = supervise_live(run, error);
+	if (run->handover.stage != HANDOVER_BEGUN)
+		return good;
+	run->has_pid_file &= !run->handover.has_succeeded; /* it is the new weir's now */
+	return run->handover.has_succeeded || error_set(error, "%s", run->handover.outcome.text);
+}
+
 static bool run_team(struct run *run, struct summary *summary, struct error *error)
 {
+	run->team.await_state = await_state;
+	run->team.user = run;
+	run->team.saves_state = takes_commands(run) || state_file_is_used(run);
 	struct team *team = run->workers = team_start(&run->team, error);
+	state_release(run);
 	if (!team)
 		return false;
 	run_start_clock(run);
 	bool good = true;
 	if (run->options->port_count)
-		good = supervise_live(run, error);
+		good = follow_live(run, error);
 	else
 		supervise_capture(run);
+	if (!run->handover.has_succeeded)
+		state_file_write(run);
 	team_wait(team);
 	summary->seconds = run_seconds(run);
 	team_measure(team);
@@ -153,16 +203,8 @@ static bool run_team(struct run *run, struct summary *summary, struct error *err
 
 static bool close_ports(struct run *run, struct counters *total)
 {
-	bool good = true, accountable = run->team.port_count;
 	cards_stop(run, total);
-	while (run->team.port_count) {
-		struct port *port = run->team.ports[--run->team.port_count];
-		accountable &= !port->keeps_frames;
-		good &= port->ops->close(port);
-	}
-	if (accountable)
-		counter_add(total, COUNTER_port_leaked, rte_mempool_in_use_count(run->team.pool));
-	return good;
+	return run_close_ports(run, total);
 }
 
 static bool run_logged(struct run *run, struct summary *summary, struct error *error)
@@ -197,7 +239,7 @@ static bool run_logged(struct run *run, struct summary *summary, struct error *e
 bool run_traffic(struct run *run, struct error *error)
 {
 	/* After root is given up, so that the file can be removed again. */
-	if (!write_pid_file(run, error))
+	if (!run->takeover.is_upgrade && !write_pid_file(run, error))
 		return false;
 	struct summary summary = { .is_inline = run->options->is_inline };
 	bool good = run_logged(run, &summary, error);
@@ -222,6 +264,9 @@ bool run_traffic(struct run *run, struct error *error)
 void run_fini(struct run *run)
 {
 	close_ports(run, &(struct counters){ 0 });
+	handover_fini(run);
+	takeover_fini(run);
+	state_release(run);
 	reload_destroy(run->reload);
 	ruleset_destroy(run->ruleset);
 	policy_destroy(run->policy);

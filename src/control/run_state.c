@@ -34,3 +34,16 @@ void run_add_counters(const struct run *run, struct counters *sum)
 	counters_add(sum, &run->counters);
 	offload_add_counters(run->team.offload, sum);
 }
+
+bool run_close_ports(struct run *run, struct counters *total)
+{
+	bool good = true, accountable = run->team.port_count;
+	while (run->team.port_count) {
+		struct port *port = run->team.ports[--run->team.port_count];
+		accountable &= !port->keeps_frames;
+		good &= port->ops->close(port);
+	}
+	if (accountable)
+		counter_add(total, COUNTER_port_leaked, rte_mempool_in_use_count(run->team.pool));
+	return good;
+}

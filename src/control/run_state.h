@@ -3,6 +3,7 @@
 
 #include "control/config/options.h"
 #include "control/links.h"
+#include "control/upgrade/state.h"
 #include "port/claim.h"
 #include "worker/team.h"
 
@@ -26,11 +27,17 @@ struct run {
 	struct counters counters; /* the main thread's own */
 	struct reload *reload;	  /* NULL for a capture */
 	struct links links;
+
+	struct span state; /* of the last weir, until the workers have taken it */
+	struct handover handover;
+	struct takeover takeover;
 };
 
 /* While traffic runs. */
 void run_start_clock(struct run *run);
 double run_seconds(const struct run *run);
 void run_stop(struct run *run);
+/* Once the workers and the cards have stopped. False if a port failed on the way. */
+bool run_close_ports(struct run *run, struct counters *total);
 /* Every thread's. Any thread may ask. */
 void run_add_counters(const struct run *run, struct counters *sum);

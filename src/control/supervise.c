@@ -12,12 +12,15 @@
 #include "control/metrics.h"
 #include "control/reload.h"
 #include "control/summary.h"
+#include "control/upgrade/handover.h"
+#include "control/upgrade/takeover.h"
 
 enum { PROGRESS_INTERVAL_MS = 500, TICK_MS = 200, RELOADING_TICK_MS = 5, MS_A_SECOND = 1000 };
 enum {
 	WATCH_WORKERS,
 	WATCH_SIGNALS,
 	WATCH_METRICS,
+	WATCH_UPGRADE,
 	WATCH_SERVER,
 	WATCHED = WATCH_SERVER + SERVER_DESCRIPTORS
 };
@@ -169,7 +172,9 @@ static bool follow_rules(struct supervisor *supervisor, struct error *error)
 		supervisor->is_ready = true;
 		announce(supervisor->run, "ready");
 		sd_notify(false, "READY=1");
-		if (supervisor->run->options->is_daemon)
+		if (supervisor->run->takeover.is_upgrade)
+			takeover_report_running(supervisor->run);
+		else if (supervisor->run->options->is_daemon)
 			daemon_ready(supervisor->run->daemon, supervisor->run->team.settings);
 	}
 	return true;
@@ -188,10 +193,13 @@ static bool serve(struct supervisor *supervisor, struct error *error)
 			handle_signal(run);
 		if (!follow_rules(supervisor, error))
 			return false;
+		if (handover_step(run))
+			return true;
 		tick(supervisor);
 		metrics_serve(supervisor->metrics);
 		server_serve(supervisor->server, watched + WATCH_SERVER);
 		server_prepare(supervisor->server, watched + WATCH_SERVER);
+		watched[WATCH_UPGRADE] = (struct pollfd){ handover_descriptor(run), POLLIN };
 		poll(watched, WATCHED, reload_is_busy(run->reload) ? RELOADING_TICK_MS : TICK_MS);
 	}
 	return true;
@@ -207,9 +215,16 @@ bool supervise_live(struct run *run, struct error *error)
 	if (run->starts_open)
 		announce(run, "forwarding until the rules are compiled");
 	bool good = open_services(&supervisor, error) && serve(&supervisor, error);
-	run_stop(run);
 	links_fini(&run->links);
-	server_close(supervisor.server);
 	metrics_close(supervisor.metrics);
+	if (run->handover.stage == HANDOVER_BEGUN) {
+		server_stop_listening(supervisor.server);
+		handover_finish(run);
+		server_report_upgrade(supervisor.server);
+		output_hurry(run->team.output);
+	} else {
+		run_stop(run);
+	}
+	server_close(supervisor.server);
 	return good;
 }

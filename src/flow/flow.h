@@ -178,6 +178,8 @@ typedef bool flow_select_fn(const void *user, const struct flow *flow);
 /* Moves the cursor likewise. The flows that are selected meet the rules afresh, as after a reload. */
 void flow_table_reconsider(struct flow_table *table, uint32_t *cursor, size_t most, flow_select_fn *selects,
 			   const void *user);
+/* The next flow past such a cursor, or NULL. */
+const struct flow *flow_table_next(const struct flow_table *table, uint32_t *cursor);
 
 /* In the sense of `flow:established`. */
 bool flow_established(const struct flow *flow);

@@ -634,3 +634,11 @@ void flow_table_reconsider(struct flow_table *table, uint32_t *cursor, size_t mo
 	if (*cursor >= table->touched)
 		*cursor = FLOW_CURSOR_END;
 }
+
+const struct flow *flow_table_next(const struct flow_table *table, uint32_t *cursor)
+{
+	while (*cursor < table->touched)
+		if (is_in_use(flow_at(table, ++*cursor)))
+			return flow_at(table, *cursor);
+	return NULL;
+}

@@ -112,3 +112,22 @@ bool flowvars_set_number(struct match *match, uint32_t id, uint32_t value)
 	flowvars->number_count++;
 	return true;
 }
+
+void flowvars_save(const struct flowvars *flowvars, struct saver *saver)
+{
+	save_number(saver, flowvars ? flowvars->number_count : 0);
+	save_number(saver, flowvars ? flowvars->bit_count : 0);
+	for (size_t i = 0; flowvars && i < words_used(flowvars); i++)
+		save_number(saver, flowvars->words[i]);
+}
+
+void flowvars_restore(struct match *match, struct span *fields)
+{
+	const uint64_t numbers = saved_number(fields), bits = saved_number(fields);
+	for (uint64_t i = 0; i < min_u64(numbers, MAX_FLOWVARS); i++) {
+		const uint32_t id = (uint32_t)saved_number(fields);
+		flowvars_set_number(match, id, (uint32_t)saved_number(fields));
+	}
+	for (uint64_t i = 0; i < min_u64(bits, MAX_FLOWVARS); i++)
+		flowvars_set(match, (uint32_t)saved_number(fields), true);
+}

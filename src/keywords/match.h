@@ -1,6 +1,7 @@
 /* Full matching: a rule's options against the bytes that detect/ offers. */
 #pragma once
 
+#include "base/saved.h"
 #include "flow/flow.h"
 #include "keywords/rule.h"
 
@@ -80,6 +81,10 @@ static inline const struct flowvars *match_flowvars(const struct match *match)
 
 struct match_shared *match_shared_create(const struct settings *settings);
 void match_shared_destroy(struct match_shared *shared);
+/* The thresholds and xbits that have not expired, for the next process. That restores them before it
+ * inspects. */
+void match_shared_save(const struct match_shared *shared, uint64_t now_us, struct saver *saver);
+void match_shared_restore(struct match_shared *shared, struct span records);
 struct match_worker *match_worker_create(const struct settings *settings, struct match_shared *shared,
 					 struct arena *arena, struct counters *counters);
 void match_worker_destroy(struct match_worker *worker);

@@ -129,3 +129,42 @@ WIDE_ATOMICS struct threshold_entry threshold_table_update(const struct match *m
 		return entry;
 	}
 }
+
+void match_shared_save(const struct match_shared *shared, uint64_t now_us, struct saver *saver)
+{
+	save_begin(saver, SAVED_THRESHOLD_SECRET);
+	for (size_t i = 0; i < COUNT_OF(shared->secret.word); i++)
+		save_number(saver, shared->secret.word[i]);
+	save_end(saver);
+	for (unsigned table = 0; table < THRESHOLD_TABLES; table++) {
+		for (size_t i = 0; i < shared->bucket_count * BUCKET_ENTRIES; i++) {
+			const union slot slot = slot_load(&shared->slots[table][i]);
+			const struct threshold_entry entry = entry_of(slot, now_us / US_PER_MS);
+			if (!entry.count)
+				continue;
+			save_begin(saver, SAVED_THRESHOLD);
+			save_number(saver, table);
+			save_number(saver, slot.hash);
+			save_number(saver, entry.until_ms);
+			save_number(saver, entry.count);
+			save_end(saver);
+		}
+	}
+}
+
+void match_shared_restore(struct match_shared *shared, struct span records)
+{
+	uint64_t kind;
+	for (struct span fields; saved_record(&records, &kind, &fields) && kind != SAVED_WORKER;) {
+		for (size_t i = 0; kind == SAVED_THRESHOLD_SECRET && i < COUNT_OF(shared->secret.word); i++)
+			shared->secret.word[i] = saved_number(&fields);
+		const uint64_t table = saved_number(&fields), hash = saved_number(&fields);
+		if (kind != SAVED_THRESHOLD || table >= THRESHOLD_TABLES)
+			continue;
+		const uint64_t until_ms = min_u64(saved_number(&fields), MAX_UNTIL);
+		union slot seen;
+		*slot_find(shared, (enum threshold_table)table, hash, &seen) = (union slot){
+			{ hash, until_ms << ENTRY_COUNT_BITS | (saved_number(&fields) & MAX_ENTRY_COUNT) }
+		};
+	}
+}

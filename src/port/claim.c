@@ -155,6 +155,15 @@ bool ports_claim(const char *const *names, size_t count, struct port_claims *cla
 	return true;
 }
 
+void ports_adopt(struct port_claims *claims, const int *descriptors, unsigned *count)
+{
+	while (*count && claims->count < MAX_PORTS) {
+		/* Listening again makes this process the one that others are told of. */
+		listen(descriptors[--*count], SOMAXCONN);
+		claims->descriptors[claims->count++] = descriptors[*count];
+	}
+}
+
 void ports_release(struct port_claims *claims)
 {
 	while (claims->count)

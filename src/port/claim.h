@@ -14,6 +14,8 @@ struct port_claims {
  * kernel would forward around an inline pair. Release the claims even then.
  */
 bool ports_claim(const char *const *names, size_t count, struct port_claims *claims, struct error *error);
+/* Takes those of the weir that this one replaces, and sets their count to 0. */
+void ports_adopt(struct port_claims *claims, const int *descriptors, unsigned *count);
 void ports_release(struct port_claims *claims);
 
 /* What keeps weir off a port, and the command that mends it. */

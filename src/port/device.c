@@ -97,6 +97,9 @@ static bool close_port(struct port *port)
 	if (port->rx_queues)
 		rte_eth_dev_stop(device->id);
 	rte_eth_dev_close(device->id);
+	/* This gives the card's IOMMU group back, for which the next weir may be waiting. */
+	if (device->is_nic && device->info.device)
+		rte_dev_remove(device->info.device);
 	free(device);
 	return true;
 }
@@ -106,12 +109,8 @@ static bool succeeded(int result, const char *step, struct error *error)
 	return result >= 0 || error_set(error, "cannot %s: %s", step, rte_strerror(abs(result)));
 }
 
-/* PCI devices are probed as EAL starts, and virtual ones here. */
-static bool find(const char *arguments, uint16_t *id, struct error *error)
+static bool look_up(const char *arguments, uint16_t *id)
 {
-	bool is_pci = port_is_pci(arguments);
-	if (!is_pci && rte_dev_probe(arguments) < 0)
-		return error_set(error, "DPDK cannot create this device; check its name and arguments");
 	char name[RTE_DEV_NAME_MAX_LEN];
 	snprintf(name, sizeof name, "%.*s", (int)strcspn(arguments, ","), arguments);
 	struct rte_dev_iterator iterator;
@@ -120,9 +119,18 @@ static bool find(const char *arguments, uint16_t *id, struct error *error)
 		rte_eth_iterator_cleanup(&iterator);
 		return true;
 	}
-	return error_set(error,
-			 is_pci ? "DPDK found no usable NIC there; is it bound to vfio-pci (dpdk-devbind.py)?"
-				: "this device has no Ethernet port");
+	return false;
+}
+
+/* PCI devices are probed as EAL starts, except in an upgrade. Virtual ones are probed here. */
+static bool find(const char *arguments, uint16_t *id, struct error *error)
+{
+	if (port_is_pci(arguments))
+		return look_up(arguments, id) || (rte_dev_probe(arguments) == 0 && look_up(arguments, id)) ||
+		       error_set(error, "DPDK found no usable NIC there; --preflight says what it lacks");
+	if (rte_dev_probe(arguments) < 0)
+		return error_set(error, "DPDK cannot create this device; check its name and arguments");
+	return look_up(arguments, id) || error_set(error, "this device has no Ethernet port");
 }
 
 static bool configure(struct device *device, struct error *error)
@@ -191,7 +199,7 @@ static void settle_nic(struct device *device, const char *name, const struct por
 	int node = rte_eth_dev_socket_id(device->id);
 	if (node >= 0 && node != config->pool->socket_id)
 		log_line("port %s is on NUMA node %d, away from the workers and their memory", name, node);
-	if (!wait_for_link(&device->port, config->settings->port_link_wait_s))
+	if (!config->is_urgent && !wait_for_link(&device->port, config->settings->port_link_wait_s))
 		log_line("port %s has no link yet", name);
 }
 

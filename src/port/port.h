@@ -51,6 +51,7 @@ struct port {
 	const int *queue_sockets; /* or NULL; else one such descriptor for each receive queue */
 	bool is_capture;	  /* it has its own clock, and waits for the workers */
 	bool is_kernel;		  /* the kernel needs CPU time to feed it */
+	bool is_shareable;	  /* the weir that replaces this one can open it meanwhile */
 	bool is_sparse;		  /* it gives only the frames that a card finds suspicious */
 	bool keeps_frames;	  /* its driver does not give all its buffers back when it is closed */
 	atomic_bool ended;	  /* it has given its last frame */
@@ -62,7 +63,8 @@ struct port_config {
 	struct rte_mempool *pool;
 	unsigned rx_queues, tx_queues; /* wanted; a port may have fewer */
 	const char *hairpin_peer;      /* the port that a NIC may forward to by itself, or NULL */
-	const int *inherited;	       /* or NULL: the `queue_sockets` of the weir that this one replaces */
+	bool is_urgent;	      /* the wire is waiting, so the other ports must not wait for its link */
+	const int *inherited; /* or NULL: the `queue_sockets` of the weir that this one replaces */
 };
 
 /* `path` is a file, a folder of them or "-". What is sent goes to `out_path`, unless that is NULL. */

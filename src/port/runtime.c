@@ -76,12 +76,15 @@ static bool add_devices(const struct runtime_config *config)
 	for (size_t i = 0; i < config->port_count; i++) {
 		if (port_is_pci(config->ports[i])) {
 			add("-a");
-			add(config->ports[i]);
+			/* The host bridge, which has no driver. With no device named, EAL would probe all. */
+			add(config->probes_later ? "0000:00:00.0" : config->ports[i]);
 			any = true;
 		}
 	}
 	if (!any)
 		add("--no-pci");
+	else if (config->needs_physical_addresses && !user_gave(config, "--iova-mode"))
+		add("--iova-mode=pa");
 	return any;
 }
 

@@ -14,6 +14,9 @@ struct runtime_config {
 	unsigned frames;	    /* that the pool will hold */
 	const char *const *options; /* the user's own, for EAL */
 	size_t option_count;
+	/* For an upgrade, while the old weir has the NICs. EAL then cannot learn from them which addresses
+	 * DMA needs. */
+	bool probes_later, needs_physical_addresses;
 };
 
 bool runtime_start(const struct runtime_config *config, struct error *error);

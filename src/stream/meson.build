@@ -1,2 +1,3 @@
 core_sources += files('copies.c', 'delivery.c', 'detour.c', 'holes.c', 'payload.c', 'session.c', 'store.c',
   'stream.c', 'window.c', 'window_read.c')
+core_sources += files('saved_side.c')

@@ -21,6 +21,7 @@ static const char usage[] =
 	"  top [SECONDS]             a live view of load, the filter funnel, drops and rules\n"
 	"  reload [--force]          load the rules and lists again, and say what has changed; --force\n"
 	"                            goes on even if a rule in force is unreadable, or over half are gone\n"
+	"  upgrade                   start the installed weir anew, and hand it the ports and the flows\n"
 	"  policy ACTION ...         show the policy graph, or change it with set-init and set-node\n"
 	"  dataset reload NAME       read one dataset's file again; --force takes even one that looks torn\n"
 	"  dataset add NAME ENTRY    also remove and lookup; and clear NAME, and save\n"

@@ -78,10 +78,18 @@ void team_measure(struct team *team)
 	uint64_t missed = 0;
 	for (unsigned i = 0; i < team->config.port_count; i++) {
 		struct port *port = team->config.ports[i];
-		team->missed[i] = port->ops->missed ? port->ops->missed(port) : 0;
+		if (port && port->ops->missed)
+			team->missed[i] = port->ops->missed(port);
 		missed += team->missed[i];
 	}
 	team_visit(team, measure, &missed);
+}
+
+void team_release_ports(struct team *team)
+{
+	team_wait(team);
+	team_measure(team);
+	memset(team->config.ports, 0, sizeof team->config.ports);
 }
 
 struct port_traffic team_port_traffic(const struct team *team, unsigned port)

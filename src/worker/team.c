@@ -5,7 +5,10 @@
 #include <unistd.h>
 
 #include "base/heap.h"
+#include "worker/saved_state.h"
 #include "worker/worker.h"
+
+enum { STOP_POLL_US = 50 };
 
 unsigned team_frames(const struct settings *settings, unsigned live_ports)
 {
@@ -55,6 +58,18 @@ static void wait_for(sem_t *semaphore)
 		;
 }
 
+static void live(struct worker *worker)
+{
+	worker_restore(worker, worker->team->state);
+	sem_post(&worker->team->prepared);
+	worker_run(worker);
+	if (worker->team->config.saves_state)
+		worker_save(worker);
+	atomic_store(&worker->has_saved, true);
+	engine_flush(worker->engine);
+	atomic_store(&worker->has_finished, true);
+}
+
 static int lcore_main(void *argument)
 {
 	struct team *team = argument;
@@ -63,17 +78,15 @@ static int lcore_main(void *argument)
 	team->workers[index] = worker_create(team, index);
 	sem_post(&team->prepared);
 	wait_for(&team->released);
-	if (all_prepared(team)) {
-		worker_run(team->workers[index]);
-		atomic_store(&team->workers[index]->has_finished, true);
-	}
+	if (team->may_run)
+		live(team->workers[index]);
 	if (atomic_fetch_sub(&team->running, 1) == 1)
 		eventfd_write(finished, 1);
 	return 0;
 }
 
 /* One at a time, so that the workers take the lcores in order. */
-static bool launch(struct team *team)
+static bool launch(struct team *team, struct error *error)
 {
 	unsigned lcore = (unsigned)-1;
 	for (unsigned i = 0; i < team->size; i++) {
@@ -81,9 +94,18 @@ static bool launch(struct team *team)
 		rte_eal_remote_launch(lcore_main, team, lcore);
 		wait_for(&team->prepared);
 	}
+	const struct team_config *config = &team->config;
+	team->may_run =
+		all_prepared(team)
+			? !config->await_state || config->await_state(config->user, &team->state, error)
+			: error_set(error,
+				    "not enough memory for the workers; lower `memory` or `flow.capacity`");
+	match_shared_restore(team->shared, team->state);
 	for (unsigned i = 0; i < team->size; i++)
 		sem_post(&team->released);
-	return all_prepared(team);
+	for (unsigned i = 0; team->may_run && i < team->size; i++)
+		wait_for(&team->prepared);
+	return team->may_run;
 }
 
 struct team *team_start(const struct team_config *config, struct error *error)
@@ -108,10 +130,9 @@ struct team *team_start(const struct team_config *config, struct error *error)
 	team->rings = heap_zalloc(team->size * team->size, sizeof *team->rings);
 	for (unsigned i = 0; i < team->size * team->size; i++)
 		team->rings[i] = ring_create((unsigned)config->settings->worker_ring);
-	if (!launch(team)) {
+	if (!launch(team, error)) {
 		team_wait(team);
 		team_destroy(team);
-		error_set(error, "not enough memory for the workers; lower `memory` or `flow.capacity`");
 		return NULL;
 	}
 	return team;
@@ -129,12 +150,37 @@ void team_stop(struct team *team)
 
 void team_wait(struct team *team)
 {
+	if (team->has_ended)
+		return;
+	team->has_ended = true;
 	/* DPDK's own wait spins, so it comes second. */
 	eventfd_t ignored;
 	eventfd_read(team->finished, &ignored);
 	rte_eal_mp_wait_lcore();
 	for (unsigned i = 0; team->config.profile && all_prepared(team) && i < team->size; i++)
 		profile_add(team->config.profile, team->workers[i]->profile);
+}
+
+void team_await_last_burst(const struct team *team)
+{
+	while (atomic_load(&team->left[PHASE_RECEIVE]) < team->size)
+		usleep(STOP_POLL_US);
+}
+
+void team_save_shared(const struct team *team, struct saver *saver)
+{
+	while (atomic_load(&team->left[PHASES - 1]) < team->size)
+		usleep(STOP_POLL_US);
+	/* A capture has its own time, by which nothing is known to have expired. */
+	match_shared_save(team->shared, team->on_capture ? 0 : port_clock_us(), saver);
+}
+
+struct span team_saved(const struct team *team, unsigned worker)
+{
+	const struct worker *saver = team->workers[worker];
+	while (!atomic_load(&saver->has_saved))
+		usleep(STOP_POLL_US);
+	return (struct span){ saver->saved.bytes, saver->saved.len };
 }
 
 const struct counters *team_counters(const struct team *team, unsigned worker)

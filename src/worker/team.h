@@ -21,6 +21,14 @@ int team_descriptor(const struct team *team);
 /* The workers stop receiving, and finish with the frames they have. */
 void team_stop(struct team *team);
 void team_wait(struct team *team);
+/* After team_stop(): returns once no worker will read a port again. */
+void team_await_last_burst(const struct team *team);
+/* Once they are stopping, with `saves_state`. These wait only until no frame is left, not for the flows to
+ * end. */
+void team_save_shared(const struct team *team, struct saver *saver);
+struct span team_saved(const struct team *team, unsigned worker);
+/* Waits as team_wait() does. The ports may then be closed before team_destroy(). */
+void team_release_ports(struct team *team);
 /* At any time until team_destroy(). */
 const struct counters *team_counters(const struct team *team, unsigned worker);
 void team_add_counters(const struct team *team, struct counters *sum);

@@ -235,7 +235,6 @@ void worker_run(struct worker *worker)
 		}
 		atomic_fetch_add(&worker->team->left[phase], 1);
 	}
-	engine_flush(worker->engine);
 }
 
 struct worker *worker_create(struct team *team, unsigned index)
@@ -267,6 +266,7 @@ void worker_destroy(struct worker *worker)
 		return;
 	inspect_fini(worker);
 	free(worker->profile);
+	free(worker->saved.bytes);
 	free(worker->to_worker);
 	free(worker);
 }

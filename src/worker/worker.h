@@ -29,7 +29,8 @@ struct team {
 	struct worker **workers;
 	struct rte_ring **rings; /* [to * size + from] */
 	bool on_capture;	 /* nothing may be lost, and time is the packets' */
-	bool sleeps;
+	bool sleeps, may_run, has_ended;
+	struct span state; /* that the workers begin with */
 	atomic_bool stopping;
 	atomic_uint left[PHASES];
 	atomic_uint running;
@@ -82,7 +83,8 @@ struct worker {
 	unsigned nap_us;
 	double ns_a_cycle;
 	atomic_uint tasks_done;
-	atomic_bool has_finished;
+	atomic_bool has_saved, has_finished;
+	struct saver saved;
 	struct port_traffic traffic[MAX_PORTS];
 
 	struct outbox to_port[MAX_PORTS];

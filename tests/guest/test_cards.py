@@ -11,6 +11,7 @@ import pytest
 from lab import CLIENT, PAGES, SERVER, Lab, Namespace, WebServer, fetch, request
 from machine import CARDS, GUEST_PATIENCE_S, MTU, ROUTED, Card, Guest
 from router import INSIDE
+from upgrades import Pings
 
 RULES_FILE, EVE = "/var/lib/weir/rules/test.rules", "/var/log/weir/eve.json"
 RULES = """drop http any any -> any any (msg:"secret"; http.uri; content:"/top-secret"; sid:1;)
@@ -81,7 +82,7 @@ def ports_of(*cards: Card) -> str:
 
 def configure(guest: Guest, *sections: str) -> None:
     """The packaged configuration, with more on top. Only root and weir may read it."""
-    guest.run(f"systemctl stop weir; systemctl reset-failed; rm -f {EVE}* /var/lib/weir/state/*")
+    guest.run(f"systemctl stop weir; systemctl reset-failed; rm -f {EVE}* /var/log/weir/weir.state")
     for n, section in enumerate((SETTINGS, *sections)):
         guest.write(f"/etc/weir/{n}.yaml", section)
     names = ", ".join(f"{n}.yaml" for n in range(1 + len(sections)))
@@ -151,7 +152,31 @@ def test_two_workers_and_jumbo_frames(guest: Guest, wires: dict[Card, Wire], car
     answers = status(guest)["ports"][1]
     assert answers["bytes"] / answers["pkts"] > MTU / 2
     workers = json.loads(guest.run("weirctl --json dump-counters"))["threads"].values()
-    assert [worker["tcp"]["sessions"] > 0 for worker in workers] == [True, True]
+    assert [worker["flow"]["opened"] > 0 for worker in workers] == [True, True]
+
+
+def assert_upgrades(guest: Guest, wire: Wire, command: str, source: str = CLIENT) -> None:
+    """A request that the upgrade cuts in two is still refused, and systemd follows the new process."""
+    before = status(guest)["pid"]
+    pings = Pings(guest.lab, wire.client, wire.server)
+    with wire.client.connect(source) as connection:
+        connection.sendall(request("/refused")[:8])
+        assert "has taken over" in guest.run(command)
+        connection.sendall(request("/refused")[8:])
+        with pytest.raises(ConnectionResetError):
+            connection.recv(1)
+    wire.download(source)
+    pings.stop()
+    print(f"the wire paused for {pings.longest_gap_s:.1f} s, on an emulated processor")
+    eventually(guest, lambda: guest.attempt(f"test -d /proc/{before}")[0], "the old process to end")
+    service = guest.run("systemctl show --property MainPID,NRestarts,ActiveState weir").split()
+    assert sorted(service) == ["ActiveState=active", f"MainPID={status(guest)['pid']}", "NRestarts=0"]
+
+
+@each_card
+def test_an_upgrade(guest: Guest, wires: dict[Card, Wire], card: Card) -> None:
+    start(guest, ports_of(card))
+    assert_upgrades(guest, wires[card], "dpkg --install /weir.deb" if card is CARDS[0] else "weirctl upgrade")
 
 
 def test_three_pairs_reload_logrotate_and_the_watchdog(guest: Guest, wires: dict[Card, Wire]) -> None:
@@ -193,3 +218,4 @@ def test_the_nftables_recipe(guest: Guest, wires: dict[Card, Wire]) -> None:
     start(guest, "nfq: {queues: 0}")
     wire.download(INSIDE)
     assert_blocks(guest, wire, INSIDE)
+    assert_upgrades(guest, wire, "weirctl upgrade", INSIDE)

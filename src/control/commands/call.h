@@ -13,6 +13,7 @@ struct call {
 	FILE *out;		    /* the answer as text */
 	json_t *result;		    /* or as JSON, which the caller takes */
 	unsigned long awaited_load; /* if set, the answer is how that load ends; see reload_request() */
+	bool awaits_upgrade;	    /* the answer is how that ends */
 	struct error *error;
 };
 

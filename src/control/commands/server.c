@@ -23,6 +23,7 @@ struct client {
 	char *request, *reply;
 	size_t request_len, reply_len, reply_sent;
 	unsigned long awaited_load;
+	bool awaits_upgrade;
 	bool is_leaving; /* once its reply is sent */
 };
 
@@ -89,6 +90,8 @@ static void perform(struct server *server, struct client *client, const char *na
 	fclose(call.out);
 	if (!good)
 		reply(client, false, command_text(error.text));
+	else if (call.awaits_upgrade)
+		client->awaits_upgrade = true;
 	else if (!(client->awaited_load = call.awaited_load))
 		reply(client, true, call.result ? call.result : command_text(text));
 	free(text);
@@ -163,7 +166,14 @@ static bool send_reply(struct client *client)
 
 static bool is_idle(const struct client *client)
 {
-	return !client->reply && !client->awaited_load;
+	return !client->reply && !client->awaited_load && !client->awaits_upgrade;
+}
+
+static void reply_on_upgrade(const struct server *server, struct client *client)
+{
+	const struct handover *handover = &server->run->handover;
+	client->awaits_upgrade = false;
+	reply(client, handover->has_succeeded, command_text(handover->outcome.text));
 }
 
 static bool attend(struct server *server, struct client *client, short events)
@@ -176,6 +186,8 @@ static bool attend(struct server *server, struct client *client, short events)
 		reply_with_report(client, !load->has_failed,
 				  command_text(load->has_failed ? load->failure.text : "done"), load->report);
 	}
+	if (client->awaits_upgrade && server->run->handover.stage == HANDOVER_NONE)
+		reply_on_upgrade(server, client);
 	do {
 		if (client->reply && !send_reply(client))
 			return false;
@@ -280,13 +292,32 @@ struct server *server_open(struct run *run, const char *path, struct error *erro
 	return server;
 }
 
+void server_stop_listening(struct server *server)
+{
+	if (server->listener < 0)
+		return;
+	close(server->listener);
+	unlink(server->address.sun_path);
+	server->listener = -1;
+}
+
+void server_report_upgrade(struct server *server)
+{
+	for (struct client *client = server->clients; client < server->clients + MAX_SERVER_CLIENTS;
+	     client++) {
+		if (client->awaits_upgrade) {
+			reply_on_upgrade(server, client);
+			send_reply(client);
+		}
+	}
+}
+
 void server_close(struct server *server)
 {
 	if (!server)
 		return;
 	for (size_t i = 0; i < MAX_SERVER_CLIENTS; i++)
 		dismiss(&server->clients[i]);
-	close(server->listener);
-	unlink(server->address.sun_path);
+	server_stop_listening(server);
 	free(server);
 }

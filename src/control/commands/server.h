@@ -15,3 +15,6 @@ void server_prepare(const struct server *server, struct pollfd descriptors[SERVE
 /* After each poll(), and after reload_step(). */
 void server_serve(struct server *server, const struct pollfd descriptors[SERVER_DESCRIPTORS]);
 void server_close(struct server *server);
+/* In an upgrade: leaves the socket's name to the new weir, and then tells whoever asked how it went. */
+void server_stop_listening(struct server *server);
+void server_report_upgrade(struct server *server);

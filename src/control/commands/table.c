@@ -5,6 +5,7 @@
 #include "control/commands/policy.h"
 #include "control/commands/status.h"
 #include "control/reload.h"
+#include "control/upgrade/handover.h"
 
 enum { ANY_NUMBER = 64 };
 
@@ -58,6 +59,11 @@ static bool shut_down(struct call *call)
 	return done(call);
 }
 
+static bool upgrade(struct call *call)
+{
+	return call->awaits_upgrade = handover_request(call->run, call->error);
+}
+
 static bool version(struct call *call)
 {
 	fputs(WEIR_VERSION, call->out);
@@ -88,6 +94,7 @@ static const struct command {
 	{ "dataset", "ACTION [ARGUMENT...]", "reload, add, remove, lookup, clear or save", command_dataset },
 	{ "ruleset-failed-rules", "", "the rules that were refused, and why", command_failed_rules },
 	{ "reopen-log-files", "", "open the logs afresh, after rotation", reopen_logs },
+	{ "upgrade", "", "start the installed weir anew, and hand it the ports and the flows", upgrade },
 	{ "shutdown", "", "stop, as on SIGTERM", shut_down },
 	{ "help", "", "this list", help },
 

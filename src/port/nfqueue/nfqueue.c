@@ -203,7 +203,8 @@ struct port *nfqueue_open(const struct port_config *config, struct error *error)
 				       .tx_queues = config->tx_queues,
 				       .descriptor = -1,
 				       .queue_sockets = nfqueue->sockets,
-				       .is_kernel = true };
+				       .is_kernel = true,
+				       .is_shareable = true };
 	nfqueue->settings = config->settings;
 	nfqueue->pool = config->pool;
 	nfqueue->table = -1;

@@ -1,0 +1,1 @@
+edge_sources += files('handover.c', 'launcher.c', 'message.c', 'takeover.c')
