@@ -163,6 +163,7 @@ const struct source *field_uri(struct builder *builder, bool is_raw);
 /* For the spellings of file.data that mean an HTTP response's body alone. */
 void field_narrow_to_response(struct builder *builder);
 void field_directions_settle(struct rule *rule);
+void field_repeats_settle(struct rule *rule);
 /* In a Snort 3 rule that reads an HTTP buffer, `pkt_data` is the message's body. */
 void field_payload_settle(struct builder *builder);
 /* The field that a pcre flag stands for in this dialect, or -1. */

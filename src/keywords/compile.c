@@ -213,6 +213,7 @@ bool builder_compile(struct builder *builder)
 	chains_store(builder);
 	if (rule->dialect != DIALECT_SURICATA)
 		field_directions_settle(rule);
+	field_repeats_settle(rule);
 	if (!rule->directions)
 		return REFUSE(builder, "it needs both directions at once, so it can never match");
 	if (!services_settle(builder))

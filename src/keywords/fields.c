@@ -91,6 +91,16 @@ void field_directions_settle(struct rule *rule)
 		rule->directions = ON_TO_SERVER;
 }
 
+void field_repeats_settle(struct rule *rule)
+{
+	for (size_t i = 0; i < rule->buffer_count; i++)
+		if (rule->buffers[i]->source == SOURCE_FIELD &&
+		    !field_row(rule->buffers[i]->field)->is_repeated)
+			return;
+	if (rule->flags & RULE_FIELDS && rule->directions == ON_BOTH)
+		rule->directions = ON_TO_SERVER;
+}
+
 void field_payload_settle(struct builder *builder)
 {
 	if (builder->field_services & ~protocol_named("http"))

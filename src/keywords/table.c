@@ -15,7 +15,6 @@ static const struct keyword left_out[] = {
 	{ "so soid", IN_ALL, .help = "weir loads no shared-object rules" },
 	{ "file.magic filemagic", IN_ALL, .help = "weir does not guess file types" },
 	{ "cvs", IN_ALL, .help = "weir has no CVS checker" },
-	{ "ftpbounce", IN_SURICATA, .help = "weir has no FTP bounce checker" },
 	{ "filemd5 filesha1 filesha256", IN_SURICATA, .help = "weir does not hash files" },
 	{ "decode-event stream-event engine-event", IN_SURICATA,
 	  .help = "weir counts malformed packets, and raises no alerts for them" },

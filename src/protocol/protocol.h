@@ -44,6 +44,8 @@ struct field {
 	const char *pcre_flags[DIALECTS]; /* letters that do the same for a pcre: "U" */
 	enum field_kind kind;
 	uint8_t directions;    /* ON_ bits of the messages that can have it */
+	bool is_repeated;      /* responses repeat their request's. A rule that reads only such fields is for
+				  requests */
 	bool takes_parameter;  /* as in Snort 3's `http_header:field user-agent` */
 	const char *event_key; /* where record_fields() logs it, as "sip.method"; NULL for nowhere */
 	/* FIELD_TEST: `argument` is FIELD_ARGUMENT_SIZE zeroed, aligned bytes; `value` is what `get` gave. */

@@ -279,6 +279,15 @@ static void snort_ftp_bounces(void **state)
 	EXPECT(rig, { SNORT3, "content:\"PORT\"; ftpbounce;", YES }, { SNORT2, "ftpbounce;", NO });
 }
 
+static void repeated_fields_alone_mean_the_request(void **state)
+{
+	assert_int_equal(rig_rule(*state, SURICATA, "ftp.command; content:\"USER\";")->directions,
+			 ON_TO_SERVER);
+	assert_int_equal(
+		rig_rule(*state, SURICATA, "ftp.command; content:\"EPSV\"; ftp.dynamic_port:80;")->directions,
+		ON_BOTH);
+}
+
 static void vlans(void **state)
 {
 	static uint8_t frame[] = "ddddddssssss\x88\xa8\0\xc8\x81\0\x20\0\x81\0\1\x90\x08\0";
@@ -296,14 +305,23 @@ static void vlans(void **state)
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
-		RIG_TEST(contents),	     RIG_TEST(backtracking_from_many_starts_gives_way),
-		RIG_TEST(numbers),	     RIG_TEST(base64),
-		RIG_TEST(open_views),	     RIG_TEST(fields),
-		RIG_TEST(headers),	     RIG_TEST(names_the_option_that_failed),
-		RIG_TEST(work_is_bounded),   RIG_TEST(integer_comparisons),
-		RIG_TEST(entropy),	     RIG_TEST(decoding_transforms),
-		RIG_TEST(domains),	     RIG_TEST(asn1),
-		RIG_TEST(snort_ftp_bounces), RIG_TEST(vlans),
+		RIG_TEST(contents),
+		RIG_TEST(backtracking_from_many_starts_gives_way),
+		RIG_TEST(numbers),
+		RIG_TEST(base64),
+		RIG_TEST(open_views),
+		RIG_TEST(fields),
+		RIG_TEST(headers),
+		RIG_TEST(names_the_option_that_failed),
+		RIG_TEST(work_is_bounded),
+		RIG_TEST(integer_comparisons),
+		RIG_TEST(entropy),
+		RIG_TEST(decoding_transforms),
+		RIG_TEST(domains),
+		RIG_TEST(asn1),
+		RIG_TEST(snort_ftp_bounces),
+		RIG_TEST(vlans),
+		RIG_TEST(repeated_fields_alone_mean_the_request),
 	};
 	return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -1,5 +1,6 @@
 #include "protocol/recorder.h"
 #include "protocol/wire.h"
+#include "protocol/worker.h"
 
 static struct span query(const char *flags_and_count, const char *questions)
 {
@@ -65,8 +66,9 @@ static void it_is_recognised_on_its_port(void **state)
 
 static void a_setting_recognises_it_on_any_port(void **state)
 {
+	static struct protocol_worker worker;
 	struct settings settings = settings_default;
-	const struct parse parse = { .settings = &settings, .port = { 40000, 5300 } };
+	const struct parse parse = { .settings = &settings, .worker = &worker, .port = { 40000, 5300 } };
 	uint8_t service = 0;
 
 	settings.dns_any_port = true;

@@ -77,6 +77,39 @@ static void a_flood_of_ports_pushes_out_no_other(void **state)
 	assert_true(expect_has(&parse, first));
 }
 
+static void replies_are_paired_with_commands(void **state)
+{
+	const struct conversation talk = { "ftp", ON_TCP, 21,
+					   TURNS(SERVER("220-Hi\r\n there\r\n220 \r\n"),
+						 CLIENT("RETR a\r\nEPSV\r\nQUIT\r\n"),
+						 SERVER("150 Wait\r\n425 No\r\n229 Ok (|||1025|)\r\n")) };
+
+	assert_string_equal(recorded(&talk, "ftp.reply"), "Hi| there|Wait|No|Ok (|||1025|)");
+	assert_string_equal(recorded(&talk, "ftp.dynamic_port"), "1025");
+	assert_string_equal(recorded(&talk, "ftp.reply_received"), "1|1|1|0");
+	assert_string_equal(logged(&talk, 0),
+			    "{'ftp':{'completion_code':['220','220'],'reply':['Hi',' "
+			    "there'],'reply_received':'yes','reply_truncated':false}}\n"
+			    "file_before_port\n"
+			    "{'ftp':{'command':'RETR','command_data':'a','command_truncated':false,'"
+			    "completion_code':['150','425'],"
+			    "'reply':['Wait','No'],'reply_received':'yes','reply_truncated':false}}\n"
+			    "{'ftp':{'command':'EPSV','completion_code':['229'],'reply':['Ok "
+			    "(|||1025|)'],'dynamic_port':1025,"
+			    "'mode':'passive','reply_received':'yes','reply_truncated':false}}\n"
+			    "{'ftp':{'command':'QUIT','reply_received':'no','reply_truncated':false}}\n");
+}
+
+static void a_port_on_another_host_is_a_bounce(void **state)
+{
+	const struct conversation talk = { "ftp", ON_TCP, 21,
+					   TURNS(CLIENT(
+						   "PORT 192,0,2,1,9,1\r\nPORT 192,0,2,9,9,2\r\nEPRT "
+						   "|1|192.0.2.1|2307|\r\nEPRT |2|2001:db8::1|2308|\r\n")) };
+
+	assert_string_equal(recorded(&talk, "ftpbounce"), "PORT 192,0,2,9,9,2|EPRT |2|2001:db8::1|2308|");
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -88,6 +121,8 @@ int main(void)
 		cmocka_unit_test(telnet_is_recognised),
 		cmocka_unit_test(a_long_line_is_read_or_a_limit),
 		cmocka_unit_test(a_flood_of_ports_pushes_out_no_other),
+		cmocka_unit_test(replies_are_paired_with_commands),
+		cmocka_unit_test(a_port_on_another_host_is_a_bounce),
 	};
 	return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -137,6 +137,52 @@ static void a_long_imap_line_keeps_its_literal(void **state)
 	assert_false(recorded_outcome(talk)->uninspected);
 }
 
+static void the_envelope_headers_and_links_are_fields(void **state)
+{
+	const struct conversation talk = {
+		"smtp", ON_TCP, 25,
+		TURNS(SERVER("220 hi\r\n"),
+		      CLIENT("EHLO me\r\nMAIL FROM:<a@b> SIZE=9\r\nRCPT TO:<c@d>\r\nrcpt to: "
+			     "e@f\r\nDATA\r\n"),
+		      SERVER("250 a\r\n250 b\r\n250 c\r\n250 d\r\n354 go\r\n"),
+		      CLIENT("Received: one\r\n\tmore\r\nReceived: two\r\nTo: \"D, C\" <c@d>, "
+			     "e@f\r\nSubject: Hi\r\n"
+			     "Content-Type: "
+			     "multipart/mixed;\r\nboundary=b\r\n\r\n--b\r\nContent-Transfer-Encoding: "
+			     "quoted-printable\r\n\r\n"
+			     "<HTTP://A.exam=\r\nple/x> ftp://no http://b.example\r\n--b\r\n"
+			     "Content-Type: text/plain; "
+			     "name=n.txt\r\n\r\nhttp://attached\r\n--b--\r\n.\r\nQUIT\r\n"))
+	};
+
+	assert_string_equal(recorded(&talk, "smtp.helo"), "me");
+	assert_string_equal(recorded(&talk, "smtp.mail_from"), "<a@b>");
+	assert_string_equal(recorded(&talk, "smtp.rcpt_to"), "<c@d>|e@f");
+	assert_string_equal(recorded(&talk, "email.received"), "onemore|two");
+	assert_string_equal(recorded(&talk, "email.url"), "a.example/x|b.example");
+	assert_string_equal(
+		logged(&talk, 1),
+		"{'smtp':{'helo':'me','mail_from':'<a@b>','rcpt_to':['<c@d>','e@f']},"
+		"'email':{'status':'PARSE_DONE','to':['\\'D, C\\' <c@d>','e@f'],'subject':'Hi',"
+		"'attachment':['n.txt'],'url':['b.example','a.example/x']}}\n{'smtp':{'helo':'me'}}\n");
+}
+
+static void smtp_reports_what_is_out_of_turn_or_malformed(void **state)
+{
+	const struct conversation talk = {
+		"smtp", ON_TCP, 25,
+		TURNS(SERVER("220 hi\r\nwhat\r\n250 unasked\r\n"), CLIENT("STARTTLS\r\n"),
+		      SERVER("454 no\r\n"), CLIENT("MAIL x\r\nDATA\r\n"), SERVER("501 no\r\n503 no\r\n"),
+		      CLIENT("DATA\r\n"), SERVER("354 go\r\n"),
+		      CLIENT("Content-Transfer-Encoding: base64\r\n\r\nab*d\r\n.\r\n"))
+	};
+
+	assert_string_equal(logged(&talk, 0),
+			    "INVALID_REPLY\nUNABLE_TO_MATCH_REPLY_WITH_REQUEST\nTLS_REJECTED\n"
+			    "UNPARSABLE_CONTENT\nDATA_COMMAND_REJECTED\nMIME_INVALID_BASE64\n"
+			    "{'smtp':{},'email':{'status':'PARSE_DONE'}}\n");
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -153,6 +199,8 @@ int main(void)
 		cmocka_unit_test(names_are_whole),
 		cmocka_unit_test(a_dot_that_servers_read_differently),
 		cmocka_unit_test(a_long_imap_line_keeps_its_literal),
+		cmocka_unit_test(the_envelope_headers_and_links_are_fields),
+		cmocka_unit_test(smtp_reports_what_is_out_of_turn_or_malformed),
 	};
 	return cmocka_run_group_tests(tests, NULL, NULL);
 }

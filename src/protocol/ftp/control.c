@@ -1,36 +1,36 @@
 /* FTP's control connection (RFC 959), with EPRT and EPSV (RFC 2428) and AUTH TLS (RFC 4217). */
+#include <arpa/inet.h>
+
 #include "protocol/command.h"
 #include "protocol/ftp/expect.h"
+#include "protocol/ftp/transaction.h"
 
-enum { FTP_COMMAND, FTP_COMMAND_DATA };
 enum { REPLY_PASSIVE = 227, REPLY_EXTENDED_PASSIVE = 229, REPLY_SECURED = 234 };
 enum { HOST_PORT_NUMBERS = 6, EXTENDED_FIELDS_BEFORE_PORT = 3 };
 
 struct ftp {
 	struct line_reader lines[2];
 	struct listener data;
-	bool asked_for_tls;
+	struct exchange_list waiting;
+	bool has_unused_port, asked_for_tls;
 };
 
-static const struct field fields[] = {
-	[FTP_COMMAND] = { "ftp.command", .directions = ON_TO_SERVER, .help = "a command's first word" },
-	[FTP_COMMAND_DATA] = { "ftp.command_data", .directions = ON_TO_SERVER,
-			       .help = "the rest of its line" },
-};
-
-/* "192,0,2,1,4,1" gives 1025. The address is ignored, since NAT may have left it wrong. */
-static uint16_t plain_port(struct span text)
+/* "192,0,2,1,4,1" gives the address above 1025. Only the port is expected, since NAT may have left the
+ * address wrong. */
+static uint64_t plain_endpoint(struct span text)
 {
-	uint16_t port = 0;
+	uint64_t endpoint = 0;
+
 	for (unsigned i = 0; i < HOST_PORT_NUMBERS; i++) {
 		uint64_t number;
+
 		while (text.len && !text_is_digit(*text.data))
 			span_take(&text, 1);
 		if (!text_take_number(&text, &number))
 			return 0;
-		port = (uint16_t)(port << 8 | (uint8_t)number);
+		endpoint = endpoint << 8 | (uint8_t)number;
 	}
-	return port;
+	return endpoint;
 }
 
 /* "|1|192.0.2.1|1025|" gives 1025. The first character is the delimiter. */
@@ -43,60 +43,95 @@ static uint16_t extended_port(struct span text)
 	return text_take_number(&text, &port) && port <= UINT16_MAX ? (uint16_t)port : 0;
 }
 
+/* The address in "|1|192.0.2.1|1025|", or 0. */
+static address_t extended_address(struct span text)
+{
+	const uint8_t delimiter = text.len ? *text.data : 0;
+	char name[INET6_ADDRSTRLEN] = "";
+	uint8_t bytes[sizeof(address_t)];
+
+	span_take_until(&text, delimiter);
+	span_take_until(&text, delimiter);
+	put_span((uint8_t *)name, span_part(span_take_until(&text, delimiter), 0, sizeof name - 1));
+	if (inet_pton(AF_INET, name, bytes) > 0)
+		return address_load(bytes, 4);
+	return inet_pton(AF_INET6, name, bytes) > 0 ? address_load(bytes, 6) : 0;
+}
+
 /* The port is expected at once, because a client may send its data before the command that names it. */
 static void expect_port(struct parse *parse, struct ftp *ftp, uint16_t port)
 {
 	if (!port)
 		return;
+	ftp->has_unused_port = true;
 	ftp->data = (struct listener){ parse->direction, port };
 	expect_put(parse, ftp->data, &(struct expectation){ TRANSFER_UNKNOWN });
 }
 
-static enum transfer_kind kind_of(struct span word)
+/* Returns the events that the command gives. */
+static uint64_t name_transfer(struct parse *parse, struct ftp *ftp, enum transfer_kind kind, struct span name)
 {
-	static const char *const stores[] = { "STOR", "STOU", "APPE", NULL };
-	static const char *const listings[] = { "LIST", "NLST", "MLSD", NULL };
+	struct expectation named = { kind, (uint16_t)min_u64(name.len, MAX_PATH_LEN) };
+	const bool is_file = kind < TRANSFER_LISTING, had_port = ftp->has_unused_port;
 
-	if (span_equal_nocase(word, SPAN("RETR")))
-		return TRANSFER_RETRIEVE;
-	if (text_is_one_of(word, stores))
-		return TRANSFER_STORE;
-	return text_is_one_of(word, listings) ? TRANSFER_LISTING : TRANSFER_UNKNOWN;
+	ftp->has_unused_port = false;
+	if (ftp->data.port) {
+		if (named.name_len < name.len && is_file)
+			parse_over_limit(parse);
+		memcpy(named.name, name.data, named.name_len);
+		expect_put(parse, ftp->data, &named);
+	}
+	if (is_file && !name.len && kind != TRANSFER_STORE_UNIQUE)
+		return BIT(FTP_FILE_WITHOUT_NAME);
+	return is_file && !had_port && parse_sees_both_sides(parse) ? BIT(FTP_FILE_BEFORE_PORT) : 0;
 }
 
-static void read_command(struct parse *parse, struct ftp *ftp, struct span line)
+static void read_command(struct parse *parse, struct ftp *ftp, struct span text)
 {
-	struct command command = command_split(line);
-	enum transfer_kind kind = kind_of(command.word);
+	static const char *const passive[] = { "PASV", "EPSV", NULL };
+	const struct command command = command_split(text);
+	const enum transfer_kind kind = transfer_kind_of(command.word);
+	struct ftp_line line = { text };
+	address_t host = 0;
 
-	command_announce(parse, FTP_COMMAND, command);
-	if (kind != TRANSFER_UNKNOWN && ftp->data.port) {
-		struct expectation named = { kind, (uint16_t)min_u64(command.argument.len, MAX_PATH_LEN) };
-		if (named.name_len < command.argument.len && kind != TRANSFER_LISTING)
-			parse_over_limit(parse);
-		memcpy(named.name, command.argument.data, named.name_len);
-		expect_put(parse, ftp->data, &named);
+	if (!command.word.len)
+		return;
+	if (kind != TRANSFER_UNKNOWN) {
+		line.events = name_transfer(parse, ftp, kind, command.argument);
 	} else if (span_equal_nocase(command.word, SPAN("PORT"))) {
-		expect_port(parse, ftp, plain_port(command.argument));
+		const uint64_t endpoint = plain_endpoint(command.argument);
+
+		line = (struct ftp_line){ text, .port = (uint16_t)endpoint, .mode = FTP_ACTIVE };
+		host = endpoint ? ADDRESS_V4_BASE | endpoint >> 16 : 0;
 	} else if (span_equal_nocase(command.word, SPAN("EPRT"))) {
-		expect_port(parse, ftp, extended_port(command.argument));
+		line = (struct ftp_line){ text, .port = extended_port(command.argument), .mode = FTP_ACTIVE };
+		host = extended_address(command.argument);
+	} else if (text_is_one_of(command.word, passive)) {
+		line.mode = FTP_PASSIVE;
 	} else if (span_equal_nocase(command.word, SPAN("AUTH"))) {
 		ftp->asked_for_tls = true;
 	}
+	line.is_bounce = host && host != parse->address[TO_SERVER];
+	expect_port(parse, ftp, line.port);
+	ftp_offer_command(parse, &ftp->waiting, line);
 }
 
-static void read_reply(struct parse *parse, struct ftp *ftp, struct span line)
+static void read_reply(struct parse *parse, struct ftp *ftp, struct span text)
 {
-	unsigned code = command_reply_code(line);
-	text_take_word(&line);
+	const unsigned code = command_reply_code(text);
+	struct ftp_line line = { text };
+
+	text_take_word(&text);
 	if (code == REPLY_PASSIVE) {
-		expect_port(parse, ftp, plain_port(line));
+		line.port = (uint16_t)plain_endpoint(text);
 	} else if (code == REPLY_EXTENDED_PASSIVE) {
-		span_take_until(&line, '(');
-		expect_port(parse, ftp, extended_port(line));
+		span_take_until(&text, '(');
+		line.port = extended_port(text);
 	} else if (code == REPLY_SECURED) {
 		parse->hand_over = ftp->asked_for_tls;
 	}
+	expect_port(parse, ftp, line.port);
+	ftp_offer_reply(parse, &ftp->waiting, line);
 }
 
 static size_t ftp_parse(struct parse *parse, struct span bytes)
@@ -118,6 +153,7 @@ static void ftp_gap(struct parse *parse, uint64_t len)
 static void ftp_finish(struct parse *parse)
 {
 	struct ftp *ftp = parse->state;
+	exchange_close_all(parse, &ftp->waiting);
 	line_reset(parse, &ftp->lines[TO_SERVER]);
 	line_reset(parse, &ftp->lines[TO_CLIENT]);
 }
@@ -135,8 +171,11 @@ const struct protocol ftp_protocol = {
 	.rule_names = "ftp",
 	.transports = ON_TCP,
 	.has_urgent_data = true,
-	.fields = fields,
-	.field_count = COUNT_OF(fields),
+	.fields = ftp_fields,
+	.field_count = FTP_FIELDS,
+	.record = &ftp_record,
+	.events = ftp_events,
+	.event_count = FTP_EVENTS,
 	.state_size = sizeof(struct ftp),
 	.probe = ftp_probe,
 	.parse = ftp_parse,

@@ -1,5 +1,6 @@
 /* FTP's data connection: one file, recognised because a control connection arranged it. */
 #include "protocol/ftp/expect.h"
+#include "protocol/record/record.h"
 #include "protocol/text.h"
 
 enum { FTP_DATA_COMMAND = FILE_FIELDS };
@@ -15,23 +16,26 @@ struct ftp_data {
 
 static bool parse_command(const char *text, enum dialect dialect, void *argument, struct error *error)
 {
-	struct span word = text_trim(text_of_string(text));
-	bool is_retrieve = span_equal_nocase(word, SPAN("retr"));
-	*(uint8_t *)argument = is_retrieve ? TRANSFER_RETRIEVE : TRANSFER_STORE;
-	return is_retrieve || span_equal_nocase(word, SPAN("stor")) ||
-	       error_set(error, "expected retr or stor");
+	*(uint8_t *)argument = transfer_kind_of(text_trim(text_of_string(text)));
+	return *(uint8_t *)argument ||
+	       error_set(error, "expected retr, stor, stou, appe, list, nlst or mlsd");
 }
 
+/* `stor` stands for every upload, so that APPE cannot get a file past a rule for it. */
 static bool test_command(const void *argument, struct span value)
 {
-	return *value.data == *(const uint8_t *)argument;
+	const uint8_t wanted = *(const uint8_t *)argument, kind = *value.data;
+
+	return kind == wanted ||
+	       (wanted == TRANSFER_STORE && (kind == TRANSFER_STORE_UNIQUE || kind == TRANSFER_APPEND));
 }
 
 static const struct field fields[] = {
 	FILE_FIELD_ROWS(ON_BOTH),
 	[FTP_DATA_COMMAND] = { "ftpdata_command", .kind = FIELD_TEST, .directions = ON_BOTH,
 			       .parse = parse_command, .test = test_command,
-			       .help = "the command behind a transfer: retr or stor" },
+			       .help = "the command behind a transfer: retr, stor, stou, appe, list, nlst or "
+				       "mlsd" },
 };
 
 static bool get(struct parse *parse, struct message *base, const struct field_request *request,
@@ -60,7 +64,7 @@ static size_t data_parse(struct parse *parse, struct span bytes)
 		return 0;
 	/* A listing is inspected as a file with no name: a later command could have relabelled a real one. */
 	if (!side->file.open) {
-		bool is_named = data->expectation.kind != TRANSFER_LISTING;
+		bool is_named = data->expectation.kind < TRANSFER_LISTING;
 		side->file.name =
 			(struct span){ data->expectation.name, is_named ? data->expectation.name_len : 0 };
 		message_begin(parse, &side->base, parse->direction, get);
@@ -88,7 +92,23 @@ static void data_finish(struct parse *parse)
 	struct ftp_data *data = parse->state;
 	end_side(parse, &data->sides[TO_SERVER]);
 	end_side(parse, &data->sides[TO_CLIENT]);
+	if (data->has_begun)
+		record_log(parse, &(struct message){ .service = parse->service });
 }
+
+static void describe(struct parse *parse, struct message *message, struct record *record)
+{
+	const struct expectation *expectation = &((const struct ftp_data *)parse->state)->expectation;
+
+	record_open(record, "ftp_data");
+	if (expectation->name_len)
+		record_text(record, "filename", (struct span){ expectation->name, expectation->name_len });
+	record_string(record, "command", name_of_number(transfer_commands, expectation->kind));
+	record_close(record);
+}
+
+static const struct record_type record_type = { "ftp", "ftp_data", "each FTP transfer, as it ends",
+						describe };
 
 static enum probe data_probe(const struct parse *parse, struct span bytes)
 {
@@ -104,6 +124,7 @@ const struct protocol ftp_data_protocol = {
 	.transports = ON_TCP,
 	.fields = fields,
 	.field_count = COUNT_OF(fields),
+	.record = &record_type,
 	.state_size = sizeof(struct ftp_data),
 	.probe = data_probe,
 	.parse = data_parse,

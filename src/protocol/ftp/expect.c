@@ -4,8 +4,17 @@
 #include <stdatomic.h>
 
 #include "base/hash.h"
+#include "protocol/text.h"
 
 enum { SETS = 4096, WAYS = 8, CLAIMED = 1 };
+
+/* clang-format off */
+const struct named_number transfer_commands[] = {
+	{ "RETR", TRANSFER_RETRIEVE }, { "STOR", TRANSFER_STORE }, { "STOU", TRANSFER_STORE_UNIQUE },
+	{ "APPE", TRANSFER_APPEND }, { "LIST", TRANSFER_LISTING }, { "NLST", TRANSFER_NAME_LISTING },
+	{ "MLSD", TRANSFER_MACHINE_LISTING }, { 0 },
+};
+/* clang-format on */
 
 /* An entry lasts an hour, but gives way to others after five minutes. */
 static const uint64_t LIFETIME_US = UINT64_C(3600) * 1000 * 1000, SPARE_US = UINT64_C(3300) * 1000 * 1000;
@@ -101,4 +110,13 @@ bool expect_take(const struct parse *parse, struct listener listener, struct exp
 	set->due_until_us[way] = 0;
 	set->tags[way] = 0;
 	return true;
+}
+
+enum transfer_kind transfer_kind_of(struct span word)
+{
+	const struct named_number *command = transfer_commands;
+
+	while (command->name && !span_equal_nocase(word, text_of_string(command->name)))
+		command++;
+	return command->number;
 }

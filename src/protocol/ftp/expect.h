@@ -6,7 +6,18 @@
 
 #include "protocol/file.h"
 
-enum transfer_kind { TRANSFER_UNKNOWN, TRANSFER_RETRIEVE, TRANSFER_STORE, TRANSFER_LISTING };
+enum transfer_kind {
+	TRANSFER_UNKNOWN,
+	TRANSFER_RETRIEVE,
+	TRANSFER_STORE,
+	TRANSFER_STORE_UNIQUE,
+	TRANSFER_APPEND,
+	TRANSFER_LISTING, /* this and those after it */
+	TRANSFER_NAME_LISTING,
+	TRANSFER_MACHINE_LISTING,
+};
+
+extern const struct named_number transfer_commands[];
 
 enum { MAX_PATH_LEN = 1024 };
 
@@ -31,3 +42,5 @@ void expect_put(struct parse *parse, struct listener listener, const struct expe
 bool expect_has(const struct parse *parse, struct listener listener);
 /* Removes the entry, since a port serves one transfer. */
 bool expect_take(const struct parse *parse, struct listener listener, struct expectation *expectation);
+/* By a command's word, in any letter case. */
+enum transfer_kind transfer_kind_of(struct span word);

@@ -1,1 +1,1 @@
-core_sources += files('control.c', 'data.c', 'expect.c')
+core_sources += files('control.c', 'data.c', 'expect.c', 'transaction.c')

@@ -1,13 +1,7 @@
 #include "protocol/mail/mail.h"
 
-#include "protocol/mail/mime.h"
+#include "protocol/mail/email.h"
 #include "protocol/worker.h"
-
-struct mail {
-	struct message base;
-	struct file file;
-	struct mime *mime;
-};
 
 static bool get(struct parse *parse, struct message *base, const struct field_request *request,
 		struct span *value)
@@ -31,7 +25,9 @@ struct mail *mail_begin(struct parse *parse)
 
 void mail_write(struct parse *parse, struct mail *mail, struct span bytes)
 {
-	if (mail)
+	if (mail && mail->email)
+		email_write(parse, mail->email, bytes);
+	if (mail && mail->mime)
 		mime_write(parse, mail->mime, bytes);
 }
 
@@ -71,6 +67,8 @@ bool mail_write_dotted(struct parse *parse, struct mail *mail, uint8_t *state, s
 			*state = c == '.' ? DOTTED_DOT : DOTTED_DOT_CR;
 			continue;
 		}
+		if (*state >= DOTTED_DOT && mail && mail->email)
+			email_note_doubled_dot(parse, mail->email);
 		if (*state == DOTTED_DOT_CR)
 			mail_write(parse, mail, SPAN("\r"));
 		write_undotted_lines(parse, mail, state, input);

@@ -3,7 +3,12 @@
 
 #include "protocol/command.h"
 
-struct mail;
+struct mail {
+	struct message base;
+	struct file file;
+	struct mime *mime;   /* NULL while its bytes are not wanted */
+	struct email *email; /* optional */
+};
 
 /* NULL if no rule reads files or there is no memory; the other calls then do nothing but follow the framing.
  */

@@ -5,7 +5,6 @@
  */
 #include "protocol/mail/mime.h"
 
-#include "protocol/mail/transfer.h"
 #include "protocol/worker.h"
 
 enum { MAX_DEPTH = 16, MAX_BOUNDARY = 250, MAX_HEADER = 32 * 1024, DASHES = 2, MAX_LINE_END = 2 };
@@ -19,12 +18,14 @@ struct part {
 	bool is_message;   /* its body is another message */
 	bool is_multipart; /* its boundary is on the stack */
 	bool is_not_text;
+	bool is_observed;    /* as text */
 	bool awaits_message; /* if a header comes next, this part gives way to the message that it begins */
 };
 
 struct mime {
 	struct message *message;
 	struct file *file;
+	struct mime_observer *observer;
 	bool is_form;
 	uint8_t step;
 
@@ -81,6 +82,8 @@ static bool push_boundary(struct parse *parse, struct mime *mime, struct span co
 	    !kept_append(parse, boundaries, SPAN("--"), ARENA_LARGEST) ||
 	    !keep_parameter(parse, content_type, SPAN("boundary"), boundaries))
 		return false;
+	if (mime->observer)
+		mime->observer->has_long_boundary |= boundaries->len - start > DASHES + MAX_BOUNDARY;
 	if (mime->depth == MAX_DEPTH || boundaries->len - start > DASHES + MAX_BOUNDARY) {
 		parse_meet_limit(parse, LIMIT_mime);
 		return false;
@@ -89,19 +92,29 @@ static bool push_boundary(struct parse *parse, struct mime *mime, struct span co
 	return true;
 }
 
+static void write_decoded(struct parse *parse, struct mime *mime, struct span bytes)
+{
+	if (mime->part.is_file)
+		file_write(parse, mime->message, mime->file, bytes);
+	if (mime->part.is_observed && bytes.len)
+		mime->observer->text(parse, mime->observer, bytes);
+}
+
 static void write_part(struct parse *parse, struct mime *mime, struct span bytes)
 {
-	if (!mime->part.is_file)
+	if (!mime->part.is_file && !mime->part.is_observed)
 		return;
 	if (mime->part.transfer.encoding == TRANSFER_PLAIN) {
-		file_write(parse, mime->message, mime->file, bytes);
+		write_decoded(parse, mime, bytes);
 		return;
 	}
+	if (mime->observer && mime->observer->encoded)
+		mime->observer->encoded(mime->observer, mime->part.transfer.encoding, bytes);
 	while (bytes.len) {
 		uint8_t room[TRANSFER_ROOM];
 		struct builder out = { room, 0 };
 		transfer_decode(&mime->part.transfer, text_take(&bytes, MAX_TRANSFER_PIECE), &out);
-		file_write(parse, mime->message, mime->file, builder_span(&out));
+		write_decoded(parse, mime, builder_span(&out));
 	}
 }
 
@@ -110,9 +123,13 @@ static void end_part(struct parse *parse, struct mime *mime)
 	uint8_t room[sizeof mime->part.transfer.held];
 	struct builder out = { room, 0 };
 	transfer_flush(&mime->part.transfer, &out);
-	file_write(parse, mime->message, mime->file, builder_span(&out));
+	write_decoded(parse, mime, builder_span(&out));
 	file_close(parse, mime->message, mime->file);
-	mime->part.is_file = false;
+	if (mime->part.is_observed)
+		mime->observer->text(parse, mime->observer, (struct span){ 0 });
+	if (mime->observer && mime->observer->encoded)
+		mime->observer->encoded(mime->observer, TRANSFER_PLAIN, SPAN("\n"));
+	mime->part.is_file = mime->part.is_observed = false;
 }
 
 static void begin_headers(struct mime *mime)
@@ -144,6 +161,10 @@ static void begin_body(struct parse *parse, struct mime *mime)
 	bool is_attached = !mime->is_form && (mime->depth || is_encoded || part->is_not_text);
 	part->is_file = !part->is_multipart && (mime->name.len || is_attached);
 	mime->file->name = kept_span(&mime->name);
+	part->is_observed = mime->observer && mime->observer->text && !part->is_multipart &&
+			    !part->is_not_text && !mime->name.len;
+	if (mime->observer && part->is_file && mime->name.len)
+		mime->observer->attachment(parse, mime->observer, mime->file->name);
 	if (part->is_file && mime->name.len)
 		file_open(parse, mime->message, mime->file);
 	begin_candidate(mime);
@@ -219,7 +240,11 @@ static void read_header_line(struct parse *parse, struct mime *mime, struct span
 	struct span line = kept_span(&mime->header);
 	struct span previous = text_take(&line, mime->line_at);
 	const bool is_blank = !text_without_line_end(line).len, is_cut = !text_ends_with(line, '\n');
-	if (!is_blank && previous.len && text_is_space(*line.data)) {
+	/* Some senders do not indent a parameter that they fold, and mail readers take it all the same. */
+	const bool is_parameter = text_ends_with(text_trim_back(previous), ';') && text_has(line, '=') &&
+				  !text_has(line, ':') && !span_starts(line, SPAN("--")) && !mime->is_form;
+
+	if (!is_blank && previous.len && (text_is_space(*line.data) || is_parameter)) {
 		fold_header(parse, mime, previous);
 		mime->skips_line = is_cut;
 		return;
@@ -367,8 +392,15 @@ struct mime *mime_create_form(struct parse *parse, struct message *message, stru
 	return mime;
 }
 
+void mime_observe(struct mime *mime, struct mime_observer *observer)
+{
+	mime->observer = observer;
+}
+
 void mime_finish(struct parse *parse, struct mime *mime)
 {
+	if (mime->observer)
+		mime->observer->is_unclosed = mime->depth;
 	if (mime->step == IN_CANDIDATE)
 		write_part(parse, mime, (struct span){ mime->held, mime->held_len });
 	end_part(parse, mime);

@@ -4,7 +4,7 @@ void *exchange_open(struct parse *parse, struct exchange_list *list, uint64_t ke
 {
 	const uint64_t tx_id = list->opened++;
 
-	if (!record_is_logged(parse))
+	if (!record_is_logged(parse) && !list->is_needed)
 		return NULL;
 	if (list->count == MAX_EXCHANGES)
 		exchange_close(parse, list, list->first);

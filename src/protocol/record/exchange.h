@@ -28,6 +28,7 @@ struct exchange_list {
 	struct exchange *first, *last;
 	uint32_t count;
 	uint64_t opened; /* transactions so far, logged or not */
+	bool is_needed;	 /* by the parser, so they are opened even if they are not logged */
 	/* Optional: adds what is known only when a transaction closes. False leaves it out of the log. */
 	bool (*complete)(struct parse *parse, struct exchange *exchange, struct record *record);
 };

@@ -25,6 +25,14 @@ static bool copy(struct translation *translation, struct key *key, const struct 
 	return translation_copy(translation, key, "", mapping->setting);
 }
 
+static bool copy_list(struct translation *translation, struct key *key, const struct mapping *mapping)
+{
+	char *list = key_take_list(key);
+	const bool good = translation_set(translation, key, mapping->setting, list);
+	free(list);
+	return good;
+}
+
 static bool choose(struct translation *translation, struct key *key, const struct mapping *mapping)
 {
 	for (size_t i = 0; key->value && i < COUNT_OF(mapping->values) && mapping->values[i][0]; i++)
@@ -165,6 +173,9 @@ static const struct mapping mappings[] = {
 	{ "decoder.geneve", "decode.geneve-port", tunnel_port },
 	{ "app-layer.protocols", NULL, app_layer },
 	{ "datasets", "datasets.define", datasets },
+	{ "app-layer.protocols.ftp.max-line-length", "ftp.max-line-length", copy },
+	{ "app-layer.protocols.smtp.mime.extract-urls-schemes", "smtp.url-schemes", copy_list },
+	{ "app-layer.protocols.smtp.mime.log-url-scheme", "smtp.log-url-scheme", copy },
 	{ "threading", "workers.cpus", worker_cpus },
 	{ "runmode", "workers.count", choose, { { "single", "1" }, { "workers autofp auto" } } },
 };
