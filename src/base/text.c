@@ -40,6 +40,15 @@ void text_number(struct text *text, uint64_t number)
 	padded_number(text, number, 1);
 }
 
+void text_hex_number(struct text *text, uint64_t number, size_t width)
+{
+	char digits[MAX_DIGITS];
+	size_t count = 0;
+	for (; number || count < width; number >>= 4)
+		digits[sizeof digits - ++count] = "0123456789abcdef"[number & 0xf];
+	text_add(text, digits + sizeof digits - count, count);
+}
+
 void text_address(struct text *text, address_t address, unsigned ip_version)
 {
 	uint64_t wire[2] = { htobe64((uint64_t)(address >> 64)), htobe64((uint64_t)address) };

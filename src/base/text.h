@@ -32,6 +32,8 @@ static inline void text_put(struct text *text, const char *string)
 }
 
 void text_number(struct text *text, uint64_t number);
+/* In small letters, with at least `width` digits. */
+void text_hex_number(struct text *text, uint64_t number, size_t width);
 void text_address(struct text *text, address_t address, unsigned ip_version);
 void text_protocol(struct text *text, uint8_t ip_proto);
 void text_base64(struct text *text, struct span bytes);

@@ -56,7 +56,10 @@ enum { NAMES_NOTHING = -2, NAMES_TYPE = -1 };
 static int option_named(const struct record_type *type, const char *key)
 {
 	struct span rest = span_of(key);
-	if (!type || (*type->name && !is_same_name(type->name, span_take_until(&rest, '.'))))
+	if (!type)
+		return NAMES_NOTHING;
+	const struct span name = *type->name ? span_take_until(&rest, '.') : SPAN("");
+	if (!is_same_name(type->name, name) && !(type->event_type && is_same_name(type->event_type, name)))
 		return NAMES_NOTHING;
 	if (*type->name && (!rest.len || is_same_name("enabled", rest)))
 		return NAMES_TYPE;

@@ -101,6 +101,7 @@ struct deferrable {
 struct record_plan {
 	uint64_t services; /* bits of the protocols whose records are logged */
 	bool has_anomalies;
+	const char *proxy_header; /* in which a proxy names its client; NULL unless a log asks */
 	uint32_t options[MAX_PROTOCOLS];
 };
 

@@ -1,11 +1,13 @@
 /* SSH (RFC 4253): each side's banner and key exchange offer, up to where encryption begins. */
+#include "base/json.h"
 #include "protocol/argument.h"
-#include "protocol/gather.h"
+#include "protocol/events.h"
 
 enum {
 	MAX_BANNER = 256,
 	PACKET_HEADER_LEN = 6, /* length, padding length and type */
 	MAX_PACKET = 256 * 1024 - 4,
+	MAX_LOGGED_OFFER = 16 * 1024,
 	COOKIE_LEN = 16,
 	MESSAGE_KEXINIT = 20,
 	MESSAGE_NEWKEYS = 21,
@@ -23,7 +25,14 @@ enum {
 	SSH_HASSH_STRING,
 	SSH_HASSH_SERVER,
 	SSH_HASSH_SERVER_STRING,
+	SSH_EVENTS,
 };
+
+enum { INVALID_BANNER, LONG_BANNER, INVALID_RECORD };
+
+static const char *const events[] = { [INVALID_BANNER] = "invalid_banner",
+				      [LONG_BANNER] = "long_banner",
+				      [INVALID_RECORD] = "invalid_record" };
 
 enum stage { STAGE_BANNER, STAGE_PACKETS, STAGE_ENCRYPTED, STAGE_LOST };
 
@@ -38,43 +47,61 @@ struct side {
 
 struct ssh {
 	struct side side[2];
+	bool is_logged;
 };
 
 #define BANNER_PREFIX SPAN("SSH-")
 
-static bool give_hassh_string(struct parse *parse, struct span offer, enum direction direction,
-			      struct span *value)
+/* The text is shorter than the offer. It has no data if the offer is cut short. */
+static struct span put_hassh_string(uint8_t *text, struct span offer, enum direction direction)
 {
-	uint8_t *text = parse_scratch(parse, offer.len), *out = text;
 	struct span list[LISTS];
 
 	offer = span_from(offer, PACKET_HEADER_LEN + COOKIE_LEN);
 	for (size_t i = 0; i < LISTS; i++)
-		if (!text || !span_take_vector(&offer, 4, &list[i]))
-			return false;
-	out = put_span(out, list[LIST_KEY_EXCHANGE]);
+		if (!span_take_vector(&offer, 4, &list[i]))
+			return (struct span){ 0 };
+	uint8_t *out = put_span(text, list[LIST_KEY_EXCHANGE]);
 	for (size_t i = LIST_CIPHER; i <= LIST_COMPRESSION; i += 2) {
 		*out++ = ';';
 		out = put_span(out, list[i + direction]);
 	}
-	return give_span((struct span){ text, out - text }, value);
+	return (struct span){ text, out - text };
+}
+
+static bool give_hassh_string(struct parse *parse, struct span offer, enum direction direction,
+			      struct span *value)
+{
+	uint8_t *text = parse_scratch(parse, offer.len);
+	return text && give_span(put_hassh_string(text, offer, direction), value);
+}
+
+struct banner {
+	struct span version, software;
+};
+
+static struct banner read_banner(const struct side *side)
+{
+	struct span rest = span_from(kept_span(&side->banner), BANNER_PREFIX.len);
+	const struct span version = span_take_until(&rest, '-');
+	rest = span_take_until(&rest, ' '); /* comments follow (RFC 4253 4.2) */
+	return (struct banner){ version, span_take_until(&rest, '\r') };
 }
 
 static bool ssh_get(struct parse *parse, struct message *message, const struct field_request *request,
 		    struct span *value)
 {
 	const struct side *side = CONTAINER_OF(message, struct side, message);
-	struct span software = span_from(kept_span(&side->banner), BANNER_PREFIX.len);
-	const struct span version = span_take_until(&software, '-');
 
 	switch (request->field) {
 	case SSH_PROTO:
 	case SSH_PROTO_TEST:
-		return give_span(version, value);
+		return give_span(read_banner(side).version, value);
 	case SSH_SOFTWARE:
 	case SSH_SOFTWARE_TEST:
-		software = span_take_until(&software, ' '); /* comments follow (RFC 4253 4.2) */
-		return give_span(span_take_until(&software, '\r'), value);
+		return give_span(read_banner(side).software, value);
+	case SSH_EVENTS:
+		return event_field_get(parse, message, value);
 	case SSH_HASSH_STRING:
 	case SSH_HASSH_SERVER_STRING:
 		return give_hassh_string(parse, kept_span(&side->offer), message->direction, value);
@@ -84,15 +111,62 @@ static bool ssh_get(struct parse *parse, struct message *message, const struct f
 	}
 }
 
+/* On the output thread. The parts are a direction and its offer. */
+static bool write_hassh(struct text *out, const struct span *parts, const struct record_options *options)
+{
+	uint8_t text[MAX_LOGGED_OFFER], hash[MD5_TEXT_LEN];
+	const struct span string = put_hassh_string(text, parts[1], *parts[0].data);
+	if (!string.data)
+		return true;
+	put_md5(hash, string);
+	json_open(out, "hassh", '{');
+	json_put_bytes(out, "hash", (struct span){ hash, sizeof hash });
+	json_put_bytes(out, "string", string);
+	json_close(out, '}');
+	return true;
+}
+
+static void describe(struct parse *parse, struct message *message, struct record *record)
+{
+	const struct ssh *ssh = parse->state;
+	record_open(record, "ssh");
+	for (uint8_t direction = 0; direction < 2; direction++) {
+		const struct side *side = &ssh->side[direction];
+		const struct span offer[] = { { &direction, 1 },
+					      span_part(kept_span(&side->offer), 0, MAX_LOGGED_OFFER) };
+		if (!side->message.ready)
+			continue;
+		record_open(record, direction == TO_SERVER ? "client" : "server");
+		record_text(record, "proto_version", read_banner(side).version);
+		record_text(record, "software_version", read_banner(side).software);
+		record_defer(record, write_hassh, offer, COUNT_OF(offer));
+		record_close(record);
+	}
+	record_close(record);
+}
+
+static const struct record_type record_type = {
+	"ssh", .help = "both sides have begun to encrypt, or the flow has ended", .describe = describe
+};
+
+/* What a side said is kept until both have left the clear, for the record. */
 static void leave_clear_text(struct parse *parse, struct side *side, enum stage stage)
 {
+	struct ssh *ssh = parse->state;
 	if (side->message_open)
 		message_end(parse, &side->message);
 	side->message_open = false;
 	side->stage = stage;
-	kept_clear(parse, &side->banner);
-	kept_clear(parse, &side->offer);
 	gather_reset(parse, &side->packets);
+	if (ssh->side[TO_SERVER].stage < STAGE_ENCRYPTED || ssh->side[TO_CLIENT].stage < STAGE_ENCRYPTED)
+		return;
+	if (!ssh->is_logged && ssh->side[TO_SERVER].message.ready | ssh->side[TO_CLIENT].message.ready)
+		record_log(parse, &(struct message){ .service = parse->service });
+	ssh->is_logged = true;
+	for (side = ssh->side; side < ssh->side + COUNT_OF(ssh->side); side++) {
+		kept_clear(parse, &side->banner);
+		kept_clear(parse, &side->offer);
+	}
 }
 
 /* Other lines may come before the banner. One that runs too long is offered as far as the limit. */
@@ -113,7 +187,11 @@ static void read_line(struct parse *parse, struct side *side, struct span *rest)
 		side->message_open = true;
 		message_begin(parse, &side->message, parse->direction, ssh_get);
 		message_fields(parse, &side->message, FIELD_RANGE(SSH_PROTO, SSH_SOFTWARE_TEST));
+		if (!read_banner(side).software.len)
+			message_events(parse, &side->message, BIT(INVALID_BANNER));
 	}
+	if (is_cut && side->message_open)
+		message_events(parse, &side->message, BIT(LONG_BANNER));
 	if (is_cut && side->message_open && !memchr(side->banner.data, ' ', MAX_BANNER))
 		parse_over_limit(parse); /* more than a comment is lost */
 	if (ended && side->message_open)
@@ -143,6 +221,7 @@ static void read_packet(struct parse *parse, struct side *side, struct span *res
 		side->packet_len = measure_packet(packet.data).whole;
 	if (found == GATHERED_GARBAGE) {
 		COUNT(parse->counters, protocol_malformed);
+		message_events(parse, &side->message, BIT(INVALID_RECORD));
 		leave_clear_text(parse, side, STAGE_LOST);
 	} else if (found == GATHERED_RECORD && packet.data[5] == MESSAGE_NEWKEYS) {
 		leave_clear_text(parse, side, STAGE_ENCRYPTED);
@@ -174,7 +253,8 @@ static uint64_t ssh_record_progress(const void *state, enum direction direction)
 {
 	const struct ssh *ssh = state;
 	const struct side *side = &ssh->side[direction], *peer = &ssh->side[!direction];
-	if (!side->offer.len || (!peer->offer.len && peer->stage != STAGE_ENCRYPTED))
+	if (side->stage != STAGE_PACKETS || !side->offer.len || peer->stage == STAGE_LOST ||
+	    (!peer->offer.len && peer->stage != STAGE_ENCRYPTED))
 		return UINT64_MAX;
 	if (gather_between_records(&side->packets))
 		return 0;
@@ -218,9 +298,9 @@ static bool version_test(const void *argument, struct span value)
 /* clang-format off */
 static const struct field fields[] = {
 	[SSH_PROTO] = { "ssh.proto", { "ssh.proto ssh_proto" }, .directions = ON_BOTH,
-			.event_key = "ssh.proto_version", .help = "the protocol version in a banner" },
+			.help = "the protocol version in a banner" },
 	[SSH_SOFTWARE] = { "ssh.software", { "ssh.software ssh_software" }, .directions = ON_BOTH,
-			   .event_key = "ssh.software_version", .help = "the software in a banner" },
+			   .help = "the software in a banner" },
 	[SSH_PROTO_TEST] = { "ssh.protoversion", .kind = FIELD_TEST, .directions = ON_BOTH,
 			     .parse = text_argument_parse, .test = version_test,
 			     .help = "the protocol version is this, or 2_compat" },
@@ -236,6 +316,7 @@ static const struct field fields[] = {
 	[SSH_HASSH_SERVER_STRING] = { "ssh.hassh.server.string",
 				      { "ssh.hassh.server.string ssh-hassh-server-string" },
 				      .directions = ON_TO_CLIENT, .help = "the algorithms that a server offers" },
+	[SSH_EVENTS] = EVENT_FIELD_ROW,
 };
 /* clang-format on */
 
@@ -245,6 +326,9 @@ const struct protocol ssh_protocol = {
 	.transports = ON_TCP,
 	.fields = fields,
 	.field_count = COUNT_OF(fields),
+	.record = &record_type,
+	.events = events,
+	.event_count = COUNT_OF(events),
 	.state_size = sizeof(struct ssh),
 	.probe = ssh_probe,
 	.parse = ssh_parse,

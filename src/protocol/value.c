@@ -53,14 +53,21 @@ bool give_hex(struct parse *parse, struct span bytes, enum hex_style style, stru
 	return text && give_span((struct span){ text, put_hex(text, bytes, style) - text }, value);
 }
 
-bool give_md5(struct parse *parse, struct span text, struct span *value)
+void put_md5(uint8_t out[MD5_TEXT_LEN], struct span text)
 {
 	uint8_t digest[MD5_DIGEST_LENGTH];
 	MD5_CTX context;
 	MD5_Init(&context);
 	MD5_Update(&context, text.data, text.len);
 	MD5_Final(digest, &context);
-	return give_hex(parse, (struct span){ digest, sizeof digest }, HEX_PLAIN, value);
+	put_hex(out, (struct span){ digest, sizeof digest }, HEX_PLAIN);
+}
+
+bool give_md5(struct parse *parse, struct span text, struct span *value)
+{
+	uint8_t hash[MD5_TEXT_LEN];
+	put_md5(hash, text);
+	return give_copy(parse, hash, sizeof hash, value);
 }
 
 uint8_t *put_utf8(uint8_t *out, uint16_t unit)

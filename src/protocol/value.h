@@ -116,3 +116,6 @@ static inline uint8_t *put_span(uint8_t *out, struct span bytes)
 {
 	return bytes.len ? mempcpy(out, bytes.data, bytes.len) : out;
 }
+
+enum { MD5_TEXT_LEN = 32 };
+void put_md5(uint8_t out[MD5_TEXT_LEN], struct span text);

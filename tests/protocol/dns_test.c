@@ -26,7 +26,7 @@ static void messages_over_tcp_may_be_cut_anywhere(void **state)
 						 ANSWERED("[2 %]", query("8183 0001", EXAMPLE))) };
 	assert_string_equal(recorded(&talk, "dns.query"), "www.Example.org|b");
 	assert_string_equal(recorded(&talk, "dns.opcode"), "0|4|0");
-	assert_string_equal(recorded(&talk, "dns.rcode"), "3");
+	assert_string_equal(recorded(&talk, "dns.rcode"), "0|0|3");
 }
 
 static void a_gap_inside_a_message_loses_only_that_one(void **state)
@@ -46,6 +46,49 @@ static void loops_and_cut_names_give_nothing(void **state)
 						 { TO_SERVER, query("0100 0001", "ffff") }, SENT("1234")) };
 	assert_string_equal(recorded(&talk, "dns.query"), "");
 	assert_int_equal(recorded_outcome(&talk)->counters.value[COUNTER_protocol_malformed], 1);
+}
+
+static void every_section_gives_its_names_and_types(void **state)
+{
+	const struct conversation talk = { "dns", ON_UDP, 53,
+					   TURNS({ TO_CLIENT,
+						   wire("1234 8180 0001 0002 0001 0001" EXAMPLE
+							"c00c 0005 0001 z4 [2 [1 'cdn'] c010]"
+							"[1 'm'] 00 000f 0001 z4 [2 000a [1 'mx'] 00]"
+							"c010 0002 0001 z4 [2 [1 'ns'] c010]"
+							"[1 'extra'] 00 0001 0001 z4 [2 01020304]") }) };
+	assert_string_equal(recorded(&talk, "dns.queries.rrname"), "www.Example.org");
+	assert_string_equal(recorded(&talk, "dns.answers.rrname"), "www.Example.org|m");
+	assert_string_equal(recorded(&talk, "dns.authorities.rrname"), "Example.org");
+	assert_string_equal(recorded(&talk, "dns.additionals.rrname"), "extra");
+	assert_string_equal(
+		recorded(&talk, "dns.response.rrname"),
+		"www.Example.org|www.Example.org|cdn.Example.org|m|mx|Example.org|ns.Example.org|extra");
+	assert_string_equal(recorded(&talk, "dns.rrtype"), "5|15");
+}
+
+static void oddities_are_events(void **state)
+{
+	static const char *const cases[][2] = {
+		{ "dns.z_flag_set", "1234 0140 0001 z6" EXAMPLE },
+		{ "dns.invalid_opcode", "1234 4800 0001 z6" EXAMPLE },
+		{ "dns.not_request", "1234 8100 0001 z6" EXAMPLE },
+		{ "dns.infinite_loop", "1234 0100 0001 z6 c00c 0001 0001" },
+		{ "dns.too_many_labels", "1234 0100 0001 z6 [1 'a'] c00c 0001 0001" },
+		{ "dns.malformed_data", "1234 0100 0002 z6" EXAMPLE },
+		{ "dns.malformed_data", "1234" },
+		{ "dns.invalid_authorities", "1234 0100 0001 0000 0001 0000" EXAMPLE },
+		{ "dns.invalid_additionals", "1234 0100 0001 0000 0000 0001" EXAMPLE },
+	};
+	for (size_t i = 0; i < COUNT_OF(cases); i++) {
+		const struct conversation odd = { "dns", ON_UDP, 53,
+						  TURNS({ TO_SERVER, wire(cases[i][1]) }) };
+		const struct conversation sound = { "dns", ON_UDP, 53,
+						    TURNS({ TO_SERVER, query("0100 0001", EXAMPLE) }) };
+		assert_int_equal(recorded_matches(&odd, "app-layer-event", DIALECT_SURICATA, cases[i][0]), 1);
+		assert_int_equal(recorded_matches(&sound, "app-layer-event", DIALECT_SURICATA, cases[i][0]),
+				 0);
+	}
 }
 
 static void too_many_questions_are_reported(void **state)
@@ -84,6 +127,8 @@ int main(void)
 		cmocka_unit_test(messages_over_tcp_may_be_cut_anywhere),
 		cmocka_unit_test(a_gap_inside_a_message_loses_only_that_one),
 		cmocka_unit_test(loops_and_cut_names_give_nothing),
+		cmocka_unit_test(every_section_gives_its_names_and_types),
+		cmocka_unit_test(oddities_are_events),
 		cmocka_unit_test(too_many_questions_are_reported),
 		cmocka_unit_test(it_is_recognised_on_its_port),
 		cmocka_unit_test(a_setting_recognises_it_on_any_port),

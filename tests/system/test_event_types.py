@@ -19,6 +19,7 @@ EXCHANGE = {
     "http_user_agent": "curl",
     "protocol": "HTTP/1.1",
     "status": 404,
+    "length": 12,
 }
 QUESTION = b"\x07example\x03com\x00\x00\x01\x00\x01"
 QUERY = struct.pack("!6H", 7, 0x0100, 1, 0, 0, 0) + QUESTION
@@ -119,22 +120,28 @@ def test_an_http_exchange_is_logged_once(weir):
     talk.send(b"GET /unanswered HTTP/1.1\r\n\r\n")
     first, second = weir(NO_RULE, talk.frames, *turn_on("http")).events
     assert (first["http"], first["src_ip"]) == (EXCHANGE, CLIENT)
-    assert second["http"] == {"http_method": "GET", "url": "/unanswered", "protocol": "HTTP/1.1"}
+    assert second["http"] == {"http_method": "GET", "url": "/unanswered", "protocol": "HTTP/1.1", "length": 0}
 
 
 def test_dns_events(weir):
-    query, answer, odd = weir(NO_RULE, [*lookup(), ethernet(udp(QUERY + b"junk"))], *turn_on("dns")).events
+    query, answer, odd = weir(NO_RULE, [*lookup(), ethernet(udp(QUERY[:-1]))], *turn_on("dns")).events
     asked = {"version": 2, "id": 7, "opcode": 0, "rrname": "example.com", "rrtype": "A"}
-    assert query["dns"] == asked | {"type": "query"}
+    assert query["dns"] == asked | {"type": "query", "tx_id": 0}
     assert answer["dns"] == asked | {
         "type": "answer",
+        "tx_id": 1,
+        "flags": "8180",
+        "qr": True,
+        "rd": True,
+        "ra": True,
         "rcode": "NOERROR",
         "answers": [
             {"rrname": "example.com", "rrtype": "CNAME", "ttl": 60, "rdata": "www.example.com"},
             {"rrname": "www.example.com", "rrtype": "A", "ttl": 30, "rdata": "192.0.2.1"},
         ],
     }
-    assert odd["dns"] == {"version": 2, "malformed": True, "rrname": "example.com"}
+    assert (odd["dns"]["malformed"], odd["dns"]["rrname"]) == (True, "example.com")
+    assert answer["src_ip"] == CLIENT
 
 
 def test_a_tls_event_joins_both_hellos(weir):
@@ -148,10 +155,13 @@ def test_a_tls_event_joins_both_hellos(weir):
 @pytest.mark.parametrize(
     ("options", "expected"),
     [
-        ('http.stat_code; content:"404"', EXCHANGE),
+        ('http.stat_code; content:"404"', EXCHANGE | {"length": 0}),
         ('file.data; content:"bad payl"', EXCHANGE),
-        ('flow:to_client; content:"a bad"', EXCHANGE),
-        ('flow:to_server; content:"curl"', {key: value for key, value in EXCHANGE.items() if key != "status"}),
+        ('flow:to_client; content:"a bad"', EXCHANGE | {"length": 6}),
+        (
+            'flow:to_server; content:"curl"',
+            {key: value for key, value in EXCHANGE.items() if key != "status"} | {"length": 0},
+        ),
     ],
     ids=["response head", "response body", "raw body", "raw request"],
 )

@@ -1,125 +1,108 @@
-/* DNS (RFC 1035) over UDP and TCP. */
-#include <netinet/in.h>
-
+/* DNS (RFC 1035) over UDP and TCP, and multicast DNS (RFC 6762). */
 #include "protocol/dns/dns.h"
-#include "protocol/gather.h"
-#include "protocol/value.h"
 
 enum {
 	DNS_PORT = 53,
 	NETBIOS_NAME_PORT = 137,
-	HEADER_LEN = 12,
+	MDNS_PORT = 5353,
 	TCP_PREFIX_LEN = 2,
-	QUESTION_TAIL_LEN = 4, /* type and class */
-	MIN_QUESTION = 1 + QUESTION_TAIL_LEN,
+	MIN_QUESTION = 5,
 	MIN_RECORD = 11,
 	CLASS_INTERNET = 1,
-	MAX_LABEL = 63,
-	POINTER_MARK = 0xc0,
-	/* Limits on what one message costs. Resolvers take one question, with a name of 255 bytes. */
-	MAX_NAME = 1024,
-	MAX_POINTERS = 128,
-	MAX_QUESTIONS = 32,
+	MAX_OPCODE = 6,
 };
 
-enum { FLAG_RESPONSE = 0x8000, OPCODE_SHIFT = 11, FLAG_RECURSE = 0x0100, CODE_MASK = 0xf };
-enum { DNS_QUERY, DNS_OPCODE, DNS_RCODE };
-
-struct dns_header {
-	uint16_t flags, questions;
-	uint32_t records;
+enum {
+	MALFORMED_DATA,
+	NOT_REQUEST,
+	NOT_RESPONSE,
+	Z_FLAG_SET,
+	INVALID_OPCODE,
+	NAME_TOO_LONG,
+	INFINITE_LOOP,
+	TOO_MANY_LABELS,
+	INVALID_ADDITIONALS,
+	INVALID_AUTHORITIES,
 };
 
-struct dns_message {
-	struct message message;
-	struct span bytes;
-	struct dns_header header;
+static const char *const events[] = {
+	[MALFORMED_DATA] = "malformed_data",
+	[NOT_REQUEST] = "not_request",
+	[NOT_RESPONSE] = "not_response",
+	[Z_FLAG_SET] = "z_flag_set",
+	[INVALID_OPCODE] = "invalid_opcode",
+	[NAME_TOO_LONG] = "name_too_long",
+	[INFINITE_LOOP] = "infinite_loop",
+	[TOO_MANY_LABELS] = "too_many_labels",
+	[INVALID_ADDITIONALS] = "invalid_additionals",
+	[INVALID_AUTHORITIES] = "invalid_authorities",
 };
 
 struct dns {
 	struct gather gather[2];
+	uint32_t messages;
 };
 
-static struct dns_header read_header(const uint8_t *at)
+static uint64_t broken_section(unsigned section)
 {
-	return (struct dns_header){ .flags = load_be16(at + 2),
-				    .questions = load_be16(at + 4),
-				    .records = load_be16(at + 6) + load_be16(at + 8) + load_be16(at + 10) };
+	return BIT(section == DNS_ADDITIONALS	? INVALID_ADDITIONALS
+		   : section == DNS_AUTHORITIES ? INVALID_AUTHORITIES
+						: MALFORMED_DATA);
 }
 
-/* Passes over a question, and gives its type and class. */
-static const uint8_t *skip_question(struct span *rest)
+static uint64_t audit_name(struct span message, struct span at, unsigned section)
 {
-	const uint8_t *len;
-	while ((len = span_take(rest, 1)) && *len && *len <= MAX_LABEL)
-		if (!span_take(rest, *len))
-			return NULL;
-	if (!len || (*len && (*len < POINTER_MARK || !span_take(rest, 1))))
-		return NULL;
-	return span_take(rest, QUESTION_TAIL_LEN);
+	struct dns_name name;
+	if (!dns_name_read(message, at, &name))
+		return broken_section(section);
+	return (name.faults & DNS_NAME_TOO_LONG ? BIT(NAME_TOO_LONG) : 0) |
+	       (name.faults & DNS_NAME_LOOPS ? BIT(INFINITE_LOOP) : 0) |
+	       (name.faults & DNS_NAME_TOO_MANY_POINTERS ? BIT(TOO_MANY_LABELS) : 0);
 }
 
-/* The labels at the front of `rest`, joined by dots. */
-static bool give_name(struct parse *parse, struct span message, struct span rest, struct span *value)
+/* In multicast DNS every host sends both kinds of message. */
+static uint64_t audit(const struct parse *parse, struct span message, bool is_multicast)
 {
-	uint8_t name[MAX_NAME];
-	size_t len = 0;
+	struct dns_reader reader = dns_reader_of(message);
+	const uint16_t flags = reader.header.flags;
+	uint64_t found = (flags & DNS_RESERVED ? BIT(Z_FLAG_SET) : 0) |
+			 (dns_opcode(flags) > MAX_OPCODE ? BIT(INVALID_OPCODE) : 0);
 
-	for (unsigned pointers = 0; rest.len && rest.data[0];) {
-		struct span label;
-		if (rest.data[0] >= POINTER_MARK) {
-			if (rest.len < 2 || ++pointers > MAX_POINTERS)
-				return false;
-			rest = span_from(message, load_be16(rest.data) - (POINTER_MARK << 8));
-			continue;
-		}
-		if (rest.data[0] > MAX_LABEL || !span_take_vector(&rest, 1, &label))
-			return false;
-		if (len + 1 + label.len > sizeof name)
-			break;
-		if (len)
-			name[len++] = '.';
-		len = put_span(name + len, label) - name;
+	if (!is_multicast && !(flags & DNS_RESPONSE) != (parse->direction == TO_SERVER))
+		found |= BIT(parse->direction == TO_SERVER ? NOT_REQUEST : NOT_RESPONSE);
+	for (struct dns_entry entry; dns_next(&reader, &entry);) {
+		found |= audit_name(message, entry.name, entry.section);
+		if (dns_data_name(&entry).len)
+			found |= audit_name(message, dns_data_name(&entry), entry.section);
 	}
-	return rest.len && give_copy(parse, name, len, value);
+	return found | (reader.section < DNS_SECTIONS ? broken_section(reader.section) : 0);
 }
 
-static bool give_query(struct parse *parse, const struct dns_message *dns, unsigned index, struct span *value)
+static ALWAYS_INLINE void read_message(struct parse *parse, struct span bytes, bool is_multicast)
 {
-	struct span rest = span_from(dns->bytes, HEADER_LEN);
-	if (index >= min_u64(dns->header.questions, MAX_QUESTIONS))
-		return false;
-	while (index--)
-		if (!skip_question(&rest))
-			return false;
-	return give_name(parse, dns->bytes, rest, value);
-}
-
-static bool dns_get(struct parse *parse, struct message *message, const struct field_request *request,
-		    struct span *value)
-{
-	const struct dns_message *dns = CONTAINER_OF(message, struct dns_message, message);
-	switch (request->field) {
-	case DNS_QUERY:
-		return give_query(parse, dns, request->index, value);
-	case DNS_OPCODE:
-		return give_number(parse, dns->header.flags >> OPCODE_SHIFT & CODE_MASK, value);
-	default:
-		return give_number(parse, dns->header.flags & CODE_MASK, value);
-	}
-}
-
-static void read_message(struct parse *parse, struct span bytes)
-{
-	if (bytes.len < HEADER_LEN) {
+	if (bytes.len < DNS_HEADER_LEN) {
 		COUNT(parse->counters, protocol_malformed);
+		parse_event(parse, MALFORMED_DATA);
 		return;
 	}
-	struct dns_message dns = { .bytes = bytes, .header = read_header(bytes.data) };
-	if (dns.header.questions > MAX_QUESTIONS && parse->direction == TO_SERVER)
+	const struct dns_header header = dns_header_read(bytes.data);
+	const bool is_response = is_multicast ? header.flags & DNS_RESPONSE : parse->direction == TO_CLIENT;
+	uint64_t fields = FIELD_RANGE(DNS_QUESTION_NAMES, DNS_ADDITIONAL_NAMES) |
+			  (is_response ? BIT(DNS_RESPONSE_NAMES) : 0);
+	struct dns_message dns;
+
+	dns.bytes = bytes;
+	dns.number = ((struct dns *)parse->state)->messages++;
+	dns.cursor.index = 0;
+	if (!is_multicast)
+		fields |= FIELD_RANGE(DNS_OPCODE, DNS_TYPES) | (is_response ? 0 : BIT(DNS_QUERY));
+	if (fields & BIT(DNS_QUERY) && header.count[DNS_QUESTIONS] > MAX_DNS_QUESTIONS)
 		parse_over_limit(parse);
-	message_whole(parse, &dns.message, dns_get,
-		      BIT(DNS_OPCODE) | BIT(parse->direction == TO_SERVER ? DNS_QUERY : DNS_RCODE));
+	message_begin(parse, &dns.message, parse->direction, dns_get);
+	if (parse_wants_events(parse, DNS_EVENTS))
+		fields |= message_note_events(parse, &dns.message, audit(parse, bytes, is_multicast));
+	message_fields(parse, &dns.message, fields);
+	message_end(parse, &dns.message);
 	record_log(parse, &dns.message);
 }
 
@@ -137,11 +120,17 @@ static size_t dns_parse(struct parse *parse, struct span bytes)
 	struct span rest = bytes, record;
 
 	if (parse->ip_proto != IPPROTO_TCP)
-		read_message(parse, bytes);
+		read_message(parse, bytes, false);
 	else
 		while (gather_next(parse, &dns->gather[parse->direction], &framing, &rest, &record) ==
 		       GATHERED_RECORD)
-			read_message(parse, span_from(record, TCP_PREFIX_LEN));
+			read_message(parse, span_from(record, TCP_PREFIX_LEN), false);
+	return bytes.len;
+}
+
+static size_t mdns_parse(struct parse *parse, struct span bytes)
+{
+	read_message(parse, bytes, true);
 	return bytes.len;
 }
 
@@ -152,19 +141,32 @@ static void dns_gap(struct parse *parse, uint64_t len)
 	gather_gap(parse, &dns->gather[parse->direction], &framing, len);
 }
 
+static size_t record_count(const struct dns_header *header)
+{
+	return (size_t)header->count[DNS_ANSWERS] + header->count[DNS_AUTHORITIES] +
+	       header->count[DNS_ADDITIONALS];
+}
+
+static bool counts_fit(const struct dns_header *header, size_t whole)
+{
+	return DNS_HEADER_LEN + (size_t)header->count[DNS_QUESTIONS] * MIN_QUESTION +
+		       record_count(header) * MIN_RECORD <=
+	       whole;
+}
+
 /* Off port 53 only an ordinary recursive query counts, which leaves out mDNS, LLMNR and chance. */
 static enum probe probe_other_port(const struct parse *parse, struct span bytes, size_t whole)
 {
-	const struct dns_header header = read_header(bytes.data);
-	struct span rest = span_from(bytes, HEADER_LEN);
+	struct dns_reader reader = dns_reader_of(bytes);
+	struct dns_entry question;
 
-	if ((header.flags & 0xff00) != FLAG_RECURSE || header.questions != 1 || header.records > 1 ||
+	if ((reader.header.flags & 0xff00) != DNS_RECURSION_DESIRED ||
+	    reader.header.count[DNS_QUESTIONS] != 1 || record_count(&reader.header) > 1 ||
 	    on_port(parse, NETBIOS_NAME_PORT))
 		return PROBE_NO;
-	const uint8_t *tail = skip_question(&rest);
-	if (!tail)
+	if (!dns_next(&reader, &question))
 		return bytes.len < whole ? PROBE_MORE : PROBE_NO;
-	return load_be16(tail + 2) == CLASS_INTERNET ? probe_sent_by(parse, true) : PROBE_NO;
+	return question.class == CLASS_INTERNET ? probe_sent_by(parse, true) : PROBE_NO;
 }
 
 static enum probe dns_probe(const struct parse *parse, struct span bytes)
@@ -177,57 +179,59 @@ static enum probe dns_probe(const struct parse *parse, struct span bytes)
 	if (parse->ip_proto == IPPROTO_TCP) {
 		if (!usual_port && bytes.data[0] > 1) /* no ordinary query is 512 bytes long */
 			return PROBE_NO;
-		if (bytes.len < TCP_PREFIX_LEN + HEADER_LEN)
+		if (bytes.len < TCP_PREFIX_LEN + DNS_HEADER_LEN)
 			return PROBE_MORE;
 		whole = load_be16(span_take(&bytes, TCP_PREFIX_LEN));
 	}
-	if (whole < HEADER_LEN)
+	if (whole < DNS_HEADER_LEN)
 		return PROBE_NO;
 	if (!usual_port)
 		return probe_other_port(parse, bytes, whole);
-	const struct dns_header header = read_header(bytes.data);
-	if (HEADER_LEN + (size_t)header.questions * MIN_QUESTION + (size_t)header.records * MIN_RECORD >
-	    whole)
+	const struct dns_header header = dns_header_read(bytes.data);
+	if (!counts_fit(&header, whole))
 		return PROBE_NO;
 	if (parse->ip_proto == IPPROTO_TCP && !parse->midstream)
 		return PROBE_YES;
-	return probe_sent_by(parse, !(header.flags & FLAG_RESPONSE));
+	return probe_sent_by(parse, !(header.flags & DNS_RESPONSE));
 }
 
-static const struct field fields[] = {
-	[DNS_QUERY] = { "dns.query",
-			{ "dns.query dns_query" },
-			.kind = FIELD_LIST,
-			.directions = ON_TO_SERVER,
-			.help = "each name that a request asks about" },
-	[DNS_OPCODE] = { "dns.opcode", .kind = FIELD_NUMBER, .directions = ON_BOTH,
-			 .help = "the kind of message; 0 is a query" },
-	[DNS_RCODE] = { "dns.rcode", .kind = FIELD_NUMBER, .directions = ON_TO_CLIENT,
-			.help = "a response's code; 3 is no such name" },
-};
-
-static void describe(struct parse *parse, struct message *message, struct record *record)
+static enum probe mdns_probe(const struct parse *parse, struct span bytes)
 {
-	const struct dns_message *dns = CONTAINER_OF(message, struct dns_message, message);
-	struct span parts[2] = { dns->bytes };
-	give_query(parse, dns, 0, &parts[1]);
-	record_defer(record, dns_write, parts, COUNT_OF(parts));
+	if (!on_port(parse, MDNS_PORT) || bytes.len < DNS_HEADER_LEN)
+		return PROBE_NO;
+	const struct dns_header header = dns_header_read(bytes.data);
+	return counts_fit(&header, bytes.len < MAX_PROBE_BYTES ? bytes.len : UINT16_MAX) ? PROBE_YES
+											 : PROBE_NO;
 }
-
-static const struct record_type record_type = { "dns", .help = "each query and each answer",
-						.describe = describe };
 
 const struct protocol dns_protocol = {
 	.name = "dns",
 	.port = DNS_PORT,
 	.rule_names = "dns",
 	.transports = ON_TCP | ON_UDP,
-	.fields = fields,
-	.field_count = COUNT_OF(fields),
-	.record = &record_type,
+	.fields = dns_fields,
+	.field_count = DNS_FIELDS,
+	.record = &dns_record,
+	.events = events,
+	.event_count = COUNT_OF(events),
 	.state_size = sizeof(struct dns),
 	.probe = dns_probe,
 	.parse = dns_parse,
 	.gap = dns_gap,
 	.finish = gather_finish_pair,
+};
+
+const struct protocol mdns_protocol = {
+	.name = "mdns",
+	.port = MDNS_PORT,
+	.rule_names = "mdns",
+	.transports = ON_UDP,
+	.fields = mdns_fields,
+	.field_count = MDNS_FIELDS,
+	.record = &mdns_record,
+	.events = events,
+	.event_count = COUNT_OF(events),
+	.state_size = sizeof(struct dns),
+	.probe = mdns_probe,
+	.parse = mdns_parse,
 };

@@ -1,1 +1,1 @@
-core_sources += files('dns.c', 'record.c')
+core_sources += files('dns.c', 'fields.c', 'record.c', 'wire.c')

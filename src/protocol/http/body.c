@@ -120,14 +120,14 @@ static void begin_inflation(struct parse *parse, struct http_message *message)
 	if (codings.has_unknown) {
 		COUNT(parse->counters, http_unknown_coding);
 		http_message_report(parse, message,
-				    message->is_http2 ? 0 : EVENT_BIT(http_abnormal_ce_header));
+				    message->is_http2 ? 0 : EVENT_BIT(http_ABNORMAL_CE_HEADER));
 	}
 	if (codings.has_obsolete)
 		parse_meet_limit(parse, LIMIT_http_undecodable);
 	if (codings.has_too_many)
 		parse_meet_limit(parse, LIMIT_http_codings);
 	if (codings.count > MAX_USUAL_LAYERS && !message->is_http2)
-		http_message_report(parse, message, EVENT_BIT(http_too_many_encoding_layers));
+		http_message_report(parse, message, EVENT_BIT(http_TOO_MANY_ENCODING_LAYERS));
 	if (codings.count)
 		message->inflation =
 			inflation_create(parse, codings.list, codings.count, write_decoded, message);
@@ -156,6 +156,7 @@ ALWAYS_INLINE void http_body_write(struct parse *parse, struct http_message *mes
 		return;
 	if (!message->has_body)
 		begin_body(parse, message);
+	message->body_len += bytes.len;
 	if (!message->inflation) {
 		write_decoded(parse, message, bytes);
 		return;
@@ -164,11 +165,11 @@ ALWAYS_INLINE void http_body_write(struct parse *parse, struct http_message *mes
 	if (faults & INFLATE_CORRUPT)
 		http_message_report(parse, message,
 				    message->is_http2 ? EVENT_BIT(http2_failed_decompression)
-						      : EVENT_BIT(http_gzip_decompression_failed));
+						      : EVENT_BIT(http_GZIP_DECOMPRESSION_FAILED));
 	if (faults & INFLATE_BOMB)
 		http_message_report(parse, message,
 				    message->is_http2 ? EVENT_BIT(http2_compression_bomb)
-						      : EVENT_BIT(http_compression_bomb));
+						      : EVENT_BIT(http_COMPRESSION_BOMB));
 }
 
 ALWAYS_INLINE bool http_body_is_plain(const struct parse *parse, const struct http_message *message)

@@ -1,5 +1,6 @@
 #include "protocol/http/frame.h"
 
+#include "base/json.h"
 #include "protocol/http/fields.h"
 #include "protocol/text.h"
 
@@ -10,6 +11,7 @@ enum { SETTING_LEN = 6 };
 struct frame_message {
 	struct message base;
 	struct span payload;
+	uint32_t stream_id;
 	uint8_t type;
 };
 
@@ -59,8 +61,8 @@ static bool read_number(const struct frame_message *frame, unsigned field, uint6
 	return at;
 }
 
-static bool get(struct parse *parse, struct message *base, const struct field_request *request,
-		struct span *value)
+bool frame_get(struct parse *parse, struct message *base, const struct field_request *request,
+	       struct span *value)
 {
 	struct frame_message *frame = CONTAINER_OF(base, struct frame_message, base);
 
@@ -71,12 +73,56 @@ static bool get(struct parse *parse, struct message *base, const struct field_re
 	return read_number(frame, request->field, &number) && give_number(parse, number, value);
 }
 
-void frame_announce(struct parse *parse, uint8_t type, struct span payload)
+void frame_announce(struct parse *parse, uint8_t type, uint32_t stream_id, struct span payload)
 {
-	if (!parse_wants(parse, FRAME_FIELDS))
+	const bool is_logged = record_is_logged(parse) && (type == FRAME_SETTINGS || type == FRAME_GOAWAY);
+	if (!is_logged && !parse_wants(parse, FRAME_FIELDS))
 		return;
-	struct frame_message frame = { .payload = payload, .type = type };
-	message_whole(parse, &frame.base, get, FRAME_FIELDS);
+	struct frame_message frame = { .payload = payload, .stream_id = stream_id, .type = type };
+	message_whole(parse, &frame.base, frame_get, FRAME_FIELDS);
+	if (is_logged)
+		record_log(parse, &frame.base);
+}
+
+static void put_name(struct text *out, const char *const *names, size_t count, uint64_t number)
+{
+	json_open(out, NULL, '"');
+	if (number < count)
+		text_put(out, names[number]);
+	else
+		text_number(out, number);
+	json_close(out, '"');
+}
+
+static void as_setting(struct text *out, struct span bytes)
+{
+	put_name(out, settings, COUNT_OF(settings) - 1, load_le64(bytes.data));
+}
+
+static void as_error(struct text *out, struct span bytes)
+{
+	put_name(out, errors, COUNT_OF(errors) - 1, load_le64(bytes.data));
+}
+
+void frame_describe(struct message *message, struct record *record)
+{
+	const struct frame_message *frame = CONTAINER_OF(message, struct frame_message, base);
+	struct span rest = frame->payload;
+	uint64_t number;
+
+	record_string(record, "http.version", "2");
+	record_number(record, "http.http2.stream_id", frame->stream_id);
+	record_open(record, message->direction == TO_SERVER ? "http.http2.request" : "http.http2.response");
+	if (read_number(frame, HTTP2_ERROR_CODE, &number))
+		record_number_as(record, "error_code", number, as_error);
+	for (const uint8_t *setting;
+	     frame->type == FRAME_SETTINGS && (setting = span_take(&rest, SETTING_LEN));) {
+		record_open(record, "settings[]");
+		record_number_as(record, "settings_id", load_be16(setting), as_setting);
+		record_number(record, "settings_value", load_be32(setting + sizeof(uint16_t)));
+		record_close(record);
+	}
+	record_close(record);
 }
 
 /* Names are written with and without their underscores. */

@@ -51,6 +51,7 @@ struct http1 {
 	struct http_message *first, *last; /* unanswered requests */
 	uint32_t queued;
 	uint32_t unqueued; /* later ones, for which there was no room */
+	uint32_t transactions;
 	bool has_seen_request, was_one_sided;
 	struct side *bodiless; /* the second reading of the client's bytes, if there is one */
 };
@@ -191,7 +192,12 @@ static void finish_response_head(struct parse *parse, struct side *side)
 	uint64_t fields = status == STATUS_CONTINUE ? SNORT_RESPONSE_FIELDS : RESPONSE_FIELDS;
 	announce_head(parse, side, is_interim ? fields & ~SNORT_LINE_FIELDS : fields);
 	if (!response->request && !http->unqueued)
-		http_message_report(parse, response, EVENT_BIT(http_unable_to_match_response_to_request));
+		http_message_report(parse, response, EVENT_BIT(http_UNABLE_TO_MATCH_RESPONSE_TO_REQUEST));
+	if (UNLIKELY(status == STATUS_CONTINUE) && response->request) {
+		if (response->request->was_continued)
+			http_message_report(parse, response, EVENT_BIT(http_100_CONTINUE_ALREADY_SEEN));
+		response->request->was_continued = true;
+	}
 	if (leaves_http(http, response, status)) {
 		parse->hand_over = true;
 		if (is_interim &&
@@ -231,6 +237,8 @@ static bool begin_message(struct parse *parse, struct side *side)
 	side->open = http_message_begin(parse, direction);
 	if (side->open && direction == TO_CLIENT)
 		side->open->request = http_message_share(http->first);
+	if (side->open && !side->open->request)
+		side->open->number = http->transactions++;
 	return side->open;
 }
 
@@ -247,7 +255,7 @@ static void write_stray(struct parse *parse, struct side *side, struct span byte
 			message_fields(parse, &side->open->base, SNORT_LINE_FIELDS);
 	}
 	if (http_is_request(side->open) && !side->is_lost)
-		http_message_report(parse, side->open, EVENT_BIT(http_request_body_unexpected));
+		http_message_report(parse, side->open, EVENT_BIT(http_REQUEST_BODY_UNEXPECTED));
 	http_body_write(parse, side->open, bytes);
 }
 
@@ -285,7 +293,7 @@ static void begin_head(struct parse *parse, struct side *side)
 		head_keep(parse, &side->open->head);
 	}
 	if (side->open && after_space && http_is_request(side->open))
-		http_message_report(parse, side->open, EVENT_BIT(http_request_line_leading_whitespace));
+		http_message_report(parse, side->open, EVENT_BIT(http_REQUEST_LINE_LEADING_WHITESPACE));
 }
 
 /* With no message before it, there is nothing else that a connection's first line could be. */
@@ -360,8 +368,10 @@ static void read_chunk_size(struct parse *parse, struct side *side, struct span 
 		side->step = IN_CHUNK_SIZE;
 		span_take(input, 1);
 	} else if (digit < 0 && side->step == IN_CHUNK_SIZE) {
-		if (*input->data == ';' && http_is_request(side->open))
-			http_message_report(parse, side->open, EVENT_BIT(http_request_chunk_extension));
+		if (*input->data == ';')
+			http_message_report(
+				parse, side->open,
+				HTTP_EVENT(side->open, REQUEST_CHUNK_EXTENSION, RESPONSE_CHUNK_EXTENSION));
 		side->step = AFTER_CHUNK_SIZE;
 	} else if (side->is_doubted) {
 		side->has_failed = true;
@@ -369,7 +379,7 @@ static void read_chunk_size(struct parse *parse, struct side *side, struct span 
 		COUNT(parse->counters, protocol_malformed);
 		http_message_report(
 			parse, side->open,
-			HTTP_EVENT(side->open, invalid_request_chunk_len, invalid_response_chunk_len));
+			HTTP_EVENT(side->open, INVALID_REQUEST_CHUNK_LEN, INVALID_RESPONSE_CHUNK_LEN));
 		side->step = AT_START;
 		side->is_lost = true;
 	}
@@ -530,7 +540,7 @@ static void peek_head(struct parse *parse, struct side *side)
 	else
 		announce_head(parse, side, head_fields(message));
 	if (is_line_cut && http_is_request(message))
-		http_message_report(parse, message, EVENT_BIT(http_request_line_incomplete));
+		http_message_report(parse, message, EVENT_BIT(http_REQUEST_LINE_INCOMPLETE));
 	head_reindex(parse, &message->head, false);
 	side->was_peeked = true;
 }
@@ -658,7 +668,7 @@ const struct protocol http_protocol = {
 	.transports = ON_TCP,
 	.fields = http_fields,
 	.field_count = HTTP1_FIELDS,
-	.record = &http_record,
+	.record = &http1_record,
 	.events = http_events,
 	.event_count = HTTP1_EVENTS,
 	.state_size = sizeof(struct http1),

@@ -45,6 +45,7 @@ struct http2 {
 	struct side sides[2];
 	struct id_table streams;
 	nghttp2_mem memory;
+	uint32_t transactions;
 };
 
 static void *table_malloc(size_t size, void *arena)
@@ -154,6 +155,9 @@ static struct http_message *message_of(struct parse *parse, uint32_t id, enum di
 		message->request = http_message_share(stream->request);
 	else if (!stream->request)
 		stream->request = http_message_share(message);
+	message->stream_id = id;
+	if (!message->request)
+		message->number = ((struct http2 *)parse->state)->transactions++;
 	if (is_crowded)
 		http_message_report(parse, message, EVENT_BIT(http2_too_many_streams));
 	return message;
@@ -271,13 +275,35 @@ static uint32_t control_len(const struct side *side)
 	}
 }
 
-static void read_frame_header(struct side *side, const uint8_t *header)
+/* RFC 9113 6. */
+static void audit_frame(struct parse *parse, const struct side *side)
+{
+	enum { SETTING_LEN = 6, PING_LEN = 8 };
+	static const uint8_t fixed_len[] = { [FRAME_PRIORITY] = FRAME_PRIORITY_LEN,
+					     [FRAME_RST_STREAM] = sizeof(uint32_t),
+					     [FRAME_PING] = PING_LEN,
+					     [FRAME_WINDOW_UPDATE] = sizeof(uint32_t) };
+	const bool is_of_connection =
+		side->type == FRAME_SETTINGS || side->type == FRAME_PING || side->type == FRAME_GOAWAY;
+
+	if (side->type == FRAME_DATA && !side->stream_id)
+		parse_event(parse, EVENT_http2_data_stream_zero);
+	else if (side->stream_id ? is_of_connection : carries_headers(side))
+		parse_event(parse, EVENT_http2_invalid_frame_header);
+	if (side->type == FRAME_SETTINGS ? side->length % SETTING_LEN
+					 : side->type < COUNT_OF(fixed_len) && fixed_len[side->type] &&
+						   side->length != fixed_len[side->type])
+		parse_event(parse, EVENT_http2_invalid_frame_length);
+}
+
+static void read_frame_header(struct parse *parse, struct side *side, const uint8_t *header)
 {
 	side->length = load_be32(header) >> 8;
 	side->type = header[3];
 	side->flags = header[4];
 	side->stream_id = load_be32(header + 5) & FRAME_ID_MASK;
 	side->padding = 0;
+	audit_frame(parse, side);
 
 	bool may_pad =
 		side->type == FRAME_DATA || side->type == FRAME_HEADERS || side->type == FRAME_PUSH_PROMISE;
@@ -286,7 +312,7 @@ static void read_frame_header(struct side *side, const uint8_t *header)
 
 static void read_control(struct parse *parse, struct side *side, struct span control)
 {
-	frame_announce(parse, side->type, control);
+	frame_announce(parse, side->type, side->stream_id, control);
 	if (side->type == FRAME_HEADERS) {
 		side->block_stream_id = side->stream_id;
 		side->block_direction = parse->direction;
@@ -333,10 +359,12 @@ static void end_step(struct parse *parse, struct side *side, struct span bytes)
 {
 	switch (side->step) {
 	case IN_FRAME_HEADER:
-		read_frame_header(side, bytes.data);
+		read_frame_header(parse, side, bytes.data);
 		break;
 	case IN_PAD_LENGTH:
 		side->padding = bytes.len ? *bytes.data : 0;
+		if (side->padding > side->length)
+			parse_event(parse, EVENT_http2_invalid_frame_data);
 		begin_step(side, IN_CONTROL, control_len(side));
 		break;
 	case IN_CONTROL:
@@ -373,6 +401,9 @@ static size_t http2_parse(struct parse *parse, struct span bytes)
 		side->has_begun = true;
 		side->step = IN_SKIPPED;
 		side->left = *input.data == *PREFACE ? SPAN(PREFACE).len : 0;
+		if (parse->direction == TO_SERVER && !parse->midstream &&
+		    probe_prefix(input, SPAN(PREFACE)) == PROBE_NO)
+			parse_event(parse, EVENT_http2_invalid_client_magic);
 	}
 	while (side->step != LOST && (input.len || (side->has_begun && !side->left))) {
 		struct span piece = text_take(&input, side->left);
@@ -469,7 +500,7 @@ const struct protocol http2_protocol = {
 	.transports = ON_TCP,
 	.fields = http_fields,
 	.field_count = HTTP2_FIELDS,
-	.record = &http_record,
+	.record = &http2_record,
 	.events = http2_events,
 	.event_count = HTTP2_EVENTS,
 	.state_size = sizeof(struct http2),

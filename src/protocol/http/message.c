@@ -168,3 +168,28 @@ bool http_expects_continue(const struct http_message *request)
 			return true;
 	return false;
 }
+
+struct span http_header_named(const struct http_message *message, struct span name)
+{
+	const struct head *head = &message->head;
+	for (const struct header *header = head_headers(head) + head->index.count;
+	     header > head_headers(head);)
+		if ((--header)->name.len == name.len &&
+		    span_equal_nocase(head_span(head, header->name), name))
+			return head_span(head, header->value);
+	return (struct span){ 0 };
+}
+
+bool http_content_range(struct span value, struct content_range *range)
+{
+	*range = (struct content_range){ 0 };
+	if (!span_equal_nocase(text_take_word(&value), SPAN("bytes")))
+		return false;
+	struct span part = span_take_until(&value, '/');
+	range->has_range = text_take_number(&part, &range->start) &&
+			   span_equal(text_take(&part, 1), SPAN("-")) &&
+			   text_take_number(&part, &range->end) && !part.len;
+	range->has_size = text_take_number(&value, &range->size) && !value.len;
+	return (range->has_range || span_equal(part, SPAN("*"))) &&
+	       (range->has_size || span_equal(value, SPAN("*")));
+}

@@ -24,17 +24,21 @@ struct http_message {
 	struct inflation *inflation;
 	struct mime *form;
 	struct file file;
+	uint64_t body_len; /* as sent, without chunking */
+	uint32_t number;   /* of its transaction in the flow */
+	uint32_t stream_id;
 	struct unescaper unescaper;
 	struct narrower narrower;
 	uint8_t users;
 	bool is_http2;
 	bool has_body;
 	bool body_is_file;
-	bool is_logged;	  /* with its response */
-	struct head head; /* last, since its end needs no zeroing */
+	bool was_continued; /* a request that has had a 100 Continue */
+	bool is_logged;	    /* with its response */
+	struct head head;   /* last, since its end needs no zeroing */
 };
 
-extern const struct record_type http_record;
+extern const struct record_type http1_record, http2_record;
 
 /* The new message has one user. NULL if there is no memory. */
 struct http_message *http_message_begin(struct parse *parse, enum direction direction);
@@ -108,3 +112,13 @@ bool http_content_length(const struct http_message *message, uint64_t *length);
 /* Receivers differ over which of several lengths counts. */
 bool http_has_other_length(const struct http_message *message, uint64_t length);
 bool http_expects_continue(const struct http_message *request);
+
+/* A Content-Range header's value (RFC 9110 14.4). */
+struct content_range {
+	uint64_t start, end, size;
+	bool has_range, has_size;
+};
+
+bool http_content_range(struct span value, struct content_range *range);
+/* The last header of that name; no data if there is none. */
+struct span http_header_named(const struct http_message *message, struct span name);

@@ -58,18 +58,21 @@ bool google_give_value(const struct google_hello *hello, const char tag[4], stru
 	return false;
 }
 
+uint8_t *google_put_cyu(uint8_t *out, struct span tags, struct span version)
+{
+	struct span entries = tags;
+	out = put_span(out, span_from(version, 2));
+	for (const uint8_t *entry; (entry = span_take(&entries, ENTRY_LEN));) {
+		*out++ = entry == tags.data ? ',' : '-';
+		out = mempcpy(out, entry, strnlen((const char *)entry, TAG_LEN));
+	}
+	return out;
+}
+
 bool google_give_cyu(struct parse *parse, const struct google_hello *hello, struct span version,
 		     struct span *value)
 {
-	struct span entries = hello->tags;
-	uint8_t *text = entries.len ? parse_scratch(parse, entries.len) : NULL;
-	if (!text)
-		return false;
-
-	uint8_t *out = put_span(text, span_from(version, 2));
-	for (const uint8_t *entry; (entry = span_take(&entries, ENTRY_LEN));) {
-		*out++ = entry == hello->tags.data ? ',' : '-';
-		out = mempcpy(out, entry, strnlen((const char *)entry, TAG_LEN));
-	}
-	return give_span((struct span){ text, out - text }, value);
+	uint8_t *text = hello->tags.len ? parse_scratch(parse, hello->tags.len) : NULL;
+	return text &&
+	       give_span((struct span){ text, google_put_cyu(text, hello->tags, version) - text }, value);
 }

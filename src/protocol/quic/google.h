@@ -15,3 +15,5 @@ bool google_give_value(const struct google_hello *hello, const char tag[4], stru
 /* The CYU fingerprint's text: "46,PAD-SNI-...". */
 bool google_give_cyu(struct parse *parse, const struct google_hello *hello, struct span version,
 		     struct span *value);
+/* The same, in as many bytes as `tags` has at most. Returns the end. */
+uint8_t *google_put_cyu(uint8_t *out, struct span tags, struct span version);

@@ -1,1 +1,1 @@
-core_sources += files('google.c', 'initial.c', 'quic.c')
+core_sources += files('google.c', 'initial.c', 'quic.c', 'record.c')

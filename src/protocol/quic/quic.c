@@ -1,15 +1,26 @@
 /* QUIC: the TLS hellos inside Initial packets, put together from CRYPTO frames in any order. */
-#include "protocol/gather.h"
-#include "protocol/quic/google.h"
+#include "protocol/events.h"
 #include "protocol/quic/initial.h"
-#include "protocol/tls/hello.h"
+#include "protocol/quic/record.h"
 #include "protocol/worker.h"
 
 enum { QUIC_PORT = 443, MIN_SHORT_PACKET = 21, MAX_HELLO = 16 * 1024, HELLO_USUAL = 2048 };
 /* One socket may begin many connections, and their hellos interleave. */
 enum { MAX_SUSPENDED = 64, SUSPENDED_US = 60 * 1000 * 1000 };
 enum frame_type { FRAME_PADDING, FRAME_PING, FRAME_ACK, FRAME_ACK_ECN, FRAME_CRYPTO = 6 };
-enum { QUIC_VERSION = HELLO_FIELDS, QUIC_USER_AGENT, QUIC_CYU_HASH, QUIC_CYU_STRING, QUIC_FIELDS };
+enum {
+	QUIC_VERSION = HELLO_FIELDS,
+	QUIC_USER_AGENT,
+	QUIC_CYU_HASH,
+	QUIC_CYU_STRING,
+	QUIC_EVENTS,
+	QUIC_FIELDS
+};
+enum { FAILED_DECRYPT, ERROR_ON_DATA, CRYPTO_FRAG_TOO_LONG };
+
+static const char *const events[] = { [FAILED_DECRYPT] = "failed_decrypt",
+				      [ERROR_ON_DATA] = "error_on_data",
+				      [CRYPTO_FRAG_TOO_LONG] = "crypto_frag_too_long" };
 
 /* The start of one side's handshake stream. */
 struct crypto_stream {
@@ -38,13 +49,7 @@ struct quic {
 	uint8_t id[MAX_QUIC_ID];     /* what the Initial keys come from */
 	uint8_t id_len;
 	bool has_id;
-};
-
-struct quic_message {
-	struct message message;
-	struct span version;
-	struct hello hello; /* `random` is NULL without one */
-	struct google_hello google;
+	uint32_t messages;
 };
 
 static bool quic_get(struct parse *parse, struct message *message, const struct field_request *request,
@@ -74,8 +79,10 @@ static bool quic_get(struct parse *parse, struct message *message, const struct 
 static void offer(struct parse *parse, struct side *side, struct quic_message *message)
 {
 	side->met = true;
+	message->number = ((struct quic *)parse->state)->messages++;
 	message_whole(parse, &message->message, quic_get,
 		      hello_fields(parse->direction) | FIELD_RANGE(QUIC_VERSION, QUIC_CYU_STRING));
+	record_log(parse, &message->message);
 }
 
 static void free_stream(struct parse *parse, struct side *side)
@@ -132,10 +139,12 @@ static bool read_hello(struct parse *parse, struct side *side, struct span versi
 	bytes.len = handshake_len(bytes.data);
 	side->read += bytes.len;
 	if (hello_read(bytes, parse->direction, &message.hello)) {
+		message.hello_bytes = bytes;
 		message.hello.over_quic = true;
 		offer(parse, side, &message);
 	} else {
 		COUNT(parse->counters, protocol_malformed);
+		parse_event(parse, ERROR_ON_DATA);
 	}
 	return true;
 }
@@ -152,6 +161,7 @@ static void add_crypto(struct parse *parse, struct side *side, struct span versi
 	if (!offset && !side->stream && read_hello(parse, side, version, bytes))
 		return;
 	if (offset + bytes.len > MAX_HELLO) {
+		parse_event(parse, CRYPTO_FRAG_TOO_LONG);
 		parse_over_limit(parse);
 		return;
 	}
@@ -268,6 +278,8 @@ static void read_initial(struct parse *parse, struct quic *quic, const struct qu
 		if (parse->direction != TO_SERVER ||
 		    !quic_open(ciphers, packet, packet->destination, TO_SERVER, &frames)) {
 			COUNT(parse->counters, quic_unopened);
+			if (parse->direction == TO_SERVER || quic->has_id)
+				parse_event(parse, FAILED_DECRYPT);
 			return;
 		}
 		adopt_id(parse, quic, packet->destination);
@@ -290,7 +302,9 @@ static size_t quic_parse(struct parse *parse, struct span bytes)
 
 	if (message.version.data && google_hello_find(bytes, &message.google))
 		offer(parse, side, &message);
-	if (parse_wants(parse, hello_fields(TO_SERVER) | hello_fields(parse->direction)))
+	if (bytes.len && bytes.data[0] & QUIC_LONG_FORM &&
+	    (parse_wants(parse, hello_fields(TO_SERVER) | hello_fields(parse->direction)) ||
+	     record_is_logged(parse) || parse_wants_events(parse, QUIC_EVENTS)))
 		while (quic_take_packet(&rest, &packet))
 			if (packet.initial)
 				read_initial(parse, quic, &packet);
@@ -327,11 +341,12 @@ static enum probe quic_probe(const struct parse *parse, struct span bytes)
 
 /* clang-format off */
 static const struct field fields[QUIC_FIELDS] = {
-	[HELLO_SNI] = { "quic.sni", .directions = ON_TO_SERVER, .event_key = "quic.sni",
+	[HELLO_SNI] = { "quic.sni", .directions = ON_TO_SERVER,
 			.help = "the server name that a client asks for" },
-	FINGERPRINT_ROWS("quic"),
+	FINGERPRINT_ROWS,
+	[QUIC_EVENTS] = EVENT_FIELD_ROW,
 	[QUIC_VERSION] = { "quic.version", .directions = ON_BOTH, .help = "the four version bytes, as Q046" },
-	[QUIC_USER_AGENT] = { "quic.ua", .directions = ON_TO_SERVER, .event_key = "quic.ua",
+	[QUIC_USER_AGENT] = { "quic.ua", .directions = ON_TO_SERVER,
 			      .help = "the user agent in Google's QUIC" },
 	[QUIC_CYU_HASH] = { "quic.cyu.hash", .directions = ON_TO_SERVER, .help = "MD5 of quic.cyu.string" },
 	[QUIC_CYU_STRING] = { "quic.cyu.string", .directions = ON_TO_SERVER,
@@ -346,6 +361,9 @@ const struct protocol quic_protocol = {
 	.transports = ON_UDP,
 	.fields = fields,
 	.field_count = QUIC_FIELDS,
+	.record = &quic_record,
+	.events = events,
+	.event_count = COUNT_OF(events),
 	.state_size = sizeof(struct quic),
 	.joins_datagrams = true,
 	.probe = quic_probe,

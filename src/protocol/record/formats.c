@@ -30,6 +30,11 @@ void as_colon_hex(struct text *out, struct span bytes)
 	put_hex_string(out, bytes, HEX_COLONS);
 }
 
+void as_upper_colon_hex(struct text *out, struct span bytes)
+{
+	put_hex_string(out, bytes, HEX_UPPER_COLONS);
+}
+
 void as_base64(struct text *out, struct span bytes)
 {
 	json_put_base64(out, NULL, bytes);

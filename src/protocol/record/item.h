@@ -10,6 +10,7 @@ enum item_kind {
 	ITEM_CLOSE,
 	ITEM_PART, /* of the next ITEM_DEFER */
 	ITEM_DEFER,
+	ITEM_PROXIED_FOR,
 };
 
 struct item {

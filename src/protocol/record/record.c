@@ -85,6 +85,13 @@ void record_fields(struct parse *parse, struct message *message, struct record *
 	}
 }
 
+void record_proxied_for(struct record *record, struct span addresses)
+{
+	if (addresses.len)
+		add(record, (struct item){ .kind = ITEM_PROXIED_FOR },
+		    span_part(addresses, 0, MAX_RECORD_TEXT));
+}
+
 void record_open(struct record *record, const char *key)
 {
 	add(record, (struct item){ key, .kind = ITEM_OPEN }, (struct span){ 0 });

@@ -38,7 +38,7 @@ enum {
 	MAX_RECORD_BYTES = 96 * 1024, /* a value that would pass this is left out, with all that follow it */
 	MAX_RECORD_TEXT = 4096,	      /* longer values are cut */
 	MAX_RECORD_OPTIONS = 16,
-	MAX_RECORD_PARTS = 4,
+	MAX_RECORD_PARTS = 8,
 };
 
 /* What a log may be told about a record type, as `extended` in `http.extended=yes`. */
@@ -74,12 +74,14 @@ typedef void record_describe_fn(struct parse *parse, struct message *message, st
 
 struct record_type {
 	const char *name;	/* in a log's list of types. Protocols may share it, and then its options */
-	const char *event_type; /* NULL if that is the name */
+	const char *event_type; /* NULL if that is the name. A log may call it so too */
 	const char *help;	/* when it is logged */
 	record_describe_fn *describe;
 	const struct record_option *options;
 	unsigned option_count;
 	bool names_sender; /* the event's source is the message's sender; otherwise it is the client */
+	/* Optional: whether a log's options make it the client after all. */
+	bool (*names_client)(const struct record_options *options);
 };
 
 /* A parser that keeps anything only for its record should ask first. */
@@ -100,7 +102,7 @@ static inline void record_log(struct parse *parse, struct message *message)
 struct text;
 typedef void record_format_fn(struct text *out, struct span bytes);
 
-record_format_fn as_text, as_hex, as_colon_hex, as_base64;
+record_format_fn as_text, as_hex, as_colon_hex, as_upper_colon_hex, as_base64;
 record_format_fn as_address; /* 4 or 16 bytes, in network order */
 record_format_fn as_decimal; /* digits, as a number */
 /* These read a uint64_t. The last takes it for seconds since 1970, and gives 2024-01-31T12:00:00. */
@@ -120,6 +122,9 @@ bool record_list_has(const char *list, struct span word);
 /* Appends a record's members to the object that is open. False if this log leaves the event out. */
 bool record_write(struct text *out, struct span record, const struct record_options *options);
 
+/* What record_proxied_for() was given; no data if nothing. */
+struct span record_proxy_clients(struct span record);
+
 /* For `describe`. Bytes are copied. A span without data, or a NULL string, adds nothing. */
 
 void record_value(struct record *record, const char *key, struct span bytes, record_format_fn *format);
@@ -133,6 +138,9 @@ void record_name(struct record *record, const char *key, const struct named_numb
 void record_bool(struct record *record, const char *key, bool value);
 /* The message's announced fields that have an `event_key`, in the order of their table. */
 void record_fields(struct parse *parse, struct message *message, struct record *record);
+
+/* The value of the plan's `proxy_header`, for the logs' `xff` options. Call it before any other. */
+void record_proxied_for(struct record *record, struct span addresses);
 
 void record_open(struct record *record, const char *key);
 /* True if some log has the option on. Then only such logs get what follows, up to a record_close(). */

@@ -78,6 +78,8 @@ static bool write_group(struct writer *writer, const char **key)
 		case ITEM_PART:
 			parts[part_count++] = bytes;
 			break;
+		case ITEM_PROXIED_FOR:
+			break;
 		default:
 			change_key(writer->out, key, "");
 			is_wanted = item->write(writer->out, parts, writer->options);
@@ -93,4 +95,11 @@ bool record_write(struct text *out, struct span record, const struct record_opti
 	const bool is_wanted = write_group(&(struct writer){ out, record, options }, &key);
 	change_key(out, &key, "");
 	return is_wanted;
+}
+
+struct span record_proxy_clients(struct span record)
+{
+	struct span bytes;
+	const struct item *first = next_item(&(struct writer){ .rest = record }, &bytes);
+	return first && first->kind == ITEM_PROXIED_FOR ? bytes : (struct span){ 0 };
 }

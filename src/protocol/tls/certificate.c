@@ -1,6 +1,7 @@
 #define OPENSSL_SUPPRESS_DEPRECATED /* the EVP digests allocate and lock */
 #include "protocol/tls/certificate.h"
 
+#include <arpa/inet.h>
 #include <openssl/sha.h>
 
 #include "protocol/ber.h"
@@ -61,11 +62,13 @@ bool certificate_read(struct span der, struct certificate *certificate)
 	if (!ber_take(&der, BER_SEQUENCE, &outer) || !ber_take(&outer, BER_SEQUENCE, &body))
 		return false;
 	ber_take(&body, BER_CONTEXT, &skipped); /* the version, which is optional */
-	return ber_take(&body, BER_INTEGER, &certificate->serial) &&
-	       ber_take(&body, BER_SEQUENCE, &skipped) &&
-	       ber_take(&body, BER_SEQUENCE, &certificate->issuer) &&
-	       ber_take(&body, BER_SEQUENCE, &certificate->validity) &&
-	       ber_take(&body, BER_SEQUENCE, &certificate->subject);
+	const bool is_whole = ber_take(&body, BER_INTEGER, &certificate->serial) &&
+			      ber_take(&body, BER_SEQUENCE, &skipped) &&
+			      ber_take(&body, BER_SEQUENCE, &certificate->issuer) &&
+			      ber_take(&body, BER_SEQUENCE, &certificate->validity) &&
+			      ber_take(&body, BER_SEQUENCE, &certificate->subject);
+	certificate->rest = body;
+	return is_whole;
 }
 
 /* X.690, 8.19: arcs in base 128, the first two sharing one number. */
@@ -131,27 +134,63 @@ static uint8_t *put_attributes(uint8_t *out, struct span set)
 	return out;
 }
 
-bool certificate_give_name(struct parse *parse, struct span name, struct span *value)
+size_t certificate_name_room(struct span name)
 {
-	uint8_t *text = parse_scratch(parse, NAME_TEXT_PER_BYTE * name.len);
-	uint8_t *out = text;
-	struct span set;
-
-	if (!text)
-		return false;
-	while (ber_take(&name, BER_SET, &set))
-		out = put_attributes(out == text ? out : put_span(out, SPAN(", ")), set);
-	return give_span((struct span){ text, out - text }, value);
+	return NAME_TEXT_PER_BYTE * name.len;
 }
 
-bool certificate_give_fingerprint(struct parse *parse, struct span der, struct span *value)
+uint8_t *certificate_put_name(uint8_t *out, struct span name)
+{
+	const uint8_t *start = out;
+	for (struct span set; ber_take(&name, BER_SET, &set);)
+		out = put_attributes(out == start ? out : put_span(out, SPAN(", ")), set);
+	return out;
+}
+
+/* RFC 5280, 4.2.1.6. */
+struct span certificate_alt_names(const struct certificate *certificate)
+{
+	struct span rest = certificate->rest, content, list = { 0 }, names = { 0 }, extension, oid;
+	uint8_t tag;
+
+	while (ber_take_any(&rest, &tag, &content))
+		if (tag == CERTIFICATE_EXTENSIONS_TAG)
+			ber_take(&content, BER_SEQUENCE, &list);
+	while (!names.len && ber_take(&list, BER_SEQUENCE, &extension)) {
+		if (!ber_take(&extension, BER_OID, &oid) || !span_equal(oid, SPAN("\x55\x1d\x11")))
+			continue;
+		while (ber_take_any(&extension, &tag, &content))
+			if (tag == BER_OCTET_STRING)
+				ber_take(&content, BER_SEQUENCE, &names);
+	}
+	return names;
+}
+
+bool certificate_next_alt_name(struct span *names, uint8_t room[MAX_ALT_ADDRESS], struct span *name)
+{
+	enum { MAIL = 0x81, HOST = 0x82, URI = 0x86, ADDRESS = 0x87 };
+	for (uint8_t tag; ber_take_any(names, &tag, name);) {
+		if (tag == MAIL || tag == HOST || tag == URI)
+			return true;
+		if (tag != ADDRESS ||
+		    (name->len != sizeof(struct in_addr) && name->len != sizeof(struct in6_addr)))
+			continue;
+		inet_ntop(name->len == sizeof(struct in_addr) ? AF_INET : AF_INET6, name->data, (char *)room,
+			  MAX_ALT_ADDRESS);
+		*name = (struct span){ room, strlen((char *)room) };
+		return true;
+	}
+	return false;
+}
+
+void certificate_put_fingerprint(uint8_t out[CERTIFICATE_FINGERPRINT_LEN], struct span der)
 {
 	uint8_t digest[SHA_DIGEST_LENGTH];
 	SHA_CTX context;
 	SHA1_Init(&context);
 	SHA1_Update(&context, der.data, der.len);
 	SHA1_Final(digest, &context);
-	return give_hex(parse, (struct span){ digest, sizeof digest }, HEX_COLONS, value);
+	put_hex(out, (struct span){ digest, sizeof digest }, HEX_COLONS);
 }
 
 int64_t date_seconds(const unsigned part[DATE_PARTS])

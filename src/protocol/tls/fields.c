@@ -4,11 +4,12 @@
 #include "protocol/tls/certificate.h"
 #include "protocol/tls/tls.h"
 
-enum { RANDOM_TIME_LEN = 4, CERTIFICATE_PREFIX_LEN = 3, DRAFT_MARK = 0x7f, FACEBOOK_DRAFT_MARK = 0xfb };
+enum { RANDOM_TIME_LEN = 4 };
 
 static uint16_t final_version(uint16_t version)
 {
-	return version >> 8 == DRAFT_MARK || version >> 8 == FACEBOOK_DRAFT_MARK ? VERSION_TLS_1_3 : version;
+	return version >> 8 == VERSION_DRAFT_MARK || version >> 8 == VERSION_FACEBOOK_MARK ? VERSION_TLS_1_3
+											   : version;
 }
 
 static uint32_t version_bit(uint16_t version)
@@ -51,6 +52,47 @@ static bool give_validity(struct parse *parse, const struct certificate *certifi
 	return give_number(parse, valid == (field == TLS_VALID), value);
 }
 
+static bool give_name(struct parse *parse, struct span name, struct span *value)
+{
+	uint8_t *text = parse_scratch(parse, certificate_name_room(name));
+	return text && give_span((struct span){ text, certificate_put_name(text, name) - text }, value);
+}
+
+static bool give_fingerprint(struct parse *parse, struct span der, struct span *value)
+{
+	uint8_t text[CERTIFICATE_FINGERPRINT_LEN];
+	certificate_put_fingerprint(text, der);
+	return give_copy(parse, text, sizeof text, value);
+}
+
+static struct span list_of(const struct handshake *handshake, unsigned field)
+{
+	struct certificate certificate;
+	struct span der;
+	if (field == TLS_ALPN)
+		return hello_list(&handshake->hello, EXTENSION_ALPN, 2);
+	return give_certificate(kept_span(&handshake->chain), 0, &der) && certificate_read(der, &certificate)
+		       ? certificate_alt_names(&certificate)
+		       : (struct span){ 0 };
+}
+
+static bool give_listed(struct parse *parse, struct handshake *handshake, const struct field_request *request,
+			struct span *value)
+{
+	uint8_t room[MAX_ALT_ADDRESS];
+	if (handshake->list_field != request->field || handshake->list_index > request->index) {
+		handshake->list_rest = list_of(handshake, request->field);
+		handshake->list_field = request->field;
+		handshake->list_index = 0;
+	}
+	for (; handshake->list_index <= request->index; handshake->list_index++)
+		if (request->field == TLS_ALPN
+			    ? !span_take_vector(&handshake->list_rest, 1, value)
+			    : !certificate_next_alt_name(&handshake->list_rest, room, value))
+			return false;
+	return value->data != room || give_copy(parse, room, value->len, value);
+}
+
 /* A field of the chain's first certificate, which is the sender's own. */
 static bool give_leaf_field(struct parse *parse, struct span chain, unsigned field, struct span *value)
 {
@@ -62,15 +104,15 @@ static bool give_leaf_field(struct parse *parse, struct span chain, unsigned fie
 	switch (field) {
 	case TLS_SUBJECT:
 	case TLS_SUBJECT_TEST:
-		return certificate_give_name(parse, certificate.subject, value);
+		return give_name(parse, certificate.subject, value);
 	case TLS_ISSUER:
 	case TLS_ISSUER_TEST:
-		return certificate_give_name(parse, certificate.issuer, value);
+		return give_name(parse, certificate.issuer, value);
 	case TLS_SERIAL:
 		return give_hex(parse, certificate.serial, HEX_UPPER_COLONS, value);
 	case TLS_FINGERPRINT:
 	case TLS_FINGERPRINT_TEST:
-		return certificate_give_fingerprint(parse, der, value);
+		return give_fingerprint(parse, der, value);
 	default:
 		return give_validity(parse, &certificate, field, value);
 	}
@@ -79,7 +121,7 @@ static bool give_leaf_field(struct parse *parse, struct span chain, unsigned fie
 bool tls_get(struct parse *parse, struct message *message, const struct field_request *request,
 	     struct span *value)
 {
-	const struct handshake *handshake = CONTAINER_OF(message, struct handshake, message);
+	struct handshake *handshake = CONTAINER_OF(message, struct handshake, message);
 	const struct span random = { handshake->hello.random, HELLO_RANDOM_LEN };
 	const struct span chain = kept_span(&handshake->chain);
 
@@ -92,6 +134,11 @@ bool tls_get(struct parse *parse, struct message *message, const struct field_re
 		return give_span(span_part(random, 0, RANDOM_TIME_LEN), value);
 	case TLS_RANDOM_BYTES:
 		return give_span(span_from(random, RANDOM_TIME_LEN), value);
+	case TLS_ALPN:
+	case TLS_ALT_NAMES:
+		return give_listed(parse, handshake, request, value);
+	case TLS_EVENTS:
+		return event_field_get(parse, message, value);
 	case TLS_VERSION:
 		return give_number(parse, handshake->version, value);
 	case TLS_VERSION_CHOICE:
@@ -226,10 +273,15 @@ static bool truth_parse(const char *text, enum dialect dialect, void *argument, 
 const struct field tls_fields[TLS_FIELDS] = {
 	[HELLO_SNI] = { "tls.sni", { "tls.sni tls_sni" }, .directions = ON_TO_SERVER,
 			.help = "the server name that a client asks for" },
-	FINGERPRINT_ROWS("tls"),
+	FINGERPRINT_ROWS,
 	[TLS_RANDOM] = { "tls.random", BUFFER, .help = "a hello's 32 random bytes" },
 	[TLS_RANDOM_TIME] = { "tls.random_time", BUFFER, .help = "the first 4 bytes of tls.random" },
 	[TLS_RANDOM_BYTES] = { "tls.random_bytes", BUFFER, .help = "the last 28 bytes of tls.random" },
+	[TLS_ALPN] = { "tls.alpn", .kind = FIELD_LIST, .directions = ON_BOTH,
+		       .help = "each protocol that a client offers, or the one that a server chose" },
+	[TLS_ALT_NAMES] = { "tls.subjectaltname", .kind = FIELD_LIST, .directions = ON_BOTH,
+			    .help = "each alternative name of the certificate's subject" },
+	[TLS_EVENTS] = EVENT_FIELD_ROW,
 	[TLS_VERSION] = { "tls.version", TEST(version_parse, version_test),
 			  .help = "the version that a client prefers or a server chose: 1.2, 0x7f12" },
 	[TLS_VERSION_CHOICE] = { "ssl_version", { "ssl_version", "ssl_version", "ssl_version" },

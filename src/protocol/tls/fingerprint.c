@@ -3,13 +3,11 @@
 #include <ctype.h>
 #include <openssl/sha.h>
 
-#include "protocol/gather.h"
 #include "protocol/tls/hello.h"
 
 enum {
 	JA3_TEXT_PER_BYTE = 4,
 	JA3_TEXT_FIXED = sizeof "65535,,,,",
-	JA4_LEN = sizeof "t13d1516h2_8daaf6152771_02713d6af862" - 1,
 	JA4_DIGEST_LEN = 6,
 	MAX_JA4_COUNT = 99,
 	MAX_JA4_LIST = 512, /* bounds the sorting; fewer ciphers than that are registered */
@@ -32,15 +30,16 @@ static uint8_t *put_ja3_list(uint8_t *out, struct span list, unsigned width)
 	return out;
 }
 
-bool hello_give_ja3(struct parse *parse, const struct hello *hello, struct span *value)
+size_t hello_ja3_room(const struct hello *hello)
+{
+	return JA3_TEXT_FIXED + JA3_TEXT_PER_BYTE * (hello->ciphers.len + hello->extensions.len);
+}
+
+uint8_t *hello_put_ja3(uint8_t *out, const struct hello *hello)
 {
 	struct span extensions = hello->extensions, body;
-	uint8_t *text = parse_scratch(parse, JA3_TEXT_FIXED + JA3_TEXT_PER_BYTE *
-								      (hello->ciphers.len + extensions.len));
-	if (!text)
-		return false;
 
-	uint8_t *out = put_ja3_list(put_decimal(text, hello->legacy_version), hello->ciphers, 2);
+	out = put_ja3_list(put_decimal(out, hello->legacy_version), hello->ciphers, 2);
 	*out++ = ',';
 	for (uint16_t type; hello_next_extension(&extensions, &type, &body);)
 		out = put_ja3_item(out, type);
@@ -48,7 +47,7 @@ bool hello_give_ja3(struct parse *parse, const struct hello *hello, struct span 
 		out = put_ja3_list(out, hello_list(hello, EXTENSION_GROUPS, 2), 2);
 		out = put_ja3_list(out, hello_list(hello, EXTENSION_POINT_FORMATS, 1), 1);
 	}
-	return give_span((struct span){ text, out - text }, value);
+	return out;
 }
 
 struct ja4_list {
@@ -57,14 +56,12 @@ struct ja4_list {
 	bool sorted;
 };
 
-static bool list_add(struct parse *parse, struct ja4_list *list, uint16_t item)
+static bool list_add(struct ja4_list *list, uint16_t item)
 {
 	if (is_grease(item))
 		return true;
-	if (list->count == MAX_JA4_LIST) {
-		parse_over_limit(parse);
+	if (list->count == MAX_JA4_LIST)
 		return false;
-	}
 	unsigned place = list->count++;
 	for (; list->sorted && place && list->item[place - 1] > item; place--)
 		list->item[place] = list->item[place - 1];
@@ -72,10 +69,10 @@ static bool list_add(struct parse *parse, struct ja4_list *list, uint16_t item)
 	return true;
 }
 
-static bool list_add_all(struct parse *parse, struct ja4_list *list, struct span items)
+static bool list_add_all(struct ja4_list *list, struct span items)
 {
 	for (const uint8_t *at; (at = span_take(&items, 2));)
-		if (!list_add(parse, list, load_be16(at)))
+		if (!list_add(list, load_be16(at)))
 			return false;
 	return true;
 }
@@ -133,11 +130,10 @@ static uint8_t *put_alpn(uint8_t *out, const struct hello *hello)
 	return put_hex(out, (struct span){ ends, 1 }, HEX_PLAIN);
 }
 
-bool hello_give_ja4(struct parse *parse, const struct hello *hello, struct span *value)
+bool hello_put_ja4(uint8_t out[JA4_LEN], const struct hello *hello)
 {
 	struct ja4_list ciphers = { .sorted = true }, extensions = { .sorted = true }, algorithms = { 0 };
 	struct span rest = hello->extensions, body;
-	uint8_t text[JA4_LEN], *out = text;
 	unsigned unlisted = 0;
 	bool has_name = false;
 
@@ -145,11 +141,11 @@ bool hello_give_ja4(struct parse *parse, const struct hello *hello, struct span 
 		has_name |= type == EXTENSION_SERVER_NAME;
 		if (type == EXTENSION_SERVER_NAME || type == EXTENSION_ALPN)
 			unlisted++;
-		else if (!list_add(parse, &extensions, type))
+		else if (!list_add(&extensions, type))
 			return false;
 	}
-	if (!list_add_all(parse, &ciphers, hello->ciphers) ||
-	    !list_add_all(parse, &algorithms, hello_list(hello, EXTENSION_SIGNATURE_ALGORITHMS, 2)))
+	if (!list_add_all(&ciphers, hello->ciphers) ||
+	    !list_add_all(&algorithms, hello_list(hello, EXTENSION_SIGNATURE_ALGORITHMS, 2)))
 		return false;
 	*out++ = hello->over_quic ? 'q' : 't';
 	out = put_version(out, hello_version(hello));
@@ -157,5 +153,5 @@ bool hello_give_ja4(struct parse *parse, const struct hello *hello, struct span 
 	out = put_count(put_count(out, ciphers.count), extensions.count + unlisted);
 	out = put_digest(put_alpn(out, hello), &ciphers, NULL);
 	put_digest(out, &extensions, &algorithms);
-	return give_copy(parse, text, sizeof text, value);
+	return true;
 }

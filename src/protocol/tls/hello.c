@@ -1,5 +1,7 @@
 #include "protocol/tls/hello.h"
 
+#include "protocol/gather.h"
+
 /* Drafts 18 to 21 of TLS 1.3 left the session and the compression method out of the ServerHello. */
 enum { FIRST_SHORT_DRAFT = 0x7f00, LAST_SHORT_DRAFT = 0x7f15 };
 
@@ -73,13 +75,28 @@ uint16_t hello_version(const struct hello *hello)
 }
 
 /* RFC 6066, 3. */
-static bool give_server_name(const struct hello *hello, struct span *value)
+bool hello_server_name(const struct hello *hello, struct span *name)
 {
 	enum { HOST_NAME = 0 };
 	struct span names = hello_list(hello, EXTENSION_SERVER_NAME, 2);
-	for (const uint8_t *type; (type = span_take(&names, 1)) && span_take_vector(&names, 2, value);)
+	for (const uint8_t *type; (type = span_take(&names, 1)) && span_take_vector(&names, 2, name);)
 		if (*type == HOST_NAME)
 			return true;
+	return false;
+}
+
+static bool give_ja3(struct parse *parse, const struct hello *hello, struct span *value)
+{
+	uint8_t *text = parse_scratch(parse, hello_ja3_room(hello));
+	return text && give_span((struct span){ text, hello_put_ja3(text, hello) - text }, value);
+}
+
+static bool give_ja4(struct parse *parse, const struct hello *hello, struct span *value)
+{
+	uint8_t text[JA4_LEN];
+	if (hello_put_ja4(text, hello))
+		return give_copy(parse, text, sizeof text, value);
+	parse_over_limit(parse);
 	return false;
 }
 
@@ -87,13 +104,13 @@ bool hello_get(struct parse *parse, const struct hello *hello, unsigned field, s
 {
 	switch (field) {
 	case HELLO_SNI:
-		return give_server_name(hello, value);
+		return hello_server_name(hello, value);
 	case HELLO_JA3_STRING:
 	case HELLO_JA3S_STRING:
-		return hello_give_ja3(parse, hello, value);
+		return give_ja3(parse, hello, value);
 	case HELLO_JA4_HASH:
-		return hello_give_ja4(parse, hello, value);
+		return give_ja4(parse, hello, value);
 	default:
-		return hello_give_ja3(parse, hello, value) && give_md5(parse, *value, value);
+		return give_ja3(parse, hello, value) && give_md5(parse, *value, value);
 	}
 }

@@ -22,6 +22,9 @@ enum tls_version {
 	VERSION_TLS_1_3,
 };
 
+/* The first byte of the drafts of TLS 1.3. */
+enum { VERSION_DRAFT_MARK = 0x7f, VERSION_FACEBOOK_MARK = 0xfb };
+
 enum hello_extension {
 	EXTENSION_SERVER_NAME = 0,
 	EXTENSION_GROUPS = 10,
@@ -43,15 +46,15 @@ enum {
 };
 
 /* clang-format off */
-#define FINGERPRINT_ROWS(protocol) \
+#define FINGERPRINT_ROWS \
 	[HELLO_JA3_HASH] = { "ja3.hash", { "ja3.hash ja3_hash" }, .directions = ON_TO_SERVER, \
-			     .event_key = protocol ".ja3.hash", .help = "MD5 of ja3.string" }, \
+			     .help = "MD5 of ja3.string" }, \
 	[HELLO_JA3_STRING] = { "ja3.string", { "ja3.string ja3_string" }, .directions = ON_TO_SERVER, \
 			       .help = "the version, ciphers, extensions and curves that a client offers" }, \
 	[HELLO_JA4_HASH] = { "ja4.hash", { "ja4.hash ja4_hash" }, .directions = ON_TO_SERVER, \
 			     .help = "a client's JA4 fingerprint" }, \
 	[HELLO_JA3S_HASH] = { "ja3s.hash", .directions = ON_TO_CLIENT, \
-			      .event_key = protocol ".ja3s.hash", .help = "MD5 of ja3s.string" }, \
+			      .help = "MD5 of ja3s.string" }, \
 	[HELLO_JA3S_STRING] = { "ja3s.string", .directions = ON_TO_CLIENT, \
 				.help = "the version, cipher and extensions that a server chose" }
 /* clang-format on */
@@ -91,5 +94,12 @@ struct span hello_list(const struct hello *hello, enum hello_extension type, uns
 uint16_t hello_version(const struct hello *hello);
 bool hello_get(struct parse *parse, const struct hello *hello, unsigned field, struct span *value);
 
-bool hello_give_ja3(struct parse *parse, const struct hello *hello, struct span *value);
-bool hello_give_ja4(struct parse *parse, const struct hello *hello, struct span *value);
+bool hello_server_name(const struct hello *hello, struct span *name);
+
+/* JA3, or JA3S for a server's hello. The second returns the end of what it wrote. */
+size_t hello_ja3_room(const struct hello *hello);
+uint8_t *hello_put_ja3(uint8_t *out, const struct hello *hello);
+
+enum { JA4_LEN = sizeof "t13d1516h2_8daaf6152771_02713d6af862" - 1 };
+/* False if a list is too long to sort. */
+bool hello_put_ja4(uint8_t out[JA4_LEN], const struct hello *hello);

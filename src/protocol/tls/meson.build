@@ -1,1 +1,1 @@
-core_sources += files('certificate.c', 'fields.c', 'fingerprint.c', 'hello.c', 'record.c', 'tls.c')
+core_sources += files('certificate.c', 'events.c', 'fields.c', 'fingerprint.c', 'hello.c', 'record.c', 'tls.c')

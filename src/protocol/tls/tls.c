@@ -9,6 +9,8 @@
 enum {
 	RECORD_HEADER_LEN = 5,
 	MAX_RECORD_BODY = 16384 + 2048,
+	ALERT_LEN = 2,
+	HEARTBEAT_HEAD_LEN = 3,
 	MAJOR_VERSION = 3,
 	MAX_MINOR_VERSION = 4,
 	CHAIN_OFFSET = HANDSHAKE_HEADER_LEN + 3,
@@ -39,10 +41,18 @@ struct side {
 	struct gather records;
 	struct opening *opening;
 	uint16_t version;
-	bool greeted;	   /* it sent a valid hello */
-	bool encrypting;   /* so that handshake records are ciphertext too */
-	bool in_handshake; /* the present record holds handshake messages */
-	bool lost;	   /* where its records start is no longer known */
+	bool greeted;		 /* it sent a valid hello */
+	bool has_full_handshake; /* it sent more than a hello and a ticket in the clear */
+	bool encrypting;	 /* so that handshake records are ciphertext too */
+	bool in_handshake;	 /* the present record holds handshake messages */
+	bool lost;		 /* where its records start is no longer known */
+	uint16_t heartbeat_len;	 /* of an encrypted one that is not answered yet */
+};
+
+/* The hellos and chains of messages that have ended, kept until both sides can be logged together. */
+struct tls_log {
+	struct kept hello[2], chain[2];
+	uint8_t ended; /* ON_ bits */
 };
 
 struct tls {
@@ -51,55 +61,101 @@ struct tls {
 	bool suspect; /* something was not TLS, so the flow is never taken for ciphertext */
 };
 
+struct tls_session tls_session_of(const struct parse *parse)
+{
+	const struct tls *tls = parse->state;
+	const struct side *server = &tls->side[TO_CLIENT];
+	struct tls_session session = { 0 };
+
+	for (unsigned direction = 0; direction < 2; direction++) {
+		const struct side *side = &tls->side[direction];
+		if (side->opening) {
+			session.hello[direction] = kept_span(&side->opening->handshake.hello_bytes);
+			session.chain[direction] = kept_span(&side->opening->handshake.chain);
+		}
+		if (tls->log && !session.hello[direction].len)
+			session.hello[direction] = kept_span(&tls->log->hello[direction]);
+		if (tls->log && !session.chain[direction].len)
+			session.chain[direction] = kept_span(&tls->log->chain[direction]);
+		session.version[direction] = side->greeted ? side->version : 0;
+	}
+	session.is_resumed = server->greeted && server->encrypting && !server->has_full_handshake;
+	return session;
+}
+
 static void flush_log(struct parse *parse)
 {
 	struct tls *tls = parse->state;
 	if (!tls->log)
 		return;
-	record_log(parse, &tls->log->message);
-	kept_clear(parse, &tls->log->sides[TO_SERVER]);
-	kept_clear(parse, &tls->log->sides[TO_CLIENT]);
+	record_log(parse, &(struct message){ .service = parse->service });
+	for (unsigned direction = 0; direction < 2; direction++) {
+		kept_clear(parse, &tls->log->hello[direction]);
+		kept_clear(parse, &tls->log->chain[direction]);
+	}
 	arena_free(parse->arena, tls->log);
 	tls->log = NULL;
 }
 
-static void log_side(struct parse *parse, struct handshake *handshake)
+static void hand_to_log(struct parse *parse, struct kept *from, struct kept *to)
 {
-	struct tls *tls = parse->state;
-	const unsigned direction = handshake->message.direction;
-	if (tls->log && tls->log->ended & 1U << direction)
-		flush_log(parse);
-	if (!tls->log && !(tls->log = arena_zalloc(parse->arena, sizeof *tls->log)))
+	if (!from->len)
 		return;
-	tls->log->message.service = parse->service;
-	record_save(parse, &handshake->message, tls_describe_side, &tls->log->sides[direction]);
-	if (direction == TO_CLIENT || !tls->log->version)
-		tls->log->version = handshake->version;
-	tls->log->ended |= 1U << direction;
-	if (tls->log->ended == ON_BOTH)
-		flush_log(parse);
+	kept_clear(parse, to);
+	*to = *from;
+	*from = (struct kept){ 0 };
 }
 
 static void end_message(struct parse *parse, struct opening *opening)
 {
+	struct tls_log *log = ((struct tls *)parse->state)->log;
+	struct handshake *handshake = &opening->handshake;
+
 	if (opening->message_open)
-		message_end(parse, &opening->handshake.message);
-	if (opening->message_open && record_is_logged(parse))
-		log_side(parse, &opening->handshake);
-	kept_clear(parse, &opening->handshake.hello_bytes);
-	kept_clear(parse, &opening->handshake.chain);
-	opening->handshake = (struct handshake){ 0 };
+		message_end(parse, &handshake->message);
+	if (opening->message_open && UNLIKELY(log)) {
+		hand_to_log(parse, &handshake->hello_bytes, &log->hello[handshake->message.direction]);
+		hand_to_log(parse, &handshake->chain, &log->chain[handshake->message.direction]);
+	}
+	kept_clear(parse, &handshake->hello_bytes);
+	kept_clear(parse, &handshake->chain);
+	*handshake = (struct handshake){ 0 };
 	opening->message_open = false;
 }
 
 static void close_opening(struct parse *parse, struct side *side)
 {
+	struct tls *tls = parse->state;
 	if (!side->opening)
 		return;
 	end_message(parse, side->opening);
 	gather_reset(parse, &side->opening->messages);
 	arena_free(parse->arena, side->opening);
 	side->opening = NULL;
+	if (UNLIKELY(tls->log) && (tls->log->ended |= 1U << (side - tls->side)) == ON_BOTH)
+		flush_log(parse);
+}
+
+/* From a side's first hello or certificate on, there is something to log. */
+static void begin_log(struct parse *parse)
+{
+	struct tls *tls = parse->state;
+	if (record_is_logged(parse) && !tls->log)
+		tls->log = arena_zalloc(parse->arena, sizeof *tls->log);
+}
+
+/* A session is logged once, unless a later hello asks for another server. */
+static void log_if_renamed(struct parse *parse, struct span later)
+{
+	struct hello hellos[2];
+	struct span names[2] = { 0 };
+	if (!hello_read(tls_session_of(parse).hello[TO_SERVER], TO_SERVER, &hellos[0]) ||
+	    !hello_read(later, TO_SERVER, &hellos[1]))
+		return;
+	hello_server_name(&hellos[0], &names[0]);
+	hello_server_name(&hellos[1], &names[1]);
+	if (!span_equal(names[0], names[1]))
+		record_log(parse, &(struct message){ .service = parse->service });
 }
 
 static bool has_opening(struct parse *parse, struct side *side)
@@ -123,6 +179,16 @@ static void announce(struct parse *parse, struct side *side, unsigned step, uint
 	message_fields(parse, &handshake->message, fields);
 }
 
+/* On the side's message if that is open, so that an alert shows the handshake. */
+static void report(struct parse *parse, const struct side *side, uint64_t events)
+{
+	if (side->opening && side->opening->message_open)
+		message_events(parse, &side->opening->handshake.message, events);
+	else
+		for (; events; events &= events - 1)
+			parse_event(parse, __builtin_ctzll(events));
+}
+
 static unsigned hello_step(const struct parse *parse)
 {
 	return parse->direction == TO_SERVER ? STEP_CLIENT_HELLO : STEP_SERVER_HELLO;
@@ -133,25 +199,36 @@ static void read_hello(struct parse *parse, struct side *side, struct span bytes
 {
 	struct handshake *handshake = &side->opening->handshake;
 
+	if (record_is_logged(parse) && side->greeted && parse->direction == TO_SERVER)
+		log_if_renamed(parse, bytes);
 	end_message(parse, side->opening);
 	if (!kept_append(parse, &handshake->hello_bytes, bytes, ARENA_LARGEST))
 		return;
 	if (!hello_read(kept_span(&handshake->hello_bytes), parse->direction, &handshake->hello)) {
 		COUNT(parse->counters, protocol_malformed);
+		report(parse, side, BIT(TLS_INVALID_HANDSHAKE_MESSAGE));
 		return;
 	}
+	begin_log(parse);
 	side->greeted = true;
 	side->version = hello_version(&handshake->hello);
 	announce(parse, side, hello_step(parse),
-		 hello_fields(parse->direction) | FIELD_RANGE(TLS_RANDOM, TLS_RANDOM_BYTES));
+		 hello_fields(parse->direction) | FIELD_RANGE(TLS_RANDOM, TLS_ALPN));
+	if (parse_wants_events(parse, TLS_EVENTS))
+		report(parse, side, tls_audit_hello(&handshake->hello));
 }
 
 static void read_chain(struct parse *parse, struct side *side, struct span bytes)
 {
 	struct kept *chain = &side->opening->handshake.chain;
 	kept_clear(parse, chain);
-	if (kept_append(parse, chain, span_from(bytes, CHAIN_OFFSET), ARENA_LARGEST))
-		announce(parse, side, 0, CERTIFICATE_FIELDS);
+	side->opening->handshake.list_field = 0;
+	if (!kept_append(parse, chain, span_from(bytes, CHAIN_OFFSET), ARENA_LARGEST))
+		return;
+	begin_log(parse);
+	announce(parse, side, 0, CERTIFICATE_FIELDS);
+	if (parse_wants_events(parse, TLS_EVENTS))
+		report(parse, side, tls_audit_chain(kept_span(chain)));
 }
 
 static struct record_size measure_message(const uint8_t *header)
@@ -168,6 +245,7 @@ static NEVER_INLINE void read_messages(struct parse *parse, struct side *side, s
 	struct span message;
 
 	while (gather_next(parse, &side->opening->messages, &framing, &bytes, &message) == GATHERED_RECORD) {
+		side->has_full_handshake |= message.data[0] >= HANDSHAKE_CERTIFICATE;
 		switch (message.data[0]) {
 		case HANDSHAKE_CLIENT_HELLO:
 		case HANDSHAKE_SERVER_HELLO:
@@ -203,9 +281,10 @@ static void lose_side(struct parse *parse, struct side *side)
 }
 
 /* The message stays open, so that rules which pair its fields with raw bytes see whatever follows. */
-static void distrust(struct parse *parse, struct tls *tls, struct side *side)
+static void distrust(struct parse *parse, struct tls *tls, struct side *side, uint64_t events)
 {
 	COUNT(parse->counters, protocol_malformed);
+	report(parse, side, events | BIT(TLS_INVALID_SSL_RECORD));
 	tls->suspect = true;
 	parse->opaque = false;
 	lose_records(parse, side);
@@ -218,10 +297,12 @@ static void read_ssl2_record(struct parse *parse, struct tls *tls, struct side *
 	if (!side->greeted && type == (from_client ? SSL2_CLIENT_HELLO : SSL2_SERVER_HELLO)) {
 		side->greeted = true;
 		side->version = VERSION_SSL_2;
+		begin_log(parse);
 		if (has_opening(parse, side))
 			announce(parse, side, hello_step(parse), 0);
 	} else if (tls->side[TO_CLIENT].version != VERSION_SSL_2) {
-		distrust(parse, tls, side);
+		distrust(parse, tls, side,
+			 BIT(side->greeted ? TLS_INVALID_RECORD_TYPE : TLS_INVALID_SSLV2_HEADER));
 	} else {
 		if (from_client && type == SSL2_CLIENT_MASTER_KEY && has_opening(parse, side))
 			announce(parse, side, STEP_CLIENT_KEY_EXCHANGE, 0);
@@ -247,11 +328,49 @@ static bool cipher_changes(const struct parse *parse, const struct tls *tls)
 	       (tls->side[TO_SERVER].greeted && tls->side[TO_SERVER].version <= VERSION_TLS_1_2);
 }
 
-static void read_record_header(struct parse *parse, struct tls *tls, struct side *side, const uint8_t *header)
+/* RFC 6520, 4. An answer is as long as its request, unless it leaks memory (CVE-2014-0160). */
+static uint64_t audit_heartbeat(struct tls *tls, struct side *side, struct span record)
 {
+	enum { REQUEST = 1, RESPONSE = 2, MIN_PADDING = 16 };
+	struct side *peer = &tls->side[side == tls->side];
+	const uint16_t len = load_be16(record.data + 3), asked = peer->heartbeat_len;
+	const uint8_t *head = span_from(record, RECORD_HEADER_LEN).data;
+
+	if (side->encrypting) {
+		side->heartbeat_len = asked ? 0 : len;
+		peer->heartbeat_len = 0;
+		return asked && len > asked ? BIT(TLS_DATALEAK_HEARTBEAT_MISMATCH) : 0;
+	}
+	if (len < HEARTBEAT_HEAD_LEN || (*head != REQUEST && *head != RESPONSE))
+		return BIT(TLS_INVALID_HEARTBEAT_MESSAGE);
+	if (HEARTBEAT_HEAD_LEN + load_be16(head + 1) > len)
+		return BIT(TLS_OVERFLOW_HEARTBEAT_MESSAGE);
+	return HEARTBEAT_HEAD_LEN + load_be16(head + 1) + MIN_PADDING > len
+		       ? BIT(TLS_INVALID_HEARTBEAT_MESSAGE)
+		       : 0;
+}
+
+/* The reason why bytes are no record's header. */
+static uint64_t header_faults(const uint8_t *header)
+{
+	if (header[0] < RECORD_CHANGE_CIPHER || header[0] > RECORD_HEARTBEAT)
+		return BIT(TLS_INVALID_RECORD_TYPE);
+	if (header[1] != MAJOR_VERSION)
+		return BIT(TLS_INVALID_RECORD_VERSION) | BIT(TLS_INVALID_TLS_HEADER);
+	return load_be16(header + 3) > MAX_RECORD_BODY ? BIT(TLS_INVALID_RECORD_LENGTH) : 0;
+}
+
+/* `record` is its header, and the head of a heartbeat. */
+static void read_record_header(struct parse *parse, struct tls *tls, struct side *side, struct span record)
+{
+	const uint8_t *header = record.data;
 	side->in_handshake = false;
 	if (header[0] & SSL2_MARK) {
 		read_ssl2_record(parse, tls, side, header[2]);
+		return;
+	}
+	if (UNLIKELY(header_faults(header))) {
+		distrust(parse, tls, side, header_faults(header));
 		return;
 	}
 	const bool met_late = !side->version && header[0] != RECORD_HANDSHAKE;
@@ -267,6 +386,10 @@ static void read_record_header(struct parse *parse, struct tls *tls, struct side
 	} else if (header[0] == RECORD_CHANGE_CIPHER && cipher_changes(parse, tls)) {
 		side->encrypting = true;
 		close_opening(parse, side);
+	} else if (header[0] == RECORD_HEARTBEAT) {
+		report(parse, side, BIT(TLS_HEARTBEAT_MESSAGE) | audit_heartbeat(tls, side, record));
+	} else if (header[0] == RECORD_ALERT && load_be16(header + 3) < ALERT_LEN) {
+		report(parse, side, BIT(TLS_INVALID_ALERT_MESSAGE));
 	}
 }
 
@@ -274,10 +397,11 @@ static struct record_size measure_record(const uint8_t *header)
 {
 	if (header[0] & SSL2_MARK)
 		return (struct record_size){ 2 + (load_be16(header) & INT16_MAX) };
-	if (header[0] < RECORD_CHANGE_CIPHER || header[0] > RECORD_HEARTBEAT || header[1] != MAJOR_VERSION ||
-	    load_be16(header + 3) > MAX_RECORD_BODY)
-		return (struct record_size){ GATHER_MALFORMED };
-	return (struct record_size){ RECORD_HEADER_LEN + load_be16(header + 3) };
+	const uint32_t whole = RECORD_HEADER_LEN + load_be16(header + 3);
+	if (UNLIKELY(header[0] == RECORD_HEARTBEAT))
+		return (struct record_size){ whole, (uint32_t)min_u64(whole, RECORD_HEADER_LEN +
+										     HEARTBEAT_HEAD_LEN) };
+	return (struct record_size){ whole };
 }
 
 static const struct framing record_framing = { RECORD_HEADER_LEN, measure_record };
@@ -296,9 +420,9 @@ static size_t tls_parse(struct parse *parse, struct span bytes)
 		if (found == GATHERED_NOTHING)
 			break;
 		if (found == GATHERED_GARBAGE)
-			distrust(parse, tls, side);
+			distrust(parse, tls, side, BIT(TLS_INVALID_SSLV2_HEADER));
 		else
-			read_record_header(parse, tls, side, header.data);
+			read_record_header(parse, tls, side, header);
 	}
 	return bytes.len;
 }
@@ -388,6 +512,8 @@ const struct protocol tls_protocol = {
 	.fields = tls_fields,
 	.field_count = TLS_FIELDS,
 	.record = &tls_record,
+	.events = tls_events,
+	.event_count = TLS_EVENT_COUNT,
 	.state_size = sizeof(struct tls),
 	.probe = tls_probe,
 	.parse = tls_parse,

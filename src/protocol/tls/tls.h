@@ -1,13 +1,13 @@
 /* What the TLS parser and its fields share. */
 #pragma once
 
-#include "protocol/record/record.h"
-#include "protocol/tls/hello.h"
+#include "protocol/tls/events.h"
 
 enum tls_field {
 	TLS_RANDOM = HELLO_FIELDS,
 	TLS_RANDOM_TIME,
 	TLS_RANDOM_BYTES,
+	TLS_ALPN,
 	TLS_VERSION,
 	TLS_VERSION_CHOICE,
 	TLS_STATE,
@@ -15,6 +15,7 @@ enum tls_field {
 	TLS_CHAIN_LEN,
 	TLS_SUBJECT,
 	TLS_ISSUER,
+	TLS_ALT_NAMES,
 	TLS_SERIAL,
 	TLS_FINGERPRINT,
 	TLS_SUBJECT_TEST,
@@ -24,6 +25,7 @@ enum tls_field {
 	TLS_NOT_AFTER,
 	TLS_EXPIRED,
 	TLS_VALID,
+	TLS_EVENTS,
 	TLS_FIELDS,
 };
 
@@ -45,18 +47,21 @@ struct handshake {
 	struct hello hello; /* `random` is NULL without one */
 	uint16_t version;
 	uint8_t steps;
+
+	/* Rules ask for the items of a list in order, so each search goes on from the last. */
+	struct span list_rest;
+	unsigned list_field, list_index;
 };
 
 extern const struct field tls_fields[TLS_FIELDS];
 field_get_fn tls_get;
 
-/* The sides that have ended, kept until they can be logged together. */
-struct tls_log {
-	struct message message;
-	struct kept sides[2];
-	uint16_t version;
-	uint8_t ended; /* ON_ bits */
+/* What is known of both sides' handshakes, by direction. */
+struct tls_session {
+	struct span hello[2], chain[2];
+	uint16_t version[2]; /* 0 without a hello */
+	bool is_resumed;
 };
 
+struct tls_session tls_session_of(const struct parse *parse);
 extern const struct record_type tls_record;
-record_describe_fn tls_describe_side;
