@@ -51,24 +51,58 @@ void text_hex_number(struct text *text, uint64_t number, size_t width)
 
 void text_address(struct text *text, address_t address, unsigned ip_version)
 {
-	uint64_t wire[2] = { htobe64((uint64_t)(address >> 64)), htobe64((uint64_t)address) };
-	uint32_t wire_v4 = htobe32((uint32_t)address);
-	char *room = text_room(text, INET6_ADDRSTRLEN);
-	if (ip_version == 4)
-		inet_ntop(AF_INET, &wire_v4, room, INET6_ADDRSTRLEN);
-	else
-		inet_ntop(AF_INET6, wire, room, INET6_ADDRSTRLEN);
-	text->len += strlen(room);
+	enum { MAX_IPV4_BYTES = sizeof "255.255.255.255." };
+	if (ip_version != 4) {
+		const uint64_t wire[2] = { htobe64((uint64_t)(address >> 64)), htobe64((uint64_t)address) };
+		text->len += strlen(
+			inet_ntop(AF_INET6, wire, text_room(text, INET6_ADDRSTRLEN), INET6_ADDRSTRLEN));
+		return;
+	}
+	/* Nearly every event has two, and inet_ntop() goes through sprintf(). */
+	char *out = text_room(text, MAX_IPV4_BYTES);
+	for (unsigned shift = 32; shift;) {
+		const uint8_t byte = (uint8_t)((uint32_t)address >> (shift -= 8));
+		if (byte >= 100)
+			*out++ = (char)('0' + byte / 100);
+		if (byte >= 10)
+			*out++ = (char)('0' + byte / 10 % 10);
+		*out++ = (char)('0' + byte % 10);
+		*out++ = '.';
+	}
+	text->len = (size_t)(out - text->data) - 1;
 }
 
 void text_protocol(struct text *text, uint8_t ip_proto)
 {
 	/* IANA's keywords. */
 	static const char *const names[UINT8_MAX + 1] = {
-		[IPPROTO_ICMP] = "ICMP",	[IPPROTO_IGMP] = "IGMP", [IPPROTO_IPIP] = "IPv4",
-		[IPPROTO_TCP] = "TCP",		[IPPROTO_UDP] = "UDP",	 [IPPROTO_IPV6] = "IPv6",
-		[IPPROTO_GRE] = "GRE",		[IPPROTO_ESP] = "ESP",	 [IPPROTO_AH] = "AH",
-		[IPPROTO_ICMPV6] = "IPv6-ICMP", [IPPROTO_PIM] = "PIM",	 [IPPROTO_SCTP] = "SCTP",
+		[IPPROTO_ICMP] = "ICMP",
+		[IPPROTO_IGMP] = "IGMP",
+		[IPPROTO_IPIP] = "IP-in-IP",
+		[IPPROTO_TCP] = "TCP",
+		[IPPROTO_UDP] = "UDP",
+		[IPPROTO_IPV6] = "IPv6",
+		[IPPROTO_GRE] = "GRE",
+		[IPPROTO_ESP] = "ESP",
+		[IPPROTO_AH] = "AH",
+		[IPPROTO_ICMPV6] = "IPv6-ICMP",
+		[IPPROTO_PIM] = "PIM",
+		[IPPROTO_SCTP] = "SCTP",
+		[IPPROTO_HOPOPTS] = "HOPOPT",
+		[IPPROTO_EGP] = "EGP",
+		[IPPROTO_ROUTING] = "IPv6-Route",
+		[IPPROTO_FRAGMENT] = "IPv6-Frag",
+		[IPPROTO_RSVP] = "RSVP",
+		[IPPROTO_NONE] = "IPv6-NoNxt",
+		[IPPROTO_DSTOPTS] = "IPv6-Opts",
+		[IPPROTO_DCCP] = "DCCP",
+		[IPPROTO_COMP] = "IPComp",
+		[IPPROTO_UDPLITE] = "UDPLite",
+		[88] = "EIGRP",
+		[89] = "OSPFIGP",
+		[112] = "VRRP",
+		[113] = "PGM",
+		[115] = "L2TP",
 	};
 	if (names[ip_proto])
 		text_put(text, names[ip_proto]);

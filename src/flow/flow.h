@@ -168,6 +168,14 @@ void flow_note_finished(struct flow_table *table, const struct flow *flow);
 void flow_table_expire(struct flow_table *table, uint64_t now_us, unsigned budget);
 void flow_table_flush(struct flow_table *table);
 
+/* From now on it keeps a flow_history (flow/history.h) for each flow. False if there is no memory for that.
+ */
+bool flow_table_keep_history(struct flow_table *table);
+/* NULL if it keeps none, or the flow is not one of its own. */
+struct flow_history *flow_history(const struct flow_table *table, const struct flow *flow);
+/* Whether flow_table_flush() is ending its flows. */
+bool flow_table_is_flushing(const struct flow_table *table);
+
 /* Flows in the table now. */
 size_t flow_table_count(const struct flow_table *table);
 

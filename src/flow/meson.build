@@ -1,1 +1,1 @@
-core_sources += files('barred.c', 'state.c', 'index.c', 'table.c')
+core_sources += files('barred.c', 'state.c', 'history.c', 'index.c', 'table.c')

@@ -7,6 +7,7 @@
 struct flow_logged {
 	uint64_t bytes[2];
 	uint32_t packets[2];
+	struct flowvars *flowvars; /* kept for the last event, once inspection has ended */
 };
 
 struct flow_storage {

@@ -19,6 +19,7 @@
 #include "base/heap.h"
 #include "base/pages.h"
 #include "flow/barred.h"
+#include "flow/history.h"
 #include "flow/index.h"
 #include "flow/state.h"
 
@@ -44,7 +45,8 @@ struct queue {
 struct flow_table {
 	struct index index;
 	struct entry *entries;
-	struct link *links; /* by entry: its place in a queue, or among the freed */
+	struct flow_history *histories; /* by entry, or NULL */
+	struct link *links;		/* by entry: its place in a queue, or among the freed */
 	uint32_t *finished; /* a stack of entries whose flows finished, and may have gone since; the oldest
 			       are overwritten */
 	uint32_t finished_top, finished_count;
@@ -52,7 +54,7 @@ struct flow_table {
 	uint32_t largest_mask;
 	uint32_t capacity, touched, count, freed;
 	uint16_t lookups, silence_ended_at;
-	bool by_vlan, is_pressed;
+	bool by_vlan, is_pressed, is_flushing;
 	struct hash_key key;
 	struct queue queues[RANKS];
 	const struct settings *settings;
@@ -126,11 +128,18 @@ bool flow_table_was_silent(const struct flow_table *table)
 	return table->lookups == table->silence_ended_at;
 }
 
+static size_t histories_size(const struct flow_table *table)
+{
+	return (table->capacity + (size_t)1) * sizeof *table->histories;
+}
+
 void flow_table_destroy(struct flow_table *table)
 {
 	if (!table)
 		return;
 	pages_release(table->memory, table->memory_size);
+	if (table->histories)
+		pages_release(table->histories, histories_size(table));
 	barred_fini(&table->barred);
 	free(table);
 }
@@ -529,6 +538,32 @@ static NEVER_INLINE struct flow *find_or_open(struct flow_table *table, const st
 	return flow;
 }
 
+bool flow_table_keep_history(struct flow_table *table)
+{
+	table->histories = pages_reserve(histories_size(table));
+	return table->histories;
+}
+
+struct flow_history *flow_history(const struct flow_table *table, const struct flow *flow)
+{
+	const size_t entry = ((uintptr_t)flow - (uintptr_t)table->entries) / sizeof *table->entries;
+	return table->histories && entry <= table->capacity ? &table->histories[entry] : NULL;
+}
+
+bool flow_table_is_flushing(const struct flow_table *table)
+{
+	return table->is_flushing;
+}
+
+static NEVER_INLINE void add_to_history(struct flow_table *table, const struct flow *flow,
+					const struct packet *packet, enum direction direction)
+{
+	struct flow_history *history = &table->histories[flow_index(table, flow)];
+	if (flow->packets[direction] == 1)
+		flow_history_begin(history, packet, direction, !flow->packets[!direction]);
+	flow_history_add(history, packet, direction);
+}
+
 ALWAYS_INLINE struct flow *flow_get(struct flow_table *table, const struct packet *packet, uint32_t hash,
 				    struct flow *guess, enum direction *direction)
 {
@@ -547,6 +582,8 @@ ALWAYS_INLINE struct flow *flow_get(struct flow_table *table, const struct packe
 	if (UNLIKELY(!++flow->packets[way]))
 		flow->packets[way] = UINT32_MAX;
 	flow->bytes[way] += packet->len + packet->payload_lost;
+	if (UNLIKELY(table->histories))
+		add_to_history(table, flow, packet, way);
 	*direction = way;
 	return flow;
 }
@@ -591,6 +628,7 @@ void flow_table_expire(struct flow_table *table, uint64_t now_us, unsigned budge
 /* In the order of memory, so that what each flow needs can be asked for early. */
 void flow_table_flush(struct flow_table *table)
 {
+	table->is_flushing = true;
 	enum { AHEAD = 4 };
 	for (uint32_t entry = 1; entry <= table->touched; entry++) {
 		prefetch_all(flow_at(table, entry + 2 * AHEAD), sizeof(struct entry));
@@ -605,6 +643,7 @@ void flow_table_flush(struct flow_table *table)
 	memset(table->queues, 0, sizeof table->queues);
 	barred_clear(&table->barred);
 	table->touched = table->count = table->freed = table->moved = table->finished_count = 0;
+	table->is_flushing = false;
 }
 
 size_t flow_table_count(const struct flow_table *table)

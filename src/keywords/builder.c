@@ -1,5 +1,7 @@
 #include "keywords/builder.h"
 
+#include "keywords/state_names.h"
+
 #include <ctype.h>
 #include <stdio.h>
 
@@ -170,6 +172,7 @@ bool builder_state(struct builder *builder, char kind, const char *name, bool wr
 	if (strcmp(*known, full) != 0)
 		return REFUSE(builder, "`%s` has the same hash as `%s`; rename one", name,
 			      (const char *)*known + 1);
+	state_name_note(*id, name);
 	builder->state_uses[builder->program.state_use_count++] = (struct state_use){ *id, writes };
 	*(writes ? &builder->rule->may_write : &builder->rule->may_read) |= state_sign(*id);
 	builder->rule->flags |= writes ? RULE_WRITES_STATE : RULE_READS_STATE;

@@ -20,6 +20,12 @@ size_t flowvars_bits(const struct flowvars *flowvars, const uint32_t **bits)
 	return flowvars ? flowvars->bit_count : 0;
 }
 
+size_t flowvars_numbers(const struct flowvars *flowvars, const uint32_t **pairs)
+{
+	*pairs = flowvars->words;
+	return flowvars->number_count;
+}
+
 /* These two give an index into `words`, or -1. */
 static long bit_find(const struct flowvars *flowvars, uint32_t bit)
 {

@@ -118,4 +118,6 @@ bool transform_ran_out(const struct match_worker *worker);
 bool flowvars_has(const struct flowvars *flowvars, uint32_t bit);
 /* The flowbits that are set. */
 size_t flowvars_bits(const struct flowvars *flowvars, const uint32_t **bits);
+/* The same for its flowints, each an id and a value. */
+size_t flowvars_numbers(const struct flowvars *flowvars, const uint32_t **pairs);
 void flowvars_free(struct arena *arena, struct flowvars *flowvars);

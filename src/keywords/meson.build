@@ -28,6 +28,7 @@ core_sources += files(
   'run.c',
   'set_use.c',
   'size.c',
+  'state_names.c',
   'table.c',
   'threshold.c',
   'threshold_table.c',

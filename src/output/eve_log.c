@@ -7,6 +7,9 @@
 #include "base/json.h"
 #include "protocol/text.h"
 
+/* With the rest of an alert, this stays within half of the smallest queue. */
+enum { MAX_STREAM_BYTES = 16 * 1024 };
+
 #define YES_WORDS "yes,true,on,1"
 #define NO_WORDS "no,false,off,0"
 
@@ -77,6 +80,17 @@ bool eve_log_knows(const char *key)
 	return false;
 }
 
+/* Bytes, or with a unit as in `4 KiB`. */
+static bool read_size(const char *text, uint64_t *size)
+{
+	struct span rest = span_of(text);
+	if (!text_take_number(&rest, size) || *size > UINT32_MAX)
+		return false;
+	rest = text_trim(rest);
+	*size *= span_is_among(rest, "k kb kib") ? KIB : span_is_among(rest, "m mb mib") ? MIB : 1;
+	return !rest.len || span_is_among(rest, "b k kb kib m mb mib");
+}
+
 static bool check_value(const struct record_option *option, const char *key, const char *value,
 			struct error *error)
 {
@@ -85,6 +99,9 @@ static bool check_value(const struct record_option *option, const char *key, con
 	if (!option || record_list_has("yes,no", span_of(option->preset)))
 		return record_list_has(YES_WORDS "," NO_WORDS, rest) ||
 		       error_set(error, "`%s` takes yes or no, not \"%s\"", key, value);
+	if (text_is_digit(*option->preset) && text_ends_with(span_of(option->preset), 'b'))
+		return read_size(value, &number) ||
+		       error_set(error, "`%s` takes a size such as 4kb, not \"%s\"", key, value);
 	if (text_is_digit(*option->preset) && !option->choices)
 		return (text_take_number(&rest, &number) && !rest.len && number <= UINT16_MAX) ||
 		       error_set(error, "`%s` takes a number up to 65535, not \"%s\"", key, value);
@@ -224,11 +241,33 @@ bool eve_logs_have(const struct eve_logs *logs, enum eve_type type, unsigned opt
 	return false;
 }
 
+uint16_t eve_log_stream_bytes(const struct eve_log *log)
+{
+	uint64_t size;
+	return read_size(log->options[EVE_ALERT].text[ALERT_STREAM_BYTES], &size)
+		       ? (uint16_t)min_u64(size, MAX_STREAM_BYTES)
+		       : 0;
+}
+
+unsigned eve_log_anomalies(const struct eve_log *log)
+{
+	if (!log->writes[EVE_ANOMALY])
+		return 0;
+	return (eve_log_has(log, EVE_ANOMALY, ANOMALY_OF_PARSERS)
+			? BIT(ANOMALY_APPLAYER) | BIT(ANOMALY_DETECTION)
+			: 0) |
+	       (eve_log_has(log, EVE_ANOMALY, ANOMALY_OF_DECODER) ? BIT(ANOMALY_DECODE) : 0) |
+	       (eve_log_has(log, EVE_ANOMALY, ANOMALY_OF_STREAMS) ? BIT(ANOMALY_STREAM) : 0);
+}
+
 struct record_plan eve_logs_plan(const struct eve_logs *logs)
 {
-	struct record_plan plan = { .has_anomalies = eve_logs_write(logs, EVE_ANOMALY) };
+	struct record_plan plan = { 0 };
 	for (size_t i = 0; i < logs->count; i++) {
 		const struct eve_log *log = &logs->items[i];
+		plan.has_anomalies |= eve_log_anomalies(log) & BIT(ANOMALY_APPLAYER);
+		if (!plan.proxy_header && eve_log_has(log, EVE_LOG, LOG_XFF))
+			plan.proxy_header = log->options[EVE_LOG].text[LOG_XFF_HEADER];
 		for (unsigned service = 1; service < protocol_count; service++) {
 			plan.services |= log->writes[EVE_RECORDS + service] ? BIT(service) : 0;
 			plan.options[service] |=

@@ -11,7 +11,7 @@
  */
 #pragma once
 
-#include "protocol/record/record.h"
+#include "verdict/event.h"
 
 /* The event types that are no protocol's. Protocols follow, at EVE_RECORDS + their index. */
 enum eve_type {
@@ -27,8 +27,37 @@ enum eve_type {
 	EVE_TYPES = EVE_RECORDS + MAX_PROTOCOLS,
 };
 
-enum { LOG_COMMUNITY_ID, LOG_COMMUNITY_SEED };
-enum { ALERT_PAYLOAD, ALERT_PACKET, ALERT_TAGGED, ALERT_RULE_TEXT };
+/* Their options; eve_types.c says what each means. */
+enum {
+	LOG_COMMUNITY_ID,
+	LOG_COMMUNITY_SEED,
+	LOG_ETHERNET,
+	LOG_METADATA,
+	LOG_PREFIX,
+	LOG_XFF,
+	LOG_XFF_MODE,
+	LOG_XFF_DEPLOYMENT,
+	LOG_XFF_HEADER,
+	LOG_SHORT_IPV6,
+	LOG_NATIVE
+};
+enum {
+	ALERT_PAYLOAD,
+	ALERT_PRINTABLE,
+	ALERT_PAYLOAD_LENGTH,
+	ALERT_STREAM_BYTES,
+	ALERT_PACKET,
+	ALERT_TAGGED,
+	ALERT_VERDICT,
+	ALERT_METADATA,
+	ALERT_TRANSACTION,
+	ALERT_FLOW,
+	ALERT_RULE_METADATA,
+	ALERT_RULE_TEXT
+};
+enum { DROP_ALERTS, DROP_FLOWS, DROP_VERDICT };
+enum { ANOMALY_OF_PARSERS, ANOMALY_OF_DECODER, ANOMALY_OF_STREAMS, ANOMALY_PACKET_HEADER };
+enum { STATS_NULL_VALUES };
 
 struct eve_log {
 	const char *place; /* as for outlet_open() */
@@ -48,6 +77,17 @@ static inline bool eve_log_has(const struct eve_log *log, enum eve_type type, un
 {
 	return record_option_is_on(&log->options[type], option);
 }
+
+/* For the options under `alert.metadata`, all of which that can turn off. */
+static inline bool eve_alert_shows(const struct eve_log *log, unsigned option)
+{
+	return eve_log_has(log, EVE_ALERT, ALERT_METADATA) && eve_log_has(log, EVE_ALERT, option);
+}
+
+/* The most stream bytes that its alerts show as their payload. */
+uint16_t eve_log_stream_bytes(const struct eve_log *log);
+/* The kinds that it writes, as bits of enum anomaly_kind. */
+unsigned eve_log_anomalies(const struct eve_log *log);
 
 /* Call eve_logs_fini() whatever the result. */
 bool eve_logs_read(struct eve_logs *logs, const struct settings *settings, struct error *error);

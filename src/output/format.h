@@ -4,11 +4,16 @@
 #include "base/hash.h"
 #include "base/text.h"
 #include "output/eve_log.h"
-#include "output/queued.h"
+#include "output/outlet.h"
+#include "output/stats.h"
 
 struct format_context {
+	const struct settings *settings;
 	const char *host;
 	const char *const *port_names; /* NULL for a capture */
+	bool is_inline;
+	void *record_room;     /* MAX_RECORD_BYTES, for any use while one event is written */
+	bool is_repeated_drop; /* the event is not the first drop of its flow and direction */
 
 	/* What pcapng_format() wrote last. */
 	struct hash_key key;
@@ -16,21 +21,15 @@ struct format_context {
 	uint8_t last_link;
 };
 
-struct stats {
-	struct counters counters;
-	uint64_t time_us, uptime_s;
-};
-
 typedef void format_fn(struct text *text, const struct queued *event, struct format_context *context);
 
 format_fn fast_format, pcapng_format;
-void eve_format(struct text *text, const struct queued *event, const struct eve_log *log,
-		const struct format_context *context);
-void eve_format_stats(struct text *text, const struct stats *stats, const struct eve_log *log,
-		      const struct format_context *context);
+void eve_write(struct outlet *outlet, const struct queued *event, const struct eve_log *log,
+	       const struct format_context *context);
+void eve_write_stats(struct outlet *outlet, const struct stats *stats, const struct eve_log *log,
+		     const struct format_context *context);
 
-/* Parts of an EVE event. */
+extern const char *const flow_state_names[FLOW_STATES], *const tcp_state_names[TCP_STATES];
 
-void stats_format(struct text *text, const struct stats *stats);
 /* Version 1 of the Community ID flow hash, which Zeek, Suricata and others compute alike. */
 void community_id_format(struct text *text, const struct queued *event, uint16_t seed);

@@ -25,6 +25,7 @@ enum {
 	MICROSECONDS = 1000000
 };
 enum log { LOG_FAST, LOG_PCAP, LOG_IPFIX, LOG_STATS, LOG_FIRST_EVE };
+enum { DROPPED_FLOWS = 4093 };
 enum { TURN_EVENTS = 256 }; /* from one queue, before the next has its turn */
 
 struct producer {
@@ -45,6 +46,8 @@ struct output {
 	struct outlet **outlets; /* by enum log, and then one for each EVE log. NULL for a log that is off */
 	struct ipfix *ipfix;
 	struct counters counters;
+	struct event_counts counts;
+	uint64_t dropped_flows[DROPPED_FLOWS]; /* the latest, each with its direction, by hash */
 	pthread_t thread;
 	sem_t wake, finished;
 	atomic_bool finishing, reopening, stopping;
@@ -67,14 +70,28 @@ static void emit(struct event_sink *sink, const struct event *event)
 		sem_post(&producer->output->wake);
 		usleep(WORKER_NAP_US);
 	}
-	queued_fill(queued, event, needs);
+	queued_fill(queued, event, event->flow && sink->flows ? flow_history(sink->flows, event->flow) : NULL,
+		    needs);
+	queued->is_at_exit = sink->flows && flow_table_is_flushing(sink->flows);
 	if (event->type == EVENT_DROP || event->type == EVENT_LIMIT) {
-		struct event_allowance *allowance =
-			event->type == EVENT_DROP ? &sink->drops[queued->drop] : &sink->limits[event->limit];
+		struct event_allowance *allowance = event->type == EVENT_DROP
+							    ? &sink->drops[queued->decoded.drop]
+							    : &sink->limits[event->limit];
 		queued->unlogged = allowance->unlogged;
 		allowance->unlogged = 0;
 	}
 	queue_publish(producer->queue);
+}
+
+static bool is_repeated_drop(struct output *output, const struct queued *event)
+{
+	if (event->type != EVENT_DROP || !event->has_flow)
+		return false;
+	const uint64_t key = event->flow_id << 1 | event->direction;
+	uint64_t *known = &output->dropped_flows[key % DROPPED_FLOWS];
+	const bool is_repeated = *known == key;
+	*known = key;
+	return is_repeated;
 }
 
 static void write_event(struct output *output, const struct queued *event)
@@ -86,11 +103,10 @@ static void write_event(struct output *output, const struct queued *event)
 		formats[log](&output->outlets[log]->pending, event, &output->context);
 		outlet_end_entry(output->outlets[log]);
 	}
-	for (size_t i = 0; i < output->eve.count; i++) {
-		struct outlet *outlet = output->outlets[LOG_FIRST_EVE + i];
-		eve_format(&outlet->pending, event, &output->eve.items[i], &output->context);
-		outlet_end_entry(outlet);
-	}
+	output->context.is_repeated_drop = is_repeated_drop(output, event);
+	for (size_t i = 0; i < output->eve.count; i++)
+		eve_write(output->outlets[LOG_FIRST_EVE + i], event, &output->eve.items[i], &output->context);
+	event_counts_add(&output->counts, event);
 	if (output->ipfix && event->type == EVENT_FLOW)
 		ipfix_add(output->ipfix, event);
 }
@@ -102,11 +118,9 @@ static void write_stats(struct output *output)
 		return;
 	stats->counters.value[COUNTER_output_lines_lost] = output->counters.value[COUNTER_output_lines_lost];
 	stats->counters.value[COUNTER_output_ipfix_lost] = output->counters.value[COUNTER_output_ipfix_lost];
-	for (size_t i = 0; i < output->eve.count; i++) {
-		struct outlet *outlet = output->outlets[LOG_FIRST_EVE + i];
-		eve_format_stats(&outlet->pending, stats, &output->eve.items[i], &output->context);
-		outlet_end_entry(outlet);
-	}
+	for (size_t i = 0; i < output->eve.count; i++)
+		eve_write_stats(output->outlets[LOG_FIRST_EVE + i], stats, &output->eve.items[i],
+				&output->context);
 	if (output->outlets[LOG_STATS]) {
 		stats_log_format(&output->outlets[LOG_STATS]->pending, stats);
 		outlet_end_entry(output->outlets[LOG_STATS]);
@@ -207,6 +221,42 @@ static bool start(struct output *output, struct error *error)
 	return !failure || error_set(error, "cannot start the output thread: %s", strerror(failure));
 }
 
+static struct queued_needs needs_of(const struct eve_logs *eve, const struct settings *settings)
+{
+	struct queued_needs needs = {
+		.payload = eve_logs_have(eve, EVE_ALERT, ALERT_PAYLOAD) ||
+			   eve_logs_have(eve, EVE_ALERT, ALERT_PRINTABLE) ||
+			   eve_logs_have(eve, EVE_ALERT, ALERT_PAYLOAD_LENGTH),
+		.packet = eve_logs_have(eve, EVE_ALERT, ALERT_PACKET) || *settings->output_pcap,
+		.anomaly_packet = eve_logs_have(eve, EVE_ANOMALY, ANOMALY_PACKET_HEADER),
+		.macs = eve_logs_have(eve, EVE_LOG, LOG_ETHERNET),
+	};
+	for (size_t i = 0; needs.payload && i < eve->count; i++)
+		needs.stream_bytes =
+			(uint16_t)max_u64(needs.stream_bytes, eve_log_stream_bytes(&eve->items[i]));
+	return needs;
+}
+
+static struct event_sink sink_for(const struct eve_logs *eve, const struct output_config *config)
+{
+	const struct settings *settings = config->settings;
+	const bool logs_flows = eve_logs_write(eve, EVE_FLOW) || eve_logs_write(eve, EVE_NETFLOW);
+	struct event_sink sink = {
+		.emit = emit,
+		.records = eve_logs_plan(eve),
+		.wants_flows = logs_flows || *settings->output_ipfix,
+		.wants_history = logs_flows,
+		.may_wait = config->lossless,
+		.drops_a_second = config->is_inline && eve_logs_write(eve, EVE_DROP)
+					  ? (uint32_t)settings->output_drop_rate
+					  : 0,
+		.limits_a_second = (uint32_t)settings->output_limit_rate,
+	};
+	for (size_t i = 0; i < eve->count; i++)
+		sink.anomalies |= eve_log_anomalies(&eve->items[i]);
+	return sink;
+}
+
 struct output *output_create(const struct output_config *config, struct error *error)
 {
 	const struct settings *settings = config->settings;
@@ -216,28 +266,18 @@ struct output *output_create(const struct output_config *config, struct error *e
 	sem_init(&output->finished, false, 0);
 	gethostname(output->host, sizeof output->host - 1);
 	output->context = (struct format_context){
+		.settings = settings,
+		.is_inline = config->is_inline,
+		.record_room = heap_zalloc(1, MAX_RECORD_BYTES),
 		.host = *settings->sensor_name ? settings->sensor_name : output->host,
 		.port_names = config->port_names,
 	};
 	hash_key_init(&output->context.key);
 	output->started_at = time(NULL);
 	const bool is_understood = eve_logs_read(&output->eve, settings, error);
-	const struct eve_logs *eve = &output->eve;
-	output->outlets = heap_zalloc(LOG_FIRST_EVE + eve->count, sizeof(struct outlet *));
-	output->needs = (struct queued_needs){
-		.payload = eve_logs_have(eve, EVE_ALERT, ALERT_PAYLOAD),
-		.packet = eve_logs_have(eve, EVE_ALERT, ALERT_PACKET),
-		.alert_packet = *settings->output_pcap,
-	};
-	const struct event_sink sink = {
-		.emit = emit,
-		.records = eve_logs_plan(eve),
-		.wants_flows = eve_logs_write(eve, EVE_FLOW) || eve_logs_write(eve, EVE_NETFLOW) ||
-			       *settings->output_ipfix,
-		.may_wait = config->lossless,
-		.drops_a_second = config->is_inline ? (uint32_t)settings->output_drop_rate : 0,
-		.limits_a_second = (uint32_t)settings->output_limit_rate,
-	};
+	output->outlets = heap_zalloc(LOG_FIRST_EVE + output->eve.count, sizeof(struct outlet *));
+	output->needs = needs_of(&output->eve, settings);
+	const struct event_sink sink = sink_for(&output->eve, config);
 	output->producers = heap_zalloc(config->workers, sizeof *output->producers);
 	for (unsigned i = 0; i < config->workers; i++) {
 		output->producers[i] = (struct producer){ .sink = sink,
@@ -269,7 +309,8 @@ void output_stats(struct output *output, const struct counters *total)
 	struct timeval now;
 	gettimeofday(&now, NULL);
 	const struct stats stats = { *total, (uint64_t)now.tv_sec * MICROSECONDS + (uint64_t)now.tv_usec,
-				     max_u64(now.tv_sec, output->started_at) - output->started_at };
+				     max_u64(now.tv_sec, output->started_at) - output->started_at,
+				     output->config.is_inline, &output->counts };
 	free(atomic_exchange(&output->stats, heap_copy(&stats, sizeof stats)));
 }
 
@@ -319,6 +360,7 @@ void output_destroy(struct output *output)
 		free(output->producers[i].sink.record_room);
 	}
 	eve_logs_fini(&output->eve);
+	free(output->context.record_room);
 	free(output->outlets);
 	free(output->producers);
 	free(output);

@@ -76,9 +76,9 @@ void pcapng_format(struct text *text, const struct queued *event, struct format_
 {
 	if (event->type == EVENT_DROP || !event->packet.len || is_repeat(event, context))
 		return;
-	if (!text->len || event->link != context->last_link)
-		put_section(text, event->link);
-	context->last_link = event->link;
+	if (!text->len || event->decoded.link != context->last_link)
+		put_section(text, event->decoded.link);
+	context->last_link = event->decoded.link;
 
 	size_t start = begin_block(text, BLOCK_PACKET);
 	put_word(text, 0); /* the section's one interface */

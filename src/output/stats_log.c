@@ -32,7 +32,7 @@ void stats_log_format(struct text *text, const struct stats *stats)
 {
 	struct text event = { 0 };
 	text_put(&event, "{");
-	stats_format(&event, stats);
+	stats_format(&event, stats, STATS_NATIVE | STATS_SURICATA);
 	text_put(&event, "}");
 	json_t *root = json_loadb(event.data, event.len, 0, NULL);
 

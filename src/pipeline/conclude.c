@@ -57,7 +57,10 @@ static void end_inspection(struct engine *engine)
 		conclude_matches(engine);
 	if (!engine->match.packet && engine->verdict.effort.started_ns)
 		effort_charge(&engine->verdict);
-	if (engine->flowvars)
+	if (engine->flowvars && engine->verdict.events->wants_flows &&
+	    flow_storage_get(engine->match.flow, engine->arena))
+		engine->match.flow->storage->logged.flowvars = engine->flowvars;
+	else if (engine->flowvars)
 		flowvars_free(engine->arena, engine->flowvars);
 	engine->flowvars = NULL;
 }

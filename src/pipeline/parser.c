@@ -1,6 +1,7 @@
 #include "pipeline/parser.h"
 
 #include "detect/stream.h"
+#include "flow/history.h"
 #include "pipeline/begin.h"
 #include "verdict/limit.h"
 
@@ -100,6 +101,8 @@ static NEVER_INLINE void hand_over(struct engine *engine, const char *next_proto
 	struct flow *flow = engine->match.flow;
 	enum direction direction = engine->match.direction;
 	parser_finish(engine);
+	if (flow_history(engine->flows, flow))
+		flow_history(engine->flows, flow)->first_service = flow->service;
 	flow->service = flow->probed = flow->service_checked = 0;
 	flow->had_first_message = false;
 	flow->flags &= ~FLOW_PROBED;

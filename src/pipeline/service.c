@@ -1,6 +1,7 @@
 #include "pipeline/service.h"
 
 #include "detect/pending.h"
+#include "flow/history.h"
 #include "pipeline/begin.h"
 #include "pipeline/parser.h"
 #include "pipeline/raw.h"
@@ -73,6 +74,8 @@ static NEVER_INLINE unsigned turn_round(struct engine *engine)
 	for (unsigned direction = 0; direction < 2 && flow->storage; direction++)
 		pending_keep(&engine->detect, &flow->storage->pending[direction], 0);
 	flow_reverse(flow);
+	if (flow_history(engine->flows, flow))
+		flow_history_reverse(flow_history(engine->flows, flow));
 	regroup_flow(engine);
 	match_set_direction(&engine->match, !engine->match.direction);
 	engine->reversed_service = 0;

@@ -11,6 +11,7 @@
 #include "pipeline/stream_sink.h"
 #include "prefilter/candidates.h"
 #include "verdict/effort.h"
+#include "verdict/event_log.h"
 #include "verdict/limit.h"
 #include "verdict/pace.h"
 
@@ -122,6 +123,7 @@ struct engine *engine_create(const struct engine_config *config)
 	effort_refill(&engine->verdict);
 	engine_swap_rules(engine, rules);
 	worker_rules_destroy(rules);
+	event_log_attach(config->events, engine->flows);
 	if (engine->flows && config->is_inline)
 		flow_table_guard(engine->flows, &idle_guard);
 	if (engine->flows && engine->match.worker)

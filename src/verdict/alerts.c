@@ -68,6 +68,7 @@ static void emit(struct verdict *verdict, enum event_type type, const struct ale
 		.packet = match->packet,
 		.flow = match->flow,
 		.direction = alert->direction,
+		.flowvars = match_flowvars(match),
 	};
 	if (alert->description)
 		event.transaction = *alert->description;

@@ -1,7 +1,7 @@
 /* What a worker hands to the output thread. */
 #pragma once
 
-#include "flow/flow.h"
+#include "flow/storage.h"
 #include "keywords/rule.h"
 #include "protocol/record/record.h"
 
@@ -17,12 +17,22 @@ enum event_type {
 
 enum event_verdict { EVENT_ALLOWED, EVENT_BLOCKED, EVENT_WOULD_BLOCK };
 
+enum anomaly_kind {
+	ANOMALY_APPLAYER,
+	ANOMALY_DETECTION /* of the protocol */,
+	ANOMALY_DECODE,
+	ANOMALY_STREAM
+};
+
 struct transaction {
 	struct span record; /* see protocol/record/record.h */
 	uint64_t id;
 	uint8_t service;     /* 0 if there is no transaction, though there may be a record */
 	struct span context; /* a record of what an alert's rule found in datasets */
+	bool is_unnumbered;
 };
+
+struct flowvars;
 
 struct event {
 	enum event_type type;
@@ -36,6 +46,9 @@ struct event {
 	enum direction direction;    /* of the bytes that matched, which need not be the packet's */
 	struct transaction transaction;
 	const char *anomaly; /* of EVENT_ANOMALY: its name, which is static */
+	uint8_t anomaly_kind;
+	const struct flowvars *flowvars;  /* may be NULL */
+	const struct flow_logged *logged; /* of EVENT_FLOW: what not to count again; may be NULL */
 };
 
 /* One worker's way to the logs. */
@@ -43,8 +56,10 @@ struct event_sink {
 	/* Borrows the event and all it points to, except `rule`, which outlives the queue's contents. */
 	void (*emit)(struct event_sink *sink, const struct event *event);
 	struct record_plan records;
-	void *record_room; /* MAX_RECORD_BYTES, if any record is logged */
-	bool wants_flows;
+	void *record_room;		/* MAX_RECORD_BYTES, if any record is logged */
+	const struct flow_table *flows; /* for their history; see event_log_attach() */
+	uint8_t anomalies;		/* bits of the kinds that are logged */
+	bool wants_flows, wants_history;
 	bool may_wait; /* for room in the queue, since no live packet is waiting for this worker */
 
 	/* Each reason and limit has its own allowance, so that a flood of one cannot hide another. */

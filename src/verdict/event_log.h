@@ -4,9 +4,16 @@
 #include "flow/storage.h"
 #include "verdict/event.h"
 
+/* Call it once, before the table has any flow. */
+void event_log_attach(struct event_sink *sink, struct flow_table *flows);
+
 /* What message_log() does. `packet` is NULL while the flow is being ended. */
 void event_log_message(struct event_sink *sink, struct parse *parse, struct message *message,
 		       const char *anomaly, const struct packet *packet, const struct flow *flow);
+
+/* An anomaly of the decoder or a stream, if `sink->anomalies` has its kind. `flow` may be NULL. */
+void event_log_anomaly(struct event_sink *sink, enum anomaly_kind kind, const char *name,
+		       const struct packet *packet, const struct flow *flow);
 
 /* Logs a drop that has its allowance already. `flow` and `rule` may be NULL. */
 void event_emit_drop(struct event_sink *sink, const struct packet *packet, const struct flow *flow,

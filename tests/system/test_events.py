@@ -43,6 +43,8 @@ def test_an_alert_has_what_log_readers_need(weir):
         "dest_ip": SERVER,
         "dest_port": 80,
         "proto": "TCP",
+        "ip_v": 4,
+        "tx_id": 0,
         "app_proto": "http",
         "direction": "to_server",
         "alert": {
@@ -64,8 +66,13 @@ def test_an_alert_has_what_log_readers_need(weir):
             "bytes_toserver": len(frames[0] + frames[2] + frames[3]),
             "bytes_toclient": len(frames[1]),
             "start": "2023-11-15T00:13:20.001000+0200",
+            "src_ip": CLIENT,
+            "src_port": 40000,
+            "dest_ip": SERVER,
+            "dest_port": 80,
         },
-        "packet_info": {"linktype": 1},
+        "stream": 0,
+        "packet_info": {"linktype": 1, "linktype_name": "EN10MB"},
         "host": "edge-1",
     }
 
