@@ -20,7 +20,7 @@ drop dns any any -> any any (dns.query; dataset:isset,domains,{domains}; sid:900
 drop tls any any -> any any (tls.sni; dataset:isset,domains; sid:9000002;)
 drop http any any -> any any (http.host; dataset:isset,domains; sid:9000004;)
 drop ip any any -> any any (ip.dst; dataset:isset,addresses,type ipv4,load addresses.txt{sizes}; sid:9000005;)
-drop http any any -> any any (http.user_agent; to_sha256; dataset:isset,hashes,type sha256,load hashes.txt{sizes}; sid:9000006;)
+drop http any any -> any any (file.name; to_sha256; dataset:isset,hashes,type sha256,load hashes.txt{sizes}; sid:96;)
 """
 
 
@@ -52,7 +52,8 @@ def start(name: str, words: list[str | Path], folder: Path) -> None:
         child = subprocess.Popen(line, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
         _, status, usage = os.wait4(child.pid, 0)
         child.returncode = os.waitstatus_to_exitcode(status)
-        print(f"{name}, {rules}: {time.monotonic() - began:.1f} s, {usage.ru_maxrss * 1024 / 1e6:.0f} MB, status {child.returncode}")
+        seconds, megabytes = time.monotonic() - began, usage.ru_maxrss * 1024 / 1e6
+        print(f"{name}, {rules}: {seconds:.1f} s, {megabytes:.0f} MB, status {child.returncode}")
 
 
 def replace(weir: Path, folder: Path) -> None:
@@ -72,7 +73,9 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path, help="where the feeds and rules go")
     parser.add_argument("--rules", type=Path, required=True, help="the rules to add the feeds to")
-    parser.add_argument("--count", type=int, default=1_000_000, choices=range(1, 10_000_001), metavar="N", help="entries in each")
+    parser.add_argument(
+        "--count", type=int, default=1_000_000, choices=range(1, 10_000_001), metavar="N", help="entries in each"
+    )
     parser.add_argument("--weir", type=Path, default=ROOT / "build/weir")
     parser.add_argument("--suricata", type=Path)
     arguments = parser.parse_args()
@@ -82,7 +85,9 @@ def main() -> None:
     start("weir", [arguments.weir], folder)
     replace(arguments.weir, folder)
     if arguments.suricata:
-        start("suricata", [arguments.suricata, "-c", ROOT / "configs/suricata-peer.yaml", "--runmode", "single"], folder)
+        start(
+            "suricata", [arguments.suricata, "-c", ROOT / "configs/suricata-peer.yaml", "--runmode", "single"], folder
+        )
 
 
 if __name__ == "__main__":

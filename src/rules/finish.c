@@ -96,7 +96,7 @@ struct rule_list *rule_loader_finish(struct rule_loader *loader)
 		}
 		buffers_list(list, rule);
 	}
-	rules_order(list->rules, list->count);
+	rules_order(list->rules, list->count, &loader->tuning);
 	list->disabled = loader->disabled;
 	list->turned_off = loader->turned_off;
 	loader->turned_off = NULL;

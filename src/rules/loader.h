@@ -27,6 +27,7 @@ enum change { CHANGE_ENABLE, CHANGE_DISABLE, CHANGE_ALERT, CHANGE_DROP, CHANGES 
 /* Changes that a site makes to rules without editing them. They are read first, and applied last. */
 struct tuning {
 	uint64_t protocols_off;
+	uint8_t action_ranks[ACTION_ALERT + 1]; /* from 1; all 0 for the usual order */
 	struct selector **selectors;
 	size_t selector_count;
 	struct selector_index *indexes[CHANGES]; /* NULL for an empty list */
@@ -76,7 +77,8 @@ bool loader_directive(struct rule_loader *loader, const char *file, const struct
 /* Decides which of the current node's rules are on. */
 void loader_apply_states(struct rule_loader *loader);
 /* Puts rules in the order of evaluation. */
-void rules_order(struct rule *rules, size_t count);
+void rules_order(struct rule *rules, size_t count, const struct tuning *tuning);
+bool action_order_parse(struct tuning *tuning, const char *text, struct error *error);
 
 /* tuning.c */
 

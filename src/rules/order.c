@@ -10,7 +10,7 @@ enum { STAGE_WRITES, STAGE_BOTH_FIRST, STAGE_BOTH_LAST = 16, STAGE_READS, STAGE_
 
 struct place {
 	const struct rule *rule;
-	unsigned stage;
+	unsigned stage, action_rank;
 };
 
 static unsigned stage_of(const struct rule *rule)
@@ -39,7 +39,7 @@ static void place_settle(struct place *place, struct dictionary *latest_writers)
 static int place_order(const void *left, const void *right)
 {
 	const struct place *a = left, *b = right;
-	const uint32_t keys[][2] = { { a->rule->action, b->rule->action },
+	const uint32_t keys[][2] = { { a->action_rank, b->action_rank },
 				     { a->stage, b->stage },
 				     { a->rule->priority, b->rule->priority },
 				     { a->rule->sid, b->rule->sid },
@@ -50,13 +50,36 @@ static int place_order(const void *left, const void *right)
 	return 0;
 }
 
-void rules_order(struct rule *rules, size_t count)
+bool action_order_parse(struct tuning *tuning, const char *text, struct error *error)
+{
+	char *copy = heap_string(text), *rest = copy;
+	unsigned count = 0, seen = 0;
+	for (const char *word; (word = strsep(&rest, BLANKS "[,]"));) {
+		const int action = syntax_choice(word, "pass drop reject alert");
+		count += *word != '\0';
+		if (action >= 0) {
+			tuning->action_ranks[action] = (uint8_t)count;
+			seen |= 1U << action;
+		}
+	}
+	free(copy);
+	return (count == COUNT_OF(tuning->action_ranks) && seen == BIT(count) - 1) ||
+	       error_set(error, "rules.action-order: name pass, drop, reject and alert once each");
+}
+
+static unsigned action_rank(const struct tuning *tuning, enum action action)
+{
+	return tuning->action_ranks[action] ? tuning->action_ranks[action] : action;
+}
+
+void rules_order(struct rule *rules, size_t count, const struct tuning *tuning)
 {
 	struct rule *unordered = heap_copy(rules, count * sizeof *rules);
 	struct place *places = heap_zalloc(count, sizeof *places);
 	struct dictionary latest_writers = { 0 };
 	for (size_t i = 0; i < count; i++)
-		places[i] = (struct place){ &unordered[i], stage_of(&unordered[i]) };
+		places[i] = (struct place){ &unordered[i], stage_of(&unordered[i]),
+					    action_rank(tuning, unordered[i].action) };
 	for (int round = 0; round <= STAGE_BOTH_LAST; round++)
 		for (size_t i = 0; i < count; i++)
 			if (places[i].stage >= STAGE_BOTH_FIRST && places[i].stage <= STAGE_BOTH_LAST)

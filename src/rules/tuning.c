@@ -61,7 +61,8 @@ bool rule_loader_tuning(struct rule_loader *loader, const struct settings *setti
 		if (!selectors_parse(loader, change, lists[change], error))
 			return false;
 	struct protocol_choice choice;
-	if (!protocol_choice_read(&choice, settings, error))
+	if (!protocol_choice_read(&choice, settings, error) ||
+	    !action_order_parse(&loader->tuning, settings->action_order, error))
 		return false;
 	loader->tuning.protocols_off = protocol_choice_off(&choice);
 	return !*settings->threshold_file || threshold_file_read(loader, settings->threshold_file, error);

@@ -161,7 +161,7 @@ void actions_apply(struct verdict *verdict)
 	for (struct alert *alert = verdict->alerts; alert < verdict->alerts + verdict->alert_count; alert++) {
 		alert->decision = action_decide(verdict, alert,
 						is_passed || !(phases_of(verdict, alert->rule) & ~silent));
-		if (flow && alert->decision & DECISION_PASS_FLOW)
+		if (flow && alert->decision & DECISION_PASS_FLOW && !(flow->flags & FLOW_BLOCKED))
 			decide_flow(verdict, alert, FLOW_PASSED);
 		silent |= phases_silenced(verdict, alert);
 		if (alert->decision & DECISION_LOG)

@@ -229,3 +229,21 @@ outputs:
     assert "payload" in alert and "community_id" not in alert and "community_id" in logs["rest.json"][0]
     assert "[1:1:0]" in (run.folder / "alerts.txt").read_text()
     assert re.search(r"^decoder.pkts +\| Total +\| 1$", (run.folder / "counts.txt").read_text(), re.M)
+
+
+@pytest.mark.parametrize(
+    ("order", "sids", "passes"),
+    [
+        ("pass, drop, reject, alert", [], True),
+        ("alert, pass, drop, reject", [3], True),
+        ("drop, pass, reject, alert", [1], False),
+    ],
+)
+def test_action_order(weir, order, sids, passes):
+    rules = "".join(
+        f"{action} ip any any -> any any (sid:{sid};)\n" for sid, action in enumerate(["drop", "pass", "alert"], 1)
+    )
+    frames = [ethernet(udp(b"a"))] * 2
+    run = weir(rules, frames, "-c", weir.file("site.yaml", f"{HEAD}action-order: [{order}]"), inline=True)
+    assert run.sids == sids and run.forwarded == (frames if passes else [])
+    assert "once each" in weir(rules, frames, "--set", "action-order=pass,pass,drop,alert", status=1).output

@@ -158,6 +158,7 @@ static const struct mapping mappings[] = {
 	  { { "auto", "auto" },
 	    { "ignore bypass pass-flow pass-packet", "pass" },
 	    { "drop-flow drop-packet reject reject-both", "drop" } } },
+	{ "action-order", "rules.action-order", copy_list },
 	{ "stream.checksum-validation", "checksums", choose, { { YES, "all" }, { NO, "none" } } },
 	{ "pcap-file.checksum-checks", "checksums", choose_for_capture, { { YES " auto" }, { NO, "none" } } },
 	{ "vlan.use-for-tracking", "flow.vlan", copy },

@@ -87,7 +87,7 @@ static bool find_place(struct translation *translation, struct key *log, const c
 
 static bool translate_fast(struct translation *translation, struct key *log)
 {
-	char place[PATH_MAX];
+	char place[PATH_MAX] = "";
 	return find_place(translation, log, "fast.log", place) &&
 	       translation_set(translation, log, "output.fast-to", place) &&
 	       translation_set(translation, log, "output.fast", "yes");
@@ -95,7 +95,7 @@ static bool translate_fast(struct translation *translation, struct key *log)
 
 static bool translate_stats_log(struct translation *translation, struct key *log)
 {
-	char place[PATH_MAX];
+	char place[PATH_MAX] = "";
 	return !key_take_flag(translation->root, "stats.enabled", true) ||
 	       (find_place(translation, log, "stats.log", place) &&
 		translation_set(translation, log, "output.stats-log", place) &&
@@ -104,7 +104,7 @@ static bool translate_stats_log(struct translation *translation, struct key *log
 
 static bool translate_eve(struct translation *translation, struct key *log, FILE *words)
 {
-	char place[PATH_MAX];
+	char place[PATH_MAX] = "";
 	if (!find_place(translation, log, "eve.json", place))
 		return false;
 	put_word(words, "to", place);
