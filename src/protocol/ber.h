@@ -60,3 +60,24 @@ static inline bool ber_take_integer(struct span *input, uint64_t *number)
 		*number = *number << 8 | digits.data[i];
 	return true;
 }
+
+/* The content of the element at the front; no data if there is none. */
+static inline struct span ber_inside(struct span element)
+{
+	struct span content = { 0 };
+	uint8_t tag;
+	ber_take_any(&element, &tag, &content);
+	return content;
+}
+
+/* The element that a sequence holds under this number. */
+static inline struct span ber_member(struct span members, unsigned number)
+{
+	enum { MAX_MEMBERS = 13 };
+	struct span element;
+	uint8_t tag;
+	for (unsigned i = 0; i < MAX_MEMBERS && ber_take_any(&members, &tag, &element); i++)
+		if (tag == BER_CONTEXT + number)
+			return element;
+	return (struct span){ 0 };
+}

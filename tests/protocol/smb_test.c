@@ -312,6 +312,100 @@ static void a_long_call_is_no_limit(void **state)
 	assert_false(recorded_outcome(talk)->uninspected);
 }
 
+static void a_bind_and_a_call_are_logged_with_their_answers(void **state)
+{
+	const struct conversation *talk =
+		RPC({ TO_SERVER, bind_packet() },
+		    { TO_CLIENT, rpc("0c 03", "z14 0100 00 00 02 z3 0200 z22 z24") },
+		    { TO_SERVER, call_packet() }, { TO_CLIENT, rpc("02 01", "z14 'a'") },
+		    { TO_CLIENT, rpc("02 02", "z14 'b'") }, { TO_SERVER, call_packet() });
+	const char *log = logged(talk, 0);
+
+	assert_non_null(strstr(log, "'ack_result':2},{'uuid':'" SERVICE
+				    "','version':'3.0','ack_result':0}],'response':'BINDACK'"));
+	assert_non_null(strstr(
+		log, "\n{'dcerpc':{'request':'REQUEST','req':{'opnum':15,'frag_cnt':1,'stub_data_size':4},"
+		     "'interfaces':[{'uuid':'" SERVICE "','version':'3.0'}],'response':'RESPONSE',"
+		     "'res':{'frag_cnt':2,'stub_data_size':18},'call_id':0,'rpc_version':'5.0'}}\n"));
+	assert_non_null(strstr(log, "'response':'UNREPLIED'"));
+}
+
+/* An SMB 2 command in a frame of its own, in session 9 and tree 5. */
+static struct turn logged_command(enum direction direction, const char *command, const char *id,
+				  struct span body)
+{
+	return (struct turn){
+		direction, wire("[4 fe 'SMB' 4000 z2 z4 % 00 z2 % z3 z4 % z7 z4 05 z3 09 z7 z16 %]",
+				wire(command), wire(direction == TO_CLIENT ? "01" : "00"), wire(id), body)
+	};
+}
+
+static void a_file_is_logged_once_for_all_its_writes(void **state)
+{
+	const struct span write = wire("3100 7000 02000000 z8" FILE_ID "z16 'hi'");
+	const struct conversation *talk = SMB(
+		logged_command(TO_SERVER, "03", "01", wire("0900 0000 4800 0600 \"a/b\"")),
+		logged_command(TO_CLIENT, "03", "01", wire("1000 01 z13")),
+		logged_command(TO_SERVER, "05", "02", wire("3900 z34 05000000 00100000 7800 0200 z8 \"f\"")),
+		logged_command(TO_CLIENT, "05", "02", wire("5900 z46 03 z7 z8" FILE_ID "z8")),
+		logged_command(TO_SERVER, "09", "03", write), logged_command(TO_SERVER, "09", "04", write),
+		logged_command(TO_CLIENT, "09", "04", wire("1100 z14")),
+		logged_command(TO_SERVER, "06", "05", wire("1800 z6" FILE_ID)));
+
+	assert_string_equal(recorded(SMB(talk->turns[1]), "smb.version"), "2");
+	assert_string_equal(
+		logged(talk, 0),
+		"{'smb':{'share_type':'FILE','id':1,'dialect':'unknown','command':'SMB2_COMMAND_TREE_CONNECT'"
+		","
+		"'status':'STATUS_SUCCESS','status_code':'0x0','session_id':9,'tree_id':5,'share':'a/b'}}\n"
+		"{'smb':{'filename':'f','disposition':'FILE_OVERWRITE_IF','access':'delete on "
+		"close','created':0,"
+		"'accessed':0,'modified':0,'changed':0,'size':3,'fuid':'00000000-0000-0000-0007-000000000000'"
+		","
+		"'id':2,'dialect':'unknown','command':'SMB2_COMMAND_CREATE','status':'STATUS_SUCCESS',"
+		"'status_code':'0x0','session_id':9,'tree_id':5}}\n"
+		"file_overlap\n"
+		"{'smb':{'filename':'f','share':'a/b','fuid':'00000000-0000-0000-0007-000000000000','id':3,"
+		"'dialect':'unknown','command':'SMB2_COMMAND_WRITE','status':'STATUS_SUCCESS','status_code':'"
+		"0x0',"
+		"'session_id':9,'tree_id':5}}\n"
+		"{'smb':{'id':4,'dialect':'unknown','command':'SMB2_COMMAND_CLOSE','session_id':9,'tree_id':"
+		"5}}\n");
+}
+
+static void a_call_in_a_pipe_is_logged_as_the_command_that_carried_it(void **state)
+{
+	const struct span call = call_packet(), answer = rpc("02 03", "z14 'ok'");
+	const char *log =
+		logged(SMB(logged_command(TO_SERVER, "09", "01",
+					  wire("3100 7000 1c000000 z8" FILE_ID "z16 %", call)),
+			   logged_command(TO_SERVER, "08", "02", wire("3100 0000 00010000 z8" FILE_ID "z17")),
+			   logged_command(TO_CLIENT, "08", "02", wire("1100 5000 1a000000 z8 %", answer))),
+		       0);
+
+	assert_string_equal(
+		log, "{'smb':{'id':1,'dialect':'unknown','command':'SMB2_COMMAND_WRITE','session_id':9,'tree_"
+		     "id':5,"
+		     "'dcerpc':{'request':'REQUEST','opnum':15,'req':{'frag_cnt':1,'stub_data_size':4},"
+		     "'response':'RESPONSE','res':{'frag_cnt':1,'stub_data_size':2},'call_id':0}}}\n");
+}
+
+static void an_old_negotiation_names_its_dialect(void **state)
+{
+	const struct conversation *talk =
+		SMB(SENT("[4 ff 'SMB' 72 z27 00 0600 02 'A' 00 02 'B' 00]"),
+		    ANSWERED("[4 ff 'SMB' 72 z4 80 z22 01 0100 0000]"), SENT("[4 ff 'SMB' 74 z27 00 0000]"),
+		    ANSWERED("[4 ff 'SMB' 74 02005b00 80 z22 00 0000]"));
+
+	assert_string_equal(
+		logged(talk, 0),
+		"{'smb':{'client_dialects':['A','B'],'id':1,'dialect':'B','command':'SMB1_COMMAND_NEGOTIATE_"
+		"PROTOCOL',"
+		"'status':'STATUS_SUCCESS','status_code':'0x0','session_id':0,'tree_id':0}}\n"
+		"{'smb':{'id':2,'dialect':'B','command':'SMB1_COMMAND_LOGOFF_ANDX','status':'SRV_BADUID',"
+		"'status_code':'0x005b','session_id':0,'tree_id':0}}\n");
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -332,6 +426,10 @@ int main(void)
 		cmocka_unit_test(a_long_command_hides_none_after_it),
 		cmocka_unit_test(a_file_outlasts_many_others),
 		cmocka_unit_test(a_long_call_is_no_limit),
+		cmocka_unit_test(a_bind_and_a_call_are_logged_with_their_answers),
+		cmocka_unit_test(a_file_is_logged_once_for_all_its_writes),
+		cmocka_unit_test(a_call_in_a_pipe_is_logged_as_the_command_that_carried_it),
+		cmocka_unit_test(an_old_negotiation_names_its_dialect),
 	};
 	return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -33,7 +33,6 @@ enum {
 	ERROR_CLIENT = 8,
 	ERROR_SERVICE = 10,
 	PRINCIPAL_PARTS = 1,
-	MAX_MEMBERS = 13,
 };
 
 enum { KRB5_TYPE, KRB5_ERROR, KRB5_CLIENT, KRB5_SERVICE, KRB5_ENCRYPTION, KRB5_EVENT };
@@ -55,29 +54,9 @@ struct kerberos_message {
 	uint64_t tx_id;
 };
 
-/* The content of the element at the front; no data if there is none. */
-static struct span inside(struct span element)
-{
-	struct span content = { 0 };
-	uint8_t tag;
-	ber_take_any(&element, &tag, &content);
-	return content;
-}
-
-/* The element that a sequence holds under this number. */
-static struct span member(struct span members, unsigned number)
-{
-	struct span element;
-	uint8_t tag;
-	for (unsigned i = 0; i < MAX_MEMBERS && ber_take_any(&members, &tag, &element); i++)
-		if (tag == BER_CONTEXT + number)
-			return element;
-	return (struct span){ 0 };
-}
-
 static struct span ticket_member(const struct kerberos_message *kerberos, unsigned number)
 {
-	return member(inside(inside(member(kerberos->members, REPLY_TICKET))), number);
+	return ber_member(ber_inside(ber_inside(ber_member(kerberos->members, REPLY_TICKET))), number);
 }
 
 static bool is_reply(const struct kerberos_message *kerberos)
@@ -88,19 +67,20 @@ static bool is_reply(const struct kerberos_message *kerberos)
 static struct span principal(const struct kerberos_message *kerberos, bool client)
 {
 	if (kerberos->type == ERROR)
-		return member(kerberos->members, client ? ERROR_CLIENT : ERROR_SERVICE);
+		return ber_member(kerberos->members, client ? ERROR_CLIENT : ERROR_SERVICE);
 	if (is_reply(kerberos))
-		return client ? member(kerberos->members, REPLY_CLIENT)
+		return client ? ber_member(kerberos->members, REPLY_CLIENT)
 			      : ticket_member(kerberos, TICKET_SERVICE);
-	return member(inside(member(kerberos->members, REQUEST_BODY)), client ? BODY_CLIENT : BODY_SERVICE);
+	return ber_member(ber_inside(ber_member(kerberos->members, REQUEST_BODY)),
+			  client ? BODY_CLIENT : BODY_SERVICE);
 }
 
 /* Of the ticket in a reply, or of the part that is for the client. */
 static bool encryption_of(const struct kerberos_message *kerberos, bool of_ticket, uint64_t *type)
 {
-	struct span element = member(inside(of_ticket ? ticket_member(kerberos, TICKET_SEALED)
-						      : member(kerberos->members, REPLY_SEALED)),
-				     SEALED_TYPE);
+	struct span element = ber_member(ber_inside(of_ticket ? ticket_member(kerberos, TICKET_SEALED)
+							      : ber_member(kerberos->members, REPLY_SEALED)),
+					 SEALED_TYPE);
 
 	return is_reply(kerberos) && ber_take_integer(&element, type);
 }
@@ -112,7 +92,7 @@ static bool is_weak(uint64_t encryption)
 
 static bool give_name_part(struct parse *parse, struct span name, unsigned index, struct span *value)
 {
-	struct span parts = inside(member(inside(name), PRINCIPAL_PARTS));
+	struct span parts = ber_inside(ber_member(ber_inside(name), PRINCIPAL_PARTS));
 	for (unsigned i = 0; i <= index; i++)
 		if (!ber_take(&parts, BER_GENERAL_STRING, value))
 			return false;
@@ -138,7 +118,7 @@ static bool kerberos_get(struct parse *parse, struct message *message, const str
 		return give_number(parse, kerberos->type, value);
 	case KRB5_ERROR:
 		return kerberos->type == ERROR &&
-		       give_integer(parse, member(kerberos->members, ERROR_CODE), value);
+		       give_integer(parse, ber_member(kerberos->members, ERROR_CODE), value);
 	case KRB5_ENCRYPTION:
 		return encryption_of(kerberos, true, &type) && give_number(parse, type, value);
 	case KRB5_EVENT:
@@ -158,7 +138,8 @@ static bool is_message_tag(uint8_t tag)
 static void read_message(struct parse *parse, struct span bytes)
 {
 	struct kerberos *state = parse->state;
-	struct kerberos_message kerberos = { .members = inside(inside(bytes)), .tx_id = state->count };
+	struct kerberos_message kerberos = { .members = ber_inside(ber_inside(bytes)),
+					     .tx_id = state->count };
 	uint64_t type;
 	if (!bytes.data || !kerberos.members.len || !is_message_tag(bytes.data[0])) {
 		COUNT(parse->counters, protocol_malformed);
@@ -251,7 +232,7 @@ static void describe_text(struct record *record, const char *key, struct span te
 
 static void describe_principal(struct record *record, const char *key, struct span name)
 {
-	struct span parts = inside(member(inside(name), PRINCIPAL_PARTS)), part;
+	struct span parts = ber_inside(ber_member(ber_inside(name), PRINCIPAL_PARTS)), part;
 	uint8_t text[MAX_RECORD_TEXT], *end = text;
 
 	for (; ber_take(&parts, BER_GENERAL_STRING, &part) && part.len < (size_t)(text + sizeof text - end);
@@ -264,11 +245,12 @@ static void describe(struct parse *parse, struct message *message, struct record
 {
 	const struct kerberos_message *kerberos = CONTAINER_OF(message, struct kerberos_message, message);
 	const struct kerberos *state = parse->state;
-	struct span code = member(kerberos->members, ERROR_CODE);
+	struct span code = ber_member(kerberos->members, ERROR_CODE);
 	const struct span realm =
-		kerberos->type == ERROR ? member(kerberos->members, ERROR_REALM)
-		: is_reply(kerberos)	? member(kerberos->members, REPLY_REALM)
-					: member(inside(member(kerberos->members, REQUEST_BODY)), BODY_REALM);
+		kerberos->type == ERROR ? ber_member(kerberos->members, ERROR_REALM)
+		: is_reply(kerberos)
+			? ber_member(kerberos->members, REPLY_REALM)
+			: ber_member(ber_inside(ber_member(kerberos->members, REQUEST_BODY)), BODY_REALM);
 	uint64_t number;
 
 	record->tx_id = kerberos->tx_id;
@@ -279,7 +261,7 @@ static void describe(struct parse *parse, struct message *message, struct record
 		record_name(record, "krb5.error_code", kerberos_errors, (uint32_t)number);
 	}
 	describe_principal(record, "krb5.cname", principal(kerberos, true));
-	describe_text(record, "krb5.realm", inside(realm));
+	describe_text(record, "krb5.realm", ber_inside(realm));
 	describe_principal(record, "krb5.sname", principal(kerberos, false));
 
 	const bool is_sealed = encryption_of(kerberos, false, &number);

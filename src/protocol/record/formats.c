@@ -49,6 +49,27 @@ void as_address(struct text *out, struct span bytes)
 		as_hex(out, bytes);
 }
 
+void as_uuid(struct text *out, struct span bytes)
+{
+	static const uint8_t groups[] = { 4, 2, 2, 2, 6 };
+	uint8_t text[sizeof "00000000-0000-0000-0000-000000000000"], *end = text;
+
+	for (size_t i = 0; i < COUNT_OF(groups); i++)
+		end = put_hex(put_span(end, i ? SPAN("-") : SPAN("")), text_take(&bytes, groups[i]),
+			      HEX_PLAIN);
+	as_text(out, (struct span){ text, end - text });
+}
+
+void as_utf16(struct text *out, struct span bytes)
+{
+	uint8_t text[MAX_RECORD_TEXT / 2 * 3], *end = text;
+
+	for (size_t at = 0; at + 2 <= min_u64(bytes.len, MAX_RECORD_TEXT) && load_le16(bytes.data + at);
+	     at += 2)
+		end = put_utf8(end, load_le16(bytes.data + at));
+	as_text(out, (struct span){ text, end - text });
+}
+
 void as_decimal(struct text *out, struct span bytes)
 {
 	uint64_t number;

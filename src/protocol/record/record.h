@@ -104,6 +104,8 @@ typedef void record_format_fn(struct text *out, struct span bytes);
 
 record_format_fn as_text, as_hex, as_colon_hex, as_upper_colon_hex, as_base64;
 record_format_fn as_address; /* 4 or 16 bytes, in network order */
+record_format_fn as_uuid;    /* 16 bytes, in the order that they are written */
+record_format_fn as_utf16;   /* little-endian, up to any NUL */
 record_format_fn as_decimal; /* digits, as a number */
 /* These read a uint64_t. The last takes it for seconds since 1970, and gives 2024-01-31T12:00:00. */
 record_format_fn as_number, as_bool, as_date;

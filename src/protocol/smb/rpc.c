@@ -1,38 +1,5 @@
 #include "protocol/smb/rpc.h"
 
-enum packet_type {
-	TYPE_REQUEST = 0,
-	TYPE_RESPONSE = 2,
-	TYPE_FAULT = 3,
-	TYPE_BIND = 11,
-	TYPE_BIND_ACK = 12,
-	TYPE_BIND_NAK = 13,
-	TYPE_ALTER_CONTEXT = 14,
-	TYPE_ALTER_CONTEXT_ACK = 15,
-	MAX_TYPE = 20,
-};
-
-/* Places and values in a connection's packets. */
-enum {
-	CONNECTION_VERSION = 5,
-	AT_TYPE = 2,
-	AT_FLAGS = 3,
-	AT_FORMAT = 4,
-	AT_LENGTH = 8,
-	AT_AUTH_LENGTH = 10,
-	AT_CONTEXT = 20,
-	AT_OPERATION = 22,
-	AT_BODY = 24,
-	FLAG_FIRST = 0x01,
-	FLAG_LAST = 0x02,
-	FLAG_OBJECT = 0x80,
-	FORMAT_LITTLE_ENDIAN = 0x10,
-	FORMAT_EBCDIC = 0x01,
-	SYNTAX_LEN = UUID_LEN + 4,
-	LIST_HEADER_LEN = 4,
-	AUTH_HEADER_LEN = 8,
-};
-
 enum { MAX_CONTEXTS = 4096, MAX_BODY = ARENA_LARGEST, BODY_END_KEPT = 64 * 1024 };
 
 struct fragment {
@@ -41,28 +8,6 @@ struct fragment {
 	uint16_t context, operation;
 	bool first, last, named, big_endian;
 };
-
-static bool is_big_endian(const uint8_t *header)
-{
-	return !(header[AT_FORMAT] & FORMAT_LITTLE_ENDIAN);
-}
-
-static uint16_t load16(const uint8_t *header, const uint8_t *at)
-{
-	return is_big_endian(header) ? load_be16(at) : load_le16(at);
-}
-
-/* The major version is the low half of a 32-bit number. */
-static struct rpc_context read_interface(const uint8_t *header, const uint8_t *uuid, const uint8_t *version)
-{
-	static const uint8_t swapped[] = { 3, 2, 1, 0, 5, 4, 7, 6 };
-	struct rpc_context context = { .version = is_big_endian(header) ? load_be16(version + 2)
-									: load_le16(version) };
-	memcpy(context.uuid, uuid, UUID_LEN);
-	for (size_t i = 0; i < sizeof swapped && !is_big_endian(header); i++)
-		context.uuid[i] = uuid[swapped[i]];
-	return context;
-}
 
 static struct rpc_context *contexts_of(const struct rpc *rpc, size_t *count)
 {
@@ -95,6 +40,8 @@ static bool rpc_get(struct parse *parse, struct message *message, const struct f
 	const struct rpc_call *call = CONTAINER_OF(message, struct rpc_call, message);
 	const unsigned field = request->field - call->rpc->first_field;
 
+	if (field == RPC_SMB_VERSION)
+		return give_number(parse, call->rpc->smb_version, value);
 	if (field == RPC_BODY)
 		return give_span(kept_span(&call->body), value);
 	if (field == RPC_STUB)
@@ -168,7 +115,8 @@ static void add_fragment(struct parse *parse, struct rpc *rpc, const struct frag
 		message_begin(parse, &call->message, parse->direction, rpc_get);
 		call->message.big_endian = fragment->big_endian;
 		message_fields(parse, &call->message,
-			       FIELD_RANGE(RPC_INTERFACE, RPC_STUB) << rpc->first_field);
+			       FIELD_RANGE(RPC_INTERFACE, rpc->smb_version ? RPC_SMB_VERSION : RPC_STUB)
+				       << rpc->first_field);
 	}
 	if (fragment->last)
 		end_call(parse, call);
@@ -178,7 +126,7 @@ static void add_fragment(struct parse *parse, struct rpc *rpc, const struct frag
 static size_t trailer_len(const uint8_t *header, struct span stub)
 {
 	enum { AT_PADDING_LENGTH = 2 };
-	const size_t len = AUTH_HEADER_LEN + load16(header, header + AT_AUTH_LENGTH);
+	const size_t len = AUTH_HEADER_LEN + rpc_load16(header, header + RPC_AT_AUTH_LENGTH);
 	if (len == AUTH_HEADER_LEN || len > stub.len)
 		return 0;
 	return min_u64(len + stub.data[stub.len - len + AT_PADDING_LENGTH], stub.len);
@@ -188,20 +136,20 @@ static void read_call(struct parse *parse, struct rpc *rpc, struct span packet)
 {
 	const uint8_t *header = packet.data;
 	const struct rpc_call *request = &rpc->call[TO_SERVER];
-	const bool is_request = header[AT_TYPE] == TYPE_REQUEST;
-	const size_t object_len = is_request && header[AT_FLAGS] & FLAG_OBJECT ? UUID_LEN : 0;
+	const bool is_request = header[RPC_AT_TYPE] == RPC_TYPE_REQUEST;
+	const size_t object_len = is_request && header[RPC_AT_FLAGS] & RPC_FLAG_OBJECT ? UUID_LEN : 0;
 	/* Outside SMB, Suricata's buffer for a response begins right after the common header. */
-	const size_t start = is_request || rpc->in_pipe ? AT_BODY : RPC_HEADER_LEN;
+	const size_t start = is_request || rpc->smb_version ? RPC_AT_BODY : RPC_HEADER_LEN;
 	const struct fragment fragment = {
 		.body = span_from(packet, start),
-		.prefix_len = AT_BODY + object_len - start,
-		.trailer_len = trailer_len(header, span_from(packet, AT_BODY + object_len)),
-		.context = load16(header, header + AT_CONTEXT),
-		.operation = is_request ? load16(header, header + AT_OPERATION) : request->operation,
-		.first = header[AT_FLAGS] & FLAG_FIRST,
-		.last = header[AT_FLAGS] & FLAG_LAST,
+		.prefix_len = RPC_AT_BODY + object_len - start,
+		.trailer_len = trailer_len(header, span_from(packet, RPC_AT_BODY + object_len)),
+		.context = rpc_load16(header, header + RPC_AT_CONTEXT),
+		.operation = is_request ? rpc_load16(header, header + RPC_AT_OPERATION) : request->operation,
+		.first = header[RPC_AT_FLAGS] & RPC_FLAG_FIRST,
+		.last = header[RPC_AT_FLAGS] & RPC_FLAG_LAST,
 		.named = is_request || request->named,
-		.big_endian = is_big_endian(header),
+		.big_endian = rpc_is_big_endian(header),
 	};
 	add_fragment(parse, rpc, &fragment);
 }
@@ -219,13 +167,13 @@ static bool is_among(const struct rpc_context *context, const struct rpc_context
 /* Contexts count at once, so that calls are still named if the server's answer is never seen. */
 static void read_bind(struct parse *parse, struct rpc *rpc, struct span packet)
 {
-	struct span rest = span_from(packet, AT_BODY);
+	struct span rest = span_from(packet, RPC_AT_BODY);
 	const uint8_t *list = span_take(&rest, LIST_HEADER_LEN), *item;
 
 	for (unsigned i = 0; list && i < *list && (item = span_take(&rest, 4 + SYNTAX_LEN)); i++) {
-		struct rpc_context context = read_interface(packet.data, item + 4, item + 4 + UUID_LEN);
-		context.id = load16(packet.data, item);
-		context.in_first_fragment = packet.data[AT_FLAGS] & FLAG_FIRST;
+		struct rpc_context context = rpc_read_interface(packet.data, item + 4, item + 4 + UUID_LEN);
+		context.id = rpc_load16(packet.data, item);
+		context.in_first_fragment = packet.data[RPC_AT_FLAGS] & RPC_FLAG_FIRST;
 		size_t count;
 		const struct rpc_context *known = contexts_of(rpc, &count);
 		const bool is_needed =
@@ -239,17 +187,12 @@ static void read_bind(struct parse *parse, struct rpc *rpc, struct span packet)
 /* Forgets the contexts that the server refused, and repeats. Its results are in the order of asking. */
 static void read_bind_ack(struct rpc *rpc, struct span packet)
 {
-	if (packet.len < AT_BODY + 2)
-		return;
-	const size_t address_end = AT_BODY + 2 + load16(packet.data, packet.data + AT_BODY);
-	struct span rest = span_from(packet, (address_end + 3) & ~(size_t)3);
-	const uint8_t *list = span_take(&rest, LIST_HEADER_LEN);
+	struct span rest = rpc_bind_results(packet);
 	size_t count, kept = 0;
 	struct rpc_context *contexts = contexts_of(rpc, &count);
 
-	rest = span_part(rest, 0, list ? (size_t)*list * (4 + SYNTAX_LEN) : 0);
 	for (size_t i = 0; i < count; i++) {
-		const uint8_t *result = contexts[i].answered ? NULL : span_take(&rest, 4 + SYNTAX_LEN);
+		const uint8_t *result = contexts[i].answered ? NULL : span_take(&rest, RESULT_LEN);
 		contexts[i].answered |= result != NULL;
 		if (!result || (!load_le16(result) && !is_among(&contexts[i], contexts, kept)))
 			contexts[kept++] = contexts[i];
@@ -259,25 +202,27 @@ static void read_bind_ack(struct rpc *rpc, struct span packet)
 
 static bool is_format(uint8_t format)
 {
-	return !(format & ~(FORMAT_LITTLE_ENDIAN | FORMAT_EBCDIC));
+	return !(format & ~(RPC_FORMAT_LITTLE_ENDIAN | RPC_FORMAT_EBCDIC));
 }
 
 bool rpc_is_header(const uint8_t *header)
 {
-	return header[0] == CONNECTION_VERSION && header[1] <= 1 && header[AT_TYPE] <= MAX_TYPE &&
-	       is_format(header[AT_FORMAT]) && load16(header, header + AT_LENGTH) >= RPC_HEADER_LEN;
+	return header[0] == CONNECTION_VERSION && header[1] <= 1 && header[RPC_AT_TYPE] <= RPC_MAX_TYPE &&
+	       is_format(header[RPC_AT_FORMAT]) &&
+	       rpc_load16(header, header + RPC_AT_LENGTH) >= RPC_HEADER_LEN;
 }
 
 bool rpc_is_from_client(const uint8_t *header)
 {
-	const uint8_t type = header[header[0] == DATAGRAM_VERSION ? DATAGRAM_TYPE : AT_TYPE];
-	return type != TYPE_RESPONSE && type != TYPE_FAULT && type != TYPE_BIND_ACK &&
-	       type != TYPE_BIND_NAK && type != TYPE_ALTER_CONTEXT_ACK;
+	const uint8_t type = header[header[0] == DATAGRAM_VERSION ? DATAGRAM_TYPE : RPC_AT_TYPE];
+	return type != RPC_TYPE_RESPONSE && type != RPC_TYPE_FAULT && type != RPC_TYPE_BIND_ACK &&
+	       type != RPC_TYPE_BIND_NAK && type != RPC_TYPE_ALTER_CONTEXT_ACK;
 }
 
 static struct record_size measure_packet(const uint8_t *header)
 {
-	const uint32_t whole = rpc_is_header(header) ? load16(header, header + AT_LENGTH) : GATHER_MALFORMED;
+	const uint32_t whole =
+		rpc_is_header(header) ? rpc_load16(header, header + RPC_AT_LENGTH) : GATHER_MALFORMED;
 	return (struct record_size){ whole, whole };
 }
 
@@ -288,14 +233,16 @@ void rpc_read_stream(struct parse *parse, struct rpc *rpc, struct span bytes)
 	struct span packet;
 	while (gather_next(parse, &rpc->gather[parse->direction], &framing, &bytes, &packet) ==
 	       GATHERED_RECORD) {
-		const uint8_t type = packet.data[AT_TYPE];
-		if (packet.len < AT_BODY)
+		const uint8_t type = packet.data[RPC_AT_TYPE];
+		if (rpc->observe && type != RPC_TYPE_AUTH3)
+			rpc->observe(parse, rpc, packet);
+		if (packet.len < RPC_AT_BODY)
 			continue;
-		if (type == TYPE_REQUEST || type == TYPE_RESPONSE)
+		if (type == RPC_TYPE_REQUEST || type == RPC_TYPE_RESPONSE)
 			read_call(parse, rpc, packet);
-		else if (type == TYPE_BIND || type == TYPE_ALTER_CONTEXT)
+		else if (type == RPC_TYPE_BIND || type == RPC_TYPE_ALTER_CONTEXT)
 			read_bind(parse, rpc, packet);
-		else if ((type == TYPE_BIND_ACK || type == TYPE_ALTER_CONTEXT_ACK) &&
+		else if ((type == RPC_TYPE_BIND_ACK || type == RPC_TYPE_ALTER_CONTEXT_ACK) &&
 			 parse->direction == TO_CLIENT)
 			read_bind_ack(rpc, packet);
 	}
@@ -310,23 +257,23 @@ void rpc_gap(struct parse *parse, struct rpc *rpc, uint64_t len)
 bool rpc_is_datagram(struct span bytes)
 {
 	return bytes.len >= RPC_DATAGRAM_HEADER_LEN && bytes.data[0] == DATAGRAM_VERSION &&
-	       bytes.data[DATAGRAM_TYPE] <= MAX_DATAGRAM_TYPE && is_format(bytes.data[AT_FORMAT]);
+	       bytes.data[DATAGRAM_TYPE] <= MAX_DATAGRAM_TYPE && is_format(bytes.data[RPC_AT_FORMAT]);
 }
 
 bool rpc_datagram_is_call(const uint8_t *header)
 {
-	return header[DATAGRAM_TYPE] == TYPE_REQUEST || header[DATAGRAM_TYPE] == TYPE_RESPONSE;
+	return header[DATAGRAM_TYPE] == RPC_TYPE_REQUEST || header[DATAGRAM_TYPE] == RPC_TYPE_RESPONSE;
 }
 
 uint16_t rpc_datagram_number(const uint8_t *header)
 {
-	return load16(header, header + DATAGRAM_FRAGMENT_NUMBER);
+	return rpc_load16(header, header + DATAGRAM_FRAGMENT_NUMBER);
 }
 
 struct span rpc_datagram_body(struct span bytes)
 {
 	return span_part(bytes, RPC_DATAGRAM_HEADER_LEN,
-			 load16(bytes.data, bytes.data + DATAGRAM_BODY_LENGTH));
+			 rpc_load16(bytes.data, bytes.data + DATAGRAM_BODY_LENGTH));
 }
 
 /* Each datagram names its own interface. */
@@ -336,14 +283,14 @@ void rpc_read_datagram(struct parse *parse, struct rpc *rpc, struct span bytes)
 	const bool whole = !(header[DATAGRAM_FLAGS] & DATAGRAM_FLAG_FRAGMENT);
 	const struct fragment fragment = {
 		.body = rpc_datagram_body(bytes),
-		.operation = load16(header, header + DATAGRAM_OPERATION),
+		.operation = rpc_load16(header, header + DATAGRAM_OPERATION),
 		.first = whole || !rpc_datagram_number(header),
 		.last = whole || header[DATAGRAM_FLAGS] & DATAGRAM_FLAG_LAST,
 		.named = true,
-		.big_endian = is_big_endian(header),
+		.big_endian = rpc_is_big_endian(header),
 	};
 	struct rpc_context context =
-		read_interface(header, header + DATAGRAM_INTERFACE, header + DATAGRAM_INTERFACE_VERSION);
+		rpc_read_interface(header, header + DATAGRAM_INTERFACE, header + DATAGRAM_INTERFACE_VERSION);
 	context.in_first_fragment = fragment.first;
 	if (fragment.first)
 		end_call(parse, &rpc->call[parse->direction]);

@@ -2,9 +2,9 @@
 #pragma once
 
 #include "protocol/gather.h"
-#include "protocol/value.h"
+#include "protocol/smb/rpc_packet.h"
 
-enum { UUID_LEN = 16, RPC_HEADER_LEN = 16, RPC_DATAGRAM_HEADER_LEN = 80 };
+enum { RPC_HEADER_LEN = 16, RPC_DATAGRAM_HEADER_LEN = 80 };
 
 /* Places and values in a datagram's header. */
 enum {
@@ -12,8 +12,10 @@ enum {
 	DATAGRAM_TYPE = 1,
 	DATAGRAM_FLAGS = 2,
 	DATAGRAM_INTERFACE = 24,
+	DATAGRAM_ACTIVITY = 40,
 	DATAGRAM_BOOT_TIME = 56,
 	DATAGRAM_INTERFACE_VERSION = 60,
+	DATAGRAM_SEQUENCE = 64,
 	DATAGRAM_OPERATION = 68,
 	DATAGRAM_HINTS = 70,
 	DATAGRAM_BODY_LENGTH = 74,
@@ -24,7 +26,14 @@ enum {
 };
 
 /* Rows of both protocols' field tables, counting from `first`. */
-enum { RPC_INTERFACE, RPC_OPERATION, RPC_BODY, RPC_STUB, RPC_FIELDS };
+enum {
+	RPC_INTERFACE,
+	RPC_OPERATION,
+	RPC_BODY,
+	RPC_STUB,
+	RPC_FIELDS,
+	RPC_SMB_VERSION = RPC_FIELDS /* only in a pipe */
+};
 
 /* clang-format off */
 #define RPC_ROWS(first) \
@@ -46,14 +55,6 @@ enum { RPC_INTERFACE, RPC_OPERATION, RPC_BODY, RPC_STUB, RPC_FIELDS };
 		  .help = "a call's arguments or results; fragments are joined" }
 /* clang-format on */
 
-/* An interface that the client asked to call by a short number. dcerpc.iface's value is an array of them. */
-struct rpc_context {
-	uint8_t uuid[UUID_LEN]; /* in the order it is written */
-	uint16_t id, version;
-	bool in_first_fragment;
-	bool answered;
-};
-
 struct rpc_call {
 	struct message message;
 	struct rpc *rpc;
@@ -70,7 +71,9 @@ struct rpc {
 	struct gather gather[2];
 	struct rpc_call call[2];
 	struct kept contexts;
-	bool in_pipe;
+	/* Optional: sees a connection's packets before rules do, but for AUTH3, which only ends a bind. */
+	void (*observe)(struct parse *parse, const struct rpc *rpc, struct span packet);
+	uint8_t smb_version; /* 0 unless it is a pipe */
 	uint8_t first_field; /* as given to RPC_ROWS */
 };
 

@@ -1,3 +1,4 @@
+#include "protocol/events.h"
 #include "protocol/smb/smb.h"
 #include "protocol/worker.h"
 
@@ -38,12 +39,42 @@ static bool give_text(struct parse *parse, struct smb_text text, struct span *va
 	return give_span(span_take_until(&text.bytes, '\0'), value);
 }
 
+static bool version_get(struct parse *parse, struct message *message, const struct field_request *request,
+			struct span *value)
+{
+	return give_number(parse, ((const struct smb *)parse->state)->version, value);
+}
+
+static bool is_logged(const struct parse *parse)
+{
+	return record_is_logged(parse) || parse_wants_events(parse, SMB_EVENT);
+}
+
+void smb_begin_command(struct parse *parse, struct smb *smb, uint8_t version,
+		       const struct smb_command *command, smb_log_fn *log)
+{
+	struct message message;
+
+	smb->version = version;
+	if (is_logged(parse))
+		log(parse, smb, command);
+	if (parse_wants(parse, BIT(SMB_VERSION)))
+		message_whole(parse, &message, version_get, BIT(SMB_VERSION));
+}
+
+static void observe_pipe(struct parse *parse, const struct rpc *rpc, struct span packet)
+{
+	smb_log_rpc(parse, &((struct smb *)parse->state)->log, rpc, packet);
+}
+
 static bool names_get(struct parse *parse, struct message *message, const struct field_request *request,
 		      struct span *value)
 {
 	const struct names *names = CONTAINER_OF(message, struct names, message);
 	const struct span pipes = SPAN("IPC$");
 
+	if (request->field == SMB_VERSION)
+		return version_get(parse, message, request, value);
 	if (!give_text(parse, names->text[request->field], value))
 		return false;
 	if (request->field != SMB_SHARE && request->field != SMB_NAMED_PIPE)
@@ -58,7 +89,8 @@ static bool names_get(struct parse *parse, struct message *message, const struct
 void smb_ask_tree(struct parse *parse, struct smb_text path)
 {
 	struct names names = { .text = { [SMB_SHARE] = path, [SMB_NAMED_PIPE] = path } };
-	message_whole(parse, &names.message, names_get, BIT(SMB_SHARE) | BIT(SMB_NAMED_PIPE));
+	message_whole(parse, &names.message, names_get,
+		      BIT(SMB_VERSION) | BIT(SMB_SHARE) | BIT(SMB_NAMED_PIPE));
 }
 
 /* MS-NLMP 2.2.1.3: each text is a length, a spare length and an offset. */
@@ -82,7 +114,7 @@ void smb_log_on(struct parse *parse, struct span security)
 	struct names names = {
 		.text = { [SMB_USER] = ntlm_text(token, AT_USER), [SMB_DOMAIN] = ntlm_text(token, AT_DOMAIN) }
 	};
-	message_whole(parse, &names.message, names_get, BIT(SMB_USER) | BIT(SMB_DOMAIN));
+	message_whole(parse, &names.message, names_get, BIT(SMB_VERSION) | BIT(SMB_USER) | BIT(SMB_DOMAIN));
 }
 
 static void end_file_message(struct parse *parse, struct smb_handle *handle)
@@ -191,7 +223,7 @@ static uint64_t provisional_id(const struct parse *parse, const struct smb_comma
 }
 
 /* SMB 1 does not say how long a name is. */
-static struct span up_to_nul(struct smb_text text)
+struct span smb_up_to_nul(struct smb_text text)
 {
 	const size_t unit = text.wide ? 2 : 1;
 	size_t len = 0;
@@ -207,7 +239,7 @@ uint64_t smb_ask_open(struct parse *parse, struct smb *smb, const struct smb_com
 	struct smb_handle *handle = add_entry(parse, smb, &smb->handles, file, sizeof *handle);
 	if (handle) {
 		handle->wide_name = name.wide;
-		kept_append(parse, &handle->name, up_to_nul(name), ARENA_LARGEST);
+		kept_append(parse, &handle->name, smb_up_to_nul(name), ARENA_LARGEST);
 	}
 	smb_ask_about(parse, smb, command, file);
 	return file;
@@ -236,10 +268,24 @@ void smb_answered(struct parse *parse, struct smb *smb, const struct smb_command
 	smb_close(parse, smb, provisional_id(parse, command));
 }
 
+struct smb_file smb_file_of(struct parse *parse, struct smb *smb, uint64_t number, struct span id)
+{
+	const struct smb_handle *handle = id_table_find(parse, &smb->handles.entries, number);
+
+	if (!handle)
+		return (struct smb_file){ number, id };
+	return (struct smb_file){ number,
+				  id,
+				  { kept_span(&handle->name), handle->wide_name },
+				  handle->pipe && handle->pipe->contexts.len };
+}
+
 static bool handle_get(struct parse *parse, struct message *message, const struct field_request *request,
 		       struct span *value)
 {
 	const struct smb_handle *handle = CONTAINER_OF(message, struct smb_handle, message);
+	if (request->field == SMB_VERSION)
+		return version_get(parse, message, request, value);
 	if (request->field != FILE_NAME)
 		return file_get(&handle->contents, request->field, value);
 	return give_text(parse, (struct smb_text){ kept_span(&handle->name), handle->wide_name }, value);
@@ -250,8 +296,10 @@ static void deliver_file_bytes(struct parse *parse, struct smb_handle *handle, s
 {
 	if (handle->message.direction != parse->direction)
 		end_file_message(parse, handle);
-	if (!handle->contents.open)
+	if (!handle->contents.open) {
 		message_begin(parse, &handle->message, parse->direction, handle_get);
+		message_fields(parse, &handle->message, BIT(SMB_VERSION));
+	}
 	file_write(parse, &handle->message, &handle->contents, bytes);
 }
 
@@ -283,7 +331,8 @@ static void deliver(struct parse *parse, struct smb *smb, const struct smb_trans
 		deliver_file_bytes(parse, handle, bytes);
 		return;
 	}
-	handle->pipe->in_pipe = true;
+	handle->pipe->smb_version = smb->version;
+	handle->pipe->observe = record_is_logged(parse) ? observe_pipe : NULL;
 	handle->pipe->first_field = FILE_FIELDS;
 	rpc_read_stream(parse, handle->pipe, bytes);
 }

@@ -1,6 +1,8 @@
 /* SMB messages in a NetBIOS session (RFC 1002, 4.3), or with the same framing on port 445. */
 #include "protocol/smb/smb.h"
 
+#include "protocol/events.h"
+
 enum {
 	NETBIOS_PORT = 139,
 	SMB_PORT = 445,
@@ -73,9 +75,11 @@ static size_t smb_parse(struct parse *parse, struct span bytes)
 		if (!gather->skip)
 			smb->transfer[parse->direction].len = 0;
 		if (gather_next(parse, gather, &framing, &rest, &frame) != GATHERED_RECORD)
-			return bytes.len;
+			break;
 		read_frame(parse, smb, frame);
 	}
+	smb_log_settle(parse, &smb->log);
+	return bytes.len;
 }
 
 static void smb_gap(struct parse *parse, uint64_t len)
@@ -92,6 +96,7 @@ static void smb_finish(struct parse *parse)
 {
 	struct smb *smb = parse->state;
 	smb_session_finish(parse, smb);
+	smb_log_finish(parse, &smb->log);
 	for (unsigned direction = TO_SERVER; direction <= TO_CLIENT; direction++) {
 		gather_reset(parse, &smb->gather[direction]);
 		gather_reset(parse, &smb->commands[direction]);
@@ -134,6 +139,7 @@ static enum probe smb_probe(const struct parse *parse, struct span bytes)
 static const struct field fields[SMB_FIELDS] = {
 	FILE_FIELD_ROWS(ON_BOTH),
 	RPC_ROWS(FILE_FIELDS),
+	[SMB_VERSION] = { "smb.version", .kind = FIELD_NUMBER, .directions = ON_BOTH, .help = "1, or 2 for SMB 2 and 3" },
 	[SMB_SHARE] = { "smb.share", { "smb.share smb_share" }, .directions = ON_TO_SERVER,
 			.event_key = "smb.share", .help = "the path of a file share being connected to" },
 	[SMB_NAMED_PIPE] = { "smb.named_pipe", { "smb.named_pipe smb_named_pipe" }, .directions = ON_TO_SERVER,
@@ -142,8 +148,38 @@ static const struct field fields[SMB_FIELDS] = {
 		       .event_key = "smb.ntlmssp.user", .help = "the user in an NTLM logon" },
 	[SMB_DOMAIN] = { "smb.ntlmssp_domain", .directions = ON_TO_SERVER,
 			 .event_key = "smb.ntlmssp.domain", .help = "the domain in an NTLM logon" },
+	[SMB_EVENT] = EVENT_FIELD_ROW,
+};
+
+static const char *const events[] = {
+	"malformed_data", "malformed_ntlmssp_request", "negotiate_malformed_dialects", "file_overlap",
+	"response_to_server", "request_to_client", "read_request_too_large", "read_response_too_large",
+	"write_request_too_large", "negotiate_max_read_size_too_large", "negotiate_max_write_size_too_large",
+	/* Limits of Suricata's that weir does not have. Rules for them load, and stay silent. */
+	"internal_error", "too_many_transactions", "read_queue_size_exceeded", "read_queue_cnt_exceeded",
+	"write_queue_size_exceeded", "write_queue_cnt_exceeded",
 };
 /* clang-format on */
+
+static void describe(struct parse *parse, struct message *message, struct record *record)
+{
+	if (!smb_log_describe(&((const struct smb *)parse->state)->log, record))
+		record_fields(parse, message, record);
+}
+
+static const struct record_option options[] = {
+	{ "types", "",
+	  "log only these: `negotiate`, `session_setup`, `tree_connect`, `create`, `file`, `ioctl`, "
+	  "`dcerpc`, `rename`, `set_file_path_info`, `generic`" },
+};
+
+static const struct record_type record_type = {
+	"smb",
+	.help = "each SMB request with its response; one for all the reads of a file, and one for its writes",
+	.describe = describe,
+	.options = options,
+	.option_count = COUNT_OF(options),
+};
 
 /* As in Suricata, a rule for dcerpc also covers SMB, which carries it. */
 const struct protocol smb_protocol = {
@@ -153,6 +189,9 @@ const struct protocol smb_protocol = {
 	.transports = ON_TCP,
 	.fields = fields,
 	.field_count = SMB_FIELDS,
+	.record = &record_type,
+	.events = events,
+	.event_count = COUNT_OF(events),
 	.state_size = sizeof(struct smb),
 	.probe = smb_probe,
 	.parse = smb_parse,

@@ -6,23 +6,20 @@
 
 #include "protocol/file.h"
 #include "protocol/id_table.h"
-#include "protocol/smb/rpc.h"
+#include "protocol/smb/log.h"
 
 enum smb_field {
-	SMB_SHARE = FILE_FIELDS + RPC_FIELDS,
+	SMB_VERSION = FILE_FIELDS + RPC_SMB_VERSION,
+	SMB_SHARE,
 	SMB_NAMED_PIPE,
 	SMB_USER,
 	SMB_DOMAIN,
+	SMB_EVENT,
 	SMB_FIELDS,
 };
 
 enum { SMB1_MARK = 0xff, SMB2_MARK = 0xfe };
 enum { SMB1_AT_FLAGS = 9, SMB1_FLAG_RESPONSE = 0x80, SMB2_AT_FLAGS = 16, SMB2_FLAG_RESPONSE = 0x01 };
-
-struct smb_text {
-	struct span bytes;
-	bool wide; /* UTF-16 */
-};
 
 /* A command, as far as both versions agree. */
 struct smb_command {
@@ -45,6 +42,8 @@ struct smb_transfer {
 };
 
 struct smb {
+	struct smb_log log;
+	uint8_t version; /* of the latest command */
 	struct gather gather[2];
 	struct smb_transfer transfer[2];
 	struct gather commands[2]; /* within an SMB 2 message */
@@ -62,6 +61,15 @@ void smb2_read(struct parse *parse, struct smb *smb, struct span bytes);
 void smb2_gap(struct parse *parse, struct smb *smb, uint64_t len);
 void smb2_end_message(struct parse *parse, struct smb *smb);
 
+/* Each version's part of the log. */
+typedef void smb_log_fn(struct parse *parse, struct smb *smb, const struct smb_command *command);
+smb_log_fn smb1_log, smb2_log;
+
+/* Call it before anything else is done for the command. */
+void smb_begin_command(struct parse *parse, struct smb *smb, uint8_t version,
+		       const struct smb_command *command, smb_log_fn *log);
+struct smb_file smb_file_of(struct parse *parse, struct smb *smb, uint64_t number, struct span id);
+struct span smb_up_to_nul(struct smb_text text);
 void smb_log_on(struct parse *parse, struct span security);
 void smb_ask_tree(struct parse *parse, struct smb_text path);
 void smb_tree_connected(struct parse *parse, struct smb *smb, uint32_t id, bool pipes);

@@ -1,33 +1,9 @@
 /* SMB 1 commands (MS-CIFS 2.2.4). Offsets into parameters are as that document lays them out. */
-#include "protocol/smb/smb.h"
+#include "protocol/smb/smb1.h"
 
-enum {
-	AT_COMMAND = 4,
-	AT_STATUS = 5,
-	AT_FLAGS2 = 10,
-	AT_TREE = 24,
-	AT_MULTIPLEX = 30,
-	HEADER_LEN = 32,
-	FLAG_UNICODE = 0x8000
-};
+#include "protocol/events.h"
+
 enum { MAX_PARAMETERS_READ = 32, MAX_CHAIN = 32, TRANSACT_NAMED_PIPE = 0x26 };
-
-enum command {
-	CLOSE = 0x04,
-	WRITE = 0x0b,
-	TRANSACTION = 0x25,
-	TRANSACTION_SECONDARY = 0x26,
-	LOCKING_ANDX = 0x24,
-	WRITE_AND_CLOSE = 0x2c,
-	OPEN_ANDX = 0x2d,
-	READ_ANDX = 0x2e,
-	WRITE_ANDX = 0x2f,
-	TREE_DISCONNECT = 0x71,
-	SESSION_SETUP_ANDX = 0x73,
-	LOGOFF_ANDX = 0x74,
-	TREE_CONNECT_ANDX = 0x75,
-	NT_CREATE_ANDX = 0xa2,
-};
 
 struct block {
 	struct smb_command command;
@@ -58,7 +34,7 @@ static bool read_block(struct block *block, size_t offset)
 
 static struct smb_text text_at(const struct block *block, size_t offset)
 {
-	const bool wide = load_le16(block->command.message.data + AT_FLAGS2) & FLAG_UNICODE;
+	const bool wide = load_le16(block->command.message.data + SMB1_AT_FLAGS2) & SMB1_FLAG_UNICODE;
 	offset += block->bytes_offset;
 	return (struct smb_text){ span_from(block->command.message, offset + (wide && offset % 2)), wide };
 }
@@ -73,38 +49,38 @@ static void write_to(struct parse *parse, struct smb *smb, const struct block *b
 static void read_request(struct parse *parse, struct smb *smb, const struct block *block)
 {
 	switch (block->code) {
-	case SESSION_SETUP_ANDX:
+	case SMB1_SESSION_SETUP_ANDX:
 		smb_log_on(parse, span_from(block->command.message, block->bytes_offset));
 		break;
-	case TREE_CONNECT_ANDX:
+	case SMB1_TREE_CONNECT_ANDX:
 		smb_ask_tree(parse, text_at(block, word(block, 6))); /* after the password */
 		break;
-	case NT_CREATE_ANDX:
-	case OPEN_ANDX:
+	case SMB1_NT_CREATE_ANDX:
+	case SMB1_OPEN_ANDX:
 		smb_ask_open(parse, smb, &block->command, text_at(block, 0));
 		break;
-	case READ_ANDX:
+	case SMB1_READ_ANDX:
 		smb_ask_about(parse, smb, &block->command, word(block, 4));
 		break;
-	case WRITE_ANDX:
+	case SMB1_WRITE_ANDX:
 		write_to(parse, smb, block, word(block, 4), word(block, 22),
 			 (size_t)word(block, 18) << 16 | word(block, 20));
 		break;
-	case WRITE:
+	case SMB1_WRITE:
 		write_to(parse, smb, block, word(block, 0), block->bytes_offset + 3, word(block, 2));
 		break;
-	case WRITE_AND_CLOSE:
+	case SMB1_WRITE_AND_CLOSE:
 		write_to(parse, smb, block, word(block, 0), block->bytes_offset + 1, word(block, 2));
 		smb_close(parse, smb, word(block, 0));
 		break;
-	case TRANSACTION:
+	case SMB1_TRANSACTION:
 		if (word(block, 28) == TRANSACT_NAMED_PIPE)
 			write_to(parse, smb, block, word(block, 30), word(block, 24), word(block, 22));
 		break;
-	case TRANSACTION_SECONDARY:
+	case SMB1_TRANSACTION_SECONDARY:
 		smb_carry(parse, smb, &block->command, word(block, 12), word(block, 10));
 		break;
-	case CLOSE:
+	case SMB1_CLOSE:
 		smb_close(parse, smb, word(block, 0));
 		break;
 	default:
@@ -115,22 +91,22 @@ static void read_request(struct parse *parse, struct smb *smb, const struct bloc
 static void read_response(struct parse *parse, struct smb *smb, const struct block *block)
 {
 	switch (block->code) {
-	case TREE_CONNECT_ANDX:
+	case SMB1_TREE_CONNECT_ANDX:
 		smb_tree_connected(
 			parse, smb, block->command.tree,
 			span_starts(span_from(block->command.message, block->bytes_offset), SPAN("IPC")));
 		break;
-	case NT_CREATE_ANDX:
+	case SMB1_NT_CREATE_ANDX:
 		smb_opened(parse, smb, &block->command, word(block, 5));
 		break;
-	case OPEN_ANDX:
+	case SMB1_OPEN_ANDX:
 		smb_opened(parse, smb, &block->command, word(block, 4));
 		break;
-	case READ_ANDX:
+	case SMB1_READ_ANDX:
 		smb_carry(parse, smb, &block->command, word(block, 12),
 			  (size_t)word(block, 14) << 16 | word(block, 10));
 		break;
-	case TRANSACTION:
+	case SMB1_TRANSACTION:
 		smb_carry(parse, smb, &block->command, word(block, 14), word(block, 12));
 		break;
 	default:
@@ -140,23 +116,27 @@ static void read_response(struct parse *parse, struct smb *smb, const struct blo
 
 static bool chains(uint8_t code)
 {
-	return code == LOCKING_ANDX || (code >= OPEN_ANDX && code <= WRITE_ANDX) ||
-	       (code >= SESSION_SETUP_ANDX && code <= TREE_CONNECT_ANDX) || code == NT_CREATE_ANDX;
+	return code == SMB1_LOCKING_ANDX || (code >= SMB1_OPEN_ANDX && code <= SMB1_WRITE_ANDX) ||
+	       (code >= SMB1_SESSION_SETUP_ANDX && code <= SMB1_TREE_CONNECT_ANDX) ||
+	       code == SMB1_NT_CREATE_ANDX;
 }
 
 void smb1_read(struct parse *parse, struct smb *smb, struct span message)
 {
-	if (message.len < HEADER_LEN)
+	if (message.len < SMB1_HEADER_LEN) {
+		parse_event(parse, SMB_MALFORMED_DATA);
 		return;
+	}
 	struct block block = {
-		.command = { message, load_le16(message.data + AT_MULTIPLEX),
-			     load_le16(message.data + AT_TREE) },
-		.code = message.data[AT_COMMAND],
+		.command = { message, load_le16(message.data + SMB1_AT_MULTIPLEX),
+			     load_le16(message.data + SMB1_AT_TREE) },
+		.code = message.data[SMB1_AT_COMMAND],
 	};
-	size_t offset = HEADER_LEN;
+	size_t offset = SMB1_HEADER_LEN;
 
+	smb_begin_command(parse, smb, 1, &block.command, smb1_log);
 	/* Servers follow a chain even backwards, so only its length is bounded. */
-	for (unsigned links = 0; offset >= HEADER_LEN && read_block(&block, offset); links++) {
+	for (unsigned links = 0; offset >= SMB1_HEADER_LEN && read_block(&block, offset); links++) {
 		if (links == MAX_CHAIN) {
 			parse_over_limit(parse);
 			return;
@@ -171,6 +151,7 @@ void smb1_read(struct parse *parse, struct smb *smb, struct span message)
 	if (parse->direction == TO_SERVER)
 		return;
 	smb_answered(parse, smb, &block.command);
-	if (message.data[AT_COMMAND] == TREE_DISCONNECT && !load_le32(message.data + AT_STATUS))
+	if (message.data[SMB1_AT_COMMAND] == SMB1_TREE_DISCONNECT &&
+	    !load_le32(message.data + SMB1_AT_STATUS))
 		smb_leave_tree(parse, smb, block.command.tree);
 }

@@ -1,79 +1,53 @@
 /* SMB 2 and 3 commands (MS-SMB2 2.2). Offsets into bodies are as that document lays them out. */
-#include "protocol/smb/smb.h"
+#include "protocol/smb/smb2.h"
 
-enum { AT_STATUS = 8, AT_COMMAND = 12, AT_NEXT = 20, AT_ID = 24, AT_TREE = 36, HEADER_LEN = 64 };
-enum command {
-	SESSION_SETUP = 1,
-	TREE_CONNECT = 3,
-	TREE_DISCONNECT = 4,
-	CREATE = 5,
-	CLOSE = 6,
-	READ = 8,
-	WRITE = 9,
-	IOCTL = 11
-};
+#include "protocol/events.h"
 
 enum {
 	MAX_BODY_READ = 80,
 	ERROR_BODY_SIZE = 9,
 	FIXED_BODY_LEN = 48, /* of a write, and enough of the others */
 	READ_RESPONSE_LEN = 16,
-	FLAG_RELATED = 0x04,
 	STATUS_PENDING = 0x103,
-	SHARE_OF_PIPES = 2,
+	MAX_LOGGED_BODY = 4096,
 	PIPE_TRANSCEIVE = 0x0011c017,
 };
-
-/* The volatile half of a file id, which is what servers look up. */
-static uint64_t file_at(const uint8_t *body, size_t offset)
-{
-	return load_le64(body + offset + 8);
-}
-
-static bool is_related(struct span message)
-{
-	return message.data[SMB2_AT_FLAGS] & FLAG_RELATED;
-}
 
 /* MS-SMB2 3.3.5.2.7.2 */
 static uint64_t file_asked(struct smb *smb, const struct smb_command *command, const uint8_t *body,
 			   size_t offset)
 {
-	if (!is_related(command->message))
-		smb->related_file = file_at(body, offset);
+	if (!smb2_is_related(command->message))
+		smb->related_file = smb2_file_at(body, offset);
 	return smb->related_file;
-}
-
-static struct span buffer_at(const struct smb_command *command, const uint8_t *body, size_t offset)
-{
-	return span_part(command->message, load_le16(body + offset), load_le16(body + offset + 2));
 }
 
 static void read_request(struct parse *parse, struct smb *smb, const struct smb_command *command,
 			 const uint8_t *body)
 {
-	switch (load_le16(command->message.data + AT_COMMAND)) {
-	case SESSION_SETUP:
-		smb_log_on(parse, buffer_at(command, body, 12));
+	switch (load_le16(command->message.data + SMB2_AT_COMMAND)) {
+	case SMB2_SESSION_SETUP:
+		smb_log_on(parse, smb2_buffer_at(command->message, body, 12));
 		break;
-	case TREE_CONNECT:
-		smb_ask_tree(parse, (struct smb_text){ buffer_at(command, body, 4), true });
+	case SMB2_TREE_CONNECT:
+		smb_ask_tree(parse, (struct smb_text){ smb2_buffer_at(command->message, body, 4), true });
 		break;
-	case CREATE:
-		smb->related_file = smb_ask_open(parse, smb, command,
-						 (struct smb_text){ buffer_at(command, body, 44), true });
+	case SMB2_CREATE:
+		smb->related_file =
+			smb_ask_open(parse, smb, command,
+				     (struct smb_text){ smb2_buffer_at(command->message, body, 44), true });
 		break;
-	case CLOSE:
+	case SMB2_CLOSE:
 		smb_ask_close(parse, smb, command, file_asked(smb, command, body, 8));
 		break;
-	case READ:
+	case SMB2_READ:
 		smb_ask_about(parse, smb, command, file_asked(smb, command, body, 16));
 		break;
-	case WRITE:
+	case SMB2_WRITE:
 		smb_ask_about(parse, smb, command, file_asked(smb, command, body, 16));
 		smb_carry(parse, smb, command, load_le16(body + 2), load_le32(body + 4));
 		break;
-	case IOCTL:
+	case SMB2_IOCTL:
 		if (load_le32(body + 4) != PIPE_TRANSCEIVE)
 			break;
 		smb_ask_about(parse, smb, command, file_asked(smb, command, body, 8));
@@ -89,23 +63,23 @@ static void read_response(struct parse *parse, struct smb *smb, const struct smb
 {
 	if (load_le16(body) == ERROR_BODY_SIZE)
 		return;
-	switch (load_le16(command->message.data + AT_COMMAND)) {
-	case TREE_CONNECT:
-		smb_tree_connected(parse, smb, command->tree, body[2] == SHARE_OF_PIPES);
+	switch (load_le16(command->message.data + SMB2_AT_COMMAND)) {
+	case SMB2_TREE_CONNECT:
+		smb_tree_connected(parse, smb, command->tree, body[2] == SMB2_SHARE_OF_PIPES);
 		break;
-	case TREE_DISCONNECT:
+	case SMB2_TREE_DISCONNECT:
 		smb_leave_tree(parse, smb, command->tree);
 		break;
-	case CLOSE:
+	case SMB2_CLOSE:
 		smb_closed(parse, smb, command);
 		break;
-	case CREATE:
-		smb_opened(parse, smb, command, file_at(body, 64));
+	case SMB2_CREATE:
+		smb_opened(parse, smb, command, smb2_file_at(body, 64));
 		break;
-	case READ:
+	case SMB2_READ:
 		smb_carry(parse, smb, command, body[2], load_le32(body + 4));
 		break;
-	case IOCTL:
+	case SMB2_IOCTL:
 		if (load_le32(body + 4) == PIPE_TRANSCEIVE)
 			smb_carry(parse, smb, command, load_le32(body + 32), load_le32(body + 36));
 		break;
@@ -117,22 +91,25 @@ static void read_response(struct parse *parse, struct smb *smb, const struct smb
 static void read_command(struct parse *parse, struct smb *smb, struct span message)
 {
 	smb->transfer[parse->direction].len = 0;
-	if (message.len <= HEADER_LEN)
+	if (message.len <= SMB2_HEADER_LEN) {
+		parse_event(parse, SMB_MALFORMED_DATA);
 		return;
-	struct smb_command command = { message, load_le64(message.data + AT_ID),
-				       load_le32(message.data + AT_TREE) };
+	}
+	struct smb_command command = { message, load_le64(message.data + SMB2_AT_ID),
+				       load_le32(message.data + SMB2_AT_TREE) };
 	uint8_t body[MAX_BODY_READ] = { 0 };
 
-	put_span(body, span_part(message, HEADER_LEN, sizeof body));
+	put_span(body, span_part(message, SMB2_HEADER_LEN, sizeof body));
+	if (parse->direction == TO_SERVER && smb2_is_related(message))
+		command.tree = smb->related_tree;
+	smb_begin_command(parse, smb, 2, &command, smb2_log);
 	if (parse->direction == TO_SERVER) {
-		if (is_related(message))
-			command.tree = smb->related_tree;
 		smb->related_tree = command.tree;
 		read_request(parse, smb, &command, body);
 		return;
 	}
 	read_response(parse, smb, &command, body);
-	if (load_le32(message.data + AT_STATUS) != STATUS_PENDING)
+	if (load_le32(message.data + SMB2_AT_STATUS) != STATUS_PENDING)
 		smb_answered(parse, smb, &command);
 }
 
@@ -140,23 +117,26 @@ static void read_command(struct parse *parse, struct smb *smb, struct span messa
 static uint32_t needed_len(const uint8_t *header)
 {
 	const bool response = header[SMB2_AT_FLAGS] & SMB2_FLAG_RESPONSE;
-	switch (load_le16(header + AT_COMMAND)) {
-	case SESSION_SETUP:
-	case TREE_CONNECT:
-	case CREATE:
-		return 2 * UINT16_MAX; /* as far as buffer_at() reaches */
-	case READ:
-		return HEADER_LEN + (response ? READ_RESPONSE_LEN : FIXED_BODY_LEN);
+	switch (load_le16(header + SMB2_AT_COMMAND)) {
+	case SMB2_SESSION_SETUP:
+	case SMB2_TREE_CONNECT:
+	case SMB2_CREATE:
+		return 2 * UINT16_MAX; /* as far as smb2_buffer_at() reaches */
+	case SMB2_NEGOTIATE:
+	case SMB2_SET_INFO:
+		return SMB2_HEADER_LEN + MAX_LOGGED_BODY;
+	case SMB2_READ:
+		return SMB2_HEADER_LEN + (response ? READ_RESPONSE_LEN : FIXED_BODY_LEN);
 	default:
-		return HEADER_LEN + FIXED_BODY_LEN;
+		return SMB2_HEADER_LEN + FIXED_BODY_LEN;
 	}
 }
 
 /* The last command of a message goes on until smb2_end_message(). */
 static struct record_size measure_command(const uint8_t *header)
 {
-	const uint32_t next = load_le32(header + AT_NEXT);
-	return (struct record_size){ next > HEADER_LEN ? next : UINT32_MAX, needed_len(header) };
+	const uint32_t next = load_le32(header + SMB2_AT_NEXT);
+	return (struct record_size){ next > SMB2_HEADER_LEN ? next : UINT32_MAX, needed_len(header) };
 }
 
 static const struct framing framing = { SMB2_PEEK_LEN, measure_command };
