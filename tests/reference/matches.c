@@ -210,8 +210,9 @@ static void match_stream(const struct view *view, const struct advance *advance)
 		if (match && must_match(view, rule, advance, 0)) {
 			match->truth = YES;
 			match->may_be_forgotten =
-				advance->count > 1 &&
-				advance->to - advance->from > view->reference->rules->stream_window;
+				(advance->count > 1 &&
+				 advance->to - advance->from > view->reference->rules->stream_window) ||
+				(is_anchored(rule) && only_alerts(rule));
 			match->spans_turns = !must_match(view, rule, advance, view->state->turn_start);
 		}
 	}

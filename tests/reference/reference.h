@@ -68,7 +68,7 @@ struct ref_match {
 	enum { TURN_END, SEGMENT, STREAM, MESSAGE } source;
 	unsigned message;
 	bool spans_turns;
-	bool may_be_forgotten; /* its first bytes may leave the window within this packet */
+	bool may_be_forgotten; /* before a flowbit that this packet sets is looked at */
 	/* Of a message, which a rule matches once: whether the match may have, or has, been acted on. */
 	enum truth *done;
 };

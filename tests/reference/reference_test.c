@@ -14,6 +14,8 @@
  * - Whether a flowbit that is set later reaches back, except within a turn or a body.
  * - A match across turns, by a raw TCP rule that tests a flowbit, if any flowbit has changed between them.
  * - Whether `isnotset` in a drop or pass rule sees a flowbit that an alert rule sets in the same packet.
+ * - Whether `isset` does, in an alert rule with `depth` or `offset`, or once the contents have left the
+ * window.
  * - The other alerts of the packet that blocks or passes a flow, and of a passive run until that is
  * acknowledged.
  * - Which alerts are logged, of more than 256 in one packet.

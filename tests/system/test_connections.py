@@ -225,3 +225,15 @@ def test_an_unrelated_flowbit_hides_no_earlier_turn(weir):
     )
     talk = Conversation(server_port=9000).open().send(b"first").reply(b"ok").send(b"key").send(b"second")
     assert weir(rules, talk.frames, inline=True).forwarded == talk.frames[:-2]
+
+
+@pytest.mark.parametrize("buffer", ["", "http.request_body;"])
+@pytest.mark.parametrize("reader", ['content:"b";', 'pcre:"/b[a-c]d/";'])
+def test_a_drop_rule_sees_a_flowbit_from_a_match_that_began_earlier(weir, buffer, reader):
+    rules = (
+        f'alert tcp any any -> any any ({buffer} content:"qZx7-rare-Kw"; content:"end"; flowbits:set,k; sid:1;)\n'
+        f"drop tcp any any -> any any (flowbits:isset,k; {buffer} {reader} sid:2;)\n"
+    )
+    talk = Conversation().open().send(b"POST / HTTP/1.1\r\nContent-Length: 99\r\n\r\nqZx7-rare-Kw").send(b"end bad")
+    run = weir(rules, talk.frames, inline=True)
+    assert (run.sids, run.forwarded) == ([1, 2], talk.frames[:-2])
