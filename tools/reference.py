@@ -1,4 +1,4 @@
-"""Writes the manual's references for settings and counters from the tables that weir prints."""
+"""Writes the manual's references for settings, counters and keywords from the tables that weir prints."""
 
 import argparse
 import re
@@ -8,12 +8,13 @@ from pathlib import Path
 
 DOCS = Path(__file__).resolve().parents[1] / "docs"
 ORIGIN = "`python3 tools/reference.py build/weir` writes this page from the tables in the code."
+KEYWORDS_FOLLOW = "prints the rest of this page.\n\n"
 
 SETTINGS_HEAD = f"""# Settings
 
 Give a setting in the YAML file of `-c`, where dots are levels, or as `--set KEY=VALUE`. A size may end in `kb`, `mb` or
-`gb`. In a key, `_` may stand for `-`. The range or the choices follow each meaning in brackets. [Security](security.md#limits)
-says what happens to traffic that meets a limit.
+`gb`. In a key, `_` may stand for `-`. The range or the choices follow each meaning in brackets.
+[Security](security.md#limits) says what happens to traffic that meets a limit.
 
 {ORIGIN}
 
@@ -26,7 +27,8 @@ COUNTERS_HEAD = f"""# Counters
 `weirctl counters` shows these, and so does the file that `output.counters` names. A unit that ends in "now" marks a
 level; the others only grow. For Prometheus, `flow.opened` is `weir_flow_opened_total`, a level has no `_total`, and
 drops are `weir_drop_total{{reason="..."}}`. Where a row says that `uninspected` applies, the traffic met a
-[limit](security.md#limits).
+[limit](security.md#limits). `decoder.event.*`, and the `stream.*` counters whose unit is "events", count
+[only on request](packet-events.md).
 
 {ORIGIN}
 
@@ -54,7 +56,10 @@ def pages(weir: Path) -> dict[Path, str]:
         f"| `{name}` | {unit} | {meaning} |\n"
         for name, unit, meaning in rows(weir, "--list-counters", r"(\S+) \((.*)\)")
     )
+    keywords = subprocess.run([weir, "--list-keywords"], check=True, capture_output=True, text=True).stdout
+    prose = (DOCS / "compatibility.md").read_text().partition(KEYWORDS_FOLLOW)[0]
     return {
+        DOCS / "compatibility.md": prose + KEYWORDS_FOLLOW + keywords,
         DOCS / "settings.md": SETTINGS_HEAD + "".join(sorted(settings)),
         DOCS / "counters.md": COUNTERS_HEAD + "".join(sorted(counters)),
     }

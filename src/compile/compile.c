@@ -66,7 +66,11 @@ static void sort_rule(struct compiler *compiler, struct sorting *sorting, uint32
 	struct ruleset *ruleset = compiler->ruleset;
 	const struct rule *rule = &ruleset->list->rules[id];
 	const struct fast_pattern *fast_pattern = &compiler->fast_patterns[id];
-	if (rule->flags & RULE_ADDRESSES_ONLY && ruleset->unfiltered) {
+	if (rule->packet_event) {
+		*APPEND(ruleset->event_rules, ruleset->event_rule_count) =
+			(struct event_rule){ id, rule->packet_event };
+		ruleset->audits |= rule->audits;
+	} else if (rule->flags & RULE_ADDRESSES_ONLY && ruleset->unfiltered) {
 		*APPEND(ruleset->addresses.broad, ruleset->addresses.broad_count) =
 			(struct broad_rule){ id, -1 };
 	} else if (rule->flags & RULE_ADDRESSES_ONLY) {
@@ -287,6 +291,7 @@ struct ruleset *ruleset_compile(struct rule_list *list, const struct settings *s
 				 note_parts(ruleset->service_parts, ruleset->by_service, protocol_count)
 					 << 2 * GROUP_SERVICE |
 				 by_port << 2 * GROUP_CLIENT_PORT | by_port << 2 * GROUP_SERVER_PORT;
+	POOL_ADOPT(&ruleset->pool, ruleset->event_rules, ruleset->event_rule_count);
 	ruleset->has_replacers = sorting.replacers.count;
 	filters_build(&compiler, &(struct draft){ &ruleset->replacers, sorting.replacers }, 1);
 

@@ -128,6 +128,11 @@ struct ruleset {
 	uint16_t (
 		*port_group_of)[2][UINT16_MAX + 1]; /* by TCP or UDP, then the port's owner as a direction */
 	struct filter (*by_buffer)[2];
+	struct event_rule {
+		uint32_t rule, event;
+	} * event_rules; /* those with `decode-event` or `stream-event` */
+	size_t event_rule_count;
+	uint8_t audits; /* AUDIT_ bits that they need */
 	struct filter replacers;
 	bool has_replacers;
 	struct service_rules *services;

@@ -126,6 +126,19 @@ enum fit datagram_add(struct datagram *datagram, struct arena *arena, const stru
 	return max_u64(fit, add_bytes(datagram, arena, place.offset, bytes));
 }
 
+bool datagram_overlaps(const struct datagram *datagram, const struct packet *fragment)
+{
+	const size_t offset = place_of(fragment).offset,
+		     end = min_u64(offset + fragment->payload_len, datagram->reach);
+	for (size_t at = offset; at < end; at += UNIT) {
+		const struct chunk *chunk = datagram->chunks[at / CHUNK_DATA_BYTES];
+		const size_t unit = at % CHUNK_DATA_BYTES / UNIT;
+		if (chunk && chunk->has_unit[unit / 8] & 1 << unit % 8)
+			return true;
+	}
+	return false;
+}
+
 bool datagram_complete(const struct datagram *datagram)
 {
 	return datagram->has_last && datagram->received == datagram->reach;

@@ -24,6 +24,8 @@ enum fit { FIT_NEW, FIT_OVERLAP, FIT_CONFLICT, FIT_MALFORMED, FIT_NO_ROOM };
 uint32_t fragment_id(const struct packet *fragment);
 
 enum fit datagram_add(struct datagram *datagram, struct arena *arena, const struct packet *fragment);
+/* Whether it has some of the fragment's bytes already. */
+bool datagram_overlaps(const struct datagram *datagram, const struct packet *fragment);
 bool datagram_complete(const struct datagram *datagram);
 /* The bytes that datagram_write() may need. */
 size_t datagram_len(const struct datagram *datagram);

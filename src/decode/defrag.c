@@ -13,6 +13,7 @@
 #include <stdlib.h>
 
 #include "base/heap.h"
+#include "decode/events.h"
 #include "decode/fragments.h"
 
 struct descent {
@@ -182,9 +183,22 @@ static enum drop_reason judge_contents(struct descent *descent, struct packet *p
 	return stops(descent, packet->drop) ? DROP_none : judge_tunnel(descent, packet);
 }
 
+static enum packet_event event_of(const struct descent *descent, const struct packet *packet)
+{
+	if (defrag_wants(packet) && descent->depth == descent->defrag->config.decoder->settings->decode_depth)
+		return PACKET_EVENT_too_many_layers;
+	const struct reassembly *pending =
+		packet->flags & PACKET_FRAGMENT ? pending_find(descent->defrag, packet, descent->path) : NULL;
+	if (!pending || !datagram_overlaps(&pending->datagram, packet))
+		return PACKET_EVENT_none;
+	return packet->ip_version == 4 ? PACKET_EVENT_ipv4_frag_overlap : PACKET_EVENT_ipv6_frag_overlap;
+}
+
 static enum drop_reason judge_layer(struct descent *descent, struct packet *packet)
 {
 	const struct defrag_config *config = &descent->defrag->config;
+	if (descent->defrag->audits)
+		packet->event = event_of(descent, packet);
 	config->inspect(config->user, packet);
 	enum drop_reason drop = first_of(packet->drop, judge_contents(descent, packet));
 	if (!config->is_inline || packet->flags & PACKET_MIRRORED)
@@ -240,4 +254,9 @@ void defrag_expire(struct defrag *defrag, uint64_t now_us)
 void defrag_flush(struct defrag *defrag)
 {
 	pending_expire(defrag, UINT64_MAX);
+}
+
+void defrag_audit(struct defrag *defrag, bool is_on)
+{
+	defrag->audits = is_on;
 }

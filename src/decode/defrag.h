@@ -39,3 +39,5 @@ static inline bool drop_is_for_fragments(enum drop_reason reason)
 void defrag_expire(struct defrag *defrag, uint64_t now_us);
 /* Gives up on all of them. */
 void defrag_flush(struct defrag *defrag);
+/* While this is on, each layer gets in its `event` what only defragmentation can see. */
+void defrag_audit(struct defrag *defrag, bool is_on);

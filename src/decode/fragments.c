@@ -40,13 +40,31 @@ static struct fragment_key key_of(const struct defrag *defrag, const struct pack
 	};
 }
 
+static size_t bucket_of(const struct defrag *defrag, const struct fragment_key *key)
+{
+	return hash_bytes(&defrag->hash_key, key, sizeof *key) % FRAGMENT_BUCKETS;
+}
+
+static struct reassembly *find_in(const struct defrag *defrag, size_t bucket, const struct fragment_key *key)
+{
+	struct reassembly *pending = LIST_FIRST(&defrag->buckets[bucket]);
+	while (pending && memcmp(&pending->key, key, sizeof *key))
+		pending = LIST_NEXT(pending, in_bucket);
+	return pending;
+}
+
+const struct reassembly *pending_find(const struct defrag *defrag, const struct packet *fragment,
+				      uint64_t path)
+{
+	struct fragment_key key = key_of(defrag, fragment, path);
+	return find_in(defrag, bucket_of(defrag, &key), &key);
+}
+
 struct reassembly *pending_get(struct defrag *defrag, const struct packet *fragment, uint64_t path)
 {
 	struct fragment_key key = key_of(defrag, fragment, path);
-	size_t bucket = hash_bytes(&defrag->hash_key, &key, sizeof key) % FRAGMENT_BUCKETS;
-	struct reassembly *pending = LIST_FIRST(&defrag->buckets[bucket]);
-	while (pending && memcmp(&pending->key, &key, sizeof key))
-		pending = LIST_NEXT(pending, in_bucket);
+	size_t bucket = bucket_of(defrag, &key);
+	struct reassembly *pending = find_in(defrag, bucket, &key);
 	if (pending || !(pending = arena_alloc(defrag->config.arena, sizeof *pending)))
 		return pending;
 

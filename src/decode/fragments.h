@@ -39,13 +39,16 @@ enum { FRAGMENT_BUCKETS = 16384 };
 
 struct defrag {
 	struct defrag_config config;
-	bool lets_by;
+	bool lets_by, audits;
 	struct hash_key hash_key;
 	size_t memory, frames_held;
 	TAILQ_HEAD(, reassembly) by_age;
 	LIST_HEAD(, reassembly) buckets[FRAGMENT_BUCKETS];
 };
 
+/* The entry for a fragment's datagram, or NULL. */
+const struct reassembly *pending_find(const struct defrag *defrag, const struct packet *fragment,
+				      uint64_t path);
 /* Finds or opens the entry for a fragment's datagram. NULL if the arena is full. */
 struct reassembly *pending_get(struct defrag *defrag, const struct packet *fragment, uint64_t path);
 enum fit pending_add(struct defrag *defrag, struct reassembly *pending, const struct packet *fragment);

@@ -96,9 +96,9 @@ static bool take_header(struct walk *walk, unsigned version)
 	return true;
 }
 
-static bool is_extension(const struct packet *packet)
+bool ip_is_extension(unsigned version, uint8_t protocol)
 {
-	switch (packet->ip_proto) {
+	switch (protocol) {
 	case IPPROTO_AH:
 		return true;
 	case IPPROTO_HOPOPTS:
@@ -108,7 +108,7 @@ static bool is_extension(const struct packet *packet)
 	case IPPROTO_MH:
 	case PROTOCOL_HIP:
 	case PROTOCOL_SHIM6:
-		return packet->ip_version == 6;
+		return version == 6;
 	default:
 		return false;
 	}
@@ -125,7 +125,7 @@ size_t ip_extension_len(uint8_t protocol, const uint8_t *header)
 static bool take_extensions(struct walk *walk)
 {
 	struct packet *packet = walk->packet;
-	while (!(packet->flags & PACKET_FRAGMENT) && is_extension(packet)) {
+	while (!(packet->flags & PACKET_FRAGMENT) && ip_is_extension(packet->ip_version, packet->ip_proto)) {
 		size_t len = walk->rest.len < MIN_EXTENSION_BYTES
 				     ? MIN_EXTENSION_BYTES
 				     : ip_extension_len(packet->ip_proto, walk->rest.data);

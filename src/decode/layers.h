@@ -46,12 +46,15 @@ void decode_general(const struct decoder *decoder, struct packet *packet);
 enum ether_type link_enter(struct walk *walk);
 /* For a header that does not say what follows. ETHER_NONE if it is not IP. */
 enum ether_type link_type_by_ip_version(const struct walk *walk);
+/* Takes one tag, label or shim of `type`, and says what follows. */
+enum ether_type link_take_shim(struct walk *walk, enum ether_type type);
 /* Takes tags, labels and shims, starting with one of `type`, and decodes the IP packet under them. */
 void link_decode(struct walk *walk, enum ether_type type);
 
 void ip_decode(struct walk *walk, unsigned version);
 /* The offset of the end of a decoded packet's captured IP bytes. */
 size_t ip_end(const struct packet *packet);
+bool ip_is_extension(unsigned version, uint8_t protocol);
 /* The length of an extension header already known to be whole. */
 size_t ip_extension_len(uint8_t protocol, const uint8_t *header);
 /* The address that transport checksums cover: with a source route, its last stop. */

@@ -99,7 +99,7 @@ static enum ether_type take_nsh(struct walk *walk)
 	return nsh && nsh[3] < COUNT_OF(next_types) ? next_types[nsh[3]] : ETHER_NONE;
 }
 
-static enum ether_type take_shim(struct walk *walk, enum ether_type type)
+enum ether_type link_take_shim(struct walk *walk, enum ether_type type)
 {
 	switch (type) {
 	case ETHER_BRIDGED:
@@ -156,7 +156,7 @@ enum ether_type link_enter(struct walk *walk)
 void link_decode(struct walk *walk, enum ether_type type)
 {
 	while (type != ETHER_IPV4 && type != ETHER_IPV6 && type != ETHER_NONE)
-		type = take_shim(walk, type);
+		type = link_take_shim(walk, type);
 	if (type != ETHER_NONE)
 		ip_decode(walk, type == ETHER_IPV4 ? 4 : 6);
 	else if (!(walk->packet->flags & PACKET_MALFORMED))

@@ -77,6 +77,7 @@ struct packet {
 	uint8_t pair;  /* of ports, where there are several */
 	uint8_t place; /* verdict: if not 0, uninspected, since its flow was placed elsewhere */
 	uint8_t drop;  /* enum drop_reason; a passive run records it and forwards nothing anyway */
+	uint8_t event; /* enum packet_event: one that only defragmentation can see */
 };
 
 static_assert(sizeof(struct packet) <= 64, "a packet record is one cache line");

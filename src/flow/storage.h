@@ -31,6 +31,7 @@ struct flow_storage {
 
 	/* pipeline/ */
 	struct readings *readings;
+	struct flow_audit *audit;
 	uint64_t proxy_header_end; /* in the client's stream */
 	bool in_proxy_header;	   /* or in bytes that may yet be one */
 };

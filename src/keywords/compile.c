@@ -216,6 +216,9 @@ bool builder_compile(struct builder *builder)
 	field_repeats_settle(rule);
 	if (!rule->directions)
 		return REFUSE(builder, "it needs both directions at once, so it can never match");
+	if (rule->packet_event && rule->flags & (RULE_FIELDS | RULE_STREAM_ONLY))
+		return REFUSE(builder, "an event speaks of one packet, so its rule cannot read a stream or a "
+				       "protocol's buffer");
 	if (!services_settle(builder))
 		return false;
 	kind_settle(builder);

@@ -44,7 +44,8 @@ struct match {
 	address_t source, destination;
 	uint16_t source_port, destination_port;
 	uint8_t ip_proto;
-	bool is_stray; /* the packet's payload has no place in its stream */
+	const struct packet_events *events; /* the packet's, while the rules on them are tried */
+	bool is_stray;			    /* the packet's payload has no place in its stream */
 	uint64_t time_us;
 	bool big_endian; /* for the `dce` option */
 	/* Gives a SOURCE_PAYLOAD or SOURCE_FIELD buffer, transformed; false if there is none at that index.

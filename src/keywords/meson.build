@@ -9,6 +9,7 @@ core_sources += files(
   'dataset.c',
   'describe.c',
   'entropy.c',
+  'events.c',
   'fields.c',
   'flow.c',
   'flowbits.c',

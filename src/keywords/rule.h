@@ -111,6 +111,8 @@ struct rule {
 	int16_t icmp_type;		   /* -1 if free */
 	int16_t only_ip_proto;		   /* from `ip_proto`; -1 if free */
 	uint32_t needs_bit;		   /* a flowbit that must be set, or 0 */
+	uint8_t packet_event;		   /* enum packet_event: one that the packet must have, or 0 */
+	uint8_t audits;			   /* AUDIT_ bits of all the events that it names */
 	uint64_t may_read;		   /* state_sign() of each flowbit, flowint or xbit that it tests */
 	uint64_t may_write;		   /* state_sign() of each flowbit, flowint or xbit that it writes */
 	uint32_t span; /* the distances that it states within one stream or body, added up */

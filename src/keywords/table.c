@@ -16,8 +16,6 @@ static const struct keyword left_out[] = {
 	{ "file.magic filemagic", IN_ALL, .help = "weir does not guess file types" },
 	{ "cvs", IN_ALL, .help = "weir has no CVS checker" },
 	{ "filemd5 filesha1 filesha256", IN_SURICATA, .help = "weir does not hash files" },
-	{ "decode-event stream-event engine-event", IN_SURICATA,
-	  .help = "weir counts malformed packets, and raises no alerts for them" },
 	{ "flowvar pktvar", IN_SURICATA, .help = "weir keeps no captured text" },
 	{ 0 },
 };

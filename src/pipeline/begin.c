@@ -29,8 +29,8 @@ static NEVER_INLINE void begin_flowless(struct match *match, const struct packet
 {
 	match->flowvars = NULL;
 	match->direction = TO_SERVER;
-	match->source = packet_source(packet);
-	match->destination = packet_destination(packet);
+	match->source = packet->ip_version ? packet_source(packet) : 0;
+	match->destination = packet->ip_version ? packet_destination(packet) : 0;
 	match->ip_proto = packet->ip_proto;
 	match->source_port = packet->source_port;
 	match->destination_port = packet->destination_port;

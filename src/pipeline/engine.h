@@ -42,6 +42,8 @@ void engine_normalise(struct engine *engine, bool is_on);
 enum drop_reason engine_meet_limit(struct engine *engine, const struct packet *packet, enum limit limit);
 /* Whether any rule, policy or setting can drop. If none can, nothing is dropped for being ambiguous. */
 bool engine_can_drop(const struct engine *engine);
+/* Whether a rule, log or setting asks for decoder or stream events. */
+bool engine_audits(const struct engine *engine);
 /* Lets time pass: call it after each burst, and when idle. */
 void engine_tick(struct engine *engine, uint64_t now_us);
 /* Says that no packet was waiting, so there is time to spare for expensive flows. */

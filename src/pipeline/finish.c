@@ -26,6 +26,7 @@ void finish_storage(struct engine *engine, bool keeps_logged)
 		arena_free(engine->arena, storage->pending[direction]);
 		engine->verdict.pacing.waiting -= !!storage->paced_until_us[direction];
 	}
+	arena_free(engine->arena, storage->audit);
 	if (keeps_logged && (storage->logged.flowvars ||
 			     storage->logged.packets[TO_SERVER] | storage->logged.packets[TO_CLIENT])) {
 		*storage = (struct flow_storage){ .logged = storage->logged };

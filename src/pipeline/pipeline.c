@@ -11,6 +11,7 @@
 #include "pipeline/pipeline.h"
 
 #include "pipeline/admit.h"
+#include "pipeline/audit.h"
 #include "pipeline/begin.h"
 #include "pipeline/chunk.h"
 #include "pipeline/conclude.h"
@@ -31,6 +32,8 @@
 
 static void inspect(struct engine *engine, struct packet *packet, struct flow *flow,
 		    enum direction direction);
+static void examine_in_flow(struct engine *engine, struct packet *packet, struct flow *flow,
+			    enum direction direction);
 static void examine_segment(struct engine *engine, struct packet *packet, struct flow *flow);
 static void examine_datagram(struct engine *engine, struct packet *packet, struct flow *flow);
 
@@ -47,7 +50,7 @@ void engine_inspect(struct engine *engine, struct packet *packets, unsigned coun
 		enum direction direction = TO_SERVER;
 		if (LIKELY(flow) || flow_tracks(packet))
 			flow = flow_get(engine->flows, packet, lookups.hashes[i], flow, &direction);
-		if (!(flow && fast_lane_takes(engine, packet, flow, direction)) && packet->ip_version)
+		if (!(flow && fast_lane_takes(engine, packet, flow, direction)))
 			inspect(engine, packet, flow, direction);
 	}
 	trace_stage(engine->tracer, stage);
@@ -56,7 +59,7 @@ void engine_inspect(struct engine *engine, struct packet *packets, unsigned coun
 static NEVER_INLINE void inspect(struct engine *engine, struct packet *packet, struct flow *flow,
 				 enum direction direction)
 {
-	if (!pipeline_admit(engine, packet, flow, direction))
+	if (LIKELY(packet->ip_version) ? !pipeline_admit(engine, packet, flow, direction) : !engine->audits)
 		return;
 	trace_stage(engine->tracer, STAGE_filter);
 	pipeline_examine(engine, packet, flow, direction);
@@ -85,12 +88,21 @@ ALWAYS_INLINE void pipeline_examine(struct engine *engine, struct packet *packet
 				    enum direction direction)
 {
 	begin_inspection(engine, packet, flow);
-	if (UNLIKELY(!flow)) {
+	if (UNLIKELY(engine->audits))
+		audit_begin(engine, direction);
+	if (LIKELY(flow))
+		examine_in_flow(engine, packet, flow, direction);
+	else if (packet->ip_version)
 		raw_packet(engine, false);
-		if (flow_tracks(packet))
-			limit_meet(&engine->verdict, LIMIT_flow_capacity, COVERS_HEADERS);
-		return;
-	}
+	if (UNLIKELY(!flow) && flow_tracks(packet))
+		limit_meet(&engine->verdict, LIMIT_flow_capacity, COVERS_HEADERS);
+	if (UNLIKELY(engine->audits))
+		audit_end(engine);
+}
+
+static ALWAYS_INLINE void examine_in_flow(struct engine *engine, struct packet *packet, struct flow *flow,
+					  enum direction direction)
+{
 	match_set_direction(&engine->match, engine->packet_direction = direction);
 	if (UNLIKELY(flow->storage && flow->storage->tag_packets))
 		alerts_log_tagged(&engine->verdict);

@@ -3,6 +3,7 @@
 
 #include "base/heap.h"
 #include "detect/setup.h"
+#include "pipeline/audit.h"
 #include "pipeline/conclude.h"
 #include "pipeline/engine.h"
 #include "pipeline/idle.h"
@@ -64,6 +65,7 @@ void engine_swap_rules(struct engine *engine, struct worker_rules *rules)
 	engine->prefilter.chunk_matcher = NULL;
 	engine->detect.scratch = rules->detect;
 	engine->verdict.alerts = rules->alerts;
+	audit_plan(engine);
 	engine->needs_of_all = (uint8_t)needs_of_all(engine);
 	engine_set_fields_only(engine, false);
 	*rules = old;
@@ -164,6 +166,11 @@ bool engine_can_drop(const struct engine *engine)
 {
 	return engine->settings->uninspected == UNINSPECTED_DROP ||
 	       flow_coverage(&engine->verdict, NULL) > COVERS_NOTHING;
+}
+
+bool engine_audits(const struct engine *engine)
+{
+	return engine->audits;
 }
 
 void engine_tick(struct engine *engine, uint64_t now_us)

@@ -1,8 +1,17 @@
 /* The stages of one engine, side by side. Only pipeline/ sees them all. */
 #pragma once
 
+#include "decode/events.h"
 #include "detect/detect.h"
 #include "verdict/verdict.h"
+
+enum { COUNTED_EVENTS = 3 };
+
+struct packet_audit {
+	struct packet_events events;
+	uint64_t counts[COUNTED_EVENTS]; /* of reassembly's counters, before the packet */
+	bool is_of_stream;
+};
 
 struct engine {
 	struct match match;	   /* the packet, flow and direction under inspection */
@@ -18,6 +27,8 @@ struct engine {
 	bool is_inline;
 	bool has_two_ports;   /* as far as it has seen; a capture has one */
 	uint8_t needs_of_all; /* what every flow needs */
+	uint8_t audits;	      /* AUDIT_ bits */
+	uint32_t audit_epoch;
 
 	/* Of the packet. */
 	enum direction packet_direction;
@@ -34,6 +45,7 @@ struct engine {
 	struct detect detect;
 	struct verdict verdict;
 	struct prefilter prefilter;
+	struct packet_audit audit;
 };
 
 static inline struct window *engine_window(const struct engine *engine)

@@ -124,6 +124,7 @@ static NEVER_INLINE void judge_layers(struct worker *worker, struct rte_mbuf *fr
 {
 	keep_decoded(frame, packet);
 	packet->frame = frame;
+	defrag_audit(worker->defrag, engine_audits(worker->engine));
 	defrag_let_by(worker->defrag,
 		      !engine_can_drop(worker->engine) && !worker->settings->overflow_workers);
 	if (defrag_judge(worker->defrag, packet)) {

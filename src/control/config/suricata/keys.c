@@ -169,6 +169,8 @@ static const struct mapping mappings[] = {
 	{ "flow-timeouts.tcp.new", "flow.timeout.tcp-new", copy },
 	{ "flow-timeouts.tcp.established", "flow.timeout.tcp-established", copy },
 	{ "flow-timeouts.tcp.closed", "flow.timeout.tcp-closed", copy },
+	{ "stats.decoder-events", "decode.events", copy },
+	{ "stats.stream-events", "stream.events", copy },
 	{ "decoder.teredo.enabled", "decode.teredo", copy },
 	{ "decoder.vxlan", "decode.vxlan-port", tunnel_port },
 	{ "decoder.geneve", "decode.geneve-port", tunnel_port },
