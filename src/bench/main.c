@@ -1,5 +1,6 @@
 /* weir-bench: weir's own workers, fed from memory. tools/bench.py runs it. */
 #include <float.h>
+#include <limits.h>
 #include <rte_launch.h>
 #include <unistd.h>
 
@@ -8,25 +9,7 @@
 #include "bench/memory_port.h"
 #include "control/run.h"
 
-enum { OWN_ARGUMENTS = 3, MAX_VARIANTS = UINT16_MAX, EXIT_USAGE = 2, NAP_US = 10000 };
-
-static bool parse_count(const char *text, unsigned *count)
-{
-	char *end;
-	unsigned long value = strtoul(text, &end, 10);
-	*count = (unsigned)value;
-	return !*end && value && value <= MAX_VARIANTS;
-}
-
-static bool parse_playback(int argc, char **argv, struct playback *playback)
-{
-	if (argc <= OWN_ARGUMENTS)
-		return false;
-	char *rate_end;
-	*playback = (struct playback){ .rate = strtod(argv[3], &rate_end) };
-	return !*rate_end && playback->rate >= 0 && parse_count(argv[1], &playback->laps) &&
-	       parse_count(argv[2], &playback->copies) && playback->laps * playback->copies <= MAX_VARIANTS;
-}
+enum { OWN_ARGUMENTS = 3, EXIT_USAGE = 2, NAP_US = 10000 };
 
 static bool open_port(struct run *run, struct playback playback, struct error *error)
 {
@@ -59,7 +42,35 @@ static int forward_plainly(void *argument)
 	return 0;
 }
 
-static bool measure(struct run *run, struct error *error)
+static double member(const json_t *object, const char *key)
+{
+	return json_number_value(json_object_get(object, key));
+}
+
+static void print_row(const char *name, const json_t *timing)
+{
+	const double seconds = member(timing, "seconds");
+	const json_t *latency = json_object_get(timing, "with_queue_us");
+	printf("%-17s %8.2f Gbit/s %8.3f Mpps", name, member(timing, "bytes") * CHAR_BIT / seconds / 1e9,
+	       member(timing, "frames") / seconds / 1e6);
+	if (json_object_size(latency))
+		printf("   latency %.1f us, and %.1f us at the 99th percentile", member(latency, "50"),
+		       member(latency, "99"));
+	putchar('\n');
+}
+
+static void print_for_person(const json_t *report)
+{
+	const json_t *plain = json_object_get(report, "forwarding"), *weir = json_object_get(report, "weir");
+	if (member(plain, "frames") <= 0 || member(weir, "frames") <= 0) {
+		puts("nothing was timed; play more laps");
+		return;
+	}
+	print_row("plain forwarding", plain);
+	print_row("weir", weir);
+}
+
+static bool measure(struct run *run, bool as_json, struct error *error)
 {
 	struct port *port = run->team.ports[0];
 	unsigned queues = port->rx_queues;
@@ -79,8 +90,11 @@ static bool measure(struct run *run, struct error *error)
 	if (good) {
 		json_t *report = json_pack("{so so}", "forwarding", meter_report(plain, queues), "weir",
 					   meter_report(inspected, queues));
-		json_dumpf(report, stdout, JSON_REAL_PRECISION(DBL_DIG));
+		if (as_json)
+			json_dumpf(report, stdout, JSON_REAL_PRECISION(DBL_DIG));
 		putchar('\n');
+		if (!as_json)
+			print_for_person(report);
 		json_decref(report);
 	}
 	free(plain);
@@ -91,11 +105,15 @@ static bool measure(struct run *run, struct error *error)
 int main(int argc, char **argv)
 {
 	struct playback playback;
-	if (!parse_playback(argc, argv, &playback)) {
-		fputs("Usage: weir-bench LAPS COPIES RATE -r CAPTURE -S RULES [weir's other options]\n"
+	const bool as_json = argc > 1 && strcmp(argv[1], "--json") == 0;
+	argc -= as_json;
+	argv += as_json;
+	if (argc <= OWN_ARGUMENTS || !playback_parse(argv + 1, &playback)) {
+		fputs("Usage: weir-bench [--json] LAPS COPIES RATE -r CAPTURE -S RULES [weir's other "
+		      "options]\n"
 		      "Plays COPIES of the capture at once, LAPS times each (65535 in all at most), at RATE\n"
-		      "packets a second; 0 is as fast as the workers go. The last line is the timing, as "
-		      "JSON.\n",
+		      "packets a second; 0 is as fast as the workers go. It ends with the rates of plain\n"
+		      "forwarding and of weir, or with --json with every timing on one line.\n",
 		      stderr);
 		return EXIT_USAGE;
 	}
@@ -106,7 +124,7 @@ int main(int argc, char **argv)
 		options.config.settings.checksums = CHECKSUMS_NONE; /* the laps change addresses */
 		struct run run;
 		good = run_init(&run, &options, &error) && open_port(&run, playback, &error) &&
-		       run_load_rules(&run, &error) && measure(&run, &error);
+		       run_load_rules(&run, &error) && measure(&run, as_json, &error);
 		run_fini(&run);
 	}
 	if (!good)

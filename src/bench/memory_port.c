@@ -287,3 +287,8 @@ void memory_port_rewind(struct port *port, struct meter *meters, bool steady_onl
 		schedule_init(&queue->schedule, queue->count, playback->laps, playback->copies, steady_only);
 	}
 }
+
+const struct stamps *memory_port_stamps(struct port *port, struct rte_mbuf *frame)
+{
+	return stamps_of(memory_of(port), frame);
+}

@@ -5,16 +5,12 @@
 #pragma once
 
 #include "bench/meter.h"
+#include "bench/playback.h"
 #include "port/port.h"
-
-struct playback {
-	const char *capture;
-	unsigned laps, copies; /* see schedule.h */
-	/* Packets a second, which arrive whether or not they are taken; 0 for as fast as they are taken. */
-	double rate;
-};
 
 struct port *memory_port_open(const struct playback *playback, const struct port_config *config,
 			      struct error *error);
 /* Call before each playing. Borrows a meter for each queue. */
 void memory_port_rewind(struct port *port, struct meter *meters, bool steady_only);
+/* Of a frame that it has given. */
+const struct stamps *memory_port_stamps(struct port *port, struct rte_mbuf *frame);

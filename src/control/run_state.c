@@ -22,6 +22,7 @@ double run_seconds(const struct run *run)
 
 void run_stop(struct run *run)
 {
+	run->is_stopping = true;
 	sd_notify(false, "STOPPING=1");
 	output_hurry(run->team.output);
 	team_stop(run->workers);

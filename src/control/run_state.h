@@ -23,6 +23,7 @@ struct run {
 
 	/* While traffic runs. */
 	struct team *workers;
+	bool is_stopping;
 	double started_s;
 	struct counters counters; /* the main thread's own */
 	struct reload *reload;	  /* NULL for a capture */

@@ -133,7 +133,7 @@ void engine_save_flows(struct engine *engine, struct saver *saver)
 			save_flow(engine, flow, saver);
 }
 
-/* 0 if this version has no such protocol, or it is switched off. */
+/* 0 if this version has no such protocol. */
 static unsigned service_named(struct span name, uint8_t ip_proto)
 {
 	for (unsigned service = 1; name.len && service < protocol_count; service++)

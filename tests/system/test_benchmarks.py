@@ -2,6 +2,7 @@
 
 import gzip
 import json
+import os
 import subprocess
 import sys
 from collections import Counter
@@ -103,11 +104,34 @@ def test_a_capture_gives_its_textual_bodies(weir):
     assert read_text(weir.file("web.pcap", pcap(Conversation().open().reply(answers, 7).frames))) == b"one two"
 
 
+def test_the_rates_are_printed_for_a_person(weir, program):
+    words = ["3", "5", "0", "-Q", "-r", weir.file("a.pcap", Generator(SMALL, TEXT).capture()), "-S", "/dev/null"]
+    done = subprocess.run([program.with_name("weir-bench"), *words], cwd=weir.folder, check=True, capture_output=True)
+    rows = [line.split() for line in done.stdout.decode().splitlines()[-2:]]
+    assert [(row[0], row[-3], row[-1]) for row in rows] == [("plain", "Gbit/s", "Mpps"), ("weir", "Gbit/s", "Mpps")]
+    assert all(float(row[-4]) > 0 for row in rows)
+
+
+@pytest.mark.skipif(len(os.sched_getaffinity(0)) < 2, reason="it needs two CPUs")
+@pytest.mark.parametrize("action", ["alert", "drop"])
+def test_a_memif_trial_passes_only_if_every_frame_returns(weir, program, action):
+    generator = Generator(SMALL, TEXT)
+    rules = weir.file("a.rules", f'{action} http any any -> any any (http.method; content:"GET"; sid:1;)')
+    words = [weir.file("a.pcap", generator.capture()), "--rules", rules, "--build", program.parent, "--json"]
+    # Fewer frames than the queue holds, so that a busy machine loses none.
+    done = tool("memif.py", *words, "--most", "0.05", "--trials", "1", "--copies", "2", "--seconds", "0")
+    plain, inspected = (json.loads(line)["trials"][0] for line in done.stdout.splitlines())
+    assert plain["returned"] == plain["sent"] == inspected["sent"] == 4 * generator.tally.frames
+    assert not plain["faults"] and bool(inspected["faults"]) == (action == "drop")
+
+
 def test_every_copy_and_lap_is_fresh_and_only_the_steady_part_is_timed(weir, program):
     generator = Generator(Load(flows=100), TEXT)
     words = ["3", "5", "0", "-Q", "-r", weir.file("a.pcap", generator.capture()), "-S", weir.file("a", CANARY_RULE)]
     words += ["--set", "output.counters=counters.json"]
-    done = subprocess.run([program.with_name("weir-bench"), *words], cwd=weir.folder, check=True, capture_output=True)
+    done = subprocess.run(
+        [program.with_name("weir-bench"), "--json", *words], cwd=weir.folder, check=True, capture_output=True
+    )
     timing, counters = json.loads(done.stdout.splitlines()[-1]), json.loads((weir.folder / "counters.json").read_text())
     assert counters["flow.opened"] == 15 * 100
     assert counters["detect.alert"] == 15

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from blocking import FORBIDDEN, HARMLESS, RESPONSE, RULE, visit
+from blocking import BEFORE_MATCH, FORBIDDEN, HARMLESS, RESPONSE, RULE, visit
 from conftest import Run, Weir
 from traffic import CLIENT6, SERVER6, Conversation, ethernet, udp
 
@@ -37,6 +37,15 @@ def assert_any_cut_changes_nothing(weir: Weir, rules: str, frames: list[bytes], 
 def test_a_request_is_blocked_wherever_it_is_cut(weir: Weir) -> None:
     talk = Conversation().open().send(HARMLESS).reply(RESPONSE).send(FORBIDDEN, [2, 9, 20]).reply(RESPONSE).close()
     assert assert_any_cut_changes_nothing(weir, RULE, talk.frames).sids == [1]
+
+
+def test_flows_carry_over_under_a_policy_graph(weir: Weir) -> None:
+    node = "{id: 1, rules: default, match: out, mismatch: out}"
+    graph = weir.file("graph.yaml", f"policy: {{initial: [{{id: 1}}], nodes: [{node}]}}")
+    frames = visit(FORBIDDEN).frames
+    first = run_part(weir, RULE, frames[:BEFORE_MATCH], "-c", str(graph))
+    second = run_part(weir, RULE, frames[BEFORE_MATCH:], "-c", str(graph))
+    assert (first.sids, second.sids, second.forwarded) == ([], [1], [])
 
 
 def test_flows_find_their_worker_when_there_are_more(weir: Weir) -> None:

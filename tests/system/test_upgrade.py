@@ -4,12 +4,13 @@ import os
 import shutil
 from collections.abc import Iterator
 from pathlib import Path
+from unittest.mock import Mock
 
 import pytest
 
 from conftest import need
-from lab import Lab, fetch
-from upgrades import DRIVERS, RULES, assert_talks, build_wire, open_tls, upgrade_under_traffic
+from lab import Lab, Sensor, fetch
+from upgrades import DRIVERS, RULES, Service, assert_talks, build_wire, open_tls, upgrade_under_traffic
 
 
 @pytest.fixture
@@ -82,3 +83,16 @@ def test_a_stop_and_start_keeps_allowed_connections(lab: Lab) -> None:
     again = lab.weir(wire.middle, None, "-i", "m0", "-i", "m1")
     assert_talks(ends)
     assert again.stop().counters["flow.restored"] == 1
+
+
+def test_a_daemon_is_upgraded(lab: Lab) -> None:
+    space = lab.namespace("middle")
+    lab.cable(space, "m0", space, "m1")
+    words = (lab.program, "-i", "m0", "-S", "/dev/null", "-D", "--pidfile", "weir.pid")
+    space.run(*words, cwd=lab.folder)  # returns only once nothing holds its output open
+    (lab.folder / "output").symlink_to("weir.log")
+    first = int((lab.folder / "weir.pid").read_text())
+    service = Service(lab, Sensor(lab.program, Mock(pid=first), lab.folder))
+    assert "has taken over" in service.upgrade()
+    assert int((lab.folder / "weir.pid").read_text()) == service.sensor.ask("status")["pid"] != first
+    assert "has taken over" in service.sensor.output

@@ -95,7 +95,7 @@ class Bench(ExitStack):
 
     def _play(self, sample: Sample, rules: Path, mpps: float, flags: Sequence[object]) -> tuple[Json, Json]:
         counters = self.folder / "counters.json"
-        words = [self.arguments.build / "weir-bench", sample.laps, sample.copies, f"{mpps * 1e6:.0f}", "-Q"]
+        words = [self.arguments.build / "weir-bench", "--json", sample.laps, sample.copies, f"{mpps * 1e6:.0f}", "-Q"]
         words += ["-r", sample.path, "-S", rules, "-l", self.folder, "--set", f"output.counters={counters}"]
         words += ["--set", f"memory={MEMORY_MIB + sample.flows * FLOW_MEMORY_KIB // 1024}mb", *flags]
         # As on NICs, each worker has a CPU of its own.

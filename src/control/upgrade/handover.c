@@ -78,7 +78,8 @@ bool handover_step(struct run *run)
 {
 	struct handover *handover = &run->handover;
 	struct upgrade_message message;
-	if (handover->stage != HANDOVER_AWAITED)
+	/* A weir that has been told to stop must leave none running. */
+	if (handover->stage != HANDOVER_AWAITED || run->is_stopping)
 		return false;
 	const bool has_answered = await_message(handover, 0, &message);
 	if (has_answered && message.kind == UPGRADE_READY) {

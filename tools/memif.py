@@ -1,0 +1,169 @@
+#!/usr/bin/env python3
+"""The zero-loss rate and latency between two memif ports, with a generator on another core. Needs no root."""
+
+import argparse
+import json
+import os
+import subprocess
+import tempfile
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import partial
+from math import ceil
+from pathlib import Path
+
+from measure import GIGABITS_A_BYTE, ROOT, Failure, Json, run_main
+from measure.wire import search
+from traffic import read_pcap
+
+PATIENCE_S, RESOLUTION = 300, 0.05
+# With memif's ring, a frame has a queue of 4,096 to wait in, and the ring of the way back can never be full.
+RING_LOG2 = 10
+MAX_VARIANTS = 65535
+
+
+def parse_arguments() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(description=__doc__)
+    add = parser.add_argument
+    add("capture", type=Path, help="classic pcap, with Ethernet frames")
+    add("--rules", type=Path, default=ROOT / "configs" / "demo.rules", help="they must block none of the traffic")
+    add("--build", type=Path, default=ROOT / "build", metavar="DIR", help="where weir and weir-generator are")
+    add("--copies", type=int, default=32, help="of the capture, played at once (default: 32)")
+    add("--seconds", type=float, default=2, help="of each trial, but at least two laps (default: 2)")
+    add("--most", type=float, default=40, metavar="GBITS", help="the first rate to try (default: 40)")
+    add("--trials", type=int, default=8, help="for each search (default: 8)")
+    add("--suricata", action="store_true", help="measure Suricata's DPDK mode too")
+    add("--json", action="store_true", help="print every trial as JSON")
+    return parser.parse_args()
+
+
+class Rig:
+    def __init__(self, arguments: argparse.Namespace, folder: Path) -> None:
+        self.arguments, self.folder = arguments, folder
+        frames = read_pcap(arguments.capture.read_bytes())
+        if not frames:
+            raise Failure(f"{arguments.capture} holds no packets")
+        self.frames, self.bytes = len(frames), sum(map(len, frames))
+        self.cpus = sorted(os.sched_getaffinity(0))
+        if len(self.cpus) < 2:
+            raise Failure("the generator and the sensor need a CPU each")
+
+    def ports(self, role: str) -> list[str]:
+        shared = f"role={role},socket={self.folder / 'memif'},socket-abstract=no,rsize={RING_LOG2}"
+        return [f"net_memif{side},id={side},{shared}" for side in range(2)]
+
+    def generator(self, cpu: int, role: str) -> list[object]:
+        return ["taskset", "-c", cpu, self.arguments.build.resolve() / "weir-generator", *self.ports(role)]
+
+    def forwarding(self) -> tuple[list[object], str]:
+        """Like the next two, gives a command and what it prints when it is ready."""
+        return self.generator(self.cpus[-1], "server"), "ready"
+
+    def weir(self) -> tuple[list[object], str]:
+        words: list[object] = [self.arguments.build.resolve() / "weir", "-S", self.arguments.rules.resolve()]
+        words += [word for port in self.ports("server") for word in ("-i", port)]
+        settings = (f"workers.cpus={self.cpus[-1]}", "workers.prefault=yes", "output.counters=counters.json")
+        return [
+            *words,
+            "-k",
+            "none",
+            *(word for each in (*settings, "state.file=") for word in ("--set", each)),
+        ], "ready"
+
+    def suricata(self) -> tuple[list[object], str]:
+        first, second = self.ports("server")
+        interface = {"threads": 1, "copy-mode": "ips", "mtu": 1500, "promisc": False, "multicast": False}
+        interface |= {"checksum-checks": False, "mempool-size": 16383, "mempool-cache-size": 257}
+        interface |= {"rx-descriptors": 1024, "tx-descriptors": 1024}
+        # Suricata 7 takes each of EAL's options once, so the second device goes under a shortened name.
+        eal = {"vdev": first, "vde": second, "no-huge": "", "no-pci": "", "no-shconf": "", "m": 512}
+        cpus = [{"management-cpu-set": {"cpu": self.cpus[:1]}}, {"worker-cpu-set": {"cpu": self.cpus[-1:]}}]
+        pair = [interface | {"interface": f"net_memif{side}", "copy-iface": f"net_memif{1 - side}"} for side in (0, 1)]
+        config = self.folder / "suricata.yaml"
+        config.write_text(
+            (ROOT / "configs" / "suricata-peer.yaml").read_text()
+            + f"dpdk: {json.dumps({'eal-params': eal, 'interfaces': pair})}\n"
+            + f"threading: {json.dumps({'set-cpu-affinity': True, 'cpu-affinity': cpus})}\n"
+        )
+        rules = self.arguments.rules.resolve()
+        return ["suricata", "-c", config, "-S", rules, "-l", ".", "-k", "none", "--dpdk"], "Engine started"
+
+    @contextmanager
+    def running(self, words: list[object], sign: str) -> Iterator[subprocess.Popen[bytes]]:
+        log = self.folder / "output"
+        for stale in ("memif", "counters.json", "eve.json"):
+            (self.folder / stale).unlink(missing_ok=True)
+        with log.open("w") as output:
+            sensor = subprocess.Popen(list(map(str, words)), cwd=self.folder, stdout=output, stderr=output)
+        try:
+            deadline = time.monotonic() + PATIENCE_S
+            while sign not in log.read_text(errors="replace"):
+                if sensor.poll() is not None or time.monotonic() > deadline:
+                    raise Failure(f"the sensor did not start: {log.read_text(errors='replace')[-1000:]}")
+                time.sleep(0.05)
+            yield sensor
+        finally:
+            sensor.kill()
+            sensor.wait()
+
+    def faults(self, result: Json) -> list[str]:
+        found = ["frames were lost"] if result["missed"] or not result["is_whole"] else []
+        if (path := self.folder / "counters.json").exists():
+            counters = json.loads(path.read_text())
+            found += [
+                f"{name} is {counters[name]}" for name in ("overflow.shed", "uninspected.packets") if counters[name]
+            ]
+        return found
+
+    def trial(self, sensor: Callable[[], tuple[list[object], str]], gbps: float) -> Json:
+        rate = gbps / GIGABITS_A_BYTE * self.frames / self.bytes
+        copies = self.arguments.copies
+        laps = min(max(2, ceil(rate * self.arguments.seconds / self.frames / copies)), MAX_VARIANTS // copies)
+        words = [*self.generator(self.cpus[0], "client"), laps, copies, f"{rate:.0f}", self.arguments.capture]
+        with (
+            self.running(*sensor()) as process,
+            subprocess.Popen(list(map(str, words)), stdin=subprocess.PIPE, stdout=subprocess.PIPE) as generator,
+        ):
+            assert generator.stdout
+            line = generator.stdout.readline()
+            process.terminate()
+            process.wait(PATIENCE_S)
+        if not line:
+            raise Failure("weir-generator failed")
+        result: Json = json.loads(line)
+        return {
+            "gbps": gbps,
+            "mpps": rate / 1e6,
+            "latency_us": result["steady"]["with_queue_us"],
+            "faults": self.faults(result),
+            **{name: result[name] for name in ("sent", "returned", "missed", "seconds")},
+        }
+
+
+def describe(name: str, best: Json | None, half: Json | None) -> str:
+    if not best or not half:
+        return f"{name:17} lost frames at every rate that was tried"
+    latency = half["latency_us"]
+    text = f"{name:17} {best['gbps']:6.2f} Gbit/s {best['mpps']:6.3f} Mpps without loss"
+    if half["faults"]:
+        return f"{text}; at half of that, {half['faults'][0]}"
+    return f"{text}; at half of that, latency {latency['50']:.1f} us, and {latency['99']:.0f} us at the 99th percentile"
+
+
+def main() -> int:
+    arguments = parse_arguments()
+    with tempfile.TemporaryDirectory() as folder:
+        rig = Rig(arguments, Path(folder))
+        sensors = {"plain forwarding": rig.forwarding, "weir": rig.weir}
+        for name, sensor in (sensors | ({"Suricata": rig.suricata} if arguments.suricata else {})).items():
+            trials = search(partial(rig.trial, sensor), arguments.most, RESOLUTION, arguments.trials)
+            best = max((each for each in trials if not each["faults"]), key=lambda each: each["gbps"], default=None)
+            half = rig.trial(sensor, best["gbps"] / 2) if best else None
+            report = {"sensor": name, "zero_loss": best, "at_half": half, "trials": trials}
+            print(json.dumps(report) if arguments.json else describe(name, best, half), flush=True)
+    return 0
+
+
+if __name__ == "__main__":
+    run_main(main)
