@@ -113,6 +113,11 @@ static void save_flow(struct engine *engine, const struct flow *flow, struct sav
 		save_number(saver, flow->bytes[direction]);
 		save_flags(saver, flow->storage ? flow->storage->on_ack[direction] : 0);
 	}
+	if (engine->verdict.graph)
+		engine->verdict.graph->save_flow(engine->verdict.graph, flow_index(engine->flows, flow),
+						 saver);
+	else
+		save_bytes(saver, (struct span){ 0 });
 	flowvars_save(flow->storage ? flow->storage->flowvars : NULL, saver);
 	if (flow->ip_proto == IPPROTO_TCP) {
 		side_save(&flow->stream.side[TO_SERVER], saver);
@@ -214,6 +219,10 @@ bool engine_restore_flow(struct engine *engine, struct flow_probe *probe, struct
 	flow->barred = saved_number(&fields) & ON_BOTH;
 	restore_counts(engine, flow, TO_SERVER, &fields);
 	restore_counts(engine, flow, TO_CLIENT, &fields);
+	const struct span nodes = saved_bytes(&fields);
+	if (engine->verdict.graph)
+		engine->verdict.graph->restore_flow(engine->verdict.graph, flow_index(engine->flows, flow),
+						    nodes);
 
 	begin_inspection(engine, NULL, flow);
 	match_set_direction(&engine->match, TO_SERVER);

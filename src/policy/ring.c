@@ -135,6 +135,35 @@ static void flow_ends(struct graph_hooks *hooks, struct flow *flow, uint32_t ind
 	reach_turn_to(walker, &walker->ending);
 }
 
+/* Each stream node that has seen the flow: its id, high byte first, and whether it has passed the flow. */
+enum { SAVED_MEMBER_BYTES = 3 };
+
+static void save_flow(struct graph_hooks *hooks, uint32_t index, struct saver *saver)
+{
+	const struct flow_policy *state = &CONTAINER_OF(hooks, struct walker, hooks)->flows[index];
+	uint8_t bytes[MAX_MEMBERS * SAVED_MEMBER_BYTES], *at = bytes;
+	for (unsigned place = 0; place < state->member_count; place++) {
+		*at++ = (uint8_t)(state->members[place] >> 8);
+		*at++ = (uint8_t)state->members[place];
+		*at++ = state->passed >> place & 1;
+	}
+	save_bytes(saver, (struct span){ bytes, (size_t)(at - bytes) });
+}
+
+static void restore_flow(struct graph_hooks *hooks, uint32_t index, struct span saved)
+{
+	struct walker *walker = CONTAINER_OF(hooks, struct walker, hooks);
+	struct flow_policy *state = &walker->flows[index];
+	while (saved.len >= SAVED_MEMBER_BYTES && state->member_count < MAX_MEMBERS) {
+		const uint8_t *member = span_take(&saved, SAVED_MEMBER_BYTES);
+		state->passed |= member[2] ? BIT(state->member_count) : 0;
+		state->members[state->member_count++] = load_be16(member);
+	}
+	/* The engine is about to inspect the flow's last bytes again, with no packet. */
+	walker->ending.lone = *state;
+	reach_turn_to(walker, &walker->ending);
+}
+
 struct walker *walker_create(const struct walker_config *config)
 {
 	const struct settings *settings = config->settings;
@@ -143,7 +172,8 @@ struct walker *walker_create(const struct walker_config *config)
 	while (slots < settings->policy_ring)
 		slots *= 2;
 	walker->config = *config;
-	walker->hooks = (struct graph_hooks){ reach_stance, flow_ends, policy_can_drop(config->policy) };
+	walker->hooks = (struct graph_hooks){ reach_stance, flow_ends, policy_can_drop(config->policy),
+					      save_flow, restore_flow };
 	walker->flows = heap_zalloc(settings->flow_capacity + 1, sizeof *walker->flows);
 	walker->ending.state = &walker->ending.lone;
 	walker->ring_mask = slots - 1;

@@ -1,6 +1,7 @@
 /* What the rule stages ask of a policy graph, whose nodes each own some of the rules. */
 #pragma once
 
+#include "base/saved.h"
 #include "flow/flow.h"
 #include "keywords/rule.h"
 
@@ -18,6 +19,9 @@ struct graph_hooks {
 	 */
 	void (*flow_ends)(struct graph_hooks *hooks, struct flow *flow, uint32_t index);
 	bool can_drop; /* some edge leads to `drop` */
+	/* What the graph keeps for the flow of this index, as counted bytes for the next process. */
+	void (*save_flow)(struct graph_hooks *hooks, uint32_t index, struct saver *saver);
+	void (*restore_flow)(struct graph_hooks *hooks, uint32_t index, struct span saved);
 };
 
 /* `graph` is NULL without a policy. */

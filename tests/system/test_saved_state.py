@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from blocking import BEFORE_MATCH, FORBIDDEN, HARMLESS, RESPONSE, RULE, visit
+from blocking import FORBIDDEN, HARMLESS, RESPONSE, RULE, visit
 from conftest import Run, Weir
 from traffic import CLIENT6, SERVER6, Conversation, ethernet, udp
 
@@ -24,11 +24,14 @@ def run_part(weir: Weir, rules: str, frames: list[bytes], *flags: str) -> Run:
     return weir(rules, frames, *state, *flags, inline=True)
 
 
-def assert_any_cut_changes_nothing(weir: Weir, rules: str, frames: list[bytes], *later_flags: str) -> Run:
-    whole = weir(rules, frames, inline=True)
+def assert_any_cut_changes_nothing(
+    weir: Weir, rules: str, frames: list[bytes], *later_flags: str, flags: tuple[str, ...] = ()
+) -> Run:
+    whole = weir(rules, frames, *flags, inline=True)
     for cut in range(1, len(frames)):
         (weir.folder / "saved").unlink(missing_ok=True)
-        first, second = run_part(weir, rules, frames[:cut]), run_part(weir, rules, frames[cut:], *later_flags)
+        first = run_part(weir, rules, frames[:cut], *flags)
+        second = run_part(weir, rules, frames[cut:], *flags, *later_flags)
         assert sorted(first.sids + second.sids) == whole.sids, cut
         assert first.forwarded + second.forwarded == whole.forwarded, cut
     return whole
@@ -39,13 +42,22 @@ def test_a_request_is_blocked_wherever_it_is_cut(weir: Weir) -> None:
     assert assert_any_cut_changes_nothing(weir, RULE, talk.frames).sids == [1]
 
 
-def test_flows_carry_over_under_a_policy_graph(weir: Weir) -> None:
-    node = "{id: 1, rules: default, match: out, mismatch: out}"
-    graph = weir.file("graph.yaml", f"policy: {{initial: [{{id: 1}}], nodes: [{node}]}}")
-    frames = visit(FORBIDDEN).frames
-    first = run_part(weir, RULE, frames[:BEFORE_MATCH], "-c", str(graph))
-    second = run_part(weir, RULE, frames[BEFORE_MATCH:], "-c", str(graph))
-    assert (first.sids, second.sids, second.forwarded) == ([], [1], [])
+PASS_FRIENDS = """
+pass tcp any any <> any any (content:"friend"; sid:1;)
+drop tcp any any <> any any (content:"secret"; sid:2;)
+"""
+FRIENDLY = Conversation().open().send(b"friend").reply(b"ok").send(b"secret").close().frames
+
+
+def test_a_passed_flow_stays_passed(weir: Weir) -> None:
+    assert assert_any_cut_changes_nothing(weir, PASS_FRIENDS, FRIENDLY).forwarded == FRIENDLY
+
+
+def test_both_verdicts_hold_under_a_policy_graph(weir: Weir) -> None:
+    node = "{id: 300, rules: default, match: out, mismatch: out}"
+    graph = ("-c", str(weir.file("graph.yaml", f"policy: {{initial: [{{id: 300}}], nodes: [{node}]}}")))
+    assert assert_any_cut_changes_nothing(weir, RULE, visit(FORBIDDEN).frames[:7], flags=graph).sids == [1]
+    assert assert_any_cut_changes_nothing(weir, PASS_FRIENDS, FRIENDLY, flags=graph).forwarded == FRIENDLY
 
 
 def test_flows_find_their_worker_when_there_are_more(weir: Weir) -> None:
@@ -60,15 +72,6 @@ def test_direction_flowbits_flowints_and_raw_bytes_carry_over(weir: Weir) -> Non
     """
     talk = Conversation(client_port=80, server_port=50000).open().send(b"login", [2]).reply(b"a secret", [5]).close()
     assert assert_any_cut_changes_nothing(weir, rules, talk.frames).sids == [1, 2]
-
-
-def test_a_passed_flow_stays_passed(weir: Weir) -> None:
-    rules = """
-    pass tcp any any <> any any (content:"friend"; sid:1;)
-    drop tcp any any <> any any (content:"secret"; sid:2;)
-    """
-    talk = Conversation().open().send(b"friend").reply(b"ok").send(b"secret").close()
-    assert assert_any_cut_changes_nothing(weir, rules, talk.frames).forwarded == talk.frames
 
 
 def test_thresholds_and_xbits_carry_over(weir: Weir) -> None:
