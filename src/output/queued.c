@@ -94,9 +94,10 @@ static void note_packet(struct queued *queued, const struct packet *packet)
 	queued->destination = packet_destination(packet);
 	queued->source_port = packet->source_port;
 	queued->destination_port = packet->destination_port;
+	/* As in Suricata, ports that could not be read are 0. */
+	queued->has_ports = has_ports(packet->ip_proto) && !(packet->flags & PACKET_FRAGMENT);
 	if (!(packet->flags & PACKET_TRANSPORT))
 		return;
-	queued->has_ports = has_ports(packet->ip_proto);
 	queued->has_icmp = is_icmp(packet->ip_proto);
 	if (queued->has_icmp) {
 		queued->icmp_type = packet->data[packet->l4];

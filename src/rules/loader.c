@@ -188,12 +188,20 @@ static struct entry *entry_get(struct rule_loader *loader, uint32_t gid, uint32_
 	return *slot;
 }
 
+/* With the message as well as the sid in common, the sid is no slip. */
+static bool is_same_rule(const struct rule *a, const struct rule *b)
+{
+	return a->message && b->message && *a->message && !strcmp(a->message, b->message);
+}
+
 /* Of two rules with one sid the higher revision stays, or else the first. */
 static void rule_keep(struct rule_loader *loader, const struct rule *rule, enum rule_switch own_switch)
 {
 	struct entry *entry = entry_get(loader, rule->gid, rule->sid);
 	bool wins = !entry->has_rule || rule->rev > entry->rule.rev;
-	if (entry->has_rule) {
+	if (entry->has_rule && wins && is_same_rule(rule, &entry->rule)) {
+		loader_note_off(loader, &entry->rule, "replaced by a later revision");
+	} else if (entry->has_rule) {
 		const struct rule *kept = wins ? rule : &entry->rule, *lost = wins ? &entry->rule : rule;
 		struct error error;
 		error_set(&error, "duplicate sid; revision %u at %s:%u is used", kept->rev, kept->file,

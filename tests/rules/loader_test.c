@@ -158,6 +158,13 @@ static void keeps_the_highest_revision(void **state)
 	assert_reported(rig, "a.rules:1: sid 1: duplicate sid; revision 2 at a.rules:2 is used");
 }
 
+static void a_later_revision_of_the_same_rule_is_no_fault(void **state)
+{
+	struct rig *rig = *state;
+	rig_load(rig, SURICATA, ANY_TCP "(msg:\"a\"; sid:1;)\n" ANY_TCP "(msg:\"a\"; sid:1; rev:2;)\n");
+	assert_true(rig->list->count == 1 && rig->list->refused == 0 && rig->list->rules[0].rev == 2);
+}
+
 static void reads_a_folder_with_a_policy(void **state)
 {
 	static const char *const files[][2] = {
@@ -232,6 +239,7 @@ int main(void)
 		RIG_TEST(settles_services_and_directions),
 		RIG_TEST(orders_writers_before_readers),
 		RIG_TEST(keeps_the_highest_revision),
+		RIG_TEST(a_later_revision_of_the_same_rule_is_no_fault),
 		RIG_TEST(reads_a_folder_with_a_policy),
 		RIG_TEST(survives_damaged_rules),
 	};

@@ -160,11 +160,11 @@ def half_closed(*, to_server):
     return talk.add(talk.segment(flags=Flag.FIN | Flag.ACK, to_server=to_server))
 
 
-def going_back_in_time():
+def going_back_in_time(**fields):
     talk, late, early = Conversation(), TIMESTAMP % struct.pack("!I", 900), TIMESTAMP % struct.pack("!I", 800)
     talk.add(talk.segment(flags=Flag.SYN, options=late))
     talk.add(talk.segment(to_server=False, flags=Flag.SYN | Flag.ACK, options=late), talk.segment(options=late))
-    return after(talk, b"old", options=early)
+    return after(talk, options=early, **fields)
 
 
 def with_a_gap():
@@ -195,6 +195,7 @@ CONVERSATIONS = [
     (after(after(opened(), b"one"), b"two"), {"reassembly_overlap_different_data"}),
     (with_a_gap(), {"reassembly_seq_gap"}),
     (going_back_in_time(), {"pkt_invalid_timestamp"}),
+    (going_back_in_time(flags=Flag.RST | Flag.ACK), {"pkt_invalid_timestamp"}),
     (after(opened(), flags=Flag.FIN | Flag.ACK, seq=FAR), {"fin_out_of_window"}),
     (after(half_closed(to_server=True), to_server=False, ack=FAR), {"closewait_invalid_ack", "pkt_invalid_ack"}),
     (after(half_closed(to_server=False), seq=FAR), {"fin1_ack_wrong_seq"}),

@@ -70,6 +70,8 @@ static void take_reset(const struct step *step)
 		RAISE(step->events, rst_but_no_session);
 		return;
 	}
+	if (audit->state != STATE_CLOSED)
+		step_timestamp_is_valid(step); /* if not, it still ends the connection (RFC 7323 5.2) */
 	const bool is_numbered = audit->state > STATE_SYN_SENT || step->is_from_client;
 	if (audit->state == STATE_CLOSED ||
 	    (step->ack && !step_ack_is_valid(step, PACKET_EVENT_rst_invalid_ack)) ||
