@@ -82,7 +82,7 @@ NEVER_INLINE void audit_begin(struct engine *engine, enum direction direction)
 							packet_is_sound(packet) };
 	if (engine->audits & AUDIT_DECODER)
 		decode_audit(engine->settings, packet, &audit->events);
-	if (!audit->is_of_stream)
+	if (!flow || !audit->is_of_stream)
 		return;
 	struct stream_audit unopened = { 0 }, *stream = audit_of(engine, packet, flow);
 	stream_audit(stream ? stream : &unopened, packet, direction, engine->streams.is_inline,

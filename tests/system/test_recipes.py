@@ -44,7 +44,10 @@ def test_the_allow_list_judges_outbound_connections(weir, message, sids, size):
 
 def test_the_allow_list_leaves_the_resolver_and_inbound_connections(weir):
     kept = Conversation(OUTSIDE, INSIDE).open().send(get("inside.test")).reply(RESPONSE).close().frames
-    kept += [ethernet(udp(b"query", INSIDE, RESOLVER, 40000, 53)), ethernet(udp(b"answer", RESOLVER, INSIDE, 53, 40000))]
+    kept += [
+        ethernet(udp(b"query", INSIDE, RESOLVER, 40000, 53)),
+        ethernet(udp(b"answer", RESOLVER, INSIDE, 53, 40000)),
+    ]
     others = [ethernet(udp(b"query", INSIDE, OUTSIDE, 40000, port)) for port in (53, 443)]
     assert weir(ALLOW_LIST, kept + others, *NETS, inline=True).forwarded == kept
 
@@ -64,7 +67,9 @@ def test_each_cure_for_a_false_positive(weir, purpose, action, alerting, blocked
     rules = f'{action} http any any -> any any (http.host; content:"updates"; sid:2013504;)\n'
     rules += "alert tcp any any -> any 9 (sid:9;)\n"
     file = weir.file("cure", line + "\n")
-    flags = {"`weir.yaml`": ("-c", file), "`threshold-file`": ("--set", f"threshold-file={file}")}.get(place, ("-S", file))
+    flags = {"`weir.yaml`": ("-c", file), "`threshold-file`": ("--set", f"threshold-file={file}")}.get(
+        place, ("-S", file)
+    )
     talks = [Conversation(client, OUTSIDE).open().send(get("updates.test")) for client in (INSIDE, NEIGHBOUR)]
     run = weir(rules, [frame for talk in talks for frame in talk.frames], *flags, inline=True)
     assert {alert["src_ip"] for alert in run.alerts} == alerting
