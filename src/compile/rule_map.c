@@ -10,7 +10,8 @@ static int by_identity(const void *a, const void *b)
 	const struct rule *first = *(const struct rule *const *)a, *second = *(const struct rule *const *)b;
 	const uint32_t keys[][2] = { { first->sid, second->sid },
 				     { first->gid, second->gid },
-				     { first->node, second->node } };
+				     { first->node, second->node },
+				     { first->part, second->part } };
 	for (size_t i = 0; i < COUNT_OF(keys); i++)
 		if (keys[i][0] != keys[i][1])
 			return keys[i][0] < keys[i][1] ? -1 : 1;

@@ -114,7 +114,7 @@ struct rule_list *load_rule_list(const struct options *options, const struct pol
 		return NULL;
 	}
 	struct rule_list *list = rule_loader_finish(loader);
-	printf("rules: %zu loaded, %zu refused, %zu disabled\n", list->count, list->refused, list->disabled);
+	printf("rules: %zu loaded, %zu refused, %zu disabled\n", list->loaded, list->refused, list->disabled);
 	fflush(stdout);
 	return list;
 }

@@ -95,7 +95,7 @@ void metrics_print(const struct run *run, FILE *out)
 	for (unsigned i = 0; i < run->team.port_count; i++)
 		fprintf(out, "weir_link_up{port=\"%u\"} %d\n", i + 1, run->links.state[i] == LINK_UP);
 	const struct rule_list *list = ruleset_rules(run->ruleset);
-	print_gauge("rules_loaded", "rules in force", (double)list->count, out);
+	print_gauge("rules_loaded", "rules in force", (double)list->loaded, out);
 	print_gauge("rules_refused", "rules that could not be loaded", (double)list->refused, out);
 	print_gauge("rules_timestamp_seconds", "when the rules came into force",
 		    (double)reload_state(run->reload)->in_force_since, out);

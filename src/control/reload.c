@@ -240,7 +240,7 @@ static void put_in_force(struct reload *reload, struct job *job)
 	if (reload->state.in_force_since) {
 		COUNT(&run->counters, reloads);
 		const struct rule_list *list = ruleset_rules(run->ruleset);
-		log_line("reloaded: %zu rules are in force, sha256 %s", list->count, list->digest);
+		log_line("reloaded: %zu rules are in force, sha256 %s", list->loaded, list->digest);
 	}
 	reload->state.in_force_since = time(NULL);
 }

@@ -22,7 +22,9 @@ static struct dictionary rules_index(const struct rule_list *list)
 {
 	struct dictionary index = { 0 };
 	for (struct rule *rule = list->rules; rule < list->rules + list->count; rule++)
-		*dictionary_slot(&index, key_bytes(&(struct key){ rule->gid, rule->sid, rule->node })) = rule;
+		if (rule->part == PART_MAIN)
+			*dictionary_slot(&index,
+					 key_bytes(&(struct key){ rule->gid, rule->sid, rule->node })) = rule;
 	return index;
 }
 
@@ -110,7 +112,7 @@ static size_t missing_print(const char *name, const struct rule_list *list, cons
 {
 	struct section section = { name, .out = out };
 	for (const struct rule *rule = list->rules; rule < list->rules + list->count; rule++)
-		if (!counterpart(others, rule) && section_add(&section))
+		if (rule->part == PART_MAIN && !counterpart(others, rule) && section_add(&section))
 			rule_print(rule, NULL, out);
 	section_end(&section);
 	return section.count;
@@ -122,7 +124,8 @@ static size_t changed_print(const struct rule_list *old, const struct dictionary
 	struct dictionary compared = { 0 };
 	for (const struct rule *before = old->rules; before < old->rules + old->count; before++) {
 		const struct rule *rule = counterpart(now, before);
-		if (rule && differs(&compared, before, rule) && section_add(&section))
+		if (rule && before->part == PART_MAIN && differs(&compared, before, rule) &&
+		    section_add(&section))
 			rule_print(rule, before, out);
 	}
 	dictionary_clear(&compared);
@@ -165,8 +168,8 @@ void reload_report(const struct rule_list *old, const struct rule_list *list, FI
 	size_t removed = missing_print("removed", old, &now, out);
 	size_t changed = changed_print(old, &now, out);
 	refused_print(old, list, out);
-	fprintf(out, "%zu rules, from %zu: %zu added, %zu removed, %zu changed, %zu refused\n", list->count,
-		old->count, added, removed, changed, list->refused);
+	fprintf(out, "%zu rules, from %zu: %zu added, %zu removed, %zu changed, %zu refused\n", list->loaded,
+		old->loaded, added, removed, changed, list->refused);
 	dictionary_clear(&before);
 	dictionary_clear(&now);
 }
@@ -248,7 +251,8 @@ bool reload_loses_no_rule(const struct rule_list *old, const struct rule_list *l
 	files_survey(&damage, old, list);
 	bool good = true;
 	for (const struct rule *before = old->rules; good && before < old->rules + old->count; before++)
-		good = rule_is_spared(&damage, &compared, before, counterpart(&now, before), error);
+		good = before->part != PART_MAIN ||
+		       rule_is_spared(&damage, &compared, before, counterpart(&now, before), error);
 	struct dictionary *used[] = { &damage.by_sid, &damage.emptied, &now, &compared };
 	for (size_t i = 0; i < COUNT_OF(used); i++)
 		dictionary_clear(used[i]);

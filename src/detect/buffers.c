@@ -55,6 +55,10 @@ static ALWAYS_INLINE bool fetch(struct detect *detect, const struct buffer *buff
 	enum stage stage = trace_stage(detect->tracer, STAGE_protocol);
 	bool present = message->ready & BIT(field) && message->get(detect->parse, message, &request, bytes);
 	trace_stage(detect->tracer, stage);
+	if (!present && UNLIKELY(buffer->may_be_absent) && !index && message->ready & BIT(field)) {
+		*bytes = (struct span){ 0 };
+		return true;
+	}
 	return present;
 }
 

@@ -4,8 +4,22 @@
 
 #include "base/heap.h"
 #include "detect/buffers.h"
+#include "protocol/record/record.h"
 
 /* One evaluation may search again for each place where an earlier content lies. */
+/* Only its record knows a transaction's number. This one has no room for anything else. */
+static bool transaction(const struct match *match, uint64_t *id)
+{
+	const struct detect *detect = match->user;
+	struct record record = { .is_for_alert = true };
+
+	if (!detect->message || detect->message->is_bare)
+		return false;
+	record_describe(detect->parse, detect->message, &record);
+	*id = record.tx_id;
+	return true;
+}
+
 static bool may_search(struct match *match)
 {
 	return detect_has_time(match->user, WORK_SEARCH);
@@ -16,6 +30,7 @@ void detect_init(struct detect *detect)
 	const struct settings *settings = detect->settings;
 	detect->match->user = detect;
 	detect->match->view = buffers_view;
+	detect->match->transaction = transaction;
 	detect->match->may_search = detect->sink->has_time ? may_search : NULL;
 	detect->kept = heap_zalloc(settings->max_pending, sizeof *detect->kept);
 	detect->values = heap_zalloc(SCRATCH_BYTES, 1);

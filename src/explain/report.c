@@ -65,7 +65,8 @@ struct explanation *explanation_create(const struct ruleset *ruleset, const char
 		return NULL;
 	size_t index = 0;
 	while (index < list->count &&
-	       (list->rules[index].sid != sid || (gid && list->rules[index].gid != gid)))
+	       (list->rules[index].sid != sid || list->rules[index].part != PART_MAIN ||
+		(gid && list->rules[index].gid != gid)))
 		index++;
 	if (index == list->count) {
 		absence_explain(list, sid, error);

@@ -206,5 +206,5 @@ bool builder_finish(struct builder *builder)
 	if (!builder->rule->sid)
 		return REFUSE(builder, "the rule has no sid");
 	selection_close(builder);
-	return builder_compile(builder);
+	return true;
 }

@@ -85,6 +85,8 @@ struct builder {
 	int chain;	       /* the one open on `selected`, or NO_CHAIN */
 	struct draft *content; /* the last one, which modifiers change */
 	uint64_t field_services, named_services;
+	uint8_t field_direction;    /* the ON_ bit that the option being parsed names, or 0 */
+	enum rule_part second_part; /* that the rule needs, if it is not PART_MAIN */
 	uint32_t variables_read;
 	unsigned decoding_count, decoding_chain;
 	bool has_priority, has_service_check;
@@ -113,7 +115,7 @@ struct builder {
 
 /* Begins on `rule`, whose dialect, file and line are set. `text` is all of it, and is copied. */
 void builder_begin(struct builder *builder, struct rule *rule, struct span text, struct error *error);
-/* Call it after the last option. */
+/* Call it after the last option, and before builder_compile(). */
 bool builder_finish(struct builder *builder);
 /* A copy to cut up, which lasts until the next call. */
 char *builder_scratch(struct builder *builder, struct span text);

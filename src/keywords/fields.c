@@ -41,7 +41,20 @@ const struct source *field_source(struct builder *builder, unsigned id, const ch
 		model.is_stream |= kind == FIELD_STREAM;
 	}
 	builder->field_services &= field_services(id);
-	builder->rule->directions &= field_directions(id);
+	const unsigned directions = field_directions(id) & (builder->field_direction ?: ON_BOTH);
+
+	if (builder->second_part != PART_REQUEST) {
+		builder->rule->directions &= directions;
+		return builder_source(builder, &model);
+	}
+	model.direction = directions == ON_BOTH && field_row(id)->is_repeated ? ON_TO_SERVER : directions;
+	if (model.direction != ON_TO_SERVER && model.direction != ON_TO_CLIENT) {
+		REFUSE(builder, "in a `=>` rule it needs a direction that has it, as in `%s:to_client`",
+		       name);
+		return NULL;
+	}
+	snprintf(key, sizeof key, "%s:%s=>%u", name, parameter ?: "", model.direction);
+	model.key = key;
 	return builder_source(builder, &model);
 }
 
@@ -72,7 +85,9 @@ const struct source *field_uri(struct builder *builder, bool is_raw)
 void field_narrow_to_response(struct builder *builder)
 {
 	builder->field_services &= protocol_named("http");
-	builder->rule->directions &= ON_TO_CLIENT;
+	builder->field_direction = ON_TO_CLIENT;
+	if (builder->second_part != PART_REQUEST)
+		builder->rule->directions &= ON_TO_CLIENT;
 }
 
 /* A response repeats its request's start line for Snort's rules. One that names no direction means the
@@ -135,14 +150,20 @@ static bool number_test(const void *range, struct run *run)
 	return false;
 }
 
+/* For an option that names its field itself, and leaves the sticky buffer alone. */
+static bool option_add(struct builder *builder, unsigned id, option_fn *test, void *data)
+{
+	const struct source *source = field_source(builder, id, NULL);
+
+	return source && builder_option_in(builder, builder_chain(builder, source), test, data, 0);
+}
+
 static bool number_parse(struct builder *builder, unsigned id, char *value)
 {
 	struct range *range = BUILDER_NEW(builder, struct range);
 	if (!range_parse_named(value, builder->rule->dialect, field_row(id)->names, range, builder->error))
 		return false;
-	builder_option_in(builder, builder_chain(builder, field_source(builder, id, NULL)), number_test,
-			  range, 0);
-	return true;
+	return option_add(builder, id, number_test, range);
 }
 
 static bool own_test(const void *data, struct run *run)
@@ -172,9 +193,7 @@ static bool own_syntax_parse(struct builder *builder, unsigned id, const char *v
 	if (!takers)
 		return false;
 	builder->field_services &= takers;
-	builder_option_in(builder, builder_chain(builder, field_source(builder, id, NULL)), own_test, test,
-			  0);
-	return true;
+	return option_add(builder, id, own_test, test);
 }
 
 static bool sticky_parse(struct builder *builder, unsigned id, const char *parameter)
@@ -194,6 +213,13 @@ static bool sticky_parse(struct builder *builder, unsigned id, const char *param
 
 bool field_keyword_parse(struct builder *builder, unsigned id, char *value)
 {
+	const size_t len = strcspn(value, "," BLANKS);
+	const struct span first = { (const uint8_t *)value, len };
+
+	if (builder->rule->dialect == DIALECT_SURICATA && span_is_among(first, "to_server to_client")) {
+		builder->field_direction = span_is_among(first, "to_server") ? ON_TO_SERVER : ON_TO_CLIENT;
+		value += len + strspn(value + len, "," BLANKS);
+	}
 	switch (field_row(id)->kind) {
 	case FIELD_NUMBER:
 		return number_parse(builder, id, value);
@@ -209,6 +235,10 @@ bool field_modifier_parse(struct builder *builder, unsigned id)
 	if (!builder->content)
 		return REFUSE(builder,
 			      "no content comes before it; if this is a Snort 3 rule, see --dialect");
-	builder->content->chain = builder_chain(builder, field_source(builder, id, NULL));
-	return true;
+
+	const struct source *source = field_source(builder, id, NULL);
+
+	if (source)
+		builder->content->chain = builder_chain(builder, source);
+	return source;
 }

@@ -54,7 +54,9 @@ struct match {
 	/* Optional: asked before each search for a regular expression. If it says no, the outcome is a limit.
 	 */
 	bool (*may_search)(struct match *match);
-	void *user; /* of those two */
+	/* Optional: gives the `tx_id` of the message in hand; false if there is none. */
+	bool (*transaction)(const struct match *match, uint64_t *id);
+	void *user; /* of those three */
 };
 
 /* Turns to one direction of the flow. */

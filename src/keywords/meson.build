@@ -1,4 +1,5 @@
 core_sources += files(
+  'absent.c',
   'base64.c',
   'ber.c',
   'buffers.c',
@@ -16,7 +17,9 @@ core_sources += files(
   'flowvars.c',
   'ftpbounce.c',
   'headers.c',
+  'hooks.c',
   'numbers.c',
+  'parts.c',
   'range.c',
   'regex/nfa_class.c',
   'regex/nfa_compile.c',
@@ -34,6 +37,7 @@ core_sources += files(
   'threshold.c',
   'threshold_table.c',
   'transform.c',
+  'tx_bits.c',
   'vlan.c',
   'xbits.c',
 )

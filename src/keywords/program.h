@@ -79,6 +79,7 @@ enum address_side { SIDE_NONE, SIDE_SOURCE, SIDE_DESTINATION };
 struct source {
 	struct buffer buffer;
 	bool is_list, is_stream;
+	uint8_t direction; /* in a `=>` rule, the ON_ bit of the message that has it */
 	packet_view_fn *packet_view;
 	enum address_side side; /* of ip.src and ip.dst */
 	const char *key;	/* the same for equal buffers */

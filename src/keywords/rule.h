@@ -42,6 +42,7 @@ struct buffer {
 	const char *parameter;
 	const struct transform *transforms; /* NULL for none */
 	const char *name;
+	bool may_be_absent; /* if the message lacks the field, its view has no data */
 };
 
 #define LITERAL_ANYWHERE UINT32_MAX
@@ -93,6 +94,13 @@ enum rule_flag {
 	RULE_ADDRESS_SETS = 1 << 22, /* it looks its addresses up in a dataset, or by iprep or geoip */
 };
 
+/* A few rules take two to run. The second has the first's text and sid, and is not counted or listed. */
+enum rule_part {
+	PART_MAIN,
+	PART_REQUEST, /* of a `=>` rule: it marks the transaction, and the main part tests the response */
+	PART_NO_FILE, /* of `file.data; absent:or_else`: it matches a message that has no file */
+};
+
 struct rule_program;
 
 struct rule {
@@ -129,6 +137,7 @@ struct rule {
 	uint16_t node;			   /* of the policy graph; 0 without one */
 	uint32_t tag_packets, tag_seconds; /* `tag`: how much more of the flow to log */
 	uint8_t target;			   /* 0, or 1 for src_ip, 2 for dest_ip */
+	uint8_t part;			   /* enum rule_part */
 	const char *message, *classtype, *category;
 	struct rule_metadata {
 		const char *key, *value;
@@ -149,6 +158,7 @@ enum { RULE_DIGEST_CHARS = 64, MAX_RULE_SPAN = 4 << 20 };
 struct rule_list {
 	struct rule *rules;
 	size_t count;
+	size_t loaded; /* as users count them: the main parts */
 	struct buffer **buffers;
 	size_t buffer_count;
 	size_t refused, disabled;

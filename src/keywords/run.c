@@ -101,7 +101,8 @@ static enum outcome chain_run(const struct chain *chain, struct match *match)
 	unsigned index = 0;
 	run->wants_more = false;
 	for (; run->budget >= 0 && view_get(chain->source, match, index, &view); index++) {
-		if (options_run(chain, &view, worker))
+		if ((chain->source->buffer.may_be_absent && !view.bytes.data) ||
+		    options_run(chain, &view, worker))
 			return OUTCOME_MATCH;
 		if (!chain->source->is_list) {
 			index++;

@@ -16,6 +16,9 @@ static const struct keyword left_out[] = {
 	{ "file.magic filemagic", IN_ALL, .help = "weir does not guess file types" },
 	{ "cvs", IN_ALL, .help = "weir has no CVS checker" },
 	{ "filemd5 filesha1 filesha256", IN_SURICATA, .help = "weir does not hash files" },
+	{ "config", IN_SURICATA, .help = "rules do not change what weir logs or tracks" },
+	{ "frame app-layer-state", IN_SURICATA,
+	  .help = "weir offers a protocol's fields, and not its parser's frames or states" },
 	{ "flowvar pktvar", IN_SURICATA, .help = "weir keeps no captured text" },
 	{ 0 },
 };
@@ -123,6 +126,7 @@ bool keyword_parse(struct builder *builder, struct span name, struct span value)
 	name.len = min_u64(name.len, MAX_KEYWORD_BYTES);
 	if (!meaning)
 		return REFUSE(builder, "unknown keyword `%.*s`", SPAN_ARGS(name));
+	builder->field_direction = 0;
 	if (span_equal_nocase(name, SPAN("http.response_body")) ||
 	    span_equal_nocase(name, SPAN("http_server_body")))
 		field_narrow_to_response(builder);

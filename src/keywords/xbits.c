@@ -1,10 +1,11 @@
 /* `xbits` and `hostbits`: named bits on a host or a pair of hosts, which expire. */
 #include "keywords/builder.h"
 #include "keywords/threshold_table.h"
+#include "keywords/tx_bits.h"
 
 #define XBIT_COMMANDS "set unset toggle isset isnotset"
 enum xbit_command { XBIT_SET, XBIT_UNSET, XBIT_TOGGLE, XBIT_IS_SET, XBIT_IS_NOT_SET };
-enum xbit_track { XBIT_SOURCE, XBIT_DESTINATION, XBIT_PAIR };
+enum xbit_track { XBIT_SOURCE, XBIT_DESTINATION, XBIT_PAIR, XBIT_TRANSACTION };
 
 enum { KIND_XBIT = 'x', XBIT_SECONDS = 30, HOSTBIT_SECONDS = 300, MS_PER_SECOND = 1000 };
 
@@ -57,10 +58,10 @@ static bool word_parse(struct builder *builder, struct xbit *xbit, char *word)
 	const char *argument = syntax_argument(word);
 	if (syntax_is(word, "expire"))
 		return syntax_number(argument, 1, UINT32_MAX, &xbit->seconds, builder->error);
-	xbit->track = syntax_is(word, "track") ? syntax_choice(argument, "ip_src ip_dst ip_pair")
+	xbit->track = syntax_is(word, "track") ? syntax_choice(argument, "ip_src ip_dst ip_pair tx")
 					       : syntax_choice(word, "src dst");
 	return xbit->track >= 0 ||
-	       REFUSE(builder, "it tracks ip_src, ip_dst or ip_pair; hostbits takes src or dst");
+	       REFUSE(builder, "it tracks ip_src, ip_dst, ip_pair or tx; hostbits takes src or dst");
 }
 
 static bool xbit_parse(struct builder *builder, char *value)
@@ -75,12 +76,18 @@ static bool xbit_parse(struct builder *builder, char *value)
 	xbit->command = syntax_choice(command, XBIT_COMMANDS);
 	if (xbit->command < 0)
 		return REFUSE(builder, "it must begin with noalert or one of " XBIT_COMMANDS);
-	if (!builder_state(builder, KIND_XBIT, syntax_next(&value, ","), xbit->command < XBIT_IS_SET,
-			   &xbit->id))
-		return false;
+
+	const char *name = syntax_next(&value, ",");
+
 	for (char *word; (word = syntax_next(&value, ","));)
 		if (!word_parse(builder, xbit, word))
 			return false;
+	if (xbit->track == XBIT_TRANSACTION)
+		return xbit->command == XBIT_SET || xbit->command == XBIT_IS_SET
+			       ? tx_bit_add(builder, KIND_XBIT, name, xbit->command == XBIT_SET)
+			       : REFUSE(builder, "`track tx` goes only with set and isset");
+	if (!builder_state(builder, KIND_XBIT, name, xbit->command < XBIT_IS_SET, &xbit->id))
+		return false;
 	if (xbit->command < XBIT_IS_SET)
 		builder_effect(builder, xbit_apply, xbit);
 	else
@@ -90,7 +97,8 @@ static bool xbit_parse(struct builder *builder, char *value)
 
 const struct keyword xbit_keywords[] = {
 	{ "xbits", IN_SURICATA, TAKES_VALUE, xbit_parse,
-	  "a bit on a host or a pair; it lasts 30 s, or as `expire` says", &(const int){ XBIT_SECONDS } },
+	  "a bit on a host or a pair, lasting 30 s or as `expire` says; or with `track tx`, on a transaction",
+	  &(const int){ XBIT_SECONDS } },
 	{ "hostbits", IN_SURICATA, TAKES_VALUE, xbit_parse, "a bit on a host, lasting 300 s",
 	  &(const int){ HOSTBIT_SECONDS } },
 	{ 0 },

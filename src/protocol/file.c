@@ -15,7 +15,7 @@ ALWAYS_INLINE void file_stream_field(struct parse *parse, struct message *messag
 
 void file_open(struct parse *parse, struct message *message, struct file *file)
 {
-	file->open = true;
+	file->open = file->was_opened = true;
 	file->size = 0;
 	message_fields(parse, message, BIT(FILE_NAME));
 }
@@ -48,11 +48,17 @@ void file_close(struct parse *parse, struct message *message, struct file *file)
 	message_stream_end(parse, message, SNORT_FILE_DATA);
 }
 
+ALWAYS_INLINE void file_note_end(struct parse *parse, struct message *message, const struct file *file)
+{
+	if (!file->was_opened && parse_wants(parse, BIT(FILE_SIZE)))
+		message_fields(parse, message, BIT(FILE_SIZE));
+}
+
 bool file_get(const struct file *file, unsigned field, struct span *value)
 {
 	if (field == FILE_SIZE) {
 		*value = (struct span){ (const uint8_t *)&file->size, sizeof file->size };
-		return !file->open;
+		return file->was_opened && !file->open;
 	}
 	*value = file->name;
 	return field == FILE_NAME && file->name.len;

@@ -24,7 +24,7 @@ enum { FILE_DATA, FILE_NAME, FILE_SIZE, SNORT_FILE_DATA, FILE_FIELDS };
 struct file {
 	struct span name; /* set before the file opens; its owner keeps the bytes */
 	uint64_t size;
-	bool open;
+	bool open, was_opened;
 };
 
 void file_open(struct parse *parse, struct message *message, struct file *file);
@@ -34,6 +34,8 @@ void file_write(struct parse *parse, struct message *message, struct file *file,
 void file_write_as_sent(struct parse *parse, struct message *message, struct file *file, struct span bytes);
 /* Does nothing unless a file is open. */
 void file_close(struct parse *parse, struct message *message, struct file *file);
+/* Call it before message_end(), where a message that could have had a file matters to `absent`. */
+void file_note_end(struct parse *parse, struct message *message, const struct file *file);
 bool file_get(const struct file *file, unsigned field, struct span *value);
 
 /* message_stream() for any length, and only if a rule reads the field. */

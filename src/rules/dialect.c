@@ -34,6 +34,9 @@ static unsigned rule_dialects(const struct dictionary *index, const struct state
 	struct span words[HEADER_WORDS] = { 0 };
 	if (header_words(statement->header, words) < HEADER_WORDS)
 		return IN_SNORT3;
+	if (span_equal(words[WORD_ARROW], SPAN("=>")))
+		return IN_SURICATA;
+
 	unsigned dialects = header_is_classic(words[1]) ? IN_ALL : IN_SURICATA | IN_SNORT3;
 	bool has_content = false;
 	bool ends_in_modifier = false; /* in Snort 3, that would be a buffer which nothing reads */

@@ -55,6 +55,19 @@ static void buffers_list(struct rule_list *list, const struct rule *rule)
 	}
 }
 
+static void rule_list_add(struct rule_list *list, const struct entry *entry, const struct rule *part)
+{
+	struct rule *rule = &list->rules[list->count++];
+
+	*rule = *part;
+	rule->flags |= entry->rule.flags & RULE_NO_ALERT;
+	if (entry->action && rule->part != PART_REQUEST) {
+		rule->action = entry->action->action;
+		rule->flags = (rule->flags & ~ACTION_FLAGS) | entry->action->flags;
+	}
+	buffers_list(list, rule);
+}
+
 static void digest_finish(struct rule_loader *loader, struct rule_list *list)
 {
 	uint8_t digest[RULE_DIGEST_CHARS / 2];
@@ -68,7 +81,10 @@ struct rule_list *rule_loader_finish(struct rule_loader *loader)
 	struct rule_list *list = heap_zalloc(1, sizeof *list);
 	loader_apply_states(loader);
 	tuning_apply(loader);
-	POOL_ARRAY(&loader->shared.storage->pool, list->rules, loader->entry_count);
+	size_t room = loader->entry_count;
+	for (size_t i = 0; i < loader->entry_count; i++)
+		room += loader->entries[i]->second != NULL;
+	POOL_ARRAY(&loader->shared.storage->pool, list->rules, room);
 	list->refused = loader->refused;
 	list->unsupported = loader->unsupported;
 	list->refusals = loader->refusals;
@@ -88,13 +104,10 @@ struct rule_list *rule_loader_finish(struct rule_loader *loader)
 						: "turned off by a states file or by its own options");
 			continue;
 		}
-		struct rule *rule = &list->rules[list->count++];
-		*rule = entry->rule;
-		if (entry->action) {
-			rule->action = entry->action->action;
-			rule->flags = (rule->flags & ~ACTION_FLAGS) | entry->action->flags;
-		}
-		buffers_list(list, rule);
+		list->loaded++;
+		rule_list_add(list, entry, &entry->rule);
+		if (entry->second)
+			rule_list_add(list, entry, entry->second);
 	}
 	rules_order(list->rules, list->count, &loader->tuning);
 	list->disabled = loader->disabled;

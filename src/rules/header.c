@@ -3,6 +3,7 @@
 #include <netinet/in.h>
 
 #include "keywords/builder.h"
+#include "keywords/hooks.h"
 #include "rules/sets.h"
 
 enum { CLASSIC_TRANSPORTS = 4 };
@@ -94,8 +95,11 @@ static bool protocol_parse(struct builder *builder, struct span word)
 	char *name = builder_scratch(builder, word);
 	if (rule->dialect == DIALECT_SNORT3 && syntax_is(name, "file"))
 		return field_select_named(builder, "snort.file_data");
-	rule->services = services_named(name);
-	return rule->services || REFUSE(builder, "weir has no parser for the protocol `%.40s`", name);
+	char *hook = name;
+	rule->services = services_named(strsep(&hook, ":"));
+	if (!rule->services)
+		return REFUSE(builder, "weir has no parser for the protocol `%.40s`", name);
+	return !hook || hook_parse(builder, hook);
 }
 
 static bool endpoints_parse(struct builder *builder, struct sets *sets, const struct span words[HEADER_WORDS])
@@ -103,8 +107,10 @@ static bool endpoints_parse(struct builder *builder, struct sets *sets, const st
 	struct rule *rule = builder->rule;
 	if (span_equal(words[WORD_ARROW], SPAN("<>")))
 		rule->flags |= RULE_EITHER_WAY;
+	else if (span_equal(words[WORD_ARROW], SPAN("=>")))
+		builder->second_part = PART_REQUEST;
 	else if (!span_equal(words[WORD_ARROW], SPAN("->")))
-		return REFUSE(builder, "the direction must be -> or <>, not `%.*s`",
+		return REFUSE(builder, "the direction must be ->, <> or =>, not `%.*s`",
 			      SPAN_ARGS(words[WORD_ARROW]));
 	return sets_addresses(sets, words[WORD_SOURCE], &rule->sources, builder->error) &&
 	       sets_ports(sets, words[WORD_SOURCE_PORTS], &rule->source_ports, builder->error) &&

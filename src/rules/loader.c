@@ -6,6 +6,7 @@
 #include <stdlib.h>
 
 #include "base/heap.h"
+#include "keywords/parts.h"
 #include "keywords/regex/regex.h"
 #include "keywords/table.h"
 #include "rules/classes.h"
@@ -195,7 +196,8 @@ static bool is_same_rule(const struct rule *a, const struct rule *b)
 }
 
 /* Of two rules with one sid the higher revision stays, or else the first. */
-static void rule_keep(struct rule_loader *loader, const struct rule *rule, enum rule_switch own_switch)
+static void rule_keep(struct rule_loader *loader, const struct rule *rule, struct rule *second,
+		      enum rule_switch own_switch)
 {
 	struct entry *entry = entry_get(loader, rule->gid, rule->sid);
 	bool wins = !entry->has_rule || rule->rev > entry->rule.rev;
@@ -216,6 +218,7 @@ static void rule_keep(struct rule_loader *loader, const struct rule *rule, enum 
 	}
 	if (wins) {
 		entry->rule = *rule;
+		entry->second = second;
 		entry->has_rule = true;
 		entry->own_switch = own_switch;
 	}
@@ -243,7 +246,7 @@ static bool rule_build(struct rule_loader *loader, const struct statement *state
 		if (!keyword_parse(builder, option->name, option->value))
 			return false;
 	}
-	if (!builder_finish(builder))
+	if (!builder_finish(builder) || !parts_settle(builder) || !builder_compile(builder))
 		return false;
 	return !rule->services || rule->services & ~loader->tuning.protocols_off ||
 	       error_set(error, "it needs %s, which the configuration disables",
@@ -254,16 +257,26 @@ static bool rule_read(struct rule_loader *loader, const struct statement *statem
 		      struct error *error)
 {
 	struct builder *builder = loader->builder;
+	const struct rule blank = *rule;
+	struct rule *second = NULL;
+
 	if (!rule_build(loader, statement, rule, error)) {
 		loader->unsupported += builder->is_unsupported;
 		return false;
 	}
+	if (builder->second_part != PART_MAIN) {
+		second = POOL_COPY(&loader->pool, &blank, 1);
+		second->part = builder->second_part;
+		if (!rule_build(loader, statement, second, error))
+			return false;
+	}
 	if (!rule->program)
 		loader_note_off(loader, rule, "turned off by its `requires`");
-	else if (builder->disabled)
-		rule_keep(loader, rule, SWITCH_OFF);
 	else
-		rule_keep(loader, rule, builder->enabled ? SWITCH_ON : SWITCH_UNSET);
+		rule_keep(loader, rule, second,
+			  builder->disabled  ? SWITCH_OFF
+			  : builder->enabled ? SWITCH_ON
+					     : SWITCH_UNSET);
 	return true;
 }
 

@@ -14,6 +14,7 @@ enum rule_switch { SWITCH_UNSET, SWITCH_ON, SWITCH_OFF };
 /* All that is known under one gid and sid. */
 struct entry {
 	struct rule rule;
+	struct rule *second; /* its other part, or NULL */
 	bool has_rule, is_on, is_tuned_off;
 	enum rule_switch own_switch; /* from the rule's `enable` */
 	/* From a states file. */

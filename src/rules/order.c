@@ -39,11 +39,11 @@ static void place_settle(struct place *place, struct dictionary *latest_writers)
 static int place_order(const void *left, const void *right)
 {
 	const struct place *a = left, *b = right;
-	const uint32_t keys[][2] = { { a->action_rank, b->action_rank },
-				     { a->stage, b->stage },
-				     { a->rule->priority, b->rule->priority },
-				     { a->rule->sid, b->rule->sid },
-				     { a->rule->gid, b->rule->gid } };
+	const uint32_t keys[][2] = {
+		{ a->action_rank, b->action_rank },	  { a->stage, b->stage },
+		{ a->rule->priority, b->rule->priority }, { a->rule->sid, b->rule->sid },
+		{ a->rule->gid, b->rule->gid },		  { a->rule->part, b->rule->part }
+	};
 	for (size_t i = 0; i < COUNT_OF(keys); i++)
 		if (keys[i][0] != keys[i][1])
 			return keys[i][0] < keys[i][1] ? -1 : 1;

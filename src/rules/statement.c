@@ -55,8 +55,7 @@ static bool has_header(struct span text)
 		header.len++;
 	size_t count = header_words(header, words);
 	bool has_options = header.len < text.len && text.data[header.len] == '(';
-	return (count <= 2 && has_options) || span_equal(words[WORD_ARROW], SPAN("->")) ||
-	       span_equal(words[WORD_ARROW], SPAN("<>"));
+	return (count <= 2 && has_options) || span_is_among(words[WORD_ARROW], "-> <> =>");
 }
 
 /* In a file with LFs, a CR alone is a blank inside a rule, but must not hide a rule in a comment. */

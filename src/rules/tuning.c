@@ -164,6 +164,8 @@ static void entry_tune(struct rule_loader *loader, struct entry *entry)
 	else if (alerts > 0 && action != ACTION_PASS)
 		entry->action = action_named(SPAN("alert"));
 	threshold_scopes_apply(loader, &entry->rule);
+	if (entry->second && entry->second->part == PART_NO_FILE)
+		threshold_scopes_apply(loader, entry->second);
 }
 
 /* A rule that rules.disable names, among those that write one flowbit. */

@@ -144,12 +144,13 @@ bool command_rules(struct call *call)
 		return error_set(call->error, "'%s' is not a count", call->argv[0]);
 	const struct rule_list *list = ruleset_rules(call->run->ruleset);
 	struct ranked_rule *ranking = heap_zalloc(list->count, sizeof *ranking);
-	for (size_t i = 0; i < list->count; i++)
-		ranking[i] =
-			(struct ranked_rule){ &list->rules[i], team_rule_activity(call->run->workers, i) };
-	qsort(ranking, list->count, sizeof *ranking, busiest_first);
+	for (size_t i = 0, kept = 0; i < list->count; i++)
+		if (list->rules[i].part == PART_MAIN)
+			ranking[kept++] = (struct ranked_rule){ &list->rules[i],
+								team_rule_activity(call->run->workers, i) };
+	qsort(ranking, list->loaded, sizeof *ranking, busiest_first);
 	call->result = json_array();
-	for (size_t i = 0; i < min_u64(list->count, wanted); i++)
+	for (size_t i = 0; i < min_u64(list->loaded, wanted); i++)
 		json_array_append_new(call->result, describe_rule(&ranking[i]));
 	free(ranking);
 	return true;

@@ -69,7 +69,7 @@ static json_t *describe_rules(const struct run *run)
 {
 	const struct rule_list *list = ruleset_rules(run->ruleset);
 	const struct reload_state *state = reload_state(run->reload);
-	return json_pack("{sI sI sI ss sI sb so*}", "loaded", (json_int_t)list->count, "refused",
+	return json_pack("{sI sI sI ss sI sb so*}", "loaded", (json_int_t)list->loaded, "refused",
 			 (json_int_t)list->refused, "disabled", (json_int_t)list->disabled, "sha256",
 			 list->digest, "since", (json_int_t)state->in_force_since, "reloading",
 			 reload_is_busy(run->reload), "failure",

@@ -41,9 +41,9 @@ static bool reload_time(struct call *call)
 static bool ruleset_stats(struct call *call)
 {
 	const struct rule_list *list = ruleset_rules(call->run->ruleset);
-	call->result =
-		json_pack("[{si sI sI sI}]", "id", 0, "rules_loaded", (json_int_t)list->count, "rules_failed",
-			  (json_int_t)list->refused, "rules_skipped", (json_int_t)list->disabled);
+	call->result = json_pack("[{si sI sI sI}]", "id", 0, "rules_loaded", (json_int_t)list->loaded,
+				 "rules_failed", (json_int_t)list->refused, "rules_skipped",
+				 (json_int_t)list->disabled);
 	return true;
 }
 

@@ -235,7 +235,7 @@ static bool flag_parse(struct builder *builder, struct pcre *pcre, char letter, 
 {
 	static const char letters[] = REGEX_FLAG_LETTERS;
 	enum dialect dialect = builder->rule->dialect;
-	int field;
+	int field = -1;
 	if (strchr(letters, letter))
 		pcre->flags |= 1 << (strchr(letters, letter) - letters);
 	else if (letter == 'R')
@@ -244,13 +244,11 @@ static bool flag_parse(struct builder *builder, struct pcre *pcre, char letter, 
 		*source = dialect == DIALECT_SNORT2 ? builder_payload(builder) : *source;
 	else if (letter == 'O' || is_blank(letter))
 		return true; /* O lifts a limit that is far below weir's */
-	else if ((field = field_of_pcre_flag(dialect, letter)) >= 0)
-		*source = field_source(builder, field, NULL);
-	else
+	else if ((field = field_of_pcre_flag(dialect, letter)) < 0)
 		return REFUSE(builder, "unknown flag `%c`", letter);
 	if (letter == 'Q')
 		field_narrow_to_response(builder);
-	return true;
+	return field < 0 || (*source = field_source(builder, field, NULL));
 }
 
 /* Suricata's "/(a)(b)/, flow:x, pkt:y" names captures for the log. They do not bear on matching. */

@@ -70,6 +70,7 @@ void http_message_release(struct parse *parse, struct http_message *message)
 void http_message_end(struct parse *parse, struct http_message *message)
 {
 	http_body_end(parse, message);
+	file_note_end(parse, &message->base, &message->file);
 	message_end(parse, &message->base);
 	if (message->form)
 		mime_destroy(parse, message->form);

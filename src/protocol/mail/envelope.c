@@ -110,6 +110,8 @@ void envelope_close(struct parse *parse, struct envelope *envelope, bool is_whol
 		mime_finish(parse, mail->mime);
 	if (mail->email)
 		email_finish(parse, mail->email, is_whole);
+	if (is_whole)
+		file_note_end(parse, &mail->base, &mail->file);
 	message_end(parse, &mail->base);
 	record_log(parse, &mail->base);
 	if (mail->mime)

@@ -26,9 +26,12 @@ static bool is_datagram(struct span packet)
 	return packet.data[0] == DATAGRAM_VERSION;
 }
 
+/* Suricata reads it as little-endian, whatever the datagram says, and records must agree with its records. */
 static struct rpc_context activity_of(struct span datagram)
 {
-	return rpc_read_interface(datagram.data, datagram.data + DATAGRAM_ACTIVITY,
+	static const uint8_t header[RPC_HEADER_LEN] = { [RPC_AT_FORMAT] = RPC_FORMAT_LITTLE_ENDIAN };
+
+	return rpc_read_interface(header, datagram.data + DATAGRAM_ACTIVITY,
 				  datagram.data + DATAGRAM_INTERFACE_VERSION);
 }
 
