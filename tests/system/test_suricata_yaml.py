@@ -134,6 +134,13 @@ def test_which_rules_are_loaded(weir):
     assert weir.command(*flags, "-s", other).sids == [2]
 
 
+def test_classes_are_read_from_beside_the_file(weir):
+    weir.file("etc/classification.config", "config classification: local,Our own,1\n")
+    rule = 'alert udp any any -> any any (content:"evil"; classtype:local; sid:1;)'
+    [event] = weir(rule, [ethernet(udp(b"evil"))], "-c", weir.file("etc/site.yaml", HEAD)).alerts
+    assert (event["alert"]["category"], event["alert"]["severity"]) == ("Our own", 1)
+
+
 def test_ip_broadcast_in_a_filter(weir):
     frames = [ethernet(udp(b"evil", dst=address)) for address in ("255.255.255.255", "192.0.2.9")]
     assert [event["dest_ip"] for event in weir(DROP, frames, "not", "ip", "broadcast").alerts] == ["192.0.2.9"]

@@ -132,16 +132,25 @@ static bool datasets(struct translation *translation, struct key *section, const
 	return good;
 }
 
-/* Suricata reads this file without being told to. */
-static bool find_threshold_file(struct translation *translation)
+/* For a file that Suricata reads without being told to. `usual` is tried if there is none beside its yaml. */
+static bool find_file(struct translation *translation, const char *setting, const char *name,
+		      const char *usual)
 {
 	struct config *config = translation->config;
-	if (!config->suricata_path || config_is_given(config, "threshold-file"))
+	if (!config->suricata_path || config_is_given(config, setting))
 		return true;
-	char path[PATH_MAX];
-	snprintf(path, sizeof path, "%.*sthreshold.config",
-		 (int)(basename(config->suricata_path) - config->suricata_path), config->suricata_path);
-	return access(path, F_OK) != 0 || config_imply(config, "threshold-file", path, translation->error);
+	char beside[PATH_MAX];
+	snprintf(beside, sizeof beside, "%.*s%s",
+		 (int)(basename(config->suricata_path) - config->suricata_path), config->suricata_path, name);
+	const char *path = usual && access(beside, F_OK) != 0 ? usual : beside;
+	return access(path, F_OK) != 0 || config_imply(config, setting, path, translation->error);
+}
+
+static bool find_unnamed_files(struct translation *translation)
+{
+	return find_file(translation, "threshold-file", "threshold.config", NULL) &&
+	       find_file(translation, "classification-file", "classification.config",
+			 "/etc/suricata/classification.config");
 }
 
 #define YES "yes true on 1"
@@ -251,5 +260,5 @@ bool suricata_translate(struct translation *translation)
 	struct config *config = translation->config;
 	if (config->suricata_path && !config_is_given(config, "default-data-dir"))
 		config_imply(config, "default-data-dir", "/var/lib/suricata/data", translation->error);
-	return find_threshold_file(translation);
+	return find_unnamed_files(translation);
 }
