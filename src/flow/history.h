@@ -14,6 +14,7 @@ struct flow_history {
 		uint8_t tcp_flags; /* of all its packets together */
 		uint8_t min_ttl, max_ttl;
 		uint8_t icmp_type, icmp_code; /* of its first packet */
+		uint8_t other_service;	      /* that it speaks, if that is not the flow's */
 	} sender[2];
 	uint8_t mac[2][MAC_BYTES]; /* in the flow's first frame */
 	bool has_macs;

@@ -54,8 +54,11 @@ static void open_event(struct text *out, const struct eve_log *log, uint64_t tim
 	eve_put_time(out, "timestamp", time_us);
 }
 
-static void close_event(struct outlet *outlet, const struct format_context *context)
+static void close_event(struct outlet *outlet, const struct eve_log *log,
+			const struct format_context *context)
 {
+	if (eve_log_has(log, EVE_LOG, LOG_VERSION))
+		json_put_string(&outlet->pending, "suricata_version", SURICATA_VERSION);
 	json_put_string(&outlet->pending, "host", context->host);
 	text_put(&outlet->pending, "}\n");
 	outlet_end_entry(outlet);
@@ -88,6 +91,10 @@ static void begin(const struct eve *eve, const char *type)
 	if (event->service || (event->is_unrecognised && !eve_is_native(eve)))
 		json_put_string(out, "app_proto",
 				event->service ? protocols[event->service]->name : "failed");
+	for (unsigned direction = 0; direction < 2; direction++)
+		if (event->history.sender[direction].other_service)
+			json_put_string(out, direction == TO_SERVER ? "app_proto_ts" : "app_proto_tc",
+					protocols[event->history.sender[direction].other_service]->name);
 	if (event->history.first_service && event->history.first_service != event->service)
 		json_put_string(out, "app_proto_orig", protocols[event->history.first_service]->name);
 }
@@ -208,6 +215,13 @@ static bool put_record(const struct eve *eve)
 	return record_write(eve->out, transaction->record, options);
 }
 
+static bool put_file(const struct eve *eve)
+{
+	const struct transaction *transaction = &eve->event->transaction;
+	begin(eve, "fileinfo");
+	return record_write(eve->out, transaction->record, &eve->log->in_alerts[transaction->service]);
+}
+
 static bool put_flow(const struct eve *eve)
 {
 	begin(eve, "flow");
@@ -226,7 +240,7 @@ static void write_as(struct outlet *outlet, const struct eve *eve, bool (*put)(c
 {
 	const size_t start = eve->out->len;
 	if (put(eve))
-		close_event(outlet, eve->context);
+		close_event(outlet, eve->log, eve->context);
 	else
 		eve->out->len = start;
 }
@@ -241,7 +255,7 @@ void eve_write(struct outlet *outlet, const struct queued *event, const struct e
 		[EVENT_ALERT] = { EVE_ALERT, put_alert },     [EVENT_TAGGED] = { EVE_ALERT, put_tagged },
 		[EVENT_DROP] = { EVE_DROP, put_drop },	      [EVENT_LIMIT] = { EVE_LIMIT, put_limit_event },
 		[EVENT_FLOW] = { EVE_FLOW, put_flow },	      [EVENT_ANOMALY] = { EVE_ANOMALY, put_anomaly },
-		[EVENT_RECORD] = { EVE_RECORDS, put_record },
+		[EVENT_RECORD] = { EVE_RECORDS, put_record }, [EVENT_FILE] = { EVE_FILES, put_file },
 	};
 	const struct eve eve = { &outlet->pending, event, log, context };
 
@@ -265,5 +279,5 @@ void eve_write_stats(struct outlet *outlet, const struct stats *stats, const str
 	stats_format(&outlet->pending, stats,
 		     (eve_log_has(log, EVE_LOG, LOG_NATIVE) ? STATS_NATIVE : STATS_SURICATA) |
 			     (eve_log_has(log, EVE_STATS, STATS_NULL_VALUES) ? STATS_ZEROS : 0));
-	close_event(outlet, context);
+	close_event(outlet, log, context);
 }

@@ -15,6 +15,8 @@ static const struct record_option log_options[] = {
 				 "the header's last address counts, or its first",
 				 .choices = "reverse,forward" },
 	[LOG_XFF_HEADER] = { "xff.header", "X-Forwarded-For", "that header; the first log's holds for all" },
+	[LOG_VERSION] = { "suricata-version", "no",
+			  "events have `suricata_version`, the release whose format they follow" },
 	[LOG_SHORT_IPV6] = { "ipv6-addr-shorten", "no", "IPv6 addresses are shortened, as in `2001:db8::1`",
 			     .main_preset = "yes" },
 	[LOG_NATIVE] = { "native", "no",
@@ -59,6 +61,11 @@ static const struct record_option anomaly_options[] = {
 				    "decode and stream anomalies have the packet's first 32 bytes" },
 };
 
+static const struct record_option file_options[] = {
+	[FILES_DIGESTS] = { "force-hash", "", "the digests of whole files to show",
+			    .choices = "md5,sha1,sha256" },
+};
+
 static const struct record_option stats_options[] = {
 	[STATS_NULL_VALUES] = { "null-values", "yes", "counters at zero are shown" },
 };
@@ -72,6 +79,7 @@ static const struct record_type types[EVE_RECORDS] = {
 	[EVE_LIMIT] = { "limit", .help = "a flow meets a limit" },
 	[EVE_ANOMALY] = { "anomaly", .help = "a parser or the decoder meets an oddity",
 			  OPTIONS(anomaly_options) },
+	[EVE_FILES] = { "files", "fileinfo", "a file that has a name ends", OPTIONS(file_options) },
 	[EVE_FLOW] = { "flow", .help = "a flow ends" },
 	[EVE_NETFLOW] = { "netflow", .help = "a flow ends, once for each direction" },
 	[EVE_STATS] = { "stats", .help = "every `output.stats-interval` seconds, and at exit",

@@ -65,8 +65,11 @@ void eve_put_ether(const struct eve *eve)
 		put_mac(eve->out, "src_mac", macs + (event->packet_is_reversed ? 0 : MAC_BYTES), false);
 		put_mac(eve->out, "dest_mac", macs + (event->packet_is_reversed ? MAC_BYTES : 0), false);
 	} else {
-		put_mac(eve->out, "src_macs", event->history.mac[event->direction], true);
-		put_mac(eve->out, "dest_macs", event->history.mac[!event->direction], true);
+		const bool is_listed = event->type == EVENT_FLOW;
+		put_mac(eve->out, is_listed ? "src_macs" : "src_mac", event->history.mac[event->direction],
+			is_listed);
+		put_mac(eve->out, is_listed ? "dest_macs" : "dest_mac", event->history.mac[!event->direction],
+			is_listed);
 	}
 	json_close(eve->out, '}');
 }

@@ -245,7 +245,7 @@ static struct event_sink sink_for(const struct eve_logs *eve, const struct outpu
 		.emit = emit,
 		.records = eve_logs_plan(eve),
 		.wants_flows = logs_flows || *settings->output_ipfix,
-		.wants_history = logs_flows,
+		.wants_history = logs_flows || eve_logs_have(eve, EVE_LOG, LOG_ETHERNET),
 		.may_wait = config->lossless,
 		.drops_a_second = config->is_inline && eve_logs_write(eve, EVE_DROP)
 					  ? (uint32_t)settings->output_drop_rate

@@ -19,7 +19,7 @@ static struct span clipped(struct span bytes, size_t most)
 /* A drop is described by its headers, and a tunnel by its outer ones. */
 static bool needs_packet(const struct event *event, const struct queued_needs *needs)
 {
-	if (event->type == EVENT_RECORD)
+	if (event->type == EVENT_RECORD || event->type == EVENT_FILE)
 		return false;
 	if (event->type == EVENT_ANOMALY)
 		return needs->anomaly_packet;
@@ -58,7 +58,7 @@ static struct attachments attachments_of(const struct event *event, const struct
 										   ? MAX_QUEUED_PACKET_BYTES
 									   : needs->macs ? 2 * MAC_BYTES
 											 : 0);
-	if (needs->payload && event->type != EVENT_RECORD && event->type != EVENT_ANOMALY)
+	if (needs->payload && event->type < EVENT_FLOW)
 		found.payload = clipped(packet_payload(packet), MAX_QUEUED_PACKET_BYTES);
 	return found;
 }

@@ -3,6 +3,10 @@
 #include "detect/stream.h"
 #include "flow/history.h"
 #include "pipeline/begin.h"
+#include "protocol/events.h"
+#include "protocol/mismatch.h"
+#include "protocol/worker.h"
+#include "verdict/event_log.h"
 #include "verdict/limit.h"
 
 ALWAYS_INLINE struct parse *parser_prepare(struct engine *engine)
@@ -68,6 +72,27 @@ NEVER_INLINE unsigned parser_probe(struct engine *engine, struct span bytes, boo
 	return answer == PROBE_YES ? service : 0;
 }
 
+void parser_check_second_side(struct engine *engine, struct span bytes)
+{
+	const struct flow *flow = engine->match.flow;
+	struct event_sink *events = engine->verdict.events;
+	const bool is_tested = parse_tests_events(&engine->parse, flow->service);
+	uint8_t other;
+
+	if (!is_tested && !events->wants_history && !(events->anomalies & BIT(ANOMALY_DETECTION)))
+		return;
+	const enum detection_event event = mismatch_find(parser_prepare(engine), bytes, &other);
+	struct flow_history *history = flow_history(engine->flows, flow);
+	if (history)
+		history->sender[engine->match.direction].other_service = other;
+	if (event != DETECTION_EVENTS && engine->match.packet)
+		event_log_anomaly(events, ANOMALY_DETECTION, detection_events[event], engine->match.packet,
+				  flow);
+	if (event != DETECTION_EVENTS && is_tested)
+		parse_detection_event(&engine->parse, event);
+	trace_stage(engine->tracer, STAGE_filter);
+}
+
 NEVER_INLINE void parser_start(struct engine *engine, unsigned service)
 {
 	struct flow *flow = engine->match.flow;
@@ -89,7 +114,9 @@ void parser_finish(struct engine *engine)
 	if (!flow->service)
 		return;
 	if (protocols[flow->service]->finish) {
+		engine->parse.is_finishing = true;
 		protocols[flow->service]->finish(parser_prepare(engine));
+		engine->parse.is_finishing = false;
 		parse_done(engine, direction);
 	}
 	arena_free(engine->arena, flow->parser);
@@ -109,7 +136,8 @@ static NEVER_INLINE void hand_over(struct engine *engine, const char *next_proto
 	regroup_flow(engine);
 	for (unsigned service = 1; next_protocol && service < protocol_count; service++) {
 		if (strcmp(protocols[service]->name, next_protocol) != 0 ||
-		    !(protocols[service]->transports & ON_TCP))
+		    !(protocols[service]->transports & ON_TCP) ||
+		    engine->parse.worker->choice.off_on_tcp & BIT(service))
 			continue;
 		parser_start(engine, service);
 		if (legacy) {

@@ -22,3 +22,5 @@ void parser_finish(struct engine *engine);
 struct message *parser_open_message(struct engine *engine);
 /* Alerts on raw bytes, or on a head that came in pieces, show that message. */
 void parser_describe_alerts(struct engine *engine);
+/* Reports a direction whose first bytes are not in the protocol that the other direction gave the flow. */
+void parser_check_second_side(struct engine *engine, struct span bytes);

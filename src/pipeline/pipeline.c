@@ -111,7 +111,8 @@ static ALWAYS_INLINE void examine_in_flow(struct engine *engine, struct packet *
 		raw_replace(engine);
 	if (packet_is_sound(packet) && flow->ip_proto == IPPROTO_TCP)
 		examine_segment(engine, packet, flow);
-	else if (packet_is_sound(packet) && flow->ip_proto == IPPROTO_UDP && packet->payload_len)
+	else if (flow->ip_proto == IPPROTO_UDP && packet->payload_len &&
+		 (packet_is_sound(packet) || service_parses_damaged(engine)))
 		examine_datagram(engine, packet, flow);
 	else
 		raw_packet(engine, false);

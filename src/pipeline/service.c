@@ -99,6 +99,20 @@ NEVER_INLINE void service_probe_datagram(struct engine *engine)
 		parser_start(engine, service);
 }
 
+/*
+ * Only in a passive run, where such checksums mostly come from the capturing host, and as Suricata does.
+ * Never where datagrams are joined, since one that the receiver discards could then hide the next.
+ */
+NEVER_INLINE bool service_parses_damaged(struct engine *engine)
+{
+	const struct flow *flow = engine->match.flow;
+	if (engine->is_inline || !(engine->match.packet->flags & PACKET_TRANSPORT))
+		return false;
+	if (flow_is_unprobed(flow, engine->match.direction))
+		service_probe_datagram(engine);
+	return flow->service && !protocols[flow->service]->joins_datagrams;
+}
+
 /* A transfer that was announced is a file, whatever it begins with. */
 static bool is_announced(struct engine *engine, struct span bytes)
 {
@@ -166,6 +180,8 @@ NEVER_INLINE bool service_probe_chunk(struct engine *engine, struct span bytes)
 	if (engine->reversed_service ||
 	    (direction == TO_SERVER && may_be_proxied && pass_proxy_header(engine, bytes)))
 		return true;
+	if (flow->service && engine_window(engine)->end == bytes.len && !engine->match.real_flow)
+		parser_check_second_side(engine, bytes);
 	const unsigned service =
 		flow_is_unprobed(flow, direction)
 			? parser_probe(engine, recent_bytes(engine, flow->unparsed[direction]), true)

@@ -5,6 +5,9 @@
 
 void service_probe_datagram(struct engine *engine);
 
+/* Whether a datagram with a bad checksum is parsed all the same. */
+bool service_parses_damaged(struct engine *engine);
+
 /* Whether a chunk of this length must go to service_probe_chunk() first. */
 static inline bool service_is_in_doubt(const struct engine *engine, size_t len)
 {

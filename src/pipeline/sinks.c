@@ -48,6 +48,16 @@ static void on_log(struct parse *parse, struct message *message, const char *ano
 	engine->detect.values_used = used;
 }
 
+static void on_log_file(struct parse *parse, struct message *message)
+{
+	struct engine *engine = engine_of(parse);
+	const size_t used = engine->detect.values_used;
+	if (!engine->match.real_flow)
+		event_log_file(engine->verdict.events, parse, message, engine->match.packet,
+			       engine->match.flow);
+	engine->detect.values_used = used;
+}
+
 static bool sees_both_sides(const struct parse *parse)
 {
 	return flow_is_answered(engine_of(parse)->match.flow);
@@ -69,6 +79,7 @@ const struct parse_sink parse_to_detect = {
 	.stream_end = on_stream_end,
 	.end = on_end,
 	.log = on_log,
+	.log_file = on_log_file,
 	.sees_both_sides = sees_both_sides,
 	.may_go_on = may_go_on,
 	.scratch = scratch,

@@ -34,6 +34,10 @@ void message_events(struct parse *parse, struct message *message, uint64_t event
 /* The same, but it returns the field's bit, or 0, for the caller to announce along with others. */
 uint64_t message_note_events(struct parse *parse, struct message *message, uint64_t events);
 
+/* For the pipeline: whether a rule on that protocol tests any event, and one of protocol/mismatch.h's. */
+bool parse_tests_events(const struct parse *parse, unsigned service);
+void parse_detection_event(struct parse *parse, unsigned event);
+
 bool event_field_get(struct parse *parse, const struct message *message, struct span *value);
 bool event_field_parse(const char *text, enum dialect dialect, void *argument, struct error *error);
 bool event_field_test(const void *argument, struct span value);

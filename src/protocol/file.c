@@ -1,5 +1,6 @@
 #include "protocol/file.h"
 
+#include "protocol/file_record.h"
 #include "protocol/text.h"
 
 enum { MAX_STREAM_PIECE = 64 * 1024 };
@@ -17,6 +18,9 @@ void file_open(struct parse *parse, struct message *message, struct file *file)
 {
 	file->open = file->was_opened = true;
 	file->size = 0;
+	message->file = file;
+	if (UNLIKELY(parse->records.file_digests))
+		file_digests_begin(parse, file);
 	message_fields(parse, message, BIT(FILE_NAME));
 }
 
@@ -28,6 +32,8 @@ ALWAYS_INLINE void file_write_as_sent(struct parse *parse, struct message *messa
 	if (!file->open)
 		file_open(parse, message, file);
 	file->size += bytes.len;
+	if (UNLIKELY(file->digests))
+		file_digests_add(file->digests, bytes);
 	file_stream_field(parse, message, FILE_DATA, bytes);
 }
 
@@ -46,6 +52,12 @@ void file_close(struct parse *parse, struct message *message, struct file *file)
 	message_fields(parse, message, BIT(FILE_SIZE));
 	message_stream_end(parse, message, FILE_DATA);
 	message_stream_end(parse, message, SNORT_FILE_DATA);
+	if (UNLIKELY(parse->records.has_files)) {
+		parse->sink->log_file(parse, message);
+		arena_free(parse->arena, file->digests);
+		file->digests = NULL;
+	}
+	file->has_gap = false;
 }
 
 ALWAYS_INLINE void file_note_end(struct parse *parse, struct message *message, const struct file *file)

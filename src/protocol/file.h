@@ -24,8 +24,16 @@ enum { FILE_DATA, FILE_NAME, FILE_SIZE, SNORT_FILE_DATA, FILE_FIELDS };
 struct file {
 	struct span name; /* set before the file opens; its owner keeps the bytes */
 	uint64_t size;
+	struct file_digests *digests; /* while it is open, if a log asks */
 	bool open, was_opened;
+	bool has_gap; /* its parser sets this when bytes were lost */
 };
+
+/* Whether a rule or a log wants files. */
+static inline bool parse_wants_files(const struct parse *parse)
+{
+	return parse->records.has_files || parse_wants(parse, FILE_FIELD_BITS);
+}
 
 void file_open(struct parse *parse, struct message *message, struct file *file);
 /* Opens the file if need be. */

@@ -1,6 +1,6 @@
 core_sources += files('argument.c', 'fields.c', 'gather.c', 'table.c', 'value.c')
 core_sources += files('dhcp.c', 'named.c', 'rdp.c', 'snmp.c', 'ssh.c', 'telnet.c')
-core_sources += files('choice.c', 'command.c', 'events.c', 'file.c', 'id_table.c', 'proxy.c', 'text.c', 'worker.c')
+core_sources += files('choice.c', 'command.c', 'events.c', 'file.c', 'file_record.c', 'mismatch.c', 'id_table.c', 'proxy.c', 'text.c', 'worker.c')
 subdir('coding')
 subdir('dns')
 subdir('enip')

@@ -78,6 +78,7 @@ struct message {
 	field_get_fn *get;
 	uint64_t ready;		     /* bits of the fields announced */
 	struct message_state *state; /* the engine's */
+	const struct file *file;     /* the latest that it has opened */
 	uint64_t events;	     /* bits of those reported; see protocol/events.h */
 	uint8_t service;
 	uint8_t direction;
@@ -100,7 +101,8 @@ struct deferrable {
 /* What the logs want, all together. */
 struct record_plan {
 	uint64_t services; /* bits of the protocols whose records are logged */
-	bool has_anomalies;
+	bool has_anomalies, has_files;
+	uint8_t file_digests;	  /* DIGEST_ bits */
 	const char *proxy_header; /* in which a proxy names its client; NULL unless a log asks */
 	uint32_t options[MAX_PROTOCOLS];
 };
@@ -121,8 +123,9 @@ struct parse {
 	uint8_t ip_proto;
 	uint8_t service;
 	uint8_t direction;
-	bool midstream;	  /* this direction's first bytes were missed */
-	int64_t inflated; /* by this packet, less what its length pays for; the engine zeroes it */
+	bool is_finishing; /* the flow or its protocol is over, so what is still open was cut short */
+	bool midstream;	   /* this direction's first bytes were missed */
+	int64_t inflated;  /* by this packet, less what its length pays for; the engine zeroes it */
 
 	/* Set by the parser, and acted on when it returns. */
 	bool opaque; /* kept across calls: the flow is ciphertext, so raw rules skip it. Clear it to go back.
@@ -188,8 +191,9 @@ struct protocol {
 	 * present record have been parsed. UINT64_MAX unless both ends are known to keep to these records.
 	 */
 	uint64_t (*record_progress)(const void *state, enum direction direction);
-	bool joins_datagrams; /* over UDP, a message may span several */
-	bool has_urgent_data; /* honest senders use TCP's, between commands */
+	bool is_probed_both_ways; /* `probe` knows the first bytes of either side */
+	bool joins_datagrams;	  /* over UDP, a message may span several */
+	bool has_urgent_data;	  /* honest senders use TCP's, between commands */
 };
 
 /* What parsers call, and their caller implements. The functions below say what each must do. */
@@ -200,6 +204,7 @@ struct parse_sink {
 	void (*stream_end)(struct parse *parse, struct message *message, unsigned field);
 	void (*end)(struct parse *parse, struct message *message);
 	void (*log)(struct parse *parse, struct message *message, const char *anomaly);
+	void (*log_file)(struct parse *parse, struct message *message);
 	bool (*sees_both_sides)(const struct parse *parse);
 	bool (*may_go_on)(struct parse *parse);
 	uint8_t *(*scratch)(struct parse *parse, size_t len);

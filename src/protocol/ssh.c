@@ -330,6 +330,7 @@ const struct protocol ssh_protocol = {
 	.events = events,
 	.event_count = COUNT_OF(events),
 	.state_size = sizeof(struct ssh),
+	.is_probed_both_ways = true,
 	.probe = ssh_probe,
 	.parse = ssh_parse,
 	.skip = ssh_skip,

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "base/heap.h"
+#include "protocol/file_record.h"
 
 /* For all of one packet's records. Alerts that find it full keep what they have. */
 enum { DESCRIPTION_BYTES = 1 << 20 };
@@ -41,6 +42,7 @@ static struct transaction describe(struct descriptions *descriptions, struct par
 	if (message->is_bare || DESCRIPTION_BYTES - descriptions->used < MAX_RECORD_BYTES)
 		return (struct transaction){ 0 };
 	record_describe(parse, message, &record);
+	file_describe(parse, message, "files[]", &record);
 	if (!span_equal(record_span(&record), descriptions->last)) {
 		descriptions->last = record_span(&record);
 		descriptions->used += record.len;

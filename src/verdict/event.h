@@ -5,6 +5,7 @@
 #include "keywords/rule.h"
 #include "protocol/record/record.h"
 
+/* Those before EVENT_FLOW are about one packet, and may show its payload. */
 enum event_type {
 	EVENT_ALERT,
 	EVENT_TAGGED, /* a packet logged for a rule's `tag` */
@@ -12,6 +13,7 @@ enum event_type {
 	EVENT_LIMIT,
 	EVENT_FLOW,   /* it has ended */
 	EVENT_RECORD, /* a protocol's own */
+	EVENT_FILE,   /* it has ended */
 	EVENT_ANOMALY,
 };
 

@@ -1,5 +1,7 @@
 #include "verdict/event_log.h"
 
+#include "protocol/file_record.h"
+
 void event_log_attach(struct event_sink *sink, struct flow_table *flows)
 {
 	if (flows && sink->wants_history && flow_table_keep_history(flows))
@@ -37,6 +39,22 @@ void event_log_message(struct event_sink *sink, struct parse *parse, struct mess
 				    .anomaly = anomaly,
 				    .transaction = { record_span(&record), record.tx_id, message->service,
 						     .is_unnumbered = message->is_bare } });
+}
+
+void event_log_file(struct event_sink *sink, struct parse *parse, struct message *message,
+		    const struct packet *packet, const struct flow *flow)
+{
+	struct record record = { sink->record_room, .room = MAX_RECORD_BYTES, .is_for_alert = true };
+	record_describe(parse, message, &record);
+	if (file_describe(parse, message, "fileinfo", &record))
+		sink->emit(sink, &(struct event){ .type = EVENT_FILE,
+						  .time_us = parse->time_us,
+						  .packet = packet,
+						  .flow = flow,
+						  .direction = message->direction,
+						  .transaction = { record_span(&record),
+								   .service = message->service,
+								   .is_unnumbered = true } });
 }
 
 void event_emit_drop(struct event_sink *sink, const struct packet *packet, const struct flow *flow,

@@ -11,6 +11,10 @@ void event_log_attach(struct event_sink *sink, struct flow_table *flows);
 void event_log_message(struct event_sink *sink, struct parse *parse, struct message *message,
 		       const char *anomaly, const struct packet *packet, const struct flow *flow);
 
+/* The same for the file that the message has just closed. */
+void event_log_file(struct event_sink *sink, struct parse *parse, struct message *message,
+		    const struct packet *packet, const struct flow *flow);
+
 /* An anomaly of the decoder or a stream, if `sink->anomalies` has its kind. `flow` may be NULL. */
 void event_log_anomaly(struct event_sink *sink, enum anomaly_kind kind, const char *name,
 		       const struct packet *packet, const struct flow *flow);

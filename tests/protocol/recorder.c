@@ -258,8 +258,10 @@ static struct parse parse_for(uint8_t transport, uint16_t server_port, bool mids
 {
 	if (!recorder.worker)
 		recorder.worker = protocol_worker_create(&settings_default);
-	static const struct parse_sink sink = { on_begin, on_fields,	   on_stream, on_stream_end, on_end,
-						on_log,	  sees_both_sides, may_go_on, scratch };
+	static const struct parse_sink sink = {
+		on_begin, on_fields, on_stream,	      on_stream_end, on_end,
+		on_log,	  NULL,	     sees_both_sides, may_go_on,     scratch
+	};
 	static const uint64_t all_fields[MAX_PROTOCOLS] = { [0 ... MAX_PROTOCOLS - 1] = UINT64_MAX };
 	return (struct parse){ .settings = &settings_default,
 			       .worker = recorder.worker,

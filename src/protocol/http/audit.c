@@ -4,6 +4,16 @@
 #define IF(condition, id) ((condition) ? EVENT_BIT(id) : 0)
 
 enum { MAX_LABEL = 63, MAX_FILE_NAME = 4096 };
+/* Where Suricata gives up on a header. weir reads longer ones, and reports them too. */
+enum { LONG_HEADER = 18 * 1024 };
+
+static bool has_long_header(const struct head *head)
+{
+	for (size_t i = 0; head->text.len > LONG_HEADER && i < head->index.count; i++)
+		if (head_headers(head)[i].value.len > LONG_HEADER)
+			return true;
+	return head->index.line.len > LONG_HEADER;
+}
 
 static uint64_t audit_lines(const struct http_message *message)
 {
@@ -17,7 +27,7 @@ static uint64_t audit_lines(const struct http_message *message)
 		found |= HTTP_EVENT(message, INVALID_REQUEST_FIELD_FOLDING, INVALID_RESPONSE_FIELD_FOLDING);
 	if (oddities & HEAD_REPETITION)
 		found |= HTTP_EVENT(message, REQUEST_HEADER_REPETITION, RESPONSE_HEADER_REPETITION);
-	if (oddities & HEAD_TOO_LONG)
+	if (oddities & HEAD_TOO_LONG || has_long_header(&message->head))
 		found |= HTTP_EVENT(message, REQUEST_FIELD_TOO_LONG, RESPONSE_FIELD_TOO_LONG);
 	if (oddities & HEAD_TOO_MANY)
 		found |= HTTP_EVENT(message, REQUEST_TOO_MANY_HEADERS, RESPONSE_TOO_MANY_HEADERS);

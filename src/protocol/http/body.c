@@ -135,17 +135,18 @@ static void begin_inflation(struct parse *parse, struct http_message *message)
 
 static NEVER_INLINE void begin_body(struct parse *parse, struct http_message *message)
 {
-	uint64_t readers = FILE_FIELD_BITS | BIT(SNORT_RAW_BODY) | BIT(HTTP_EVENTS);
+	uint64_t readers = BIT(SNORT_RAW_BODY) | BIT(HTTP_EVENTS);
 	bool is_request = http_is_request(message);
 
 	message->has_body = true;
-	if (!parse_wants(parse, readers | (is_request ? REQUEST_BODY_FIELDS : 0)))
+	if (!parse_wants_files(parse) &&
+	    !parse_wants(parse, readers | (is_request ? REQUEST_BODY_FIELDS : 0)))
 		return;
 	begin_inflation(parse, message);
 	message->body_is_file = !is_request || http_is_upload(message);
 	if (!is_request && parse_wants(parse, BIT(SNORT_FILE_DATA)))
 		narrower_init(&message->narrower, head_first_value(&message->head, HEADER_CONTENT_TYPE));
-	if (is_request && parse_wants(parse, FILE_FIELD_BITS))
+	if (is_request && parse_wants_files(parse))
 		message->form = mime_create_form(parse, &message->base, &message->file,
 						 head_first_value(&message->head, HEADER_CONTENT_TYPE));
 }
@@ -190,6 +191,7 @@ void http_body_gap(struct parse *parse, struct http_message *message)
 {
 	if (!message->has_body)
 		begin_body(parse, message);
+	message->file.has_gap = true;
 	end_inflation(parse, message);
 }
 

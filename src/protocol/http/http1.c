@@ -368,10 +368,6 @@ static void read_chunk_size(struct parse *parse, struct side *side, struct span 
 		side->step = IN_CHUNK_SIZE;
 		span_take(input, 1);
 	} else if (digit < 0 && side->step == IN_CHUNK_SIZE) {
-		if (*input->data == ';')
-			http_message_report(
-				parse, side->open,
-				HTTP_EVENT(side->open, REQUEST_CHUNK_EXTENSION, RESPONSE_CHUNK_EXTENSION));
 		side->step = AFTER_CHUNK_SIZE;
 	} else if (side->is_doubted) {
 		side->has_failed = true;
@@ -383,6 +379,17 @@ static void read_chunk_size(struct parse *parse, struct side *side, struct span 
 		side->step = AT_START;
 		side->is_lost = true;
 	}
+}
+
+static void end_chunk_size(struct parse *parse, struct side *side, struct span *input)
+{
+	const struct span rest = text_take_line(input);
+	if (!span_equal(rest, SPAN("\r\n")) && text_has(rest, ';'))
+		http_message_report(
+			parse, side->open,
+			HTTP_EVENT(side->open, REQUEST_CHUNK_EXTENSION, RESPONSE_CHUNK_EXTENSION));
+	if (text_ends_with(rest, '\n'))
+		side->step = side->remaining ? IN_CHUNK : IN_TRAILERS;
 }
 
 static void count_down(struct parse *parse, struct side *side, uint64_t len)
@@ -446,8 +453,7 @@ static void read_some(struct parse *parse, struct side *side, struct span *input
 		read_chunk_size(parse, side, input);
 		break;
 	case AFTER_CHUNK_SIZE:
-		if (text_ends_with(text_take_line(input), '\n'))
-			side->step = side->remaining ? IN_CHUNK : IN_TRAILERS;
+		end_chunk_size(parse, side, input);
 		break;
 	case AFTER_CHUNK:
 		if (text_ends_with(text_take_line(input), '\n'))
@@ -554,8 +560,12 @@ static void abandon(struct parse *parse, struct side *side)
 {
 	if (side->start_len)
 		write_stray(parse, side, take_held_start(side));
-	if (is_reading_lines(side))
+	if (is_reading_lines(side)) {
 		peek_head(parse, side);
+		/* For the record, since the line will never be finished. */
+		if (record_is_logged(parse))
+			head_reindex(parse, &side->open->head, true);
+	}
 	end_message(parse, side);
 }
 
@@ -672,6 +682,7 @@ const struct protocol http_protocol = {
 	.events = http_events,
 	.event_count = HTTP1_EVENTS,
 	.state_size = sizeof(struct http1),
+	.is_probed_both_ways = true,
 	.probe = http_start_probe,
 	.parse = http1_parse,
 	.gap = http1_gap,

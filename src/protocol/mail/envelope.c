@@ -94,7 +94,7 @@ void envelope_begin_data(struct parse *parse, struct envelope *envelope)
 	envelope_open(parse, envelope);
 	announce_recipients(parse, envelope);
 	envelope->has_data = true;
-	if (parse_wants(parse, FILE_FIELD_BITS) || email_reads_parts(parse))
+	if (parse_wants_files(parse) || email_reads_parts(parse))
 		mail->mime = mime_create_mail(parse, &mail->base, &mail->file);
 	mail->email = email_create(parse, &mail->base, mail->mime);
 }

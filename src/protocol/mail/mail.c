@@ -11,7 +11,7 @@ static bool get(struct parse *parse, struct message *base, const struct field_re
 
 struct mail *mail_begin(struct parse *parse)
 {
-	struct mail *mail = parse_wants(parse, FILE_FIELD_BITS) ? parse_zalloc(parse, sizeof *mail) : NULL;
+	struct mail *mail = parse_wants_files(parse) ? parse_zalloc(parse, sizeof *mail) : NULL;
 	if (!mail)
 		return NULL;
 	mail->mime = mime_create_mail(parse, &mail->base, &mail->file);

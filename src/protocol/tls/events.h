@@ -4,7 +4,7 @@
 #include "protocol/events.h"
 #include "protocol/tls/hello.h"
 
-/* docs/compatibility.md says why the last two are never raised. */
+/* docs/compatibility.md says why the last five are never raised. */
 #define TLS_EVENT_LIST(X)                                                                                    \
 	X(INVALID_SSLV2_HEADER)                                                                              \
 	X(INVALID_TLS_HEADER)                                                                                \
@@ -35,6 +35,9 @@
 	X(CERTIFICATE_INVALID_X509NAME)                                                                      \
 	X(CERTIFICATE_INVALID_EXTENSIONS)                                                                    \
 	X(ERROR_MESSAGE_ENCOUNTERED)                                                                         \
+	X(CERTIFICATE_MISSING_ELEMENT)                                                                       \
+	X(CERTIFICATE_UNKNOWN_ELEMENT)                                                                       \
+	X(CERTIFICATE_INVALID_STRING)                                                                        \
 	X(TOO_MANY_RECORDS_IN_PACKET)
 
 enum tls_event {

@@ -260,6 +260,16 @@ static bool dates_test(const void *argument, struct span value)
 	return date >= range->not_before && date <= range->not_after;
 }
 
+static bool fingerprint_parse(const char *text, enum dialect dialect, void *argument, struct error *error)
+{
+	struct text_argument *wanted = argument;
+	if (!text_argument_parse(text, dialect, wanted, error))
+		return false;
+	for (size_t i = 0; i < wanted->len; i++)
+		wanted->text[i] = ascii_lower(wanted->text[i]);
+	return true;
+}
+
 static bool truth_parse(const char *text, enum dialect dialect, void *argument, struct error *error)
 {
 	*(uint32_t *)argument = true;
@@ -306,7 +316,7 @@ const struct field tls_fields[TLS_FIELDS] = {
 			       .help = "the certificate's subject holds this text" },
 	[TLS_ISSUER_TEST] = { "tls.issuerdn", TEST(text_argument_parse, text_argument_is_within),
 			      .help = "the certificate's issuer holds this text" },
-	[TLS_FINGERPRINT_TEST] = { "tls.fingerprint", TEST(text_argument_parse, text_argument_is_within),
+	[TLS_FINGERPRINT_TEST] = { "tls.fingerprint", TEST(fingerprint_parse, text_argument_is_within),
 				   .help = "the certificate's SHA-1 holds this text" },
 	[TLS_NOT_BEFORE] = { "tls_cert_notbefore", TEST(dates_parse, dates_test),
 			     .help = "when the certificate becomes valid: >2024-01-31" },

@@ -97,11 +97,11 @@ static void flush_log(struct parse *parse)
 	tls->log = NULL;
 }
 
-static void hand_to_log(struct parse *parse, struct kept *from, struct kept *to)
+/* The first of each is kept. */
+static void hand_to_log(struct kept *from, struct kept *to)
 {
-	if (!from->len)
+	if (!from->len || to->len)
 		return;
-	kept_clear(parse, to);
 	*to = *from;
 	*from = (struct kept){ 0 };
 }
@@ -114,8 +114,8 @@ static void end_message(struct parse *parse, struct opening *opening)
 	if (opening->message_open)
 		message_end(parse, &handshake->message);
 	if (opening->message_open && UNLIKELY(log)) {
-		hand_to_log(parse, &handshake->hello_bytes, &log->hello[handshake->message.direction]);
-		hand_to_log(parse, &handshake->chain, &log->chain[handshake->message.direction]);
+		hand_to_log(&handshake->hello_bytes, &log->hello[handshake->message.direction]);
+		hand_to_log(&handshake->chain, &log->chain[handshake->message.direction]);
 	}
 	kept_clear(parse, &handshake->hello_bytes);
 	kept_clear(parse, &handshake->chain);
@@ -154,8 +154,10 @@ static void log_if_renamed(struct parse *parse, struct span later)
 		return;
 	hello_server_name(&hellos[0], &names[0]);
 	hello_server_name(&hellos[1], &names[1]);
-	if (!span_equal(names[0], names[1]))
-		record_log(parse, &(struct message){ .service = parse->service });
+	if (span_equal(names[0], names[1]))
+		return;
+	end_message(parse, ((struct tls *)parse->state)->side[TO_SERVER].opening);
+	flush_log(parse);
 }
 
 static bool has_opening(struct parse *parse, struct side *side)
@@ -515,6 +517,7 @@ const struct protocol tls_protocol = {
 	.events = tls_events,
 	.event_count = TLS_EVENT_COUNT,
 	.state_size = sizeof(struct tls),
+	.is_probed_both_ways = true,
 	.probe = tls_probe,
 	.parse = tls_parse,
 	.skip = tls_skip,

@@ -4,8 +4,6 @@
 #include "rules/sets.h"
 
 /* The release whose rules and configuration weir takes. */
-#define SURICATA_VERSION "8.0.6"
-
 /* suricata-update fetches the rules for the first number that it finds. */
 void suricata_print_version(FILE *out)
 {
