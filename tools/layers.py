@@ -50,10 +50,14 @@ def faults(source: Path) -> list[str]:
             if header.partition("/")[0] not in allowed:
                 found.append(f"{name}: includes {header}, of a later layer")
             uses.setdefault(module, set()).update({header.removesuffix(".h")} - {module})
-    try:
-        TopologicalSorter(uses).prepare()
-    except CycleError as error:
-        found.append("these include one another: " + " -> ".join(reversed(error.args[1])))
+    while True:
+        try:
+            TopologicalSorter(uses).prepare()
+            break
+        except CycleError as error:
+            cycle = error.args[1][::-1]
+            found.append("these include one another: " + " -> ".join(cycle))
+            uses[cycle[0]].remove(cycle[1])
     return found
 
 

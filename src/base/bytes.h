@@ -176,3 +176,12 @@ static inline bool span_equal_nocase(struct span a, struct span b)
 {
 	return a.len == b.len && span_starts_nocase(a, b);
 }
+
+/* Removes and returns at most `len` bytes from the front. */
+static inline struct span text_take(struct span *text, uint64_t len)
+{
+	struct span front = { text->data, min_u64(len, text->len) };
+	if (front.len)
+		*text = (struct span){ text->data + front.len, text->len - front.len };
+	return front;
+}

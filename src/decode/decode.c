@@ -10,17 +10,6 @@ NEVER_INLINE void decode_general(const struct decoder *decoder, struct packet *p
 
 enum { L3 = ETHERNET_BYTES, L4 = L3 + IPV4_BYTES };
 
-/* Where the payload starts, or 0 if the header is not plain or does not fit before `end`. */
-static ALWAYS_INLINE size_t plain_payload(const uint8_t *header, unsigned ip_proto, size_t end)
-{
-	if (ip_proto == IPPROTO_TCP) {
-		size_t len = end >= L4 + TCP_BYTES ? tcp_header_len(header) : 0;
-		return len >= TCP_BYTES && L4 + len <= end ? L4 + len : 0;
-	}
-	return ip_proto == IPPROTO_UDP && L4 + (size_t)load_be16(header + UDP_LENGTH) == end ? L4 + UDP_BYTES
-											     : 0;
-}
-
 /* Untagged Ethernet, IPv4 with no options or fragmentation, and TCP or UDP, all whole. */
 static ALWAYS_INLINE bool decode_plain(const struct decoder *decoder, struct packet *packet)
 {
@@ -28,18 +17,27 @@ static ALWAYS_INLINE bool decode_plain(const struct decoder *decoder, struct pac
 		return false;
 	const uint8_t *ip = packet->data + L3;
 	const uint8_t *header = packet->data + L4;
-	size_t end = L3 + load_be16(ip + IPV4_LENGTH);
-	if (UNLIKELY(load_be16(packet->data + ETHERNET_TYPE) != ETHER_IPV4 || ip[0] != IPV4_PLAIN ||
-		     load_be16(ip + IPV4_FRAGMENT) & (IPV4_MORE | IPV4_OFFSET) || end < L4 + UDP_BYTES ||
+	const size_t end = L3 + load_be16(ip + IPV4_LENGTH);
+	const uint32_t type_and_version = load_le32(packet->data + ETHERNET_TYPE) & 0xffffff;
+	if (UNLIKELY(type_and_version != (__builtin_bswap16(ETHER_IPV4) | IPV4_PLAIN << 16) ||
+		     load_le16(ip + IPV4_FRAGMENT) & __builtin_bswap16(IPV4_MORE | IPV4_OFFSET) ||
 		     end > packet->len))
 		return false;
-	const uint8_t ip_proto = ip[IPV4_PROTOCOL], ttl = ip[IPV4_TTL];
-	const uint32_t ports = load_be32(header);
-	const size_t payload = plain_payload(header, ip_proto, end);
-	if (UNLIKELY(!payload))
+	const uint8_t ip_proto = ip[IPV4_PROTOCOL];
+	size_t payload = L4 + UDP_BYTES;
+	if (ip_proto == IPPROTO_TCP) {
+		if (UNLIKELY(end < L4 + TCP_BYTES))
+			return false;
+		payload = L4 + tcp_header_len(header);
+		if (UNLIKELY(payload < L4 + TCP_BYTES || payload > end))
+			return false;
+		packet->tcp_flags = header[TCP_FLAGS];
+	} else if (UNLIKELY(ip_proto != IPPROTO_UDP || end < payload ||
+			    L4 + (size_t)load_be16(header + UDP_LENGTH) != end)) {
 		return false;
-
-	packet->tcp_flags = ip_proto == IPPROTO_TCP ? header[TCP_FLAGS] : 0;
+	}
+	const uint32_t ports = load_be32(header);
+	packet->ttl = ip[IPV4_TTL];
 	packet->payload_len = end - payload;
 	packet->l3 = L3;
 	packet->l4 = L4;
@@ -49,7 +47,6 @@ static ALWAYS_INLINE bool decode_plain(const struct decoder *decoder, struct pac
 	packet->flags |= PACKET_TRANSPORT;
 	packet->ip_version = 4;
 	packet->ip_proto = ip_proto;
-	packet->ttl = ttl;
 	if (ip_proto == IPPROTO_UDP &&
 	    UNLIKELY(tunnel_in_datagram(decoder, packet, packet_payload(packet), 0)))
 		packet->flags |= PACKET_TUNNEL;

@@ -29,6 +29,7 @@ enum wait {
 	WAIT_FIELDS,	  /* for its message, or another field of it */
 	WAIT_LITERAL,	  /* for one literal */
 	WAIT_ANY_LITERAL, /* its options failed; a further occurrence may satisfy them */
+	WAIT_LENGTH,	  /* for the same, or for `lacking` more bytes of raw stream */
 	WAIT_BYTES,
 	WAIT_STATE,
 	WAIT_FAST_PATTERN, /* it has fired; only bytes from `floor` on can make it fire again */
@@ -40,7 +41,9 @@ struct pending {
 	uint8_t wait;
 	uint8_t body : 7;      /* 1 + the index of the one body that it reads, once known */
 	bool is_candidate : 1; /* the bytes now being inspected have its fast pattern */
-	uint16_t literal;
+	union {
+		uint16_t literal, lacking;
+	};
 	uint64_t expiry; /* the stream offset at which its fast pattern leaves the window */
 	uint64_t floor;	 /* raw: where it last fired. Body: where its options last ran */
 };

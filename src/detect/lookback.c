@@ -2,6 +2,9 @@
 
 #include "mspm/search.h"
 
+/* In more bytes than this, a vector search for each literal is quicker than noting their pairs. */
+enum { MAX_PAIRED = 96 };
+
 void lookback_init(struct lookback *lookback, const struct window *window, struct span fresh, uint64_t depth)
 {
 	lookback->window = window;
@@ -9,6 +12,7 @@ void lookback_init(struct lookback *lookback, const struct window *window, struc
 	lookback->fresh_end = fresh.data && fresh.len >= MIN_STREAMED ? fresh.data + fresh.len : NULL;
 	lookback->from = max_u64(window->start, lookback->fresh_from - min_u64(lookback->fresh_from, depth));
 	lookback->gathered = NULL;
+	lookback->has_pairs = false;
 }
 
 /* Each byte has its own place in the scratch space, so a longer gather leaves earlier views valid. */
@@ -52,9 +56,33 @@ static bool has(struct span bytes, const struct literal *literal)
 	return search_literal(bytes, (struct span){ literal->bytes, literal->len }, literal->nocase);
 }
 
+static unsigned pair_bit(const uint8_t *pair)
+{
+	return (load_le16(pair) | 0x2020U) * 0x9e3779b1U >> 23;
+}
+
+static_assert(PAIR_WORDS * 64 == 1 << (32 - 23), "each pair has a bit");
+
+static bool may_end_in_fresh(struct lookback *lookback, const struct literal *literal)
+{
+	if (lookback->window->end - lookback->fresh_from > MAX_PAIRED || literal->len < 2)
+		return true;
+	if (!lookback->has_pairs) {
+		const struct span bytes =
+			part(lookback, lookback->fresh_from - (lookback->fresh_from > lookback->from),
+			     lookback->window->end);
+		memset(lookback->pairs, 0, sizeof lookback->pairs);
+		for (size_t i = 0; i + 1 < bytes.len; i++)
+			lookback->pairs[pair_bit(bytes.data + i) / 64] |= BIT(pair_bit(bytes.data + i) % 64);
+		lookback->has_pairs = true;
+	}
+	const unsigned bit = pair_bit(literal->bytes + literal->len - 2);
+	return lookback->pairs[bit / 64] & BIT(bit % 64);
+}
+
 bool lookback_has_fresh(struct lookback *lookback, const struct literal *literal)
 {
-	if (lookback->fresh_from == lookback->window->end)
+	if (lookback->fresh_from == lookback->window->end || !may_end_in_fresh(lookback, literal))
 		return false;
 	uint64_t overlap = min_u64(literal->len - 1, lookback->fresh_from - lookback->from),
 		 end = lookback->window->end;

@@ -3,6 +3,8 @@
 
 #include "keywords/match.h"
 
+enum { PAIR_WORDS = 8 };
+
 struct lookback {
 	const struct window *window;
 	uint64_t from, fresh_from;
@@ -10,6 +12,9 @@ struct lookback {
 	uint8_t *scratch;
 	const uint8_t *gathered; /* from `gathered_from` to the end, or NULL */
 	uint64_t gathered_from;
+	/* Which pairs of bytes end in a few fresh ones. Pending rules share this one pass over them. */
+	bool has_pairs;
+	uint64_t pairs[PAIR_WORDS];
 };
 
 /* `fresh` are the window's last bytes, as they arrived. Their `data` may be NULL. */

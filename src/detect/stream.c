@@ -67,13 +67,18 @@ static unsigned starts_for(const struct detect *detect, const struct pending *pe
 	return count;
 }
 
-static bool wakes(struct detect *detect, const struct pending *pending, const struct rule *rule)
+static bool wakes(struct detect *detect, struct pending *pending, const struct rule *rule)
 {
 	switch (pending->wait) {
 	case WAIT_FAST_PATTERN:
 		return pending->is_candidate;
 	case WAIT_LITERAL:
 		return lookback_has_fresh(&detect->raw, &rule->literals[pending->literal]);
+	case WAIT_LENGTH:
+		if (pending->lacking <= detect->chunk.len)
+			return true;
+		pending->lacking -= detect->chunk.len;
+		__attribute__((fallthrough));
 	case WAIT_ANY_LITERAL:
 		for (size_t i = 0; i < rule->literal_count && !pending->is_candidate; i++)
 			if (rule->literals[i].buffer->transforms ||
@@ -92,6 +97,20 @@ static bool fired(const struct detect *detect, struct pending *pending, const st
 	pending->floor = detect->raw.window->end;
 	pending->expiry = pending->floor + window_of(detect, rule);
 	return true;
+}
+
+static enum wait wait_after(const struct detect *detect, enum outcome outcome)
+{
+	if (outcome == OUTCOME_STATE)
+		return WAIT_STATE;
+	/* A pattern that backtracks in vain on half of its match may take the whole at once. And until the
+	 * flow is probed, `app-layer-protocol` has no answer. */
+	if (outcome == OUTCOME_LIMIT || flow_is_unprobed(detect->match->flow, detect->match->direction))
+		return WAIT_BYTES;
+	if (outcome == OUTCOME_NO)
+		return WAIT_ANY_LITERAL;
+	return match_bytes_lacking(detect->match->worker) && !detect->ruleset->unfiltered ? WAIT_LENGTH
+											  : WAIT_BYTES;
 }
 
 /* Tries each start, and leaves in `pending` what could still change the result. */
@@ -116,15 +135,12 @@ static bool evaluate_stream(struct detect *detect, struct pending *pending, cons
 			rule_lacks_flowbit(detect, rule) ? OUTCOME_STATE : rule_evaluate(detect, rule, true);
 		if (outcome == OUTCOME_MATCH)
 			return fired(detect, pending, rule);
-		/* A pattern that backtracks in vain on half of its match may take the whole at once. */
-		if (outcome == OUTCOME_LIMIT)
-			outcome = OUTCOME_MORE;
-		/* `app-layer-protocol` has no answer yet. */
-		if (outcome == OUTCOME_NO && flow_is_unprobed(detect->match->flow, detect->match->direction))
-			outcome = OUTCOME_MORE;
-		wait = max_u64(wait, outcome == OUTCOME_STATE  ? WAIT_STATE
-				     : outcome == OUTCOME_MORE ? WAIT_BYTES
-							       : WAIT_ANY_LITERAL);
+		const enum wait next = wait_after(detect, outcome);
+		if (next == WAIT_LENGTH)
+			pending->lacking =
+				(uint16_t)min_u64(match_bytes_lacking(detect->match->worker),
+						  wait == WAIT_LENGTH ? pending->lacking : UINT16_MAX);
+		wait = max_u64(wait, next);
 	}
 	pending->wait = wait ? wait : WAIT_FAST_PATTERN;
 	return wait || pending->floor;
@@ -158,7 +174,7 @@ static uint64_t record_progress(const struct match *match)
 static void skip_earlier_records(struct detect *detect, struct pending *pending)
 {
 	uint64_t before = detect->raw.window->end - detect->chunk.len;
-	if (pending->wait < WAIT_BYTES || pending->wait == WAIT_FAST_PATTERN)
+	if (pending->wait < WAIT_LENGTH || pending->wait == WAIT_FAST_PATTERN)
 		pending->floor =
 			max_u64(pending->floor, before - min_u64(before, record_progress(detect->match)));
 }

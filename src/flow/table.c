@@ -153,29 +153,30 @@ static ALWAYS_INLINE uint64_t endpoint_word(const struct hash_key *key, unsigned
 	return hash_fold((uint64_t)address ^ key->word[0], (uint64_t)(address >> 64) ^ key->word[1]) ^ port;
 }
 
+/* `kind` has at most 16 bits, and goes where an IPv4 endpoint has none. */
 static ALWAYS_INLINE uint64_t hash_ends(const struct hash_key *key, unsigned ip_version,
-					const struct packet *packet)
+					const struct packet *packet, uint64_t kind)
 {
 	uint64_t source = endpoint_word(key, ip_version, packet_source(packet), packet->source_port);
 	uint64_t destination =
 		endpoint_word(key, ip_version, packet_destination(packet), packet->destination_port);
-	return hash_fold(min_u64(source, destination) ^ key->word[2],
+	return hash_fold(min_u64(source, destination) ^ kind << 48 ^ key->word[2],
 			 max_u64(source, destination) ^ key->word[3]);
 }
 
 ALWAYS_INLINE uint32_t flow_hash(const struct flow_table *table, const struct packet *packet)
 {
 	const struct hash_key *key = &table->key;
-	uint64_t ends =
-		LIKELY(packet->ip_version == 4) ? hash_ends(key, 4, packet) : hash_ends(key, 6, packet);
-	uint64_t rest = packet->ip_proto;
+	uint64_t kind = packet->ip_proto;
 	if (UNLIKELY(!packet->source_port))
-		rest |= (uint64_t)flow_icmp_type(packet) << 8;
-	if (UNLIKELY(table->by_vlan))
-		rest |= (uint64_t)packet->vlan[0] << 16 | (uint64_t)packet->vlan[1] << 32;
-	uint32_t hash = (uint32_t)hash_fold(ends ^ key->word[4], rest ^ key->word[5]);
-	prefetch(bucket_at(&table->index, hash));
-	return hash;
+		kind |= (uint64_t)flow_icmp_type(packet) << 8;
+	uint64_t hash = LIKELY(packet->ip_version == 4) ? hash_ends(key, 4, packet, kind)
+							: hash_ends(key, 6, packet, kind);
+	if (UNLIKELY(table->by_vlan) && packet->vlan[0] | packet->vlan[1])
+		hash = hash_fold(hash ^ key->word[4],
+				 (packet->vlan[0] | (uint64_t)packet->vlan[1] << 16) ^ key->word[5]);
+	prefetch(bucket_at(&table->index, (uint32_t)hash));
+	return (uint32_t)hash;
 }
 
 static struct flow *flow_at(const struct flow_table *table, uint32_t entry)

@@ -95,6 +95,9 @@ void match_worker_destroy(struct match_worker *worker);
 /* Changes no state. */
 enum outcome match_rule(const struct rule *rule, struct match *match);
 
+/* After OUTCOME_MORE: if not 0, only so many more bytes, or another of the rule's literals, can change it. */
+uint64_t match_bytes_lacking(const struct match_worker *worker);
+
 /* The option that the last match_rule() got furthest with, if it did not match. */
 struct match_failure {
 	struct span option;	     /* its text in the rule */

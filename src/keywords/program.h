@@ -52,6 +52,7 @@ struct run {
 	struct step *step;
 	int64_t budget;
 	bool wants_more; /* something failed that more bytes, or the buffer's end, could change */
+	int64_t lacking; /* the fewest more bytes that could; 0 if the end might */
 	uint64_t variables[MAX_VARIABLES];
 	int64_t replace_at[MAX_REPLACEMENTS];
 	struct view decoded[MAX_DECODINGS];
@@ -171,11 +172,18 @@ static inline struct span run_bytes(const struct run *run, int64_t from, int64_t
 	return (struct span){ data ? data + (from - run_start(run)) : (const uint8_t *)"", to - from };
 }
 
-/* Fails the option, for now: what it needs may yet come. */
-static inline bool run_starved(struct run *run)
+/* Fails the option, for now: it needs so many more bytes, which may yet come. */
+static inline bool run_lacks(struct run *run, int64_t bytes)
 {
 	run->wants_more |= run->view->end != VIEW_COMPLETE;
+	run->lacking = min_i64(run->lacking, bytes);
 	return false;
+}
+
+/* The same where any byte, or the buffer's end, may do. */
+static inline bool run_starved(struct run *run)
+{
+	return run_lacks(run, 0);
 }
 
 /* For an option that holds as the buffer stands, but that more bytes could undo. */

@@ -142,6 +142,7 @@ enum outcome match_rule(const struct rule *rule, struct match *match)
 		return outcome;
 	match->worker->run.match = match;
 	match->worker->run.budget = match->worker->budget;
+	match->worker->run.lacking = UNBOUNDED;
 	for (unsigned i = 0; i < program->chain_count; i++) {
 		enum outcome result = chain_run(&program->chains[i], match);
 		if (result == OUTCOME_MATCH)
@@ -153,6 +154,11 @@ enum outcome match_rule(const struct rule *rule, struct match *match)
 		outcome = OUTCOME_MORE;
 	}
 	return outcome;
+}
+
+uint64_t match_bytes_lacking(const struct match_worker *worker)
+{
+	return (uint64_t)worker->run.lacking;
 }
 
 const struct match_failure *match_last_failure(const struct match_worker *worker)

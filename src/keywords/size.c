@@ -72,11 +72,11 @@ static bool urilen_parse(struct builder *builder, char *value)
 static bool data_at_test(const void *data, struct run *run)
 {
 	const struct data_at *test = data;
-	bool is_there = (test->relative ? run->at : 0) + operand_offset(&test->offset, run) + test->extra <=
-			run_end(run);
-	if (is_there)
+	int64_t lacking = (test->relative ? run->at : 0) + operand_offset(&test->offset, run) + test->extra -
+			  run_end(run);
+	if (lacking <= 0)
 		return !test->negated;
-	return test->negated ? run_holds_so_far(run) : run_starved(run);
+	return test->negated ? run_holds_so_far(run) : run_lacks(run, lacking);
 }
 
 /* Before `endswith`, this was how to say it. */

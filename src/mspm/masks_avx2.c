@@ -7,8 +7,23 @@ struct carried {
 	__m256i buckets[MASK_BYTES - 1];
 };
 
+struct tables {
+	__m256i low[MASK_BYTES], high[MASK_BYTES];
+};
+
+INLINE struct tables tables_of(const struct masks *masks)
+{
+	struct tables tables;
+#pragma GCC unroll 4
+	for (unsigned place = 0; place < MASK_BYTES; place++) {
+		tables.low[place] = load_twice(masks->by_low_nibble[place]);
+		tables.high[place] = load_twice(masks->by_high_nibble[place]);
+	}
+	return tables;
+}
+
 /* For each byte, the buckets that allow it as the last of their four. */
-INLINE __m256i test_step(const struct masks *masks, struct carried *carried, __m256i bytes)
+INLINE __m256i test_step(const struct tables *tables, struct carried *carried, __m256i bytes)
 {
 	__m256i low = bytes & splat(NIBBLES), high = _mm256_srli_epi16(bytes, 4) & splat(NIBBLES);
 	__m256i buckets = splat(UINT32_MAX);
@@ -19,39 +34,42 @@ INLINE __m256i test_step(const struct masks *masks, struct carried *carried, __m
 			carried->buckets[place - 1] = buckets;
 			buckets = _mm256_alignr_epi8(buckets, joint, HALF - 1);
 		}
-		buckets &= look_up(masks->by_low_nibble[place], low) &
-			   look_up(masks->by_high_nibble[place], high);
+		buckets &= _mm256_shuffle_epi8(tables->low[place], low) &
+			   _mm256_shuffle_epi8(tables->high[place], high);
 	}
 	return buckets;
 }
 
 static NEVER_INLINE VECTOR void confirm_step(const struct mspm *mspm, const struct input *input,
-					     ptrdiff_t start, __m256i allowed, uint32_t places,
-					     struct hits *hits)
+					     ptrdiff_t start, __m256i allowed, struct hits *hits)
 {
 	if (is_deep_in_run(input->bytes, start))
 		return;
 	_Alignas(STEP) uint8_t buckets[STEP];
+	const uint32_t places = ~(uint32_t)_mm256_movemask_epi8(_mm256_cmpeq_epi8(allowed, splat(0)));
 	store(buckets, allowed);
 	masks_confirm_places(mspm, buckets, places, input, start, hits);
 }
 
+INLINE void scan_step(const struct mspm *mspm, const struct tables *tables, struct carried *carried,
+		      const struct input *input, size_t end, __m256i bytes, struct hits *hits)
+{
+	__m256i allowed = test_step(tables, carried, bytes);
+	if (UNLIKELY(!_mm256_testz_si256(allowed, allowed)))
+		confirm_step(mspm, input, (ptrdiff_t)end - STEP, allowed, hits);
+}
+
 VECTOR void scan_masks_avx2(const struct mspm *mspm, struct span before, struct span bytes, struct hits *hits)
 {
-	const struct masks *masks = mspm->masks;
+	const struct input input = { before, bytes };
+	const struct tables tables = tables_of(mspm->masks);
 	const size_t end = masks_end(mspm, bytes);
 	struct carried carried = { 0 };
 	size_t next = before.len ? HALF : STEP;
-	for (__m256i now = load_first(before, bytes);; next += STEP) {
-		__m256i allowed = test_step(masks, &carried, now);
-		uint32_t places = ~(uint32_t)_mm256_movemask_epi8(_mm256_cmpeq_epi8(allowed, splat(0)));
-		if (UNLIKELY(places))
-			confirm_step(mspm, &(struct input){ before, bytes }, (ptrdiff_t)next - STEP, allowed,
-				     places, hits);
-		if (next >= end)
-			return;
-		now = LIKELY(next + STEP <= bytes.len) ? load(bytes.data + next)
-		      : next < bytes.len	       ? load_last(bytes, next)
-						       : splat(FILLER);
-	}
+	scan_step(mspm, &tables, &carried, &input, next, load_first(before, bytes), hits);
+	for (; next + STEP <= bytes.len; next += STEP)
+		scan_step(mspm, &tables, &carried, &input, next + STEP, load_once(bytes.data + next), hits);
+	for (; next < end; next += STEP)
+		scan_step(mspm, &tables, &carried, &input, next + STEP,
+			  next < bytes.len ? load_last(bytes, next) : splat(FILLER), hits);
 }

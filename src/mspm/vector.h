@@ -44,11 +44,6 @@ INLINE __m256i load_twice(const uint8_t half[HALF])
 	return _mm256_broadcastsi128_si256(load_half(half));
 }
 
-INLINE __m256i look_up(const uint8_t table[HALF], __m256i nibbles)
-{
-	return _mm256_shuffle_epi8(load_twice(table), nibbles);
-}
-
 /* Measured no slower than a gather instruction, which many processors run far more slowly. */
 INLINE __m128i fetch_two(const uint64_t *words, const uint32_t *indexes)
 {

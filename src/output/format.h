@@ -29,7 +29,5 @@ void eve_write(struct outlet *outlet, const struct queued *event, const struct e
 void eve_write_stats(struct outlet *outlet, const struct stats *stats, const struct eve_log *log,
 		     const struct format_context *context);
 
-extern const char *const flow_state_names[FLOW_STATES], *const tcp_state_names[TCP_STATES];
-
 /* Version 1 of the Community ID flow hash, which Zeek, Suricata and others compute alike. */
 void community_id_format(struct text *text, const struct queued *event, uint16_t seed);

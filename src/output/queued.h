@@ -69,3 +69,5 @@ void queued_fill(struct queued *queued, const struct event *event, const struct 
 		 const struct queued_needs *needs);
 /* The same event as its destination would have sent it. It shares the bytes. */
 struct queued queued_reversed(const struct queued *queued);
+
+extern const char *const flow_state_names[FLOW_STATES], *const tcp_state_names[TCP_STATES];

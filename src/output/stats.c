@@ -5,7 +5,6 @@
 
 #include "base/heap.h"
 #include "base/json.h"
-#include "output/format.h"
 
 enum { MAX_NAME_BYTES = 96, MAX_ADDENDS = 12 };
 

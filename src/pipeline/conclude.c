@@ -22,17 +22,6 @@ void conclude_matches(struct engine *engine)
 	trace_stage(engine->tracer, stage);
 }
 
-ALWAYS_INLINE void conclude_funnel(struct engine *engine)
-{
-	unsigned funnel = engine->prefilter.funnel;
-	counter_add(engine->counters, COUNTER_funnel_scanned, funnel & FUNNEL_SCANNED);
-	if (funnel <= FUNNEL_SCANNED)
-		return;
-	counter_add(engine->counters, COUNTER_funnel_pattern, !!(funnel & FUNNEL_PATTERN));
-	counter_add(engine->counters, COUNTER_funnel_header, !!(funnel & FUNNEL_HEADER));
-	counter_add(engine->counters, COUNTER_funnel_options, !!(funnel & FUNNEL_OPTIONS));
-}
-
 ALWAYS_INLINE void conclude_flow_state(struct engine *engine)
 {
 	struct flow *flow = engine->match.flow;

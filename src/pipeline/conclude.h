@@ -5,7 +5,6 @@
 
 /* Applies the actions of the queued matches, and logs them. */
 void conclude_matches(struct engine *engine);
-void conclude_funnel(struct engine *engine);
 /* Gives the flow its flowbits back, and any verdict that waited for this packet's ACK. */
 void conclude_flow_state(struct engine *engine);
 /* Frees the current flow's inspection state, if it is blocked or passed from here on. */

@@ -10,11 +10,22 @@ unsigned needs_of_all(const struct engine *engine)
 	return is_watched ? NEEDS_WATCHER : 0;
 }
 
-static unsigned payload_needs(const struct flow *flow)
+static unsigned segment_needs(const struct flow *flow)
 {
 	const bool is_ciphertext =
 		flow->flags & FLOW_ENCRYPTED && flow->service && protocols[flow->service]->skip;
 	return is_ciphertext && !flow->has_readings ? NEEDS_RECORD_CHECK : NEEDS_INSPECTION;
+}
+
+static unsigned datagram_needs(const struct engine *engine, const struct flow *flow, enum direction direction)
+{
+	if (flow->ip_proto != IPPROTO_UDP || !flow_has_one_group(flow, direction) ||
+	    flow_is_unprobed(flow, direction) || engine->ruleset->has_replacers ||
+	    (flow->storage && flow->storage->flowvars))
+		return NEEDS_INSPECTION;
+	if (!flow->service)
+		return NEEDS_RAW_SCAN;
+	return protocols[flow->service]->skip ? NEEDS_RAW_SCAN | NEEDS_RECORD_CHECK : NEEDS_INSPECTION;
 }
 
 static unsigned storage_needs(const struct flow_storage *storage, enum direction direction)
@@ -32,10 +43,12 @@ ALWAYS_INLINE void needs_update(const struct engine *engine, struct flow *flow)
 		flow->needs[TO_SERVER] = flow->needs[TO_CLIENT] = (uint8_t)always;
 		return;
 	}
-	const unsigned both = always | payload_needs(flow);
+	const unsigned of_segments = flow->ip_proto == IPPROTO_TCP ? segment_needs(flow) : 0;
 #pragma GCC unroll 2
 	for (unsigned direction = 0; direction < 2; direction++)
 		flow->needs[direction] =
-			(uint8_t)(both | (flow_has_header_rules(flow, direction) ? NEEDS_HEADER_RULES : 0) |
+			(uint8_t)(always |
+				  (of_segments ? of_segments : datagram_needs(engine, flow, direction)) |
+				  (flow_has_header_rules(flow, direction) ? NEEDS_HEADER_RULES : 0) |
 				  (flow->storage ? storage_needs(flow->storage, direction) : 0));
 }

@@ -13,9 +13,10 @@ enum need {
 	NEEDS_WATCHER = 1 << 2, /* offload, an audit, --explain or `detect.matcher=none` */
 	NEEDS_EVERY_PACKET = NEEDS_HEADER_RULES | NEEDS_VERDICT | NEEDS_WATCHER,
 	/* Of its payload. */
-	NEEDS_INSPECTION = 1 << 3,   /* the raw scan and the parser */
-	NEEDS_RECORD_CHECK = 1 << 4, /* it is ciphertext for as long as its protocol says so */
-	NEEDS_TURN_END = 1 << 5,     /* rules are pending on the other direction */
+	NEEDS_INSPECTION = 1 << 3,   /* all the stages */
+	NEEDS_RAW_SCAN = 1 << 4,     /* UDP: only if its one group of rules has a candidate */
+	NEEDS_RECORD_CHECK = 1 << 5, /* the parser, unless its protocol's `skip` takes the bytes */
+	NEEDS_TURN_END = 1 << 6,     /* rules are pending on the other direction */
 	NEEDS_ALL = UINT8_MAX,
 };
 

@@ -202,7 +202,7 @@ ALWAYS_INLINE void pipeline_conclude(struct engine *engine)
 		conclude_matches(engine);
 	if (UNLIKELY(verdict->effort.started_ns))
 		effort_charge(verdict);
-	conclude_funnel(engine);
+	prefilter_count_funnel(&engine->prefilter, engine->counters);
 	if (flow)
 		conclude_flow_state(engine);
 	if (UNLIKELY(verdict->limit))
@@ -210,8 +210,8 @@ ALWAYS_INLINE void pipeline_conclude(struct engine *engine)
 	TRACE(engine->tracer, TRACE_PACKET);
 	if (UNLIKELY(packet->drop))
 		event_log_drop(verdict->events, packet, flow, verdict->blocker);
-	if (flow)
+	if (flow) {
 		conclude_decided_flow(engine);
-	if (flow && flow->ip_proto == IPPROTO_TCP)
 		needs_update(engine, flow);
+	}
 }

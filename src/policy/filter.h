@@ -3,7 +3,7 @@
 
 #include <pcap/pcap.h>
 
-#include "policy/graph.h"
+#include "policy/node.h"
 
 /* expression.c */
 
@@ -26,3 +26,4 @@ bool lists_equal(const struct lists *a, const struct lists *b);
 
 /* filter.c: a filter node's lists, or NULL if it is any other node. */
 const struct lists *filter_own_lists(const struct node *node);
+const struct header_lists *filter_lists(const struct node *node);

@@ -1,70 +1,7 @@
-/* The graph and its kinds of node. A kind is one file, and one row of the table in read.c. */
+/* The graph: its nodes by id, and the initial table. */
 #pragma once
 
-#include "policy/document.h"
-#include "policy/policy.h"
-
-/* Where an edge leads: a node's id, or one of these. */
-enum { NEXT_OUT = 0, NEXT_DROP = MAX_POLICY_NODES + 1 };
-enum { ON_MISMATCH, ON_MATCH };
-
-/* The gids of the alerts that nodes raise themselves. */
-enum { GID_FIELDS = 1000001, GID_RATE = 1000002 };
-
-static inline bool is_node(uint32_t next)
-{
-	return next != NEXT_OUT && next != NEXT_DROP;
-}
-
-/* What a flow has sent in the current second, in both directions. */
-struct meter {
-	uint32_t second, packets, bytes;
-};
-
-/* One packet at one node. */
-struct visit {
-	const struct walker_config *worker;
-	const struct packet *packet;
-	const struct flow *flow; /* or NULL */
-	struct meter meter;
-	bool is_new;	  /* no packet of its flow has gone out yet */
-	uint8_t *scratch; /* VISIT_SCRATCH_BYTES */
-};
-
-enum { VISIT_SCRATCH_BYTES = 64 * 1024 };
-
-struct node;
-
-struct node_kind {
-	const char *key;
-	bool takes_variables;
-	/* Sets the node's `data`, which `destroy` gets even after a failure. `variables` may be NULL. */
-	bool (*parse)(struct node *node, struct document *document, yaml_node_t *value,
-		      yaml_node_t *variables);
-	void (*destroy)(void *data);
-
-	/* A kind has either `test` or `load`. */
-	bool (*test)(const struct node *node, const struct visit *visit);
-	bool is_pure; /* `test` changes nothing, so it may be asked ahead of time */
-	/* A stream node is made of rules, and matches when one of them alerts. */
-	bool (*load)(const struct node *node, struct rule_loader *loader, struct rule_finder *finder,
-		     struct error *error);
-	bool reads_payload;
-};
-
-extern const struct node_kind filter_kind, rules_kind, fields_kind, rate_kind;
-
-/* An entry of the initial table is a node too: a filter, or of no kind, with only a match edge. */
-struct node {
-	const struct node_kind *kind;
-	void *data;
-	uint32_t next[2]; /* by ON_MISMATCH and ON_MATCH */
-	uint16_t id;
-	bool is_urgent;	  /* of an initial entry: its flows have high priority */
-	unsigned users;	  /* graphs */
-	char *definition; /* the kind's part of the entry, as YAML */
-	char *origin;
-};
+#include "policy/node.h"
 
 struct policy {
 	struct node **initial;
@@ -90,6 +27,3 @@ void node_release(struct node *node);
 bool policy_can_drop(const struct policy *policy);
 /* check.c: no dangling id, and no cycle. */
 bool policy_check(const struct policy *policy, struct error *error);
-
-/* filter.c: a filter node's lists, or NULL if it is any other node. */
-const struct header_lists *filter_lists(const struct node *node);

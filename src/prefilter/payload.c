@@ -108,6 +108,14 @@ void prefilter_packet(struct prefilter *prefilter, bool with_payload)
 	collect_by_flowbit(prefilter, &groups, with_headers, with_payload);
 }
 
+ALWAYS_INLINE void prefilter_datagram(struct prefilter *prefilter)
+{
+	const struct match *match = prefilter->match;
+	prefilter->funnel |= FUNNEL_SCANNED;
+	collect_whole(prefilter, &prefilter->ruleset->any[TRANSPORT_UDP][match->direction].payload,
+		      packet_payload(match->packet));
+}
+
 void prefilter_replacers(struct prefilter *prefilter)
 {
 	const struct filter *filter = &prefilter->ruleset->replacers;

@@ -15,6 +15,12 @@ static inline bool flow_has_header_rules(const struct flow *flow, enum direction
 	       !(flow->service_checked & 1U << direction || flow_is_unprobed(flow, direction));
 }
 
+/* Whether it meets only the payload rules for any port and service. */
+static inline bool flow_has_one_group(const struct flow *flow, enum direction direction)
+{
+	return flow->rule_parts[direction] <= PART_PAYLOAD;
+}
+
 /* Whether the packet has yet to meet some rule that needs no payload. */
 static inline bool prefilter_wants_headers(const struct prefilter *prefilter)
 {
@@ -27,5 +33,7 @@ static inline bool prefilter_wants_headers(const struct prefilter *prefilter)
 void prefilter_packet(struct prefilter *prefilter, bool with_payload);
 /* `bytes` end the current direction's window. If they are the packet's payload, its header rules come too. */
 void prefilter_chunk(struct prefilter *prefilter, struct span bytes, bool is_payload);
+/* prefilter_packet() for a UDP flow that has one group, no header rules and no flowbits. */
+void prefilter_datagram(struct prefilter *prefilter);
 /* The rules with `replace`. */
 void prefilter_replacers(struct prefilter *prefilter);

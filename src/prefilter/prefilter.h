@@ -50,3 +50,14 @@ static inline void prefilter_begin_packet(struct prefilter *prefilter, const str
 	prefilter->unusual_parts = is_unusual ? prefilter->ruleset->unusual_parts : 0;
 	prefilter->has_seen_headers = prefilter->service_is_new = false;
 }
+
+static ALWAYS_INLINE void prefilter_count_funnel(const struct prefilter *prefilter, struct counters *counters)
+{
+	unsigned funnel = prefilter->funnel;
+	counter_add(counters, COUNTER_funnel_scanned, funnel & FUNNEL_SCANNED);
+	if (funnel <= FUNNEL_SCANNED)
+		return;
+	counter_add(counters, COUNTER_funnel_pattern, !!(funnel & FUNNEL_PATTERN));
+	counter_add(counters, COUNTER_funnel_header, !!(funnel & FUNNEL_HEADER));
+	counter_add(counters, COUNTER_funnel_options, !!(funnel & FUNNEL_OPTIONS));
+}

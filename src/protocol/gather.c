@@ -1,7 +1,5 @@
 #include "protocol/gather.h"
 
-#include "protocol/text.h"
-
 enum { MIN_KEPT = 64 };
 
 void parse_over_limit(struct parse *parse)

@@ -164,8 +164,9 @@ struct protocol {
 	/* Takes a datagram or the next bytes of a stream. Consumes them all, unless it hands over. */
 	size_t (*parse)(struct parse *parse, struct span bytes);
 	/*
-	 * Optional, while the flow is `opaque`: takes a direction's next bytes in place of `parse`, if they
-	 * are ciphertext and bring nothing to report. If it returns false, nothing has changed.
+	 * Optional, for a protocol that encrypts: takes a direction's next bytes in place of `parse`, if they
+	 * bring nothing to report. A stream is asked only while it is `opaque`. If it returns false, or was
+	 * given a datagram, nothing has changed.
 	 */
 	bool (*skip)(void *state, enum direction direction, struct span bytes);
 	/* Optional: bytes of this direction were lost. */

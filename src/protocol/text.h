@@ -32,15 +32,6 @@ static inline struct span text_of_string(const char *string)
 	return (struct span){ (const uint8_t *)string, strlen(string) };
 }
 
-/* Removes and returns at most `len` bytes from the front. */
-static inline struct span text_take(struct span *text, uint64_t len)
-{
-	struct span front = { text->data, min_u64(len, text->len) };
-	if (front.len)
-		*text = (struct span){ text->data + front.len, text->len - front.len };
-	return front;
-}
-
 /* The offset of the first `c`, or the length. */
 static inline size_t text_find(struct span text, uint8_t c)
 {

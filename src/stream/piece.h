@@ -1,4 +1,4 @@
-/* A window is a ring of pieces. window.c keeps them, and window_read.c reads through them. */
+/* A window is a ring of pieces. window_write.c keeps them, and window_read.c reads through them. */
 #pragma once
 
 #include "stream/window.h"

@@ -1,4 +1,4 @@
-/* What window.c and the parts of its store share. */
+/* What window_write.c and the parts of its store share. */
 #pragma once
 
 #include <sys/queue.h>
@@ -43,7 +43,7 @@ static inline struct copy *copy_behind(struct piece *piece)
 /* store.c */
 void store_free_piece(struct store *store, struct piece *piece);
 
-/* window.c: forgets a piece, and all before it in its window. */
+/* window_write.c: forgets a piece, and all before it in its window. */
 void window_forget_through(struct store *store, const struct piece *piece);
 
 /* copies.c: an empty copy in no window yet, or NULL. Making room for it may take pieces from any window. */

@@ -15,19 +15,21 @@ static inline void verify(struct worker *worker, struct packet *packet)
 		checksum_verify(worker->is_overflow ? &worker->recoder : &worker->decoder, packet);
 }
 
-static inline void verify_plain(struct worker *worker, const struct rte_mbuf *frame, struct packet *packet)
+static void verify_batch(struct worker *worker)
 {
-	if (worker->settings->checksums != CHECKSUMS_ALL || worker->is_overflow)
-		return;
-	if (frame->ol_flags && (frame_has_pending_checksum(frame) ||
-				(nic_vouches(frame, packet) && worker->settings->port_offloads)))
-		COUNT(&worker->counters, checksum_offloaded);
-	else
-		verify(worker, packet);
+	for (unsigned i = 0; i < worker->batch_count; i++) {
+		const struct rte_mbuf *frame = worker->batch_frames[i];
+		if (frame->ol_flags &&
+		    (frame_has_pending_checksum(frame) ||
+		     (nic_vouches(frame, &worker->batch[i]) && worker->settings->port_offloads)))
+			COUNT(&worker->counters, checksum_offloaded);
+		else
+			verify(worker, &worker->batch[i]);
+	}
 }
 
 /* What follows the engine for every packet, of any layer. */
-static void conclude(struct worker *worker, struct packet *packet)
+static ALWAYS_INLINE void conclude(struct worker *worker, struct packet *packet)
 {
 	if (UNLIKELY(packet->flags & (PACKET_REJECT | PACKET_REJECT_PEER)))
 		egress_reject(worker, packet);
@@ -42,7 +44,9 @@ static bool is_diverted(uint8_t place)
 	return place != PLACE_HOME && place != PLACE_SHED;
 }
 
-static void dispatch(struct worker *worker, struct rte_mbuf *frame, enum drop_reason drop, uint8_t place)
+/* Takes the frame, unless it is simply to be forwarded. */
+static ALWAYS_INLINE bool takes_aside(struct worker *worker, struct rte_mbuf *frame, enum drop_reason drop,
+				      uint8_t place)
 {
 	if (UNLIKELY(drop) &&
 	    !(drop_is_for_fragments(drop) && worker->is_inline && !engine_can_drop(worker->engine))) {
@@ -53,8 +57,15 @@ static void dispatch(struct worker *worker, struct rte_mbuf *frame, enum drop_re
 	} else if (UNLIKELY(worker->lane) && offload_lane_holds(worker->lane)) {
 		egress_delay(worker, frame);
 	} else {
-		egress_forward(worker, frame);
+		return false;
 	}
+	return true;
+}
+
+static void dispatch(struct worker *worker, struct rte_mbuf *frame, enum drop_reason drop, uint8_t place)
+{
+	if (!takes_aside(worker, frame, drop, place))
+		egress_forward(worker, frame);
 }
 
 /* Keeps the packet as it was decoded, for an overflow worker. */
@@ -142,7 +153,8 @@ static NEVER_INLINE void judge_layers(struct worker *worker, struct rte_mbuf *fr
 	worker->layered_place = PLACE_HOME;
 }
 
-static NEVER_INLINE void finish_plain(struct worker *worker, struct rte_mbuf *frame, struct packet *packet)
+/* Acts on the verdict. Returns whether the frame is still to be forwarded. */
+static ALWAYS_INLINE bool finish_plain(struct worker *worker, struct rte_mbuf *frame, struct packet *packet)
 {
 	conclude(worker, packet);
 	if (UNLIKELY(is_diverted(packet->place))) {
@@ -153,21 +165,15 @@ static NEVER_INLINE void finish_plain(struct worker *worker, struct rte_mbuf *fr
 		if (frame->nb_segs > 1)
 			frame_scatter(frame, packet->data);
 	}
-	dispatch(worker, frame, packet->drop, packet->place);
-}
-
-/* Whether finish_plain() would only forward it. */
-static inline bool is_cleared(const struct worker *worker, const struct packet *packet)
-{
-	const unsigned eventful = PACKET_REJECT | PACKET_REJECT_PEER | PACKET_MALFORMED | PACKET_REWRITTEN;
-	return !(packet->drop | packet->place | (packet->flags & eventful)) && !worker->lane;
+	return !takes_aside(worker, frame, packet->drop, packet->place);
 }
 
 static void finish_walked(void *user, void *frame, struct packet *packet)
 {
 	struct worker *worker = user;
 	counter_add(&worker->counters, COUNTER_held, (uint64_t)-1);
-	finish_plain(worker, frame, packet);
+	if (finish_plain(worker, frame, packet))
+		egress_forward(worker, frame);
 }
 
 static void submit_batch(struct worker *worker)
@@ -194,21 +200,19 @@ NEVER_INLINE void inspect_flush(struct worker *worker)
 {
 	if (!worker->batch_count)
 		return;
+	if (worker->settings->checksums == CHECKSUMS_ALL && !worker->is_overflow)
+		verify_batch(worker);
 	if (worker->walker) {
 		submit_batch(worker);
 		return;
 	}
 	engine_inspect(worker->engine, worker->batch, worker->batch_count);
 	enum stage stage = trace_stage(worker->tracer, STAGE_port);
-	/* Frames leave in runs, between those that need more. */
-	for (unsigned i = 0, count = worker->batch_count; i < count; i++) {
-		unsigned first = i;
-		while (i < count && LIKELY(is_cleared(worker, &worker->batch[i])))
-			i++;
-		egress_forward_all(worker, worker->batch_frames + first, i - first);
-		if (i < count)
-			finish_plain(worker, worker->batch_frames[i], &worker->batch[i]);
-	}
+	unsigned forwarded = 0;
+	for (unsigned i = 0, count = worker->batch_count; i < count; i++)
+		if (finish_plain(worker, worker->batch_frames[i], &worker->batch[i]))
+			worker->batch_frames[forwarded++] = worker->batch_frames[i];
+	egress_forward_all(worker, worker->batch_frames, forwarded);
 	trace_stage(worker->tracer, stage);
 	worker->batch_count = 0;
 }
@@ -220,7 +224,6 @@ ALWAYS_INLINE void inspect_frame(struct worker *worker, struct rte_mbuf *frame, 
 		judge_layers(worker, frame, slot);
 		return;
 	}
-	verify_plain(worker, frame, slot);
 	worker->batch_frames[worker->batch_count++] = frame;
 	if (UNLIKELY(worker->batch_count == MAX_BURST || frame->nb_segs > 1))
 		inspect_flush(worker);

@@ -8,22 +8,29 @@
 
 enum { FIRST_NAP_US = 8, NANOSECONDS_IN_US = 1000 };
 
-static ALWAYS_INLINE void decode_frame(struct worker *worker, struct rte_mbuf *frame, unsigned port,
-				       struct packet *packet)
+/* What the packets of one port and link type have in common. */
+static struct packet blank_packet(unsigned port, unsigned format)
+{
+	return (struct packet){ .link = link_formats[format].link,
+				.port = (uint8_t)(port % PAIR_PORTS),
+				.pair = (uint8_t)(port / PAIR_PORTS) };
+}
+
+static ALWAYS_INLINE void decode_frame(struct worker *worker, struct rte_mbuf *frame, struct packet *packet)
 {
 	const struct frame_notes *notes = frame_notes(frame);
-	*packet = (struct packet){
-		.data = frame_bytes(frame, worker->scratch),
-		.frame = frame->nb_segs == 1 ? frame : NULL,
-		.time_us = notes->time_us,
-		.len = frame->pkt_len,
-		.flags = notes->wire_len > frame->pkt_len ? PACKET_CUT : 0,
-		.link = link_formats[notes->format].link,
-		.port = (uint8_t)(port % PAIR_PORTS),
-		.pair = (uint8_t)(port / PAIR_PORTS),
-	};
-	if (UNLIKELY(packet->flags & PACKET_CUT) && !worker->team->on_capture)
-		COUNT(&worker->counters, oversize);
+	packet->data = rte_pktmbuf_mtod(frame, uint8_t *);
+	packet->frame = frame;
+	packet->time_us = notes->time_us;
+	packet->len = frame->pkt_len;
+	if (UNLIKELY(frame->nb_segs > 1)) {
+		packet->data = frame_bytes(frame, worker->scratch);
+		packet->frame = NULL;
+	}
+	if (UNLIKELY(notes->wire_len > frame->pkt_len)) {
+		packet->flags |= PACKET_CUT;
+		counter_add(&worker->counters, COUNTER_oversize, !worker->team->on_capture);
+	}
 	decode_packet(&worker->decoder, packet);
 }
 
@@ -45,7 +52,8 @@ static NEVER_INLINE void admit_any(struct worker *worker, struct rte_mbuf *frame
 		return;
 	}
 	struct packet *packet = inspect_slot(worker);
-	decode_frame(worker, frame, port, packet);
+	*packet = blank_packet(port, notes->format);
+	decode_frame(worker, frame, packet);
 	if (UNLIKELY(config->ports[port]->is_sparse))
 		packet->flags |= PACKET_SPARSE | (notes->is_from_server ? PACKET_FROM_SERVER : 0);
 	unsigned owner = worker->settings->worker_count > 1 ? balance_owner(worker, packet) : worker->index;
@@ -58,6 +66,36 @@ static NEVER_INLINE void admit_any(struct worker *worker, struct rte_mbuf *frame
 	}
 }
 
+/* The same for a whole burst, where every frame is this worker's. */
+static void admit_all(struct worker *worker, struct rte_mbuf **frames, unsigned count, unsigned port)
+{
+	if (worker->batch_count + count > MAX_BURST)
+		inspect_flush(worker);
+	const unsigned format = frame_notes(frames[0])->format;
+	const struct packet blank = blank_packet(port, format);
+	struct packet *packet = inspect_slot(worker);
+	struct rte_mbuf **batched = &worker->batch_frames[worker->batch_count];
+	for (struct rte_mbuf **next = frames; next != frames + count; next++) {
+		struct rte_mbuf *frame = *next;
+		*packet = blank;
+		if (UNLIKELY(frame_notes(frame)->format != format))
+			*packet = blank_packet(port, frame_notes(frame)->format);
+		decode_frame(worker, frame, packet);
+		if (LIKELY(packet->frame && !defrag_wants(packet))) {
+			*batched++ = frame;
+			packet++;
+			continue;
+		}
+		worker->batch_count = (unsigned)(packet - worker->batch);
+		inspect_frame(worker, frame, packet);
+		packet = inspect_slot(worker);
+		batched = &worker->batch_frames[worker->batch_count];
+	}
+	worker->batch_count = (unsigned)(packet - worker->batch);
+	if (worker->batch_count == MAX_BURST)
+		inspect_flush(worker);
+}
+
 static NEVER_INLINE void admit(struct worker *worker, struct rte_mbuf **frames, unsigned count, unsigned port)
 {
 	const struct team_config *config = &worker->team->config;
@@ -68,19 +106,16 @@ static NEVER_INLINE void admit(struct worker *worker, struct rte_mbuf **frames, 
 	worker->now_us = frame_notes(frames[count - 1])->time_us;
 	counter_add(&worker->counters, COUNTER_received, count);
 	for (unsigned i = 0; i < count; i++) {
-		struct rte_mbuf *frame = frames[i];
-		struct frame_notes *notes = frame_notes(frame);
+		struct frame_notes *notes = frame_notes(frames[i]);
 		notes->way_out = way_out;
 		notes->is_judged = notes->is_reply = notes->is_rewritten = false;
-		bytes += frame->pkt_len;
-		if (LIKELY(takes_all)) {
-			struct packet *packet = inspect_slot(worker);
-			decode_frame(worker, frame, port, packet);
-			inspect_frame(worker, frame, packet);
-		} else {
-			admit_any(worker, frame, port);
-		}
+		bytes += frames[i]->pkt_len;
 	}
+	if (LIKELY(takes_all))
+		admit_all(worker, frames, count, port);
+	else
+		for (unsigned i = 0; i < count; i++)
+			admit_any(worker, frames[i], port);
 	counter_add(&worker->counters, COUNTER_received_bytes, bytes);
 	count_up(&worker->traffic[port].received, count);
 	count_up(&worker->traffic[port].received_bytes, bytes);

@@ -2,6 +2,7 @@
  * A decoder takes from 85 KiB to several MiB. So on a crowded worker a new body keeps its compressed bytes
  * between packets instead, and decodes them afresh each time, for as long as that costs little.
  */
+#include "protocol/coding/inflate.h"
 #include "protocol/coding/layer.h"
 #include "protocol/worker.h"
 

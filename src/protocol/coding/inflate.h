@@ -4,10 +4,10 @@
  */
 #pragma once
 
+#include "protocol/coding/coding.h"
 #include "protocol/protocol.h"
 
 enum { MAX_INFLATE_LAYERS = 4 };
-enum coding { CODING_GZIP, CODING_DEFLATE, CODING_BROTLI, CODING_ZSTD };
 enum inflate_fault { INFLATE_CORRUPT = 1, INFLATE_BOMB = 2 };
 
 struct inflation;

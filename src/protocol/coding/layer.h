@@ -1,10 +1,12 @@
 /* One coding of a stack: what inflate.c and the decoders ask of each other. */
 #pragma once
 
-#include "protocol/coding/inflate.h"
+#include "protocol/coding/coding.h"
 #include "protocol/text.h"
 
 enum { OUTPUT_PIECE = 32 * 1024, MAX_MAGIC_LEN = 4 };
+
+struct inflation;
 
 /* Starts zeroed but for the first two. */
 struct layer {

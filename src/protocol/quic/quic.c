@@ -317,6 +317,13 @@ static size_t quic_parse(struct parse *parse, struct span bytes)
 	return bytes.len;
 }
 
+/* A packet with a short header is all ciphertext (RFC 9000, 17.3). */
+static bool quic_skip(void *state, enum direction direction, struct span bytes)
+{
+	return (bytes.data[0] & (QUIC_LONG_FORM | QUIC_FIXED_BIT)) == QUIC_FIXED_BIT &&
+	       ((struct quic *)state)->side[direction].met && !google_version(bytes).data;
+}
+
 static void quic_finish(struct parse *parse)
 {
 	struct quic *quic = parse->state;
@@ -368,5 +375,6 @@ const struct protocol quic_protocol = {
 	.joins_datagrams = true,
 	.probe = quic_probe,
 	.parse = quic_parse,
+	.skip = quic_skip,
 	.finish = quic_finish,
 };

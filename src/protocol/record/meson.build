@@ -1,1 +1,1 @@
-core_sources += files('exchange.c', 'formats.c', 'record.c', 'write.c')
+core_sources += files('exchange.c', 'formats.c', 'describe.c', 'write.c')
