@@ -50,6 +50,8 @@ static void write_contents(struct generator *generator, FILE *out)
 			fputs("distance:0; ", out);
 		else if (place == 3 && !negated)
 			fputs("endswith; ", out);
+		if (!below(generator, 5))
+			fprintf(out, "isdataat:%u,relative; ", below(generator, 120));
 	}
 	if (!below(generator, 8))
 		fprintf(out, "pcre:\"/%s%s/%s\"; ", PICK(generator, "", "^.{0,9}"), word(generator),

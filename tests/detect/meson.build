@@ -1,2 +1,2 @@
 support_sources += files('rig.c')
-unit_tests += ['detect/deferred', 'detect/engine', 'detect/filter', 'detect/reload']
+unit_tests += ['detect/deferred', 'detect/engine', 'detect/fast_lane', 'detect/filter', 'detect/reload']

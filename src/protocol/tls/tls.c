@@ -441,12 +441,10 @@ static bool tls_skip(void *state, enum direction direction, struct span bytes)
 			       !tls->side[TO_SERVER].greeted || !tls->side[TO_CLIENT].greeted))
 		return false;
 	while (at < bytes.len) {
-		if (bytes.len - at < RECORD_HEADER_LEN || bytes.data[at] != RECORD_DATA)
+		const uint8_t *header = bytes.data + at;
+		if (bytes.len - at < RECORD_HEADER_LEN || header[0] != RECORD_DATA || header_faults(header))
 			return false;
-		const uint32_t whole = measure_record(bytes.data + at).whole;
-		if (whole == GATHER_MALFORMED)
-			return false;
-		at += whole;
+		at += measure_record(header).whole;
 	}
 	side->records.skip = (uint32_t)(at - bytes.len);
 	return true;
