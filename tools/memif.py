@@ -18,8 +18,8 @@ from measure.wire import search
 from traffic import read_pcap
 
 PATIENCE_S, RESOLUTION = 300, 0.05
-# With memif's ring, a frame has a queue of 4,096 to wait in, and the ring of the way back can never be full.
-RING_LOG2 = 10
+# The ring of the way back is the longer, so that it is never the one to overflow.
+RINGS_LOG2 = (10, 13)
 MAX_VARIANTS = 65535
 
 
@@ -33,7 +33,6 @@ def parse_arguments() -> argparse.Namespace:
     add("--seconds", type=float, default=2, help="of each trial, but at least two laps (default: 2)")
     add("--most", type=float, default=40, metavar="GBITS", help="the first rate to try (default: 40)")
     add("--trials", type=int, default=8, help="for each search (default: 8)")
-    add("--suricata", action="store_true", help="measure Suricata's DPDK mode too")
     add("--json", action="store_true", help="print every trial as JSON")
     return parser.parse_args()
 
@@ -50,14 +49,14 @@ class Rig:
             raise Failure("the generator and the sensor need a CPU each")
 
     def ports(self, role: str) -> list[str]:
-        shared = f"role={role},socket={self.folder / 'memif'},socket-abstract=no,rsize={RING_LOG2}"
-        return [f"net_memif{side},id={side},{shared}" for side in range(2)]
+        shared = f"role={role},socket={self.folder / 'memif'},socket-abstract=no"
+        return [f"net_memif{side},id={side},rsize={RINGS_LOG2[side]},{shared}" for side in range(2)]
 
     def generator(self, cpu: int, role: str) -> list[object]:
         return ["taskset", "-c", cpu, self.arguments.build.resolve() / "weir-generator", *self.ports(role)]
 
     def forwarding(self) -> tuple[list[object], str]:
-        """Like the next two, gives a command and what it prints when it is ready."""
+        """Like the next, gives a command and what it prints when it is ready."""
         return self.generator(self.cpus[-1], "server"), "ready"
 
     def weir(self) -> tuple[list[object], str]:
@@ -70,24 +69,6 @@ class Rig:
             "none",
             *(word for each in (*settings, "state.file=") for word in ("--set", each)),
         ], "ready"
-
-    def suricata(self) -> tuple[list[object], str]:
-        first, second = self.ports("server")
-        interface = {"threads": 1, "copy-mode": "ips", "mtu": 1500, "promisc": False, "multicast": False}
-        interface |= {"checksum-checks": False, "mempool-size": 16383, "mempool-cache-size": 257}
-        interface |= {"rx-descriptors": 1024, "tx-descriptors": 1024}
-        # Suricata 7 takes each of EAL's options once, so the second device goes under a shortened name.
-        eal = {"vdev": first, "vde": second, "no-huge": "", "no-pci": "", "no-shconf": "", "m": 512}
-        cpus = [{"management-cpu-set": {"cpu": self.cpus[:1]}}, {"worker-cpu-set": {"cpu": self.cpus[-1:]}}]
-        pair = [interface | {"interface": f"net_memif{side}", "copy-iface": f"net_memif{1 - side}"} for side in (0, 1)]
-        config = self.folder / "suricata.yaml"
-        config.write_text(
-            (ROOT / "configs" / "suricata-peer.yaml").read_text()
-            + f"dpdk: {json.dumps({'eal-params': eal, 'interfaces': pair})}\n"
-            + f"threading: {json.dumps({'set-cpu-affinity': True, 'cpu-affinity': cpus})}\n"
-        )
-        rules = self.arguments.rules.resolve()
-        return ["suricata", "-c", config, "-S", rules, "-l", ".", "-k", "none", "--dpdk"], "Engine started"
 
     @contextmanager
     def running(self, words: list[object], sign: str) -> Iterator[subprocess.Popen[bytes]]:
@@ -156,7 +137,7 @@ def main() -> int:
     with tempfile.TemporaryDirectory() as folder:
         rig = Rig(arguments, Path(folder))
         sensors = {"plain forwarding": rig.forwarding, "weir": rig.weir}
-        for name, sensor in (sensors | ({"Suricata": rig.suricata} if arguments.suricata else {})).items():
+        for name, sensor in sensors.items():
             trials = search(partial(rig.trial, sensor), arguments.most, RESOLUTION, arguments.trials)
             best = max((each for each in trials if not each["faults"]), key=lambda each: each["gbps"], default=None)
             half = rig.trial(sensor, best["gbps"] / 2) if best else None

@@ -50,7 +50,7 @@ static void send_some(struct generator *generator, uint64_t now)
 		generator->last_progress = now;
 }
 
-static void take_back(struct generator *generator)
+static bool take_back(struct generator *generator)
 {
 	struct rte_mbuf *frames[MAX_BURST];
 	const unsigned count = generator->back->ops->receive(generator->back, 0, frames, MAX_BURST);
@@ -60,6 +60,7 @@ static void take_back(struct generator *generator)
 				&generator->in_flight[(generator->returned + i) % MAX_IN_FLIGHT], now);
 	generator->returned += count;
 	frames_free(frames, count);
+	return count == MAX_BURST;
 }
 
 static bool is_done(const struct generator *generator)
@@ -76,7 +77,8 @@ static void play(struct generator *generator)
 	     !is_done(generator) && now - generator->last_progress < PATIENCE_S * rte_get_tsc_hz();
 	     now = rte_rdtsc()) {
 		send_some(generator, now);
-		take_back(generator);
+		while (take_back(generator))
+			;
 	}
 	json_t *report = json_pack(
 		"{sI sI sI sI sb sf so}", "sent", (json_int_t)generator->sent, "bytes",

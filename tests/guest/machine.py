@@ -69,6 +69,7 @@ def qemu_command(folder: Path) -> list[str | Path]:
 class Guest:
     def __init__(self, lab: Lab) -> None:
         self.lab = lab
+        (WORK / "shell.log").unlink(missing_ok=True)
         self.space = lab.namespace("qemu")
         self.process = lab.spawn(self.space, *qemu_command(lab.folder), stdin=subprocess.DEVNULL)
         self.shell = self.connect("shell")
@@ -92,7 +93,10 @@ class Guest:
 
     def attempt(self, script: str) -> tuple[int, str]:
         self.shell.sendall(f'(set -e\n{script}\n) </dev/null 2>&1; echo "@@ $?"\n'.encode())
-        return self.read_answer()
+        status, text = self.read_answer()
+        with (WORK / "shell.log").open("a") as log:
+            print(f"$ {script}\n{text}", file=log)
+        return status, text
 
     def run(self, script: str) -> str:
         status, text = self.attempt(script)

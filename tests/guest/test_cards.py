@@ -17,7 +17,7 @@ RULES_FILE, EVE = "/var/lib/weir/rules/test.rules", "/var/log/weir/eve.json"
 RULES = """drop http any any -> any any (msg:"secret"; http.uri; content:"/top-secret"; sid:1;)
 reject http any any -> any any (msg:"refused"; http.uri; content:"/refused"; sid:2;)"""
 # The guest has one processor, so workers must not spin.
-SETTINGS = "workers: {idle: sleep}\nmemory: 64mb\nflow: {capacity: 65536}"
+SETTINGS = "workers: {idle: sleep, nap-us: 20000}\nmemory: 64mb\nflow: {capacity: 65536}"
 MORE_CLIENTS = [f"10.9.0.{n}" for n in range(3, 9)]
 
 each_card = pytest.mark.parametrize("card", CARDS, ids=lambda card: card.name)
@@ -113,6 +113,31 @@ def assert_blocks(guest: Guest, wire: Wire, source: str = CLIENT) -> None:
     assert "/top-secret" not in wire.web.paths
 
 
+def assert_upgrades(guest: Guest, wire: Wire, command: str, source: str = CLIENT) -> None:
+    """A request that the upgrade cuts in two is still refused, and systemd follows the new process."""
+    before = status(guest)["pid"]
+    pings = Pings(guest.lab, wire.client, wire.server)
+    with wire.client.connect(source) as connection:
+        connection.sendall(request("/refused")[:8])
+        report = guest.run(command)
+        assert "has taken over" in report, report + guest.journal()
+        connection.sendall(request("/refused")[8:])
+        with pytest.raises(ConnectionResetError):
+            connection.recv(1)
+    wire.download(source)
+    pings.stop()
+    print(f"the wire paused for {pings.longest_gap_s:.1f} s, on an emulated processor")
+    eventually(guest, lambda: guest.attempt(f"test -d /proc/{before}")[0], "the old process to end")
+    service = guest.run("systemctl show --property MainPID,NRestarts,ActiveState weir").split()
+    assert sorted(service) == ["ActiveState=active", f"MainPID={status(guest)['pid']}", "NRestarts=0"]
+
+
+@each_card
+def test_an_upgrade(guest: Guest, wires: dict[Card, Wire], card: Card) -> None:
+    start(guest, ports_of(card))
+    assert_upgrades(guest, wires[card], "dpkg --install /weir.deb" if card is CARDS[0] else "weirctl upgrade")
+
+
 def test_preflight_passes_and_notices_a_missing_driver(guest: Guest) -> None:
     configure(guest, ports_of(CARDS[0]))
     preflight = "weir -c /etc/weir/weir.yaml --preflight"
@@ -153,30 +178,6 @@ def test_two_workers_and_jumbo_frames(guest: Guest, wires: dict[Card, Wire], car
     assert answers["bytes"] / answers["pkts"] > MTU / 2
     workers = json.loads(guest.run("weirctl --json dump-counters"))["threads"].values()
     assert [worker["flow"]["opened"] > 0 for worker in workers] == [True, True]
-
-
-def assert_upgrades(guest: Guest, wire: Wire, command: str, source: str = CLIENT) -> None:
-    """A request that the upgrade cuts in two is still refused, and systemd follows the new process."""
-    before = status(guest)["pid"]
-    pings = Pings(guest.lab, wire.client, wire.server)
-    with wire.client.connect(source) as connection:
-        connection.sendall(request("/refused")[:8])
-        assert "has taken over" in guest.run(command)
-        connection.sendall(request("/refused")[8:])
-        with pytest.raises(ConnectionResetError):
-            connection.recv(1)
-    wire.download(source)
-    pings.stop()
-    print(f"the wire paused for {pings.longest_gap_s:.1f} s, on an emulated processor")
-    eventually(guest, lambda: guest.attempt(f"test -d /proc/{before}")[0], "the old process to end")
-    service = guest.run("systemctl show --property MainPID,NRestarts,ActiveState weir").split()
-    assert sorted(service) == ["ActiveState=active", f"MainPID={status(guest)['pid']}", "NRestarts=0"]
-
-
-@each_card
-def test_an_upgrade(guest: Guest, wires: dict[Card, Wire], card: Card) -> None:
-    start(guest, ports_of(card))
-    assert_upgrades(guest, wires[card], "dpkg --install /weir.deb" if card is CARDS[0] else "weirctl upgrade")
 
 
 def test_three_pairs_reload_logrotate_and_the_watchdog(guest: Guest, wires: dict[Card, Wire]) -> None:

@@ -123,7 +123,8 @@ static void send_state(struct run *run)
 void handover_finish(struct run *run)
 {
 	struct handover *handover = &run->handover;
-	sd_notifyf(false, "MAINPID=%d", (int)handover->successor);
+	/* Setting a card up can take longer than the watchdog allows. */
+	sd_notifyf(false, "MAINPID=%d\nEXTEND_TIMEOUT_USEC=%d000000", (int)handover->successor, PATIENCE_S);
 	team_stop(run->workers);
 	team_await_last_burst(run->workers);
 	upgrade_send(handover->channel, UPGRADE_STOPPED, "", NULL, 0);
@@ -138,8 +139,6 @@ void handover_finish(struct run *run)
 		error_set(&handover->outcome,
 			  "no weir is running, as the new one failed while it took over: %s",
 			  failure_in(&message));
-	/* The new weir is now the child of whoever adopts orphans, which for a service is systemd. */
-	launcher_stop(&handover->launcher);
 }
 
 void handover_fini(struct run *run)

@@ -48,8 +48,12 @@ static _Noreturn void serve(int channel, char *const *argv)
 	signal(SIGCHLD, SIG_IGN);
 	for (struct upgrade_message request;
 	     upgrade_receive(LAUNCHER_DESCRIPTOR, &request) == UPGRADE_LAUNCH;) {
-		if (request.count == UPGRADE_DESCRIPTOR + 1 && fork() == 0)
-			become_weir(argv, &request);
+		if (request.count == UPGRADE_DESCRIPTOR + 1 && fork() == 0) {
+			/* The new weir is made an orphan, so that systemd adopts it and sees it end. */
+			if (fork() == 0)
+				become_weir(argv, &request);
+			_exit(EXIT_SUCCESS);
+		}
 		upgrade_message_close(&request);
 	}
 	_exit(EXIT_SUCCESS);
