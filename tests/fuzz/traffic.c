@@ -92,7 +92,7 @@ static struct gate *take_gate(struct span *input, unsigned checksums)
 		struct settings settings = choice & ENGINE_IS_TINY ? gate_tiny_settings() : settings_default;
 		settings.flow_capacity = min_u64(settings.flow_capacity, FLOWS);
 		settings.checksums = checksums;
-		gates[choice] = gate_create(shared_rules(), &settings, !(choice & ENGINE_IS_PASSIVE));
+		gates[choice] = gate_create_logging(shared_rules(), &settings, !(choice & ENGINE_IS_PASSIVE));
 	}
 	return gates[choice];
 }

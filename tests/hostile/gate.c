@@ -142,13 +142,23 @@ static void settle(void *user, void *frame, uint8_t port, enum drop_reason drop)
 }
 
 static struct gate *create(const struct ruleset *ruleset, const struct settings *settings, bool is_inline,
-			   uint64_t (*clock_ns)(void))
+			   bool logs, uint64_t (*clock_ns)(void))
 {
 	struct gate *gate = heap_zalloc(1, sizeof *gate);
 	gate->now_us = START_US;
 	gate->settings = *settings;
 	gate->decoder = (struct decoder){ &gate->settings, &gate->counters };
 	gate->sink.emit = on_event;
+	if (logs) {
+		gate->sink.record_room = malloc(MAX_RECORD_BYTES);
+		gate->sink.anomalies = UINT8_MAX;
+		gate->sink.records = (struct record_plan){ .services = UINT64_MAX, .has_anomalies = true };
+		for (unsigned service = 1; service < protocol_count; service++) {
+			gate->sink.records.options[service] = UINT32_MAX;
+			gate->sink.records.services &=
+				protocols[service]->record ? UINT64_MAX : ~BIT(service);
+		}
+	}
 	gate->arena = arena_create(arena_size_for(settings));
 	gate->shared = match_shared_create(&gate->settings);
 	gate->engine = engine_create(&(struct engine_config){ .settings = &gate->settings,
@@ -168,13 +178,19 @@ static struct gate *create(const struct ruleset *ruleset, const struct settings 
 
 struct gate *gate_create(const struct ruleset *ruleset, const struct settings *settings, bool is_inline)
 {
-	return create(ruleset, settings, is_inline, NULL);
+	return create(ruleset, settings, is_inline, false, NULL);
+}
+
+struct gate *gate_create_logging(const struct ruleset *ruleset, const struct settings *settings,
+				 bool is_inline)
+{
+	return create(ruleset, settings, is_inline, true, NULL);
 }
 
 struct gate *gate_create_live(const struct ruleset *ruleset, const struct settings *settings,
 			      uint64_t (*clock_ns)(void))
 {
-	return create(ruleset, settings, true, clock_ns);
+	return create(ruleset, settings, true, false, clock_ns);
 }
 
 void gate_use_policy(struct gate *gate, const struct policy *policy)
@@ -191,6 +207,7 @@ void gate_destroy(struct gate *gate)
 	engine_destroy(gate->engine);
 	match_shared_destroy(gate->shared);
 	arena_destroy(gate->arena);
+	free(gate->sink.record_room);
 	free(gate);
 }
 

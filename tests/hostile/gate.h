@@ -52,6 +52,9 @@ struct settings gate_tiny_settings(void);
 
 /* Borrows the rule set. */
 struct gate *gate_create(const struct ruleset *ruleset, const struct settings *settings, bool is_inline);
+/* The same, with every record and anomaly built and formatted. */
+struct gate *gate_create_logging(const struct ruleset *ruleset, const struct settings *settings,
+				 bool is_inline);
 /* Inline, and as on a live port: flows are held to `detect.effort` by this clock. */
 struct gate *gate_create_live(const struct ruleset *ruleset, const struct settings *settings,
 			      uint64_t (*clock_ns)(void));

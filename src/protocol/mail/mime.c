@@ -96,7 +96,7 @@ static void write_decoded(struct parse *parse, struct mime *mime, struct span by
 {
 	if (mime->part.is_file)
 		file_write(parse, mime->message, mime->file, bytes);
-	if (mime->part.is_observed && bytes.len)
+	if (mime->observer && mime->part.is_observed && bytes.len)
 		mime->observer->text(parse, mime->observer, bytes);
 }
 
@@ -125,7 +125,7 @@ static void end_part(struct parse *parse, struct mime *mime)
 	transfer_flush(&mime->part.transfer, &out);
 	write_decoded(parse, mime, builder_span(&out));
 	file_close(parse, mime->message, mime->file);
-	if (mime->part.is_observed)
+	if (mime->observer && mime->part.is_observed)
 		mime->observer->text(parse, mime->observer, (struct span){ 0 });
 	if (mime->observer && mime->observer->encoded)
 		mime->observer->encoded(mime->observer, TRANSFER_PLAIN, SPAN("\n"));
