@@ -114,14 +114,11 @@ static bool read_json_file(struct reader *reader, FILE *file, struct error *erro
 	return has_array || error_set(error, "%s has no array at `array_key`", reader->path);
 }
 
-/* Takes the next word. A comment ends the line. */
+/* Takes the next word of a line in `block`, which ends in a zero byte. A comment ends the line. */
 static struct span take_word(struct span *line)
 {
-	size_t len = 0;
 	*line = span_trim(*line);
-	while (len < line->len && line->data[len] > ' ' && line->data[len] != '#' && line->data[len] != ';' &&
-	       line->data[len] != ',')
-		len++;
+	const size_t len = min_u64(strcspn((const char *)line->data, BLANKS "#;,"), line->len);
 	return (struct span){ span_take(line, len), len };
 }
 

@@ -215,7 +215,7 @@ static const char *const ignored[][2] = {
 	{ "outputs|logging|stats|heartbeat|profiling|engine-analysis.**", not_logged },
 	{ "plugins|security|firewall|multi-detect|host-os-policy|reference-config-file|coredump.**",
 	  left_out },
-	{ "app-layer|decoder|vlan|livedev|flow-timeouts|threading|unix-command|datasets.**", tunes },
+	{ "app-layer|decoder|vlan|livedev|flow-timeouts|threading|unix-command|datasets.**", no_choice },
 	{ "pcre|host|ippair|legacy|luajit|mpm-algo|spm-algo|asn1-max-frames|packet-alert-max.**", tunes },
 	{ "max-pending-packets|autofp-scheduler|default-packet-size|host-mode|suricata-version|umask",
 	  tunes },
