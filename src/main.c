@@ -10,6 +10,7 @@
 #include "control/load.h"
 #include "control/run.h"
 #include "control/summary.h"
+#include "output/eve_list.h"
 #include "control/upgrade/takeover.h"
 #include "keywords/table.h"
 #include "port/preflight.h"
@@ -129,6 +130,9 @@ static bool perform(const struct options *options, struct error *error)
 		break;
 	case TASK_LIST_COUNTERS:
 		summary_list_counters(stdout);
+		break;
+	case TASK_LIST_EVENTS:
+		eve_list(stdout);
 		break;
 	}
 	return true;

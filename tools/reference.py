@@ -1,4 +1,4 @@
-"""Writes the manual's references for settings, counters and keywords from the tables that weir prints."""
+"""Writes the manual's references for settings, counters, event types and keywords from the tables that weir prints."""
 
 import argparse
 import re
@@ -36,6 +36,16 @@ drops are `weir_drop_total{{reason="..."}}`. Where a row says that `uninspected`
 |---|---|---|
 """
 
+EVENT_TYPES_HEAD = f"""# Event types and options
+
+[Events](events.md) says how to turn these on. An option's default holds in the logs of `output.eve-logs` and of a
+`suricata.yaml`; the next column gives the main log's where that differs. A rule names a protocol's event as
+`app-layer-event:dns.z_flag_set`, and an `anomaly` event logs it.
+
+{ORIGIN}
+
+"""
+
 
 def rows(weir: Path, flag: str, pattern: str) -> Iterator[tuple[str, str, str]]:
     """Each is two lines: a name with a detail, and then the meaning."""
@@ -57,10 +67,12 @@ def pages(weir: Path) -> dict[Path, str]:
         for name, unit, meaning in rows(weir, "--list-counters", r"(\S+) \((.*)\)")
     )
     keywords = subprocess.run([weir, "--list-keywords"], check=True, capture_output=True, text=True).stdout
+    events = subprocess.run([weir, "--list-events"], check=True, capture_output=True, text=True).stdout
     prose = (DOCS / "compatibility.md").read_text().partition(KEYWORDS_FOLLOW)[0]
     return {
         DOCS / "compatibility.md": prose + KEYWORDS_FOLLOW + keywords,
         DOCS / "settings.md": SETTINGS_HEAD + "".join(sorted(settings)),
+        DOCS / "event-types.md": EVENT_TYPES_HEAD + events,
         DOCS / "counters.md": COUNTERS_HEAD + "".join(sorted(counters)),
     }
 

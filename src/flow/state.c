@@ -3,7 +3,7 @@
  *
  * The sender of the first packet is the client, unless that packet is a SYN-ACK, or comes from the
  * middle of a TCP connection whose ports say otherwise. ICMP has a flow for each
- * pair of hosts and kind of request; ICMPv4 errors have none. Protocols without ports have one for each pair
+ * kind of request that one host sends to another; ICMPv4 errors have none. Protocols without ports have one for each pair
  * of hosts.
  */
 #include "flow/state.h"
@@ -45,7 +45,8 @@ bool flow_tracks_other(const struct packet *packet)
 	}
 }
 
-uint8_t flow_icmp_type(const struct packet *packet)
+/* The request that a reply answers, and the other way round. Any other type is its own. */
+static uint8_t icmp_counterpart(uint8_t ip_proto, uint8_t type)
 {
 	static const struct {
 		uint8_t ip_proto, reply, request;
@@ -60,13 +61,28 @@ uint8_t flow_icmp_type(const struct packet *packet)
 		{ IPPROTO_ICMPV6, ND_NEIGHBOR_ADVERT, ND_NEIGHBOR_SOLICIT },
 		{ IPPROTO_ICMPV6, MLD_LISTENER_REPORT, MLD_LISTENER_QUERY },
 	};
-	if (packet->ip_proto != IPPROTO_ICMP && packet->ip_proto != IPPROTO_ICMPV6)
-		return 0;
-	uint8_t type = packet->data[packet->l4];
 	for (size_t i = 0; i < COUNT_OF(pairs); i++)
-		if (pairs[i].ip_proto == packet->ip_proto && pairs[i].reply == type)
-			return pairs[i].request;
+		if (pairs[i].ip_proto == ip_proto && (pairs[i].reply == type || pairs[i].request == type))
+			return pairs[i].reply == type ? pairs[i].request : pairs[i].reply;
 	return type;
+}
+
+static uint8_t icmp_type_of(const struct packet *packet)
+{
+	return packet->ip_proto == IPPROTO_ICMP || packet->ip_proto == IPPROTO_ICMPV6 ? packet->data[packet->l4] : 0;
+}
+
+uint8_t flow_icmp_kind(const struct packet *packet)
+{
+	const uint8_t type = icmp_type_of(packet);
+	return (uint8_t)min_u64(type, icmp_counterpart(packet->ip_proto, type));
+}
+
+bool flow_has_icmp_type(const struct flow *flow, const struct packet *packet)
+{
+	const uint8_t type = icmp_type_of(packet), answer = icmp_counterpart(flow->ip_proto, flow->icmp_type);
+	return (type == flow->icmp_type && packet_source(packet) == flow->address[TO_SERVER]) ||
+	       (type == answer && packet_source(packet) == flow->address[TO_CLIENT]);
 }
 
 bool flow_read_quote(const struct packet *packet, struct packet *quoted)
@@ -113,7 +129,7 @@ enum direction flow_init(struct flow *flow, const struct packet *packet, uint32_
 		.vlan = { packet->vlan[0], packet->vlan[1] },
 		.ip_version = packet->ip_version,
 		.ip_proto = packet->ip_proto,
-		.icmp_type = flow_icmp_type(packet),
+		.icmp_type = icmp_type_of(packet),
 		.is_mirrored = packet->flags & PACKET_MIRRORED,
 		.hash = hash,
 		.first_us = packet->time_us,

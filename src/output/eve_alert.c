@@ -110,7 +110,6 @@ void eve_put_rule(const struct eve *eve)
 	json_close(out, '}');
 }
 
-/* Rules that drop are judged before those that only alert, so the packet's fate is known by now. */
 void eve_put_verdict(const struct eve *eve)
 {
 	const struct queued *event = eve->event;

@@ -87,7 +87,9 @@ void eve_put_flow(const struct eve *eve)
 	json_open(out, "flow", '{');
 	put_totals(out, event);
 	put_end(out, event);
-	json_put_string(out, "state", flow_state_names[event->flow_state]);
+	json_put_string(out, "state", event->history.is_bypassed ? "bypassed" : flow_state_names[event->flow_state]);
+	if (event->history.is_bypassed)
+		json_put_string(out, "bypass", event->flow_flags & FLOW_OFFLOADED ? "capture" : "local");
 	json_put_string(out, "reason", event->is_at_exit ? "shutdown" : "timeout");
 	json_put_bool(out, "alerted", event->flow_flags & FLOW_ALERTED);
 	if (event->flow_flags & (FLOW_BLOCKED | FLOW_PASSED))

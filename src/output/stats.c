@@ -85,11 +85,11 @@ static void add(struct list *list, const char *prefix, const char *name, const c
 	item->value = value;
 }
 
-/* Suricata counts each transport apart for a protocol that has two. */
+/* Suricata counts each transport apart for most protocols that have two. */
 static void add_protocol(struct list *list, const char *prefix, unsigned service, const uint64_t counts[2])
 {
 	const char *name = service ? protocols[service]->name : "failed";
-	if (!service || (protocols[service]->transports == (ON_TCP | ON_UDP))) {
+	if (!service || (protocols[service]->transports == (ON_TCP | ON_UDP) && !protocols[service]->has_one_counter)) {
 		add(list, prefix, name, "_tcp", counts[0]);
 		add(list, prefix, name, "_udp", counts[1]);
 	} else {
@@ -116,6 +116,12 @@ static void add_event_counts(struct list *list, const struct event_counts *count
 		add(list, "flow.end.tcp_state.", tcp_state_names[i], "", counts->by_tcp_state[i]);
 }
 
+static bool is_packet_event(const struct counter_info *counter)
+{
+	return span_starts(span_of(counter->name), SPAN("decoder.event.")) ||
+	       (span_starts(span_of(counter->name), SPAN("stream.")) && !strcmp(counter->unit, "events"));
+}
+
 static void add_suricata(struct list *list, const struct stats *stats)
 {
 	const uint64_t *values = stats->counters.value;
@@ -128,6 +134,10 @@ static void add_suricata(struct list *list, const struct stats *stats)
 		if (stats->is_inline || strncmp(suricata_counters[i].name, "ips.", strlen("ips.")) != 0)
 			add(list, "", suricata_counters[i].name, "", sum);
 	}
+	/* Decoder and stream events have Suricata's names, and are counted only on request. */
+	for (enum counter id = 0; id < COUNTERS; id++)
+		if (values[id] && is_packet_event(&counter_table[id]))
+			add(list, "", counter_table[id].name, "", values[id]);
 #define DROP(id, help) blocked += values[COUNTER_drop_##id];
 #include "base/drops.def"
 #undef DROP

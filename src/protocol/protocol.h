@@ -193,6 +193,7 @@ struct protocol {
 	 */
 	uint64_t (*record_progress)(const void *state, enum direction direction);
 	bool is_probed_both_ways; /* `probe` knows the first bytes of either side */
+	bool has_one_counter; /* in Suricata's stats, though it has two transports */
 	bool joins_datagrams;	  /* over UDP, a message may span several */
 	bool has_urgent_data;	  /* honest senders use TCP's, between commands */
 };

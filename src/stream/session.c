@@ -371,6 +371,9 @@ bool stream_may_be_reopened(const struct stream *stream, const struct packet *pa
 	if (packet->tcp_flags & (TCP_RST | TCP_ACK) || came_by_other_port(side, packet) ||
 	    (side->flags & SIDE_SYN && seq == first_seq(side)))
 		return false;
+	/* A simultaneous open (RFC 9293 3.5) is still the same connection. */
+	if (!(side->flags & SIDE_SEEN) && stream->side[!direction].flags & SIDE_SYN)
+		return false;
 	/* With one direction unseen, no answer can prove it. The blocked bytes must at least lie out of
 	 * reach. */
 	return stream->side[!direction].flags & SIDE_SEEN || !side->window.end ||

@@ -1,6 +1,7 @@
 #include "verdict/action.h"
 
 #include "verdict/alerts.h"
+#include "verdict/event_log.h"
 #include "verdict/limit.h"
 #include "verdict/threshold.h"
 
@@ -163,9 +164,13 @@ void actions_apply(struct verdict *verdict)
 						is_passed || !(phases_of(verdict, alert->rule) & ~silent));
 		if (flow && alert->decision & DECISION_PASS_FLOW && !(flow->flags & FLOW_BLOCKED))
 			decide_flow(verdict, alert, FLOW_PASSED);
+		if (flow && alert->decision & DECISION_PASS_FLOW && alert->rule->flags & RULE_BYPASS)
+			event_log_note_bypass(verdict->events, flow);
 		silent |= phases_silenced(verdict, alert);
+	}
+	/* Only now, so that each alert can show the packet's verdict. */
+	for (struct alert *alert = verdict->alerts; alert < verdict->alerts + verdict->alert_count; alert++)
 		if (alert->decision & DECISION_LOG)
 			alert_raise(verdict, alert);
-	}
 	alerts_clear(verdict);
 }

@@ -1,5 +1,6 @@
 #include "verdict/event_log.h"
 
+#include "flow/history.h"
 #include "protocol/file_record.h"
 
 void event_log_attach(struct event_sink *sink, struct flow_table *flows)
@@ -77,6 +78,13 @@ void event_log_drop(struct event_sink *sink, const struct packet *packet, const 
 	if (packet->drop != DROP_policy && drop_is_logged_early(packet->drop) &&
 	    event_drop_is_due(sink, packet->drop, packet->time_us))
 		event_emit_drop(sink, packet, flow, rule, rule ? rule->node : 0);
+}
+
+void event_log_note_bypass(struct event_sink *sink, const struct flow *flow)
+{
+	struct flow_history *history = sink->flows ? flow_history(sink->flows, flow) : NULL;
+	if (history)
+		history->is_bypassed = true;
 }
 
 void event_log_flow(struct event_sink *sink, const struct flow *flow, struct flow_logged *logged,

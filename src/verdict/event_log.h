@@ -27,6 +27,8 @@ void event_emit_drop(struct event_sink *sink, const struct packet *packet, const
 void event_log_drop(struct event_sink *sink, const struct packet *packet, const struct flow *flow,
 		    const struct rule *blocker);
 
+/* For the flow's own event, later. */
+void event_log_note_bypass(struct event_sink *sink, const struct flow *flow);
 /* Logs what is new since `logged`, and updates that. It is NULL if the flow has no earlier or later event. */
 void event_log_flow(struct event_sink *sink, const struct flow *flow, struct flow_logged *logged,
 		    bool is_inline);

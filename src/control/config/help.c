@@ -54,6 +54,6 @@ void help_print(FILE *out)
 	      "  --profile            end with the cost of each stage and of the most expensive rules\n"
 	      "  --policy-graph       print the configuration's policy graph for Graphviz\n"
 	      "  --probe-offload      print what the card behind each -i can do\n"
-	      "  --list-keywords, --list-settings, --list-counters, --version, -h\n",
+	      "  --list-keywords, --list-settings, --list-counters, --list-events, --version, -h\n",
 	      out);
 }

@@ -32,6 +32,7 @@ enum {
 	OPTION_LIST_KEYWORDS,
 	OPTION_LIST_SETTINGS,
 	OPTION_LIST_COUNTERS,
+	OPTION_LIST_EVENTS,
 	OPTION_INCLUDE,
 	OPTION_RUNMODE,
 	OPTION_NO_DETECTION,
@@ -65,6 +66,7 @@ static const struct option long_options[] = {
 	{ "list-keywords", no_argument, NULL, OPTION_LIST_KEYWORDS },
 	{ "list-settings", no_argument, NULL, OPTION_LIST_SETTINGS },
 	{ "list-counters", no_argument, NULL, OPTION_LIST_COUNTERS },
+	{ "list-events", no_argument, NULL, OPTION_LIST_EVENTS },
 	{ "include", required_argument, NULL, OPTION_INCLUDE },
 	{ "runmode", required_argument, NULL, OPTION_RUNMODE },
 	{ "disable-detection", no_argument, NULL, OPTION_NO_DETECTION },
@@ -177,6 +179,7 @@ static enum task task_of(int option, enum task otherwise)
 		[TASK_LIST_KEYWORDS] = OPTION_LIST_KEYWORDS,
 		[TASK_LIST_SETTINGS] = OPTION_LIST_SETTINGS,
 		[TASK_LIST_COUNTERS] = OPTION_LIST_COUNTERS,
+		[TASK_LIST_EVENTS] = OPTION_LIST_EVENTS,
 	};
 	for (enum task task = TASK_CHECK; task < COUNT_OF(flags); task++)
 		if (flags[task] == option)

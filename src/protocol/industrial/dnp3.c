@@ -209,6 +209,7 @@ const struct protocol dnp3_protocol = {
 	.fields = fields,
 	.field_count = COUNT_OF(fields),
 	.state_size = sizeof(struct dnp3),
+	.has_one_counter = true,
 	.probe = dnp3_probe,
 	.parse = dnp3_parse,
 	.gap = dnp3_gap,

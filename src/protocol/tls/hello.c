@@ -2,7 +2,7 @@
 
 #include "protocol/gather.h"
 
-/* Drafts 18 to 21 of TLS 1.3 left the session and the compression method out of the ServerHello. */
+/* Drafts of TLS 1.3 up to 21 left the session and the compression method out of the ServerHello. The earliest had no number. */
 enum { FIRST_SHORT_DRAFT = 0x7f00, LAST_SHORT_DRAFT = 0x7f15 };
 
 static bool take_choices(struct span *body, struct hello *hello)
@@ -20,6 +20,12 @@ static bool take_choices(struct span *body, struct hello *hello)
 	return hello->ciphers.data && (short_form || span_take(body, 1));
 }
 
+/* Whether a ServerHello goes on with a session's length, and not with a cipher. */
+static bool has_session(struct span body)
+{
+	return body.len && (!*body.data || *body.data == HELLO_RANDOM_LEN);
+}
+
 bool hello_read(struct span message, enum direction direction, struct hello *hello)
 {
 	const uint8_t *header = span_take(&message, HANDSHAKE_HEADER_LEN);
@@ -31,6 +37,8 @@ bool hello_read(struct span message, enum direction direction, struct hello *hel
 	*hello = (struct hello){ .random = fixed + 2,
 				 .legacy_version = load_be16(fixed),
 				 .from_client = from_client };
+	if (!from_client && hello->legacy_version == VERSION_TLS_1_3 && !has_session(message))
+		hello->legacy_version = FIRST_SHORT_DRAFT;
 	if (!take_choices(&message, hello))
 		return false;
 	if (message.len >= 2)
