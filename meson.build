@@ -32,7 +32,7 @@ includes = include_directories('src')
 dpdk = dependency('libdpdk', include_type: 'system')
 libraries = [dependency('threads'), cc.find_library('m'), cc.find_library('resolv')]
 foreach name : ['libhs', 'libpcap', 'libpcre2-8', 'libisal', 'libcrypto', 'libnghttp2', 'yaml-0.1', 'jansson',
-  'libfixbuf', 'libbrotlidec', 'libzstd', 'libpsl', 'libmaxminddb']
+  'libfixbuf', 'libbrotlidec', 'libzstd', 'libpsl', 'libmaxminddb', 'libmagic']
   libraries += dependency(name, include_type: 'system')
 endforeach
 

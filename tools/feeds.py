@@ -20,7 +20,7 @@ drop dns any any -> any any (dns.query; dataset:isset,domains,{domains}; sid:900
 drop tls any any -> any any (tls.sni; dataset:isset,domains; sid:9000002;)
 drop http any any -> any any (http.host; dataset:isset,domains; sid:9000004;)
 drop ip any any -> any any (ip.dst; dataset:isset,addresses,type ipv4,load addresses.txt{sizes}; sid:9000005;)
-drop http any any -> any any (file.name; to_sha256; dataset:isset,hashes,type sha256,load hashes.txt{sizes}; sid:96;)
+drop http any any -> any any (filesha256:hashes.txt; sid:9000006;)
 """
 
 
@@ -62,7 +62,7 @@ def replace(weir: Path, folder: Path) -> None:
     ask = [weir.with_name("weirctl"), "-s", folder / "weir.sock"]
     with Process(words, folder / "weir.log") as process:
         process.wait_until(lambda: "ready:" in process.output)
-        for name in ("domains", "addresses", "hashes"):
+        for name in ("domains", "addresses", "hashes.txt"):
             began = time.monotonic()
             subprocess.run([*ask, "dataset", "reload", name], check=True, stdout=subprocess.DEVNULL)
             print(f"weir, replacing {name}: {time.monotonic() - began:.2f} s", flush=True)

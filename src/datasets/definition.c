@@ -6,8 +6,6 @@
 
 #include "base/syntax.h"
 
-enum { MAX_SET_NAME = 63 };
-
 struct set_definition definition_begin(const char *name, const struct settings *settings)
 {
 	return (struct set_definition){ name,
@@ -58,6 +56,12 @@ static bool resolve(const char *name, bool writes, const struct set_origin *orig
 	return true;
 }
 
+bool definition_load_from(struct set_definition *definition, const char *path,
+			  const struct set_origin *origin, struct error *error)
+{
+	return resolve(path, false, origin, &definition->load, error);
+}
+
 static bool read_size(const char *text, uint64_t *size, struct error *error)
 {
 	static const char *const units[] = { "b", "k kb kib", "m mb mib", "g gb gib" };
@@ -100,7 +104,7 @@ bool definition_read(struct set_definition *definition, char *option, const stru
 	case FORMAT:
 		return read_choice(value, SET_FORMAT_NAMES, &definition->format, error);
 	case LOAD:
-		return resolve(value, false, origin, &definition->load, error);
+		return definition_load_from(definition, value, origin, error);
 	case SAVE:
 		return resolve(value, true, origin, &definition->save, error);
 	case STATE:

@@ -5,6 +5,8 @@
 #include "base/settings.h"
 #include "datasets/entry.h"
 
+enum { MAX_SET_NAME = 63 };
+
 #define SET_FORMAT_NAMES "csv text json ndjson"
 enum set_format {
 	FORMAT_LINES, /* an entry a line; strings are in base64 */
@@ -39,6 +41,9 @@ struct set_definition definition_begin(const char *name, const struct settings *
 /* Reads one option, such as `type md5`, and cuts it up. The definition then points into it. */
 bool definition_read(struct set_definition *definition, char *option, const struct set_origin *origin,
 		     struct error *error);
+/* The same for `load PATH`. */
+bool definition_load_from(struct set_definition *definition, const char *path,
+			  const struct set_origin *origin, struct error *error);
 bool definition_check(const struct set_definition *definition, struct error *error);
 /* Whether `later` adds nothing to the set's first definition. */
 bool definition_agrees(const struct set_definition *first, const struct set_definition *later,

@@ -1,11 +1,16 @@
 /* From the options as they were read to the program that runs, and to what the filter may rely on. */
 #include "keywords/builder.h"
 
+static bool is_expensive(const struct buffer *buffer)
+{
+	return buffer->source == SOURCE_FIELD && field_row(buffer->field)->is_expensive;
+}
+
 struct literal *survey_literal(struct survey *survey, struct span bytes, bool nocase)
 {
 	struct rule *rule = survey->builder->rule;
 	if (survey->left || survey->source->buffer.source == SOURCE_MATCH ||
-	    rule->literal_count == MAX_LITERALS)
+	    rule->literal_count == MAX_LITERALS || is_expensive(&survey->source->buffer))
 		return NULL;
 	struct literal *literal = &survey->builder->literals[rule->literal_count++];
 	*literal = (struct literal){ &survey->source->buffer, bytes.data,      bytes.len, 0,

@@ -287,12 +287,22 @@ static bool uricontent_parse(struct builder *builder, char *value)
 	return field_content_parse(builder, field_uri(builder, false), value);
 }
 
-static bool filename_parse(struct builder *builder, char *value)
+static bool nocase_content_parse(struct builder *builder, const char *field, char *value)
 {
-	if (!field_content_parse(builder, field_source_named(builder, "file.name"), value))
+	if (!field_content_parse(builder, field_source_named(builder, field), value))
 		return false;
 	last_content(builder)->nocase = true;
 	return true;
+}
+
+static bool filename_parse(struct builder *builder, char *value)
+{
+	return nocase_content_parse(builder, "file.name", value);
+}
+
+static bool filemagic_parse(struct builder *builder, char *value)
+{
+	return nocase_content_parse(builder, "file.magic", value);
 }
 
 static bool fileext_parse(struct builder *builder, char *value)
@@ -407,6 +417,8 @@ const struct keyword content_keywords[] = {
 	{ "uricontent", IN_MODIFIER_DIALECTS, TAKES_VALUE, uricontent_parse,
 	  "a content on the normalised URI" },
 	{ "filename", IN_SURICATA, TAKES_VALUE, filename_parse, "part of a file's name, in either case" },
+	{ "filemagic", IN_SURICATA, TAKES_VALUE, filemagic_parse,
+	  "part of libmagic's description of a file, in either case" },
 	{ "fileext", IN_SURICATA, TAKES_VALUE, fileext_parse, "a file's extension, in either case" },
 	{ 0 },
 };

@@ -151,14 +151,6 @@ static bool alert_parse(struct builder *builder, char *value)
 }
 
 /* Its direction and scope say only what to keep. */
-static bool filestore_parse(struct builder *builder, char *value)
-{
-	const struct source *size = field_source_named(builder, "filesize");
-	if (size)
-		builder_chain(builder, size);
-	return size;
-}
-
 static bool enable_parse(struct builder *builder, char *value)
 {
 	if (*value && !syntax_is(value, "yes no inherit"))
@@ -242,7 +234,6 @@ const struct keyword describe_keywords[] = {
 	  &(const uint32_t){ RULE_NO_ALERT } },
 	{ "alert", IN_SURICATA, TAKES_NOTHING, alert_parse,
 	  "undo `noalert`; on a pass rule, log what it passes" },
-	{ "filestore", IN_SURICATA, TAKES_EITHER, filestore_parse, "matches each file; weir stores none" },
 	{ "bypass", IN_SURICATA, TAKES_NOTHING, flag_parse, "stop inspecting the flow",
 	  &(const uint32_t){ RULE_BYPASS } },
 	{ "enable", IN_SNORT3, TAKES_EITHER, enable_parse, "turn the rule on or off" },

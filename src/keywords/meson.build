@@ -12,6 +12,7 @@ core_sources += files(
   'entropy.c',
   'events.c',
   'fields.c',
+  'files.c',
   'flow.c',
   'flowbits.c',
   'flowvars.c',

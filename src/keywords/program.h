@@ -47,6 +47,7 @@ struct set_hit {
 /* A worker's state while it runs one rule. */
 struct run {
 	struct match *match;
+	const struct rule *rule;
 	const struct view *view;
 	int64_t at;
 	struct step *step;

@@ -141,6 +141,7 @@ enum outcome match_rule(const struct rule *rule, struct match *match)
 	if (outcome != OUTCOME_MATCH)
 		return outcome;
 	match->worker->run.match = match;
+	match->worker->run.rule = rule;
 	match->worker->run.budget = match->worker->budget;
 	match->worker->run.lacking = UNBOUNDED;
 	for (unsigned i = 0; i < program->chain_count; i++) {

@@ -13,9 +13,7 @@ static const char *const dialect_names[DIALECTS] = { "Suricata", "Snort 2", "Sno
 static const struct keyword left_out[] = {
 	{ "lua luajit luaxform", IN_ALL, .help = "weir runs no Lua" },
 	{ "so soid", IN_ALL, .help = "weir loads no shared-object rules" },
-	{ "file.magic filemagic", IN_ALL, .help = "weir does not guess file types" },
 	{ "cvs", IN_ALL, .help = "weir has no CVS checker" },
-	{ "filemd5 filesha1 filesha256", IN_SURICATA, .help = "weir does not hash files" },
 	{ "config", IN_SURICATA, .help = "rules do not change what weir logs or tracks" },
 	{ "frame app-layer-state", IN_SURICATA,
 	  .help = "weir offers a protocol's fields, and not its parser's frames or states" },
@@ -195,6 +193,8 @@ void keywords_print(FILE *out)
 		if (protocol->field_count)
 			table_begin(out, "Protocol ", protocol->name);
 		for (unsigned i = 0; i < protocol->field_count; i++)
-			field_print(out, &protocol->fields[i]);
+			if (*field_keywords(&protocol->fields[i], DIALECT_SURICATA) ||
+			    protocol->fields[i].help)
+				field_print(out, &protocol->fields[i]);
 	}
 }

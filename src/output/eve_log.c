@@ -261,12 +261,13 @@ unsigned eve_log_anomalies(const struct eve_log *log)
 	       (eve_log_has(log, EVE_ANOMALY, ANOMALY_OF_STREAMS) ? BIT(ANOMALY_STREAM) : 0);
 }
 
-static unsigned digests_of(const struct eve_log *log)
+static unsigned file_contents_of(const struct eve_log *log)
 {
 	const char *list = log->options[EVE_FILES].text[FILES_DIGESTS];
 	return (record_list_has(list, SPAN("md5")) ? DIGEST_MD5 : 0) |
 	       (record_list_has(list, SPAN("sha1")) ? DIGEST_SHA1 : 0) |
-	       (record_list_has(list, SPAN("sha256")) ? DIGEST_SHA256 : 0);
+	       (record_list_has(list, SPAN("sha256")) ? DIGEST_SHA256 : 0) |
+	       (eve_log_has(log, EVE_FILES, FILES_MAGIC) ? CONTENTS_MAGIC : 0);
 }
 
 struct record_plan eve_logs_plan(const struct eve_logs *logs)
@@ -276,7 +277,7 @@ struct record_plan eve_logs_plan(const struct eve_logs *logs)
 		const struct eve_log *log = &logs->items[i];
 		plan.has_anomalies |= eve_log_anomalies(log) & BIT(ANOMALY_APPLAYER);
 		plan.has_files |= log->writes[EVE_FILES];
-		plan.file_digests |= log->writes[EVE_FILES] ? digests_of(log) : 0;
+		plan.file_contents |= log->writes[EVE_FILES] ? file_contents_of(log) : 0;
 		if (!plan.proxy_header && eve_log_has(log, EVE_LOG, LOG_XFF))
 			plan.proxy_header = log->options[EVE_LOG].text[LOG_XFF_HEADER];
 		for (unsigned service = 1; service < protocol_count; service++) {

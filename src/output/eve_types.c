@@ -62,6 +62,7 @@ static const struct record_option anomaly_options[] = {
 };
 
 static const struct record_option file_options[] = {
+	[FILES_MAGIC] = { "force-magic", "no", "`magic`, libmagic's description of each file; this is slow" },
 	[FILES_DIGESTS] = { "force-hash", "", "the digests of whole files to show",
 			    .choices = "md5,sha1,sha256" },
 };

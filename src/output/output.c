@@ -12,6 +12,7 @@
 #include <unistd.h>
 
 #include "base/heap.h"
+#include "output/file_store.h"
 #include "output/format.h"
 #include "output/ipfix.h"
 #include "output/queue.h"
@@ -45,6 +46,7 @@ struct output {
 	struct queued_needs needs;
 	struct outlet **outlets; /* by enum log, and then one for each EVE log. NULL for a log that is off */
 	struct ipfix *ipfix;
+	struct file_store *files; /* or NULL */
 	struct counters counters;
 	struct event_counts counts;
 	uint64_t dropped_flows[DROPPED_FLOWS]; /* the latest, each with its direction, by hash */
@@ -178,6 +180,7 @@ static void *run(void *argument)
 		each_outlet(output, outlet_flush);
 		if (finishing) {
 			each_outlet(output, outlet_finish);
+			file_store_finish(output->files);
 			sem_post(&output->finished);
 			return NULL;
 		}
@@ -213,9 +216,24 @@ static bool open_logs(struct output *output, struct error *error)
 	return true;
 }
 
+static bool open_file_store(struct output *output, struct error *error)
+{
+	const struct output_config *config = &output->config;
+	if (!config->settings->file_store)
+		return true;
+	output->files = file_store_create(config->settings, config->workers, config->lossless,
+					  &output->counters, error);
+	for (unsigned i = 0; output->files && i < config->workers; i++) {
+		struct record_plan *plan = &output->producers[i].sink.records;
+		plan->file_sink = file_store_sink(output->files, i);
+		plan->file_contents |= config->settings->file_store_all ? CONTENTS_STORE : 0;
+	}
+	return output->files;
+}
+
 static bool start(struct output *output, struct error *error)
 {
-	if (!open_logs(output, error))
+	if (!open_logs(output, error) || !open_file_store(output, error))
 		return false;
 	int failure = pthread_create(&output->thread, NULL, run, output);
 	return !failure || error_set(error, "cannot start the output thread: %s", strerror(failure));
@@ -353,6 +371,7 @@ const struct counters *output_counters(const struct output *output)
 
 void output_destroy(struct output *output)
 {
+	file_store_destroy(output->files);
 	ipfix_destroy(output->ipfix);
 	each_outlet(output, outlet_close);
 	for (unsigned i = 0; i < output->config.workers; i++) {

@@ -1,9 +1,20 @@
 /* Files, as every protocol that carries them offers them. They are the first rows of its field table. */
 #pragma once
 
-#include "protocol/protocol.h"
+#include "protocol/file_contents.h"
 
-enum { FILE_DATA, FILE_NAME, FILE_SIZE, SNORT_FILE_DATA, FILE_FIELDS };
+enum {
+	FILE_DATA,
+	FILE_NAME,
+	FILE_SIZE,
+	SNORT_FILE_DATA,
+	FILE_MD5,
+	FILE_SHA1,
+	FILE_SHA256,
+	FILE_MAGIC,
+	FILE_STORE,
+	FILE_FIELDS
+};
 
 #define FILE_FIELD_BITS (BIT(FILE_FIELDS) - 1)
 
@@ -17,14 +28,28 @@ enum { FILE_DATA, FILE_NAME, FILE_SIZE, SNORT_FILE_DATA, FILE_FIELDS };
 			.help = "its decoded length, once it has ended" },                  \
 	[SNORT_FILE_DATA] = { "snort.file_data", { "", "file_data", "file_data" },                  \
 			.kind = FIELD_STREAM, .directions = (on),                                   \
-			.help = "that file, with a page in UTF-16 or UTF-32 narrowed to bytes" }
+			.help = "that file, with a page in UTF-16 or UTF-32 narrowed to bytes" }, \
+	[FILE_MD5] = { "file.md5", { "" }, .directions = (on) },                                    \
+	[FILE_SHA1] = { "file.sha1", { "" }, .directions = (on) },                                  \
+	[FILE_SHA256] = { "file.sha256", { "" }, .directions = (on) },                              \
+	[FILE_MAGIC] = { "file.magic", .directions = (on), .is_expensive = true,                    \
+			.help = "libmagic's description of its first KiB" },                        \
+	[FILE_STORE] = { "file.store", { "" }, .directions = (on) }
 /* clang-format on */
+
+/*
+ * FILE_MD5 and its kin give a digest; one more byte after it means that the file is not known to be whole.
+ * FILE_STORE gives the file's `is_kept`, for `filestore` to set.
+ */
 
 /* The files of one message, one after another. Starts zeroed. */
 struct file {
 	struct span name; /* set before the file opens; its owner keeps the bytes */
 	uint64_t size;
-	struct file_digests *digests; /* while it is open, if a log asks */
+	struct file_contents *contents; /* while it is open, if a rule or a log wants any */
+	bool is_kept, is_stored;
+	bool has_late_end; /* its parser sets this if the end may show only after the last bytes have passed
+			    */
 	bool open, was_opened;
 	bool has_gap; /* its parser sets this when bytes were lost */
 };
@@ -32,7 +57,8 @@ struct file {
 /* Whether a rule or a log wants files. */
 static inline bool parse_wants_files(const struct parse *parse)
 {
-	return parse->records.has_files || parse_wants(parse, FILE_FIELD_BITS);
+	return parse->records.has_files || parse->records.file_contents ||
+	       parse_wants(parse, FILE_FIELD_BITS);
 }
 
 void file_open(struct parse *parse, struct message *message, struct file *file);
@@ -44,7 +70,7 @@ void file_write_as_sent(struct parse *parse, struct message *message, struct fil
 void file_close(struct parse *parse, struct message *message, struct file *file);
 /* Call it before message_end(), where a message that could have had a file matters to `absent`. */
 void file_note_end(struct parse *parse, struct message *message, const struct file *file);
-bool file_get(const struct file *file, unsigned field, struct span *value);
+bool file_get(struct parse *parse, const struct file *file, unsigned field, struct span *value);
 
 /* message_stream() for any length, and only if a rule reads the field. */
 void file_stream_field(struct parse *parse, struct message *message, unsigned field, struct span bytes);

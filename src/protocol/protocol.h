@@ -46,6 +46,7 @@ struct field {
 	uint8_t directions;    /* ON_ bits of the messages that can have it */
 	bool is_repeated;      /* responses repeat their request's. A rule that reads only such fields is for
 				  requests */
+	bool is_expensive;     /* to get, so it is never a rule's fast pattern */
 	bool takes_parameter;  /* as in Snort 3's `http_header:field user-agent` */
 	const char *event_key; /* where record_fields() logs it, as "sip.method"; NULL for nowhere */
 	/* FIELD_TEST: `argument` is FIELD_ARGUMENT_SIZE zeroed, aligned bytes; `value` is what `get` gave. */
@@ -102,8 +103,9 @@ struct deferrable {
 struct record_plan {
 	uint64_t services; /* bits of the protocols whose records are logged */
 	bool has_anomalies, has_files;
-	uint8_t file_digests;	  /* DIGEST_ bits */
-	const char *proxy_header; /* in which a proxy names its client; NULL unless a log asks */
+	uint8_t file_contents;	     /* what logs want of each file; see file_contents.h */
+	struct file_sink *file_sink; /* NULL unless files are stored */
+	const char *proxy_header;    /* in which a proxy names its client; NULL unless a log asks */
 	uint32_t options[MAX_PROTOCOLS];
 };
 

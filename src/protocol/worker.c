@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "base/heap.h"
+#include "protocol/file_contents.h"
 #include "protocol/quic/initial.h"
 #include "protocol/record/record.h"
 
@@ -14,6 +15,7 @@ struct protocol_worker *protocol_worker_create(const struct settings *settings)
 	worker->record_room = heap_zalloc(1, MAX_RECORD_BYTES);
 	protocol_choice_read(&worker->choice, settings,
 			     &(struct error){ 0 }); /* checked as the rules loaded */
+	worker->magic = file_magic_open(settings->magic_file);
 	return worker;
 }
 
@@ -23,6 +25,7 @@ void protocol_worker_destroy(struct protocol_worker *worker)
 		return;
 	quic_ciphers_destroy(worker->quic_ciphers);
 	free(worker->record_room);
+	file_magic_close(worker->magic);
 	free(worker);
 }
 

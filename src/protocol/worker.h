@@ -10,6 +10,7 @@ struct protocol_worker {
 	struct quic_ciphers *quic_ciphers;
 	void *record_room; /* for record_save() */
 	struct protocol_choice choice;
+	struct magic_set *magic; /* libmagic's, or NULL */
 };
 
 /* Arena memory for a parser. NULL is counted, and marked in parse->limit. */

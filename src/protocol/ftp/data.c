@@ -44,7 +44,7 @@ static bool get(struct parse *parse, struct message *base, const struct field_re
 	const struct ftp_data *data = parse->state;
 	if (request->field == FTP_DATA_COMMAND)
 		return text_give((struct span){ &data->expectation.kind, 1 }, value);
-	return file_get(&CONTAINER_OF(base, struct side, base)->file, request->field, value);
+	return file_get(parse, &CONTAINER_OF(base, struct side, base)->file, request->field, value);
 }
 
 static struct listener listener_at(const struct parse *parse, enum direction side)
@@ -67,6 +67,7 @@ static size_t data_parse(struct parse *parse, struct span bytes)
 		bool is_named = data->expectation.kind < TRANSFER_LISTING;
 		side->file.name =
 			(struct span){ data->expectation.name, is_named ? data->expectation.name_len : 0 };
+		side->file.has_late_end = true;
 		message_begin(parse, &side->base, parse->direction, get);
 		message_fields(parse, &side->base, BIT(FTP_DATA_COMMAND));
 	}

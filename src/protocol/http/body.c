@@ -149,6 +149,9 @@ static NEVER_INLINE void begin_body(struct parse *parse, struct http_message *me
 	if (is_request && parse_wants_files(parse))
 		message->form = mime_create_form(parse, &message->base, &message->file,
 						 head_first_value(&message->head, HEADER_CONTENT_TYPE));
+	message->file.has_late_end = !message->form && (message->is_http2 || message->inflation ||
+							head_find(&message->head, HEADER_TRANSFER_ENCODING) ||
+							!head_find(&message->head, HEADER_CONTENT_LENGTH));
 }
 
 ALWAYS_INLINE void http_body_write(struct parse *parse, struct http_message *message, struct span bytes)

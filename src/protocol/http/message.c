@@ -8,7 +8,7 @@ static bool get_file_name(struct parse *parse, const struct http_message *messag
 {
 	const struct http_message *request = http_request_of(message);
 	if (message->form)
-		return file_get(&message->file, FILE_NAME, value);
+		return file_get(parse, &message->file, FILE_NAME, value);
 	if (file_disposition_name(head_first_value(&message->head, HEADER_CONTENT_DISPOSITION), value))
 		return true;
 	return request && uri_suricata_path(parse, head_word(&request->head, WORD_TARGET), value) &&
@@ -23,7 +23,8 @@ static bool get(struct parse *parse, struct message *base, const struct field_re
 	case FILE_NAME:
 		return get_file_name(parse, message, value);
 	case FILE_SIZE:
-		return file_get(&message->file, FILE_SIZE, value);
+	case FILE_MD5 ... FILE_STORE:
+		return file_get(parse, &message->file, request->field, value);
 	case HTTP_EVENTS:
 		return event_field_get(parse, base, value);
 	default:

@@ -19,7 +19,7 @@ static bool get(struct parse *parse, struct message *message, const struct field
 		return event_field_get(parse, message, value);
 	default:
 		if (request->field < FILE_FIELDS)
-			return file_get(&envelope->mail.file, request->field, value);
+			return file_get(parse, &envelope->mail.file, request->field, value);
 		return envelope->mail.email && email_get(parse, envelope->mail.email, request, value);
 	}
 }

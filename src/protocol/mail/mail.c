@@ -6,7 +6,7 @@
 static bool get(struct parse *parse, struct message *base, const struct field_request *request,
 		struct span *value)
 {
-	return file_get(&CONTAINER_OF(base, struct mail, base)->file, request->field, value);
+	return file_get(parse, &CONTAINER_OF(base, struct mail, base)->file, request->field, value);
 }
 
 struct mail *mail_begin(struct parse *parse)

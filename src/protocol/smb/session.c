@@ -287,7 +287,7 @@ static bool handle_get(struct parse *parse, struct message *message, const struc
 	if (request->field == SMB_VERSION)
 		return version_get(parse, message, request, value);
 	if (request->field != FILE_NAME)
-		return file_get(&handle->contents, request->field, value);
+		return file_get(parse, &handle->contents, request->field, value);
 	return give_text(parse, (struct smb_text){ kept_span(&handle->name), handle->wide_name }, value);
 }
 
@@ -300,6 +300,7 @@ static void deliver_file_bytes(struct parse *parse, struct smb_handle *handle, s
 		message_begin(parse, &handle->message, parse->direction, handle_get);
 		message_fields(parse, &handle->message, BIT(SMB_VERSION));
 	}
+	handle->contents.has_late_end = true;
 	file_write(parse, &handle->message, &handle->contents, bytes);
 }
 

@@ -196,7 +196,9 @@ static const char tunes[] = "they tune Suricata's internals",
 		  inspects_less[] = "weir inspects whole streams and bodies, wherever it meets a flow",
 		  one_policy[] = "`exception-policy` decides for every limit",
 		  not_captured[] = "this run does not capture that way, or weir needs no such tuning",
-		  not_logged[] = "weir has no such log or option", left_out[] = "weir has no such feature",
+		  not_logged[] = "weir has no such log or option",
+		  no_choice[] = "weir does that in one way, and has no setting for it",
+		  left_out[] = "weir has no such feature",
 		  overridden[] = "weir does that unasked, or another setting decides";
 
 /* Suricata's other keys, and why they may have no effect. The first pattern that matches counts. */

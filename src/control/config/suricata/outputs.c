@@ -102,6 +102,14 @@ static bool translate_stats_log(struct translation *translation, struct key *log
 		translate_stats(translation, log));
 }
 
+static bool translate_file_store(struct translation *translation, struct key *store)
+{
+	key_take(store, "version");
+	return translation_set(translation, store, "file-store.enabled", "yes") &&
+	       translation_copy(translation, store, "dir", "file-store.dir") &&
+	       translation_copy(translation, store, "force-filestore", "file-store.force-filestore");
+}
+
 static bool translate_eve(struct translation *translation, struct key *log, FILE *words)
 {
 	char place[PATH_MAX] = "";
@@ -132,6 +140,9 @@ bool outputs_translate(struct translation *translation, struct key *outputs)
 			good = good && translate_fast(translation, fast);
 		if (key_take_flag(stats, "enabled", false))
 			good = good && translate_stats_log(translation, stats);
+		struct key *store = key_find(outputs->children[i], "file-store");
+		if (key_take_flag(store, "enabled", false))
+			good = good && translate_file_store(translation, store);
 		decides_logs |= eve || (fast && fast->has_effect);
 	}
 	fclose(words);
