@@ -1,1 +1,1 @@
-core_sources += files('follow.c', 'header.c', 'report.c', 'show.c', 'options.c', 'profile.c')
+core_sources += files('follow.c', 'header.c', 'options.c', 'profile.c', 'report.c', 'show.c')

@@ -1,1 +1,1 @@
-core_sources += files('barred.c', 'state.c', 'history.c', 'index.c', 'table.c')
+core_sources += files('barred.c', 'history.c', 'index.c', 'state.c', 'table.c')

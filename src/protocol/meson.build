@@ -1,6 +1,6 @@
-core_sources += files('argument.c', 'fields.c', 'gather.c', 'table.c', 'value.c')
-core_sources += files('dhcp.c', 'named.c', 'rdp.c', 'snmp.c', 'ssh.c', 'telnet.c')
-core_sources += files('choice.c', 'command.c', 'events.c', 'file.c', 'file_record.c', 'mismatch.c', 'id_table.c', 'proxy.c', 'text.c', 'worker.c')
+core_sources += files('argument.c', 'choice.c', 'command.c', 'dhcp.c', 'events.c', 'fields.c', 'file.c',
+  'file_contents.c', 'file_record.c', 'gather.c', 'id_table.c', 'mismatch.c', 'named.c', 'proxy.c', 'rdp.c', 'snmp.c',
+  'ssh.c', 'table.c', 'telnet.c', 'text.c', 'value.c', 'worker.c')
 subdir('coding')
 subdir('dns')
 subdir('enip')
@@ -14,4 +14,3 @@ subdir('record')
 subdir('sip')
 subdir('smb')
 subdir('tls')
-core_sources += files('file_contents.c')

@@ -1,1 +1,1 @@
-core_sources += files('exchange.c', 'formats.c', 'describe.c', 'write.c')
+core_sources += files('describe.c', 'exchange.c', 'formats.c', 'write.c')
