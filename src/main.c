@@ -10,9 +10,10 @@
 #include "control/load.h"
 #include "control/run.h"
 #include "control/summary.h"
-#include "output/eve_list.h"
 #include "control/upgrade/takeover.h"
 #include "keywords/table.h"
+#include "output/eve_list.h"
+#include "output/eve_log.h"
 #include "port/preflight.h"
 
 enum { EXIT_USAGE = 2 };
@@ -62,6 +63,11 @@ static bool check(const struct options *options, struct error *error)
 			return false;
 		filter_destroy(filter);
 	}
+	struct eve_logs logs;
+	const bool has_good_logs = eve_logs_read(&logs, &options->config.settings, error);
+	eve_logs_fini(&logs);
+	if (!has_good_logs)
+		return false;
 	struct policy *policy;
 	struct ruleset *ruleset =
 		load_policy(options, &policy, error) ? load_rules(options, policy, error) : NULL;

@@ -66,7 +66,8 @@ static bool text_differs(const struct rule *a, const struct rule *b)
 /* Tuning and variables change a rule as much as its text does. */
 static bool differs(struct dictionary *compared, const struct rule *a, const struct rule *b)
 {
-	return a->action != b->action || a->flags != b->flags || text_differs(a, b) ||
+	const uint32_t set_by_compiling = RULE_ENFORCES;
+	return a->action != b->action || (a->flags ^ b->flags) & ~set_by_compiling || text_differs(a, b) ||
 	       header_differs(compared, a, b);
 }
 

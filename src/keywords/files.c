@@ -1,5 +1,6 @@
 /* `filemd5` and its kin, which look a file's digest up in a list, and `filestore`. */
 #include "keywords/set_use.h"
+#include "protocol/file.h"
 
 struct digest_test {
 	struct set_use use;
@@ -10,13 +11,15 @@ static bool digest_test(const void *data, struct run *run)
 {
 	const struct digest_test *test = data;
 	struct span digest = run_bytes(run, 0, run_end(run));
-	const size_t len = set_type_digest_len(test->use.set->definition.type);
-	const bool is_whole = digest.len == len;
+	const unsigned state = digest.data[--digest.len];
+	const bool is_whole = state & DIGEST_OF_WHOLE;
 	const bool drops = run->rule->action == ACTION_DROP || run->rule->action == ACTION_REJECT;
-	struct set_hit *hit = set_use_hit(&test->use, run->match);
-	digest.len = len;
 	/* Only a rule that would withhold the last bytes has a use for the digest of those so far. */
-	if (is_whole || (drops && !test->is_negated)) {
+	const bool tests_early = drops && !test->is_negated;
+	if (tests_early && state & DIGEST_GIVEN_BEFORE && run->rule->buffer_count == 1)
+		return false; /* nothing has changed since */
+	struct set_hit *hit = set_use_hit(&test->use, run->match);
+	if (is_whole || tests_early) {
 		hit->entry = contents_find(dataset_contents(test->use.set), digest, true);
 		if (!hit->entry == test->is_negated)
 			return true;

@@ -89,7 +89,8 @@ static void add(struct list *list, const char *prefix, const char *name, const c
 static void add_protocol(struct list *list, const char *prefix, unsigned service, const uint64_t counts[2])
 {
 	const char *name = service ? protocols[service]->name : "failed";
-	if (!service || (protocols[service]->transports == (ON_TCP | ON_UDP) && !protocols[service]->has_one_counter)) {
+	if (!service ||
+	    (protocols[service]->transports == (ON_TCP | ON_UDP) && !protocols[service]->has_one_counter)) {
 		add(list, prefix, name, "_tcp", counts[0]);
 		add(list, prefix, name, "_udp", counts[1]);
 	} else {
@@ -157,7 +158,8 @@ void stats_format(struct text *text, const struct stats *stats, unsigned form)
 {
 	struct list list = { 0 };
 	for (enum counter id = 0; id < COUNTERS && form & STATS_NATIVE; id++)
-		add(&list, "", counter_table[id].name, "", stats->counters.value[id]);
+		if (stats->counters.value[id] || !is_packet_event(&counter_table[id]))
+			add(&list, "", counter_table[id].name, "", stats->counters.value[id]);
 	if (form & STATS_SURICATA)
 		add_suricata(&list, stats);
 	/* Sorting brings together the members of one object. */

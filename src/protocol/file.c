@@ -105,8 +105,8 @@ static bool get_digest(struct parse *parse, const struct file *file, unsigned ki
 	if (!room)
 		return false;
 	*value = file_contents_digest(file->contents, kind, room);
-	room[value->len] = 0;
-	value->len += file->open || parse->is_finishing;
+	room[value->len++] = (file->open || parse->is_finishing ? 0 : DIGEST_OF_WHOLE) |
+			     (!file->open && file->has_late_end && file->size ? DIGEST_GIVEN_BEFORE : 0);
 	return true;
 }
 

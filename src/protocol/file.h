@@ -38,9 +38,10 @@ enum {
 /* clang-format on */
 
 /*
- * FILE_MD5 and its kin give a digest; one more byte after it means that the file is not known to be whole.
- * FILE_STORE gives the file's `is_kept`, for `filestore` to set.
+ * FILE_MD5 and its kin give a digest, and then one byte of these bits. FILE_STORE gives the file's `is_kept`,
+ * for `filestore` to set.
  */
+enum { DIGEST_OF_WHOLE = 1, DIGEST_GIVEN_BEFORE = 2 };
 
 /* The files of one message, one after another. Starts zeroed. */
 struct file {

@@ -6,8 +6,6 @@
 #include <openssl/sha.h>
 #include <stdio.h>
 
-#include "base/heap.h"
-#include "base/log.h"
 #include "protocol/text.h"
 #include "protocol/worker.h"
 
@@ -119,22 +117,4 @@ struct span file_contents_magic(struct parse *parse, struct file_contents *conte
 		contents->knows_type = true;
 	}
 	return text_of_string(contents->head);
-}
-
-struct magic_set *file_magic_open(const char *path)
-{
-	magic_t magic = magic_open(MAGIC_NO_CHECK_COMPRESS | MAGIC_NO_CHECK_APPTYPE);
-	if (!magic)
-		heap_exhausted();
-	if (magic_load(magic, *path ? path : NULL) == 0)
-		return magic;
-	log_line("magic-file: %s; no `file.magic` rule can match", magic_error(magic));
-	magic_close(magic);
-	return NULL;
-}
-
-void file_magic_close(struct magic_set *magic)
-{
-	if (magic)
-		magic_close(magic);
 }

@@ -36,8 +36,3 @@ struct span file_contents_digest(const struct file_contents *contents, unsigned 
 				 uint8_t room[MAX_DIGEST_BYTES]);
 /* Of the first MAGIC_HEAD_BYTES; ask once they have come, or the file has ended. */
 struct span file_contents_magic(struct parse *parse, struct file_contents *contents);
-
-struct magic_set;
-/* For a worker. NULL, after saying why, if the database cannot be read. */
-struct magic_set *file_magic_open(const char *path);
-void file_magic_close(struct magic_set *magic);

@@ -1,11 +1,24 @@
 #include "protocol/worker.h"
 
+#include <magic.h>
 #include <stdlib.h>
 
 #include "base/heap.h"
-#include "protocol/file_contents.h"
+#include "base/log.h"
 #include "protocol/quic/initial.h"
 #include "protocol/record/record.h"
+
+static magic_t open_magic(const char *path)
+{
+	magic_t magic = magic_open(MAGIC_NO_CHECK_COMPRESS | MAGIC_NO_CHECK_APPTYPE);
+	if (!magic)
+		heap_exhausted();
+	if (magic_load(magic, *path ? path : NULL) == 0)
+		return magic;
+	log_line("magic-file: %s; no `file.magic` rule can match", magic_error(magic));
+	magic_close(magic);
+	return NULL;
+}
 
 struct protocol_worker *protocol_worker_create(const struct settings *settings)
 {
@@ -15,7 +28,7 @@ struct protocol_worker *protocol_worker_create(const struct settings *settings)
 	worker->record_room = heap_zalloc(1, MAX_RECORD_BYTES);
 	protocol_choice_read(&worker->choice, settings,
 			     &(struct error){ 0 }); /* checked as the rules loaded */
-	worker->magic = file_magic_open(settings->magic_file);
+	worker->magic = open_magic(settings->magic_file);
 	return worker;
 }
 
@@ -25,7 +38,8 @@ void protocol_worker_destroy(struct protocol_worker *worker)
 		return;
 	quic_ciphers_destroy(worker->quic_ciphers);
 	free(worker->record_room);
-	file_magic_close(worker->magic);
+	if (worker->magic)
+		magic_close(worker->magic);
 	free(worker);
 }
 

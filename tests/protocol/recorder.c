@@ -136,7 +136,8 @@ static void on_fields(struct parse *parse, struct message *message, uint64_t fie
 		const struct field *field = &protocol->fields[i];
 		struct field_request request = { .field = i };
 		struct span value;
-		if (!(fields & BIT(i)) || field->kind == FIELD_STREAM)
+		/* A file's digest so far, which has no keyword or help, depends on where segments end. */
+		if (!(fields & BIT(i)) || field->kind == FIELD_STREAM || !field->help)
 			continue;
 		if (field->takes_parameter)
 			request.parameter = recorder.conversation->parameter;

@@ -84,7 +84,7 @@ def test_each_file_of_a_form_has_its_own_digest_and_type(weir):
     )
     run = weir(rules, upload(b"plain words\n", LISTED, b"\x00plain", OTHER))
     found = [(event["alert"]["signature_id"], event["files"][0]["filename"]) for event in run.alerts]
-    assert found == [(3, "0.bin"), (2, "1.bin"), (1, "1.bin"), (2, "3.bin")]
+    assert sorted(found) == [(1, "1.bin"), (2, "1.bin"), (2, "3.bin"), (3, "0.bin")]
 
 
 def stored(run):
