@@ -130,9 +130,9 @@ void filters_build(struct compiler *compiler, struct draft *drafts, size_t count
 /* Snort tries a rule such as `flags:FS; isdataat:!0` on an empty packet too. */
 static bool needs_payload(const struct rule *rule)
 {
-	bool judges_empty =
+	bool tests_empty =
 		rule->dialect != DIALECT_SURICATA && rule->flags & RULE_PACKET && !rule->literal_count;
-	return rule->flags & RULE_PAYLOAD && !judges_empty;
+	return rule->flags & RULE_PAYLOAD && !tests_empty;
 }
 
 void group_build(struct compiler *compiler, struct group *group, struct rule_ids rules, struct draft *others,

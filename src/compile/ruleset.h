@@ -15,7 +15,8 @@ enum transport { TRANSPORT_TCP, TRANSPORT_UDP, TRANSPORT_OTHER, TRANSPORTS };
 
 /*
  * More of a rule's bytes, which must lie close to its floating pattern: the rest of that content, or one tied
- * to it by `within`. Looking for them there and then spares most watches, and most gathering of windows.
+ * to it by `within`. Looking for them there and then spares most pending rules, and most gathering of
+ * windows.
  */
 struct secondary {
 	struct pattern pattern; /* of length 0 for none */
@@ -107,7 +108,7 @@ struct rule_map {
 struct ruleset {
 	struct rule_list *list;
 	const struct rule *rules; /* the list's */
-	uint16_t generation;	  /* never 0; tells a flow that its groups and watches are of other rules */
+	uint16_t generation; /* never 0; tells a flow that its groups and pending lists are of other rules */
 	bool unfiltered;
 	uint64_t snort_services; /* protocols that Snort recognises too */
 	uint64_t http_services;

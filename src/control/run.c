@@ -196,7 +196,7 @@ static bool run_team(struct run *run, struct summary *summary, struct error *err
 		summary->workers[i] = *team_counters(team, i);
 	team_add_counters(team, &summary->total);
 	counters_add(&summary->total, &run->counters);
-	summary->nodes = run->policy ? team_tallies(team) : NULL;
+	summary->nodes = run->policy ? team_node_counts(team) : NULL;
 	team_destroy(team);
 	return good;
 }
@@ -248,7 +248,7 @@ bool run_traffic(struct run *run, struct error *error)
 	good &= feeds_save(run, error);
 	summary_print(&summary, stdout);
 	if (run->policy)
-		policy_print_tallies(run->policy, summary.nodes, stdout);
+		policy_print_node_counts(run->policy, summary.nodes, stdout);
 	if (run->team.explanation)
 		explanation_print(run->team.explanation, stdout);
 	if (run->team.profile)

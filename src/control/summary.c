@@ -116,15 +116,15 @@ static json_t *counters_to_json(const struct counters *counters)
 	return object;
 }
 
-static json_t *tallies_to_json(const struct node_tally *tallies)
+static json_t *node_counts_to_json(const struct node_counts *node_counts)
 {
 	json_t *array = json_array();
 	for (unsigned id = 1; id <= MAX_POLICY_NODES; id++)
-		if (tallies[id].passes)
+		if (node_counts[id].passes)
 			json_array_append_new(array, json_pack("{si sI sI sI}", "id", (int)id, "passes",
-							       (json_int_t)tallies[id].passes, "matches",
-							       (json_int_t)tallies[id].matches, "drops",
-							       (json_int_t)tallies[id].drops));
+							       (json_int_t)node_counts[id].passes, "matches",
+							       (json_int_t)node_counts[id].matches, "drops",
+							       (json_int_t)node_counts[id].drops));
 	return array;
 }
 
@@ -136,7 +136,7 @@ bool summary_save(const struct summary *summary, const char *path, struct error 
 	json_object_set_new(root, "seconds", json_real(summary->seconds));
 	json_object_set_new(root, "workers", workers);
 	if (summary->nodes)
-		json_object_set_new(root, "nodes", tallies_to_json(summary->nodes));
+		json_object_set_new(root, "nodes", node_counts_to_json(summary->nodes));
 	bool saved = json_dump_file(root, path, JSON_INDENT(1)) == 0 ||
 		     error_set(error, "cannot write %s: %m", path);
 	json_decref(root);

@@ -11,7 +11,7 @@ struct summary {
 	struct counters total;
 	struct counters *workers;
 	unsigned worker_count;
-	struct node_tally *nodes; /* by id; NULL without a policy graph */
+	struct node_counts *nodes; /* by id; NULL without a policy graph */
 	double seconds;
 	bool is_inline;
 };

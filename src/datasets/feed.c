@@ -306,7 +306,7 @@ uint64_t feed_stamp(const struct set_definition *definition)
 	return stamp;
 }
 
-static bool judge(const struct reader *reader, struct error *error)
+static bool check_whole(const struct reader *reader, struct error *error)
 {
 	const struct set_definition *definition = reader->definition;
 	if (reader->bad_count > MAX_NAMED_LINES)
@@ -339,7 +339,7 @@ bool feed_read(const struct set_definition *definition, struct feed *feed, FILE 
 		good = read_file(reader, error);
 	if (!feed->contents)
 		make_table(reader, NULL, 0);
-	good = good && judge(reader, error);
+	good = good && check_whole(reader, error);
 	if (!good)
 		contents_destroy(feed->contents);
 	free(reader);

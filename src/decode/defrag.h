@@ -1,8 +1,8 @@
 /*
- * Judges the frames that are more than one packet, or less: tunnels and IP fragments, nested in any order.
+ * Inspects the frames that are more than one packet, or less: tunnels and IP fragments, nested in any order.
  * Only its worker may call it.
  *
- * Inline, a frame with a fragment in it is held until the datagram is judged. Then the datagram's frames
+ * Inline, a frame with a fragment in it is held until the datagram is inspected. Then the datagram's frames
  * leave as they came and in the order they came, or are dropped together. A passive run holds no frame.
  */
 #pragma once
@@ -21,11 +21,11 @@ static inline bool defrag_wants(const struct packet *packet)
 }
 
 /*
- * Judges a decoded frame, in place of inspecting it directly. True if it took `packet->frame`, which comes
+ * Inspects a decoded frame, in place of inspecting it directly. True if it took `packet->frame`, which comes
  * back through `settle` in a later call; at most `defrag.frames` are held. Otherwise `packet->drop` is the
  * verdict of all its layers, checksums are mended, and the frames that waited for this one have been settled.
  */
-bool defrag_judge(struct defrag *defrag, struct packet *packet);
+bool defrag_inspect(struct defrag *defrag, struct packet *packet);
 /* While nothing can drop, fragments are not held, so one whose others take another path still arrives. */
 void defrag_let_by(struct defrag *defrag, bool lets_by);
 

@@ -25,7 +25,8 @@ void frames_settle(struct defrag *defrag, struct held_frames *frames, enum drop_
 
 /*
  * IPv4 tells datagrams apart by protocol too (RFC 791); IPv6 does not (RFC 8200 4.5). Inline, fragments that
- * go different ways must not complete one another: the receiver would get a part, and take the rest unjudged.
+ * go different ways must not complete one another: the receiver would get a part, and take the rest
+ * uninspected.
  */
 static struct fragment_key key_of(const struct defrag *defrag, const struct packet *fragment, uint64_t path)
 {
@@ -47,59 +48,59 @@ static size_t bucket_of(const struct defrag *defrag, const struct fragment_key *
 
 static struct reassembly *find_in(const struct defrag *defrag, size_t bucket, const struct fragment_key *key)
 {
-	struct reassembly *pending = LIST_FIRST(&defrag->buckets[bucket]);
-	while (pending && memcmp(&pending->key, key, sizeof *key))
-		pending = LIST_NEXT(pending, in_bucket);
-	return pending;
+	struct reassembly *reassembly = LIST_FIRST(&defrag->buckets[bucket]);
+	while (reassembly && memcmp(&reassembly->key, key, sizeof *key))
+		reassembly = LIST_NEXT(reassembly, in_bucket);
+	return reassembly;
 }
 
-const struct reassembly *pending_find(const struct defrag *defrag, const struct packet *fragment,
-				      uint64_t path)
+const struct reassembly *reassembly_find(const struct defrag *defrag, const struct packet *fragment,
+					 uint64_t path)
 {
 	struct fragment_key key = key_of(defrag, fragment, path);
 	return find_in(defrag, bucket_of(defrag, &key), &key);
 }
 
-struct reassembly *pending_get(struct defrag *defrag, const struct packet *fragment, uint64_t path)
+struct reassembly *reassembly_get(struct defrag *defrag, const struct packet *fragment, uint64_t path)
 {
 	struct fragment_key key = key_of(defrag, fragment, path);
 	size_t bucket = bucket_of(defrag, &key);
-	struct reassembly *pending = find_in(defrag, bucket, &key);
-	if (pending || !(pending = arena_alloc(defrag->config.arena, sizeof *pending)))
-		return pending;
+	struct reassembly *reassembly = find_in(defrag, bucket, &key);
+	if (reassembly || !(reassembly = arena_alloc(defrag->config.arena, sizeof *reassembly)))
+		return reassembly;
 
-	*pending = (struct reassembly){ .key = key, .first_us = fragment->time_us, .ttl = fragment->ttl };
-	STAILQ_INIT(&pending->frames);
-	LIST_INSERT_HEAD(&defrag->buckets[bucket], pending, in_bucket);
-	TAILQ_INSERT_TAIL(&defrag->by_age, pending, by_age);
-	defrag->memory += sizeof *pending;
-	return pending;
+	*reassembly = (struct reassembly){ .key = key, .first_us = fragment->time_us, .ttl = fragment->ttl };
+	STAILQ_INIT(&reassembly->frames);
+	LIST_INSERT_HEAD(&defrag->buckets[bucket], reassembly, in_bucket);
+	TAILQ_INSERT_TAIL(&defrag->by_age, reassembly, by_age);
+	defrag->memory += sizeof *reassembly;
+	return reassembly;
 }
 
-enum fit pending_add(struct defrag *defrag, struct reassembly *pending, const struct packet *fragment)
+enum fit reassembly_add(struct defrag *defrag, struct reassembly *reassembly, const struct packet *fragment)
 {
-	defrag->memory -= pending->datagram.memory;
-	enum fit fit = datagram_add(&pending->datagram, defrag->config.arena, fragment);
-	defrag->memory += pending->datagram.memory;
-	pending->is_irregular |= fit != FIT_NEW || fragment->ttl != pending->ttl;
+	defrag->memory -= reassembly->datagram.memory;
+	enum fit fit = datagram_add(&reassembly->datagram, defrag->config.arena, fragment);
+	defrag->memory += reassembly->datagram.memory;
+	reassembly->is_irregular |= fit != FIT_NEW || fragment->ttl != reassembly->ttl;
 	return fit;
 }
 
-void pending_refuse(struct defrag *defrag, struct reassembly *pending, enum drop_reason drop)
+void reassembly_refuse(struct defrag *defrag, struct reassembly *reassembly, enum drop_reason drop)
 {
-	frames_settle(defrag, &pending->frames, drop);
-	defrag->memory -= pending->datagram.memory;
-	datagram_clear(&pending->datagram, defrag->config.arena);
-	pending->refusal = drop;
+	frames_settle(defrag, &reassembly->frames, drop);
+	defrag->memory -= reassembly->datagram.memory;
+	datagram_clear(&reassembly->datagram, defrag->config.arena);
+	reassembly->refusal = drop;
 }
 
-void pending_remove(struct defrag *defrag, struct reassembly *pending, enum drop_reason drop)
+void reassembly_remove(struct defrag *defrag, struct reassembly *reassembly, enum drop_reason drop)
 {
-	pending_refuse(defrag, pending, drop);
-	LIST_REMOVE(pending, in_bucket);
-	TAILQ_REMOVE(&defrag->by_age, pending, by_age);
-	defrag->memory -= sizeof *pending;
-	arena_free(defrag->config.arena, pending);
+	reassembly_refuse(defrag, reassembly, drop);
+	LIST_REMOVE(reassembly, in_bucket);
+	TAILQ_REMOVE(&defrag->by_age, reassembly, by_age);
+	defrag->memory -= sizeof *reassembly;
+	arena_free(defrag->config.arena, reassembly);
 }
 
 static void give_up_oldest(struct defrag *defrag, enum drop_reason drop, enum counter counter)
@@ -107,10 +108,10 @@ static void give_up_oldest(struct defrag *defrag, enum drop_reason drop, enum co
 	struct reassembly *oldest = TAILQ_FIRST(&defrag->by_age);
 	if (!oldest->refusal)
 		counter_add(defrag->config.decoder->counters, counter, 1);
-	pending_remove(defrag, oldest, drop);
+	reassembly_remove(defrag, oldest, drop);
 }
 
-void pending_make_room(struct defrag *defrag)
+void reassembly_make_room(struct defrag *defrag)
 {
 	const struct settings *settings = defrag->config.decoder->settings;
 	while (!TAILQ_EMPTY(&defrag->by_age) &&
@@ -118,7 +119,7 @@ void pending_make_room(struct defrag *defrag)
 		give_up_oldest(defrag, DROP_fragment_no_room, COUNTER_defrag_no_room);
 }
 
-void pending_expire(struct defrag *defrag, uint64_t now_us)
+void reassembly_expire(struct defrag *defrag, uint64_t now_us)
 {
 	uint64_t timeout_us = defrag->config.decoder->settings->defrag_timeout_s * MICROSECONDS;
 	while (!TAILQ_EMPTY(&defrag->by_age) && TAILQ_FIRST(&defrag->by_age)->first_us + timeout_us <= now_us)

@@ -47,18 +47,18 @@ struct defrag {
 };
 
 /* The entry for a fragment's datagram, or NULL. */
-const struct reassembly *pending_find(const struct defrag *defrag, const struct packet *fragment,
-				      uint64_t path);
+const struct reassembly *reassembly_find(const struct defrag *defrag, const struct packet *fragment,
+					 uint64_t path);
 /* Finds or opens the entry for a fragment's datagram. NULL if the arena is full. */
-struct reassembly *pending_get(struct defrag *defrag, const struct packet *fragment, uint64_t path);
-enum fit pending_add(struct defrag *defrag, struct reassembly *pending, const struct packet *fragment);
+struct reassembly *reassembly_get(struct defrag *defrag, const struct packet *fragment, uint64_t path);
+enum fit reassembly_add(struct defrag *defrag, struct reassembly *reassembly, const struct packet *fragment);
 /* Drops its frames and frees its bytes, but keeps the entry, until its time is up, to refuse more. */
-void pending_refuse(struct defrag *defrag, struct reassembly *pending, enum drop_reason drop);
+void reassembly_refuse(struct defrag *defrag, struct reassembly *reassembly, enum drop_reason drop);
 /* Drops its frames and removes it. */
-void pending_remove(struct defrag *defrag, struct reassembly *pending, enum drop_reason drop);
+void reassembly_remove(struct defrag *defrag, struct reassembly *reassembly, enum drop_reason drop);
 /* Gives up on the oldest datagrams, until one more fragment is within the limits. */
-void pending_make_room(struct defrag *defrag);
-void pending_expire(struct defrag *defrag, uint64_t now_us);
+void reassembly_make_room(struct defrag *defrag);
+void reassembly_expire(struct defrag *defrag, uint64_t now_us);
 
 /* Appends a packet's frame. False if the arena is full. */
 bool frames_hold(struct defrag *defrag, struct held_frames *frames, const struct packet *packet);

@@ -114,8 +114,8 @@ static void note_circumstances(struct explanation *explanation, struct story *st
 	uint32_t number = moment_of(detect->match).packet;
 	story->bad_checksums += !!(detect->match->packet->flags & PACKET_BAD_CHECKSUM);
 	story->uninspected += explanation->verdict->limit != LIMIT_none;
-	if (flow && flow->flags & FLOW_ENCRYPTED && !story->opaque_from)
-		story->opaque_from = number;
+	if (flow && flow->flags & FLOW_ENCRYPTED && !story->encrypted_from)
+		story->encrypted_from = number;
 	if (flow && flow->flags & (FLOW_PASSED | FLOW_BLOCKED)) {
 		story->retired_at = number;
 		story->is_blocked = flow->flags & FLOW_BLOCKED;

@@ -20,7 +20,8 @@ static const struct {
 	[STOP_RETIRED] = { "not inspected", "no match before inspection ended" },
 	[STOP_OPTION] = { "option", "an option does not hold" },
 	[STOP_STATE] = { "flowbit", "all holds but a flowbit, flowint or xbit" },
-	[STOP_UNTRIED] = { "too late", "each option held at some moment, but not when the rule was judged" },
+	[STOP_UNTRIED] = { "too late",
+			   "each option held at some moment, but not when the rule was evaluated" },
 	[STOP_PASS] = { "pass rule", "it matched, but an earlier rule had decided" },
 	[STOP_THRESHOLD] = { "threshold", "it matched, but no alert was logged" },
 	[STOP_FIRED] = { "fired", "it matched" },
@@ -159,7 +160,7 @@ static enum stop final_stop(const struct story *story, const struct rule *rule)
 		stop = STOP_FAST_PATTERN;
 	if (stop < STOP_OPTION && story->retired_at)
 		return STOP_RETIRED;
-	bool is_blind = story->opaque_from && rule->flags & RULE_PAYLOAD && !(rule->flags & RULE_FIELDS);
+	bool is_blind = story->encrypted_from && rule->flags & RULE_PAYLOAD && !(rule->flags & RULE_FIELDS);
 	return is_blind && (stop == STOP_BUFFER || stop == STOP_FAST_PATTERN) ? STOP_ENCRYPTED : stop;
 }
 
@@ -204,8 +205,8 @@ static void print_circumstances(const struct story *story, enum stop stop, FILE 
 	else if (story->silencer && story->retired_at)
 		fprintf(out, "  sid %u %s the flow at its packet %u; the rest was not inspected\n",
 			story->silencer->sid, story->is_blocked ? "blocked" : "passed", story->retired_at);
-	if (story->opaque_from)
-		fprintf(out, "  the flow is encrypted from its packet %u on\n", story->opaque_from);
+	if (story->encrypted_from)
+		fprintf(out, "  the flow is encrypted from its packet %u on\n", story->encrypted_from);
 	if (story->uninspected)
 		fprintf(out, "  packets that met a limit, and were not fully inspected: %u\n",
 			story->uninspected);

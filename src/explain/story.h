@@ -59,7 +59,7 @@ struct story {
 	bool saw_fast_pattern;
 	unsigned alerts, withheld, bad_checksums, uninspected;
 	struct span tuned_by;	     /* the threshold or rate filter that last had a say */
-	uint32_t opaque_from;	     /* a packet's number, or 0 */
+	uint32_t encrypted_from;     /* a packet's number, or 0 */
 	const struct rule *silencer; /* the latest other rule that passed or blocked */
 	uint32_t retired_at;
 	bool is_blocked;

@@ -10,33 +10,33 @@
 enum { MAX_CONTENT_BYTES = 65535 };
 
 /* The bytes that a content must lie in. */
-struct reach {
+struct search_range {
 	int64_t from, to;
 };
 
-static struct reach content_reach(const struct content *content, const struct run *run)
+static struct search_range content_range(const struct content *content, const struct run *run)
 {
-	struct reach reach = { operand_offset(&content->bounds[BOUND_OFFSET], run), UNBOUNDED };
+	struct search_range range = { operand_offset(&content->bounds[BOUND_OFFSET], run), UNBOUNDED };
 	if (content_has(content, BOUND_DEPTH))
-		reach.to = reach.from + operand_offset(&content->bounds[BOUND_DEPTH], run);
+		range.to = range.from + operand_offset(&content->bounds[BOUND_DEPTH], run);
 	if (content_is_relative(content)) {
 		int64_t from = run->at + operand_offset(&content->bounds[BOUND_DISTANCE], run);
-		reach.from = max_i64(reach.from, from);
+		range.from = max_i64(range.from, from);
 		if (content_has(content, BOUND_WITHIN))
-			reach.to =
-				min_i64(reach.to, from + operand_offset(&content->bounds[BOUND_WITHIN], run));
+			range.to =
+				min_i64(range.to, from + operand_offset(&content->bounds[BOUND_WITHIN], run));
 	}
-	return reach;
+	return range;
 }
 
-/* The first place in reach that the step has not ruled out, or -1. */
-static int64_t content_find(const struct content *content, struct run *run, struct reach reach)
+/* The first place in range that the step has not ruled out, or -1. */
+static int64_t content_find(const struct content *content, struct run *run, struct search_range range)
 {
 	struct step *step = run->step;
 	int64_t len = (int64_t)content->bytes.len;
-	int64_t from = max_i64(reach.from, content->at_end ? max_i64(run_end(run) - len, run_start(run))
+	int64_t from = max_i64(range.from, content->at_end ? max_i64(run_end(run) - len, run_start(run))
 							   : run_start(run));
-	int64_t to = min_i64(reach.to, run_end(run));
+	int64_t to = min_i64(range.to, run_end(run));
 	if (from < step->tried_from || from > step->tried_to)
 		step->tried_from = step->tried_to = from;
 	from = step->tried_to;
@@ -50,13 +50,14 @@ static int64_t content_find(const struct content *content, struct run *run, stru
 	return found ? step->tried_to : -1;
 }
 
-static bool absence_test(const struct content *content, struct run *run, struct reach reach, bool is_present)
+static bool absence_test(const struct content *content, struct run *run, struct search_range range,
+			 bool is_present)
 {
 	if (is_present)
 		return content->at_end ? run_starved(run) : false;
-	if (reach.to <= run_end(run))
+	if (range.to <= run_end(run))
 		return true;
-	if (reach.to < UNBOUNDED && run->view->end == VIEW_PAUSED)
+	if (range.to < UNBOUNDED && run->view->end == VIEW_PAUSED)
 		return run_starved(run);
 	return run_holds_so_far(run);
 }
@@ -64,10 +65,10 @@ static bool absence_test(const struct content *content, struct run *run, struct 
 bool content_test(const void *data, struct run *run)
 {
 	const struct content *content = data;
-	struct reach reach = content_reach(content, run);
-	int64_t found = content_find(content, run, reach);
+	struct search_range range = content_range(content, run);
+	int64_t found = content_find(content, run, range);
 	if (content->negated)
-		return absence_test(content, run, reach, found >= 0);
+		return absence_test(content, run, range, found >= 0);
 	if (found < 0)
 		return false;
 	/* The chain comes back here only if this place leads nowhere. */

@@ -32,7 +32,7 @@ struct lanes {
 struct anchored {
 	uint32_t shortest;		  /* the buffer that some anchor fits in */
 	uint32_t probe_count, lane_count; /* the first probes have lanes */
-	bool has_end_pins;
+	bool has_end_anchors;
 	uint8_t bucket_shift;
 	struct lanes lanes[HALVES];
 	uint8_t probe_of_lane[HALVES * LANES];
@@ -81,7 +81,7 @@ static inline uint64_t probe_hash(unsigned offset, unsigned width, const uint8_t
 	       UINT64_C(0x9e3779b97f4a7c15);
 }
 
-static uint64_t pin_hash(const struct anchor *anchor)
+static uint64_t anchor_hash(const struct anchor *anchor)
 {
 	return probe_hash(anchor->offset, anchor->pattern.len, anchor->pattern.bytes);
 }
@@ -107,7 +107,7 @@ static void enter_at_edge(struct anchored *anchored, const struct pattern *patte
 	const unsigned last = pattern->len - 1, inward = last > 0, flip = pattern->nocase ? 0x20 : 0;
 	const uint8_t outermost = pattern->bytes[edge == AT_END ? last : 0];
 	const uint8_t next = pattern->bytes[edge == AT_END ? last - inward : inward];
-	anchored->has_end_pins |= edge == AT_END;
+	anchored->has_end_anchors |= edge == AT_END;
 	for (unsigned cases = 0; cases < 4; cases++) {
 		uint8_t byte = outermost ^ (cases & 1 ? flip : 0);
 		anchored->widths[edge].by_outermost[byte] |= pattern->len;
@@ -165,7 +165,7 @@ struct anchored *anchored_compile(struct pool *pool, const struct anchor *anchor
 			enter_at_edge(anchored, &anchors[i].pattern, anchors[i].offset ? AT_END : AT_START);
 		if (anchors[i].offset != ANCHORED_AT_END)
 			note_end(anchored, anchors[i].offset + anchors[i].pattern.len);
-		uint64_t hash = pin_hash(&anchors[i]);
+		uint64_t hash = anchor_hash(&anchors[i]);
 		uint64_t bit = hash >> (anchored->bucket_shift - SEEN_BITS_PER_BUCKET_LOG2);
 		anchored->seen[bit / 64] |= BIT(bit % 64);
 		anchored->buckets[hash >> anchored->bucket_shift]++;
@@ -173,7 +173,7 @@ struct anchored *anchored_compile(struct pool *pool, const struct anchor *anchor
 	for (size_t i = 1; i <= BIT(bucket_bits); i++)
 		anchored->buckets[i] += anchored->buckets[i - 1];
 	for (size_t i = 0; i < count; i++) {
-		uint64_t hash = pin_hash(&anchors[i]);
+		uint64_t hash = anchor_hash(&anchors[i]);
 		anchored->entries[--anchored->buckets[hash >> anchored->bucket_shift]] =
 			(struct entry){ (uint32_t)hash, anchors[i].value };
 	}
@@ -270,7 +270,7 @@ ALWAYS_INLINE void anchored_lookup(const struct anchored *anchored, struct span 
 	const unsigned lanes = anchored->lane_count ? busy_lanes(anchored, bytes) : 0;
 	const unsigned at_start = edge_widths(anchored, AT_START, bytes.data[0], bytes.data[inward]);
 	const unsigned at_end =
-		anchored->has_end_pins ? edge_widths(anchored, AT_END, *last, *(last - inward)) : 0;
+		anchored->has_end_anchors ? edge_widths(anchored, AT_END, *last, *(last - inward)) : 0;
 	if (lanes | at_start | at_end | (anchored->probe_count - anchored->lane_count))
 		look_up_wanted(anchored, bytes, (struct wanted){ { at_start, at_end }, lanes }, found, user);
 }

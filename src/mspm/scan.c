@@ -40,27 +40,27 @@ static uint64_t probe_at(const struct input *input, ptrdiff_t at)
 	return probe;
 }
 
-void suspects_confirm(const struct mspm *mspm, const struct suspect *suspects, size_t count,
-		      const struct input *input, struct hits *hits)
+void probe_hits_confirm(const struct mspm *mspm, const struct probe_hit *found, size_t count,
+			const struct input *input, struct hits *hits)
 {
 	/* Entries are seldom in the cache, so all are asked for before any is read. */
-	for (const struct suspect *suspect = suspects + 1; suspect < suspects + count; suspect++)
-		prefetch(suspect->table->entries + *suspect->entry_range);
-	for (const struct suspect *suspect = suspects; suspect < suspects + count; suspect++) {
-		const struct table *table = suspect->table;
-		const uint32_t *first = suspect->entry_range;
+	for (const struct probe_hit *each = found + 1; each < found + count; each++)
+		prefetch(each->table->entries + *each->entry_range);
+	for (const struct probe_hit *each = found; each < found + count; each++) {
+		const struct table *table = each->table;
+		const uint32_t *first = each->entry_range;
 
 		bool fits = false;
 		for (const struct entry *entry = table->entries + first[0]; entry < table->entries + first[1];
 		     entry++) {
-			if (LIKELY(!entry_fits(entry, suspect->probe)))
+			if (LIKELY(!entry_fits(entry, each->probe)))
 				continue;
 			fits = true;
-			confirm(mspm, entry->pattern, input, suspect->at - entry->offset, hits);
+			confirm(mspm, entry->pattern, input, each->at - entry->offset, hits);
 		}
 		if (!fits)
-			*known_miss_for(hits, table, suspect->probe) =
-				(struct known_miss){ suspect->probe, table->serial };
+			*known_miss_for(hits, table, each->probe) =
+				(struct known_miss){ each->probe, table->serial };
 	}
 }
 
@@ -116,8 +116,9 @@ void scan_portable(const struct mspm *mspm, struct span before, struct span byte
 			uint64_t probe = probe_at(input, at);
 			uint32_t word = word_index(table, (uint32_t)(probe >> 8 * MARGIN));
 			if (table->words[word] != UINT64_MAX && word_allows(table->words[word], probe))
-				suspects_confirm(mspm, (struct suspect[]){ suspect_of(table, probe, at) }, 1,
-						 input, hits);
+				probe_hits_confirm(mspm,
+						   (struct probe_hit[]){ probe_hit_of(table, probe, at) }, 1,
+						   input, hits);
 		}
 	}
 }

@@ -211,7 +211,7 @@ static NEVER_INLINE VECTOR void confirm_pairs(const struct mspm *mspm, const str
 	enum { LATER_STEP_SHIFT = 4 };
 	const ptrdiff_t origin = input->before.len ? -HALF : 0;
 	const uint8_t *bytes = &prepared->bytes[STEP];
-	struct suspect suspects[ROOM / GRAM * MAX_TABLES], *next = suspects;
+	struct probe_hit found[ROOM / GRAM * MAX_TABLES], *next = found;
 	for (uint64_t busy = passed->busy_pairs; busy; busy &= busy - 1) {
 		const ptrdiff_t pair = __builtin_ctzll(busy), start = pair * PAIR;
 		uint32_t probes = passed->probes[pair];
@@ -226,11 +226,11 @@ static NEVER_INLINE VECTOR void confirm_pairs(const struct mspm *mspm, const str
 			const unsigned number = __builtin_ctz(probes);
 			const struct table *table = &mspm->tables[SECOND_TABLE >> number & 1];
 			const ptrdiff_t at = start + gram_places[number];
-			next = suspects_add(next, table, load_le64(bytes + at - MARGIN), origin + at, hits);
+			next = probe_hits_add(next, table, load_le64(bytes + at - MARGIN), origin + at, hits);
 		}
 	}
-	if (next != suspects)
-		suspects_confirm(mspm, suspects, (size_t)(next - suspects), input, hits);
+	if (next != found)
+		probe_hits_confirm(mspm, found, (size_t)(next - found), input, hits);
 }
 
 INLINE void scan(const struct mspm *mspm, struct shape shape, struct span before, struct span bytes,

@@ -147,18 +147,18 @@ struct shape {
 };
 
 /* A probe that passed. Those of its eight bytes that lie outside the input are arbitrary. */
-struct suspect {
+struct probe_hit {
 	const struct table *table;
 	const uint32_t *entry_range;
 	uint64_t probe;
 	ptrdiff_t at; /* of its gram; negative in `before` */
 };
 
-static inline struct suspect suspect_of(const struct table *table, uint64_t probe, ptrdiff_t at)
+static inline struct probe_hit probe_hit_of(const struct table *table, uint64_t probe, ptrdiff_t at)
 {
-	return (struct suspect){ table,
-				 &table->first_entry[word_index(table, (uint32_t)(probe >> 8 * MARGIN))],
-				 probe, at };
+	return (struct probe_hit){ table,
+				   &table->first_entry[word_index(table, (uint32_t)(probe >> 8 * MARGIN))],
+				   probe, at };
 }
 
 /* Traffic repeats itself, so a probe that passed a table but fitted none of its entries is remembered. */
@@ -172,20 +172,20 @@ static inline struct known_miss *known_miss_for(struct hits *hits, const struct 
 enum { MANY_PROBES = 4 };
 
 /* Returns the list's new end. */
-static inline struct suspect *suspects_add(struct suspect *end, const struct table *table, uint64_t probe,
-					   ptrdiff_t at, struct hits *hits)
+static inline struct probe_hit *probe_hits_add(struct probe_hit *end, const struct table *table,
+					       uint64_t probe, ptrdiff_t at, struct hits *hits)
 {
 	const struct known_miss *known_miss = known_miss_for(hits, table, probe);
 	if (known_miss->probe == probe && known_miss->table == table->serial)
 		return end;
-	*end = suspect_of(table, probe, at);
+	*end = probe_hit_of(table, probe, at);
 	prefetch(end->entry_range);
 	return end + 1;
 }
 
 /* All kernels confirm with these. */
-void suspects_confirm(const struct mspm *mspm, const struct suspect *suspects, size_t count,
-		      const struct input *input, struct hits *hits);
+void probe_hits_confirm(const struct mspm *mspm, const struct probe_hit *found, size_t count,
+			const struct input *input, struct hits *hits);
 /* `places` picks from `buckets`, which says what may end at each byte from `start` on. */
 void masks_confirm_places(const struct mspm *mspm, const uint8_t *buckets, uint32_t places,
 			  const struct input *input, ptrdiff_t start, struct hits *hits);

@@ -298,7 +298,7 @@ void offload_lane_forget(struct offload_lane *lane, struct flow *flow)
 	recall(lane, detach(lane, flow));
 }
 
-void offload_lane_judged(struct offload_lane *lane, const struct packet *packet)
+void offload_lane_note_verdict(struct offload_lane *lane, const struct packet *packet)
 {
 	lane->holds = lane->recalls_seen != lane->recalls_sent && is_control(packet) &&
 		      *recall_slot(lane, packet_source(packet) + packet_destination(packet),

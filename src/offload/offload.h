@@ -46,8 +46,8 @@ void offload_lane_follow(struct offload_lane *lane, struct flow *flow, const str
 bool offload_lane_passes_encrypted(const struct offload_lane *lane, const struct flow *flow);
 /* A FLOW_OFFERED flow is leaving the table. Adds what the card has counted so far. */
 void offload_lane_forget(struct offload_lane *lane, struct flow *flow);
-/* For each judged packet. Decides what offload_lane_holds() says of the frames that carry it. */
-void offload_lane_judged(struct offload_lane *lane, const struct packet *packet);
+/* For each inspected packet. Decides what offload_lane_holds() says of the frames that carry it. */
+void offload_lane_note_verdict(struct offload_lane *lane, const struct packet *packet);
 /* Whether those frames must wait until the card has stopped forwarding their connection. */
 bool offload_lane_holds(const struct offload_lane *lane);
 /* Takes such a frame, unless too many wait. */

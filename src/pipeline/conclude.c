@@ -63,7 +63,7 @@ static NEVER_INLINE void bypass_flow(struct engine *engine, struct flow *flow)
 		stream_discard(&engine->streams, &flow->stream);
 	else
 		for (unsigned direction = 0; direction < 2 && flow->ip_proto == IPPROTO_TCP; direction++)
-			stream_set_opaque(&engine->streams, &flow->stream, direction, true);
+			stream_set_encrypted(&engine->streams, &flow->stream, direction, true);
 }
 
 ALWAYS_INLINE void conclude_decided_flow(struct engine *engine)

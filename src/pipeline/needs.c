@@ -4,10 +4,10 @@
 
 unsigned needs_of_all(const struct engine *engine)
 {
-	bool is_watched = engine->lane || engine->audits || engine->ruleset->unfiltered;
+	bool is_observed = engine->lane || engine->audits || engine->ruleset->unfiltered;
 	for (const struct tracer *tracer = engine->tracer; tracer; tracer = tracer->next)
-		is_watched |= tracer->wants_every_packet;
-	return is_watched ? NEEDS_WATCHER : 0;
+		is_observed |= tracer->wants_every_packet;
+	return is_observed ? NEEDS_OBSERVER : 0;
 }
 
 static unsigned segment_needs(const struct flow *flow)

@@ -9,9 +9,9 @@
 enum need {
 	/* Of every packet. */
 	NEEDS_HEADER_RULES = 1 << 0,
-	NEEDS_VERDICT = 1 << 1, /* a tag, a block, another worker, or an action that waits for an ACK */
-	NEEDS_WATCHER = 1 << 2, /* offload, an audit, --explain or `detect.matcher=none` */
-	NEEDS_EVERY_PACKET = NEEDS_HEADER_RULES | NEEDS_VERDICT | NEEDS_WATCHER,
+	NEEDS_VERDICT = 1 << 1,	 /* a tag, a block, another worker, or an action that waits for an ACK */
+	NEEDS_OBSERVER = 1 << 2, /* offload, an audit, --explain or `detect.matcher=none` */
+	NEEDS_EVERY_PACKET = NEEDS_HEADER_RULES | NEEDS_VERDICT | NEEDS_OBSERVER,
 	/* Of its payload. */
 	NEEDS_INSPECTION = 1 << 3,   /* all the stages */
 	NEEDS_RAW_SCAN = 1 << 4,     /* UDP: only if its one group of rules has a candidate */

@@ -23,7 +23,7 @@ ALWAYS_INLINE struct parse *parser_prepare(struct engine *engine)
 	parse->service = flow->service;
 	parse->direction = (uint8_t)direction;
 	parse->midstream = flow->ip_proto == IPPROTO_TCP && stream_midstream(&flow->stream, direction);
-	parse->opaque = flow->flags & FLOW_ENCRYPTED;
+	parse->is_encrypted = flow->flags & FLOW_ENCRYPTED;
 	parse->limit = LIMIT_none;
 	parse->hand_over = false;
 	parse->next_protocol = parse->legacy = NULL;
@@ -39,7 +39,7 @@ static NEVER_INLINE void set_encrypted(struct engine *engine, bool is_encrypted)
 	for (unsigned direction = 0; direction < 2 && flow->ip_proto == IPPROTO_TCP; direction++) {
 		match_set_direction(&engine->match, direction);
 		detect_turn_end(&engine->detect);
-		stream_set_opaque(&engine->streams, &flow->stream, direction, is_encrypted);
+		stream_set_encrypted(&engine->streams, &flow->stream, direction, is_encrypted);
 	}
 }
 
@@ -48,8 +48,8 @@ static ALWAYS_INLINE void parse_done(struct engine *engine, enum direction direc
 {
 	if (UNLIKELY(engine->parse.limit))
 		limit_note(&engine->verdict, engine->parse.limit, COVERS_FIELDS);
-	if (UNLIKELY(engine->parse.opaque != !!(engine->match.flow->flags & FLOW_ENCRYPTED)))
-		set_encrypted(engine, engine->parse.opaque);
+	if (UNLIKELY(engine->parse.is_encrypted != !!(engine->match.flow->flags & FLOW_ENCRYPTED)))
+		set_encrypted(engine, engine->parse.is_encrypted);
 	match_keep_direction(&engine->match, direction);
 	trace_stage(engine->tracer, STAGE_filter);
 }

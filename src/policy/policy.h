@@ -46,14 +46,14 @@ bool policy_load_rules(const struct policy *policy, struct rule_loader *loader, 
 		       struct error *error);
 
 /* What one node has done. Any thread may read a worker's. */
-struct node_tally {
+struct node_counts {
 	uint64_t passes, matches, drops;
 };
 
-/* As a `policy` section. `tallies`, by id, go into comments, and may be NULL. */
-void policy_print(const struct policy *policy, const struct node_tally *tallies, FILE *out);
+/* As a `policy` section. `node_counts`, by id, go into comments, and may be NULL. */
+void policy_print(const struct policy *policy, const struct node_counts *node_counts, FILE *out);
 /* One line for each node that a packet has passed. */
-void policy_print_tallies(const struct policy *policy, const struct node_tally *tallies, FILE *out);
+void policy_print_node_counts(const struct policy *policy, const struct node_counts *node_counts, FILE *out);
 /* For Graphviz. */
 void policy_print_graph(const struct policy *policy, FILE *out);
 
@@ -93,5 +93,5 @@ void walker_drain(struct walker *walker);
 void walker_inspect(struct walker *walker, struct packet *packet);
 /* Drains the ring and changes graphs, so that each packet meets one graph from start to end. */
 void walker_switch(struct walker *walker, const struct policy *policy);
-/* Adds the walker's own to MAX_POLICY_NODES + 1 tallies, by id. Any thread may call it. */
-void walker_add_tallies(const struct walker *walker, struct node_tally *sums);
+/* Adds the walker's own to MAX_POLICY_NODES + 1 node_counts, by id. Any thread may call it. */
+void walker_add_node_counts(const struct walker *walker, struct node_counts *sums);

@@ -13,10 +13,10 @@ static void print_next(const char *before, uint32_t next, FILE *out)
 		fprintf(out, "%s%s", before, next == NEXT_OUT ? "out" : "drop");
 }
 
-static void print_tally(const struct node_tally *tally, FILE *out)
+static void print_counts(const struct node_counts *counts, FILE *out)
 {
-	fprintf(out, "%" PRIu64 " passes, %" PRIu64 " matches, %" PRIu64 " drops", tally->passes,
-		tally->matches, tally->drops);
+	fprintf(out, "%" PRIu64 " passes, %" PRIu64 " matches, %" PRIu64 " drops", counts->passes,
+		counts->matches, counts->drops);
 }
 
 static void print_initial(const struct node *entry, FILE *out)
@@ -27,18 +27,18 @@ static void print_initial(const struct node *entry, FILE *out)
 	fprintf(out, "%s}\n", entry->is_urgent ? ", priority: high" : "");
 }
 
-static void print_node(const struct node *node, const struct node_tally *tallies, FILE *out)
+static void print_node(const struct node *node, const struct node_counts *node_counts, FILE *out)
 {
 	fprintf(out, "    - {id: %u, %s", node->id, node->definition);
 	print_next(", match: ", node->next[ON_MATCH], out);
 	print_next(", mismatch: ", node->next[ON_MISMATCH], out);
-	fputs(tallies ? "}  # " : "}", out);
-	if (tallies)
-		print_tally(&tallies[node->id], out);
+	fputs(node_counts ? "}  # " : "}", out);
+	if (node_counts)
+		print_counts(&node_counts[node->id], out);
 	fputc('\n', out);
 }
 
-void policy_print(const struct policy *policy, const struct node_tally *tallies, FILE *out)
+void policy_print(const struct policy *policy, const struct node_counts *node_counts, FILE *out)
 {
 	fputs("policy:\n  initial:\n", out);
 	for (size_t i = 0; i < policy->initial_count; i++)
@@ -49,17 +49,17 @@ void policy_print(const struct policy *policy, const struct node_tally *tallies,
 			continue;
 		fputs(heading, out);
 		heading = "";
-		print_node(policy->nodes[id], tallies, out);
+		print_node(policy->nodes[id], node_counts, out);
 	}
 }
 
-void policy_print_tallies(const struct policy *policy, const struct node_tally *tallies, FILE *out)
+void policy_print_node_counts(const struct policy *policy, const struct node_counts *node_counts, FILE *out)
 {
 	for (unsigned id = 1; id <= MAX_POLICY_NODES; id++) {
-		if (!policy->nodes[id] || !tallies[id].passes)
+		if (!policy->nodes[id] || !node_counts[id].passes)
 			continue;
 		fprintf(out, "node %u (%s): ", id, policy->nodes[id]->kind->key);
-		print_tally(&tallies[id], out);
+		print_counts(&node_counts[id], out);
 		fputc('\n', out);
 	}
 }

@@ -20,7 +20,7 @@ enum unit { UNIT_PACKETS, UNIT_BYTES, UNIT_FLOWS };
 enum scope { SCOPE_ALL, SCOPE_SERVICE, SCOPE_SOURCE };
 
 enum { BUCKET_GAUGES = 4, KEYS_DEFAULT = 16384, MAX_KEYS = 1 << 24, US_PER_S = 1000000 };
-enum { LEARN_DEFAULT_S = 60, LEARN_MOST_S = 86400, MAX_FACTOR = 1000 };
+enum { LEARN_DEFAULT_S = 60, MAX_LEARN_S = 86400, MAX_FACTOR = 1000 };
 enum { FLOOR_DEFAULT = 100, FLOOR_BYTES_DEFAULT = 100000, BASELINE_SCALE = 1 << 16 };
 
 #define MAX_AMOUNT (INT64_C(1) << 37)
@@ -68,7 +68,7 @@ static bool read_numbers(struct rate *rate, struct document *document, const yam
 		{ "baseline", &rate->factor, 0, 2, MAX_FACTOR },
 		{ "floor", &rate->floor, rate->unit == UNIT_BYTES ? FLOOR_BYTES_DEFAULT : FLOOR_DEFAULT, 1,
 		  MAX_AMOUNT },
-		{ "learn", &rate->learn_s, LEARN_DEFAULT_S, 1, LEARN_MOST_S },
+		{ "learn", &rate->learn_s, LEARN_DEFAULT_S, 1, MAX_LEARN_S },
 		{ "keys", &rate->keys, rate->scope == SCOPE_ALL ? BUCKET_GAUGES : KEYS_DEFAULT, BUCKET_GAUGES,
 		  MAX_KEYS },
 	};

@@ -203,12 +203,12 @@ void walker_destroy(struct walker *walker)
 	free(walker);
 }
 
-void walker_add_tallies(const struct walker *walker, struct node_tally *sums)
+void walker_add_node_counts(const struct walker *walker, struct node_counts *sums)
 {
 	for (unsigned id = 1; id <= MAX_POLICY_NODES; id++) {
-		const struct node_tally *tally = &walker->tallies[id];
-		sums[id].passes += __atomic_load_n(&tally->passes, __ATOMIC_RELAXED);
-		sums[id].matches += __atomic_load_n(&tally->matches, __ATOMIC_RELAXED);
-		sums[id].drops += __atomic_load_n(&tally->drops, __ATOMIC_RELAXED);
+		const struct node_counts *counts = &walker->node_counts[id];
+		sums[id].passes += __atomic_load_n(&counts->passes, __ATOMIC_RELAXED);
+		sums[id].matches += __atomic_load_n(&counts->matches, __ATOMIC_RELAXED);
+		sums[id].drops += __atomic_load_n(&counts->drops, __ATOMIC_RELAXED);
 	}
 }

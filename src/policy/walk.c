@@ -178,10 +178,10 @@ static void take_pass(struct walker *walker, struct ticket *ticket)
 	} else {
 		next = pass_stream_node(walker, ticket, node, &matched);
 	}
-	struct node_tally *tally = &walker->tallies[node->id];
-	count_up(&tally->passes, 1);
-	count_up(&tally->matches, matched);
-	count_up(&tally->drops, next == NEXT_DROP);
+	struct node_counts *counts = &walker->node_counts[node->id];
+	count_up(&counts->passes, 1);
+	count_up(&counts->matches, matched);
+	count_up(&counts->drops, next == NEXT_DROP);
 	COUNT(walker->config.counters, policy_passes);
 	if (UNLIKELY(walker->config.trace))
 		walker->config.trace(walker->config.user, ticket->frame, node->id, matched);

@@ -75,7 +75,7 @@ struct walker {
 	bool has_matches;
 	struct reach_set reach;
 
-	struct node_tally tallies[MAX_POLICY_NODES + 1];
+	struct node_counts node_counts[MAX_POLICY_NODES + 1];
 	uint8_t scratch[VISIT_SCRATCH_BYTES];
 };
 

@@ -14,7 +14,7 @@
 
 enum { MICROSECONDS = 1000000, LINES_GUESSED = 4 };
 /* Pages are mapped a stretch at a time, and given back some way behind, so resident memory stays flat. */
-enum { STRETCH = 2 * MIB, KEPT_BEHIND = 32 * MIB, SWEEP_EVERY = 8 * MIB, SWEEP_REACH = 16 };
+enum { STRETCH = 2 * MIB, KEPT_BEHIND = 32 * MIB, SWEEP_EVERY = 8 * MIB, SWEEP_FACTOR = 16 };
 enum { MAPPED_AHEAD = 128 * KIB };
 
 /* What Linux maps at each fault. Taking the faults costs less than MADV_POPULATE_READ, which walks every
@@ -70,7 +70,7 @@ static NEVER_INLINE void map_stretch(struct capture_map *map)
 	map->mapped += STRETCH;
 	if (map->mapped <= KEPT_BEHIND || map->mapped % SWEEP_EVERY)
 		return;
-	size_t end = map->mapped - KEPT_BEHIND, len = min_u64(end, (end & -end) * SWEEP_REACH);
+	size_t end = map->mapped - KEPT_BEHIND, len = min_u64(end, (end & -end) * SWEEP_FACTOR);
 	madvise(map->bytes + end - len, len, MADV_DONTNEED);
 }
 

@@ -39,7 +39,7 @@ struct frame_notes {
 
 	/* The workers'. */
 	uint8_t way_out;       /* a port's index */
-	bool is_judged;	       /* it only needs sending */
+	bool has_verdict;      /* it only needs sending */
 	bool is_reply;	       /* made by weir, so neither received nor forwarded */
 	bool is_rewritten;     /* weir has changed its bytes */
 	struct packet decoded; /* only while it crosses to another worker */

@@ -32,7 +32,8 @@ static NEVER_INLINE void begin_contents(struct parse *parse, struct file *file)
 
 void file_open(struct parse *parse, struct message *message, struct file *file)
 {
-	file->open = file->was_opened = true;
+	file->open = true;
+	file->count++;
 	file->is_kept = parse->records.file_contents & CONTENTS_STORE;
 	file->is_stored = false;
 	file->size = 0;
@@ -93,7 +94,7 @@ void file_close(struct parse *parse, struct message *message, struct file *file)
 
 ALWAYS_INLINE void file_note_end(struct parse *parse, struct message *message, const struct file *file)
 {
-	if (!file->was_opened && parse_wants(parse, BIT(FILE_SIZE)))
+	if (!file->count && parse_wants(parse, BIT(FILE_SIZE)))
 		message_fields(parse, message, BIT(FILE_SIZE));
 }
 
@@ -115,7 +116,7 @@ bool file_get(struct parse *parse, const struct file *file, unsigned field, stru
 	switch (field) {
 	case FILE_SIZE:
 		*value = (struct span){ (const uint8_t *)&file->size, sizeof file->size };
-		return file->was_opened && !file->open;
+		return file->count && !file->open;
 	case FILE_MD5 ... FILE_SHA256:
 		return get_digest(parse, file, 1U << (field - FILE_MD5), value);
 	case FILE_MAGIC:

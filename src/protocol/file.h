@@ -48,10 +48,11 @@ struct file {
 	struct span name; /* set before the file opens; its owner keeps the bytes */
 	uint64_t size;
 	struct file_contents *contents; /* while it is open, if a rule or a log wants any */
+	uint32_t count;			/* of those that have been opened */
 	bool is_kept, is_stored;
 	bool has_late_end; /* its parser sets this if the end may show only after the last bytes have passed
 			    */
-	bool open, was_opened;
+	bool open;
 	bool has_gap; /* its parser sets this when bytes were lost */
 };
 

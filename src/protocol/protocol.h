@@ -130,10 +130,11 @@ struct parse {
 	int64_t inflated;  /* by this packet, less what its length pays for; the engine zeroes it */
 
 	/* Set by the parser, and acted on when it returns. */
-	bool opaque; /* kept across calls: the flow is ciphertext, so raw rules skip it. Clear it to go back.
-		      */
-	uint8_t limit;	/* enum limit: one that was met, and counted */
-	bool hand_over; /* this protocol has ended: probe afresh from the first byte not consumed */
+	bool is_encrypted; /* kept across calls: the flow is ciphertext, so raw rules skip it. Clear it to go
+			    * back.
+			    */
+	uint8_t limit;	   /* enum limit: one that was met, and counted */
+	bool hand_over;	   /* this protocol has ended: probe afresh from the first byte not consumed */
 	const char *next_protocol;    /* with `hand_over`: skip probing, and use this one */
 	void *legacy;		      /* with `next_protocol`: what that protocol's `inherit` takes over */
 	struct deferrable deferrable; /* optional; set it before message_stream(), which may shorten it */
@@ -167,8 +168,8 @@ struct protocol {
 	size_t (*parse)(struct parse *parse, struct span bytes);
 	/*
 	 * Optional, for a protocol that encrypts: takes a direction's next bytes in place of `parse`, if they
-	 * bring nothing to report. A stream is asked only while it is `opaque`. If it returns false, or was
-	 * given a datagram, nothing has changed.
+	 * bring nothing to report. A stream is asked only while it is `is_encrypted`. If it returns false, or
+	 * was given a datagram, nothing has changed.
 	 */
 	bool (*skip)(void *state, enum direction direction, struct span bytes);
 	/* Optional: bytes of this direction were lost. */
@@ -195,7 +196,7 @@ struct protocol {
 	 */
 	uint64_t (*record_progress)(const void *state, enum direction direction);
 	bool is_probed_both_ways; /* `probe` knows the first bytes of either side */
-	bool has_one_counter; /* in Suricata's stats, though it has two transports */
+	bool has_one_counter;	  /* in Suricata's stats, though it has two transports */
 	bool joins_datagrams;	  /* over UDP, a message may span several */
 	bool has_urgent_data;	  /* honest senders use TCP's, between commands */
 };

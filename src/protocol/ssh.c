@@ -244,7 +244,7 @@ static size_t ssh_parse(struct parse *parse, struct span bytes)
 	/* Only at the first ciphertext, so that raw rules still see both NEWKEYS packets. */
 	if (rest.len && side->stage == STAGE_ENCRYPTED &&
 	    ssh->side[!parse->direction].stage == STAGE_ENCRYPTED)
-		parse->opaque = true;
+		parse->is_encrypted = true;
 	return bytes.len;
 }
 

@@ -1,6 +1,6 @@
 /*
- * Moves a direction's `next_seq` on, telling the sink. The sink may discard the stream or make it opaque, so
- * nothing read from a side is trusted across a call to it.
+ * Moves a direction's `next_seq` on, telling the sink. The sink may discard the stream or mark it encrypted,
+ * so nothing read from a side is trusted across a call to it.
  */
 #include "stream/side.h"
 
@@ -37,7 +37,7 @@ static inline void advance(struct stream_side *side, uint32_t len)
 ALWAYS_INLINE void delivery_keep(const struct stream_context *context, struct stream_side *side,
 				 struct span bytes, void *frame)
 {
-	if (side->flags & SIDE_OPAQUE) {
+	if (side->flags & SIDE_ENCRYPTED) {
 		side->window.start = side->window.end += bytes.len;
 	} else {
 		trim_before(context, side, 0);

@@ -109,7 +109,7 @@ static enum drop_reason check_first_copy(const struct half *half, struct packet 
 	return DROP_none;
 }
 
-/* Judges the part of a segment that lies before `next_seq`. */
+/* Inspects the part of a segment that lies before `next_seq`. */
 static enum drop_reason check_resend(const struct half *half, struct packet *packet, struct segment segment)
 {
 	struct stream_context *context = half->context;
@@ -124,7 +124,7 @@ static enum drop_reason check_resend(const struct half *half, struct packet *pac
 		return refuse_out_of_window(half, packet);
 	if (!before_start || side->flags & SIDE_ACKED)
 		segment_skip_to(&segment, side->acked_seq);
-	if (!segment.bytes.len || segment.seq == side->next_seq || side->flags & SIDE_OPAQUE)
+	if (!segment.bytes.len || segment.seq == side->next_seq || side->flags & SIDE_ENCRYPTED)
 		return before_start ? payload_stray(half, packet, DROP_none) : DROP_none;
 	uint64_t held = window->end - window->start;
 	if (side->next_seq - segment.seq > held) {

@@ -3,10 +3,10 @@
 #include "stream/side.h"
 
 /* By their bit in the saved number. Claims and rival SYNs are made again by the next segment. */
-static const enum side_flag saved_flags[] = { SIDE_SEEN,      SIDE_ANCHORED,	SIDE_SYN,    SIDE_MANY_SYNS,
-					      SIDE_SCALE,     SIDE_ESTABLISHED, SIDE_ACKED,  SIDE_FIN,
-					      SIDE_FIN_ACKED, SIDE_RESET,	SIDE_OPAQUE, SIDE_DISCARDED,
-					      SIDE_ODD_PORT };
+static const enum side_flag saved_flags[] = {
+	SIDE_SEEN, SIDE_ANCHORED,  SIDE_SYN,   SIDE_MANY_SYNS, SIDE_SCALE,     SIDE_ESTABLISHED, SIDE_ACKED,
+	SIDE_FIN,  SIDE_FIN_ACKED, SIDE_RESET, SIDE_ENCRYPTED, SIDE_DISCARDED, SIDE_ODD_PORT
+};
 
 void side_save(const struct stream_side *side, struct saver *saver)
 {

@@ -17,7 +17,7 @@ enum side_flag {
 	SIDE_FIN = 1 << 9,     /* reached in order; `next_seq` does not count it */
 	SIDE_FIN_ACKED = 1 << 10,
 	SIDE_RESET = 1 << 11,
-	SIDE_OPAQUE = 1 << 12,
+	SIDE_ENCRYPTED = 1 << 12,
 	SIDE_DISCARDED = 1 << 13, /* the sink called stream_discard(); nothing more is kept or delivered */
 	SIDE_ODD_PORT = 1 << 14,  /* which port of an inline pair its first segment came in by */
 };

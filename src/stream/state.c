@@ -39,13 +39,13 @@ void stream_discard(struct stream_context *context, struct stream *stream)
 	}
 }
 
-void stream_set_opaque(struct stream_context *context, struct stream *stream, enum direction direction,
-		       bool opaque)
+void stream_set_encrypted(struct stream_context *context, struct stream *stream, enum direction direction,
+			  bool is_encrypted)
 {
 	struct stream_side *side = &stream->side[direction];
-	side->flags &= ~SIDE_OPAQUE;
-	if (opaque) {
-		side->flags |= SIDE_OPAQUE;
+	side->flags &= ~SIDE_ENCRYPTED;
+	if (is_encrypted) {
+		side->flags |= SIDE_ENCRYPTED;
 		window_clear(context->store, &side->window, 0);
 	}
 }

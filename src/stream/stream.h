@@ -85,8 +85,8 @@ void stream_drain(struct stream_context *context, struct stream *stream);
 /* Frees everything, delivering nothing. */
 void stream_discard(struct stream_context *context, struct stream *stream);
 /* While opaque, a side's bytes are delivered but not kept: nothing will look back at ciphertext. */
-void stream_set_opaque(struct stream_context *context, struct stream *stream, enum direction direction,
-		       bool opaque);
+void stream_set_encrypted(struct stream_context *context, struct stream *stream, enum direction direction,
+			  bool is_encrypted);
 
 /* For a stream that is given bytes, not segments. The first takes over what rules ask of another's side. */
 void stream_follow(struct stream_side *side, const struct stream_side *model);

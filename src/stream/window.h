@@ -1,7 +1,7 @@
 /*
  * A window is the recent bytes of a stream, kept as references into the frames that brought them. The store
  * behind all of a worker's windows keeps the number of frames held within a budget, by copying the oldest
- * pieces into the arena. When that is full too, it forgets judged bytes, oldest first, and counts it.
+ * pieces into the arena. When that is full too, it forgets inspected bytes, oldest first, and counts it.
  */
 #pragma once
 

@@ -11,8 +11,9 @@ enum { DESCRIPTION_BYTES = 1 << 20 };
 struct description {
 	struct transaction transaction;
 	const struct message *message; /* only compared */
+	uint32_t file_count;	       /* of the message, when it was described */
 	uint8_t direction;
-	bool is_final; /* its message has ended */
+	bool is_final; /* its message, or the file that matched, has ended */
 };
 
 struct descriptions {
@@ -50,13 +51,20 @@ static struct transaction describe(struct descriptions *descriptions, struct par
 	return (struct transaction){ descriptions->last, record.tx_id, message->service };
 }
 
+static uint32_t file_count(const struct message *message)
+{
+	return message && message->file ? message->file->count : 0;
+}
+
 const struct transaction *descriptions_add(struct descriptions *descriptions, struct parse *parse,
 					   struct message *message, enum direction direction)
 {
 	if (descriptions->count == MAX_DESCRIPTIONS)
 		return NULL;
 	struct description *description = &descriptions->items[descriptions->count++];
-	*description = (struct description){ .message = message, .direction = direction };
+	*description = (struct description){ .message = message,
+					     .file_count = file_count(message),
+					     .direction = direction };
 	if (message)
 		description->transaction = describe(descriptions, parse, message);
 	return &description->transaction;
@@ -81,6 +89,8 @@ void descriptions_update(struct descriptions *descriptions, struct parse *parse,
 		const bool is_its_own = description->message ? description->message == message
 							     : description->direction == message->direction &&
 								       !message->is_bare;
+		description->is_final |= is_its_own && description->file_count &&
+					 description->file_count != file_count(message);
 		if (description->is_final || !is_its_own)
 			continue;
 		if (!transaction.service)

@@ -1,6 +1,6 @@
 /*
- * What a packet's alerts show of their transactions. An alert is logged when its packet has been judged, and
- * by then its message may be gone, so the record is copied while the parser can still give it.
+ * What a packet's alerts show of their transactions. An alert is logged when its packet has been inspected,
+ * and by then its message may be gone, so the record is copied while the parser can still give it.
  */
 #pragma once
 

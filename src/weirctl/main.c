@@ -9,7 +9,7 @@
 
 enum { EXIT_USAGE = 2 };
 
-static const double interval_least_s = 0.1, interval_most_s = 3600;
+static const double min_interval_s = 0.1, max_interval_s = 3600;
 
 static const char usage[] =
 	"Usage: weirctl [-s SOCKET] [-j] COMMAND [ARGUMENT...]\n"
@@ -66,10 +66,9 @@ static bool top(struct client *client, const char *interval, struct error *error
 {
 	char *end;
 	double seconds = strtod(interval, &end);
-	if (!*end && seconds >= interval_least_s && seconds <= interval_most_s)
+	if (!*end && seconds >= min_interval_s && seconds <= max_interval_s)
 		return top_run(client, seconds, error);
-	return error_set(error, "the interval must be from %g to %g seconds", interval_least_s,
-			 interval_most_s);
+	return error_set(error, "the interval must be from %g to %g seconds", min_interval_s, max_interval_s);
 }
 
 static bool perform(struct client *client, char **words, bool as_json, struct error *error)

@@ -112,7 +112,7 @@ ALWAYS_INLINE void egress_forward(struct worker *worker, struct rte_mbuf *frame)
 		if (outbox->count == MAX_BURST)
 			flush_to_port(worker, notes->way_out);
 	} else if (queues) {
-		notes->is_judged = true;
+		notes->has_verdict = true;
 		egress_hand_over(worker, frame, worker->index % queues);
 	} else {
 		spend(worker, &frame, 1);

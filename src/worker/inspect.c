@@ -1,6 +1,6 @@
 /*
  * From decoded packets to verdicts. Plain packets are inspected in batches. A tunnel, a fragment or a chained
- * frame is judged alone, after those before it.
+ * frame is inspected alone, after those before it.
  *
  * Of a diverted flow, the home worker still inspects the wrappers: fragments and the tunnel's own packets. It
  * must open them anyway to learn the flow. The overflow worker opens them again and inspects what is inside.
@@ -34,7 +34,7 @@ static ALWAYS_INLINE void conclude(struct worker *worker, struct packet *packet)
 	if (UNLIKELY(packet->flags & (PACKET_REJECT | PACKET_REJECT_PEER)))
 		egress_reject(worker, packet);
 	if (UNLIKELY(worker->lane))
-		offload_lane_judged(worker->lane, packet);
+		offload_lane_note_verdict(worker->lane, packet);
 	if (UNLIKELY(packet->flags & PACKET_MALFORMED) && !packet->drop)
 		packet->drop = engine_meet_limit(worker->engine, packet, LIMIT_malformed);
 }
@@ -131,14 +131,14 @@ static void settle_held(void *user, void *held, uint8_t port, enum drop_reason d
 	dispatch(worker, frame, drop, worker->layered_place);
 }
 
-static NEVER_INLINE void judge_layers(struct worker *worker, struct rte_mbuf *frame, struct packet *packet)
+static NEVER_INLINE void inspect_layers(struct worker *worker, struct rte_mbuf *frame, struct packet *packet)
 {
 	keep_decoded(frame, packet);
 	packet->frame = frame;
 	defrag_audit(worker->defrag, engine_audits(worker->engine));
 	defrag_let_by(worker->defrag,
 		      !engine_can_drop(worker->engine) && !worker->settings->overflow_workers);
-	if (defrag_judge(worker->defrag, packet)) {
+	if (defrag_inspect(worker->defrag, packet)) {
 		COUNT(&worker->counters, held);
 		/* Defragmentation limits frames; chains of many segments must not drain the pool within that
 		 * limit. */
@@ -221,7 +221,7 @@ ALWAYS_INLINE void inspect_frame(struct worker *worker, struct rte_mbuf *frame, 
 {
 	if (UNLIKELY(defrag_wants(slot))) {
 		inspect_flush(worker);
-		judge_layers(worker, frame, slot);
+		inspect_layers(worker, frame, slot);
 		return;
 	}
 	worker->batch_frames[worker->batch_count++] = frame;

@@ -194,11 +194,11 @@ void team_add_counters(const struct team *team, struct counters *sum)
 		counters_add(sum, team_counters(team, i));
 }
 
-struct node_tally *team_tallies(const struct team *team)
+struct node_counts *team_node_counts(const struct team *team)
 {
-	struct node_tally *sums = heap_zalloc(MAX_POLICY_NODES + 1, sizeof *sums);
+	struct node_counts *sums = heap_zalloc(MAX_POLICY_NODES + 1, sizeof *sums);
 	for (unsigned i = 0; i < team->size; i++)
-		walker_add_tallies(team->workers[i]->walker, sums);
+		walker_add_node_counts(team->workers[i]->walker, sums);
 	return sums;
 }
 

@@ -33,7 +33,7 @@ void team_release_ports(struct team *team);
 const struct counters *team_counters(const struct team *team, unsigned worker);
 void team_add_counters(const struct team *team, struct counters *sum);
 /* What the nodes of the policy graph have done, by id. The caller frees it. */
-struct node_tally *team_tallies(const struct team *team);
+struct node_counts *team_node_counts(const struct team *team);
 
 /* Has each worker call `task` between two bursts, and returns once all have. */
 void team_visit(struct team *team, task_fn *task, void *argument);

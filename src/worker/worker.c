@@ -108,7 +108,7 @@ static NEVER_INLINE void admit(struct worker *worker, struct rte_mbuf **frames, 
 	for (unsigned i = 0; i < count; i++) {
 		struct frame_notes *notes = frame_notes(frames[i]);
 		notes->way_out = way_out;
-		notes->is_judged = notes->is_reply = notes->is_rewritten = false;
+		notes->has_verdict = notes->is_reply = notes->is_rewritten = false;
 		bytes += frames[i]->pkt_len;
 	}
 	if (LIKELY(takes_all))
@@ -125,7 +125,7 @@ static void take_over(struct worker *worker, struct rte_mbuf *frame)
 {
 	FRAME_ARRIVES(frame);
 	const struct frame_notes *notes = frame_notes(frame);
-	if (notes->is_judged) {
+	if (notes->has_verdict) {
 		egress_forward(worker, frame);
 		return;
 	}

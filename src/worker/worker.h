@@ -74,7 +74,7 @@ struct worker {
 	struct defrag *defrag;
 	struct decoder decoder;
 	struct decoder recoder; /* for a second look at a packet, which must not count again */
-	uint8_t layered_place;	/* of the innermost packet of the frame being judged */
+	uint8_t layered_place;	/* of the innermost packet of the frame being inspected */
 	unsigned held_segments;
 
 	struct overload overload;

@@ -77,7 +77,7 @@ static unsigned offer(void)
 	packet.frame = fate;
 	packet.time_us = worker.now_us;
 	assert_true(defrag_wants(&packet));
-	if (!defrag_judge(worker.defrag, &packet))
+	if (!defrag_inspect(worker.defrag, &packet))
 		settle(NULL, fate, 0, packet.drop);
 	assert_memory_equal(packet.data, craft.bytes, craft.len);
 	free(packet.data);

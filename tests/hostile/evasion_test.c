@@ -15,7 +15,7 @@ enum { ROUNDS = 2000, CONTROL_ROUNDS = 300, FLOWS = 64, DIALECT_COUNT = COUNT_OF
 static struct story attack, twin;
 static struct talk talk;
 
-struct tally {
+struct counts {
 	uint64_t rounds, blocked, twins_whole;
 };
 
@@ -57,16 +57,16 @@ static bool report(bool is_fault, uint64_t round, const char *what)
 	return is_fault;
 }
 
-static bool round_fails(struct gate *gate, uint64_t round, struct tally *tally)
+static bool round_fails(struct gate *gate, uint64_t round, struct counts *counts)
 {
 	bool may_refuse = gate->settings.worker_memory;
 	bool failed = report(attack_arrives(round), round, "the attack arrived");
 	failed |= report(talk.leaked_after_block, round, "bytes followed the block");
-	tally->blocked += talk.is_blocked;
+	counts->blocked += talk.is_blocked;
 
 	uint64_t drops = gate->dropped;
 	bool is_whole = twin_arrives(round);
-	tally->twins_whole += is_whole;
+	counts->twins_whole += is_whole;
 	failed |= report(talk.is_blocked, round, "a rule blocked the twin");
 	return failed | report(!may_refuse && (!is_whole || gate->dropped > drops + talk.spare_fragments),
 			       round, "the twin was harmed");
@@ -97,10 +97,10 @@ static struct policy *graph_around(const char *rules)
 	return policy;
 }
 
-static struct tally check_rounds(struct settings settings, bool is_crowded, bool has_graph, uint64_t first,
-				 uint64_t rounds)
+static struct counts check_rounds(struct settings settings, bool is_crowded, bool has_graph, uint64_t first,
+				  uint64_t rounds)
 {
-	struct tally tally = { rounds };
+	struct counts counts = { rounds };
 	uint64_t failures = 0;
 	settings.flow_capacity = min_u64(settings.flow_capacity, FLOWS);
 	talk.is_crowded = is_crowded;
@@ -111,12 +111,12 @@ static struct tally check_rounds(struct settings settings, bool is_crowded, bool
 		talk.gate = gate_create(ruleset, &settings, true);
 		if (policy)
 			gate_use_policy(talk.gate, policy);
-		for (uint64_t round = first; round < first + tally.rounds; round++) {
+		for (uint64_t round = first; round < first + counts.rounds; round++) {
 			if (round % DIALECT_COUNT != dialect)
 				continue;
 			story_write(&attack, round, true);
 			story_write(&twin, round, false);
-			failures += round_fails(talk.gate, round, &tally);
+			failures += round_fails(talk.gate, round, &counts);
 		}
 		gate_destroy(talk.gate);
 		ruleset_destroy(ruleset);
@@ -124,12 +124,12 @@ static struct tally check_rounds(struct settings settings, bool is_crowded, bool
 	}
 	print_message("%" PRIu64 " attacks, %" PRIu64 " of them blocked by a rule; %" PRIu64
 		      " twins arrived whole\n",
-		      tally.rounds, tally.blocked, tally.twins_whole);
+		      counts.rounds, counts.blocked, counts.twins_whole);
 	assert_int_equal(failures, 0);
-	return tally;
+	return counts;
 }
 
-static struct tally check_property(struct settings settings, bool is_crowded, bool has_graph)
+static struct counts check_property(struct settings settings, bool is_crowded, bool has_graph)
 {
 	return check_rounds(settings, is_crowded, has_graph, number_from("WEIR_FIRST_ROUND", 0),
 			    number_from("WEIR_ROUNDS", ROUNDS));
@@ -138,14 +138,14 @@ static struct tally check_property(struct settings settings, bool is_crowded, bo
 /* The other attacks stall on a conflict, or lose to their own decoy. */
 static void with_default_limits(void **state)
 {
-	struct tally tally = check_property(settings_default, false, false);
-	assert_true(tally.blocked >= tally.rounds / 2);
+	struct counts counts = check_property(settings_default, false, false);
+	assert_true(counts.blocked >= counts.rounds / 2);
 }
 
 static void with_tiny_limits_and_uninspected_dropped(void **state)
 {
-	struct tally tally = check_property(gate_tiny_settings(), true, false);
-	assert_true(tally.blocked >= tally.rounds / 4 && tally.twins_whole >= tally.rounds / 4);
+	struct counts counts = check_property(gate_tiny_settings(), true, false);
+	assert_true(counts.blocked >= counts.rounds / 4 && counts.twins_whole >= counts.rounds / 4);
 }
 
 static void with_tiny_limits_and_the_default_for_them(void **state)
@@ -153,8 +153,8 @@ static void with_tiny_limits_and_the_default_for_them(void **state)
 	struct settings settings = gate_tiny_settings();
 	settings.uninspected = UNINSPECTED_AUTO;
 	settings.stream_unacked = settings_default.stream_unacked;
-	struct tally tally = check_property(settings, true, false);
-	assert_true(tally.blocked >= tally.rounds / 8 && tally.twins_whole >= tally.rounds / 8);
+	struct counts counts = check_property(settings, true, false);
+	assert_true(counts.blocked >= counts.rounds / 8 && counts.twins_whole >= counts.rounds / 8);
 }
 
 /* In these rounds, making room for a body's second content forgets its first. */
@@ -166,10 +166,10 @@ static void a_window_that_its_own_segment_shrinks_is_not_trusted(void **state)
 
 static void through_a_policy_graph(void **state)
 {
-	struct tally tally = check_property(settings_default, false, true);
-	assert_true(tally.blocked >= tally.rounds / 2);
-	tally = check_property(gate_tiny_settings(), true, true);
-	assert_true(tally.blocked >= tally.rounds / 4);
+	struct counts counts = check_property(settings_default, false, true);
+	assert_true(counts.blocked >= counts.rounds / 2);
+	counts = check_property(gate_tiny_settings(), true, true);
+	assert_true(counts.blocked >= counts.rounds / 4);
 }
 
 /* Shows that the property can fail. */

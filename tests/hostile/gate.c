@@ -232,7 +232,7 @@ void gate_send(struct gate *gate, struct gate_frame *frame)
 		if (packet.flags & PACKET_REWRITTEN)
 			checksum_mend(&packet);
 		dispatch(gate, frame, packet.drop);
-	} else if (defrag_judge(gate->defrag, &packet)) {
+	} else if (defrag_inspect(gate->defrag, &packet)) {
 		gate->held++;
 	} else {
 		dispatch(gate, frame, packet.drop);

@@ -77,7 +77,7 @@ static void test_a_bounded_number_of_frames_wait_for_a_recall(void **state)
 	follow();
 	packet.tcp_flags = TCP_SYN;
 	assert_true(follow().is_recall);
-	offload_lane_judged(lane, &packet);
+	offload_lane_note_verdict(lane, &packet);
 	assert_true(offload_lane_holds(lane));
 	for (unsigned i = 0; i <= MAX_OFFLOAD_DELAYED; i++)
 		assert_int_equal(offload_lane_delay(lane, &packet), i < MAX_OFFLOAD_DELAYED);
@@ -86,7 +86,7 @@ static void test_a_bounded_number_of_frames_wait_for_a_recall(void **state)
 	lane_confirm_recall(lane);
 	offload_lane_poll(lane, release, NULL);
 	assert_int_equal(released, MAX_OFFLOAD_DELAYED);
-	offload_lane_judged(lane, &packet);
+	offload_lane_note_verdict(lane, &packet);
 	assert_false(offload_lane_holds(lane));
 }
 

@@ -309,7 +309,7 @@ static void play(const struct conversation *conversation, struct cut cut, struct
 		if (turn->close && parse.service && protocols[parse.service]->close)
 			protocols[parse.service]->close(&parse);
 	}
-	take->outcome.opaque = parse.opaque;
+	take->outcome.is_encrypted = parse.is_encrypted;
 	take->outcome.uninspected = parse.limit != LIMIT_none;
 	take->outcome.protocol = parse.service ? protocols[parse.service]->name : "";
 	switch_protocol(&parse, 0);
@@ -330,7 +330,7 @@ static void assert_same_when_cut(const struct conversation *conversation, struct
 				 cut.turn, cut.offset);
 	if (recorder.logs)
 		assert_string_equal(whole->log, split.log);
-	assert_int_equal(whole->outcome.opaque, split.outcome.opaque);
+	assert_int_equal(whole->outcome.is_encrypted, split.outcome.is_encrypted);
 }
 
 static void write_step(FILE *seed, enum script_step step, enum direction direction, struct span bytes)

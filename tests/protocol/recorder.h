@@ -42,7 +42,7 @@ struct conversation {
 
 /* How a conversation left the parser. */
 struct outcome {
-	bool opaque, uninspected;
+	bool is_encrypted, uninspected;
 	const char *protocol; /* the last one, after any hand-over; "" if none was recognised */
 	unsigned messages;
 	struct counters counters;

@@ -50,7 +50,7 @@ static enum truth flowbit(struct reference *reference, const struct flow_state *
 		if (!writer->rule->write || writer->rule->written_bit != bit)
 			continue;
 		enum order order = reader ? order_of(writer, reader) : EARLIER;
-		/* A head that comes in one packet is judged at once, and its drop and pass rules first. */
+		/* A head that comes in one packet is inspected at once, and its drop and pass rules first. */
 		if (reader && order == EARLIER && writer->message == reader->message &&
 		    last_part(reader->rule) == HEADER_LINES && reader->rule->action != ALERT)
 			order = TOGETHER;

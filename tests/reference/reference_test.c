@@ -9,7 +9,7 @@
  * - Contents further apart than the window, and a negation whose content lies outside the window, in an
  * earlier turn, or before an earlier match.
  * - When a rule that only alerts fires on a body, between its first match and the body's end; and when a
- * status line is judged, between its own end and the head's.
+ * status line is inspected, between its own end and the head's.
  * - The order, within one packet, of raw matches and those on messages, and of those on two body buffers.
  * - Whether a flowbit that is set later reaches back, except within a turn or a body.
  * - A match across turns, by a raw TCP rule that tests a flowbit, if any flowbit has changed between them.
@@ -45,7 +45,7 @@ static struct {
 	uint64_t alerting, dropping, passing;
 	uint64_t first_drops, open_first_drops;
 	uint64_t counts, open_counts;
-} tally;
+} counts;
 
 static uint64_t number_from(const char *variable, uint64_t preset)
 {
@@ -93,13 +93,13 @@ static void tally_case(bool has_dropped)
 		has_passed |= flow->has_passed;
 		for (const struct range *range = flow->alerts; range < flow->alerts + rules.count; range++) {
 			has_alerted |= range->min > 0;
-			tally.counts += range->max > 0;
-			tally.open_counts += range->max > range->min;
+			counts.counts += range->max > 0;
+			counts.open_counts += range->max > range->min;
 		}
 	}
-	tally.alerting += has_alerted;
-	tally.dropping += has_dropped;
-	tally.passing += has_passed;
+	counts.alerting += has_alerted;
+	counts.dropping += has_dropped;
+	counts.passing += has_passed;
 }
 
 static bool agrees(uint64_t round, bool is_inline)
@@ -123,8 +123,8 @@ static bool agrees(uint64_t round, bool is_inline)
 		if ((drops == YES || says_blocked) && is_inline && !is_withheld)
 			return report(round, i, "it should be withheld");
 		has_dropped |= is_first && drops == YES;
-		tally.first_drops += is_first;
-		tally.open_first_drops += is_first && drops == MAYBE;
+		counts.first_drops += is_first;
+		counts.open_first_drops += is_first && drops == MAYBE;
 		for (unsigned flow = 0; flow < traffic.flow_count; flow++) {
 			for (unsigned rule = 0; rule < rules.count; rule++) {
 				struct range range = reference.flows[flow].alerts[rule];
@@ -167,17 +167,17 @@ static void the_engine_agrees_with_the_reference(void **state)
 	}
 	assert_int_equal(failures, 0);
 	print_message("%" PRIu64 " cases: %" PRIu64 " must alert, %" PRIu64 " drop and %" PRIu64 " pass\n",
-		      rounds, tally.alerting, tally.dropping, tally.passing);
+		      rounds, counts.alerting, counts.dropping, counts.passing);
 	print_message("compared by bounds: %" PRIu64 " of %" PRIu64 " alert counts, %" PRIu64 " of %" PRIu64
 		      " first drops\n",
-		      tally.open_counts, tally.counts, tally.open_first_drops, tally.first_drops);
+		      counts.open_counts, counts.counts, counts.open_first_drops, counts.first_drops);
 	if (rounds < MIN_ROUNDS_FOR_SHARES)
 		return;
-	assert_in_range(tally.alerting, rounds / 2, rounds);
-	assert_in_range(tally.dropping, rounds / 6, rounds / 2);
-	assert_in_range(tally.passing, rounds / 20, rounds / 2);
-	assert_in_range(tally.open_counts, 0, tally.counts / 4);
-	assert_in_range(tally.open_first_drops, 0, tally.first_drops / 8);
+	assert_in_range(counts.alerting, rounds / 2, rounds);
+	assert_in_range(counts.dropping, rounds / 6, rounds / 2);
+	assert_in_range(counts.passing, rounds / 20, rounds / 2);
+	assert_in_range(counts.open_counts, 0, counts.counts / 4);
+	assert_in_range(counts.open_first_drops, 0, counts.first_drops / 8);
 }
 
 int main(void)

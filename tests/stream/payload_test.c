@@ -117,7 +117,7 @@ static void an_ack_past_a_hole_is_a_gap(void **state)
 	wire_ack(wire, 6);
 	assert_received(wire, TO_SERVER, "a?\?de");
 	assert_counted(wire, stream_gap_bytes, 2);
-	/* Had that ACK been forged, these bytes would reach the receiver unjudged. */
+	/* Had that ACK been forged, these bytes would reach the receiver uninspected. */
 	assert_int_equal(wire_data(wire, 2, "XX"), DROP_stream_ambiguous);
 	assert_int_equal(wire_data(wire, 4, "def"), DROP_none);
 	assert_received(wire, TO_SERVER, "a?\?def");
@@ -365,7 +365,7 @@ static void opaque_bytes_are_delivered_and_not_kept(void **state)
 {
 	struct wire *wire = wire_create(NULL, true);
 	wire_handshake(wire);
-	stream_set_opaque(&wire->context, &wire->stream, TO_SERVER, true);
+	stream_set_encrypted(&wire->context, &wire->stream, TO_SERVER, true);
 	send_filler(wire, 1, 3);
 	send_filler(wire, 1, 3);
 	assert_int_equal(wire_frames_alive(), 0);

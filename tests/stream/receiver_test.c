@@ -34,15 +34,15 @@ static uint32_t below(struct talk *talk, uint32_t bound)
 static void receive(struct talk *talk, uint32_t offset, size_t len)
 {
 	struct receiver *receiver = &talk->receiver;
-	const struct received *judged = &talk->wire->received[TO_SERVER];
+	const struct received *inspected = &talk->wire->received[TO_SERVER];
 	for (uint32_t at = (uint32_t)max_u64(offset, receiver->next); at < offset + len; at++) {
 		if (!receiver->has[at] || receiver->policy == LAST_WINS)
 			receiver->byte[at] = talk->wire->sent[WIRE_HEADERS + at - offset];
 		receiver->has[at] = true;
 	}
 	for (; receiver->has[receiver->next]; receiver->next++) {
-		assert_true(receiver->next < judged->len);
-		assert_int_equal(receiver->byte[receiver->next], (uint8_t)judged->text[receiver->next]);
+		assert_true(receiver->next < inspected->len);
+		assert_int_equal(receiver->byte[receiver->next], (uint8_t)inspected->text[receiver->next]);
 	}
 }
 

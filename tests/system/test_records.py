@@ -53,7 +53,7 @@ def test_each_log_has_its_own_types_and_options(weir):
 )
 def test_a_mistake_in_a_log_is_named(weir, words, complaint):
     run = weir.command("-T", "-S", "/dev/null", "--set", f"output.eve-logs={words}", status=1)
-    assert complaint in run.stderr
+    assert complaint in run.output
 
 
 def test_a_dns_response_comes_from_its_server(weir):
@@ -110,7 +110,10 @@ def test_tls_shows_both_sides_in_its_record_and_in_alerts(weir, certificate):
 
 def test_a_second_hello_is_logged_only_if_it_names_another_server(weir):
     first = handshake(answered=False).frames[3][54:]
-    for second, names in (first, ["example.com"]), (first.replace(b"example", b"another"), ["example.com", "another.com"]):
+    for second, names in (
+        (first, ["example.com"]),
+        (first.replace(b"example", b"another"), ["example.com", "another.com"]),
+    ):
         talk = handshake().send(second)
         assert [event["tls"]["sni"] for event in logged(weir, "tls.extended=yes", talk.frames)] == names
 
@@ -227,7 +230,9 @@ def test_a_file_is_logged_as_it_was_before_compression(weir):
 
 def test_stats_have_suricatas_names(weir):
     frames = web_visit() + lookup()
-    run = weir(NO_RULE, frames, "--set", "output.eve-logs=to=log.json stats flow dns", "--set", "output.stats-interval=60")
+    run = weir(
+        NO_RULE, frames, "--set", "output.eve-logs=to=log.json stats flow dns", "--set", "output.stats-interval=60"
+    )
     stats = read_log(run, "log.json")[-1]["stats"]
     assert (stats["decoder"]["pkts"], stats["flow"]["total"], stats["flow"]["tcp"]) == (len(frames), 2, 1)
     assert (stats["app_layer"]["flow"]["http"], stats["app_layer"]["tx"]["dns_udp"]) == (1, 2)

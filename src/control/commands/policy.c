@@ -20,9 +20,9 @@ static bool put_in_force(struct call *call, struct policy *edited)
 
 static bool show(struct call *call)
 {
-	struct node_tally *tallies = team_tallies(call->run->workers);
-	policy_print(call->run->policy, tallies, call->out);
-	free(tallies);
+	struct node_counts *node_counts = team_node_counts(call->run->workers);
+	policy_print(call->run->policy, node_counts, call->out);
+	free(node_counts);
 	return true;
 }
 

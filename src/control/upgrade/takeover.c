@@ -34,7 +34,8 @@ bool takeover_begin(struct run *run, struct error *error)
 	return good;
 }
 
-/* The old weir has judged these frames, or lost them. A queue's packets go to one reader only, so they stay.
+/* The old weir has inspected these frames, or lost them. A queue's packets go to one reader only, so they
+ * stay.
  */
 static void discard_backlog(struct port *port, const struct settings *settings)
 {

@@ -274,10 +274,10 @@ static bool take_enclosed(struct compiler *compiler, enum nfa_code code, bool is
 		return true;
 	}
 	/* What a lookbehind holds has a fixed length, and no op but a reference takes two bytes. */
-	uint16_t reach = code == NFA_BEHIND && has_reference(program, start)
-				 ? UINT16_MAX
-				 : (uint16_t)(program->count - start);
-	return enclose(compiler, start, (struct nfa_op){ code, is_negated, .value = reach });
+	uint16_t behind = code == NFA_BEHIND && has_reference(program, start)
+				  ? UINT16_MAX
+				  : (uint16_t)(program->count - start);
+	return enclose(compiler, start, (struct nfa_op){ code, is_negated, .value = behind });
 }
 
 /* (?i-s) and (?i-s:...). */

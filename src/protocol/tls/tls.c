@@ -288,7 +288,7 @@ static void distrust(struct parse *parse, struct tls *tls, struct side *side, ui
 	COUNT(parse->counters, protocol_malformed);
 	report(parse, side, events | BIT(TLS_INVALID_SSL_RECORD));
 	tls->suspect = true;
-	parse->opaque = false;
+	parse->is_encrypted = false;
 	lose_records(parse, side);
 }
 
@@ -383,7 +383,7 @@ static void read_record_header(struct parse *parse, struct tls *tls, struct side
 	if (header[0] == RECORD_HANDSHAKE) {
 		side->in_handshake = !side->encrypting && has_opening(parse, side);
 	} else if (header[0] == RECORD_DATA) {
-		parse->opaque = earned_trust(parse, tls);
+		parse->is_encrypted = earned_trust(parse, tls);
 		close_opening(parse, side);
 	} else if (header[0] == RECORD_CHANGE_CIPHER && cipher_changes(parse, tls)) {
 		side->encrypting = true;
