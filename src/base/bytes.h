@@ -55,10 +55,10 @@ static inline void prefetch_all(const void *start, size_t len)
 		prefetch((const void *)((uintptr_t)start + at));
 }
 
-/* Two lines, into the second-level cache only. */
-static inline void prefetch_far(uintptr_t at)
+/* Into the second-level cache only. */
+static inline void prefetch_far(const void *at)
 {
-	__asm__ volatile("prefetcht1 (%0); prefetcht1 64(%0)" : : "r"(at));
+	__asm__ volatile("prefetcht1 %0" : : "m"(*(const char *)at));
 }
 
 /*

@@ -27,8 +27,9 @@ static void offers_give_each_sides_hassh(void **state)
 
 static void it_is_opaque_after_new_keys_both_ways(void **state)
 {
-	assert_true(recorded_outcome(TALK(GREETINGS, ANSWERED(NEWKEYS), SENT(NEWKEYS "'secret'")))->opaque);
-	assert_false(recorded_outcome(TALK(GREETINGS, SENT(NEWKEYS "'secret'")))->opaque);
+	assert_true(
+		recorded_outcome(TALK(GREETINGS, ANSWERED(NEWKEYS), SENT(NEWKEYS "'secret'")))->is_encrypted);
+	assert_false(recorded_outcome(TALK(GREETINGS, SENT(NEWKEYS "'secret'")))->is_encrypted);
 }
 
 static void it_is_recognised_on_any_port(void **state)

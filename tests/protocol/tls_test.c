@@ -127,30 +127,31 @@ static void an_ssl2_hello_may_open_a_later_version(void **state)
 		TALK(SENT("80 [1 01 0301 0003 0000 0010 00002f z16]"), HELLO_BACK, SENT(DATA));
 	assert_int_equal(recorded_matches(talk, "ssl_version", DIALECT_SNORT3, "sslv2"), 1);
 	assert_string_equal(recorded(talk, "ja3s.string"), "771,49199,65281");
-	assert_true(recorded_outcome(talk)->opaque);
+	assert_true(recorded_outcome(talk)->is_encrypted);
 }
 
 static void only_data_after_both_hellos_is_opaque(void **state)
 {
-	assert_true(recorded_outcome(TALK(HELLO, HELLO_BACK, SENT(DATA DATA)))->opaque);
-	assert_false(recorded_outcome(TALK(HELLO, HELLO_BACK))->opaque);
-	assert_false(recorded_outcome(TALK(HELLO, SENT(DATA)))->opaque);
-	assert_false(
-		recorded_outcome(TALK(SENT("16 0301 [2 01 [3 'GET /']]"), HELLO_BACK, SENT(DATA)))->opaque);
+	assert_true(recorded_outcome(TALK(HELLO, HELLO_BACK, SENT(DATA DATA)))->is_encrypted);
+	assert_false(recorded_outcome(TALK(HELLO, HELLO_BACK))->is_encrypted);
+	assert_false(recorded_outcome(TALK(HELLO, SENT(DATA)))->is_encrypted);
+	assert_false(recorded_outcome(TALK(SENT("16 0301 [2 01 [3 'GET /']]"), HELLO_BACK, SENT(DATA)))
+			     ->is_encrypted);
 }
 
 static void a_bad_record_ends_the_trust_for_good(void **state)
 {
 	assert_false(recorded_outcome(TALK(HELLO, HELLO_BACK, SENT(DATA "'GET / HTTP/1.0'"), ANSWERED(DATA)))
-			     ->opaque);
-	assert_false(recorded_outcome(TALK(HELLO, HELLO_BACK, SENT(DATA "80 [1 'plain text']")))->opaque);
+			     ->is_encrypted);
+	assert_false(
+		recorded_outcome(TALK(HELLO, HELLO_BACK, SENT(DATA "80 [1 'plain text']")))->is_encrypted);
 }
 
 static void a_flow_met_after_the_clients_hello_is_opaque(void **state)
 {
 	const struct conversation talk = { "tls", ON_TCP, 443, TURNS(HELLO_BACK, ANSWERED(DATA)),
 					   .midstream = true };
-	assert_true(recorded_outcome(&talk)->opaque);
+	assert_true(recorded_outcome(&talk)->is_encrypted);
 }
 
 static void it_is_recognised_by_a_handshake(void **state)

@@ -9,9 +9,9 @@ import struct
 import subprocess
 
 import pytest
+
 from conftest import need
 from test_event_types import ANSWER, NO_RULE, QUERY, REQUEST, handshake, hello, lookup, vector, web_visit
-
 from traffic import CLIENT, SERVER, Conversation, ethernet, udp
 
 URI_RULE = 'alert http any any -> any any (http.uri; content:"/a"; sid:7;)'
