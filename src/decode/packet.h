@@ -62,9 +62,9 @@ struct packet {
 	void *frame;   /* the mbuf that owns `data`, or NULL when the bytes last only for this call */
 	uint64_t time_us;
 	uint32_t len;
-	uint32_t payload_len;  /* captured, without link padding */
-	uint16_t payload_lost; /* further payload bytes that a short snap length cut off */
-	uint16_t l3, l4, payload;
+	uint32_t payload_len;			/* captured, without link padding */
+	uint16_t payload_lost;			/* further payload bytes that a short snap length cut off */
+	uint16_t l2, l3, l4, payload;		/* `l2` is 0 unless it came out of a tunnel */
 	uint16_t source_port, destination_port; /* host order; 0 without ports */
 	uint16_t vlan[2];			/* outer first; 0 for none */
 	uint16_t flags;

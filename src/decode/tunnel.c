@@ -229,6 +229,7 @@ bool decode_inner(const struct decoder *decoder, const struct packet *outer, str
 	if (enter == enter_teredo && type == ETHER_IPV6 && !has_teredo_address(walk.rest.data))
 		inner->flags |= PACKET_GUESSED;
 	walk.lost = 0;
+	inner->l2 = (uint16_t)(walk.rest.data - outer->data);
 	link_decode(&walk, type);
 	if (!guess_holds(&walk))
 		inner->ip_version = 0;

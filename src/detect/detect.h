@@ -27,6 +27,7 @@ enum {
 enum wait {
 	WAIT_NOTHING,	  /* a new candidate */
 	WAIT_FIELDS,	  /* for its message, or another field of it */
+	WAIT_FILE,	  /* for the next file of its message; `floor` is the number of the last */
 	WAIT_LITERAL,	  /* for one literal */
 	WAIT_ANY_LITERAL, /* its options failed; a further occurrence may satisfy them */
 	WAIT_LENGTH,	  /* for the same, or for `lacking` more bytes of raw stream */

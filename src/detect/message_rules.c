@@ -4,6 +4,7 @@
 #include "detect/evaluate.h"
 #include "detect/pending.h"
 #include "detect/stream.h"
+#include "protocol/file.h"
 
 struct message_state *message_state_get(struct detect *detect)
 {
@@ -191,13 +192,34 @@ static bool step_with_body(struct detect *detect, struct pending *pending, const
 	return !pending->expiry;
 }
 
+/* A rule that is done with one file stays for the next, since its fast pattern may lie elsewhere in the
+ * message. */
+static bool waits_for_file(const struct detect *detect, struct pending *pending, const struct rule *rule)
+{
+	const struct file *file = detect->message->file;
+	for (size_t i = 0; file && i < rule->buffer_count; i++) {
+		const int field = (int)message_rules_of(detect)->field_of[rule->buffers[i]->id];
+		if (field >= 0 && field < FILE_FIELDS) {
+			*pending = (struct pending){ pending->rule, WAIT_FILE, .floor = file->count };
+			return true;
+		}
+	}
+	return false;
+}
+
 static NEVER_INLINE bool step_afresh(struct detect *detect, struct pending *pending, const struct rule *rule)
 {
+	if (pending->wait == WAIT_FILE) {
+		if (!pending->is_candidate && pending->floor == detect->message->file->count)
+			return true;
+		pending->wait = WAIT_FIELDS;
+		pending->floor = 0;
+	}
 	struct reads reads = reads_of(detect, rule);
 	if (pending->wait <= WAIT_FIELDS && !final_fields_fit(detect, rule)) {
 		/* Remembering the failure is cheaper than finding it again in each segment. */
 		if (!reads.body)
-			return false;
+			return waits_for_file(detect, pending, rule);
 		pending->wait = WAIT_NEVER;
 	}
 	if (reads.unmet) {
@@ -213,7 +235,8 @@ static NEVER_INLINE bool step_afresh(struct detect *detect, struct pending *pend
 	/* One that raw bytes fast pattern would come back with each field, so it must remember that it has
 	 * fired.
 	 */
-	return pending->wait == WAIT_STATE || pending->wait == WAIT_BYTES || rule->flags & RULE_PAYLOAD;
+	return pending->wait == WAIT_STATE || pending->wait == WAIT_BYTES || rule->flags & RULE_PAYLOAD ||
+	       waits_for_file(detect, pending, rule);
 }
 
 static const struct body *open_body_of(const struct message_state *state, const struct pending *pending)

@@ -38,7 +38,7 @@ struct flow {
 	union {
 		/* TCP: bytes in each side's latest turn, a run that the other side did not interrupt. */
 		uint32_t turn_len[2];
-		uint8_t icmp_type; /* the client's; part of the key */
+		uint32_t subkey; /* part of the key: the client's ICMP type, or ESP's SPI */
 	};
 	uint16_t rule_group[2];
 	uint16_t rules_generation;

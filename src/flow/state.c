@@ -3,8 +3,8 @@
  *
  * The sender of the first packet is the client, unless that packet is a SYN-ACK, or comes from the
  * middle of a TCP connection whose ports say otherwise. ICMP has a flow for each
- * kind of request that one host sends to another; ICMPv4 errors have none. Protocols without ports have one for each pair
- * of hosts.
+ * kind of request that one host sends to another; ICMPv4 errors have none. ESP has one for each SPI, and
+ * other protocols without ports one for each pair of hosts.
  */
 #include "flow/state.h"
 
@@ -46,7 +46,7 @@ bool flow_tracks_other(const struct packet *packet)
 }
 
 /* The request that a reply answers, and the other way round. Any other type is its own. */
-static uint8_t icmp_counterpart(uint8_t ip_proto, uint8_t type)
+static uint32_t icmp_counterpart(uint8_t ip_proto, uint32_t type)
 {
 	static const struct {
 		uint8_t ip_proto, reply, request;
@@ -67,22 +67,27 @@ static uint8_t icmp_counterpart(uint8_t ip_proto, uint8_t type)
 	return type;
 }
 
-static uint8_t icmp_type_of(const struct packet *packet)
+static uint32_t subkey_of(const struct packet *packet)
 {
-	return packet->ip_proto == IPPROTO_ICMP || packet->ip_proto == IPPROTO_ICMPV6 ? packet->data[packet->l4] : 0;
+	if (packet->ip_proto == IPPROTO_ESP)
+		return packet->l4 + sizeof(uint32_t) <= packet->len ? load_be32(packet->data + packet->l4)
+								    : 0;
+	return packet->ip_proto == IPPROTO_ICMP || packet->ip_proto == IPPROTO_ICMPV6
+		       ? packet->data[packet->l4]
+		       : 0;
 }
 
-uint8_t flow_icmp_kind(const struct packet *packet)
+uint32_t flow_shared_subkey(const struct packet *packet)
 {
-	const uint8_t type = icmp_type_of(packet);
-	return (uint8_t)min_u64(type, icmp_counterpart(packet->ip_proto, type));
+	const uint32_t subkey = subkey_of(packet);
+	return (uint32_t)min_u64(subkey, icmp_counterpart(packet->ip_proto, subkey));
 }
 
-bool flow_has_icmp_type(const struct flow *flow, const struct packet *packet)
+bool flow_has_subkey(const struct flow *flow, const struct packet *packet)
 {
-	const uint8_t type = icmp_type_of(packet), answer = icmp_counterpart(flow->ip_proto, flow->icmp_type);
-	return (type == flow->icmp_type && packet_source(packet) == flow->address[TO_SERVER]) ||
-	       (type == answer && packet_source(packet) == flow->address[TO_CLIENT]);
+	const uint32_t subkey = subkey_of(packet), answer = icmp_counterpart(flow->ip_proto, flow->subkey);
+	return (subkey == flow->subkey && packet_source(packet) == flow->address[TO_SERVER]) ||
+	       (subkey == answer && packet_source(packet) == flow->address[TO_CLIENT]);
 }
 
 bool flow_read_quote(const struct packet *packet, struct packet *quoted)
@@ -129,7 +134,7 @@ enum direction flow_init(struct flow *flow, const struct packet *packet, uint32_
 		.vlan = { packet->vlan[0], packet->vlan[1] },
 		.ip_version = packet->ip_version,
 		.ip_proto = packet->ip_proto,
-		.icmp_type = icmp_type_of(packet),
+		.subkey = subkey_of(packet),
 		.is_mirrored = packet->flags & PACKET_MIRRORED,
 		.hash = hash,
 		.first_us = packet->time_us,

@@ -19,10 +19,10 @@ static inline unsigned directions_mirrored(unsigned directions)
 
 enum flow_rank flow_rank(const struct flow *flow);
 uint64_t flow_timeout_s(const struct flow *flow, const struct settings *settings);
-/* The same for an ICMP request and its reply, and 0 for other protocols. */
-uint8_t flow_icmp_kind(const struct packet *packet);
+/* What stands in for ports. It is the same for an ICMP request and its reply. */
+uint32_t flow_shared_subkey(const struct packet *packet);
 /* Whether the packet is the client's kind of message, or the server's answer to it. */
-bool flow_has_icmp_type(const struct flow *flow, const struct packet *packet);
+bool flow_has_subkey(const struct flow *flow, const struct packet *packet);
 /* Fills `quoted` with the endpoints of the packet that an ICMPv4 Destination Unreachable returns to its
  * sender. */
 bool flow_read_quote(const struct packet *packet, struct packet *quoted);

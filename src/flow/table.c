@@ -169,7 +169,7 @@ ALWAYS_INLINE uint32_t flow_hash(const struct flow_table *table, const struct pa
 	const struct hash_key *key = &table->key;
 	uint64_t kind = packet->ip_proto;
 	if (UNLIKELY(!packet->source_port))
-		kind |= (uint64_t)flow_icmp_kind(packet) << 8;
+		kind |= (uint64_t)flow_shared_subkey(packet) << 8;
 	uint64_t hash = LIKELY(packet->ip_version == 4) ? hash_ends(key, 4, packet, kind)
 							: hash_ends(key, 6, packet, kind);
 	if (UNLIKELY(table->by_vlan) && packet->vlan[0] | packet->vlan[1])
@@ -255,7 +255,7 @@ static ALWAYS_INLINE bool belongs_to(const struct flow_table *table, const struc
 		     flow->is_mirrored != !!(packet->flags & PACKET_MIRRORED)))
 		return false;
 	if (UNLIKELY(!packet->source_port) && packet->ip_proto != IPPROTO_TCP &&
-	    !flow_has_icmp_type(flow, packet))
+	    !flow_has_subkey(flow, packet))
 		return false;
 	if (UNLIKELY(table->by_vlan) &&
 	    (flow->vlan[0] != packet->vlan[0] || flow->vlan[1] != packet->vlan[1]))
@@ -582,7 +582,7 @@ ALWAYS_INLINE struct flow *flow_get(struct flow_table *table, const struct packe
 	flow->last_us = max_u64(flow->last_us, packet->time_us);
 	if (UNLIKELY(!++flow->packets[way]))
 		flow->packets[way] = UINT32_MAX;
-	flow->bytes[way] += packet->len + packet->payload_lost;
+	flow->bytes[way] += packet->len - packet->l2 + packet->payload_lost;
 	if (UNLIKELY(table->histories))
 		add_to_history(table, flow, packet, way);
 	*direction = way;

@@ -11,6 +11,7 @@
 #include "pipeline/sinks.h"
 #include "pipeline/stream_sink.h"
 #include "prefilter/candidates.h"
+#include "protocol/worker.h"
 #include "verdict/effort.h"
 #include "verdict/event_log.h"
 #include "verdict/limit.h"
@@ -192,6 +193,7 @@ void engine_flush(struct engine *engine)
 	bool may_wait = events->may_wait;
 	events->may_wait = true;
 	flow_table_flush(engine->flows);
+	protocol_worker_flush(&engine->parse);
 	events->may_wait = may_wait;
 }
 

@@ -38,7 +38,7 @@ void file_open(struct parse *parse, struct message *message, struct file *file)
 	file->is_stored = false;
 	file->size = 0;
 	message->file = file;
-	message->ready &= ~CONTENTS_FIELDS; /* they were of the last file */
+	message->ready &= ~(CONTENTS_FIELDS | BIT(FILE_SIZE)); /* they were of the last file */
 	if (parse->records.file_contents || parse_wants(parse, CONTENTS_FIELDS))
 		begin_contents(parse, file);
 	message_fields(parse, message, BIT(FILE_NAME) | BIT(FILE_STORE));
@@ -73,6 +73,14 @@ ALWAYS_INLINE void file_write(struct parse *parse, struct message *message, stru
 {
 	file_write_as_sent(parse, message, file, bytes);
 	file_stream_field(parse, message, SNORT_FILE_DATA, bytes);
+}
+
+void file_gap(struct parse *parse, struct message *message, struct file *file, uint64_t len)
+{
+	if (!file->open)
+		file_open(parse, message, file);
+	file->has_gap = true;
+	file->size += len;
 }
 
 void file_close(struct parse *parse, struct message *message, struct file *file)

@@ -48,12 +48,13 @@ struct file {
 	struct span name; /* set before the file opens; its owner keeps the bytes */
 	uint64_t size;
 	struct file_contents *contents; /* while it is open, if a rule or a log wants any */
-	uint32_t count;			/* of those that have been opened */
+	const uint64_t *range; /* the offsets of its first and last bytes, if it is part of a larger one */
+	uint32_t count;	       /* of those that have been opened */
 	bool is_kept, is_stored;
 	bool has_late_end; /* its parser sets this if the end may show only after the last bytes have passed
 			    */
 	bool open;
-	bool has_gap; /* its parser sets this when bytes were lost */
+	bool has_gap;
 };
 
 /* Whether a rule or a log wants files. */
@@ -68,6 +69,8 @@ void file_open(struct parse *parse, struct message *message, struct file *file);
 void file_write(struct parse *parse, struct message *message, struct file *file, struct span bytes);
 /* The same without SNORT_FILE_DATA, for a caller that gives that another form. */
 void file_write_as_sent(struct parse *parse, struct message *message, struct file *file, struct span bytes);
+/* So many bytes were lost. Opens the file if need be. */
+void file_gap(struct parse *parse, struct message *message, struct file *file, uint64_t len);
 /* Does nothing unless a file is open. */
 void file_close(struct parse *parse, struct message *message, struct file *file);
 /* Call it before message_end(), where a message that could have had a file matters to `absent`. */

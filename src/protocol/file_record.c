@@ -31,6 +31,10 @@ bool file_describe(struct parse *parse, struct message *message, const char *key
 				      : 0);
 	record_bool(record, "stored", file->is_stored);
 	record_number(record, "size", file->size);
+	if (file->range) {
+		record_number(record, "start", file->range[0]);
+		record_number(record, "end", file->range[1]);
+	}
 	record_number(record, "tx_id", record->tx_id);
 	record_close(record);
 	return true;

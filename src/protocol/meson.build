@@ -1,6 +1,6 @@
 core_sources += files('argument.c', 'choice.c', 'command.c', 'dhcp.c', 'events.c', 'fields.c', 'file.c',
-  'file_contents.c', 'file_record.c', 'gather.c', 'id_table.c', 'mismatch.c', 'named.c', 'proxy.c', 'rdp.c', 'snmp.c',
-  'ssh.c', 'table.c', 'telnet.c', 'text.c', 'value.c', 'worker.c')
+  'file_contents.c', 'file_parts.c', 'file_record.c', 'gather.c', 'id_table.c', 'mismatch.c', 'named.c', 'proxy.c',
+  'rdp.c', 'snmp.c', 'ssh.c', 'table.c', 'telnet.c', 'text.c', 'value.c', 'worker.c')
 subdir('coding')
 subdir('dns')
 subdir('enip')

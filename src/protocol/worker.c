@@ -5,6 +5,7 @@
 
 #include "base/heap.h"
 #include "base/log.h"
+#include "protocol/http/ranges.h"
 #include "protocol/quic/initial.h"
 #include "protocol/record/record.h"
 
@@ -56,4 +57,9 @@ void *parse_zalloc(struct parse *parse, size_t size)
 {
 	void *block = parse_alloc(parse, size);
 	return block ? memset(block, 0, size) : NULL;
+}
+
+void protocol_worker_flush(struct parse *parse)
+{
+	http_ranges_clear(parse);
 }

@@ -11,7 +11,12 @@ struct protocol_worker {
 	void *record_room; /* for record_save() */
 	struct protocol_choice choice;
 	struct magic_set *magic; /* libmagic's, or NULL */
+	struct ranged_file *ranged_files;
+	size_t part_bytes; /* that all `file_parts` hold */
 };
+
+/* Frees what parsers keep beyond their flows. */
+void protocol_worker_flush(struct parse *parse);
 
 /* Arena memory for a parser. NULL is counted, and marked in parse->limit. */
 void *parse_alloc(struct parse *parse, size_t size);

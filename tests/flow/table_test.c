@@ -142,9 +142,12 @@ static void icmp_pairs_requests_with_replies(void **state)
 	assert_ptr_not_equal(get(portless(TO_SERVER, IPPROTO_ICMP, ICMP_TIMESTAMP)), ping);
 	struct packet error = portless(TO_CLIENT, IPPROTO_ICMP, ICMP_DEST_UNREACH);
 	assert_false(flow_tracks(&error));
-	struct flow *other = get(portless(TO_SERVER, IPPROTO_ESP, 1));
-	assert_ptr_equal(get(portless(TO_CLIENT, IPPROTO_ESP, 2)), other);
-	assert_int_equal(flow_table_count(rig.table), 3);
+	struct flow *other = get(portless(TO_SERVER, IPPROTO_AH, 1));
+	assert_ptr_equal(get(portless(TO_CLIENT, IPPROTO_AH, 2)), other);
+	struct flow *association = get(portless(TO_SERVER, IPPROTO_ESP, 1));
+	assert_ptr_not_equal(get(portless(TO_SERVER, IPPROTO_ESP, 2)), association);
+	assert_ptr_equal(get(portless(TO_SERVER, IPPROTO_ESP, 1)), association);
+	assert_int_equal(flow_table_count(rig.table), 5);
 	stop();
 }
 

@@ -7,6 +7,7 @@
 
 #include "fuzz/script.h"
 #include "protocol/logged.h"
+#include "protocol/worker.h"
 
 enum {
 	CLIENT_PORT = 49152,
@@ -313,6 +314,7 @@ static void play(const struct conversation *conversation, struct cut cut, struct
 	take->outcome.uninspected = parse.limit != LIMIT_none;
 	take->outcome.protocol = parse.service ? protocols[parse.service]->name : "";
 	switch_protocol(&parse, 0);
+	protocol_worker_flush(&parse);
 	take->log = recorder.logs ? log_copy() : NULL;
 	assert_int_equal(recorder.open_messages, 0);
 	assert_int_equal(arena_used(recorder.arena), used_before);

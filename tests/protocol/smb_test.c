@@ -127,11 +127,16 @@ static struct span smb2(const char *command, bool response, struct span body)
 		    wire(response ? "01" : "00"), body);
 }
 
+static struct span smb2_write_at(uint8_t offset, struct span data)
+{
+	return smb2("09", false,
+		    wire("3100 7000 % z3 % z7" FILE_ID "z16 %", (struct span){ &(uint8_t){ data.len }, 1 },
+			 (struct span){ &offset, 1 }, data));
+}
+
 static struct span smb2_write(struct span data)
 {
-	return smb2(
-		"09", false,
-		wire("3100 7000 % z3 z8" FILE_ID "z16 %", (struct span){ &(uint8_t){ data.len }, 1 }, data));
+	return smb2_write_at(0, data);
 }
 
 #define ASK2(command, ...)                                                                                   \
@@ -148,7 +153,7 @@ static void smb2_files_have_a_name_data_and_size(void **state)
 	const struct conversation *talk =
 		SMB(ASK2("03", "0900 0000 4800 0600 \"\\C$\""), ANSWER2("03", "1000 01 z13"),
 		    ASK2("05", "3900 z42 7800 0a00 z8 e900 \".exe\""), ANSWER2("05", "5900 z62" FILE_ID "z8"),
-		    SENT("% 85000000 %", smb2_write(wire("05 'one'")), smb2_write(wire("'two'"))),
+		    SENT("% 85000000 %", smb2_write(wire("05 'one'")), smb2_write_at(4, wire("'two'"))),
 		    ASK2("08", "3100 z14" FILE_ID), ANSWER2("08", "1100 52 00 04000000 z8 ffff 'read' ff"),
 		    ASK2("06", "1800 z6" FILE_ID));
 	assert_string_equal(recorded(talk, "smb.share"), "\\C$");
@@ -156,6 +161,18 @@ static void smb2_files_have_a_name_data_and_size(void **state)
 	assert_string_equal(recorded(talk, "file.name"), "\\xc3\\xa9.exe|\\xc3\\xa9.exe");
 	assert_string_equal(recorded(talk, "file.data"), "\\x05onetwo|read");
 	assert_string_equal(recorded(talk, "filesize"), "7|4");
+}
+
+static void parts_out_of_order_are_seen_as_sent_and_in_their_place(void **state)
+{
+	const struct conversation *talk =
+		SMB(SENT("% % % %", smb2_write(wire("'one'")), smb2_write_at(9, wire("'ten'")),
+			 smb2_write_at(6, wire("'six'")), smb2_write_at(3, wire("'two'"))));
+	assert_string_equal(recorded(talk, "file.data"), "tensix|onetwosixten");
+	assert_string_equal(recorded(talk, "filesize"), "12");
+	talk = SMB(SENT("% %", smb2_write(wire("'one'")), smb2_write_at(9, wire("'ten'"))));
+	assert_string_equal(recorded(talk, "file.data"), "ten|oneten");
+	assert_string_equal(recorded(talk, "filesize"), "12");
 }
 
 static void smb2_pipes_carry_calls_even_when_met_late(void **state)
@@ -294,7 +311,7 @@ static void a_file_outlasts_many_others(void **state)
 	const struct conversation *talk =
 		SMB({ TO_SERVER, create(1, "\"a\"") }, { TO_SERVER, asked }, { TO_CLIENT, created(1, 7) },
 		    { TO_SERVER, smb2_write(wire("'one'")) }, { TO_CLIENT, answered },
-		    { TO_SERVER, smb2_write(wire("'two'")) });
+		    { TO_SERVER, smb2_write_at(3, wire("'two'")) });
 	assert_string_equal(recorded(talk, "file.name"), "a");
 	assert_string_equal(recorded(talk, "file.data"), "onetwo");
 }
@@ -417,6 +434,7 @@ int main(void)
 		cmocka_unit_test(datagram_fragments_that_cannot_be_joined_are_counted),
 		cmocka_unit_test(smb2_files_have_a_name_data_and_size),
 		cmocka_unit_test(smb2_pipes_carry_calls_even_when_met_late),
+		cmocka_unit_test(parts_out_of_order_are_seen_as_sent_and_in_their_place),
 		cmocka_unit_test(a_logon_gives_user_and_domain),
 		cmocka_unit_test(smb1_chains_are_followed),
 		cmocka_unit_test(smb1_files_have_a_name_and_data),

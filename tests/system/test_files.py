@@ -3,6 +3,7 @@
 import gzip
 import hashlib
 import subprocess
+from itertools import pairwise
 from random import Random
 
 import pytest
@@ -150,3 +151,45 @@ def test_a_listed_file_does_not_reach_a_real_client(program, tmp_path, framing):
         assert fetch("/other", "30") == OTHER
         assert len(fetch("/listed", "1.5")) < len(LISTED)
         assert sensor.stop().sids == [1]
+
+
+def ranges(body, cuts, headers=b""):
+    """A connection for each range, in the order given."""
+    frames = []
+    for number, (start, end) in enumerate(cuts):
+        said = b"Content-Range: bytes %d-%d/%d\r\n" % (start, end - 1, len(body))
+        [answer] = sized(body[start:end], said + headers)
+        talk = Conversation(client_port=41000 + number).open().send(GET)
+        frames += talk.reply(answer.replace(b"200 OK", b"206 Partial Content", 1)).close().frames
+    return frames
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_ranges_in_any_order_are_put_together(weir, seed):
+    random = Random(seed)
+    body, headers = (gzip.compress(LISTED), b"Content-Encoding: gzip\r\n") if seed == 3 else (LISTED, b"")
+    edges = [0, *sorted(random.sample(range(100, len(body) - 100), 7)), len(body)]
+    cuts = [(max(0, start - random.randrange(50)), end) for start, end in pairwise(edges)]
+    random.shuffle(cuts)
+    frames = ranges(body, cuts, headers)
+    run = weir(DROP.replace("drop", "alert"), frames, *STORE)
+    assert run.sids == [1] and run.alerts[0]["dest_port"] == 41007
+    parts = [event["fileinfo"] for event in run.events if "start" in event.get("fileinfo", {})]
+    assert headers or [(part["start"], part["end"] + 1) for part in parts] == cuts
+    assert weir(DROP, ranges(body, cuts[1:], headers)).sids == []
+
+
+def test_the_range_that_completes_a_match_is_withheld(weir):
+    body, cuts = b"." * 3000 + b"<mark>" + b"." * 3000, [(3003, 6006), (0, 3003)]
+    rule = 'drop http any any -> any any (file.data; content:"<mark>"; sid:1;)'
+    run = weir(rule, ranges(body, cuts), inline=True)
+    assert run.sids == [1] and not any(frame.endswith(b"<ma") for frame in run.forwarded)
+    run = weir(rule, ranges(body, cuts), "--set", "file.reassembly=6005", inline=True)
+    assert run.sids == [] and run.counters["file.unjoined"] == 2
+
+
+@pytest.mark.parametrize("test", ['filename:"1.bin"', "filesize:>99", "filesha256:hashes.txt", 'filemagic:"PDF"'])
+def test_a_rule_whose_fast_pattern_is_in_the_head_sees_each_file(weir, test):
+    rule = f'alert http any any -> any any (http.content_type; content:"multipart/form-data"; fast_pattern; {test}; sid:1;)'
+    [alert] = weir(rule, upload(b"first", LISTED, b"third")).alerts
+    assert alert["files"][0]["filename"] == "1.bin"

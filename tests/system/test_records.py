@@ -137,6 +137,7 @@ def test_ssh_is_logged_once_with_both_banners(weir):
         ("tls.overflow_heartbeat_message", handshake().send(b"\x18\x03\x03\x00\x03\x01\x40\x00", size=1)),
         ("tls.invalid_record_type", handshake().send(b"GET / HTTP/1.0\r\n")),
         ("tls.certificate_invalid_der", handshake().reply(b"\x16\x03\x03\x00\x0b\x0b\0\0\x07\0\0\x04\0\0\x01a")),
+        ("tls.invalid_handshake_message", handshake().reply(b"\x16\x03\x03\x00\x04\x77\0\0\0")),
         ("ssh.invalid_banner", Conversation().open().send(b"SSH-2.0\r\n")),
         ("applayer_mismatch_protocol_both_directions", Conversation().open().send(REQUEST).reply(b"SSH-2.0-a\r\n")),
         ("applayer_detect_protocol_only_one_direction", Conversation().open().send(REQUEST).reply(b"\x07junk" * 9)),

@@ -52,6 +52,18 @@ static struct listener listener_at(const struct parse *parse, enum direction sid
 	return (struct listener){ side, parse->port[side] };
 }
 
+/* Which end opens the connection depends on the mode, so a rule on the command holds with either direction.
+ */
+static void announce_to_receiver(struct parse *parse)
+{
+	struct message message;
+	if (!parse_wants(parse, BIT(FTP_DATA_COMMAND)))
+		return;
+	message_begin(parse, &message, !parse->direction, get);
+	message_fields(parse, &message, BIT(FTP_DATA_COMMAND));
+	message_end(parse, &message);
+}
+
 static size_t data_parse(struct parse *parse, struct span bytes)
 {
 	struct ftp_data *data = parse->state;
@@ -70,6 +82,7 @@ static size_t data_parse(struct parse *parse, struct span bytes)
 		side->file.has_late_end = true;
 		message_begin(parse, &side->base, parse->direction, get);
 		message_fields(parse, &side->base, BIT(FTP_DATA_COMMAND));
+		announce_to_receiver(parse);
 	}
 	file_write(parse, &side->base, &side->file, bytes);
 	return bytes.len;

@@ -1,6 +1,7 @@
 /* A body's way to the rules: inflated, then offered as each buffer that some rule reads. */
 #include "protocol/coding/inflate.h"
 #include "protocol/http/message.h"
+#include "protocol/http/ranges.h"
 #include "protocol/mail/mime.h"
 #include "protocol/worker.h"
 
@@ -133,7 +134,7 @@ static void begin_inflation(struct parse *parse, struct http_message *message)
 			inflation_create(parse, codings.list, codings.count, write_decoded, message);
 }
 
-static NEVER_INLINE void begin_body(struct parse *parse, struct http_message *message)
+static void begin_decoding(struct parse *parse, struct http_message *message)
 {
 	uint64_t readers = BIT(SNORT_RAW_BODY) | BIT(HTTP_EVENTS);
 	bool is_request = http_is_request(message);
@@ -154,13 +155,16 @@ static NEVER_INLINE void begin_body(struct parse *parse, struct http_message *me
 							!head_find(&message->head, HEADER_CONTENT_LENGTH));
 }
 
-ALWAYS_INLINE void http_body_write(struct parse *parse, struct http_message *message, struct span bytes)
+static NEVER_INLINE void begin_body(struct parse *parse, struct http_message *message)
 {
-	if (!bytes.len)
-		return;
-	if (!message->has_body)
-		begin_body(parse, message);
-	message->body_len += bytes.len;
+	begin_decoding(parse, message);
+	if (message->body_is_file && !http_is_request(message) &&
+	    (message->range = http_range_begin(parse, message)))
+		message->file.range = message->range->bounds;
+}
+
+static ALWAYS_INLINE void decode(struct parse *parse, struct http_message *message, struct span bytes)
+{
 	if (!message->inflation) {
 		write_decoded(parse, message, bytes);
 		return;
@@ -176,9 +180,34 @@ ALWAYS_INLINE void http_body_write(struct parse *parse, struct http_message *mes
 						      : EVENT_BIT(http_COMPRESSION_BOMB));
 }
 
+/* The whole file follows its last range at once, so that a rule on it withholds that range's last segment. */
+static NEVER_INLINE void keep_range(struct parse *parse, struct http_message *response, struct span bytes)
+{
+	struct file_parts whole;
+	if (!http_range_add(parse, response->range, bytes, &whole))
+		return;
+	http_body_end(parse, response);
+	begin_decoding(parse, response);
+	for (; whole.first; file_parts_drop_first(parse, &whole))
+		decode(parse, response, file_part_bytes(whole.first));
+	http_body_end(parse, response);
+}
+
+ALWAYS_INLINE void http_body_write(struct parse *parse, struct http_message *message, struct span bytes)
+{
+	if (!bytes.len)
+		return;
+	if (!message->has_body)
+		begin_body(parse, message);
+	message->body_len += bytes.len;
+	decode(parse, message, bytes);
+	if (UNLIKELY(message->range))
+		keep_range(parse, message, bytes);
+}
+
 ALWAYS_INLINE bool http_body_is_plain(const struct parse *parse, const struct http_message *message)
 {
-	return message->has_body && !message->inflation && !message->form &&
+	return message->has_body && !message->inflation && !message->form && !message->range &&
 	       narrower_is_idle(&message->narrower) &&
 	       !(http_is_request(message) && parse_wants(parse, BIT(SNORT_CLIENT_BODY)));
 }
@@ -190,11 +219,16 @@ static void end_inflation(struct parse *parse, struct http_message *message)
 	message->inflation = NULL;
 }
 
-void http_body_gap(struct parse *parse, struct http_message *message)
+void http_body_gap(struct parse *parse, struct http_message *message, uint64_t len)
 {
 	if (!message->has_body)
 		begin_body(parse, message);
-	message->file.has_gap = true;
+	if (message->range)
+		message->range->next += len;
+	if (message->body_is_file && !message->form)
+		file_gap(parse, &message->base, &message->file, len);
+	else
+		message->file.has_gap = true;
 	end_inflation(parse, message);
 }
 
@@ -220,4 +254,9 @@ void http_body_end(struct parse *parse, struct http_message *message)
 	if (message->form)
 		mime_finish(parse, message->form);
 	file_close(parse, &message->base, &message->file);
+	if (UNLIKELY(message->range)) {
+		arena_free(parse->arena, message->range);
+		message->range = NULL;
+		message->file.range = NULL;
+	}
 }

@@ -587,7 +587,7 @@ static void http1_gap(struct parse *parse, uint64_t len)
 		side->step = side->body_step;
 	const bool is_counted = side->step == IN_SIZED_BODY || side->step == IN_CHUNK;
 	if (side->open && !is_reading_lines(side))
-		http_body_gap(parse, side->open);
+		http_body_gap(parse, side->open, is_counted ? min_u64(len, side->remaining) : len);
 	if (side->step == IN_OPEN_BODY)
 		return;
 	if (is_counted && len <= side->remaining) {

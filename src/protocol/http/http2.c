@@ -433,7 +433,7 @@ static void http2_gap(struct parse *parse, uint64_t len)
 	}
 	struct http_message *message = message_of(parse, side->stream_id, parse->direction, false);
 	if (message)
-		http_body_gap(parse, message);
+		http_body_gap(parse, message, len);
 	side->left -= (uint32_t)len;
 }
 

@@ -23,6 +23,7 @@ struct http_message {
 	struct http_message *next;    /* among the unanswered requests */
 	struct inflation *inflation;
 	struct mime *form;
+	struct http_range *range;
 	struct file file;
 	uint64_t body_len; /* as sent, without chunking */
 	uint32_t number;   /* of its transaction in the flow */
@@ -56,7 +57,7 @@ void http_body_write(struct parse *parse, struct http_message *message, struct s
 /* Whether it has begun, and rules see its bytes only as they were sent. */
 bool http_body_is_plain(const struct parse *parse, const struct http_message *message);
 /* Bytes were lost, so what follows cannot be inflated. */
-void http_body_gap(struct parse *parse, struct http_message *message);
+void http_body_gap(struct parse *parse, struct http_message *message, uint64_t len);
 /* Has rules decide on a response's body as it stands. Further bytes are still decoded, and begin another. */
 void http_body_close(struct parse *parse, struct http_message *response);
 void http_body_end(struct parse *parse, struct http_message *message);

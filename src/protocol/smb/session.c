@@ -1,4 +1,5 @@
 #include "protocol/events.h"
+#include "protocol/smb/files.h"
 #include "protocol/smb/smb.h"
 #include "protocol/worker.h"
 
@@ -12,18 +13,8 @@ struct smb_tree {
 /* A request whose response does not repeat what it was about. */
 struct smb_request {
 	struct id_entry entry;
-	uint64_t file;
+	uint64_t file, position;
 	uint32_t tree;
-};
-
-/* An open file or pipe. */
-struct smb_handle {
-	struct id_entry entry;
-	struct kept name;
-	bool wide_name;
-	struct file contents;
-	struct message message; /* a file's bytes in one direction */
-	struct rpc *pipe;
 };
 
 /* A tree connect or a logon. */
@@ -31,19 +22,6 @@ struct names {
 	struct message message;
 	struct smb_text text[SMB_FIELDS];
 };
-
-static bool give_text(struct parse *parse, struct smb_text text, struct span *value)
-{
-	if (text.wide)
-		return give_utf16(parse, text.bytes, value);
-	return give_span(span_take_until(&text.bytes, '\0'), value);
-}
-
-static bool version_get(struct parse *parse, struct message *message, const struct field_request *request,
-			struct span *value)
-{
-	return give_number(parse, ((const struct smb *)parse->state)->version, value);
-}
 
 static bool is_logged(const struct parse *parse)
 {
@@ -59,7 +37,7 @@ void smb_begin_command(struct parse *parse, struct smb *smb, uint8_t version,
 	if (is_logged(parse))
 		log(parse, smb, command);
 	if (parse_wants(parse, BIT(SMB_VERSION)))
-		message_whole(parse, &message, version_get, BIT(SMB_VERSION));
+		message_whole(parse, &message, smb_version_get, BIT(SMB_VERSION));
 }
 
 static void observe_pipe(struct parse *parse, const struct rpc *rpc, struct span packet)
@@ -74,8 +52,8 @@ static bool names_get(struct parse *parse, struct message *message, const struct
 	const struct span pipes = SPAN("IPC$");
 
 	if (request->field == SMB_VERSION)
-		return version_get(parse, message, request, value);
-	if (!give_text(parse, names->text[request->field], value))
+		return smb_version_get(parse, message, request, value);
+	if (!smb_give_text(parse, names->text[request->field], value))
 		return false;
 	if (request->field != SMB_SHARE && request->field != SMB_NAMED_PIPE)
 		return true;
@@ -117,14 +95,6 @@ void smb_log_on(struct parse *parse, struct span security)
 	message_whole(parse, &names.message, names_get, BIT(SMB_VERSION) | BIT(SMB_USER) | BIT(SMB_DOMAIN));
 }
 
-static void end_file_message(struct parse *parse, struct smb_handle *handle)
-{
-	if (!handle->contents.open)
-		return;
-	file_close(parse, &handle->message, &handle->contents);
-	message_end(parse, &handle->message);
-}
-
 static void remove_entry(struct parse *parse, struct smb *smb, struct smb_table *table,
 			 struct id_entry *entry)
 {
@@ -132,7 +102,7 @@ static void remove_entry(struct parse *parse, struct smb *smb, struct smb_table 
 		return;
 	if (table == &smb->handles) {
 		struct smb_handle *handle = CONTAINER_OF(entry, struct smb_handle, entry);
-		end_file_message(parse, handle);
+		smb_file_end(parse, handle);
 		if (handle->pipe)
 			rpc_finish(parse, handle->pipe);
 		arena_free(parse->arena, handle->pipe);
@@ -194,6 +164,7 @@ void smb_ask_about(struct parse *parse, struct smb *smb, const struct smb_comman
 		return;
 	request->tree = command->tree;
 	request->file = file;
+	request->position = command->position;
 }
 
 static uint64_t file_of(const struct smb *smb, const struct smb_request *request)
@@ -205,7 +176,7 @@ void smb_ask_close(struct parse *parse, struct smb *smb, const struct smb_comman
 {
 	struct smb_handle *handle = id_table_find(parse, &smb->handles.entries, file);
 	if (handle)
-		end_file_message(parse, handle);
+		smb_file_end(parse, handle);
 	smb_ask_about(parse, smb, command, file);
 }
 
@@ -280,30 +251,6 @@ struct smb_file smb_file_of(struct parse *parse, struct smb *smb, uint64_t numbe
 				  handle->pipe && handle->pipe->contexts.len };
 }
 
-static bool handle_get(struct parse *parse, struct message *message, const struct field_request *request,
-		       struct span *value)
-{
-	const struct smb_handle *handle = CONTAINER_OF(message, struct smb_handle, message);
-	if (request->field == SMB_VERSION)
-		return version_get(parse, message, request, value);
-	if (request->field != FILE_NAME)
-		return file_get(parse, &handle->contents, request->field, value);
-	return give_text(parse, (struct smb_text){ kept_span(&handle->name), handle->wide_name }, value);
-}
-
-/* In the order they are sent, whatever their offsets in the file. */
-static void deliver_file_bytes(struct parse *parse, struct smb_handle *handle, struct span bytes)
-{
-	if (handle->message.direction != parse->direction)
-		end_file_message(parse, handle);
-	if (!handle->contents.open) {
-		message_begin(parse, &handle->message, parse->direction, handle_get);
-		message_fields(parse, &handle->message, BIT(SMB_VERSION));
-	}
-	handle->contents.has_late_end = true;
-	file_write(parse, &handle->message, &handle->contents, bytes);
-}
-
 /* If the tree connect was missed, a handle's first bytes tell a pipe from a file. */
 static bool is_pipe(struct parse *parse, struct smb *smb, const struct smb_handle *handle, uint32_t tree_id,
 		    struct span bytes)
@@ -316,8 +263,7 @@ static bool is_pipe(struct parse *parse, struct smb *smb, const struct smb_handl
 	return bytes.len >= RPC_HEADER_LEN ? rpc_is_header(bytes.data) : span_starts(bytes, SPAN("\x05"));
 }
 
-static void deliver(struct parse *parse, struct smb *smb, const struct smb_transfer *transfer,
-		    struct span bytes)
+static void deliver(struct parse *parse, struct smb *smb, struct smb_transfer *transfer, struct span bytes)
 {
 	if (!bytes.len)
 		return;
@@ -329,7 +275,8 @@ static void deliver(struct parse *parse, struct smb *smb, const struct smb_trans
 	if (!handle->pipe && is_pipe(parse, smb, handle, transfer->tree, bytes))
 		handle->pipe = parse_zalloc(parse, sizeof *handle->pipe);
 	if (!handle->pipe) {
-		deliver_file_bytes(parse, handle, bytes);
+		smb_file_write(parse, handle, transfer->position, bytes);
+		smb_transfer_advance(transfer, bytes.len);
 		return;
 	}
 	handle->pipe->smb_version = smb->version;
@@ -347,6 +294,7 @@ void smb_carry(struct parse *parse, struct smb *smb, const struct smb_command *c
 
 	*transfer = (struct smb_transfer){
 		.file = request ? file_of(smb, request) : 0,
+		.position = request ? request->position : SMB_NEXT_POSITION,
 		.tree = request ? request->tree : command->tree,
 		.padding = (uint32_t)(offset - min_u64(offset, command->message.len)),
 		.len = (uint32_t)(len - present.len),

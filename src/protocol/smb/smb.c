@@ -86,6 +86,7 @@ static void smb_gap(struct parse *parse, uint64_t len)
 {
 	struct smb *smb = parse->state;
 	struct smb_transfer *transfer = &smb->transfer[parse->direction];
+	smb_transfer_advance(transfer, len);
 	transfer->len -= min_u64(transfer->len, len);
 	if (smb->in_smb2[parse->direction])
 		smb2_gap(parse, smb, len);

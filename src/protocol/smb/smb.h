@@ -1,6 +1,6 @@
 /*
  * SMB. smb.c cuts the stream into messages, smb1.c and smb2.c read each version's commands, and session.c
- * follows what those do: which shares and files are open, and where written and read bytes belong.
+ * follows what those do: which shares and files are open. files.c puts their bytes in order.
  */
 #pragma once
 
@@ -26,7 +26,11 @@ struct smb_command {
 	struct span message; /* what was kept of it, from the header that offsets count from */
 	uint64_t id;	     /* pairs a response with its request */
 	uint32_t tree;
+	uint64_t position; /* of a read or write, in its file */
 };
+
+/* Where the request was missed, or a write appends: after the file's bytes so far. */
+#define SMB_NEXT_POSITION UINT64_MAX
 
 /* The shares, files or requests that are open. */
 struct smb_table {
@@ -36,10 +40,15 @@ struct smb_table {
 
 /* The part of a read or write that lies past what was kept of its message. */
 struct smb_transfer {
-	uint64_t file;
+	uint64_t file, position;
 	uint32_t tree;
 	uint32_t padding, len;
 };
+
+static inline void smb_transfer_advance(struct smb_transfer *transfer, uint64_t len)
+{
+	transfer->position += min_u64(len, SMB_NEXT_POSITION - transfer->position);
+}
 
 struct smb {
 	struct smb_log log;

@@ -46,7 +46,14 @@ static void write_to(struct parse *parse, struct smb *smb, const struct block *b
 	smb_carry(parse, smb, &block->command, offset, len);
 }
 
-static void read_request(struct parse *parse, struct smb *smb, const struct block *block)
+/* The high half comes only in a command's longer form; `parameters` are zero beyond what was sent. */
+static uint64_t position_at(const struct block *block, size_t low, size_t high)
+{
+	return load_le32(block->parameters + low) |
+	       (high ? (uint64_t)load_le32(block->parameters + high) << 32 : 0);
+}
+
+static void read_request(struct parse *parse, struct smb *smb, struct block *block)
 {
 	switch (block->code) {
 	case SMB1_SESSION_SETUP_ANDX:
@@ -60,16 +67,20 @@ static void read_request(struct parse *parse, struct smb *smb, const struct bloc
 		smb_ask_open(parse, smb, &block->command, text_at(block, 0));
 		break;
 	case SMB1_READ_ANDX:
+		block->command.position = position_at(block, 6, 20);
 		smb_ask_about(parse, smb, &block->command, word(block, 4));
 		break;
 	case SMB1_WRITE_ANDX:
+		block->command.position = position_at(block, 6, 24);
 		write_to(parse, smb, block, word(block, 4), word(block, 22),
 			 (size_t)word(block, 18) << 16 | word(block, 20));
 		break;
 	case SMB1_WRITE:
+		block->command.position = position_at(block, 4, 0);
 		write_to(parse, smb, block, word(block, 0), block->bytes_offset + 3, word(block, 2));
 		break;
 	case SMB1_WRITE_AND_CLOSE:
+		block->command.position = position_at(block, 4, 0);
 		write_to(parse, smb, block, word(block, 0), block->bytes_offset + 1, word(block, 2));
 		smb_close(parse, smb, word(block, 0));
 		break;

@@ -22,7 +22,7 @@ static uint64_t file_asked(struct smb *smb, const struct smb_command *command, c
 	return smb->related_file;
 }
 
-static void read_request(struct parse *parse, struct smb *smb, const struct smb_command *command,
+static void read_request(struct parse *parse, struct smb *smb, struct smb_command *command,
 			 const uint8_t *body)
 {
 	switch (load_le16(command->message.data + SMB2_AT_COMMAND)) {
@@ -41,9 +41,11 @@ static void read_request(struct parse *parse, struct smb *smb, const struct smb_
 		smb_ask_close(parse, smb, command, file_asked(smb, command, body, 8));
 		break;
 	case SMB2_READ:
+		command->position = load_le64(body + 8);
 		smb_ask_about(parse, smb, command, file_asked(smb, command, body, 16));
 		break;
 	case SMB2_WRITE:
+		command->position = load_le64(body + 8);
 		smb_ask_about(parse, smb, command, file_asked(smb, command, body, 16));
 		smb_carry(parse, smb, command, load_le16(body + 2), load_le32(body + 4));
 		break;

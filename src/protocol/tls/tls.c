@@ -241,6 +241,14 @@ static struct record_size measure_message(const uint8_t *header)
 	return (struct record_size){ whole, kept ? whole : 0 };
 }
 
+/* IANA's registry ends at ekt_key. Next Protocol Negotiation and Channel ID were in wide use without a place
+ * there. */
+static bool is_handshake_type(uint8_t type)
+{
+	enum { EKT_KEY = 26, NEXT_PROTOCOL = 67, CHANNEL_ID = 203 };
+	return type <= EKT_KEY || type == NEXT_PROTOCOL || type == CHANNEL_ID;
+}
+
 static NEVER_INLINE void read_messages(struct parse *parse, struct side *side, struct span bytes)
 {
 	static const struct framing framing = { HANDSHAKE_HEADER_LEN, measure_message };
@@ -264,6 +272,8 @@ static NEVER_INLINE void read_messages(struct parse *parse, struct side *side, s
 			break;
 		default: /* rules that pair a step with raw bytes get another look */
 			announce(parse, side, 0, 0);
+			if (!is_handshake_type(message.data[0]))
+				report(parse, side, BIT(TLS_INVALID_HANDSHAKE_MESSAGE));
 			break;
 		}
 	}
