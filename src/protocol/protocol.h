@@ -178,6 +178,8 @@ struct protocol {
 	void (*close)(struct parse *parse);
 	/* Optional: the flow is over. Ends each open message and frees what hangs off the state. */
 	void (*finish)(struct parse *parse);
+	/* Optional: every flow is over. Frees what it keeps in the worker. */
+	void (*flush)(struct parse *parse);
 	/* Optional: takes the last protocol's `legacy`. If `state` is NULL there was no room, so it only
 	 * frees it. */
 	void (*inherit)(struct parse *parse, void *legacy);

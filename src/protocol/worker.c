@@ -5,7 +5,6 @@
 
 #include "base/heap.h"
 #include "base/log.h"
-#include "protocol/http/ranges.h"
 #include "protocol/quic/initial.h"
 #include "protocol/record/record.h"
 
@@ -61,5 +60,7 @@ void *parse_zalloc(struct parse *parse, size_t size)
 
 void protocol_worker_flush(struct parse *parse)
 {
-	http_ranges_clear(parse);
+	for (unsigned service = 1; service < protocol_count; service++)
+		if (protocols[service]->flush)
+			protocols[service]->flush(parse);
 }

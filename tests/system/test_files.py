@@ -190,6 +190,6 @@ def test_the_range_that_completes_a_match_is_withheld(weir):
 
 @pytest.mark.parametrize("test", ['filename:"1.bin"', "filesize:>99", "filesha256:hashes.txt", 'filemagic:"PDF"'])
 def test_a_rule_whose_fast_pattern_is_in_the_head_sees_each_file(weir, test):
-    rule = f'alert http any any -> any any (http.content_type; content:"multipart/form-data"; fast_pattern; {test}; sid:1;)'
+    rule = f'alert http any any -> any any (http.content_type; content:"form-data"; fast_pattern; {test}; sid:1;)'
     [alert] = weir(rule, upload(b"first", LISTED, b"third")).alerts
     assert alert["files"][0]["filename"] == "1.bin"

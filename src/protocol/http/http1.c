@@ -10,6 +10,7 @@
  * reading fails, the two meet, or a response shows which the server took.
  */
 #include "protocol/http/message.h"
+#include "protocol/http/ranges.h"
 #include "protocol/http/start.h"
 #include "protocol/worker.h"
 
@@ -688,6 +689,7 @@ const struct protocol http_protocol = {
 	.gap = http1_gap,
 	.close = http1_close,
 	.finish = http1_finish,
+	.flush = http_ranges_clear,
 	.open_message = http1_open_message,
 	.next_message = http1_next_message,
 	.prefetch = http1_prefetch,
