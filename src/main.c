@@ -69,8 +69,9 @@ static bool check(const struct options *options, struct error *error)
 	if (!has_good_logs)
 		return false;
 	struct policy *policy;
-	struct ruleset *ruleset =
-		load_policy(options, &policy, error) ? load_rules(options, policy, error) : NULL;
+	struct ruleset *ruleset = load_policy(options, &policy, error)
+					  ? load_rules(options, &(struct rule_source){ policy }, error)
+					  : NULL;
 	policy_destroy(policy);
 	if (!ruleset)
 		return false;

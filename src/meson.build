@@ -1,6 +1,6 @@
 core_sources = []
 edge_sources = []
 foreach folder : ['base', 'decode', 'port', 'stream', 'flow', 'protocol', 'mspm', 'datasets', 'keywords', 'rules', 'compile', 'prefilter',
-  'detect', 'verdict', 'output', 'offload', 'pipeline', 'policy', 'explain', 'worker', 'control', 'weirctl']
+  'detect', 'verdict', 'output', 'offload', 'pipeline', 'policy', 'explain', 'worker', 'views', 'control', 'weirctl']
   subdir(folder)
 endforeach

@@ -28,6 +28,7 @@ LAYERS = (
     "policy",
     "explain",
     "worker",
+    "views",
     "control",
     "bench",
     "weirctl",

@@ -185,3 +185,25 @@ static inline struct span text_take(struct span *text, uint64_t len)
 		*text = (struct span){ text->data + front.len, text->len - front.len };
 	return front;
 }
+
+/* The part of `whole` at that place, cut short or empty where `whole` ends first. */
+static inline struct span span_part(struct span whole, size_t offset, size_t len)
+{
+	if (offset > whole.len || !whole.data)
+		return (struct span){ 0 };
+	return (struct span){ whole.data + offset, min_u64(len, whole.len - offset) };
+}
+
+/* Takes the bytes before the first `separator`, or all of them, and drops the separator. */
+static inline struct span span_take_until(struct span *input, uint8_t separator)
+{
+	const uint8_t *end = input->len ? memchr(input->data, separator, input->len) : NULL;
+	struct span front = { input->data, end ? (size_t)(end - input->data) : input->len };
+	span_take(input, front.len + (end != NULL));
+	return front;
+}
+
+static inline struct span span_from(struct span whole, size_t offset)
+{
+	return span_part(whole, offset, SIZE_MAX);
+}

@@ -9,7 +9,16 @@
 #include "base/bytes.h"
 
 enum { SAVED_VERSION = 1 };
-enum saved_kind { SAVED_PORTS = 1, SAVED_WORKER, SAVED_FLOW, SAVED_THRESHOLD_SECRET, SAVED_THRESHOLD };
+enum saved_kind {
+	SAVED_PORTS = 1,
+	SAVED_WORKER,
+	SAVED_FLOW,
+	SAVED_THRESHOLD_SECRET,
+	SAVED_THRESHOLD,
+	SAVED_RULE_FILE,
+	SAVED_PROMOTION,
+	SAVED_EXEMPTION
+};
 
 /* All zero is empty. It grows on the heap, so it is not for the packet path. The owner frees `bytes`. */
 struct saver {

@@ -31,3 +31,6 @@ extern const struct settings settings_default;
 
 enum { UNINSPECTED_AUTO, UNINSPECTED_PASS, UNINSPECTED_DROP };
 enum { CHECKSUMS_ALL, CHECKSUMS_NONE };
+
+/* A file that a setting names: in the log folder, unless `name` is absolute. `path` has PATH_MAX bytes. */
+void settings_log_path(const struct settings *settings, const char *name, const char *suffix, char *path);

@@ -97,7 +97,8 @@ static uint64_t plan_rule(struct service_rules *plan, const struct rule *rule,
 		if (field < 0)
 			continue;
 		wanted |= BIT(field);
-		if (rule->action == ACTION_PASS && rule->directions & ON_TO_SERVER)
+		if (rule->action == ACTION_PASS && rule->directions & ON_TO_SERVER &&
+		    rule->only_in != ONLY_IN_CANDIDATE)
 			plan->passing |= BIT(field);
 		if (plan->bodies & BIT(field))
 			plan->body_window =
@@ -140,9 +141,11 @@ static void plan_service(struct ruleset *ruleset, unsigned service, const struct
 		plan->has_bodies |= buffer_is_stream(buffer);
 		plan->lists |= protocols[service]->fields[field].kind == FIELD_LIST ? BIT(field) : 0;
 	}
-	for (const struct rule *rule = list->rules; rule < list->rules + list->count; rule++)
-		if (rule->services & BIT(service))
-			ruleset->wanted[service] |= plan_rule(plan, rule, settings);
+	for (const struct rule *rule = list->rules; rule < list->rules + list->count; rule++) {
+		const uint64_t wanted = rule->services & BIT(service) ? plan_rule(plan, rule, settings) : 0;
+		ruleset->wanted[service] |= wanted;
+		ruleset->wanted_in_force[service] |= rule->only_in == ONLY_IN_CANDIDATE ? 0 : wanted;
+	}
 	ruleset->wanted_but_bodies[service] = ruleset->wanted[service] & ~plan->bodies;
 }
 
@@ -238,7 +241,6 @@ static uint64_t snort_services(void)
 
 static uint16_t next_generation(void)
 {
-
 	static unsigned compiled;
 	return (uint16_t)(1 + __atomic_fetch_add(&compiled, 1, __ATOMIC_RELAXED) % UINT16_MAX);
 }
@@ -267,8 +269,7 @@ struct ruleset *ruleset_compile(struct rule_list *list, const struct settings *s
 	struct sorting sorting = { .by_buffer = heap_zalloc(list->buffer_count, sizeof *sorting.by_buffer) };
 	for (uint32_t id = 0; id < list->count; id++) {
 		const struct rule *rule = &list->rules[id];
-		if (!(rule->flags & RULE_FIELDS) &&
-		    (rule->action != ACTION_ALERT || rule->flags & RULE_RATE_FILTERED))
+		if (!(rule->flags & RULE_FIELDS) && rule_has_verdict(rule))
 			ruleset->verdicts_read |= rule->may_read;
 		sort_rule(&compiler, &sorting, id);
 		if (!ruleset->unfiltered)

@@ -9,6 +9,8 @@ struct ruleset;
 struct ruleset *ruleset_compile(struct rule_list *list, const struct settings *settings, struct error *error);
 void ruleset_destroy(struct ruleset *ruleset);
 const struct rule_list *ruleset_rules(const struct ruleset *ruleset);
-/* Before it is shared: lets the rules that are pending under `old` go on in `ruleset`, if they are unchanged.
+/*
+ * While no worker has `ruleset`: lets the rules that are pending under `old` go on in it, if they are
+ * unchanged. `has_same_rules`: the two differ only by a candidate's.
  */
-void ruleset_map_from(struct ruleset *ruleset, const struct ruleset *old);
+void ruleset_map_from(struct ruleset *ruleset, const struct ruleset *old, bool has_same_rules);

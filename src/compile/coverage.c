@@ -45,7 +45,8 @@ static void mark_enforcing(struct rule_list *list)
 		/* Writers come before their readers, so going backwards settles most chains in one round. */
 		for (size_t id = list->count; id--;) {
 			struct rule *rule = &list->rules[id];
-			if (rule->flags & RULE_ENFORCES || !(can_drop(rule) || writes_any(rule, is_read)))
+			if (rule->flags & RULE_ENFORCES || rule->only_in == ONLY_IN_CANDIDATE ||
+			    !(can_drop(rule) || writes_any(rule, is_read)))
 				continue;
 			rule->flags |= RULE_ENFORCES;
 			for (unsigned i = 0; i < rule->program->state_use_count; i++) {

@@ -1,2 +1,2 @@
-core_sources += files('addresses.c', 'compile.c', 'coverage.c', 'fast_pattern.c', 'filter.c', 'port_groups.c',
-  'rule_map.c', 'secondary.c')
+core_sources += files('addresses.c', 'compare.c', 'compile.c', 'coverage.c', 'fast_pattern.c', 'filter.c', 'merge.c',
+  'port_groups.c', 'rule_map.c', 'secondary.c')

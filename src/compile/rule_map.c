@@ -11,7 +11,9 @@ static int by_identity(const void *a, const void *b)
 	const uint32_t keys[][2] = { { first->sid, second->sid },
 				     { first->gid, second->gid },
 				     { first->node, second->node },
-				     { first->part, second->part } };
+				     { first->part, second->part },
+				     { first->only_in == ONLY_IN_CANDIDATE,
+				       second->only_in == ONLY_IN_CANDIDATE } };
 	for (size_t i = 0; i < COUNT_OF(keys); i++)
 		if (keys[i][0] != keys[i][1])
 			return keys[i][0] < keys[i][1] ? -1 : 1;
@@ -43,14 +45,19 @@ static uint32_t *find_new_ids(const struct rule_list *old, const struct rule_lis
 	return new_ids;
 }
 
-void ruleset_map_from(struct ruleset *ruleset, const struct ruleset *old)
+void ruleset_map_from(struct ruleset *ruleset, const struct ruleset *old, bool has_same_rules)
 {
+	for (size_t age = 0; age < MAX_RULE_MAPS; age++)
+		free(ruleset->rule_maps[age].new_ids);
+	memset(ruleset->rule_maps, 0, sizeof ruleset->rule_maps);
 	uint32_t *new_ids = find_new_ids(old->list, ruleset->list);
-	ruleset->rule_maps[0] = (struct rule_map){ old->generation, old->list->count, new_ids };
+	ruleset->rule_maps[0] =
+		(struct rule_map){ old->generation, has_same_rules, old->list->count, new_ids };
 	for (size_t age = 1; age < MAX_RULE_MAPS && old->rule_maps[age - 1].new_ids; age++) {
 		const struct rule_map *older = &old->rule_maps[age - 1];
 		struct rule_map *rule_map = &ruleset->rule_maps[age];
-		*rule_map = (struct rule_map){ older->generation, older->rule_count,
+		*rule_map = (struct rule_map){ older->generation, has_same_rules && older->has_same_rules,
+					       older->rule_count,
 					       heap_zalloc(older->rule_count, sizeof *new_ids) };
 		for (size_t i = 0; i < older->rule_count; i++)
 			rule_map->new_ids[i] =

@@ -101,6 +101,7 @@ enum { MAX_RULE_MAPS = 8, MAX_QUIET_LITERALS = 32 };
 /* An earlier rule set, which flows that have been idle since may still refer to. */
 struct rule_map {
 	uint16_t generation;
+	bool has_same_rules; /* in force, so only a candidate has come or gone */
 	size_t rule_count;
 	uint32_t *new_ids; /* for each of its rules, the same rule in this set, or NO_RULE */
 };
@@ -139,7 +140,8 @@ struct ruleset {
 	struct service_rules *services;
 	/* By protocol: the fields that some rule reads. */
 	uint64_t wanted[MAX_PROTOCOLS], wanted_but_bodies[MAX_PROTOCOLS];
-	struct mspm **matchers; /* every filter's `floating` */
+	uint64_t wanted_in_force[MAX_PROTOCOLS]; /* without a candidate's rules */
+	struct mspm **matchers;			 /* every filter's `floating` */
 	size_t matcher_count;
 	struct pool pool;			  /* has all that packets are led through */
 	struct rule_map rule_maps[MAX_RULE_MAPS]; /* the latest first */

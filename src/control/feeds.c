@@ -18,7 +18,7 @@ struct set_readers feeds_readers(struct run *run)
 	return (struct set_readers){ wait_for_workers, run };
 }
 
-static bool has_changed_address(const void *changes, const struct flow *flow)
+static bool has_changed_address(void *changes, const struct flow *flow)
 {
 	for (unsigned end = 0; end < 2; end++) {
 		const uint64_t wire[2] = { htobe64((uint64_t)(flow->address[end] >> 64)),
@@ -33,7 +33,7 @@ static bool has_changed_address(const void *changes, const struct flow *flow)
 static void reconsider_flows(struct run *run, struct dataset *set)
 {
 	if (set->changes)
-		team_reconsider_flows(run->workers, has_changed_address, set->changes);
+		team_sweep_flows(run->workers, flow_table_reconsider, has_changed_address, set->changes);
 	contents_destroy(set->changes);
 	set->changes = NULL;
 }

@@ -86,8 +86,21 @@ static bool load_classes(struct rule_loader *loader, const struct config *config
 	return !*path || rule_loader_classifications(loader, path, error);
 }
 
-static bool feed(struct rule_loader *loader, const struct options *options, const struct policy *policy,
-		 const struct rule_list *in_force, struct error *error)
+static bool load_source(struct rule_loader *loader, const struct options *options,
+			const struct rule_source *source, struct error *error)
+{
+	if (options->port_count)
+		rule_loader_keep_copy(loader);
+	if (source->copy.len)
+		return rule_loader_copy(loader, source->copy, error);
+	bool good = source->path_count || load_named(loader, options, error);
+	for (size_t i = 0; good && i < source->path_count; i++)
+		good = rule_loader_path(loader, source->paths[i], error);
+	return good;
+}
+
+static bool feed(struct rule_loader *loader, const struct options *options, const struct rule_source *source,
+		 struct error *error)
 {
 	const struct config *config = &options->config;
 	const struct settings *settings = &config->settings;
@@ -99,22 +112,26 @@ static bool feed(struct rule_loader *loader, const struct options *options, cons
 	if (options->dialect != DIALECTS)
 		rule_loader_dialect(loader, options->dialect);
 	if (!load_classes(loader, config, error) ||
-	    !rule_loader_datasets(loader, settings, in_force, error) ||
+	    !rule_loader_datasets(loader, settings, source->in_force, error) ||
 	    !rule_loader_tuning(loader, settings, error))
 		return false;
-	return policy ? load_nodes(loader, options, policy, error) : load_named(loader, options, error);
+	return source->policy ? load_nodes(loader, options, source->policy, error)
+			      : load_source(loader, options, source, error);
 }
 
-struct rule_list *load_rule_list(const struct options *options, const struct policy *policy,
-				 const struct rule_list *in_force, struct error *error)
+struct rule_list *load_rule_list(const struct options *options, const struct rule_source *source,
+				 struct error *error)
 {
-	struct rule_loader *loader = rule_loader_create(report, NULL);
-	if (!feed(loader, options, policy, in_force, error)) {
+	struct rule_loader *loader = rule_loader_create(source->is_quiet ? NULL : report, NULL);
+	if (!feed(loader, options, source, error)) {
 		rule_loader_destroy(loader);
 		return NULL;
 	}
 	struct rule_list *list = rule_loader_finish(loader);
-	printf("rules: %zu loaded, %zu refused, %zu disabled\n", list->loaded, list->refused, list->disabled);
+	if (!source->is_quiet)
+		fprintf(options->wants_json ? stderr : stdout, "%s: %zu loaded, %zu refused, %zu disabled\n",
+			source->path_count ? "candidate" : "rules", list->loaded, list->refused,
+			list->disabled);
 	fflush(stdout);
 	return list;
 }
@@ -159,9 +176,10 @@ bool load_check(const struct options *options, const struct rule_list *list, str
 			 : error_prefix(error, "not every rule could be loaded, and ");
 }
 
-struct ruleset *load_rules(const struct options *options, const struct policy *policy, struct error *error)
+struct ruleset *load_rules(const struct options *options, const struct rule_source *source,
+			   struct error *error)
 {
-	struct rule_list *list = load_rule_list(options, policy, NULL, error);
+	struct rule_list *list = load_rule_list(options, source, error);
 	if (list && load_check(options, list, error))
 		return ruleset_compile(list, &options->config.settings, error);
 	rule_list_destroy(list);

@@ -7,6 +7,8 @@
 
 #include "base/heap.h"
 #include "control/reload.h"
+#include "verdict/blocks.h"
+#include "verdict/exemptions.h"
 
 enum { MAX_NAME_BYTES = 128, MAX_CLIENTS = 32, CLIENT_TIMEOUT_S = 10 };
 
@@ -82,7 +84,31 @@ static void print_ports(const struct run *run, FILE *out)
 	}
 }
 
-void metrics_print(const struct run *run, FILE *out)
+static void copy_drops(void *drops, struct engine *engine, unsigned worker)
+{
+	memcpy(((struct sid_drops(*)[MAX_COUNTED_SIDS + 1]) drops)[worker], engine_blocks(engine)->by_sid,
+	       sizeof engine_blocks(engine)->by_sid);
+}
+
+/* A sid that has a series keeps it, so that each only grows. */
+static void print_drops_by_sid(struct run *run, FILE *out)
+{
+	const size_t count = team_size(run->team.settings) * (size_t)(MAX_COUNTED_SIDS + 1);
+	struct sid_drops *own = heap_zalloc(count, sizeof *own), *sums = run->drops_by_sid;
+	team_visit_engines(run->workers, copy_drops, own);
+	for (size_t i = 0; i <= MAX_COUNTED_SIDS; i++)
+		sums[i].packets = 0;
+	for (size_t i = 0; i < count; i++)
+		sid_drops_for(sums, own[i].sid)->packets += own[i].packets;
+	print_head("rule_drop_total", "counter",
+		   "packets dropped by a rule, or in a flow that it had blocked", out);
+	for (size_t i = 0; i < MAX_COUNTED_SIDS && sums[i].sid; i++)
+		fprintf(out, "weir_rule_drop_total{sid=\"%u\"} %" PRIu64 "\n", sums[i].sid, sums[i].packets);
+	fprintf(out, "weir_rule_drop_total{sid=\"other\"} %" PRIu64 "\n", sums[MAX_COUNTED_SIDS].packets);
+	free(own);
+}
+
+void metrics_print(struct run *run, FILE *out)
 {
 	team_measure(run->workers);
 	print_counters(run, out);
@@ -91,6 +117,7 @@ void metrics_print(const struct run *run, FILE *out)
 		fprintf(out, "weir_worker_busy_seconds_total{worker=\"%u\"} %.6f\n", i + 1,
 			(double)counter_read(team_counters(run->workers, i), COUNTER_busy_ns) * seconds_a_ns);
 	print_ports(run, out);
+	print_drops_by_sid(run, out);
 	print_head("link_up", "gauge", "whether a port has a link", out);
 	for (unsigned i = 0; i < run->team.port_count; i++)
 		fprintf(out, "weir_link_up{port=\"%u\"} %d\n", i + 1, run->links.state[i] == LINK_UP);
@@ -99,11 +126,14 @@ void metrics_print(const struct run *run, FILE *out)
 	print_gauge("rules_refused", "rules that could not be loaded", (double)list->refused, out);
 	print_gauge("rules_timestamp_seconds", "when the rules came into force",
 		    (double)reload_state(run->reload)->in_force_since, out);
+	print_gauge("trying", "whether a candidate rule set is being tried", run->candidate != NULL, out);
+	print_gauge("exemptions", "of `weirctl allow` that hold now",
+		    run->exemptions ? run->exemptions->count : 0, out);
 	print_gauge("uptime_seconds", "since the workers started", run_seconds(run), out);
 }
 
 struct metrics_server {
-	const struct run *run;
+	struct run *run;
 	struct MHD_Daemon *daemon;
 };
 
@@ -133,7 +163,7 @@ answer(void *user, struct MHD_Connection *connection, const char *url, const cha
 	return result;
 }
 
-struct metrics_server *metrics_listen(const struct run *run, struct error *error)
+struct metrics_server *metrics_listen(struct run *run, struct error *error)
 {
 	const struct settings *settings = run->team.settings;
 	char port[sizeof "65535"];

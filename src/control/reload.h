@@ -16,9 +16,17 @@ struct reload;
 /* Only a forced load may lose rules to what looks like a mistake. */
 enum reload_kind { RELOAD_NONE, RELOAD_IF_CHANGED, RELOAD_ALWAYS, RELOAD_FORCED };
 
+/* A load of other rules than the configured files hold. */
+struct rule_change {
+	enum { CHANGE_NONE, CHANGE_TRY, CHANGE_PROMOTE, CHANGE_ROLLBACK } kind;
+	char **paths; /* of CHANGE_TRY */
+	size_t path_count;
+};
+
 struct reload_state {
 	unsigned long finished; /* loads, whatever came of them */
 	bool has_failed;	/* the last of them */
+	bool was_try;		/* and so says nothing of the rules in force */
 	struct error failure;
 	char *report;	       /* lines on what the last one changed, or would have; may be NULL */
 	time_t in_force_since; /* 0 until there are rules */
@@ -35,6 +43,10 @@ unsigned long reload_request(struct reload *reload, enum reload_kind kind);
  * is set as by reload_request(), and graph and rules come into force together or not at all.
  */
 bool reload_policy(struct reload *reload, struct policy *edited, unsigned long *load, struct error *error);
+/* Sets `load` likewise. It fails while another load is wanted or under way. */
+bool reload_change(struct reload *reload, const struct rule_change *change, bool is_forced,
+		   unsigned long *load, struct error *error);
+bool reload_stop_trying(struct reload *reload, struct error *error);
 /* Does whatever is due, without waiting. */
 void reload_step(struct reload *reload);
 /* While so, call reload_step() often. */

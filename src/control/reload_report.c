@@ -1,74 +1,17 @@
 #include "control/reload_report.h"
 
-#include "base/dictionary.h"
 #include "base/syntax.h"
+#include "compile/compare.h"
 
 enum { MAX_LISTED = 20, MAX_MESSAGE_BYTES = 200 };
 
-static const char *const action_names[] = {
-	[ACTION_PASS] = "pass", [ACTION_DROP] = "drop", [ACTION_REJECT] = "reject", [ACTION_ALERT] = "alert"
-};
-
 struct key {
-	uint32_t gid, sid, node;
+	uint32_t sid, node;
 };
 
 static struct span key_bytes(const struct key *key)
 {
 	return (struct span){ (const uint8_t *)key, sizeof *key };
-}
-
-static struct dictionary rules_index(const struct rule_list *list)
-{
-	struct dictionary index = { 0 };
-	for (struct rule *rule = list->rules; rule < list->rules + list->count; rule++)
-		if (rule->part == PART_MAIN)
-			*dictionary_slot(&index,
-					 key_bytes(&(struct key){ rule->gid, rule->sid, rule->node })) = rule;
-	return index;
-}
-
-static const struct rule *counterpart(const struct dictionary *index, const struct rule *rule)
-{
-	return dictionary_get(index, key_bytes(&(struct key){ rule->gid, rule->sid, rule->node }));
-}
-
-/* Many rules share a set, which may be long, so each pair of sets is compared once. */
-static bool ranges_differ(struct dictionary *compared, struct span a, struct span b)
-{
-	static char same, different;
-	if (a.len != b.len || !a.len)
-		return a.len != b.len;
-	const void *pair[] = { a.data, b.data };
-	void **result = dictionary_slot(compared, (struct span){ (const uint8_t *)pair, sizeof pair });
-	if (!*result)
-		*result = span_equal(a, b) ? &same : &different;
-	return *result == &different;
-}
-
-#define RANGES(set)                                                                                          \
-	((set) ? (struct span){ (const uint8_t *)(set)->ranges, (set)->count * sizeof *(set)->ranges }       \
-	       : SPAN(""))
-
-static bool header_differs(struct dictionary *compared, const struct rule *a, const struct rule *b)
-{
-	return ranges_differ(compared, RANGES(a->sources), RANGES(b->sources)) ||
-	       ranges_differ(compared, RANGES(a->destinations), RANGES(b->destinations)) ||
-	       ranges_differ(compared, RANGES(a->source_ports), RANGES(b->source_ports)) ||
-	       ranges_differ(compared, RANGES(a->destination_ports), RANGES(b->destination_ports));
-}
-
-static bool text_differs(const struct rule *a, const struct rule *b)
-{
-	return strcmp(a->text, b->text) != 0 || a->dialect != b->dialect;
-}
-
-/* Tuning and variables change a rule as much as its text does. */
-static bool differs(struct dictionary *compared, const struct rule *a, const struct rule *b)
-{
-	const uint32_t set_by_compiling = RULE_ENFORCES;
-	return a->action != b->action || (a->flags ^ b->flags) & ~set_by_compiling || text_differs(a, b) ||
-	       header_differs(compared, a, b);
 }
 
 struct section {
@@ -92,8 +35,11 @@ static void section_end(const struct section *section)
 		fprintf(section->out, "%s: %zu more\n", section->name, section->count - MAX_LISTED);
 }
 
-static void rule_print(const struct rule *rule, const struct rule *before, FILE *out)
+static void rule_print(void *section, const struct rule *rule, const struct rule *before)
 {
+	FILE *out = ((struct section *)section)->out;
+	if (!section_add(section))
+		return;
 	fputs("sid ", out);
 	if (rule->gid != 1)
 		fprintf(out, "%u:", rule->gid);
@@ -102,36 +48,9 @@ static void rule_print(const struct rule *rule, const struct rule *before, FILE 
 		fprintf(out, " of node %u", rule->node);
 	fputs(" (", out);
 	if (before && before->action != rule->action)
-		fprintf(out, "%s, now ", action_names[before->action]);
-	fprintf(out, "%s)%s%.*s\n", action_names[rule->action], *rule->message ? " " : "", MAX_MESSAGE_BYTES,
+		fprintf(out, "%s, now ", action_words[before->action]);
+	fprintf(out, "%s)%s%.*s\n", action_words[rule->action], *rule->message ? " " : "", MAX_MESSAGE_BYTES,
 		rule->message);
-}
-
-/* A list begins with the rules that pass and drop, so those are the ones that are shown. */
-static size_t missing_print(const char *name, const struct rule_list *list, const struct dictionary *others,
-			    FILE *out)
-{
-	struct section section = { name, .out = out };
-	for (const struct rule *rule = list->rules; rule < list->rules + list->count; rule++)
-		if (rule->part == PART_MAIN && !counterpart(others, rule) && section_add(&section))
-			rule_print(rule, NULL, out);
-	section_end(&section);
-	return section.count;
-}
-
-static size_t changed_print(const struct rule_list *old, const struct dictionary *now, FILE *out)
-{
-	struct section section = { "changed", .out = out };
-	struct dictionary compared = { 0 };
-	for (const struct rule *before = old->rules; before < old->rules + old->count; before++) {
-		const struct rule *rule = counterpart(now, before);
-		if (rule && before->part == PART_MAIN && differs(&compared, before, rule) &&
-		    section_add(&section))
-			rule_print(rule, before, out);
-	}
-	dictionary_clear(&compared);
-	section_end(&section);
-	return section.count;
 }
 
 static struct dictionary refusals_index(const struct rule_list *list)
@@ -164,15 +83,16 @@ static void refused_print(const struct rule_list *old, const struct rule_list *l
 
 void reload_report(const struct rule_list *old, const struct rule_list *list, FILE *out)
 {
-	struct dictionary before = rules_index(old), now = rules_index(list);
-	size_t added = missing_print("added", list, &before, out);
-	size_t removed = missing_print("removed", old, &now, out);
-	size_t changed = changed_print(old, &now, out);
+	struct section sections[DIFFERENCES];
+	for (enum difference kind = 0; kind < DIFFERENCES; kind++) {
+		sections[kind] = (struct section){ difference_words[kind], .out = out };
+		rules_each_difference(old, list, kind, rule_print, &sections[kind]);
+		section_end(&sections[kind]);
+	}
 	refused_print(old, list, out);
 	fprintf(out, "%zu rules, from %zu: %zu added, %zu removed, %zu changed, %zu refused\n", list->loaded,
-		old->loaded, added, removed, changed, list->refused);
-	dictionary_clear(&before);
-	dictionary_clear(&now);
+		old->loaded, sections[RULES_ADDED].count, sections[RULES_REMOVED].count,
+		sections[RULES_CHANGED].count, list->refused);
 }
 
 /* What may have cost a rule. */
@@ -190,8 +110,7 @@ static void refusals_survey(struct damage *damage, const struct rule_list *old, 
 	     refusal++) {
 		if (refusal->is_identified)
 			*dictionary_slot(&damage->by_sid,
-					 key_bytes(&(struct key){ 0, refusal->sid, refusal->node })) =
-				refusal;
+					 key_bytes(&(struct key){ refusal->sid, refusal->node })) = refusal;
 		else if (!damage->unidentified && !dictionary_get(&known, span_of(refusal->text)))
 			damage->unidentified = refusal;
 	}
@@ -223,16 +142,17 @@ static bool blocks(const struct rule *rule)
 static bool rule_is_spared(const struct damage *damage, struct dictionary *compared,
 			   const struct rule *before, const struct rule *rule, struct error *error)
 {
-	bool is_unedited = rule && !text_differs(before, rule);
+	bool is_unedited = rule && !rule_text_differs(before, rule);
 	bool stops_blocking = blocks(before) && !blocks(rule) && (!rule || is_unedited);
 	const struct rule_refusal *own =
-		dictionary_get(&damage->by_sid, key_bytes(&(struct key){ 0, before->sid, before->node }));
+		dictionary_get(&damage->by_sid, key_bytes(&(struct key){ before->sid, before->node }));
 	if (own && (!rule || stops_blocking || rule->rev < before->rev))
 		return error_set(error, "sid %u is in force, and has become unreadable at %s:%u: %s",
 				 before->sid, own->file, own->line, own->reason);
 	/* A line that sets a variable, or a state, may be the one that is damaged. */
 	const struct rule_refusal *other = damage->unidentified;
-	if (other && (!rule || stops_blocking || (is_unedited && header_differs(compared, before, rule))))
+	if (other &&
+	    (!rule || stops_blocking || (is_unedited && rule_header_differs(compared, before, rule))))
 		return error_set(error, "sid %u is in force, and would be %s while %s:%u is unreadable: %s",
 				 before->sid, rule ? "changed" : "lost", other->file, other->line,
 				 other->reason);
@@ -253,7 +173,7 @@ bool reload_loses_no_rule(const struct rule_list *old, const struct rule_list *l
 	bool good = true;
 	for (const struct rule *before = old->rules; good && before < old->rules + old->count; before++)
 		good = before->part != PART_MAIN ||
-		       rule_is_spared(&damage, &compared, before, counterpart(&now, before), error);
+		       rule_is_spared(&damage, &compared, before, rule_counterpart(&now, before), error);
 	struct dictionary *used[] = { &damage.by_sid, &damage.emptied, &now, &compared };
 	for (size_t i = 0; i < COUNT_OF(used); i++)
 		dictionary_clear(used[i]);

@@ -4,11 +4,16 @@
 
 #include "base/heap.h"
 #include "base/log.h"
+#include "control/allowed.h"
+#include "control/candidate.h"
 #include "control/cards.h"
 #include "control/daemon.h"
 #include "control/feeds.h"
+#include "control/findings.h"
 #include "control/load.h"
+#include "control/log_options.h"
 #include "control/privileges.h"
+#include "control/promotion.h"
 #include "control/reload.h"
 #include "control/state_file.h"
 #include "control/summary.h"
@@ -68,9 +73,13 @@ bool run_init(struct run *run, const struct options *options, struct error *erro
 {
 	*run = (struct run){ .options = options,
 			     .team = { .settings = &options->config.settings,
-				       .is_inline = options->is_inline } };
+				       .is_inline = options->is_inline,
+				       .remembers_blocks = options->port_count || options->why },
+			     .log_settings = &options->config.settings };
 	run->signals = run->daemon = -1;
 	run->takeover.is_upgrade = takeover_is_asked();
+	if (!findings_check(options, error))
+		return false;
 	if (options->is_daemon && !run->takeover.is_upgrade && (run->daemon = daemon_start(error)) < 0)
 		return false;
 	run->signals = supervise_signals();
@@ -132,31 +141,57 @@ static bool may_start_open(const struct run *run)
 	       !run->takeover.is_upgrade;
 }
 
+static struct ruleset *load_first_rules(const struct run *run, struct error *error)
+{
+	struct promotion promotion = { 0 };
+	struct rule_source source = { run->policy };
+	const bool is_promoted = promotion_choose(run->options, &promotion, &source);
+	struct ruleset *ruleset = load_rules(run->options, &source, error);
+	if (ruleset && !is_promoted)
+		promotion_end(run->options);
+	promotion_fini(&promotion);
+	return ruleset;
+}
+
 bool run_load_rules(struct run *run, struct error *error)
 {
 	if (!load_policy(run->options, &run->policy, error))
 		return false;
 	run->team.policy = run->policy;
 	run->starts_open = may_start_open(run);
-	run->team.ruleset = run->ruleset = run->starts_open ? load_no_rules(settings_of(run), error)
-							    : load_rules(run->options, run->policy, error);
+	run->team.ruleset = run->ruleset =
+		run->starts_open ? load_no_rules(settings_of(run), error) : load_first_rules(run, error);
 	if (run->ruleset && run->options->explain &&
-	    !(run->team.explanation = explanation_create(run->ruleset, run->options->explain, error)))
+	    !(run->team.explanation = explanation_create(run->ruleset, run->options->explain,
+							 run->options->explained_flows, error)))
 		return false;
 	if (run->ruleset && run->options->profile)
 		run->team.profile = profile_create(ruleset_rules(run->ruleset));
 	return run->ruleset;
 }
 
-static bool await_state(void *user, struct span *records, struct error *error)
+static bool start_candidate(struct run *run, struct error *error)
+{
+	const struct options *options = run->options;
+	struct candidate *candidate = candidate_load(options, options->candidate_paths,
+						     options->candidate_path_count, run->ruleset, error);
+	if (candidate && candidate_start(run, candidate, error))
+		return true;
+	candidate_destroy(candidate);
+	return false;
+}
+
+static bool await_state(void *user, struct team *team, struct span *records, struct error *error)
 {
 	struct run *run = user;
+	run->workers = team;
 	if (!run->takeover.is_upgrade)
 		state_file_read(run);
 	else if (!run->takeover.has_taken_over && !takeover_take(run, error))
 		return false;
 	*records = run->state;
-	return true;
+	allowed_restore(run, run->state);
+	return !run->options->candidate_path_count || start_candidate(run, error);
 }
 
 static bool follow_live(struct run *run, struct error *error)
@@ -197,6 +232,7 @@ static bool run_team(struct run *run, struct summary *summary, struct error *err
 	team_add_counters(team, &summary->total);
 	counters_add(&summary->total, &run->counters);
 	summary->nodes = run->policy ? team_node_counts(team) : NULL;
+	findings_gather(run);
 	team_destroy(team);
 	return good;
 }
@@ -221,7 +257,7 @@ static bool run_logged(struct run *run, struct summary *summary, struct error *e
 		return false;
 	run->team.output = output;
 	bool good = run_team(run, summary, error);
-	if (settings_of(run)->output_stats_interval)
+	if (run->log_settings->output_stats_interval)
 		output_stats(output, &summary->total);
 	supervise_output(run);
 	uint64_t lines_lost = counter_read(output_counters(output), COUNTER_output_lines_lost);
@@ -246,16 +282,17 @@ bool run_traffic(struct run *run, struct error *error)
 	if (!summary.workers)
 		return false;
 	good &= feeds_save(run, error);
-	summary_print(&summary, stdout);
+	summary_print(&summary, run->options->wants_json ? stderr : stdout);
 	if (run->policy)
 		policy_print_node_counts(run->policy, summary.nodes, stdout);
 	if (run->team.explanation)
-		explanation_print(run->team.explanation, stdout);
+		explanation_print(run->team.explanation, run->options->wants_json, stdout);
 	if (run->team.profile)
 		profile_print(run->team.profile, ruleset_rules(run->ruleset),
 			      summary.total.value[COUNTER_received], stdout);
 	if (*settings_of(run)->output_counters)
 		good &= summary_save(&summary, settings_of(run)->output_counters, error);
+	good = good && findings_print(run, stdout, error);
 	free(summary.workers);
 	free(summary.nodes);
 	return good;
@@ -268,7 +305,12 @@ void run_fini(struct run *run)
 	takeover_fini(run);
 	state_release(run);
 	reload_destroy(run->reload);
+	candidate_destroy(run->candidate);
 	ruleset_destroy(run->ruleset);
+	log_options_fini(run);
+	free(run->exemptions);
+	json_decref(run->trial_report);
+	json_decref(run->why_answer);
 	policy_destroy(run->policy);
 	if (run->has_pid_file)
 		unlink(settings_of(run)->pid_file);

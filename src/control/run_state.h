@@ -1,10 +1,13 @@
 /* What a run consists of, for the parts of control/ that watch or change it. run.c sets it up. */
 #pragma once
 
+#include <jansson.h>
+
 #include "control/config/options.h"
 #include "control/links.h"
 #include "control/upgrade/state.h"
 #include "port/claim.h"
+#include "verdict/blocks.h"
 #include "worker/team.h"
 
 struct reload;
@@ -13,7 +16,11 @@ struct run {
 	const struct options *options;
 	struct filter *filter;
 	struct ruleset *ruleset;
-	struct policy *policy; /* or NULL */
+	struct candidate *candidate; /* that is being tried, or NULL */
+	struct policy *policy;	     /* or NULL */
+	struct log_options *log_options;
+	const struct settings *log_settings; /* as of the last reload that changed the logs */
+	struct exemptions *exemptions;	     /* or NULL */
 	struct team_config team;
 	struct port_claims claims;
 	int signals; /* a signalfd */
@@ -28,6 +35,9 @@ struct run {
 	struct counters counters; /* the main thread's own */
 	struct reload *reload;	  /* NULL for a capture */
 	struct links links;
+	struct sid_drops drops_by_sid[MAX_COUNTED_SIDS + 1]; /* as metrics last showed them */
+
+	json_t *trial_report, *why_answer; /* at the end of a capture; each may be NULL */
 
 	struct span state; /* of the last weir, until the workers have taken it */
 	struct handover handover;

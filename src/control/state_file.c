@@ -12,6 +12,7 @@
 #include "base/heap.h"
 #include "base/log.h"
 #include "base/syntax.h"
+#include "control/allowed.h"
 
 enum { AT_VERSION = 8, AT_CHECKSUM = 12, AT_TIME = 16, HEADER_BYTES = 24 };
 enum { US_PER_SECOND = 1000000 };
@@ -67,6 +68,7 @@ bool state_write(const struct run *run, int descriptor, struct error *error)
 	save_begin(&common, SAVED_PORTS);
 	save_bytes(&common, span_of(ports));
 	save_end(&common);
+	allowed_save(run, &common);
 	team_save_shared(run->workers, &common);
 	uint32_t sum = UINT32_MAX;
 	bool good = lseek(descriptor, HEADER_BYTES, SEEK_SET) >= 0 &&
@@ -137,20 +139,13 @@ bool state_file_is_used(const struct run *run)
 	return *settings->state_file && (run->options->port_count || settings->state_captures);
 }
 
-static void find_path(const struct settings *settings, const char *suffix, char path[PATH_MAX])
-{
-	const bool is_absolute = *settings->state_file == '/';
-	snprintf(path, PATH_MAX, "%s%s%s%s", is_absolute ? "" : settings->log_folder, is_absolute ? "" : "/",
-		 settings->state_file, suffix);
-}
-
 void state_file_write(const struct run *run)
 {
 	if (!state_file_is_used(run))
 		return;
 	char path[PATH_MAX], draft[PATH_MAX];
-	find_path(run->team.settings, "", path);
-	find_path(run->team.settings, ".new", draft);
+	settings_log_path(run->team.settings, run->team.settings->state_file, "", path);
+	settings_log_path(run->team.settings, run->team.settings->state_file, ".new", draft);
 	struct error error;
 	unlink(draft);
 	int file = open(draft, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, FILE_MODE);
@@ -169,7 +164,7 @@ void state_file_read(struct run *run)
 	if (!state_file_is_used(run))
 		return;
 	char path[PATH_MAX];
-	find_path(run->team.settings, "", path);
+	settings_log_path(run->team.settings, run->team.settings->state_file, "", path);
 	struct error error;
 	int file = open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
 	if (file < 0 && errno == ENOENT)

@@ -6,6 +6,7 @@
 #include <systemd/sd-daemon.h>
 #include <unistd.h>
 
+#include "control/allowed.h"
 #include "control/commands/server.h"
 #include "control/daemon.h"
 #include "control/feeds.h"
@@ -127,16 +128,15 @@ static bool open_services(struct supervisor *supervisor, struct error *error)
 	const struct settings *settings = run->team.settings;
 	if (settings->metrics_port && !(supervisor->metrics = metrics_listen(run, error)))
 		return false;
-	const char *name = settings->control_socket;
-	char in_folder[PATH_MAX];
-	snprintf(in_folder, sizeof in_folder, "%s/%s", settings->log_folder, name);
-	return !*name || (supervisor->server = server_open(run, *name == '/' ? name : in_folder, error));
+	char path[PATH_MAX];
+	settings_log_path(settings, settings->control_socket, "", path);
+	return !*settings->control_socket || (supervisor->server = server_open(run, path, error));
 }
 
 static void log_stats(struct supervisor *supervisor)
 {
 	const struct run *run = supervisor->run;
-	double interval_s = (double)run->team.settings->output_stats_interval;
+	double interval_s = (double)run->log_settings->output_stats_interval;
 	if (interval_s <= 0 || run_seconds(run) < supervisor->last_stats_s + interval_s)
 		return;
 	supervisor->last_stats_s = run_seconds(run);
@@ -157,6 +157,7 @@ static void tick(struct supervisor *supervisor)
 	sd_notify(false, "WATCHDOG=1");
 	log_stats(supervisor);
 	feeds_tend(run);
+	allowed_expire(run);
 }
 
 /* False if the first rules cannot be loaded. */

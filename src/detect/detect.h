@@ -65,8 +65,8 @@ struct body {
 
 struct message_state {
 	struct pending_list *pending;
-	uint32_t flowvar_changes; /* as of the last run of its rules */
-	uint8_t body_count;	  /* each keeps its field; only these and the first are initialised */
+	uint32_t flowvar_changes[2]; /* as of the last run of its rules; the second is a candidate's */
+	uint8_t body_count;	     /* each keeps its field; only these and the first are initialised */
 	struct body bodies[MESSAGE_STREAMS];
 };
 
@@ -117,6 +117,8 @@ struct detect {
 	struct parse *parse;
 	struct tracer *tracer;
 	struct detect_sink *sink;
+	struct detect_trial *trial;		   /* or NULL */
+	struct flowbit_history *candidate_history; /* while a rule runs on a candidate's own flowbits */
 
 	/* Of the packet. */
 	uint64_t packet_number;
@@ -176,12 +178,20 @@ static inline struct flow_storage *detect_storage(struct detect *detect)
 	return storage;
 }
 
+/* NULL if the flow has none. */
+static inline struct flowbit_history *detect_history(const struct detect *detect)
+{
+	struct flow_storage *storage = detect->match->flow->storage;
+	return UNLIKELY(detect->candidate_history) ? detect->candidate_history
+	       : storage			   ? &storage->history
+						   : NULL;
+}
+
 /* Whether a match decides the packet's fate, by the rule's action or by its node's edges, and so cannot wait.
  */
 static inline bool rule_is_decisive(const struct detect *detect, const struct rule *rule)
 {
-	return rule->action != ACTION_ALERT || rule->flags & RULE_RATE_FILTERED ||
-	       rule_node_roles(detect->prefilter->graph, rule) & NODE_STEERS;
+	return rule_has_verdict(rule) || rule_node_roles(detect->prefilter->graph, rule) & NODE_STEERS;
 }
 
 static inline const struct service_rules *message_rules_of(const struct detect *detect)

@@ -1,4 +1,5 @@
 #include "detect/evaluate.h"
+#include "detect/trial.h"
 
 bool payload_has_literals(const struct detect *detect, const struct rule *rule, uint16_t *missing)
 {
@@ -24,12 +25,11 @@ bool rule_lacks_flowbit(const struct detect *detect, const struct rule *rule)
 static void note_flowbit_change(struct detect *detect, uint64_t signs)
 {
 	struct flow *flow = detect->match->flow;
-	struct flow_storage *storage = flow ? detect_storage(detect) : NULL;
-	if (!storage)
+	if (!flow || !detect_storage(detect))
 		return;
 	flow_stop_deferring(flow);
-	storage->flowvar_changes++;
-	struct flowbit_change *changes = storage->flowbit_changes, latest = { signs };
+	detect_history(detect)->count++;
+	struct flowbit_change *changes = detect_history(detect)->changes, latest = { signs };
 	for (unsigned direction = 0; direction < 2; direction++)
 		latest.at[direction] = flow->last_speaker == 1 + direction
 					       ? flow_turn_start(flow, direction)
@@ -41,6 +41,19 @@ static void note_flowbit_change(struct detect *detect, uint64_t signs)
 	changes[1].signs |= changes[2].signs; /* the two oldest become one */
 	memmove(changes + 1, changes, 2 * sizeof *changes);
 	changes[0] = latest;
+}
+
+static NEVER_INLINE void share_with_candidate(struct detect *detect, const struct rule *rule,
+					      bool holds_for_flow)
+{
+	const struct in_force in_force = trial_enter(detect);
+	const bool has_own_flowvars = detect->candidate_history;
+	if (!has_own_flowvars)
+		detect->match->flowvars = NULL; /* they have been written already */
+	if (match_apply(rule, detect->match) && has_own_flowvars)
+		note_flowbit_change(detect, rule->may_write);
+	detect->sink->match(detect->sink, rule, holds_for_flow);
+	trial_leave(detect, &in_force);
 }
 
 static bool is_new_match(const struct detect *detect, const struct rule_activity *activity)
@@ -65,6 +78,8 @@ enum outcome rule_evaluate(struct detect *detect, const struct rule *rule, bool 
 		detect->written |= rule->may_write;
 		TRACE(detect->tracer, TRACE_MATCH, rule);
 		detect->sink->match(detect->sink, rule, holds_for_flow);
+		if (UNLIKELY(detect->trial) && detect->trial->is_on && !rule->only_in)
+			share_with_candidate(detect, rule, holds_for_flow);
 	} else if (outcome == OUTCOME_LIMIT && !detect->is_out_of_time) {
 		detect->sink->limit(detect->sink, LIMIT_rule_budget, rule);
 	}

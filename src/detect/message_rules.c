@@ -83,16 +83,17 @@ static bool body_has_fresh(struct detect *detect, const struct literal *literal)
 	       (literal->buffer->transforms || lookback_has_fresh(lookback_of(detect, body), literal));
 }
 
-static uint32_t flowvar_changes(const struct detect *detect)
+static uint32_t flowvar_changes(const struct flowbit_history *history)
 {
-	return detect->match->flow->storage ? detect->match->flow->storage->flowvar_changes : 0;
+	return history ? history->count : 0;
 }
 
 static bool wakes(struct detect *detect, const struct pending *pending, const struct rule *rule)
 {
 	/* In Suricata a flowbit does not reach back to a rule earlier in the order. */
 	if (pending->wait == WAIT_STATE && rule->dialect == DIALECT_SURICATA && !pending->body)
-		return flowvar_changes(detect) != detect->message->state->flowvar_changes;
+		return flowvar_changes(detect_history(detect)) !=
+		       detect->message->state->flowvar_changes[!!detect->candidate_history];
 	if (pending->wait == WAIT_LITERAL)
 		return body_has_fresh(detect, &rule->literals[pending->literal]);
 	if (pending->wait != WAIT_ANY_LITERAL || pending->is_candidate)
@@ -281,11 +282,11 @@ static uint32_t count_asleep(struct detect *detect, const struct message_state *
 	uint32_t count = 0;
 	for (; count < list->count; count++) {
 		struct pending *pending = &list->items[count];
+		const struct rule *rule = &detect->ruleset->rules[pending->rule];
 		bool searches = pending->wait == WAIT_LITERAL || pending->wait == WAIT_ANY_LITERAL;
 		const struct body *body = open_body_of(state, pending);
 		if (!body ||
-		    (pending->wait == WAIT_STATE &&
-		     rule_is_decisive(detect, &detect->ruleset->rules[pending->rule])) ||
+		    (pending->wait == WAIT_STATE && (rule->only_in || rule_is_decisive(detect, rule))) ||
 		    (searches && !detect_has_time(detect, WORK_LARGE)) || !sleeps(detect, pending, body))
 			break;
 	}
@@ -307,7 +308,10 @@ static NEVER_INLINE void run_rules(struct detect *detect, struct message *messag
 			return;
 		pending_keep(detect, &message->state->pending, kept);
 	}
-	message->state->flowvar_changes = flowvar_changes(detect);
+	const struct flow_trial *trial = match_flow_trial(detect->match);
+	uint32_t *changes = message->state->flowvar_changes;
+	changes[0] = flowvar_changes(detect_history(detect));
+	changes[1] = trial && trial->has_flowvars ? trial->history.count : changes[0];
 }
 
 ALWAYS_INLINE void message_rules_run(struct detect *detect)

@@ -1,5 +1,6 @@
 #include "detect/pending.h"
 
+#include "detect/trial.h"
 #include "prefilter/candidates.h"
 #include "prefilter/header.h"
 
@@ -25,11 +26,48 @@ static NEVER_INLINE void renumber(const struct detect *detect, struct pending_li
 	list->generation = detect->ruleset->generation;
 }
 
+/* A rule that only one of two sets has. */
+static NEVER_INLINE bool step_apart(struct detect *detect, struct pending *pending, const struct rule *rule,
+				    pending_step_fn *step)
+{
+	struct detect_trial *trial = detect->trial;
+	const bool is_in_force = rule->only_in == ONLY_IN_FORCE;
+	if (trial->is_on && rule->flags & RULE_WRITES_STATE)
+		trial_part_flowvars(detect);
+	if (!trial->is_on)
+		return is_in_force && step(detect, pending, rule);
+	bool stays;
+	trial->step_began = trial_clock();
+	if (is_in_force) {
+		stays = step(detect, pending, rule);
+	} else {
+		const struct in_force in_force = trial_enter(detect);
+		stays = detect_has_time(detect, WORK_LARGE) && step(detect, pending, rule);
+		trial_leave(detect, &in_force);
+	}
+	const uint64_t cycles = trial_clock() - trial->step_began;
+	trial->cycles += is_in_force ? 0 : cycles;
+	count_up(&detect->scratch.activity[rule - detect->ruleset->rules].cycles, cycles);
+	return stays;
+}
+
+/* Each set may keep `max_pending`. */
+static NEVER_INLINE bool has_room_beside_candidate(const struct detect *detect, uint32_t kept,
+						   const struct rule *rule)
+{
+	uint32_t of_candidate = 0;
+	for (uint32_t i = 0; i < kept; i++)
+		of_candidate += detect->ruleset->rules[detect->kept[i].rule].only_in == ONLY_IN_CANDIDATE;
+	return (rule->only_in == ONLY_IN_CANDIDATE ? of_candidate : kept - of_candidate) <
+	       detect->settings->max_pending;
+}
+
 static bool step_one(struct detect *detect, struct pending *pending, pending_step_fn *step)
 {
 	const struct rule *rule = &detect->ruleset->rules[pending->rule];
 	TRACE(detect->tracer, TRACE_RULE_BEGIN, rule, pending->is_candidate);
-	bool stays = step(detect, pending, rule);
+	bool stays = UNLIKELY(rule->only_in) ? step_apart(detect, pending, rule, step)
+					     : step(detect, pending, rule);
 	TRACE(detect->tracer, TRACE_RULE_END, rule);
 	return stays;
 }
@@ -97,11 +135,12 @@ uint32_t pending_step_all(struct detect *detect, struct pending_list *list, uint
 		    UNLIKELY(detect->is_out_of_time))
 			continue;
 		pending.is_candidate = false;
-		if (kept < detect->settings->max_pending)
+		const struct rule *rule = &detect->ruleset->rules[pending.rule];
+		if (kept < detect->settings->max_pending ||
+		    (detect->trial && has_room_beside_candidate(detect, kept, rule)))
 			detect->kept[kept++] = pending;
-		else
-			detect->sink->limit(detect->sink, LIMIT_pending_rules,
-					    &detect->ruleset->rules[pending.rule]);
+		else if (rule->only_in != ONLY_IN_CANDIDATE)
+			detect->sink->limit(detect->sink, LIMIT_pending_rules, rule);
 	}
 	if (UNLIKELY(retries) && detect->written && !detect->is_out_of_time)
 		kept = step_again(detect, kept, retries, step);

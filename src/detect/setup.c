@@ -6,7 +6,6 @@
 #include "detect/buffers.h"
 #include "protocol/record/record.h"
 
-/* One evaluation may search again for each place where an earlier content lies. */
 /* Only its record knows a transaction's number. This one has no room for anything else. */
 static bool transaction(const struct match *match, uint64_t *id)
 {
@@ -20,6 +19,7 @@ static bool transaction(const struct match *match, uint64_t *id)
 	return true;
 }
 
+/* One evaluation may search again for each place where an earlier content lies. */
 static bool may_search(struct match *match)
 {
 	return detect_has_time(match->user, WORK_SEARCH);
@@ -32,7 +32,7 @@ void detect_init(struct detect *detect)
 	detect->match->view = buffers_view;
 	detect->match->transaction = transaction;
 	detect->match->may_search = detect->sink->has_time ? may_search : NULL;
-	detect->kept = heap_zalloc(settings->max_pending, sizeof *detect->kept);
+	detect->kept = heap_zalloc(2 * settings->max_pending, sizeof *detect->kept);
 	detect->values = heap_zalloc(SCRATCH_BYTES, 1);
 	detect->raw.scratch = heap_zalloc(settings->stream_window + MAX_RULE_SPAN + MAX_CHUNK, 1);
 	for (unsigned i = 0; i < MESSAGE_STREAMS; i++)

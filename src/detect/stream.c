@@ -37,10 +37,10 @@ static struct view view_from(struct detect *detect, const struct rule *rule, uin
 
 static uint64_t flowbit_changed_at(const struct detect *detect, const struct rule *rule)
 {
-	const struct flow_storage *storage = detect->match->flow->storage;
-	for (size_t i = 0; storage && rule->may_read && i < COUNT_OF(storage->flowbit_changes); i++)
-		if (storage->flowbit_changes[i].signs & rule->may_read)
-			return storage->flowbit_changes[i].at[detect->match->direction];
+	const struct flowbit_history *history = rule->may_read ? detect_history(detect) : NULL;
+	for (size_t i = 0; history && i < COUNT_OF(history->changes); i++)
+		if (history->changes[i].signs & rule->may_read)
+			return history->changes[i].at[detect->match->direction];
 	return 0;
 }
 

@@ -69,14 +69,14 @@ static void offer(struct explanation *explanation, struct story *story, struct f
 	if (finding.stop == STOP_HEADER)
 		header_describe(detect, explanation->rule, finding.misfits, out);
 	else
-		try_rule(detect, explanation->rule, out);
+		try_rule(detect, explanation->rule, finding.stop >= STOP_PASS, out);
 	fclose(out);
 }
 
 static void offer_views(struct explanation *explanation, struct story *story)
 {
 	struct detect *detect = explanation->detect;
-	struct trial_result result = try_rule(detect, explanation->rule, NULL);
+	struct attempt result = try_rule(detect, explanation->rule, false, NULL);
 	story->saw_fast_pattern |= buffers_have_fast_pattern(detect, &explanation->fast_pattern);
 	offer(explanation, story, (struct finding){ result.stop, result.score });
 	detect->values_used = 0;

@@ -1,1 +1,1 @@
-core_sources += files('follow.c', 'header.c', 'options.c', 'profile.c', 'report.c', 'show.c')
+core_sources += files('flow_filter.c', 'follow.c', 'header.c', 'options.c', 'profile.c', 'report.c', 'show.c')

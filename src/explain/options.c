@@ -11,11 +11,12 @@
 /* An option that holds outweighs any nearness of one that fails. */
 enum { OPTION_SCORE = 1 << 20, MIN_NEAR_PREFIX = 3, MAX_LIST_ITEMS = 64 };
 
-struct trial {
+struct replay {
 	struct detect *detect;
 	const struct rule *rule;
 	FILE *out;
-	struct trial_result result;
+	bool has_matched;
+	struct attempt result;
 };
 
 /* The part of a content that the buffer does hold. */
@@ -25,28 +26,28 @@ struct near_miss {
 	bool in_other_case;
 };
 
-static void list_option(const struct trial *trial, const char *result, struct span text)
+static void list_option(const struct replay *replay, const char *result, struct span text)
 {
-	if (!trial->out || !text.len)
+	if (!replay->out || !text.len)
 		return;
-	fprintf(trial->out, "    %-6s", result);
-	show_text(text, trial->out);
-	fputc('\n', trial->out);
+	fprintf(replay->out, "    %-6s", result);
+	show_text(text, replay->out);
+	fputc('\n', replay->out);
 }
 
-static void fail(struct trial *trial, enum stop stop)
+static void fail(struct replay *replay, enum stop stop)
 {
-	trial->result.stop = min_u64(trial->result.stop, stop);
+	replay->result.stop = min_u64(replay->result.stop, stop);
 }
 
-static void try_check(struct trial *trial, const struct check *check)
+static void try_check(struct replay *replay, const struct check *check)
 {
-	bool holds = check->test(check->data, trial->detect->match);
-	list_option(trial, holds ? "ok" : "FAIL", check->text);
+	bool holds = replay->has_matched || check->test(check->data, replay->detect->match);
+	list_option(replay, holds ? "ok" : "FAIL", check->text);
 	if (holds)
-		trial->result.score += OPTION_SCORE;
+		replay->result.score += OPTION_SCORE;
 	else
-		fail(trial, check->reads_state ? STOP_STATE : STOP_OPTION);
+		fail(replay, check->reads_state ? STOP_STATE : STOP_OPTION);
 }
 
 /* Prefers an occurrence from the cursor on. */
@@ -128,18 +129,18 @@ static bool last_view(struct match *match, const struct source *source, struct v
 	return count && view_get(match, source, count - 1, view);
 }
 
-static void try_failure(struct trial *trial, const struct chain *chain, unsigned index,
+static void try_failure(struct replay *replay, const struct chain *chain, unsigned index,
 			const struct view *view, enum outcome outcome)
 {
 	const struct option *option = &chain->options[index];
 	const struct content *content = option->test == content_test ? option->data : NULL;
-	uint64_t cursor = match_last_failure(trial->detect->match->worker)->offset;
+	uint64_t cursor = match_last_failure(replay->detect->match->worker)->offset;
 	struct near_miss miss = content ? near_miss_of(content, view, cursor) : (struct near_miss){ 0 };
-	trial->result.score += (int64_t)miss.len + (view->bytes.len > 0);
-	FILE *out = trial->out;
+	replay->result.score += (int64_t)miss.len + (view->bytes.len > 0);
+	FILE *out = replay->out;
 	if (!out)
 		return;
-	list_option(trial, "FAIL", option->text);
+	list_option(replay, "FAIL", option->text);
 	if (outcome == OUTCOME_LIMIT)
 		fputs(NOTE "the rule ran out of work budget\n", out);
 	else if (content)
@@ -153,20 +154,20 @@ static void try_failure(struct trial *trial, const struct chain *chain, unsigned
 }
 
 /* Variables tie a chain to those before it, so then they run too. */
-static enum outcome chain_try(const struct trial *trial, const struct chain *chain)
+static enum outcome chain_try(const struct replay *replay, const struct chain *chain)
 {
-	struct rule_program program = *trial->rule->program;
-	struct rule rule = *trial->rule;
+	struct rule_program program = *replay->rule->program;
+	struct rule rule = *replay->rule;
 	rule.program = &program;
 	program.check_count = 0;
 	program.chains = program.has_variables ? program.chains : chain;
 	program.chain_count = (unsigned)(chain - program.chains) + 1;
-	return match_rule(&rule, trial->detect->match);
+	return match_rule(&rule, replay->detect->match);
 }
 
-static unsigned failed_index(const struct trial *trial, const struct chain *chain)
+static unsigned failed_index(const struct replay *replay, const struct chain *chain)
 {
-	struct span failed = match_last_failure(trial->detect->match->worker)->option;
+	struct span failed = match_last_failure(replay->detect->match->worker)->option;
 	unsigned index = 0;
 	while (index < chain->count && chain->options[index].text.data != failed.data)
 		index++;
@@ -174,26 +175,26 @@ static unsigned failed_index(const struct trial *trial, const struct chain *chai
 }
 
 /* Returns whether it holds. */
-static bool try_chain(struct trial *trial, const struct chain *chain, bool is_reached)
+static bool try_chain(struct replay *replay, const struct chain *chain, bool is_reached)
 {
 	struct view view;
-	bool has_view = is_reached && last_view(trial->detect->match, chain->source, &view);
-	enum outcome outcome = is_reached ? chain_try(trial, chain) : OUTCOME_NO;
-	unsigned held = outcome == OUTCOME_MATCH ? chain->count : has_view ? failed_index(trial, chain) : 0;
+	bool has_view = is_reached && last_view(replay->detect->match, chain->source, &view);
+	enum outcome outcome = is_reached ? chain_try(replay, chain) : OUTCOME_NO;
+	unsigned held = outcome == OUTCOME_MATCH ? chain->count : has_view ? failed_index(replay, chain) : 0;
 	bool is_absent = is_reached && !has_view && outcome != OUTCOME_MATCH;
 
-	if (trial->out)
-		fprintf(trial->out, "    %-6s%s%s\n", is_absent ? "FAIL" : "in",
+	if (replay->out)
+		fprintf(replay->out, "    %-6s%s%s\n", is_absent ? "FAIL" : "in",
 			show_buffer_name(&chain->source->buffer), is_absent ? " is not there" : ":");
 	for (unsigned i = 0; i < chain->count; i++) {
 		if (i == held && has_view)
-			try_failure(trial, chain, i, &view, outcome);
+			try_failure(replay, chain, i, &view, outcome);
 		else
-			list_option(trial, i < held ? "ok" : "-", chain->options[i].text);
+			list_option(replay, i < held ? "ok" : "-", chain->options[i].text);
 	}
-	trial->result.score += (int64_t)OPTION_SCORE * (held + has_view);
+	replay->result.score += (int64_t)OPTION_SCORE * (held + has_view);
 	if (outcome != OUTCOME_MATCH)
-		fail(trial, STOP_OPTION);
+		fail(replay, STOP_OPTION);
 	return outcome == OUTCOME_MATCH;
 }
 
@@ -206,18 +207,18 @@ static bool has_any_buffer(struct match *match, const struct rule_program *progr
 	return !program->chain_count;
 }
 
-struct trial_result try_rule(struct detect *detect, const struct rule *rule, FILE *out)
+struct attempt try_rule(struct detect *detect, const struct rule *rule, bool has_matched, FILE *out)
 {
 	const struct rule_program *program = rule->program;
-	struct trial trial = { detect, rule, out, { STOP_UNTRIED } };
+	struct replay replay = { detect, rule, out, has_matched, { STOP_UNTRIED } };
 	for (unsigned i = 0; i < program->check_count; i++)
-		try_check(&trial, &program->checks[i]);
+		try_check(&replay, &program->checks[i]);
 	bool all_hold = true;
 	for (unsigned i = 0; i < program->chain_count; i++)
-		all_hold &= try_chain(&trial, &program->chains[i], all_hold || !program->has_variables);
+		all_hold &= try_chain(&replay, &program->chains[i], all_hold || !program->has_variables);
 	if (!has_any_buffer(detect->match, program))
-		fail(&trial, STOP_BUFFER);
-	return trial.result;
+		fail(&replay, STOP_BUFFER);
+	return replay.result;
 }
 
 bool buffers_have_fast_pattern(struct detect *detect, const struct fast_pattern *fast_pattern)

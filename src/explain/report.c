@@ -1,5 +1,6 @@
 /* Finds the rule, and tells the stories: the flows that came nearest to an alert first. */
 #include <inttypes.h>
+#include <jansson.h>
 #include <stdlib.h>
 
 #include "base/heap.h"
@@ -7,7 +8,7 @@
 #include "explain/story.h"
 #include "keywords/program.h"
 
-/* Further flows with the same stop get one line each. */
+/* With --flow, further flows with the same stop get one line each. Without it, only the nearest is shown. */
 enum { MAX_DETAILED = 10, MAX_SETTERS = 8, MICROSECONDS = 1000000 };
 
 static const struct {
@@ -26,6 +27,11 @@ static const struct {
 	[STOP_THRESHOLD] = { "threshold", "it matched, but no alert was logged" },
 	[STOP_FIRED] = { "fired", "it matched" },
 };
+
+/* By their bits. */
+static const char *const misfit_names[MISFITS] = { "transport",	  "source address",   "destination address",
+						   "source port", "destination port", "protocol",
+						   "direction",	  "flow state",	      "node or fragment" };
 
 static bool id_parse(const char *which, int64_t *gid, int64_t *sid, struct error *error)
 {
@@ -58,11 +64,13 @@ static void absence_explain(const struct rule_list *list, int64_t sid, struct er
 			  sid);
 }
 
-struct explanation *explanation_create(const struct ruleset *ruleset, const char *which, struct error *error)
+struct explanation *explanation_create(const struct ruleset *ruleset, const char *which, const char *flows,
+				       struct error *error)
 {
+	struct flow_filter filter = { 0 };
 	const struct rule_list *list = ruleset_rules(ruleset);
 	int64_t gid = 0, sid = 0;
-	if (!id_parse(which, &gid, &sid, error))
+	if (!id_parse(which, &gid, &sid, error) || (flows && !flow_filter_parse(flows, &filter, error)))
 		return NULL;
 	size_t index = 0;
 	while (index < list->count &&
@@ -75,7 +83,7 @@ struct explanation *explanation_create(const struct ruleset *ruleset, const char
 	}
 	struct explanation *explanation = heap_zalloc(1, sizeof *explanation);
 	struct fast_pattern *fast_patterns = fast_patterns_choose(list, ruleset->unfiltered);
-	*explanation = (struct explanation){ list, &list->rules[index], fast_patterns[index] };
+	*explanation = (struct explanation){ list, &list->rules[index], fast_patterns[index], flows, filter };
 	free(fast_patterns);
 	return explanation;
 }
@@ -126,17 +134,13 @@ static void print_setters(const struct explanation *explanation, FILE *out)
 static void print_rule(const struct explanation *explanation, FILE *out)
 {
 	static const char *const dialects[DIALECTS] = { "Suricata", "Snort 2", "Snort 3" };
-	static const char *const actions[] = { [ACTION_PASS] = "pass",
-					       [ACTION_DROP] = "drop",
-					       [ACTION_REJECT] = "reject",
-					       [ACTION_ALERT] = "alert" };
 	const struct rule *rule = explanation->rule;
 	const struct fast_pattern *fast_pattern = &explanation->fast_pattern;
 	fprintf(out, "\nrule %u:%u:%u, at ", rule->gid, rule->sid, rule->rev);
 	show_text(span_of(rule->file), out);
 	fprintf(out, ":%u, read as %s\n  ", rule->line, dialects[rule->dialect]);
 	show_text(span_of(rule->text), out);
-	fprintf(out, "\n  action: %s%s\n", actions[rule->action],
+	fprintf(out, "\n  action: %s%s\n", action_words[rule->action],
 		rule->flags & RULE_NO_ALERT ? ", unlogged" : "");
 	if (rule->node)
 		fprintf(out, "  policy node: %u\n", rule->node);
@@ -240,31 +244,95 @@ static int by_nearness(const void *a, const void *b)
 	return first->number < second->number ? -1 : 1;
 }
 
-/* Returns how many flows had this stop. */
-static size_t print_stop(const struct explanation *explanation, enum stop stop, FILE *out)
+/* The flows that had one stop, the nearest first. */
+struct group_of_stop {
+	struct story **stories;
+	size_t count, shown;
+	size_t misfits[MISFITS]; /* how many had each */
+};
+
+static struct group_of_stop gather(const struct explanation *explanation, enum stop stop)
 {
-	struct story **stories = heap_zalloc(explanation->story_count, sizeof(struct story *));
-	size_t count = 0;
-	for (size_t i = 0; i < explanation->story_count; i++)
-		if (final_stop(explanation->stories[i], explanation->rule) == stop)
-			stories[count++] = explanation->stories[i];
-	qsort(stories, count, sizeof(struct story *), by_nearness);
-	for (size_t i = 0; i < count; i++) {
-		fputs(i == MAX_DETAILED ? "\n" : "", out);
-		print_story(stories[i], stop, i < MAX_DETAILED, out);
+	struct group_of_stop group = { heap_zalloc(explanation->story_count + 1, sizeof(struct story *)) };
+	for (size_t i = 0; i < explanation->story_count; i++) {
+		struct story *story = explanation->stories[i];
+		if (final_stop(story, explanation->rule) != stop ||
+		    !flow_filter_takes(&explanation->filter, story))
+			continue;
+		group.stories[group.count++] = story;
+		for (unsigned bit = 0; stop == STOP_HEADER && bit < MISFITS; bit++)
+			group.misfits[bit] += story->best.misfits >> bit & 1;
 	}
-	free(stories);
-	return count;
+	qsort(group.stories, group.count, sizeof(struct story *), by_nearness);
+	group.shown = explanation->lists_flows ? group.count : min_u64(group.count, 1);
+	return group;
 }
 
-void explanation_print(const struct explanation *explanation, FILE *out)
+static void print_text(const struct explanation *explanation, const struct group_of_stop groups[STOPS],
+		       FILE *out)
 {
-	size_t counts[STOPS];
+	size_t flows = 0, shown = 0;
 	print_rule(explanation, out);
+	for (enum stop stop = STOPS; stop-- > 0;) {
+		for (size_t i = 0; i < groups[stop].shown; i++) {
+			fputs(i == MAX_DETAILED ? "\n" : "", out);
+			print_story(groups[stop].stories[i], stop, i < MAX_DETAILED, out);
+		}
+		flows += groups[stop].count;
+		shown += groups[stop].shown;
+	}
+	fprintf(out, "\nsid %u, flows: %zu\n", explanation->rule->sid, flows);
 	for (enum stop stop = STOPS; stop-- > 0;)
-		counts[stop] = print_stop(explanation, stop, out);
-	fprintf(out, "\nsid %u, flows: %zu\n", explanation->rule->sid, explanation->story_count);
-	for (enum stop stop = STOPS; stop-- > 0;)
-		if (counts[stop])
-			fprintf(out, "  %-14s %zu\n", stops[stop].name, counts[stop]);
+		if (groups[stop].count)
+			fprintf(out, "  %-14s %zu\n", stops[stop].name, groups[stop].count);
+	for (unsigned bit = 0; bit < MISFITS; bit++)
+		if (groups[STOP_HEADER].misfits[bit])
+			fprintf(out, "    wrong %s: %zu\n", misfit_names[bit],
+				groups[STOP_HEADER].misfits[bit]);
+	if (shown < flows)
+		fputs("The nearest flow of each kind is shown. For others, give --flow ADDRESS[:PORT], or "
+		      "--flow all.\n",
+		      out);
+}
+
+static json_t *describe_story(const struct story *story, enum stop stop)
+{
+	char *text;
+	size_t len;
+	FILE *out = heap_stream(&text, &len);
+	print_story(story, stop, true, out);
+	fclose(out);
+	json_t *object = json_pack("{sI ss ss}", "number", (json_int_t)story->number, "stop",
+				   stops[stop].name, "text", text + 1);
+	free(text);
+	return object;
+}
+
+static void print_json(const struct explanation *explanation, const struct group_of_stop groups[STOPS],
+		       FILE *out)
+{
+	json_t *counts = json_object(), *header = json_object(), *flows = json_array();
+	for (enum stop stop = STOPS; stop-- > 0;) {
+		json_object_set_new(counts, stops[stop].name, json_integer((json_int_t)groups[stop].count));
+		for (size_t i = 0; i < groups[stop].shown; i++)
+			json_array_append_new(flows, describe_story(groups[stop].stories[i], stop));
+	}
+	for (unsigned bit = 0; bit < MISFITS; bit++)
+		json_object_set_new(header, misfit_names[bit],
+				    json_integer((json_int_t)groups[STOP_HEADER].misfits[bit]));
+	json_t *root = json_pack("{sI so so so}", "signature_id", (json_int_t)explanation->rule->sid, "stops",
+				 counts, "header", header, "flows", flows);
+	json_dumpf(root, out, JSON_ENSURE_ASCII);
+	fputc('\n', out);
+	json_decref(root);
+}
+
+void explanation_print(const struct explanation *explanation, bool as_json, FILE *out)
+{
+	struct group_of_stop groups[STOPS];
+	for (enum stop stop = 0; stop < STOPS; stop++)
+		groups[stop] = gather(explanation, stop);
+	(as_json ? print_json : print_text)(explanation, groups, out);
+	for (enum stop stop = 0; stop < STOPS; stop++)
+		free(groups[stop].stories);
 }

@@ -35,6 +35,8 @@ enum misfit {
 	MISFIT_OTHER = 1 << 8,
 };
 
+enum { MISFITS = 9 };
+
 struct moment {
 	uint64_t time_us;
 	uint32_t packet; /* its number within the flow; 0 as the flow ends, or without one */
@@ -65,10 +67,19 @@ struct story {
 	bool is_blocked;
 };
 
+/* A flow must have each of these, at either end. */
+struct flow_filter {
+	address_t addresses[2];
+	uint16_t ports[2];
+	unsigned address_count, port_count;
+};
+
 struct explanation {
 	const struct rule_list *list;
 	const struct rule *rule;
 	struct fast_pattern fast_pattern;
+	bool lists_flows;
+	struct flow_filter filter;
 	struct dictionary by_flow;
 	struct story **stories;
 	size_t story_count;
@@ -76,6 +87,11 @@ struct explanation {
 	struct detect *detect;
 	const struct verdict *verdict;
 };
+
+/* flow_filter.c */
+
+bool flow_filter_parse(const char *text, struct flow_filter *filter, struct error *error);
+bool flow_filter_takes(const struct flow_filter *filter, const struct story *story);
 
 /* header.c */
 
@@ -86,13 +102,14 @@ void header_describe(const struct detect *detect, const struct rule *rule, unsig
 
 /* options.c */
 
-struct trial_result {
+struct attempt {
 	enum stop stop; /* STOP_BUFFER, STOP_OPTION, STOP_STATE, or STOP_UNTRIED if everything holds */
 	int64_t score;
 };
 
-/* Tries every option on the detect's current views. With `out`, lists each with its result. */
-struct trial_result try_rule(struct detect *detect, const struct rule *rule, FILE *out);
+/* Tries every option on the detect's current views. With `out`, lists each with its result.
+ * `has_matched` means just now, so that its checks held before its own flowbits changed them. */
+struct attempt try_rule(struct detect *detect, const struct rule *rule, bool has_matched, FILE *out);
 bool buffers_have_fast_pattern(struct detect *detect, const struct fast_pattern *fast_pattern);
 
 /* show.c. Bytes from the wire or from a rule are always shown as plain ASCII. */

@@ -38,7 +38,10 @@ struct flow {
 	union {
 		/* TCP: bytes in each side's latest turn, a run that the other side did not interrupt. */
 		uint32_t turn_len[2];
-		uint32_t subkey; /* part of the key: the client's ICMP type, or ESP's SPI */
+		struct {
+			uint32_t subkey;      /* part of the key: the client's ICMP type, or ESP's SPI */
+			uint32_t blocker_sid; /* once it is FLOW_DECIDED; 0 unless a rule has blocked it */
+		};
 	};
 	uint16_t rule_group[2];
 	uint16_t rules_generation;
@@ -72,6 +75,11 @@ static inline bool flow_is_answered(const struct flow *flow)
 static inline bool flow_is_unprobed(const struct flow *flow, enum direction direction)
 {
 	return !(flow->flags & FLOW_PROBED) && !(flow->probed & 1U << direction);
+}
+
+static inline uint32_t flow_blocker_sid(const struct flow *flow)
+{
+	return flow->flags & FLOW_DECIDED ? flow->blocker_sid : 0;
 }
 
 static inline bool flow_has_parser(const struct flow *flow)
@@ -182,10 +190,14 @@ size_t flow_table_count(const struct flow_table *table);
 #define FLOW_CURSOR_END UINT32_MAX
 /* Looks at `most` entries past the cursor, which starts at 0, and copies those that hold a flow. */
 size_t flow_table_copy(const struct flow_table *table, uint32_t *cursor, struct flow *copies, size_t most);
-typedef bool flow_select_fn(const void *user, const struct flow *flow);
-/* Moves the cursor likewise. The flows that are selected meet the rules afresh, as after a reload. */
-void flow_table_reconsider(struct flow_table *table, uint32_t *cursor, size_t most, flow_select_fn *selects,
-			   const void *user);
+typedef bool flow_select_fn(void *user, const struct flow *flow);
+/* Each moves the cursor likewise, and acts on the flows that are selected. */
+typedef void flow_sweep_fn(struct flow_table *table, uint32_t *cursor, size_t most, flow_select_fn *selects,
+			   void *user);
+/* They meet the rules afresh, as after a reload. */
+flow_sweep_fn flow_table_reconsider;
+/* They end, and their connections may go on as flows that are met in the middle. */
+flow_sweep_fn flow_table_forget;
 /* The next flow past such a cursor, or NULL. */
 const struct flow *flow_table_next(const struct flow_table *table, uint32_t *cursor);
 

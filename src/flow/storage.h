@@ -10,19 +10,38 @@ struct flow_logged {
 	struct flowvars *flowvars; /* kept for the last event, once inspection has ended */
 };
 
+struct flowbit_history {
+	uint32_t count;
+	/* The latest first. A rule that tests these flowbits looks no further back in the raw streams. */
+	struct flowbit_change {
+		uint64_t signs, at[2];
+	} changes[3];
+};
+
+/* The flow as a candidate rule set has it, once that may differ. */
+struct flow_trial {
+	bool has_flowvars; /* of its own; until then both sets have the flow's */
+	struct flowvars *flowvars;
+	struct flowbit_history history;
+	bool is_decided;  /* the candidate has blocked or passed it */
+	bool is_followed; /* only the rules in force have, so its packets go on to another engine */
+	bool was_dropped_in_force, was_dropped_by_candidate;
+	const struct rule *waiting;  /* a candidate's drop rule that waits for the pass rules */
+	struct trial_change *change; /* where the report counts it, or NULL */
+	struct trial_sample *sample;
+};
+
 struct flow_storage {
 	/* detect/ */
 	struct pending_list *pending[2]; /* rules on the raw stream, by direction */
 	struct flowvars *flowvars;
-	uint32_t flowvar_changes;
+	struct flowbit_history history;
 	bool awaits_raw[2]; /* a rule on the open message's fields may match on further raw bytes */
-	/* The latest first. A rule that tests these flowbits looks no further back in the raw streams. */
-	struct flowbit_change {
-		uint64_t signs, at[2];
-	} flowbit_changes[3];
+	struct flow_trial *trial;
 
 	/* verdict/ */
 	uint8_t on_ack[2]; /* flow flags that hold once the other side acknowledges this one's bytes */
+	uint32_t blocker_sid;
 	uint32_t tag_rule, tag_packets;
 	uint64_t tag_until_us;
 	uint64_t paced_until_us[2]; /* 0 unless a segment was paced for memory, and is still missing */

@@ -115,9 +115,11 @@ struct check *builder_check(struct builder *builder, check_fn *test, const void 
 	return check;
 }
 
-void builder_effect(struct builder *builder, effect_fn *apply, const void *data)
+struct effect *builder_effect(struct builder *builder, effect_fn *apply, const void *data)
 {
-	builder->effects[builder->program.effect_count++] = (struct effect){ apply, data };
+	struct effect *effect = &builder->effects[builder->program.effect_count++];
+	*effect = (struct effect){ apply, data };
+	return effect;
 }
 
 bool builder_operand(struct builder *builder, const char *text, int64_t least, int64_t most,

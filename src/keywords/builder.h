@@ -135,7 +135,7 @@ struct draft *builder_option_in(struct builder *builder, unsigned chain, option_
 /* As builder_option(), but a relative option follows a content that a modifier moved to another buffer. */
 struct draft *builder_follower(struct builder *builder, option_fn *test, void *data, unsigned traits);
 struct check *builder_check(struct builder *builder, check_fn *test, const void *data);
-void builder_effect(struct builder *builder, effect_fn *apply, const void *data);
+struct effect *builder_effect(struct builder *builder, effect_fn *apply, const void *data);
 
 /* Reads a number or the name of a variable. */
 bool builder_operand(struct builder *builder, const char *text, int64_t least, int64_t most,

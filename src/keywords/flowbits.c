@@ -144,7 +144,7 @@ static bool flowbits_parse(struct builder *builder, char *value)
 	if (command == BIT_IS_SET && bits->needs_all && bits->count && !rule->needs_bit)
 		rule->needs_bit = bits->ids[0];
 	if (command < BIT_IS_SET)
-		builder_effect(builder, bits_apply, bits);
+		builder_effect(builder, bits_apply, bits)->writes_state = true;
 	else
 		builder_check(builder, bits_test, bits)->reads_state = true;
 	return true;
@@ -211,7 +211,7 @@ static bool flowint_parse(struct builder *builder, char *value)
 	}
 	flowint->value = number;
 	if (writes)
-		builder_effect(builder, number_apply, flowint);
+		builder_effect(builder, number_apply, flowint)->writes_state = true;
 	else
 		builder_check(builder, number_test, flowint)->reads_state = true;
 	return builder_state(builder, KIND_NUMBER, name, writes, &flowint->id);

@@ -57,13 +57,20 @@ bool flowvars_number(const struct flowvars *flowvars, uint32_t id, uint32_t *val
 	return index >= 0;
 }
 
+struct flowvars *flowvars_copy(struct arena *arena, const struct flowvars *flowvars)
+{
+	const size_t size = flowvars ? sizeof *flowvars + flowvars->capacity * sizeof *flowvars->words : 0;
+	struct flowvars *copy = size ? arena_alloc(arena, size) : NULL;
+	return copy ? memcpy(copy, flowvars, size) : NULL;
+}
+
 void flowvars_free(struct arena *arena, struct flowvars *flowvars)
 {
 	if (flowvars)
 		arena_free(arena, flowvars);
 }
 
-/* Makes room for one more mark of either kind. */
+/* Makes room for one more flowbit or flowint. */
 static struct flowvars *flowvars_grow(struct match *match)
 {
 	struct flowvars *old = *match->flowvars, *flowvars = old;

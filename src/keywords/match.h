@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/saved.h"
-#include "flow/flow.h"
+#include "flow/storage.h"
 #include "keywords/rule.h"
 
 enum outcome {
@@ -82,14 +82,30 @@ static inline const struct flowvars *match_flowvars(const struct match *match)
 	return match->flowvars ? *match->flowvars : NULL;
 }
 
+/* The flow on the wire, whichever way it is being read. May be NULL. */
+static inline struct flow *match_real_flow(const struct match *match)
+{
+	return match->real_flow ? match->real_flow : match->flow;
+}
+
+static inline struct flow_trial *match_flow_trial(const struct match *match)
+{
+	const struct flow *flow = match_real_flow(match);
+	return flow && flow->storage ? flow->storage->trial : NULL;
+}
+
 struct match_shared *match_shared_create(const struct settings *settings);
 void match_shared_destroy(struct match_shared *shared);
 /* The thresholds and xbits that have not expired, for the next process. That restores them before it
  * inspects. */
 void match_shared_save(const struct match_shared *shared, uint64_t now_us, struct saver *saver);
+/* Into one that nothing uses yet. */
+void match_shared_copy(struct match_shared *copy, const struct match_shared *shared);
 void match_shared_restore(struct match_shared *shared, struct span records);
 struct match_worker *match_worker_create(const struct settings *settings, struct match_shared *shared,
 					 struct arena *arena, struct counters *counters);
+/* From now on its matches change no dataset or packet, and store no file. */
+void match_worker_confine(struct match_worker *worker);
 void match_worker_destroy(struct match_worker *worker);
 
 /* Changes no state. */
@@ -126,4 +142,6 @@ bool flowvars_has(const struct flowvars *flowvars, uint32_t bit);
 size_t flowvars_bits(const struct flowvars *flowvars, const uint32_t **bits);
 /* The same for its flowints, each an id and a value. */
 size_t flowvars_numbers(const struct flowvars *flowvars, const uint32_t **pairs);
+/* NULL if `flowvars` is, or there is no room. */
+struct flowvars *flowvars_copy(struct arena *arena, const struct flowvars *flowvars);
 void flowvars_free(struct arena *arena, struct flowvars *flowvars);

@@ -105,6 +105,7 @@ struct check {
 struct effect {
 	effect_fn *apply;
 	const void *data;
+	bool writes_state; /* a flowbit or its kin, and nothing that outlasts the rules, such as a file */
 };
 
 /* A flowbit, flowint or xbit that a rule names, for putting rules in order. */
@@ -140,7 +141,7 @@ struct match_worker {
 	struct counters *counters;
 	struct regex_scratch *regex;
 	struct inflate_state *inflater;
-	bool is_transform_undecided;
+	bool is_transform_undecided, only_writes_state;
 	struct step steps[MAX_CHAIN_OPTIONS + 1];
 	uint8_t decoded[MAX_DECODINGS][MAX_DECODED_BYTES];
 };

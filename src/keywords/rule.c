@@ -25,3 +25,7 @@ bool port_set_has(const struct port_set *set, uint16_t port)
 			range += count / 2;
 	return set->count && range->first <= port && port <= range->last;
 }
+
+const char *const action_words[] = {
+	[ACTION_PASS] = "pass", [ACTION_DROP] = "drop", [ACTION_REJECT] = "reject", [ACTION_ALERT] = "alert"
+};

@@ -64,6 +64,8 @@ struct literal {
 
 enum action { ACTION_PASS, ACTION_DROP, ACTION_REJECT, ACTION_ALERT };
 
+extern const char *const action_words[];
+
 enum rule_flag {
 	RULE_NO_ALERT = 1 << 0,
 	RULE_EITHER_WAY = 1 << 1, /* <> */
@@ -92,6 +94,7 @@ enum rule_flag {
 	RULE_ENFORCES = 1 << 20,  /* it can drop, or sets a flowbit for one that can; known once compiled */
 	RULE_LOGS_PASS = 1 << 21, /* it has the keyword `alert` */
 	RULE_ADDRESS_SETS = 1 << 22, /* it looks its addresses up in a dataset, or by iprep or geoip */
+	RULE_READS_XBITS = 1 << 23,
 };
 
 /* A few rules take two to run. The second has the first's text and sid, and is not counted or listed. */
@@ -100,6 +103,9 @@ enum rule_part {
 	PART_REQUEST, /* of a `=>` rule: it marks the transaction, and the main part tests the response */
 	PART_NO_FILE, /* of `file.data; absent:or_else`: it matches a message that has no file */
 };
+
+/* In a set that has a candidate's rules beside those in force. */
+enum only_in { IN_BOTH_SETS, ONLY_IN_FORCE, ONLY_IN_CANDIDATE };
 
 struct rule_program;
 
@@ -121,6 +127,7 @@ struct rule {
 	uint32_t needs_bit;		   /* a flowbit that must be set, or 0 */
 	uint8_t packet_event;		   /* enum packet_event: one that the packet must have, or 0 */
 	uint8_t audits;			   /* AUDIT_ bits of all the events that it names */
+	uint8_t only_in;		   /* enum only_in */
 	uint64_t may_read;		   /* state_sign() of each flowbit, flowint or xbit that it tests */
 	uint64_t may_write;		   /* state_sign() of each flowbit, flowint or xbit that it writes */
 	uint32_t span; /* the distances that it states within one stream or body, added up */
@@ -146,6 +153,15 @@ struct rule {
 	const char *text, *file;
 	unsigned line;
 };
+
+/* Whether a match can drop or pass anything. */
+static inline bool rule_has_verdict(const struct rule *rule)
+{
+	return rule->action != ACTION_ALERT || rule->flags & RULE_RATE_FILTERED;
+}
+
+/* Whether it has a threshold, a detection filter or a rate filter. */
+bool rule_counts_matches(const struct rule *rule);
 
 static inline uint64_t state_sign(uint32_t id)
 {
@@ -179,6 +195,7 @@ struct rule_list {
 	} * files;
 	size_t file_count;
 	char digest[RULE_DIGEST_CHARS + 1]; /* SHA-256 of the files that were read, one after another */
+	struct span copy;		    /* of its rule files, if the loader was asked to keep one */
 	struct rule_storage *storage;
 	const struct catalog *catalog; /* the datasets that the rules use */
 };

@@ -26,6 +26,11 @@ struct match_worker *match_worker_create(const struct settings *settings, struct
 	return worker;
 }
 
+void match_worker_confine(struct match_worker *worker)
+{
+	worker->only_writes_state = true;
+}
+
 void match_worker_destroy(struct match_worker *worker)
 {
 	if (!worker)
@@ -172,14 +177,15 @@ bool match_apply(const struct rule *rule, struct match *match)
 	const struct rule_program *program = rule->program;
 	bool changed = false;
 	for (unsigned i = 0; i < program->effect_count; i++)
-		changed |= program->effects[i].apply(program->effects[i].data, match);
+		if (program->effects[i].writes_state || !match->worker->only_writes_state)
+			changed |= program->effects[i].apply(program->effects[i].data, match);
 	return changed;
 }
 
 void match_replace(const struct rule *rule, struct match *match)
 {
 	struct packet *packet = match->packet;
-	for (unsigned i = 0; i < rule->program->replacement_count; i++) {
+	for (unsigned i = 0; i < rule->program->replacement_count && !match->worker->only_writes_state; i++) {
 		size_t offset = match->worker->run.replace_at[i];
 		struct span bytes = rule->program->replacements[i];
 		if (offset + bytes.len > packet->payload_len)

@@ -71,3 +71,9 @@ const struct keyword threshold_keywords[] = {
 	  "fire only past a count in a period" },
 	{ 0 },
 };
+
+bool rule_counts_matches(const struct rule *rule)
+{
+	return rule->program->threshold || rule->program->detection_filter ||
+	       rule->flags & RULE_RATE_FILTERED;
+}

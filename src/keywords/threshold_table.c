@@ -168,3 +168,11 @@ void match_shared_restore(struct match_shared *shared, struct span records)
 		};
 	}
 }
+
+void match_shared_copy(struct match_shared *copy, const struct match_shared *shared)
+{
+	struct saver saver = { 0 };
+	match_shared_save(shared, 0, &saver);
+	match_shared_restore(copy, (struct span){ saver.bytes, saver.len });
+	free(saver.bytes);
+}

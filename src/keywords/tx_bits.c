@@ -50,7 +50,7 @@ bool tx_bit_add(struct builder *builder, char kind, const char *name, bool sets)
 	if (!builder_state(builder, kind, name, sets, id))
 		return false;
 	if (sets)
-		builder_effect(builder, bit_apply, id);
+		builder_effect(builder, bit_apply, id)->writes_state = true;
 	else
 		builder_check(builder, bit_test, id)->reads_state = true;
 	return true;

@@ -88,8 +88,9 @@ static bool xbit_parse(struct builder *builder, char *value)
 			       : REFUSE(builder, "`track tx` goes only with set and isset");
 	if (!builder_state(builder, KIND_XBIT, name, xbit->command < XBIT_IS_SET, &xbit->id))
 		return false;
+	builder->rule->flags |= xbit->command >= XBIT_IS_SET ? RULE_READS_XBITS : 0;
 	if (xbit->command < XBIT_IS_SET)
-		builder_effect(builder, xbit_apply, xbit);
+		builder_effect(builder, xbit_apply, xbit)->writes_state = true;
 	else
 		builder_check(builder, xbit_test, xbit)->reads_state = true;
 	return true;

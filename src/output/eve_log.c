@@ -21,6 +21,25 @@ static void set_option(struct record_options *options, unsigned option, const ch
 	options->on = (options->on & ~BIT(option)) | (is_on ? BIT(option) : 0);
 }
 
+static const char *preset_of(const struct record_option *option, bool is_main)
+{
+	return is_main && option->main_preset ? option->main_preset : option->preset;
+}
+
+static struct record_options alert_presets(const struct record_type *type, bool is_main)
+{
+	struct record_options options = { 0 };
+	for (unsigned i = 0; type && i < type->option_count; i++)
+		set_option(&options, i,
+			   type->options[i].is_on_in_alerts ? "yes" : preset_of(&type->options[i], is_main));
+	return options;
+}
+
+struct record_options eve_alert_presets(unsigned service)
+{
+	return alert_presets(service ? protocols[service]->record : NULL, true);
+}
+
 static struct eve_log *add_log(struct eve_logs *logs, const char *place, bool is_main)
 {
 	struct eve_log *log = APPEND(logs->items, logs->count);
@@ -30,14 +49,10 @@ static struct eve_log *add_log(struct eve_logs *logs, const char *place, bool is
 	for (enum eve_type id = 0; id < EVE_TYPES; id++) {
 		const struct record_type *type = eve_type_of(id);
 		for (unsigned i = 0; type && i < type->option_count; i++) {
-			const struct record_option *option = &type->options[i];
-			const char *preset =
-				is_main && option->main_preset ? option->main_preset : option->preset;
-			set_option(&log->options[id], i, preset);
-			if (id >= EVE_RECORDS)
-				set_option(&log->in_alerts[id - EVE_RECORDS], i,
-					   option->is_on_in_alerts ? "yes" : preset);
+			set_option(&log->options[id], i, preset_of(&type->options[i], is_main));
 		}
+		if (id >= EVE_RECORDS)
+			log->in_alerts[id - EVE_RECORDS] = alert_presets(type, is_main);
 	}
 	return log;
 }

@@ -87,6 +87,8 @@ static inline bool eve_alert_shows(const struct eve_log *log, unsigned option)
 	return eve_log_has(log, EVE_ALERT, ALERT_METADATA) && eve_log_has(log, EVE_ALERT, option);
 }
 
+/* With which the main log shows a transaction in an alert. */
+struct record_options eve_alert_presets(unsigned service);
 /* The most stream bytes that its alerts show as their payload. */
 uint16_t eve_log_stream_bytes(const struct eve_log *log);
 /* The kinds that it writes, as bits of enum anomaly_kind. */

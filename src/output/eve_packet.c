@@ -72,6 +72,8 @@ void eve_put_drop(const struct eve *eve)
 		json_put_string(out, "explanation", reasons[packet->drop][1]);
 		json_put_number(out, "len", packet->len);
 	}
+	if (is_native && eve->event->blocker_sid)
+		json_put_number(out, "signature_id", eve->event->blocker_sid);
 	if (is_native && eve->event->unlogged)
 		json_put_number(out, "unlogged", eve->event->unlogged);
 	if (!is_native && packet->ip_version && packet->payload <= eve->event->packet.len) {

@@ -13,8 +13,7 @@
 
 #include "base/heap.h"
 #include "output/file_store.h"
-#include "output/format.h"
-#include "output/ipfix.h"
+#include "output/logs.h"
 #include "output/queue.h"
 #include "output/stats_log.h"
 
@@ -25,7 +24,6 @@ enum {
 	WORKER_NAP_US = 500,
 	MICROSECONDS = 1000000
 };
-enum log { LOG_FAST, LOG_PCAP, LOG_IPFIX, LOG_STATS, LOG_FIRST_EVE };
 enum { DROPPED_FLOWS = 4093 };
 enum { TURN_EVENTS = 256 }; /* from one queue, before the next has its turn */
 
@@ -33,6 +31,7 @@ struct producer {
 	struct event_sink sink;
 	struct output *output;
 	struct queue *queue;
+	struct queued_needs needs;
 	size_t mark;
 	struct counters *counters;
 };
@@ -42,11 +41,9 @@ struct output {
 	struct format_context context;
 	char host[HOST_NAME_MAX + 1];
 	struct producer *producers;
-	struct eve_logs eve;
-	struct queued_needs needs;
-	struct outlet **outlets; /* by enum log, and then one for each EVE log. NULL for a log that is off */
-	struct ipfix *ipfix;
-	struct file_store *files; /* or NULL */
+	struct logs *logs;
+	_Atomic(struct logs *) next_logs; /* for the thread to change to */
+	struct file_store *files;	  /* or NULL */
 	struct counters counters;
 	struct event_counts counts;
 	uint64_t dropped_flows[DROPPED_FLOWS]; /* the latest, each with its direction, by hash */
@@ -61,7 +58,7 @@ struct output {
 static void emit(struct event_sink *sink, const struct event *event)
 {
 	struct producer *producer = CONTAINER_OF(sink, struct producer, sink);
-	const struct queued_needs *needs = &producer->output->needs;
+	const struct queued_needs *needs = &producer->needs;
 	size_t size = queued_size(event, needs);
 	struct queued *queued;
 	while (!(queued = queue_reserve(producer->queue, size))) {
@@ -100,17 +97,18 @@ static void write_event(struct output *output, const struct queued *event)
 {
 	static format_fn *const formats[] = { [LOG_FAST] = fast_format, [LOG_PCAP] = pcapng_format };
 	for (enum log log = 0; log < COUNT_OF(formats); log++) {
-		if (!output->outlets[log])
+		if (!output->logs->outlets[log])
 			continue;
-		formats[log](&output->outlets[log]->pending, event, &output->context);
-		outlet_end_entry(output->outlets[log]);
+		formats[log](&output->logs->outlets[log]->pending, event, &output->context);
+		outlet_end_entry(output->logs->outlets[log]);
 	}
 	output->context.is_repeated_drop = is_repeated_drop(output, event);
-	for (size_t i = 0; i < output->eve.count; i++)
-		eve_write(output->outlets[LOG_FIRST_EVE + i], event, &output->eve.items[i], &output->context);
+	for (size_t i = 0; i < output->logs->eve.count; i++)
+		eve_write(output->logs->outlets[LOG_FIRST_EVE + i], event, &output->logs->eve.items[i],
+			  &output->context);
 	event_counts_add(&output->counts, event);
-	if (output->ipfix && event->type == EVENT_FLOW)
-		ipfix_add(output->ipfix, event);
+	if (output->logs->ipfix && event->type == EVENT_FLOW)
+		ipfix_add(output->logs->ipfix, event);
 }
 
 static void write_stats(struct output *output)
@@ -120,21 +118,14 @@ static void write_stats(struct output *output)
 		return;
 	stats->counters.value[COUNTER_output_lines_lost] = output->counters.value[COUNTER_output_lines_lost];
 	stats->counters.value[COUNTER_output_ipfix_lost] = output->counters.value[COUNTER_output_ipfix_lost];
-	for (size_t i = 0; i < output->eve.count; i++)
-		eve_write_stats(output->outlets[LOG_FIRST_EVE + i], stats, &output->eve.items[i],
+	for (size_t i = 0; i < output->logs->eve.count; i++)
+		eve_write_stats(output->logs->outlets[LOG_FIRST_EVE + i], stats, &output->logs->eve.items[i],
 				&output->context);
-	if (output->outlets[LOG_STATS]) {
-		stats_log_format(&output->outlets[LOG_STATS]->pending, stats);
-		outlet_end_entry(output->outlets[LOG_STATS]);
+	if (output->logs->outlets[LOG_STATS]) {
+		stats_log_format(&output->logs->outlets[LOG_STATS]->pending, stats);
+		outlet_end_entry(output->logs->outlets[LOG_STATS]);
 	}
 	free(stats);
-}
-
-static void each_outlet(struct output *output, void (*visit)(struct outlet *outlet))
-{
-	for (size_t log = 0; log < LOG_FIRST_EVE + output->eve.count; log++)
-		if (output->outlets[log])
-			visit(output->outlets[log]);
 }
 
 /* Returns whether any queue may hold more. */
@@ -163,57 +154,43 @@ static bool wait_for(sem_t *semaphore, long most_us)
 	return sem_clockwait(semaphore, CLOCK_MONOTONIC, &until) == 0;
 }
 
+static void use_settings(struct output *output, const struct settings *settings)
+{
+	output->context.host = *settings->sensor_name ? settings->sensor_name : output->host;
+}
+
+static void change_logs(struct output *output)
+{
+	logs_flush(output->logs);
+	logs_each(output->logs, outlet_finish);
+	logs_close(output->logs);
+	output->logs = atomic_exchange(&output->next_logs, NULL);
+	use_settings(output, output->logs->settings);
+}
+
 static void *run(void *argument)
 {
 	struct output *output = argument;
 	for (;;) {
 		bool finishing = atomic_load(&output->finishing);
 		if (atomic_exchange(&output->reopening, false))
-			each_outlet(output, outlet_reopen);
+			logs_each(output->logs, outlet_reopen);
+		if (atomic_load(&output->next_logs))
+			change_logs(output);
 		bool is_behind = take_turns(output);
 		if (!is_behind || !finishing)
 			write_stats(output);
 		if (is_behind)
 			continue;
-		if (output->ipfix)
-			ipfix_flush(output->ipfix);
-		each_outlet(output, outlet_flush);
+		logs_flush(output->logs);
 		if (finishing) {
-			each_outlet(output, outlet_finish);
+			logs_each(output->logs, outlet_finish);
 			file_store_finish(output->files);
 			sem_post(&output->finished);
 			return NULL;
 		}
 		wait_for(&output->wake, output->config.lossless ? LOSSLESS_NAP_US : THREAD_NAP_US);
 	}
-}
-
-static bool open_logs(struct output *output, struct error *error)
-{
-	const struct settings *settings = output->config.settings;
-	const char *const places[LOG_FIRST_EVE] = {
-		[LOG_FAST] = settings->output_fast ? settings->output_fast_to : "",
-		[LOG_STATS] = settings->output_stats_interval ? settings->output_stats_log : "",
-		[LOG_PCAP] = settings->output_pcap,
-		[LOG_IPFIX] = settings->output_ipfix,
-	};
-	for (size_t log = 0; log < LOG_FIRST_EVE + output->eve.count; log++) {
-		const char *place =
-			log < LOG_FIRST_EVE ? places[log] : output->eve.items[log - LOG_FIRST_EVE].place;
-		const struct outlet_config config = {
-			.folder = settings->log_folder,
-			.counters = &output->counters,
-			.loss = log == LOG_IPFIX ? COUNTER_output_ipfix_lost : COUNTER_output_lines_lost,
-			.is_patient = output->config.lossless,
-			.is_stopping = &output->stopping,
-		};
-		if (*place && !(output->outlets[log] = outlet_open(place, &config, error)))
-			return false;
-	}
-	if (output->outlets[LOG_IPFIX])
-		output->ipfix =
-			ipfix_create(output->outlets[LOG_IPFIX], (uint32_t)settings->output_ipfix_domain);
-	return true;
 }
 
 static bool open_file_store(struct output *output, struct error *error)
@@ -233,46 +210,10 @@ static bool open_file_store(struct output *output, struct error *error)
 
 static bool start(struct output *output, struct error *error)
 {
-	if (!open_logs(output, error) || !open_file_store(output, error))
+	if (!open_file_store(output, error))
 		return false;
 	int failure = pthread_create(&output->thread, NULL, run, output);
 	return !failure || error_set(error, "cannot start the output thread: %s", strerror(failure));
-}
-
-static struct queued_needs needs_of(const struct eve_logs *eve, const struct settings *settings)
-{
-	struct queued_needs needs = {
-		.payload = eve_logs_have(eve, EVE_ALERT, ALERT_PAYLOAD) ||
-			   eve_logs_have(eve, EVE_ALERT, ALERT_PRINTABLE) ||
-			   eve_logs_have(eve, EVE_ALERT, ALERT_PAYLOAD_LENGTH),
-		.packet = eve_logs_have(eve, EVE_ALERT, ALERT_PACKET) || *settings->output_pcap,
-		.anomaly_packet = eve_logs_have(eve, EVE_ANOMALY, ANOMALY_PACKET_HEADER),
-		.macs = eve_logs_have(eve, EVE_LOG, LOG_ETHERNET),
-	};
-	for (size_t i = 0; needs.payload && i < eve->count; i++)
-		needs.stream_bytes =
-			(uint16_t)max_u64(needs.stream_bytes, eve_log_stream_bytes(&eve->items[i]));
-	return needs;
-}
-
-static struct event_sink sink_for(const struct eve_logs *eve, const struct output_config *config)
-{
-	const struct settings *settings = config->settings;
-	const bool logs_flows = eve_logs_write(eve, EVE_FLOW) || eve_logs_write(eve, EVE_NETFLOW);
-	struct event_sink sink = {
-		.emit = emit,
-		.records = eve_logs_plan(eve),
-		.wants_flows = logs_flows || *settings->output_ipfix,
-		.wants_history = logs_flows || eve_logs_have(eve, EVE_LOG, LOG_ETHERNET),
-		.may_wait = config->lossless,
-		.drops_a_second = config->is_inline && eve_logs_write(eve, EVE_DROP)
-					  ? (uint32_t)settings->output_drop_rate
-					  : 0,
-		.limits_a_second = (uint32_t)settings->output_limit_rate,
-	};
-	for (size_t i = 0; i < eve->count; i++)
-		sink.anomalies |= eve_log_anomalies(&eve->items[i]);
-	return sink;
 }
 
 struct output *output_create(const struct output_config *config, struct error *error)
@@ -287,23 +228,22 @@ struct output *output_create(const struct output_config *config, struct error *e
 		.settings = settings,
 		.is_inline = config->is_inline,
 		.record_room = heap_zalloc(1, MAX_RECORD_BYTES),
-		.host = *settings->sensor_name ? settings->sensor_name : output->host,
 		.port_names = config->port_names,
 	};
 	hash_key_init(&output->context.key);
 	output->started_at = time(NULL);
-	const bool is_understood = eve_logs_read(&output->eve, settings, error);
-	output->outlets = heap_zalloc(LOG_FIRST_EVE + output->eve.count, sizeof(struct outlet *));
-	output->needs = needs_of(&output->eve, settings);
-	const struct event_sink sink = sink_for(&output->eve, config);
+	use_settings(output, settings);
+	output->logs = output_open_logs(output, settings, error);
 	output->producers = heap_zalloc(config->workers, sizeof *output->producers);
 	for (unsigned i = 0; i < config->workers; i++) {
-		output->producers[i] = (struct producer){ .sink = sink,
+		output->producers[i] = (struct producer){ .sink = { emit, .may_wait = config->lossless },
 							  .output = output,
 							  .queue = queue_create(settings->output_queue) };
 		output->producers[i].sink.record_room = heap_zalloc(1, MAX_RECORD_BYTES);
+		if (output->logs)
+			output_serve_logs(output, i, output->logs);
 	}
-	if (!is_understood || !start(output, error)) {
+	if (!output->logs || !start(output, error)) {
 		output_destroy(output);
 		return NULL;
 	}
@@ -314,6 +254,31 @@ struct event_sink *output_sink(struct output *output, unsigned worker, struct co
 {
 	output->producers[worker].counters = counters;
 	return &output->producers[worker].sink;
+}
+
+struct logs *output_open_logs(struct output *output, const struct settings *settings, struct error *error)
+{
+	if (atomic_load(&output->next_logs)) {
+		error_set(error, "the last change of the logs is still under way");
+		return NULL;
+	}
+	return logs_open(settings,
+			 &(struct outlet_config){ .counters = &output->counters,
+						  .is_patient = output->config.lossless,
+						  .is_stopping = &output->stopping },
+			 error);
+}
+
+void output_serve_logs(struct output *output, unsigned worker, const struct logs *logs)
+{
+	output->producers[worker].needs = logs_needs(logs);
+	logs_plan_sink(logs, output->config.is_inline, &output->producers[worker].sink);
+}
+
+void output_change_logs(struct output *output, struct logs *logs)
+{
+	atomic_store(&output->next_logs, logs);
+	sem_post(&output->wake);
 }
 
 void output_reopen(struct output *output)
@@ -372,15 +337,13 @@ const struct counters *output_counters(const struct output *output)
 void output_destroy(struct output *output)
 {
 	file_store_destroy(output->files);
-	ipfix_destroy(output->ipfix);
-	each_outlet(output, outlet_close);
+	logs_close(output->logs);
+	logs_close(output->next_logs);
 	for (unsigned i = 0; i < output->config.workers; i++) {
 		queue_destroy(output->producers[i].queue);
 		free(output->producers[i].sink.record_room);
 	}
-	eve_logs_fini(&output->eve);
 	free(output->context.record_room);
-	free(output->outlets);
 	free(output->producers);
 	free(output);
 }

@@ -17,6 +17,11 @@ struct output_config {
 struct output *output_create(const struct output_config *config, struct error *error);
 /* For that worker alone, which also owns `counters`. */
 struct event_sink *output_sink(struct output *output, unsigned worker, struct counters *counters);
+/* Other logs take three steps: open them, have each worker serve them between two bursts, and change to them.
+ */
+struct logs *output_open_logs(struct output *output, const struct settings *settings, struct error *error);
+void output_serve_logs(struct output *output, unsigned worker, const struct logs *logs);
+void output_change_logs(struct output *output, struct logs *logs);
 /* Has the logs opened afresh, after rotation. */
 void output_reopen(struct output *output);
 /* Logs a `stats` event. It replaces one that has not been written yet. */

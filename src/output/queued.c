@@ -148,6 +148,7 @@ static void note_flow(struct queued *queued, const struct flow *flow, const stru
 	queued->service = flow->service;
 	queued->flow_flags = flow->flags;
 	queued->flow_id = flow_id(flow);
+	queued->blocker_sid = flow_blocker_sid(flow);
 	queued->flow_start_us = flow->first_us;
 	for (unsigned way = 0; way < 2; way++) {
 		queued->flow_bytes[way] = flow->bytes[way] - (logged ? logged->bytes[way] : 0);

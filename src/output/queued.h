@@ -51,7 +51,7 @@ struct queued {
 	bool is_unrecognised, is_at_exit;
 	uint64_t flow_id, flow_start_us;
 	uint64_t flow_bytes[2];
-	uint32_t flow_packets[2];
+	uint32_t flow_packets[2], blocker_sid;
 	struct flow_history history;
 
 	struct packet decoded;	 /* its `data` is that of `packet`, and so may be shorter than it says */

@@ -3,12 +3,15 @@
 #include "offload/offload.h"
 #include "pipeline/begin.h"
 #include "pipeline/needs.h"
+#include "pipeline/trial_steps.h"
+#include "verdict/blocks.h"
 #include "verdict/event_log.h"
 #include "verdict/pace.h"
 
 static void drop_blocked(struct engine *engine, struct packet *packet, const struct flow *flow)
 {
 	packet->drop = DROP_blocked_flow;
+	blocks_count_drop(engine->verdict.blocks, flow ? flow_blocker_sid(flow) : 0);
 	event_log_drop(engine->verdict.events, packet, flow, NULL);
 }
 
@@ -47,6 +50,8 @@ static NEVER_INLINE void follow_passed(struct engine *engine, struct packet *pac
 
 void admit_decided(struct engine *engine, struct packet *packet, struct flow *flow, enum direction direction)
 {
+	if (engine->trial)
+		trial_follow(engine, packet, flow);
 	if (engine->lane)
 		offload_lane_follow(engine->lane, flow, packet, direction);
 	if (flow->flags & FLOW_BLOCKED)

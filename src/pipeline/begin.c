@@ -2,6 +2,7 @@
 
 #include "detect/stream.h"
 #include "pipeline/needs.h"
+#include "pipeline/trial_steps.h"
 #include "prefilter/payload.h"
 
 void regroup_flow(struct engine *engine)
@@ -16,11 +17,18 @@ void regroup_flow(struct engine *engine)
 /* The flow is new, or was last inspected under other rules. */
 static NEVER_INLINE void meet_rules(struct engine *engine, struct flow *flow)
 {
+	const struct rule_map *map =
+		flow->rules_generation ? ruleset_rule_map(engine->ruleset, flow->rules_generation) : NULL;
+	struct flow_storage *storage = flow->storage;
 	flow->rules_generation = engine->ruleset->generation;
-	flow->addresses_checked = flow->service_checked = 0;
 	flow->needs[TO_SERVER] = flow->needs[TO_CLIENT] = NEEDS_ALL;
-	if (flow->storage)
-		flow->storage->tag_packets = 0;
+	if (!map || !map->has_same_rules) {
+		flow->addresses_checked = flow->service_checked = 0;
+		if (storage)
+			storage->tag_packets = 0;
+	} else if (storage && storage->tag_packets) {
+		storage->tag_rule = map->new_ids[storage->tag_rule];
+	}
 	flow_stop_deferring(flow);
 	regroup_flow(engine);
 }
@@ -49,6 +57,8 @@ ALWAYS_INLINE void begin_inspection(struct engine *engine, struct packet *packet
 	engine->detect.packet_number++;
 	engine->detect.written = engine->detect.chunk.len = 0;
 	engine->verdict.limit = LIMIT_none;
+	if (UNLIKELY(engine->trial))
+		trial_begin_packet(engine);
 	if (engine->verdict.effort.clock_ns) {
 		engine->verdict.effort.started_ns = 0;
 		engine->verdict.effort.is_refused = engine->detect.is_out_of_time = false;

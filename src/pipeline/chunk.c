@@ -12,9 +12,13 @@ static NEVER_INLINE void end_other_turn(struct engine *engine, uint64_t len)
 	detect_turn_end(&engine->detect);
 	match_set_direction(&engine->match, direction);
 	/* The window has the new bytes already, but a flowbit set just now came before them. */
-	const uint64_t end = engine_window(engine)->end;
-	uint64_t *changed_at = &engine->match.flow->storage->flowbit_changes[0].at[direction];
-	*changed_at = min_u64(*changed_at, end - min_u64(end, len));
+	const uint64_t before = engine_window(engine)->end - min_u64(engine_window(engine)->end, len);
+	struct flow_storage *storage = engine->match.flow->storage;
+	struct flowbit_history *histories[] = { &storage->history,
+						storage->trial ? &storage->trial->history : NULL };
+	for (size_t i = 0; i < COUNT_OF(histories) && histories[i]; i++)
+		histories[i]->changes[0].at[direction] =
+			min_u64(histories[i]->changes[0].at[direction], before);
 }
 
 ALWAYS_INLINE void chunk_take_turn(struct engine *engine, uint64_t len)

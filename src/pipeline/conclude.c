@@ -2,11 +2,14 @@
 
 #include "offload/offload.h"
 #include "pipeline/begin.h"
+#include "pipeline/evidence.h"
 #include "pipeline/finish.h"
 #include "pipeline/raw.h"
 #include "pipeline/readings.h"
 #include "pipeline/service.h"
+#include "pipeline/trial_steps.h"
 #include "verdict/action.h"
+#include "verdict/blocks.h"
 #include "verdict/effort.h"
 #include "verdict/event_log.h"
 #include "verdict/limit.h"
@@ -20,6 +23,19 @@ void conclude_matches(struct engine *engine)
 	else
 		actions_apply(&engine->verdict);
 	trace_stage(engine->tracer, stage);
+}
+
+void conclude_drop(struct engine *engine)
+{
+	struct verdict *verdict = &engine->verdict;
+	const struct packet *packet = engine->match.packet;
+	event_log_drop(verdict->events, packet, engine->match.flow, verdict->blocker);
+	if (!verdict->has_new_blocker || (packet->drop != DROP_rule && packet->drop != DROP_policy))
+		return;
+	verdict->has_new_blocker = false;
+	blocks_count_drop(verdict->blocks, verdict->blocker->sid);
+	if (engine->last_match)
+		evidence_keep(engine);
 }
 
 ALWAYS_INLINE void conclude_flow_state(struct engine *engine)
@@ -56,7 +72,10 @@ static void end_inspection(struct engine *engine)
 
 static NEVER_INLINE void bypass_flow(struct engine *engine, struct flow *flow)
 {
+	if (engine->trial)
+		trial_hand_over(engine);
 	end_inspection(engine);
+	flow->blocker_sid = flow->storage ? flow->storage->blocker_sid : 0;
 	finish_storage(engine, true);
 	flow->flags |= FLOW_DECIDED;
 	if (flow->flags & FLOW_BLOCKED)

@@ -12,3 +12,5 @@ void conclude_decided_flow(struct engine *engine);
 
 /* The flow table's `on_end`; `user` is the engine. */
 flow_end_fn conclude_ended_flow;
+/* Logs and remembers why the packet is dropped. */
+void conclude_drop(struct engine *engine);

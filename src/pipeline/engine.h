@@ -8,6 +8,7 @@
 #include "verdict/event.h"
 
 struct engine;
+struct exemptions;
 struct offload_lane;
 
 struct engine_config {
@@ -25,6 +26,7 @@ struct engine_config {
 	uint8_t (*place_flow)(void *user);
 	void *user;
 	bool is_inline;
+	bool remembers_blocks;
 	/* Optional: limits the time that a flow may take. A capture has no wire to keep up with. */
 	uint64_t (*clock_ns)(void);
 };
@@ -58,6 +60,13 @@ struct worker_rules *worker_rules_create(const struct ruleset *ruleset);
 void worker_rules_destroy(struct worker_rules *rules);
 /* Between bursts: exchanges the engine's own for these. Flows, flowbits and thresholds carry on. */
 void engine_swap_rules(struct engine *engine, struct worker_rules *rules);
+
+/* Between bursts. It borrows the table, which may be NULL. */
+void engine_set_exemptions(struct engine *engine, const struct exemptions *exemptions);
+/* Between bursts, once the sink has been changed for other logs. */
+void engine_follow_logs(struct engine *engine);
+/* NULL without `remembers_blocks`. */
+const struct blocks *engine_blocks(const struct engine *engine);
 
 /* By rule. */
 const struct rule_activity *engine_activity(const struct engine *engine);

@@ -27,9 +27,18 @@ void finish_storage(struct engine *engine, bool keeps_logged)
 		engine->verdict.pacing.waiting -= !!storage->paced_until_us[direction];
 	}
 	arena_free(engine->arena, storage->audit);
-	if (keeps_logged && (storage->logged.flowvars ||
+	struct flow_trial *trial = storage->trial;
+	if (trial) {
+		flowvars_free(engine->arena, trial->flowvars);
+		trial->flowvars = NULL;
+	}
+	if (trial && !(keeps_logged && trial->is_followed)) {
+		arena_free(engine->arena, trial);
+		trial = NULL;
+	}
+	if (keeps_logged && (trial || storage->logged.flowvars ||
 			     storage->logged.packets[TO_SERVER] | storage->logged.packets[TO_CLIENT])) {
-		*storage = (struct flow_storage){ .logged = storage->logged };
+		*storage = (struct flow_storage){ .logged = storage->logged, .trial = trial };
 	} else {
 		flowvars_free(engine->arena, storage->logged.flowvars);
 		arena_free(engine->arena, storage);

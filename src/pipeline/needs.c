@@ -40,7 +40,8 @@ ALWAYS_INLINE void needs_update(const struct engine *engine, struct flow *flow)
 	const unsigned always =
 		engine->needs_of_all | (flow->flags & FLOW_BLOCKED || flow->place ? NEEDS_VERDICT : 0);
 	if (UNLIKELY(flow->flags & FLOW_DECIDED)) {
-		flow->needs[TO_SERVER] = flow->needs[TO_CLIENT] = (uint8_t)always;
+		flow->needs[TO_SERVER] = flow->needs[TO_CLIENT] =
+			(uint8_t)(always | (flow->storage && flow->storage->trial ? NEEDS_VERDICT : 0));
 		return;
 	}
 	const unsigned of_segments = flow->ip_proto == IPPROTO_TCP ? segment_needs(flow) : 0;

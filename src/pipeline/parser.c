@@ -4,6 +4,7 @@
 #include "flow/history.h"
 #include "pipeline/begin.h"
 #include "protocol/events.h"
+#include "protocol/file.h"
 #include "protocol/mismatch.h"
 #include "protocol/worker.h"
 #include "verdict/event_log.h"
@@ -43,10 +44,21 @@ static NEVER_INLINE void set_encrypted(struct engine *engine, bool is_encrypted)
 	}
 }
 
+/* The rules in force would not have had the body decoded. */
+static bool is_met_only_for_trial(const struct engine *engine)
+{
+	const struct parse *parse = &engine->parse;
+	const bool is_of_body = parse->limit == LIMIT_http_codings ||
+				parse->limit == LIMIT_http_undecodable ||
+				parse->limit == LIMIT_http_inflate_ratio || parse->limit == LIMIT_mime;
+	return is_of_body && !parse->records.has_anomalies &&
+	       parse_files_are_for_trial(parse, engine->ruleset->services[parse->service].bodies);
+}
+
 /* Acts on what the parser has set, and turns back to the direction that it was called for. */
 static ALWAYS_INLINE void parse_done(struct engine *engine, enum direction direction)
 {
-	if (UNLIKELY(engine->parse.limit))
+	if (UNLIKELY(engine->parse.limit) && !is_met_only_for_trial(engine))
 		limit_note(&engine->verdict, engine->parse.limit, COVERS_FIELDS);
 	if (UNLIKELY(engine->parse.is_encrypted != !!(engine->match.flow->flags & FLOW_ENCRYPTED)))
 		set_encrypted(engine, engine->parse.is_encrypted);

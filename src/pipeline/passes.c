@@ -3,6 +3,9 @@
 #include "pipeline/begin.h"
 #include "pipeline/pipeline.h"
 #include "pipeline/prefetch.h"
+#include "verdict/blocks.h"
+#include "verdict/event_log.h"
+#include "verdict/exemptions.h"
 #include "verdict/nodes.h"
 #include "verdict/pace.h"
 
@@ -58,4 +61,17 @@ void engine_conclude(struct engine *engine, bool is_dropped)
 	if (UNLIKELY(engine->verdict.alert_count))
 		nodes_conclude(&engine->verdict, is_dropped);
 	pipeline_conclude(engine);
+}
+
+bool engine_drop_by_node(struct engine *engine, struct packet *packet, const struct flow *flow, uint16_t node)
+{
+	struct verdict *verdict = &engine->verdict;
+	if (exemptions_cover(verdict->exemptions, packet, 0))
+		return false;
+	packet->drop = DROP_policy;
+	if (!verdict->alert_count)
+		blocks_add(verdict->blocks, packet, flow, &(struct block_cause){ DROP_policy, .node = node });
+	if (event_drop_is_due(verdict->events, DROP_policy, packet->time_us))
+		event_emit_drop(verdict->events, packet, flow, NULL, node);
+	return true;
 }

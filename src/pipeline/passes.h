@@ -28,3 +28,6 @@ bool engine_examine(struct engine *engine, struct packet *packet, struct flow *f
 unsigned engine_decide_node(struct engine *engine, unsigned node);
 /* Logs what was decided. If the graph has dropped the packet, each match acts as a drop rule's would. */
 void engine_conclude(struct engine *engine, bool is_dropped);
+/* The packet has come to `drop`. False if its host is exempt. */
+bool engine_drop_by_node(struct engine *engine, struct packet *packet, const struct flow *flow,
+			 uint16_t node);

@@ -24,9 +24,9 @@
 #include "pipeline/readings.h"
 #include "pipeline/segment.h"
 #include "pipeline/service.h"
+#include "pipeline/trial_steps.h"
 #include "verdict/alerts.h"
 #include "verdict/effort.h"
-#include "verdict/event_log.h"
 #include "verdict/limit.h"
 #include "verdict/pace.h"
 
@@ -43,6 +43,8 @@ void engine_inspect(struct engine *engine, struct packet *packets, unsigned coun
 	struct lookups lookups;
 	enum stage stage = trace_stage(engine->tracer, STAGE_flow);
 	pace_observe(&engine->verdict, engine->flows, engine->streams.store);
+	if (UNLIKELY(engine->trial))
+		trial_begin_burst(engine, packets, count);
 	prefetch_burst(engine, packets, count, &lookups);
 	for (unsigned i = 0; i < count; i++) {
 		struct packet *packet = &packets[i];
@@ -53,6 +55,8 @@ void engine_inspect(struct engine *engine, struct packet *packets, unsigned coun
 		if (!(flow && fast_lane_takes(engine, packet, flow, direction)))
 			inspect(engine, packet, flow, direction);
 	}
+	if (UNLIKELY(engine->trial))
+		trial_end_burst(engine);
 	trace_stage(engine->tracer, stage);
 }
 
@@ -207,9 +211,11 @@ ALWAYS_INLINE void pipeline_conclude(struct engine *engine)
 		conclude_flow_state(engine);
 	if (UNLIKELY(verdict->limit))
 		limit_apply(verdict);
+	if (UNLIKELY(engine->trial))
+		trial_conclude(engine);
 	TRACE(engine->tracer, TRACE_PACKET);
 	if (UNLIKELY(packet->drop))
-		event_log_drop(verdict->events, packet, flow, verdict->blocker);
+		conclude_drop(engine);
 	if (flow) {
 		conclude_decided_flow(engine);
 		needs_update(engine, flow);

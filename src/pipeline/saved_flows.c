@@ -98,7 +98,7 @@ static struct span unfinished_turn(struct engine *engine, const struct flow *flo
 	};
 }
 
-static void save_flow(struct engine *engine, const struct flow *flow, struct saver *saver)
+void engine_save_flow(struct engine *engine, const struct flow *flow, struct saver *saver)
 {
 	save_begin(saver, SAVED_FLOW);
 	save_key(flow, saver);
@@ -108,6 +108,7 @@ static void save_flow(struct engine *engine, const struct flow *flow, struct sav
 	save_bytes(saver, span_of(flow->service ? protocols[flow->service]->name : ""));
 	save_number(saver, flow->had_first_message);
 	save_number(saver, flow->barred);
+	save_number(saver, flow_blocker_sid(flow));
 	for (unsigned direction = 0; direction < 2; direction++) {
 		save_number(saver, flow->packets[direction]);
 		save_number(saver, flow->bytes[direction]);
@@ -135,7 +136,7 @@ void engine_save_flows(struct engine *engine, struct saver *saver)
 	for (const struct flow *flow; (flow = flow_table_next(engine->flows, &cursor));)
 		if ((flow->ip_proto == IPPROTO_TCP || flow->ip_proto == IPPROTO_UDP) &&
 		    flow->place == PLACE_HOME && !flow->is_mirrored)
-			save_flow(engine, flow, saver);
+			engine_save_flow(engine, flow, saver);
 }
 
 /* 0 if this version has no such protocol. */
@@ -217,6 +218,7 @@ bool engine_restore_flow(struct engine *engine, struct flow_probe *probe, struct
 	const unsigned service = service_named(saved_bytes(&fields), flow->ip_proto);
 	flow->had_first_message = saved_number(&fields);
 	flow->barred = saved_number(&fields) & ON_BOTH;
+	const uint32_t blocker_sid = (uint32_t)saved_number(&fields);
 	restore_counts(engine, flow, TO_SERVER, &fields);
 	restore_counts(engine, flow, TO_CLIENT, &fields);
 	const struct span nodes = saved_bytes(&fields);
@@ -231,6 +233,7 @@ bool engine_restore_flow(struct engine *engine, struct flow_probe *probe, struct
 		side_restore(&flow->stream.side[direction], &fields);
 	if (flow->flags & FLOW_DECIDED) {
 		flow->service = (uint8_t)service;
+		flow->blocker_sid = blocker_sid;
 	} else {
 		if (service)
 			parser_start(engine, service);

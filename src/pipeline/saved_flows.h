@@ -6,6 +6,7 @@
 
 /* One SAVED_FLOW record for each. */
 void engine_save_flows(struct engine *engine, struct saver *saver);
+void engine_save_flow(struct engine *engine, const struct flow *flow, struct saver *saver);
 
 /* A packet from the client to the server of a saved flow, with nothing but what tells its flow. */
 struct flow_probe {

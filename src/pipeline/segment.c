@@ -2,6 +2,7 @@
 
 #include "pipeline/readings.h"
 #include "pipeline/service.h"
+#include "verdict/exemptions.h"
 #include "verdict/limit.h"
 
 /* Whether the segment may go to the stream of a flow that has barred senders. */
@@ -9,6 +10,10 @@ static bool passes_bar(struct engine *engine, struct packet *packet, struct flow
 		       enum direction direction)
 {
 	bool is_syn = packet->tcp_flags & TCP_SYN;
+	if (exemptions_cover(engine->verdict.exemptions, packet, 0)) {
+		flow_unbar(engine->flows, flow);
+		return true;
+	}
 	if (packet->payload_len && (is_syn || flow->barred & 1U << direction)) {
 		COUNT(engine->counters, uninspected_forgotten);
 		limit_log(&engine->verdict, LIMIT_flow_forgotten, LIMIT_BLOCKED, packet, flow);

@@ -6,12 +6,15 @@
 #include "pipeline/audit.h"
 #include "pipeline/conclude.h"
 #include "pipeline/engine.h"
+#include "pipeline/evidence.h"
 #include "pipeline/idle.h"
 #include "pipeline/needs.h"
 #include "pipeline/sinks.h"
 #include "pipeline/stream_sink.h"
 #include "prefilter/candidates.h"
 #include "protocol/worker.h"
+#include "verdict/alerts.h"
+#include "verdict/blocks.h"
 #include "verdict/effort.h"
 #include "verdict/event_log.h"
 #include "verdict/limit.h"
@@ -34,7 +37,7 @@ struct worker_rules *worker_rules_create(const struct ruleset *ruleset)
 	rules->ruleset = ruleset;
 	prefilter_scratch_init(&rules->prefilter, ruleset);
 	detect_scratch_init(&rules->detect, ruleset);
-	rules->alerts = heap_zalloc(MAX_ALERTS + ALERT_KINDS * ruleset->list->count, sizeof *rules->alerts);
+	rules->alerts = alerts_create(ruleset);
 	return rules;
 }
 
@@ -127,6 +130,10 @@ struct engine *engine_create(const struct engine_config *config)
 	engine_swap_rules(engine, rules);
 	worker_rules_destroy(rules);
 	event_log_attach(config->events, engine->flows);
+	if (config->remembers_blocks)
+		engine->verdict.blocks = blocks_create(config->settings->why_memory);
+	if (config->remembers_blocks && config->settings->why_memory)
+		engine->last_match = last_match_create();
 	if (engine->flows && config->is_inline)
 		flow_table_guard(engine->flows, &idle_guard);
 	if (engine->flows && engine->match.worker)
@@ -149,6 +156,8 @@ void engine_destroy(struct engine *engine)
 	protocol_worker_destroy(engine->parse.worker);
 	match_worker_destroy(engine->match.worker);
 	store_destroy(engine->streams.store);
+	blocks_destroy(engine->verdict.blocks);
+	free(engine->last_match);
 	free(engine->stream_scratch);
 	free(engine);
 }
@@ -195,6 +204,24 @@ void engine_flush(struct engine *engine)
 	flow_table_flush(engine->flows);
 	protocol_worker_flush(&engine->parse);
 	events->may_wait = may_wait;
+}
+
+void engine_set_exemptions(struct engine *engine, const struct exemptions *exemptions)
+{
+	engine->verdict.exemptions = exemptions;
+}
+
+void engine_follow_logs(struct engine *engine)
+{
+	engine->parse.records = engine->verdict.events->records;
+	event_log_attach(engine->verdict.events, engine->flows);
+	audit_plan(engine);
+	engine->needs_of_all = (uint8_t)needs_of_all(engine);
+}
+
+const struct blocks *engine_blocks(const struct engine *engine)
+{
+	return engine->verdict.blocks;
 }
 
 const struct rule_activity *engine_activity(const struct engine *engine)

@@ -2,6 +2,7 @@
 
 #include "detect/buffers.h"
 #include "detect/message.h"
+#include "pipeline/evidence.h"
 #include "verdict/alerts.h"
 #include "verdict/effort.h"
 #include "verdict/event_log.h"
@@ -95,6 +96,8 @@ static void on_match(struct detect_sink *sink, const struct rule *rule, bool hol
 	struct engine *engine = CONTAINER_OF(sink, struct engine, detect_sink);
 	const size_t used = engine->detect.values_used;
 	alerts_add(&engine->verdict, rule, holds_for_flow, &engine->parse, engine->detect.message);
+	if (engine->last_match && rule->action != ACTION_PASS && rule_is_decisive(&engine->detect, rule))
+		evidence_note_match(engine, rule);
 	engine->detect.values_used = used;
 }
 

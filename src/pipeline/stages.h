@@ -22,6 +22,7 @@ struct engine {
 	struct arena *arena;
 	struct tracer *tracer;
 	struct offload_lane *lane;
+	struct trial *trial; /* or NULL */
 	uint8_t (*place_flow)(void *user);
 	void *user;
 	bool is_inline;
@@ -46,6 +47,7 @@ struct engine {
 	struct verdict verdict;
 	struct prefilter prefilter;
 	struct packet_audit audit;
+	struct last_match *last_match; /* NULL unless blocks are remembered */
 };
 
 static inline struct window *engine_window(const struct engine *engine)

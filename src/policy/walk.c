@@ -1,6 +1,5 @@
 /* One packet's passes, from the initial table to its verdict. */
 #include "policy/walker.h"
-#include "verdict/event_log.h"
 
 enum { BUDGET_FIXED, BUDGET_ADAPTIVE };
 enum { US_PER_S = 1000000 };
@@ -77,12 +76,10 @@ static void follow(struct walker *walker, struct ticket *ticket, uint32_t next)
 		next = ticket->is_over_budget ? NEXT_OUT : give_up(walker, ticket, LIMIT_policy_passes);
 		ticket->is_over_budget = true;
 	}
-	if (next == NEXT_DROP && !ticket->packet.drop) {
-		ticket->packet.drop = DROP_policy;
-		if (event_drop_is_due(walker->config.events, DROP_policy, ticket->packet.time_us))
-			event_emit_drop(walker->config.events, &ticket->packet, ticket->flow, NULL,
-					is_node(ticket->next) ? (uint16_t)ticket->next : 0);
-	}
+	if (next == NEXT_DROP && !ticket->packet.drop &&
+	    !engine_drop_by_node(walker->config.engine, &ticket->packet, ticket->flow,
+				 is_node(ticket->next) ? (uint16_t)ticket->next : 0))
+		next = NEXT_OUT;
 	ticket->next = next == NEXT_OUT ? missed_member(walker, ticket) : next;
 	if (ticket->next == NEXT_OUT && !ticket->packet.drop)
 		ticket->state->has_gone_out = true;

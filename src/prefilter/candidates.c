@@ -103,15 +103,23 @@ static struct prechecks needing_bit(const struct prechecks *by_flowbit, uint32_t
 	return (struct prechecks){ by_flowbit->items + low, high - low };
 }
 
-static void consider_flowbits(struct prefilter *prefilter, const struct prechecks *by_flowbit)
+static void consider_set_bits(struct prefilter *prefilter, const struct prechecks *by_flowbit,
+			      const struct flowvars *flowvars)
 {
-	const struct flowvars *flowvars = match_flowvars(prefilter->match);
 	const uint32_t *bits = NULL;
 	size_t count = flowvars ? flowvars_bits(flowvars, &bits) : 0;
 	for (size_t i = 0; i < count; i++) {
 		struct prechecks enabled = needing_bit(by_flowbit, bits[i]);
 		candidates_from_prechecks(prefilter, &enabled);
 	}
+}
+
+static void consider_flowbits(struct prefilter *prefilter, const struct prechecks *by_flowbit)
+{
+	const struct flow_trial *trial = match_flow_trial(prefilter->match);
+	consider_set_bits(prefilter, by_flowbit, match_flowvars(prefilter->match));
+	if (UNLIKELY(trial))
+		consider_set_bits(prefilter, by_flowbit, trial->flowvars);
 	for (uint32_t i = 0; prefilter->may_write && i < by_flowbit->count; i++)
 		if (prefilter->may_write & state_sign(by_flowbit->items[i].needs_bit) &&
 		    precheck_passes(&by_flowbit->items[i], prefilter->match->packet))

@@ -21,12 +21,13 @@ static_assert(BIT(FILE_STORE) >> FILE_MD5 == CONTENTS_STORE, "the fields are in 
 static NEVER_INLINE void begin_contents(struct parse *parse, struct file *file)
 {
 	const unsigned for_rules = (parse->wanted[parse->service] & CONTENTS_FIELDS) >> FILE_MD5;
-	unsigned kinds = for_rules | parse->records.file_contents;
+	unsigned kinds =
+		(for_rules & ~CONTENTS_STORE) | parse_contents_in_force(parse) | parse->records.file_contents;
 	if (kinds & CONTENTS_STORE)
 		kinds = parse->records.file_sink ? kinds | DIGEST_SHA256 : kinds & ~CONTENTS_STORE;
 	arena_free(parse->arena, file->contents);
 	file->contents = kinds ? file_contents_create(parse, kinds) : NULL;
-	if (!file->contents && for_rules & ~CONTENTS_STORE)
+	if (!file->contents && parse_contents_in_force(parse) & ~CONTENTS_STORE)
 		parse_meet_limit(parse, LIMIT_parser_memory);
 }
 

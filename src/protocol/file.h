@@ -51,6 +51,7 @@ struct file {
 	const uint64_t *range; /* the offsets of its first and last bytes, if it is part of a larger one */
 	uint32_t count;	       /* of those that have been opened */
 	bool is_kept, is_stored;
+	bool is_hidden;	   /* from logs; its parser sets this if only a candidate's rules want it */
 	bool has_late_end; /* its parser sets this if the end may show only after the last bytes have passed
 			    */
 	bool open;
@@ -62,6 +63,21 @@ static inline bool parse_wants_files(const struct parse *parse)
 {
 	return parse->records.has_files || parse->records.file_contents ||
 	       parse_wants(parse, FILE_FIELD_BITS);
+}
+
+/* Whether neither a log nor a rule in force wants files, or any of `others`, while a candidate is tried. */
+static inline bool parse_files_are_for_trial(const struct parse *parse, uint64_t others)
+{
+	return UNLIKELY(parse->wanted_in_force) && !parse->records.has_files &&
+	       !parse->records.file_contents &&
+	       !(parse->wanted_in_force[parse->service] & (FILE_FIELD_BITS | others));
+}
+
+/* The bits of file_contents.h that the rules in force want. */
+static inline unsigned parse_contents_in_force(const struct parse *parse)
+{
+	const uint64_t *wanted = parse->wanted_in_force ? parse->wanted_in_force : parse->wanted;
+	return (wanted[parse->service] & FILE_FIELD_BITS) >> FILE_MD5;
 }
 
 void file_open(struct parse *parse, struct message *message, struct file *file);

@@ -14,7 +14,8 @@ bool file_describe(struct parse *parse, struct message *message, const char *key
 	const struct file *file = message->file;
 	struct span name;
 
-	if (!file || !message->get(parse, message, &(struct field_request){ FILE_NAME }, &name))
+	if (!file || file->is_hidden ||
+	    !message->get(parse, message, &(struct field_request){ FILE_NAME }, &name))
 		return false;
 	const bool is_whole = !file->open && !file->has_gap && !parse->is_finishing;
 	record_open(record, key);
@@ -25,10 +26,10 @@ bool file_describe(struct parse *parse, struct message *message, const char *key
 	    (!file->open || file->size >= MAGIC_HEAD_BYTES))
 		record_text(record, "magic", file_contents_magic(parse, file->contents));
 	/* What is stored of a file that was cut short is found by its SHA-256. */
+	const unsigned wanted = parse_contents_in_force(parse) | parse->records.file_contents;
 	add_digests(record, file->contents,
-		    is_whole	      ? DIGEST_MD5 | DIGEST_SHA1 | DIGEST_SHA256
-		    : file->is_stored ? DIGEST_SHA256
-				      : 0);
+		    (is_whole ? wanted : 0) |
+			    (file->is_stored || (is_whole && wanted & CONTENTS_STORE) ? DIGEST_SHA256 : 0));
 	record_bool(record, "stored", file->is_stored);
 	record_number(record, "size", file->size);
 	if (file->range) {

@@ -116,10 +116,11 @@ struct parse {
 	struct counters *counters;
 	struct protocol_worker *worker;
 	const struct parse_sink *sink;
-	const uint64_t *wanted; /* by protocol: the fields that the sink reads */
-	void *state;		/* the protocol's `state_size` bytes, zeroed at first, kept with the flow */
-	address_t address[2];	/* the client's, then the server's */
-	bool is_mirrored;	/* what it announces holds only for other mirrored flows */
+	const uint64_t *wanted;		 /* by protocol: the fields that the sink reads */
+	const uint64_t *wanted_in_force; /* the same without a candidate's rules; NULL if none is tried */
+	void *state;	      /* the protocol's `state_size` bytes, zeroed at first, kept with the flow */
+	address_t address[2]; /* the client's, then the server's */
+	bool is_mirrored;     /* what it announces holds only for other mirrored flows */
 	uint16_t port[2];
 	uint64_t time_us;
 	uint8_t ip_proto;
@@ -148,6 +149,9 @@ static inline void parse_meet_limit(struct parse *parse, enum limit limit)
 	counter_add(parse->counters, limit_table[limit].counter, 1);
 	parse->limit = limit;
 }
+
+enum { MAX_RESTATED_HEAD = 96 * 1024 };
+struct builder;
 
 struct protocol {
 	const char *name; /* as in EVE's app_proto */
@@ -197,6 +201,11 @@ struct protocol {
 	 * present record have been parsed. UINT64_MAX unless both ends are known to keep to these records.
 	 */
 	uint64_t (*record_progress)(const void *state, enum direction direction);
+	/*
+	 * Optional, for evidence: writes a message with this body, and what it answers, by direction, as they
+	 * could have been sent on a new connection. Each has room for the body and MAX_RESTATED_HEAD more.
+	 */
+	void (*restate)(const struct message *message, struct span body, struct builder *out);
 	bool is_probed_both_ways; /* `probe` knows the first bytes of either side */
 	bool has_one_counter;	  /* in Suricata's stats, though it has two transports */
 	bool joins_datagrams;	  /* over UDP, a message may span several */

@@ -15,19 +15,6 @@
 		keyword, keyword, keyword                                                                    \
 	}
 
-/* The part of `whole` at that place, cut short or empty where `whole` ends first. */
-static inline struct span span_part(struct span whole, size_t offset, size_t len)
-{
-	if (offset > whole.len || !whole.data)
-		return (struct span){ 0 };
-	return (struct span){ whole.data + offset, min_u64(len, whole.len - offset) };
-}
-
-static inline struct span span_from(struct span whole, size_t offset)
-{
-	return span_part(whole, offset, SIZE_MAX);
-}
-
 /* Takes a big-endian length of `width` bytes, and then that many bytes. */
 static inline bool span_take_vector(struct span *input, unsigned width, struct span *vector)
 {
@@ -39,15 +26,6 @@ static inline bool span_take_vector(struct span *input, unsigned width, struct s
 		return false;
 	*vector = (struct span){ span_take(input, len), len };
 	return true;
-}
-
-/* Takes the bytes before the first `separator`, or all of them, and drops the separator. */
-static inline struct span span_take_until(struct span *input, uint8_t separator)
-{
-	const uint8_t *end = input->len ? memchr(input->data, separator, input->len) : NULL;
-	struct span front = { input->data, end ? (size_t)(end - input->data) : input->len };
-	span_take(input, front.len + (end != NULL));
-	return front;
 }
 
 /* NULL if it has none. */

@@ -92,6 +92,8 @@ struct rule_list *rule_loader_finish(struct rule_loader *loader)
 	list->files = loader->files;
 	list->file_count = loader->file_count;
 	loader->files = NULL;
+	list->copy = (struct span){ loader->copy.bytes, loader->copy.len };
+	loader->copy.bytes = NULL;
 	digest_finish(loader, list);
 	for (size_t i = 0; i < loader->entry_count; i++) {
 		const struct entry *entry = loader->entries[i];

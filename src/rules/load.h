@@ -29,6 +29,9 @@ bool rule_loader_datasets(struct rule_loader *loader, const struct settings *set
 			  const struct rule_list *in_force, struct error *error);
 /* A rule file, a states file or a folder of them. False if a file cannot be read, or is of another kind. */
 bool rule_loader_path(struct rule_loader *loader, const char *path, struct error *error);
+/* Has the list keep a copy of the rule files, from which rule_loader_copy() loads the same rules later. */
+void rule_loader_keep_copy(struct rule_loader *loader);
+bool rule_loader_copy(struct rule_loader *loader, struct span copy, struct error *error);
 void rule_loader_text(struct rule_loader *loader, const char *name, struct span text);
 void rule_loader_text_in(struct rule_loader *loader, enum dialect dialect, const char *name,
 			 struct span text);

@@ -61,6 +61,7 @@ void rule_loader_destroy(struct rule_loader *loader)
 {
 	if (!loader)
 		return;
+	free(loader->copy.bytes);
 	struct builder_shared *shared = &loader->shared;
 	struct dictionary *dictionaries[] = { &shared->keywords,    &shared->classes,
 					      &shared->sources,	    &shared->regexes,
@@ -86,6 +87,7 @@ void rule_list_destroy(struct rule_list *list)
 	if (!list)
 		return;
 	storage_destroy(list->storage);
+	free((void *)list->copy.data);
 	free(list->refusals);
 	free(list->files);
 	free(list->buffers);

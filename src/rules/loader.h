@@ -53,6 +53,9 @@ struct rule_loader {
 	struct dictionary entry_by_id, paths_read;
 	struct rule_file *files;
 	size_t file_count;
+	bool keeps_copy;
+	struct saver copy;
+	struct dictionary copied; /* while a copy is read: its files' text, by path */
 	unsigned include_depth;
 	bool has_lost_file; /* an included one cannot be read, which ends the load */
 	struct error lost_file;

@@ -23,9 +23,21 @@ static bool path_fail(struct error *error, const char *path)
 	return error_set(error, "%s: %s", path, strerror(errno));
 }
 
+static char *read_copied(const struct rule_loader *loader, const char *path, size_t *len)
+{
+	const struct span *copied = dictionary_get(&loader->copied, span_of(path));
+	if (!copied)
+		return NULL;
+	*len = copied->len;
+	char *text = heap_zalloc(*len + 1, 1);
+	return *len ? memcpy(text, copied->data, *len) : text;
+}
+
 char *loader_read_file(struct rule_loader *loader, const char *path, size_t *len, struct error *error)
 {
-	char *text = text_read(path, len, error);
+	char *text = read_copied(loader, path, len);
+	if (!text)
+		text = text_read(path, len, error);
 	if (!text)
 		return NULL;
 	EVP_DigestUpdate(loader->digest, text, *len);
@@ -60,9 +72,7 @@ bool rule_loader_classifications(struct rule_loader *loader, const char *path, s
 static bool is_first_visit(struct rule_loader *loader, const char *path)
 {
 	char real[PATH_MAX];
-	if (!realpath(path, real))
-		return true;
-	void **seen = dictionary_slot(&loader->paths_read, span_of(real));
+	void **seen = dictionary_slot(&loader->paths_read, span_of(realpath(path, real) ? real : path));
 	bool is_first = !*seen;
 	*seen = loader;
 	return is_first;
@@ -113,6 +123,15 @@ static bool kind_check(const char *path, struct span text, struct error *error)
 	return fits;
 }
 
+static void copy_file(struct rule_loader *loader, const char *path, struct span text)
+{
+	save_begin(&loader->copy, SAVED_RULE_FILE);
+	save_bytes(&loader->copy, span_of(path));
+	save_bytes(&loader->copy, text);
+	save_number(&loader->copy, loader->include_depth);
+	save_end(&loader->copy);
+}
+
 static bool file_load(struct rule_loader *loader, const char *path, struct error *error)
 {
 	size_t len;
@@ -121,6 +140,8 @@ static bool file_load(struct rule_loader *loader, const char *path, struct error
 		return false;
 	struct span text = { (const uint8_t *)bytes, len };
 	loader->files[loader->file_count - 1].is_for_rules = true;
+	if (loader->keeps_copy)
+		copy_file(loader, path, text);
 	classifications_beside(loader, path);
 	tuning_uncomment(loader, path, bytes, len);
 	bool ok = text_check_not_snort(path, text, error) && kind_check(path, text, error);
@@ -204,4 +225,32 @@ bool rule_loader_path(struct rule_loader *loader, const char *path, struct error
 	if (stat(path, &status))
 		return path_fail(error, path);
 	return S_ISDIR(status.st_mode) ? folder_load(loader, path, error) : file_load(loader, path, error);
+}
+
+void rule_loader_keep_copy(struct rule_loader *loader)
+{
+	loader->keeps_copy = true;
+}
+
+/* Files keep their names, so messages and the lists that rules name beside them are as before. */
+bool rule_loader_copy(struct rule_loader *loader, struct span copy, struct error *error)
+{
+	const char **named = NULL;
+	size_t count = 0;
+	uint64_t kind;
+	for (struct span fields; saved_record(&copy, &kind, &fields);) {
+		const struct span path = saved_bytes(&fields);
+		struct span text = saved_bytes(&fields);
+		char name[PATH_MAX];
+		snprintf(name, sizeof name, "%.*s", (int)path.len, path.len ? (const char *)path.data : "");
+		*dictionary_slot(&loader->copied, path) = POOL_COPY(&loader->pool, &text, 1);
+		if (!saved_number(&fields))
+			*APPEND(named, count) = pool_string(&loader->pool, name);
+	}
+	bool ok = true;
+	for (size_t i = 0; ok && i < count; i++)
+		ok = file_load(loader, named[i], error);
+	dictionary_clear(&loader->copied);
+	free(named);
+	return ok;
 }

@@ -2,6 +2,7 @@
 
 #include "verdict/alerts.h"
 #include "verdict/event_log.h"
+#include "verdict/exemptions.h"
 #include "verdict/limit.h"
 #include "verdict/threshold.h"
 
@@ -67,12 +68,19 @@ void action_block(struct verdict *verdict, const struct alert *alert, enum actio
 	struct packet *packet = verdict->match->packet;
 	/* A passive Suricata stops inspecting a flow that it would block; a passive Snort goes on. */
 	bool ends_flow = verdict->is_inline || rule->dialect == DIALECT_SURICATA;
-	if (alert->holds_for_flow && ends_flow && verdict->match->flow && !stands_alone(verdict, rule))
+	if (alert->holds_for_flow && ends_flow && verdict->match->flow && !stands_alone(verdict, rule)) {
 		decide_flow(verdict, alert, FLOW_BLOCKED);
+		struct flow_storage *storage = flow_storage_get(verdict->match->flow, verdict->arena);
+		if (storage && !storage->blocker_sid)
+			storage->blocker_sid = rule->sid;
+	}
 	if (!packet)
 		return;
-	if (packet->drop != DROP_rule)
+	if (packet->drop != DROP_rule) {
 		verdict->blocker = rule;
+		verdict->has_new_blocker = true;
+		verdict->blocked = alert->description ? *alert->description : (struct transaction){ 0 };
+	}
 	if (packet->drop != DROP_policy)
 		packet->drop = DROP_rule;
 	if (action == ACTION_REJECT && rule->flags & RULE_REJECT_RECEIVER)
@@ -123,6 +131,11 @@ static unsigned decide_match(struct verdict *verdict, const struct alert *alert)
 	if (action == ACTION_PASS)
 		return decision | DECISION_PASS |
 		       (rule->flags & RULE_LOGS_PASS && rule->action == ACTION_PASS ? log : 0);
+	if (UNLIKELY(verdict->exemptions) &&
+	    exemptions_cover(verdict->exemptions, verdict->match->packet, rule->sid)) {
+		counter_add(verdict->counters, COUNTER_detect_exempted, action != ACTION_ALERT);
+		return decision | log;
+	}
 	if (action != ACTION_ALERT) {
 		action_block(verdict, alert, action);
 		decision |= DECISION_DROP;
@@ -153,7 +166,7 @@ unsigned action_decide(struct verdict *verdict, struct alert *alert, bool is_pas
 	return decisions;
 }
 
-void actions_apply(struct verdict *verdict)
+void actions_decide(struct verdict *verdict)
 {
 	const struct flow *flow = verdict->match->flow;
 	const struct flow_storage *storage = flow ? flow->storage : NULL;
@@ -168,6 +181,11 @@ void actions_apply(struct verdict *verdict)
 			event_log_note_bypass(verdict->events, flow);
 		silent |= phases_silenced(verdict, alert);
 	}
+}
+
+void actions_apply(struct verdict *verdict)
+{
+	actions_decide(verdict);
 	/* Only now, so that each alert can show the packet's verdict. */
 	for (struct alert *alert = verdict->alerts; alert < verdict->alerts + verdict->alert_count; alert++)
 		if (alert->decision & DECISION_LOG)

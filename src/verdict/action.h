@@ -5,6 +5,8 @@
 
 /* Decides, logs and clears the queued matches, where there is no policy graph. */
 void actions_apply(struct verdict *verdict);
+/* Only decides them. */
+void actions_decide(struct verdict *verdict);
 
 /* Counts one against its thresholds and applies its action, unless an earlier pass rule holds. */
 unsigned action_decide(struct verdict *verdict, struct alert *alert, bool is_passed);

@@ -1,8 +1,14 @@
 #include "verdict/alerts.h"
 
+#include "base/heap.h"
 #include "verdict/limit.h"
 
 enum { MICROSECONDS = 1000000 };
+
+struct alert *alerts_create(const struct ruleset *ruleset)
+{
+	return heap_zalloc(MAX_ALERTS + ALERT_KINDS * ruleset->list->count, sizeof(struct alert));
+}
 
 /* Where the rule's next match goes: after its earlier ones. */
 static struct alert *place_of(const struct verdict *verdict, const struct rule *rule)

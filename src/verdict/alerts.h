@@ -3,6 +3,8 @@
 
 #include "verdict/verdict.h"
 
+/* Room for a verdict's `alerts`, from the heap. */
+struct alert *alerts_create(const struct ruleset *ruleset);
 /* `message` set it off, or is NULL. */
 void alerts_add(struct verdict *verdict, const struct rule *rule, bool holds_for_flow, struct parse *parse,
 		struct message *message);

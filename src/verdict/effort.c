@@ -61,7 +61,7 @@ static uint64_t bytes_seen(const struct verdict *verdict)
 
 static bool is_paced_instead(const struct verdict *verdict)
 {
-	struct flow *flow = verdict->match->real_flow ? verdict->match->real_flow : verdict->match->flow;
+	struct flow *flow = match_real_flow(verdict->match);
 	return verdict->match->packet && limit_guards(verdict, flow, COVERS_HEADERS);
 }
 
@@ -105,6 +105,12 @@ void effort_charge(struct verdict *verdict)
 		flow->storage->effort_ns = allowance_ns(verdict);
 		flow->storage->costly_until_us = verdict->match->time_us + min_u64(excess, MAX_PAUSE_US);
 	}
+}
+
+bool effort_is_half_spent(const struct verdict *verdict)
+{
+	return verdict->effort.clock_ns &&
+	       2 * verdict->effort.reserve_ns < (int64_t)verdict->settings->effort_reserve_ms * NS_PER_MS;
 }
 
 void effort_refill(struct verdict *verdict)

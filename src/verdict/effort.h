@@ -19,3 +19,5 @@ bool effort_check(struct verdict *verdict);
 /* Charges the packet's time to its flow and to the reserve. */
 void effort_charge(struct verdict *verdict);
 void effort_refill(struct verdict *verdict);
+/* Whether half of the reserve is gone. */
+bool effort_is_half_spent(const struct verdict *verdict);

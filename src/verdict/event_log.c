@@ -5,7 +5,7 @@
 
 void event_log_attach(struct event_sink *sink, struct flow_table *flows)
 {
-	if (flows && sink->wants_history && flow_table_keep_history(flows))
+	if (flows && !sink->flows && sink->wants_history && flow_table_keep_history(flows))
 		sink->flows = flows;
 }
 

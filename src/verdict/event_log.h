@@ -4,7 +4,7 @@
 #include "flow/storage.h"
 #include "verdict/event.h"
 
-/* Call it once, before the table has any flow. */
+/* Call it whenever the sink has changed. */
 void event_log_attach(struct event_sink *sink, struct flow_table *flows);
 
 /* What message_log() does. `packet` is NULL while the flow is being ended. */

@@ -1,4 +1,6 @@
 #include "verdict/limit.h"
+#include "verdict/blocks.h"
+#include "verdict/exemptions.h"
 
 enum coverage_depth flow_coverage(const struct verdict *verdict, struct flow *flow)
 {
@@ -25,23 +27,21 @@ bool limit_blocks(const struct verdict *verdict, const struct packet *packet, bo
 {
 	/* No receiver acts on a mirrored packet. */
 	return (is_guarded || verdict->settings->uninspected == UNINSPECTED_DROP) &&
-	       !(packet->flags & PACKET_MIRRORED);
+	       !(packet->flags & PACKET_MIRRORED) && !exemptions_cover(verdict->exemptions, packet, 0);
 }
 
-static void note(struct verdict *verdict, enum limit limit, bool blocks)
+static void note(struct verdict *verdict, enum limit limit, enum coverage_depth hidden, bool blocks)
 {
 	if (!verdict->limit || (blocks && !verdict->limit_blocks)) {
 		verdict->limit = limit;
 		verdict->limit_blocks = blocks;
+		verdict->limit_hides = hidden;
 	}
 }
 
 void limit_note(struct verdict *verdict, enum limit limit, enum coverage_depth hidden)
 {
-	note(verdict, limit,
-	     limit_guards(verdict,
-			  verdict->match->real_flow ? verdict->match->real_flow : verdict->match->flow,
-			  hidden));
+	note(verdict, limit, hidden, limit_guards(verdict, match_real_flow(verdict->match), hidden));
 }
 
 void limit_meet(struct verdict *verdict, enum limit limit, enum coverage_depth hidden)
@@ -54,13 +54,17 @@ void limit_meet_rule(struct verdict *verdict, enum limit limit, const struct rul
 {
 	counter_add(verdict->counters, limit_table[limit].counter, 1);
 	bool matters = rule->flags & RULE_ENFORCES || rule_node_roles(verdict->graph, rule) & NODE_STEERS;
-	note(verdict, limit, matters && limit_guards(verdict, NULL, COVERS_HEADERS));
+	note(verdict, limit, COVERS_UNKNOWN, matters && limit_guards(verdict, NULL, COVERS_HEADERS));
 }
 
 void limit_log(struct verdict *verdict, enum limit limit, enum limit_action action,
 	       const struct packet *packet, const struct flow *flow)
 {
 	struct event_sink *sink = verdict->events;
+	if (action != LIMIT_PASSED)
+		blocks_add(verdict->blocks, packet, flow,
+			   &(struct block_cause){ action == LIMIT_PACED ? DROP_paced : DROP_uninspected,
+						  .limit = limit });
 	if (!event_is_due(&sink->limits[limit], sink->limits_a_second, packet->time_us))
 		return;
 	sink->emit(sink, &(struct event){

@@ -19,6 +19,11 @@ void pace_observe(struct verdict *verdict, struct flow_table *flows, const struc
 			 verdict->pacing.room < ROOM_SCARCE && limit_guards(verdict, NULL, COVERS_PAYLOAD));
 }
 
+bool pace_is_near(const struct verdict *verdict)
+{
+	return verdict->pacing.room < 2 * ROOM_SCARCE;
+}
+
 static bool pace(struct verdict *verdict, enum limit limit, struct packet *packet, const struct flow *flow)
 {
 	packet->drop = DROP_paced;

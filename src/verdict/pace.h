@@ -15,3 +15,5 @@ bool pace_packet(struct verdict *verdict, struct packet *packet, struct flow *fl
 bool pace_flowless(struct verdict *verdict, struct packet *packet);
 /* For a new flow that no worker has room for. Returns false if it is to be inspected here after all. */
 bool pace_shed(struct verdict *verdict, struct packet *packet, struct flow *flow);
+/* Whether memory is getting short, though not yet so that any flow is paced. */
+bool pace_is_near(const struct verdict *verdict);

@@ -63,15 +63,20 @@ struct verdict {
 	struct event_sink *events;
 	struct graph_hooks *graph;
 	struct tracer *tracer;
+	const struct exemptions *exemptions; /* or NULL */
+	struct blocks *blocks;		     /* or NULL */
 	bool is_inline;
 
 	/* Of the packet. */
 	uint8_t limit; /* enum limit: one that it has met */
 	bool limit_blocks;
+	uint8_t limit_hides; /* enum coverage_depth */
 	unsigned alert_count, alerts_logged;
 	struct alert *alerts; /* in rule order, with room for MAX_ALERTS and ALERT_KINDS of each rule */
 	struct descriptions *descriptions;
 	const struct rule *blocker; /* the first that dropped it */
+	bool has_new_blocker;	    /* that is, of this packet */
+	struct transaction blocked; /* what that matched; its bytes last until the next match */
 
 	struct effort effort;
 	struct pacing pacing;

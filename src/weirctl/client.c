@@ -13,7 +13,7 @@ static json_t *exchange(struct client *client, json_t *request, struct error *er
 	size_t room = 0;
 	bool answered = text && dprintf(client->descriptor, "%s\n", text) > 0 &&
 			getline(&line, &room, client->replies) > 0;
-	json_t *reply = answered ? json_loads(line, 0, NULL) : NULL;
+	json_t *reply = answered ? json_loads(line, JSON_ALLOW_NUL, NULL) : NULL;
 	free(line);
 	free(text);
 	json_decref(request);

@@ -1,10 +1,13 @@
 /* The weirctl program. weir itself knows the commands; this adds only ways to show their answers. */
 #include <getopt.h>
+#include <limits.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <unistd.h>
 
 #include "base/bytes.h"
+#include "base/heap.h"
+#include "views/changes.h"
 #include "weirctl/views.h"
 
 enum { EXIT_USAGE = 2 };
@@ -21,6 +24,12 @@ static const char usage[] =
 	"  top [SECONDS]             a live view of load, the filter funnel, drops and rules\n"
 	"  reload [--force]          load the rules and lists again, and say what has changed; --force\n"
 	"                            goes on even if a rule in force is unreadable, or over half are gone\n"
+	"  try PATH...               run these rules beside those in force, to no effect; --stop ends that\n"
+	"  try --report              what they would change; fails past --max-new-blocks N\n"
+	"  promote [--force]         put them in force; rollback restores the rules before them\n"
+	"  why [COUNT] ADDRESS       that host's latest blocked and paced flows; --pcap FILE writes "
+	"evidence\n"
+	"  allow ADDRESS --for TIME  exempt it from all drop rules, or from --sid N, and unblock its flows\n"
 	"  upgrade                   start the installed weir anew, and hand it the ports and the flows\n"
 	"  policy ACTION ...         show the policy graph, or change it with set-init and set-node\n"
 	"  dataset reload NAME       read one dataset's file again; --force takes even one that looks torn\n"
@@ -41,6 +50,8 @@ static view_fn *view_of(const char *command)
 		{ "flows", view_flows },
 		{ "rules", view_rules },
 		{ "ruleset-failed-rules", view_failed_rules },
+		{ "why", view_why },
+		{ "allow", view_allow },
 	};
 	for (size_t i = 0; i < COUNT_OF(views); i++)
 		if (strcmp(views[i].command, command) == 0)
@@ -71,26 +82,84 @@ static bool top(struct client *client, const char *interval, struct error *error
 	return error_set(error, "the interval must be from %g to %g seconds", min_interval_s, max_interval_s);
 }
 
+/* Takes a flag out of the words, with its value if it has one. Returns that, or else the flag; or NULL. */
+static char *take_flag(char **words, const char *flag, bool has_value)
+{
+	while (*words && strcmp(*words, flag) != 0)
+		words++;
+	char *found = *words ? words[has_value] : NULL;
+	for (; found && (words[0] = words[1 + has_value]); words++)
+		continue;
+	return found;
+}
+
+/* weir has its own working folder. */
+static json_t *ask_try(struct client *client, char **words, struct error *error)
+{
+	size_t count = 0;
+	char **paths = NULL, folder[PATH_MAX];
+	if (!getcwd(folder, sizeof folder)) {
+		error_set(error, "cannot name the current folder: %m");
+		return NULL;
+	}
+	for (; *words; words++) {
+		const bool is_relative = **words != '/' && **words != '-';
+		if (asprintf(APPEND(paths, count), "%s%s%s", is_relative ? folder : "",
+			     is_relative ? "/" : "", *words) < 0)
+			heap_exhausted();
+	}
+	*APPEND(paths, count) = NULL;
+	json_t *message = client_ask(client, "try", paths, error);
+	for (size_t i = 0; i < count; i++)
+		free(paths[i]);
+	free(paths);
+	return message;
+}
+
+/* It is weirctl that writes the file, so that weir writes nowhere at another's word. */
+static json_t *ask_why(struct client *client, char **words, struct error *error)
+{
+	const char *path = take_flag(words, "--pcap", true);
+	char **end = words;
+	while (*end)
+		end++;
+	if (path) {
+		end[0] = "--evidence";
+		end[1] = NULL;
+	}
+	json_t *message = client_ask(client, "why", words, error);
+	if (!message || !path || why_save_evidence(message, path, error))
+		return message;
+	json_decref(message);
+	return NULL;
+}
+
+static json_t *ask(struct client *client, char **words, struct error *error)
+{
+	if (strcmp(words[0], "counters") == 0)
+		return ask_counters(client, words[1] ? words[1] : "", error);
+	if (strcmp(words[0], "try") == 0)
+		return ask_try(client, words + 1, error);
+	return strcmp(words[0], "why") == 0 ? ask_why(client, words + 1, error)
+					    : client_ask(client, words[0], words + 1, error);
+}
+
 static bool perform(struct client *client, char **words, bool as_json, struct error *error)
 {
 	if (strcmp(words[0], "top") == 0)
 		return top(client, words[1] ? words[1] : "1", error);
-	json_t *message = strcmp(words[0], "counters") == 0
-				  ? ask_counters(client, words[1] ? words[1] : "", error)
-				  : client_ask(client, words[0], words + 1, error);
+	as_json |= take_flag(words + 1, "--json", false) != NULL;
+	const bool is_report = strcmp(words[0], "try") == 0 && words[1] && strcmp(words[1], "--report") == 0;
+	const char *limit = is_report ? take_flag(words + 1, "--max-new-blocks", true) : NULL;
+	json_t *message = ask(client, words, error);
 	if (client->report)
 		view_plain(client->report, as_json ? stderr : stdout);
+	if (message)
+		(as_json ? view_json : is_report ? view_trial : view_of(words[0]))(message, stdout);
 	fflush(stdout);
-	if (!message)
-		return false;
-	if (as_json) {
-		json_dumpf(message, stdout, JSON_ENCODE_ANY | JSON_ENSURE_ASCII);
-		putchar('\n');
-	} else {
-		view_of(words[0])(message, stdout);
-	}
+	const bool good = message && (!limit || trial_is_within(message, limit, error));
 	json_decref(message);
-	return true;
+	return good;
 }
 
 static const char *preset_socket(void)

@@ -1,35 +1,10 @@
 #include "weirctl/views.h"
 
-#include <ctype.h>
-#include <netinet/in.h>
 #include <string.h>
 #include <time.h>
 
+enum { END_WIDTH = 22, PROTOCOL_WIDTH = 5 };
 enum { MAX_NAME_BYTES = 256, MB = 1000000, MINUTE_S = 60, HOUR_S = 60 * MINUTE_S, DAY_S = 24 * HOUR_S };
-/* In UTF-8, the control characters from U+0080 are these two bytes and the 31 after the second. */
-enum { C1_LEAD = 0xc2, C1_FIRST = 0x80, C1_LAST = 0x9f };
-
-double member_number(const json_t *object, const char *key)
-{
-	return json_number_value(json_object_get(object, key));
-}
-
-const char *member_text(const json_t *object, const char *key)
-{
-	const char *text = json_string_value(json_object_get(object, key));
-	return text ? text : "";
-}
-
-void view_line(const char *text, FILE *out)
-{
-	for (const unsigned char *at = (const unsigned char *)text; *at; at++) {
-		bool is_c1 = *at == C1_LEAD && at[1] >= C1_FIRST && at[1] <= C1_LAST;
-		fputc(is_c1 || (iscntrl(*at) && *at != '\n' && *at != '\t') ? '?' : *at, out);
-		at += is_c1;
-	}
-	if (!*text || text[strlen(text) - 1] != '\n')
-		fputc('\n', out);
-}
 
 void view_plain(json_t *message, FILE *out)
 {
@@ -48,10 +23,9 @@ static void print_rule_state(const json_t *rules, FILE *out)
 		fputs("rules    none yet; traffic passes uninspected\n", out);
 		return;
 	}
-	char date[sizeof "2000-01-01 00:00:00 +0000"];
-	strftime(date, sizeof date, "%F %T %z", localtime_r(&since, &(struct tm){ 0 }));
-	fprintf(out, "rules    %.0f in force since %s; %.0f refused, %.0f disabled\n",
-		member_number(rules, "loaded"), date, member_number(rules, "refused"),
+	fprintf(out, "rules    %.0f in force since ", member_number(rules, "loaded"));
+	view_time((double)since, out);
+	fprintf(out, "; %.0f refused, %.0f disabled\n", member_number(rules, "refused"),
 		member_number(rules, "disabled"));
 	fprintf(out, "sha256   %s\n", member_text(rules, "sha256"));
 	if (json_is_true(json_object_get(rules, "reloading")))
@@ -75,6 +49,14 @@ static void print_dataset(const json_t *set, FILE *out)
 	view_line(line, out);
 }
 
+static void print_exemption(const json_t *exemption, FILE *out)
+{
+	fprintf(out, "allowed  %s", member_text(exemption, "address"));
+	if (member_number(exemption, "signature_id"))
+		fprintf(out, " past sid %.0f", member_number(exemption, "signature_id"));
+	fprintf(out, ", for %.0f s more\n", member_number(exemption, "seconds_left"));
+}
+
 void view_status(json_t *message, FILE *out)
 {
 	long up = (long)member_number(message, "uptime");
@@ -92,6 +74,23 @@ void view_status(json_t *message, FILE *out)
 	fprintf(out, "workers  %.0f\n", member_number(message, "workers"));
 	json_t *set;
 	json_array_foreach(json_object_get(message, "datasets"), i, set) print_dataset(set, out);
+	json_t *each;
+	json_array_foreach(json_object_get(message, "allowed"), i, each) print_exemption(each, out);
+	if ((each = json_object_get(message, "trying"))) {
+		fputs("trying   since ", out);
+		view_time(member_number(each, "since"), out);
+		fputs(": ", out);
+		view_line(member_text(each, "candidate"), out);
+	}
+}
+
+void view_allow(json_t *message, FILE *out)
+{
+	if (member_number(message, "seconds"))
+		fprintf(out, "exempt for %.0f s; %.0f flows unblocked\n", member_number(message, "seconds"),
+			member_number(message, "unblocked"));
+	else
+		fputs("no longer exempt\n", out);
 }
 
 static void flatten_into(json_t *flat, json_t *nested, const char *path, const char *prefix)
@@ -124,25 +123,6 @@ void view_counters(json_t *message, FILE *out)
 		fprintf(out, "%-40s %16" JSON_INTEGER_FORMAT "\n", name, json_integer_value(value));
 }
 
-static void print_end(const json_t *flow, const char *address_key, const char *port_key, FILE *out)
-{
-	const char *address = member_text(flow, address_key);
-	char end[MAX_NAME_BYTES];
-	snprintf(end, sizeof end, strchr(address, ':') ? "[%s]:%.0f" : "%s:%.0f", address,
-		 member_number(flow, port_key));
-	fprintf(out, "%-22s ", end);
-}
-
-static void print_protocol(int number, FILE *out)
-{
-	if (number == IPPROTO_TCP || number == IPPROTO_UDP)
-		fprintf(out, "%-5s ", number == IPPROTO_TCP ? "tcp" : "udp");
-	else if (number == IPPROTO_ICMP || number == IPPROTO_ICMPV6)
-		fputs("icmp  ", out);
-	else
-		fprintf(out, "%-5d ", number);
-}
-
 void view_flows(json_t *message, FILE *out)
 {
 	json_t *flows = json_object_get(message, "flows"), *flow;
@@ -151,14 +131,18 @@ void view_flows(json_t *message, FILE *out)
 	size_t i;
 	json_array_foreach(flows, i, flow)
 	{
-		print_end(flow, "src_ip", "src_port", out);
-		print_end(flow, "dest_ip", "dest_port", out);
-		print_protocol((int)member_number(flow, "ip_proto"), out);
-		fprintf(out, "%-8s %10.0f %14.0f %8.1f  %s%s\n",
+		view_end(flow, "src_ip", "src_port", END_WIDTH, out);
+		fputc(' ', out);
+		view_end(flow, "dest_ip", "dest_port", END_WIDTH, out);
+		fputc(' ', out);
+		view_protocol(flow, PROTOCOL_WIDTH, out);
+		fprintf(out, " %-8s %10.0f %14.0f %8.1f  %s",
 			*member_text(flow, "app_proto") ? member_text(flow, "app_proto") : "-",
 			member_number(flow, "pkts"), member_number(flow, "bytes"), member_number(flow, "age"),
-			member_text(flow, "state"),
-			json_is_true(json_object_get(flow, "alerted")) ? ", alerted" : "");
+			member_text(flow, "state"));
+		if (member_number(flow, "signature_id"))
+			fprintf(out, " by sid %.0f", member_number(flow, "signature_id"));
+		fputs(json_is_true(json_object_get(flow, "alerted")) ? ", alerted\n" : "\n", out);
 	}
 	fprintf(out, "%zu of %.0f flows\n", json_array_size(flows), member_number(message, "count"));
 }

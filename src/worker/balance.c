@@ -1,3 +1,4 @@
+#include "pipeline/trial.h"
 #include "port/spread.h"
 #include "worker/worker.h"
 
@@ -65,6 +66,8 @@ void balance_observe(struct worker *worker)
 		if (from != worker->index)
 			depth = RTE_MAX(depth, ring_depth(worker->team, from, worker->index));
 	overload_observe(&worker->overload, worker->settings, depth);
+	if (2 * depth >= worker->settings->overflow_first)
+		engine_shed_trial(worker->engine, port_clock_us());
 }
 
 /* The least busy overflow worker, or PLACE_HOME if all are past the first threshold themselves. */

@@ -16,6 +16,11 @@ void housekeeping_run(struct worker *worker)
 
 void team_visit(struct team *team, task_fn *task, void *argument)
 {
+	if (!team->may_run) { /* they have yet to be released */
+		for (unsigned i = 0; i < team->size; i++)
+			task(team->workers[i], argument);
+		return;
+	}
 	team->task = task;
 	team->task_argument = argument;
 	atomic_fetch_add(&team->tasks_given, 1);
@@ -31,6 +36,7 @@ void team_visit(struct team *team, task_fn *task, void *argument)
 struct change {
 	const struct policy *policy;
 	struct worker_rules **rules; /* by worker; each NULL if the rules stay */
+	struct trial **trials;	     /* by worker, or NULL */
 };
 
 static void take_change(struct worker *worker, void *argument)
@@ -38,14 +44,18 @@ static void take_change(struct worker *worker, void *argument)
 	const struct change *change = argument;
 	if (worker->walker)
 		walker_switch(worker->walker, change->policy);
-	if (change->rules[worker->index])
-		engine_swap_rules(worker->engine, change->rules[worker->index]);
+	if (!change->rules[worker->index])
+		return;
+	engine_swap_rules(worker->engine, change->rules[worker->index]);
+	engine_set_trial(worker->engine, change->trials ? change->trials[worker->index] : NULL,
+			 worker->now_us);
 }
 
-void team_switch(struct team *team, const struct ruleset *ruleset, const struct policy *policy)
+static void switch_to(struct team *team, const struct ruleset *ruleset, const struct policy *policy,
+		      struct trial **trials)
 {
 	struct change change = { policy ? policy : team->config.policy,
-				 heap_zalloc(team->size, sizeof(struct worker_rules *)) };
+				 heap_zalloc(team->size, sizeof(struct worker_rules *)), trials };
 	for (unsigned i = 0; ruleset && i < team->size; i++)
 		change.rules[i] = worker_rules_create(ruleset);
 	team_visit(team, take_change, &change);
@@ -54,6 +64,42 @@ void team_switch(struct team *team, const struct ruleset *ruleset, const struct 
 	for (unsigned i = 0; ruleset && i < team->size; i++)
 		worker_rules_destroy(change.rules[i]);
 	free(change.rules);
+}
+
+void team_switch(struct team *team, const struct ruleset *ruleset, const struct policy *policy)
+{
+	switch_to(team, ruleset, policy, NULL);
+}
+
+bool team_try(struct team *team, const struct trial_config *config, struct trial **trials)
+{
+	for (unsigned i = 0; i < team->size; i++)
+		if (!(trials[i] = trial_create(config, team->workers[i]->engine)))
+			return false;
+	match_shared_copy(config->shared, team->shared);
+	switch_to(team, config->merged, NULL, trials);
+	return true;
+}
+
+const struct rule_list *team_rules(const struct team *team)
+{
+	return ruleset_rules(team->config.ruleset);
+}
+
+struct engine_task {
+	engine_task_fn *run;
+	void *user;
+};
+
+static void run_on_engine(struct worker *worker, void *argument)
+{
+	const struct engine_task *task = argument;
+	task->run(task->user, worker->engine, worker->index);
+}
+
+void team_visit_engines(struct team *team, engine_task_fn *task, void *user)
+{
+	team_visit(team, run_on_engine, &(struct engine_task){ task, user });
 }
 
 void team_reset_offload(struct offload *offload, const struct policy *policy)
@@ -111,6 +157,7 @@ struct rule_activity team_rule_activity(const struct team *team, size_t rule)
 	for (unsigned i = 0; i < team->size; i++) {
 		const struct rule_activity *own = &engine_activity(team->workers[i]->engine)[rule];
 		sum.evaluated += __atomic_load_n(&own->evaluated, __ATOMIC_RELAXED);
+		sum.cycles += __atomic_load_n(&own->cycles, __ATOMIC_RELAXED);
 		sum.matched += __atomic_load_n(&own->matched, __ATOMIC_RELAXED);
 	}
 	return sum;
@@ -148,24 +195,25 @@ void team_each_flow(struct team *team, flow_visit_fn *visit, void *user)
 	free(pages);
 }
 
-struct reconsidering {
+struct sweep {
+	flow_sweep_fn *step;
 	flow_select_fn *selects;
-	const void *user;
+	void *user;
 	uint32_t *cursors; /* by worker */
 };
 
-static void reconsider_flows(struct worker *worker, void *argument)
+static void sweep_flows(struct worker *worker, void *argument)
 {
-	const struct reconsidering *task = argument;
-	flow_table_reconsider(engine_flows(worker->engine), &task->cursors[worker->index], FLOWS_PER_TASK,
-			      task->selects, task->user);
+	const struct sweep *sweep = argument;
+	sweep->step(engine_flows(worker->engine), &sweep->cursors[worker->index], FLOWS_PER_TASK,
+		    sweep->selects, sweep->user);
 }
 
-void team_reconsider_flows(struct team *team, flow_select_fn *selects, const void *user)
+void team_sweep_flows(struct team *team, flow_sweep_fn *step, flow_select_fn *selects, void *user)
 {
-	struct reconsidering task = { selects, user, heap_zalloc(team->size, sizeof *task.cursors) };
+	struct sweep sweep = { step, selects, user, heap_zalloc(team->size, sizeof *sweep.cursors) };
 	for (unsigned i = 0; i < team->size; i++)
-		while (task.cursors[i] != FLOW_CURSOR_END)
-			team_visit(team, reconsider_flows, &task);
-	free(task.cursors);
+		while (sweep.cursors[i] != FLOW_CURSOR_END)
+			team_visit(team, sweep_flows, &sweep);
+	free(sweep.cursors);
 }

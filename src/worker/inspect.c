@@ -268,6 +268,7 @@ bool inspect_init(struct worker *worker)
 		.tracer = worker->tracer,
 		.lane = worker->lane,
 		.is_inline = worker->is_inline,
+		.remembers_blocks = team->config.remembers_blocks,
 		.place_flow = worker->is_overflow || team->on_capture ? NULL : balance_place_flow,
 		.user = worker,
 		.clock_ns = team->on_capture ? NULL : effort_clock_ns,

@@ -97,7 +97,7 @@ static bool launch(struct team *team, struct error *error)
 	const struct team_config *config = &team->config;
 	team->may_run =
 		all_prepared(team)
-			? !config->await_state || config->await_state(config->user, &team->state, error)
+			? !config->await_state || config->await_state(config->user, team, &team->state, error)
 			: error_set(error,
 				    "not enough memory for the workers; lower `memory` or `flow.capacity`");
 	match_shared_restore(team->shared, team->state);

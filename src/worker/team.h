@@ -1,6 +1,7 @@
 /* The workers of one run, each on its own lcore. These calls are the main lcore's. */
 #pragma once
 
+#include "pipeline/trial.h"
 #include "worker/team_config.h"
 
 struct team;
@@ -40,6 +41,15 @@ void team_visit(struct team *team, task_fn *task, void *argument);
 /* Each worker takes both at once; NULL keeps what it has. Afterwards only queued events refer to the old
  * rules. */
 void team_switch(struct team *team, const struct ruleset *ruleset, const struct policy *policy);
+/* The same with a candidate's merged set. It fills `trials`, by worker, even if it fails for want of memory.
+ */
+bool team_try(struct team *team, const struct trial_config *config, struct trial **trials);
+/* Those that the workers run, with any candidate's. team_rule_activity() goes by them. */
+const struct rule_list *team_rules(const struct team *team);
+
+typedef void engine_task_fn(void *user, struct engine *engine, unsigned worker);
+/* As team_visit(). */
+void team_visit_engines(struct team *team, engine_task_fn *task, void *user);
 /* Gives the cards what the policy, which may be NULL, lets them do. Takes NULL for `offload` too. */
 void team_reset_offload(struct offload *offload, const struct policy *policy);
 /* Brings the levels among the counters up to date, and what the ports have missed. */
@@ -52,8 +62,8 @@ typedef void flow_visit_fn(void *user, const struct flow *flow, unsigned worker)
 
 /* Visits copies, whose pointers must not be followed. Traffic goes on meanwhile. */
 void team_each_flow(struct team *team, flow_visit_fn *visit, void *user);
-/* Has the flows that are selected meet the rules afresh. `selects` runs on the workers. */
-void team_reconsider_flows(struct team *team, flow_select_fn *selects, const void *user);
+/* Takes every table through `step`, a little at a time. `selects` runs on the workers. */
+void team_sweep_flows(struct team *team, flow_sweep_fn *step, flow_select_fn *selects, void *user);
 
 /* After team_wait(). */
 void team_destroy(struct team *team);

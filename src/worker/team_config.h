@@ -10,6 +10,8 @@
 #include "port/link.h"
 #include "port/port.h"
 
+struct team;
+
 struct team_config {
 	const struct settings *settings;
 	const struct ruleset *ruleset;
@@ -20,13 +22,13 @@ struct team_config {
 	struct rte_mempool *pool;
 	struct port *ports[MAX_PORTS]; /* a frame leaves by the port_peer() of the one that it came by */
 	unsigned port_count;
-	bool is_inline;
+	bool is_inline, remembers_blocks;
 	bool saves_state; /* at the end, for team_saved() */
 	/*
 	 * Optional. Called once the workers have their memory, and before they read a port. Gives the records
 	 * that they begin with, which must last until team_start() returns. If it fails, so does that.
 	 */
-	bool (*await_state)(void *user, struct span *records, struct error *error);
+	bool (*await_state)(void *user, struct team *team, struct span *records, struct error *error);
 	void *user;
 	struct explanation *explanation; /* or NULL; only for one worker */
 	struct profile *profile;	 /* if not NULL, team_wait() adds the workers' own to it */

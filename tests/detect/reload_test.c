@@ -17,7 +17,7 @@ static void switch_to(struct rig *rig, const char *rules)
 	struct ruleset *ruleset = ruleset_compile(rule_loader_finish(loader), &rig->settings, &error);
 	assert_non_null(ruleset);
 	assert_int_equal(ruleset_rules(ruleset)->refused, 0);
-	ruleset_map_from(ruleset, rig->ruleset);
+	ruleset_map_from(ruleset, rig->ruleset, false);
 	struct worker_rules *worker_rules = worker_rules_create(ruleset);
 	engine_swap_rules(rig->engine, worker_rules);
 	worker_rules_destroy(worker_rules);

@@ -1,8 +1,7 @@
 #include "control/commands/listing.h"
 
-#include <arpa/inet.h>
-
 #include "base/heap.h"
+#include "control/describe.h"
 
 static const double seconds_a_us = 1e-6;
 
@@ -46,25 +45,6 @@ static void rank(void *user, const struct flow *flow, unsigned worker)
 		cut_back(ranking);
 }
 
-static bool parse_address(const char *text, address_t *address, struct error *error)
-{
-	uint8_t wire[sizeof(struct in6_addr)];
-	bool is_v6 = strchr(text, ':');
-	if (inet_pton(is_v6 ? AF_INET6 : AF_INET, text, wire) != 1)
-		return error_set(error, "'%s' is not an IP address", text);
-	*address = address_load(wire, is_v6 ? 6 : 4);
-	return true;
-}
-
-static json_t *describe_address(address_t address, unsigned ip_version)
-{
-	uint64_t wire[2] = { htobe64((uint64_t)(address >> 64)), htobe64((uint64_t)address) };
-	uint32_t wire_v4 = htobe32((uint32_t)address);
-	char text[INET6_ADDRSTRLEN];
-	return json_string(ip_version == 4 ? inet_ntop(AF_INET, &wire_v4, text, sizeof text)
-					   : inet_ntop(AF_INET6, wire, text, sizeof text));
-}
-
 static const char *state_of(const struct flow *flow)
 {
 	if (flow->flags & FLOW_BLOCKED)
@@ -77,17 +57,18 @@ static const char *state_of(const struct flow *flow)
 static json_t *describe_flow(const struct ranked_flow *item)
 {
 	const struct flow *flow = &item->flow;
-	return json_pack("{sI so si so si si ss* ss sb sI sI sf si}", "flow_id", (json_int_t)flow_id(flow),
-			 "src_ip", describe_address(flow->address[TO_SERVER], flow->ip_version), "src_port",
-			 flow->port[TO_SERVER], "dest_ip",
-			 describe_address(flow->address[TO_CLIENT], flow->ip_version), "dest_port",
-			 flow->port[TO_CLIENT], "ip_proto", flow->ip_proto, "app_proto",
-			 flow->service ? protocols[flow->service]->name : NULL, "state", state_of(flow),
-			 "alerted", flow->flags & FLOW_ALERTED, "pkts",
-			 (json_int_t)flow->packets[TO_SERVER] + flow->packets[TO_CLIENT], "bytes",
-			 (json_int_t)size_of(item), "age",
-			 (double)(flow->last_us - flow->first_us) * seconds_a_us, "worker",
-			 (int)item->worker + 1);
+	json_t *object = json_pack("{sI ss* ss sb sI sI sf si}", "flow_id", (json_int_t)flow_id(flow),
+				   "app_proto", flow->service ? protocols[flow->service]->name : NULL,
+				   "state", state_of(flow), "alerted", flow->flags & FLOW_ALERTED, "pkts",
+				   (json_int_t)flow->packets[TO_SERVER] + flow->packets[TO_CLIENT], "bytes",
+				   (json_int_t)size_of(item), "age",
+				   (double)(flow->last_us - flow->first_us) * seconds_a_us, "worker",
+				   (int)item->worker + 1);
+	json_object_update_new(object,
+			       describe_ends(flow->address, flow->port, flow->ip_version, flow->ip_proto));
+	if (flow_blocker_sid(flow))
+		json_object_set_new(object, "signature_id", json_integer(flow_blocker_sid(flow)));
+	return object;
 }
 
 bool command_flows(struct call *call)
@@ -96,7 +77,7 @@ bool command_flows(struct call *call)
 	if (!command_take_count(call, &ranking.wanted))
 		return false;
 	ranking.has_address = call->argc;
-	if (call->argc && !parse_address(call->argv[0], &ranking.address, call->error))
+	if (call->argc && !describe_read_address(call->argv[0], &ranking.address, call->error))
 		return false;
 	ranking.items = heap_zalloc(2 * ranking.wanted, sizeof *ranking.items);
 	team_each_flow(call->run->workers, rank, &ranking);
@@ -122,17 +103,14 @@ static int busiest_first(const void *a, const void *b)
 	return (first->rule > second->rule) - (first->rule < second->rule);
 }
 
-static json_t *describe_rule(const struct ranked_rule *item)
+static json_t *describe_ranked(const struct ranked_rule *item)
 {
-	static const char *const actions[] = { [ACTION_PASS] = "pass",
-					       [ACTION_DROP] = "drop",
-					       [ACTION_REJECT] = "reject",
-					       [ACTION_ALERT] = "alert" };
 	const struct rule *rule = item->rule;
-	return json_pack("{sI sI si ss so sI sI}", "gid", (json_int_t)rule->gid, "signature_id",
-			 (json_int_t)rule->sid, "node", rule->node, "action", actions[rule->action],
-			 "signature", command_text(rule->message ? rule->message : ""), "evaluated",
-			 (json_int_t)item->activity.evaluated, "matched", (json_int_t)item->activity.matched);
+	json_t *object = describe_rule(rule);
+	json_object_update_new(object, json_pack("{si sI sI}", "node", rule->node, "evaluated",
+						 (json_int_t)item->activity.evaluated, "matched",
+						 (json_int_t)item->activity.matched));
+	return object;
 }
 
 bool command_rules(struct call *call)
@@ -142,16 +120,16 @@ bool command_rules(struct call *call)
 		return false;
 	if (call->argc)
 		return error_set(call->error, "'%s' is not a count", call->argv[0]);
-	const struct rule_list *list = ruleset_rules(call->run->ruleset);
+	const struct rule_list *list = team_rules(call->run->workers);
 	struct ranked_rule *ranking = heap_zalloc(list->count, sizeof *ranking);
 	for (size_t i = 0, kept = 0; i < list->count; i++)
-		if (list->rules[i].part == PART_MAIN)
+		if (list->rules[i].part == PART_MAIN && list->rules[i].only_in != ONLY_IN_CANDIDATE)
 			ranking[kept++] = (struct ranked_rule){ &list->rules[i],
 								team_rule_activity(call->run->workers, i) };
 	qsort(ranking, list->loaded, sizeof *ranking, busiest_first);
 	call->result = json_array();
 	for (size_t i = 0; i < min_u64(list->loaded, wanted); i++)
-		json_array_append_new(call->result, describe_rule(&ranking[i]));
+		json_array_append_new(call->result, describe_ranked(&ranking[i]));
 	free(ranking);
 	return true;
 }

@@ -1,1 +1,1 @@
-edge_sources += files('call.c', 'datasets.c', 'listing.c', 'policy.c', 'server.c', 'status.c', 'table.c')
+edge_sources += files('call.c', 'changes.c', 'datasets.c', 'listing.c', 'policy.c', 'server.c', 'status.c', 'table.c')

@@ -2,6 +2,8 @@
 
 #include <unistd.h>
 
+#include "control/allowed.h"
+#include "control/candidate.h"
 #include "control/commands/datasets.h"
 #include "control/metrics.h"
 #include "control/reload.h"
@@ -73,7 +75,7 @@ static json_t *describe_rules(const struct run *run)
 			 (json_int_t)list->refused, "disabled", (json_int_t)list->disabled, "sha256",
 			 list->digest, "since", (json_int_t)state->in_force_since, "reloading",
 			 reload_is_busy(run->reload), "failure",
-			 state->has_failed ? command_text(state->failure.text) : NULL);
+			 state->has_failed && !state->was_try ? command_text(state->failure.text) : NULL);
 }
 
 bool command_status(struct call *call)
@@ -88,6 +90,11 @@ bool command_status(struct call *call)
 			  run_seconds(run), "mode", run->options->is_inline ? "inline" : "passive", "workers",
 			  (int)team_size(run->team.settings), "rules", describe_rules(run), "ports", ports);
 	json_object_set_new(call->result, "datasets", datasets_describe(run));
+	json_object_set_new(call->result, "allowed", allowed_describe(run));
+	if (run->candidate)
+		json_object_set_new(call->result, "trying",
+				    json_pack("{so sI}", "candidate", command_text(run->candidate->name),
+					      "since", (json_int_t)run->candidate->since));
 	return true;
 }
 

@@ -1,5 +1,6 @@
 #include "control/commands/table.h"
 
+#include "control/commands/changes.h"
 #include "control/commands/datasets.h"
 #include "control/commands/listing.h"
 #include "control/commands/policy.h"
@@ -89,6 +90,13 @@ static const struct command {
 	{ "rules", "[COUNT]", "the rules that were evaluated most since they were loaded", command_rules },
 	{ "metrics", "", "the counters, as Prometheus reads them", command_metrics },
 	{ "reload", "[--force]", "load the rules and lists again, and say what has changed", reload },
+	{ "try", "PATH [ARGUMENT...]", "run other rules beside those in force; or --report, or --stop",
+	  command_try },
+	{ "promote", "[--force]", "put the rules that are being tried in force", command_promote },
+	{ "rollback", "", "restore the rules from before the last promote", command_rollback },
+	{ "why", "ADDRESS [ARGUMENT...]", "a host's latest blocked and paced flows", command_why },
+	{ "allow", "ADDRESS [ARGUMENT...]", "exempt a host for a while, and unblock its flows",
+	  command_allow },
 	{ "policy", "ACTION [ARGUMENT...]", "show, set-init, remove-init, set-node or remove-node",
 	  command_policy },
 	{ "dataset", "ACTION [ARGUMENT...]", "reload, add, remove, lookup, clear or save", command_dataset },

@@ -27,6 +27,12 @@ enum {
 	OPTION_SKIP_UNSUPPORTED,
 	OPTION_PROFILE,
 	OPTION_EXPLAIN,
+	OPTION_FLOW,
+	OPTION_TRY,
+	OPTION_MAX_NEW_BLOCKS,
+	OPTION_WHY,
+	OPTION_EVIDENCE,
+	OPTION_JSON,
 	OPTION_POLICY_GRAPH,
 	OPTION_PROBE_OFFLOAD,
 	OPTION_LIST_KEYWORDS,
@@ -59,6 +65,12 @@ static const struct option long_options[] = {
 	{ "init-errors-fatal", no_argument, NULL, OPTION_STRICT },
 	{ "skip-unsupported", no_argument, NULL, OPTION_SKIP_UNSUPPORTED },
 	{ "explain", required_argument, NULL, OPTION_EXPLAIN },
+	{ "flow", required_argument, NULL, OPTION_FLOW },
+	{ "try", required_argument, NULL, OPTION_TRY },
+	{ "max-new-blocks", required_argument, NULL, OPTION_MAX_NEW_BLOCKS },
+	{ "why", required_argument, NULL, OPTION_WHY },
+	{ "evidence", required_argument, NULL, OPTION_EVIDENCE },
+	{ "json", no_argument, NULL, OPTION_JSON },
 	{ "profile", no_argument, NULL, OPTION_PROFILE },
 	{ "simulate-ips", no_argument, NULL, 'Q' },
 	{ "policy-graph", no_argument, NULL, OPTION_POLICY_GRAPH },
@@ -218,6 +230,20 @@ static bool take_suricata_option(struct options *options, int option, const char
 	}
 }
 
+static void take_report_option(struct options *options, int option, const char *argument)
+{
+	const char **const values[] = {
+		&options->explain, &options->explained_flows, NULL, &options->max_new_blocks,
+		&options->why,	   &options->evidence
+	};
+	options->profile |= option == OPTION_PROFILE;
+	options->wants_json |= option == OPTION_JSON;
+	if (option == OPTION_TRY)
+		*APPEND(options->candidate_paths, options->candidate_path_count) = (char *)argument;
+	else if (option >= OPTION_EXPLAIN && option <= OPTION_EVIDENCE)
+		*values[option - OPTION_EXPLAIN] = argument;
+}
+
 static bool take_option(struct options *options, int option, const char *argument, struct error *error)
 {
 	switch (option) {
@@ -249,12 +275,6 @@ static bool take_option(struct options *options, int option, const char *argumen
 	case OPTION_SKIP_UNSUPPORTED:
 		options->skips_unsupported = true;
 		return true;
-	case OPTION_EXPLAIN:
-		options->explain = argument;
-		return true;
-	case OPTION_PROFILE:
-		options->profile = true;
-		return true;
 	case WORD:
 		extend_words(&options->filter, argument);
 		return true;
@@ -266,6 +286,7 @@ static bool take_option(struct options *options, int option, const char *argumen
 		return set_pair(options, argument, true, error);
 	default:
 		options->task = task_of(option, options->task);
+		take_report_option(options, option, argument);
 		return take_suricata_option(options, option, argument, error);
 	}
 }
@@ -344,6 +365,8 @@ static bool check_traffic(const struct options *options, struct error *error)
 	if (options->explain &&
 	    (!options->capture || settings->worker_count + settings->overflow_workers > 1))
 		return error_set(error, "--explain needs a capture, with -r, and one worker");
+	if (options->explained_flows && !options->explain)
+		return error_set(error, "--flow goes with --explain");
 	if (options->is_daemon && options->capture)
 		return error_set(error, "-D is for live traffic, and not for -r");
 	if (options->out_capture && !(options->capture && options->is_inline))
@@ -493,6 +516,7 @@ void options_fini(struct options *options)
 	free(options->sides[0]);
 	free(options->sides[1]);
 	free(options->rule_paths);
+	free(options->candidate_paths);
 	free(options->extra_rule_paths);
 	free(options->filter);
 	free(options->eal);

@@ -25,7 +25,12 @@ struct options {
 	enum task task;
 	struct config config; /* the files of -c in order, then the flags and --set in order */
 	const char *capture, *out_capture;
-	const char *explain; /* a rule's [GID:]SID, or NULL */
+	const char *explain;	     /* a rule's [GID:]SID, or NULL */
+	const char *explained_flows; /* or NULL */
+	char **candidate_paths;	     /* from --try */
+	size_t candidate_path_count;
+	const char *max_new_blocks, *why, *evidence; /* each may be NULL */
+	bool wants_json;
 	const char **ports;
 	size_t port_count;
 	char *queues;	/* from -q, or NULL */

@@ -136,13 +136,14 @@ static void begin_inflation(struct parse *parse, struct http_message *message)
 
 static void begin_decoding(struct parse *parse, struct http_message *message)
 {
-	uint64_t readers = BIT(SNORT_RAW_BODY) | BIT(HTTP_EVENTS);
-	bool is_request = http_is_request(message);
+	const bool is_request = http_is_request(message);
+	const uint64_t readers =
+		BIT(SNORT_RAW_BODY) | BIT(HTTP_EVENTS) | (is_request ? REQUEST_BODY_FIELDS : 0);
 
 	message->has_body = true;
-	if (!parse_wants_files(parse) &&
-	    !parse_wants(parse, readers | (is_request ? REQUEST_BODY_FIELDS : 0)))
+	if (!parse_wants_files(parse) && !parse_wants(parse, readers) && !parse->records.has_anomalies)
 		return;
+	message->file.is_hidden = parse_files_are_for_trial(parse, readers) && !parse->records.has_anomalies;
 	begin_inflation(parse, message);
 	message->body_is_file = !is_request || http_is_upload(message);
 	if (!is_request && parse_wants(parse, BIT(SNORT_FILE_DATA)))

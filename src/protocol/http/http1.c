@@ -691,6 +691,7 @@ const struct protocol http_protocol = {
 	.finish = http1_finish,
 	.flush = http_ranges_clear,
 	.open_message = http1_open_message,
+	.restate = http_restate,
 	.next_message = http1_next_message,
 	.prefetch = http1_prefetch,
 };

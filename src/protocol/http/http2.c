@@ -509,4 +509,5 @@ const struct protocol http2_protocol = {
 	.gap = http2_gap,
 	.finish = http2_finish,
 	.inherit = http2_inherit,
+	.restate = http_restate,
 };

@@ -1,2 +1,2 @@
 core_sources += files('audit.c', 'body.c', 'charset.c', 'field_table.c', 'frame.c', 'head.c', 'http1.c', 'http2.c',
-  'message.c', 'ranges.c', 'record.c', 'snort.c', 'start.c', 'suricata.c', 'uri.c')
+  'message.c', 'ranges.c', 'record.c', 'restate.c', 'snort.c', 'start.c', 'suricata.c', 'uri.c')

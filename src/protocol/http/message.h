@@ -62,6 +62,9 @@ void http_body_gap(struct parse *parse, struct http_message *message, uint64_t l
 void http_body_close(struct parse *parse, struct http_message *response);
 void http_body_end(struct parse *parse, struct http_message *message);
 
+/* The protocol's `restate`. */
+void http_restate(const struct message *base, struct span body, struct builder *out);
+
 /* What is odd about a whole head, as EVENT_BIT()s. */
 uint64_t http_audit(const struct parse *parse, const struct http_message *message);
 

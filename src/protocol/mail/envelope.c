@@ -94,6 +94,7 @@ void envelope_begin_data(struct parse *parse, struct envelope *envelope)
 	envelope_open(parse, envelope);
 	announce_recipients(parse, envelope);
 	envelope->has_data = true;
+	mail->file.is_hidden = parse_files_are_for_trial(parse, 0) && !email_reads_parts(parse);
 	if (parse_wants_files(parse) || email_reads_parts(parse))
 		mail->mime = mime_create_mail(parse, &mail->base, &mail->file);
 	mail->email = email_create(parse, &mail->base, mail->mime);

@@ -14,6 +14,7 @@ struct mail *mail_begin(struct parse *parse)
 	struct mail *mail = parse_wants_files(parse) ? parse_zalloc(parse, sizeof *mail) : NULL;
 	if (!mail)
 		return NULL;
+	mail->file.is_hidden = parse_files_are_for_trial(parse, 0);
 	mail->mime = mime_create_mail(parse, &mail->base, &mail->file);
 	if (!mail->mime) {
 		arena_free(parse->arena, mail);
