@@ -19,12 +19,12 @@ static const char *name_after(enum counter id, const char *prefix)
 /* By convention, a counter of a limit that was met has one of these in its name. */
 static bool tells_of_limit(enum counter id)
 {
-	static const char *const flowvars[] = { "limit",	   "no_room",	   "full",   "lost",
-						"evicted",	   "shrunk",	   ".shed",  "too_",
-						"worker.oversize", "kernel_drops", "leaked", "no_memory",
-						"_overflow",	   "uninspected." };
-	for (size_t i = 0; i < COUNT_OF(flowvars); i++)
-		if (strstr(counter_table[id].name, flowvars[i]))
+	static const char *const marks[] = { "limit",		"no_room",	"full",	  "lost",
+					     "evicted",		"shrunk",	".shed",  "too_",
+					     "worker.oversize", "kernel_drops", "leaked", "no_memory",
+					     "_overflow",	"uninspected." };
+	for (size_t i = 0; i < COUNT_OF(marks); i++)
+		if (strstr(counter_table[id].name, marks[i]))
 			return !name_after(id, "drop.");
 	return false;
 }

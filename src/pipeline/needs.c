@@ -21,7 +21,7 @@ static unsigned datagram_needs(const struct engine *engine, const struct flow *f
 {
 	if (flow->ip_proto != IPPROTO_UDP || !flow_has_one_group(flow, direction) ||
 	    flow_is_unprobed(flow, direction) || engine->ruleset->has_replacers ||
-	    (flow->storage && flow->storage->flowvars))
+	    (flow->storage && (flow->storage->flowvars || flow->storage->trial)))
 		return NEEDS_INSPECTION;
 	if (!flow->service)
 		return NEEDS_RAW_SCAN;

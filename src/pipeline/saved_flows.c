@@ -206,13 +206,13 @@ static void inspect_again(struct engine *engine, struct flow *flow, struct span 
 	engine->detect.pass = PASS_FIRST;
 }
 
-bool engine_restore_flow(struct engine *engine, struct flow_probe *probe, struct span fields)
+struct flow *engine_restore_flow(struct engine *engine, struct flow_probe *probe, struct span fields)
 {
 	const uint64_t first_us = saved_number(&fields);
 	probe->packet.time_us = saved_number(&fields);
 	struct flow *flow = open_flow(engine, probe);
 	if (!flow)
-		return false;
+		return NULL;
 	flow->first_us = first_us;
 	flow->flags = read_flags(&fields);
 	const unsigned service = service_named(saved_bytes(&fields), flow->ip_proto);
@@ -247,5 +247,5 @@ bool engine_restore_flow(struct engine *engine, struct flow_probe *probe, struct
 	else
 		flowvars_free(engine->arena, engine->flowvars);
 	engine->flowvars = NULL;
-	return true;
+	return flow;
 }

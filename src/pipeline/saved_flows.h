@@ -16,5 +16,5 @@ struct flow_probe {
 
 /* Takes the first fields of a record. False if they are no flow's. */
 bool flow_probe_read(struct flow_probe *probe, struct span *fields);
-/* Takes the rest. False if there is no room for the flow. */
-bool engine_restore_flow(struct engine *engine, struct flow_probe *probe, struct span fields);
+/* Takes the rest. NULL if there is no room for the flow. */
+struct flow *engine_restore_flow(struct engine *engine, struct flow_probe *probe, struct span fields);

@@ -280,9 +280,14 @@ void trial_hand_over(struct engine *engine)
 	struct span records = { trial->saver.bytes, trial->saver.len }, fields;
 	struct flow_probe probe;
 	uint64_t kind;
-	if (saved_record(&records, &kind, &fields) && flow_probe_read(&probe, &fields) &&
-	    !engine_restore_flow(trial->follower->engine, &probe, fields))
-		trial->changes.flows_lost++;
+	if (!saved_record(&records, &kind, &fields) || !flow_probe_read(&probe, &fields))
+		return; /* only TCP and UDP have state to take along */
+	struct flow *followed = engine_restore_flow(trial->follower->engine, &probe, fields);
+	trial->changes.flows_lost += !followed;
+	if (followed) {
+		followed->addresses_checked = flow.addresses_checked;
+		followed->service_checked = state->waiting ? 0 : flow.service_checked;
+	}
 }
 
 void trial_follow(struct engine *engine, struct packet *packet, struct flow *flow)

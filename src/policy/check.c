@@ -7,7 +7,7 @@ enum mark { UNSEEN, ON_PATH, FINISHED };
 
 struct search {
 	const struct policy *policy;
-	uint8_t flowvars[MAX_POLICY_NODES + 1];
+	uint8_t marks[MAX_POLICY_NODES + 1];
 	uint16_t path[MAX_POLICY_NODES];
 };
 
@@ -22,7 +22,7 @@ static struct search *search_create(const struct policy *policy)
 static uint32_t edge_to(const struct search *search, const struct node *node, enum mark mark)
 {
 	for (size_t edge = 0; edge < COUNT_OF(node->next); edge++)
-		if (is_node(node->next[edge]) && search->flowvars[node->next[edge]] == mark)
+		if (is_node(node->next[edge]) && search->marks[node->next[edge]] == mark)
 			return node->next[edge];
 	return NEXT_OUT;
 }
@@ -31,18 +31,18 @@ static uint32_t edge_to(const struct search *search, const struct node *node, en
 static const struct node *explore(struct search *search, uint32_t start)
 {
 	size_t depth = 0;
-	if (is_node(start) && search->flowvars[start] == UNSEEN)
+	if (is_node(start) && search->marks[start] == UNSEEN)
 		search->path[depth++] = (uint16_t)start;
 	while (depth) {
 		const struct node *node = search->policy->nodes[search->path[depth - 1]];
-		search->flowvars[node->id] = ON_PATH;
+		search->marks[node->id] = ON_PATH;
 		if (edge_to(search, node, ON_PATH))
 			return node;
 		uint32_t next = edge_to(search, node, UNSEEN);
 		if (next)
 			search->path[depth++] = (uint16_t)next;
 		else
-			search->flowvars[search->path[--depth]] = FINISHED;
+			search->marks[search->path[--depth]] = FINISHED;
 	}
 	return NULL;
 }
@@ -83,7 +83,7 @@ size_t policy_report_unreachable(const struct policy *policy, rule_report_fn *re
 		explore(search, policy->initial[i]->next[ON_MATCH]);
 	size_t count = 0;
 	for (unsigned id = 1; id <= MAX_POLICY_NODES; id++) {
-		if (!policy->nodes[id] || search->flowvars[id] != UNSEEN)
+		if (!policy->nodes[id] || search->marks[id] != UNSEEN)
 			continue;
 		struct error message;
 		error_set(&message, "%s: node %u is unreachable", policy->nodes[id]->origin, id);

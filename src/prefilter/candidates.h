@@ -40,8 +40,9 @@ struct flowbit_round {
 
 static inline bool flowbit_round_next(const struct prefilter *prefilter, struct flowbit_round *round)
 {
+	const struct match *match = prefilter->match;
 	bool goes_on = prefilter->may_write != round->may_write ||
-		       (!round->has_begun && match_flowvars(prefilter->match));
+		       (!round->has_begun && (match_flowvars(match) || match_flow_trial(match)));
 	*round = (struct flowbit_round){ true, prefilter->may_write };
 	return goes_on;
 }

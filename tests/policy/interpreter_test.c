@@ -241,7 +241,7 @@ static void on_done(void *user, void *frame, struct packet *packet)
 
 static struct packet plan_trip(struct model *model, struct trip *trip)
 {
-	static const char flowvars[] = "~A~~B~~C~~D~~-~";
+	static const char marks[] = "~A~~B~~C~~D~~-~";
 	unsigned flow = random_below(&model->seed, 1 + random_below(&model->seed, FLOWS));
 	trip->flow = &model->flows[flow];
 	trip->mark =
@@ -251,7 +251,7 @@ static struct packet plan_trip(struct model *model, struct trip *trip)
 				    .port = FIRST_PORT + flow % TRAITS,
 				    .ttl = FIRST_TTL + random_below(&model->seed, BIT(TRAITS)),
 				    .is_tcp = flow % 3 == 0,
-				    .payload = { (const uint8_t *)flowvars + (size_t)trip->mark * MARK_BYTES,
+				    .payload = { (const uint8_t *)marks + (size_t)trip->mark * MARK_BYTES,
 						 MARK_BYTES } };
 	interpret(model, trip);
 	return shot_packet(trip->shot);

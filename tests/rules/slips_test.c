@@ -133,15 +133,15 @@ static size_t tests_of(const struct rule *rule)
 /* Each mark of punctuation is left out, or another is typed in its place or before it. */
 static void mutants_check(struct rig *rig, enum dialect dialect, const char *rule)
 {
-	static const char *const flowvars[] = { "", ";", "\"", "\\", ":", ",", " ", ")", "#", "\u201d" };
+	static const char *const marks[] = { "", ";", "\"", "\\", ":", ",", " ", ")", "#", "\u201d" };
 	char text[RIG_BYTES];
 	rig_load(rig, dialect, rule);
 	assert_int_equal(rig->list->count, 1);
 	size_t tests = tests_of(rig->list->rules);
 	for (const char *at = rule; *(at += strcspn(at, ";\":,()\\/")); at++) {
-		for (size_t i = 0; i < 2 * COUNT_OF(flowvars); i++) {
+		for (size_t i = 0; i < 2 * COUNT_OF(marks); i++) {
 			snprintf(text, sizeof text, "%.*s%s%s\n" NEXT_RULE, (int)(at - rule), rule,
-				 flowvars[i / 2], at + i % 2);
+				 marks[i / 2], at + i % 2);
 			rig_load(rig, dialect, text);
 			const struct rule_list *list = rig->list;
 			bool has_next = list->count && list->rules->sid == 6;

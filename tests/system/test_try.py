@@ -89,7 +89,7 @@ def by_sid(flows):
     return {cause["signature_id"]: cause["flows"] for cause in flows["causes"]}
 
 
-@pytest.mark.parametrize("seed", range(12))
+@pytest.mark.parametrize("seed", [*range(10), 120, 145])
 def test_a_candidate_changes_nothing_and_reports_the_difference(weir, seed):
     random = Random(seed)
     old = [random_rule(random, sid) for sid in range(1, 11)]

@@ -73,8 +73,8 @@ static void decode_once(struct span text, bool with_unicode, struct builder *out
 	while (text.len) {
 		builder_add(out, text_take(&text, text_find(text, '%')));
 		bool is_unicode = with_unicode && span_starts_nocase(text, SPAN("%u"));
-		size_t len = is_unicode ? UNICODE_ESCAPE_LEN : ESCAPE_LEN, flowvars = is_unicode ? 2 : 1;
-		int code = text.len < len ? NOT_DECODED : hex_number(text.data + flowvars, len - flowvars);
+		size_t len = is_unicode ? UNICODE_ESCAPE_LEN : ESCAPE_LEN, mark_len = is_unicode ? 2 : 1;
+		int code = text.len < len ? NOT_DECODED : hex_number(text.data + mark_len, len - mark_len);
 		if (code == NOT_DECODED) {
 			builder_add(out, text_take(&text, 1));
 		} else {
