@@ -52,9 +52,8 @@ edge = static_library('weir-edge', edge_sources, dependencies: edge_libraries, c
 edge_dep = declare_dependency(link_with: edge, dependencies: edge_libraries)
 weir = executable('weir', 'src/main.c', dependencies: edge_dep, link_args: whole_program, install: true)
 executable('weirctl', weirctl_sources, dependencies: core_dep, link_args: '-fno-lto', install: true)
-bench_sources = files('src/bench/memory_port.c', 'src/bench/meter.c', 'src/bench/playback.c', 'src/bench/schedule.c')
-executable('weir-bench', 'src/bench/main.c', bench_sources, dependencies: edge_dep, link_args: whole_program)
-executable('weir-generator', 'src/bench/generator.c', bench_sources, dependencies: edge_dep, link_args: quick_link)
+executable('weir-bench', 'src/bench/main.c', dependencies: edge_dep, link_args: whole_program)
+executable('weir-generator', 'src/bench/generator.c', dependencies: edge_dep, link_args: quick_link)
 
 pigasus_writer = files('tools/pigasus/writer.c')
 executable('pigasus-model', 'tools/pigasus/model.c', pigasus_writer, dependencies: core_dep,

@@ -1,5 +1,5 @@
 # weir's configuration. `weir --list-settings` shows every setting.
-# After a change to the variables or the rules, run `weirctl reload`; for the rest, restart.
+# After a change to the variables, the rules or the logs, run `weirctl reload`; for the rest, `weirctl upgrade`.
 
 # Kernel interfaces or PCI addresses. Two run inline; one is a passive sensor.
 # Check them with `weir -c /etc/weir/weir.yaml --preflight`.
@@ -31,6 +31,8 @@ metrics:
   # port: 9917
 
 default-log-dir: /var/log/weir
+state:
+  promoted: /var/lib/weir/data/weir.promoted
 pid-file: /run/weir/weir.pid
 control:
   socket: /run/weir/weir.sock

@@ -19,11 +19,13 @@ _weir() {
 
 _weirctl() {
 	local words=
-	if [[ $3 == reload ]]; then
+	if [[ $3 == reload || $3 == promote ]]; then
 		words=--force
+	elif [[ $3 == try && $2 == -* ]]; then
+		words='--report --stop'
 	elif [[ $2 == -* ]]; then
-		words=$(_weir_flags "$1" | grep -v -e --force)
-	elif [[ $3 != -s && $3 != --socket ]]; then
+		words=$(_weir_flags "$1")
+	elif [[ $3 != -s && $3 != --socket && $3 != try && $3 != --pcap ]]; then
 		words=$({ "$1" --help && "$1" help; } 2>/dev/null | grep -oE '^ {0,2}[a-z][a-z-]*')
 	fi
 	mapfile -t COMPREPLY < <(compgen -W "$words" -- "$2")

@@ -14,6 +14,7 @@
 #include "keywords/table.h"
 #include "output/eve_list.h"
 #include "output/eve_log.h"
+#include "plan/plan.h"
 #include "port/preflight.h"
 
 enum { EXIT_USAGE = 2 };
@@ -108,6 +109,8 @@ static bool perform(const struct options *options, struct error *error)
 		return inspect_traffic(options, error);
 	case TASK_CHECK:
 		return check(options, error);
+	case TASK_PLAN:
+		return plan_run(options, error);
 	case TASK_POLICY_GRAPH:
 		return print_policy_graph(options, error);
 	case TASK_PROBE_OFFLOAD:

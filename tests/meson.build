@@ -2,7 +2,8 @@
 unit_tests = []
 edge_tests = [] # those that need DPDK
 support_sources = []
-foreach folder : ['base', 'decode', 'flow', 'stream', 'protocol', 'rules', 'datasets', 'keywords', 'mspm', 'detect', 'policy', 'output', 'control', 'port', 'offload', 'worker', 'hostile']
+foreach folder : ['base', 'decode', 'flow', 'stream', 'protocol', 'rules', 'datasets', 'keywords', 'mspm', 'detect', 'policy', 'output', 'control', 'port', 'offload', 'worker',
+  'plan', 'hostile']
   subdir(folder)
 endforeach
 

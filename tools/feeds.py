@@ -59,7 +59,7 @@ def start(name: str, words: list[str | Path], folder: Path) -> None:
 def replace(weir: Path, folder: Path) -> None:
     """The port is one of DPDK's virtual ones, so no interface is touched."""
     words = [weir, "-i", "net_ring0", "-S", folder / "weir.rules", "-l", folder, "--set", "workers.idle=sleep"]
-    ask = [weir.with_name("weirctl"), "-s", folder / "weir.sock"]
+    ask: list[str | Path] = [weir.with_name("weirctl"), "-s", folder / "weir.sock"]
     with Process(words, folder / "weir.log") as process:
         process.wait_until(lambda: "ready:" in process.output)
         for name in ("domains", "addresses", "hashes.txt"):

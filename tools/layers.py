@@ -31,6 +31,7 @@ LAYERS = (
     "views",
     "control",
     "bench",
+    "plan",
     "weirctl",
 )
 # Tables of counters, settings and limits are gathered from every folder, and hold no code.

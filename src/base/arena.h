@@ -5,6 +5,7 @@
 #pragma once
 
 #include <stddef.h>
+#include <stdint.h>
 
 enum { ARENA_LARGEST = 256 * 1024 };
 
@@ -12,6 +13,8 @@ struct arena;
 
 struct settings;
 
+/* What this process may take: the machine's memory, or its control group's. */
+uint64_t machine_memory(void);
 /* `memory`, or for 0 a worker's share of the machine's. */
 size_t arena_size_for(const struct settings *settings);
 struct arena *arena_create(size_t bytes);

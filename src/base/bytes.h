@@ -7,6 +7,10 @@
 #include <string.h>
 
 #define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
+/* As DPDK spells it, so that both may define it. */
+#define US_PER_S 1000000
+enum { PERCENT = 100 };
+
 #define LIKELY(x) __builtin_expect(!!(x), 1)
 #define UNLIKELY(x) __builtin_expect(!!(x), 0)
 /* For the packet path. On an extern definition it takes effect when the program is linked. */

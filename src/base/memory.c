@@ -45,7 +45,7 @@ static uint64_t cgroup_limit(void)
 	return limit;
 }
 
-static uint64_t machine_memory(void)
+uint64_t machine_memory(void)
 {
 	struct rlimit space = { RLIM_INFINITY };
 	getrlimit(RLIMIT_AS, &space);

@@ -8,7 +8,7 @@
 #include "base/heap.h"
 
 enum { MAX_DIGITS = 20, MICROSECOND_DIGITS = 6, PROTOCOL_DIGITS = 3, MAX_TIME_BYTES = 64 };
-enum { MICROSECONDS = 1000000, SECONDS_KEPT = 16 };
+enum { SECONDS_KEPT = 16 };
 
 void text_fini(struct text *text)
 {
@@ -124,7 +124,7 @@ void text_time(struct text *text, uint64_t time_us, const char *before, const ch
 		const char *format;
 		char before[MAX_TIME_BYTES], after[MAX_TIME_BYTES];
 	} recent[SECONDS_KEPT];
-	time_t seconds = (time_t)(time_us / MICROSECONDS);
+	time_t seconds = (time_t)(time_us / US_PER_S);
 	struct second *second = &recent[(uint64_t)seconds % SECONDS_KEPT];
 	if (second->seconds != seconds || second->format != before) {
 		struct tm parts = { 0 };
@@ -134,6 +134,6 @@ void text_time(struct text *text, uint64_t time_us, const char *before, const ch
 		strftime(second->after, sizeof second->after, after, &parts);
 	}
 	text_put(text, second->before);
-	padded_number(text, time_us % MICROSECONDS, MICROSECOND_DIGITS);
+	padded_number(text, time_us % US_PER_S, MICROSECOND_DIGITS);
 	text_put(text, second->after);
 }

@@ -1,15 +1,14 @@
 /* weir-bench: weir's own workers, fed from memory. tools/bench.py runs it. */
 #include <float.h>
 #include <limits.h>
-#include <rte_launch.h>
-#include <unistd.h>
 
 #include "base/heap.h"
 #include "base/log.h"
+#include "bench/baseline.h"
 #include "bench/memory_port.h"
 #include "control/run.h"
 
-enum { OWN_ARGUMENTS = 3, EXIT_USAGE = 2, NAP_US = 10000 };
+enum { OWN_ARGUMENTS = 3, EXIT_USAGE = 2 };
 
 static bool open_port(struct run *run, struct playback playback, struct error *error)
 {
@@ -22,24 +21,6 @@ static bool open_port(struct run *run, struct playback playback, struct error *e
 					    .rx_queues = (unsigned)settings->worker_count,
 					    .tx_queues = (unsigned)settings->worker_count };
 	return run_add_port(run, memory_port_open(&playback, &config, error));
-}
-
-struct forwarding {
-	struct port *port;
-	atomic_uint next_queue, finished; /* these also order memory, as ThreadSanitizer cannot see DPDK do */
-};
-
-/* The baseline: the same frames on the same lcores, sent on unread. */
-static int forward_plainly(void *argument)
-{
-	struct forwarding *forwarding = argument;
-	struct port *port = forwarding->port;
-	unsigned queue = atomic_fetch_add(&forwarding->next_queue, 1);
-	struct rte_mbuf *frames[MAX_BURST];
-	while (queue < port->rx_queues && !port->ended)
-		port->ops->send(port, queue, frames, port->ops->receive(port, queue, frames, MAX_BURST));
-	atomic_fetch_add(&forwarding->finished, 1);
-	return 0;
 }
 
 static double member(const json_t *object, const char *key)
@@ -76,15 +57,7 @@ static bool measure(struct run *run, bool as_json, struct error *error)
 	unsigned queues = port->rx_queues;
 	struct meter *plain = heap_zalloc(queues, sizeof *plain),
 		     *inspected = heap_zalloc(queues, sizeof *plain);
-	struct forwarding forwarding = { .port = port };
-	memory_port_rewind(port, plain, true);
-	atomic_store(&forwarding.next_queue, 0);
-	rte_eal_mp_remote_launch(forward_plainly, &forwarding, SKIP_MAIN);
-	/* DPDK's wait spins, and that would be charged to the forwarding. */
-	while (atomic_load(&forwarding.finished) < rte_lcore_count() - 1)
-		usleep(NAP_US);
-	rte_eal_mp_wait_lcore();
-
+	baseline_measure(port, plain);
 	memory_port_rewind(port, inspected, false);
 	bool good = run_traffic(run, error);
 	if (good) {

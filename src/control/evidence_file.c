@@ -8,6 +8,7 @@
 
 #include "base/heap.h"
 #include "decode/decode.h"
+#include "protocol/text.h"
 
 enum {
 	SEGMENT_BYTES = 1400,
@@ -149,7 +150,7 @@ void evidence_each_frame(const struct block *block, const struct evidence *evide
 		block,	      { settings, &writer->uncounted }, .take = take,
 		.user = user, .time_us = block->time_us,	.ttl = { USUAL_TTL, USUAL_TTL }
 	};
-	const struct packet last = decoded(writer, mempcpy(put_link(writer, own), sent.data, sent.len));
+	const struct packet last = decoded(writer, put_span(put_link(writer, own), sent));
 	const bool is_segment = last.ip_proto == IPPROTO_TCP && last.flags & PACKET_TRANSPORT;
 	if (last.ip_version)
 		writer->ttl[own] = last.ttl;
@@ -161,6 +162,6 @@ void evidence_each_frame(const struct block *block, const struct evidence *evide
 			send_empty_datagram(writer, TO_CLIENT);
 	}
 	if (sent.len)
-		send_frame(writer, mempcpy(put_link(writer, own), sent.data, sent.len));
+		send_frame(writer, put_span(put_link(writer, own), sent));
 	free(writer);
 }

@@ -192,11 +192,15 @@ bool load_policy(const struct options *options, struct policy **policy, struct e
 	*policy = path ? policy_parse(path, options->config.policy_text, error) : NULL;
 	if (!*policy)
 		return !path;
-	if (!policy_report_unreachable(*policy, report, NULL) || options->task != TASK_CHECK)
+	const bool gets_merged =
+		options->reads_queues && options->config.settings.nfq_gso && policy_signs(*policy);
+	if (!gets_merged &&
+	    (!policy_report_unreachable(*policy, report, NULL) || options->task != TASK_CHECK))
 		return true;
 	policy_destroy(*policy);
 	*policy = NULL;
-	return error_set(error, "not every node of the policy can be reached");
+	return error_set(error, gets_merged ? "a merged packet has no room for a token; set `nfq.gso: no`"
+					    : "not every node of the policy can be reached");
 }
 
 struct ruleset *load_no_rules(const struct settings *settings, struct error *error)

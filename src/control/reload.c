@@ -208,8 +208,8 @@ static void note_end(struct reload *reload, struct job *job)
 {
 	fclose(job->report);
 	job->report = NULL;
-	for (const char *line = job->report_text; *line; line = strchr(line, '\n') + 1)
-		log_line("%.*s", (int)strcspn(line, "\n"), line);
+	for (const char *line = job->report_text, *end; (end = strchr(line, '\n')); line = end + 1)
+		log_line("%.*s", (int)(end - line), line);
 	free(reload->state.report);
 	reload->state.report = job->report_text;
 	job->report_text = NULL;

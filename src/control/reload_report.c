@@ -68,7 +68,8 @@ static void refused_print(const struct rule_list *old, const struct rule_list *l
 	struct section section = { "refused", .out = out };
 	struct dictionary known = refusals_index(old);
 	for (size_t i = 0; i < 2 * list->refused; i++) {
-		const struct rule_refusal *refusal = &list->refusals[i % list->refused];
+		const struct rule_refusal *refusal =
+			&list->refusals[i < list->refused ? i : i - list->refused];
 		bool is_known = dictionary_get(&known, span_of(refusal->text));
 		if (is_known != (i >= list->refused) || !section_add(&section))
 			continue;

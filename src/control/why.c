@@ -207,12 +207,11 @@ static json_t *write_evidence(struct replay *replay, struct search *search, cons
 			 replay->has_fired ? NULL : what_is_missing(replay, search->evidence));
 }
 
-static void add_evidence(struct run *run, struct search *search, const struct found *first, json_t *answer)
+static void add_evidence(struct run *run, struct search *search, size_t first, json_t *answer)
 {
 	const struct settings *settings = run->team.settings;
 	char *file;
-	size_t len, index;
-	json_t *each;
+	size_t len;
 	pcap_t *model = pcap_open_dead(DLT_EN10MB, SNAP_LEN);
 	struct replay replay = { run, rules_index(ruleset_rules(run->ruleset)),
 				 pcap_dump_fopen(model, heap_stream(&file, &len)),
@@ -222,8 +221,9 @@ static void add_evidence(struct run *run, struct search *search, const struct fo
 		replay.spare->user = &replay;
 	}
 	search->evidence = heap_zalloc(MAX_EVIDENCE_BYTES, 1);
-	json_array_foreach(json_object_get(answer, "blocks"), index, each)
-		json_object_set_new(each, "evidence", write_evidence(&replay, search, first + index));
+	for (size_t i = first; i < search->count; i++)
+		json_object_set_new(json_array_get(json_object_get(answer, "blocks"), i - first), "evidence",
+				    write_evidence(&replay, search, &search->found[i]));
 	pcap_dump_close(replay.dumper);
 	pcap_close(model);
 	struct text encoded = { 0 };
@@ -252,7 +252,7 @@ json_t *why_answer(struct run *run, const struct why_query *query)
 	for (size_t i = first; i < search.count; i++)
 		json_array_append_new(blocks, describe_block(search.found[i].block));
 	if (query->wants_evidence)
-		add_evidence(run, &search, search.count ? &search.found[first] : NULL, answer);
+		add_evidence(run, &search, first, answer);
 	for (unsigned i = 0; i < workers; i++)
 		free(search.copies[i].bytes);
 	free(search.copies);

@@ -139,6 +139,13 @@ static void mend_transport(struct packet *packet)
 	}
 }
 
+void checksum_mend_ip(struct packet *packet)
+{
+	uint8_t *ip = packet->data + packet->l3;
+	if (packet->ip_version == 4)
+		put_checksum(packet, ip, ipv4_header_len(ip), IPV4_CHECKSUM, 0);
+}
+
 void checksum_mend(struct packet *packet)
 {
 	if (!packet->ip_version)
@@ -146,7 +153,6 @@ void checksum_mend(struct packet *packet)
 	uint8_t *ip = packet->data + packet->l3;
 	if (lacks_ip_length(packet))
 		ip_put_length(ip, packet->len - packet->l3);
-	if (packet->ip_version == 4)
-		put_checksum(packet, ip, ipv4_header_len(ip), IPV4_CHECKSUM, 0);
+	checksum_mend_ip(packet);
 	mend_transport(packet);
 }

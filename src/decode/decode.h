@@ -21,6 +21,8 @@ bool decode_inner(const struct decoder *decoder, const struct packet *outer, str
 void checksum_verify(const struct decoder *decoder, struct packet *packet);
 /* Recomputes them after PACKET_REWRITTEN. For a tunnel, mend the inner packet first. Bad ones stay bad. */
 void checksum_mend(struct packet *packet);
+/* Only that of an IPv4 header. */
+void checksum_mend_ip(struct packet *packet);
 
 enum { MAX_REJECT_BYTES = 1280 };
 

@@ -1,7 +1,5 @@
 #include "decode/fragments.h"
 
-enum { MICROSECONDS = 1000000 };
-
 bool frames_hold(struct defrag *defrag, struct held_frames *frames, const struct packet *packet)
 {
 	struct held_frame *held = arena_alloc(defrag->config.arena, sizeof *held);
@@ -121,7 +119,7 @@ void reassembly_make_room(struct defrag *defrag)
 
 void reassembly_expire(struct defrag *defrag, uint64_t now_us)
 {
-	uint64_t timeout_us = defrag->config.decoder->settings->defrag_timeout_s * MICROSECONDS;
+	uint64_t timeout_us = defrag->config.decoder->settings->defrag_timeout_s * US_PER_S;
 	while (!TAILQ_EMPTY(&defrag->by_age) && TAILQ_FIRST(&defrag->by_age)->first_us + timeout_us <= now_us)
 		give_up_oldest(defrag, DROP_fragment_timeout, COUNTER_defrag_timeout);
 }

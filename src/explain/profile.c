@@ -62,12 +62,18 @@ static int costliest_first(const void *a, const void *b, void *costs)
 	return (first < second) - (first > second);
 }
 
-static void print_rules(const struct profile *profile, const struct rule_list *list, double total, FILE *out)
+size_t *profile_costliest(const struct profile *profile)
 {
 	size_t *order = heap_zalloc(profile->rule_count, sizeof *order);
 	for (size_t i = 0; i < profile->rule_count; i++)
 		order[i] = i;
 	qsort_r(order, profile->rule_count, sizeof *order, costliest_first, (void *)profile->rules);
+	return order;
+}
+
+static void print_rules(const struct profile *profile, const struct rule_list *list, double total, FILE *out)
+{
+	size_t *order = profile_costliest(profile);
 	fprintf(out, "\n%10s %14s %7s %12s %12s %10s\n", "sid", "cycles", "share", "candidate", "evaluated",
 		"matched");
 	for (size_t i = 0; i < min_u64(profile->rule_count, RULES_SHOWN) && profile->rules[order[i]].cycles;

@@ -21,4 +21,6 @@ struct profile {
 
 struct profile *profile_create(const struct rule_list *list);
 void profile_add(struct profile *total, const struct profile *part);
+/* The indexes of its rules, costliest first. The caller frees them. */
+size_t *profile_costliest(const struct profile *profile);
 void profile_print(const struct profile *profile, const struct rule_list *list, uint64_t packets, FILE *out);

@@ -9,7 +9,7 @@
 #include "keywords/program.h"
 
 /* With --flow, further flows with the same stop get one line each. Without it, only the nearest is shown. */
-enum { MAX_DETAILED = 10, MAX_SETTERS = 8, MICROSECONDS = 1000000 };
+enum { MAX_DETAILED = 10, MAX_SETTERS = 8 };
 
 static const struct {
 	const char *name, *sentence;
@@ -189,8 +189,8 @@ static void print_moment(const struct finding *finding, FILE *out)
 	fputs(finding->stop >= STOP_PASS ? "  at " : "  nearest at ", out);
 	if (moment->packet)
 		fprintf(out, "the flow's packet %u, ", moment->packet);
-	fprintf(out, "time %" PRIu64 ".%06" PRIu64 ", to the %s:\n", moment->time_us / MICROSECONDS,
-		moment->time_us % MICROSECONDS, moment->direction == TO_SERVER ? "server" : "client");
+	fprintf(out, "time %" PRIu64 ".%06" PRIu64 ", to the %s:\n", moment->time_us / US_PER_S,
+		moment->time_us % US_PER_S, moment->direction == TO_SERVER ? "server" : "client");
 }
 
 static void print_circumstances(const struct story *story, enum stop stop, FILE *out)

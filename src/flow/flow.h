@@ -132,6 +132,8 @@ void flow_table_press(struct flow_table *table, bool is_pressed);
 void flow_unbar(struct flow_table *table, struct flow *flow);
 /* Whether the packet that was last looked up ended a second's silence in its flow. */
 bool flow_table_was_silent(const struct flow_table *table);
+/* About what a full table takes for each flow. */
+size_t flow_table_bytes_a_flow(void);
 void flow_table_destroy(struct flow_table *table);
 
 bool flow_tracks_other(const struct packet *packet);

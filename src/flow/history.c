@@ -6,6 +6,7 @@ void flow_history_begin(struct flow_history *history, const struct packet *packe
 			bool is_new)
 {
 	struct sender_history *sender = &history->sender[direction];
+	assert(packet->data);
 	const uint8_t *macs = packet_macs(packet);
 
 	if (is_new)

@@ -18,7 +18,7 @@ struct flow_history {
 	} sender[2];
 	uint8_t mac[2][MAC_BYTES]; /* in the flow's first frame */
 	bool has_macs;
-	bool is_bypassed; /* by a rule's `bypass` */
+	bool is_bypassed;      /* by a rule's `bypass` */
 	uint8_t first_service; /* that handed over to another, as SMTP does to TLS; else 0 */
 	uint32_t spi;	       /* of ESP */
 };

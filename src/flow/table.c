@@ -23,7 +23,7 @@
 #include "flow/index.h"
 #include "flow/state.h"
 
-enum { US_PER_S = 1000000, REVISIT_S = 10, EVICTION_TRIES = 64, LOOKUPS_LOG2 = 7, COLD_AFTER = 2 };
+enum { REVISIT_S = 10, EVICTION_TRIES = 64, LOOKUPS_LOG2 = 7, COLD_AFTER = 2 };
 /* A sender that is being paced tries again within this time (RFC 6298 section 2.5, as Linux has it). */
 enum { LONG_IDLE_S = 125, NEARLY_FULL_SHARE = 16 };
 /* Growth starts at 4 flows a bucket, and so ends before there are 5. */
@@ -66,6 +66,12 @@ struct flow_table {
 	void *memory;
 	size_t memory_size;
 };
+
+size_t flow_table_bytes_a_flow(void)
+{
+	return sizeof(struct entry) + sizeof(struct link) + sizeof(uint32_t) +
+	       4 * sizeof(struct bucket) / SLOTS;
+}
 
 struct flow_table *flow_table_create(const struct settings *settings, struct counters *counters,
 				     flow_end_fn *on_end, void *user)

@@ -5,8 +5,6 @@
 
 #define SERVICE_MODES "direction to_server to_client either final"
 
-enum { MICROSECONDS = 1000000 };
-
 struct stream_size {
 	struct range range;
 	uint8_t sides; /* ON_ bits of the senders */
@@ -61,8 +59,8 @@ static bool flow_parse(struct builder *builder, char *value)
 static bool age_test(const void *range, const struct match *match)
 {
 	const struct flow *flow = match->flow;
-	return flow && range_has(range, max_u64(match->time_us, flow->first_us) / MICROSECONDS -
-						flow->first_us / MICROSECONDS);
+	return flow && range_has(range, max_u64(match->time_us, flow->first_us) / US_PER_S -
+						flow->first_us / US_PER_S);
 }
 
 static bool age_parse(struct builder *builder, char *value)

@@ -3,8 +3,6 @@
 
 #include "output/eve_parts.h"
 
-enum { MICROSECONDS = 1000000 };
-
 const char *const flow_state_names[FLOW_STATES] = { "new", "established", "closed" };
 const char *const tcp_state_names[TCP_STATES] = { "none",	 "syn_sent",  "syn_recv",
 						  "established", "fin_wait1", "fin_wait2",
@@ -36,7 +34,7 @@ void eve_put_flow_so_far(const struct eve *eve)
 static void put_end(struct text *out, const struct queued *event)
 {
 	eve_put_time(out, "end", event->time_us);
-	json_put_number(out, "age", event->time_us / MICROSECONDS - event->flow_start_us / MICROSECONDS);
+	json_put_number(out, "age", event->time_us / US_PER_S - event->flow_start_us / US_PER_S);
 }
 
 static void put_flag_byte(struct text *out, const char *key, uint8_t flags)
@@ -87,7 +85,8 @@ void eve_put_flow(const struct eve *eve)
 	json_open(out, "flow", '{');
 	put_totals(out, event);
 	put_end(out, event);
-	json_put_string(out, "state", event->history.is_bypassed ? "bypassed" : flow_state_names[event->flow_state]);
+	json_put_string(out, "state",
+			event->history.is_bypassed ? "bypassed" : flow_state_names[event->flow_state]);
 	if (event->history.is_bypassed)
 		json_put_string(out, "bypass", event->flow_flags & FLOW_OFFLOADED ? "capture" : "local");
 	json_put_string(out, "reason", event->is_at_exit ? "shutdown" : "timeout");

@@ -28,8 +28,9 @@ static void print_options(const struct record_type *type, FILE *out)
 		print_value(option->main_preset, out);
 		fprintf(out, " %s", option->help);
 		for (const char *word = option->choices; word; word = strchr(word + 1, ','))
-			fprintf(out, "%s%.*s%s", *word == ',' ? ", " : " [", (int)strcspn(word + (*word == ','), ","),
-				word + (*word == ','), strchr(word + 1, ',') ? "" : "]");
+			fprintf(out, "%s%.*s%s", *word == ',' ? ", " : " [",
+				(int)strcspn(word + (*word == ','), ","), word + (*word == ','),
+				strchr(word + 1, ',') ? "" : "]");
 		fputs(" |\n", out);
 	}
 }
@@ -52,8 +53,8 @@ void eve_list(FILE *out)
 	for (enum eve_type id = EVE_ALERT; id < EVE_TYPES; id++) {
 		const struct record_type *type = eve_type_of(id);
 		if (type)
-			fprintf(out, "| `%s` | `%s` | %s |\n", type->name, type->event_type ? type->event_type : type->name,
-				type->help);
+			fprintf(out, "| `%s` | `%s` | %s |\n", type->name,
+				type->event_type ? type->event_type : type->name, type->help);
 	}
 	fputs("\n## Options\n\n| Option | Default | In the main log | Meaning |\n|---|---|---|---|\n", out);
 	for (enum eve_type id = 0; id < EVE_TYPES; id++)
@@ -63,5 +64,6 @@ void eve_list(FILE *out)
 	print_events("any, with no prefix", detection_events, DETECTION_EVENTS, out);
 	for (unsigned service = 1; service < protocol_count; service++)
 		if (protocols[service]->event_count)
-			print_events(protocols[service]->name, protocols[service]->events, protocols[service]->event_count, out);
+			print_events(protocols[service]->name, protocols[service]->events,
+				     protocols[service]->event_count, out);
 }

@@ -19,7 +19,8 @@ static bool open_outlets(struct logs *logs, struct outlet_config config, struct 
 		const char *place =
 			log < LOG_FIRST_EVE ? places[log] : logs->eve.items[log - LOG_FIRST_EVE].place;
 		config.loss = log == LOG_IPFIX ? COUNTER_output_ipfix_lost : COUNTER_output_lines_lost;
-		if (*place && !(logs->outlets[log] = outlet_open(place, &config, error)))
+		if (*place && !(logs->outlets[log] =
+					outlet_open(config.discards ? "/dev/null" : place, &config, error)))
 			return false;
 	}
 	if (logs->outlets[LOG_IPFIX])

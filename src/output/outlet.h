@@ -20,6 +20,7 @@ struct outlet_config {
 	enum counter loss;
 	bool is_patient; /* no live traffic waits behind it */
 	const atomic_bool *is_stopping;
+	bool discards; /* wherever it was meant to go */
 };
 
 struct outlet {

@@ -11,7 +11,7 @@
 #include "output/outlet.h"
 
 enum { LIVE_PATIENCE_US = 250000, CAPTURE_PATIENCE_US = 5000000, POLL_MS = 50 };
-enum { US_PER_S = 1000000, NS_PER_US = 1000 };
+enum { NS_PER_US = 1000 };
 
 static int64_t now_us(void)
 {

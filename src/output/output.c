@@ -17,13 +17,7 @@
 #include "output/queue.h"
 #include "output/stats_log.h"
 
-enum {
-	THREAD_NAP_US = 10000,
-	LOSSLESS_NAP_US = 80000,
-	NS_PER_US = 1000,
-	WORKER_NAP_US = 500,
-	MICROSECONDS = 1000000
-};
+enum { THREAD_NAP_US = 10000, LOSSLESS_NAP_US = 80000, NS_PER_US = 1000, WORKER_NAP_US = 500 };
 enum { DROPPED_FLOWS = 4093 };
 enum { TURN_EVENTS = 256 }; /* from one queue, before the next has its turn */
 
@@ -150,7 +144,7 @@ static bool wait_for(sem_t *semaphore, long most_us)
 	struct timespec until;
 	clock_gettime(CLOCK_MONOTONIC, &until);
 	long us = until.tv_nsec / NS_PER_US + most_us;
-	until = (struct timespec){ until.tv_sec + us / MICROSECONDS, us % MICROSECONDS * NS_PER_US };
+	until = (struct timespec){ until.tv_sec + us / US_PER_S, us % US_PER_S * NS_PER_US };
 	return sem_clockwait(semaphore, CLOCK_MONOTONIC, &until) == 0;
 }
 
@@ -196,7 +190,7 @@ static void *run(void *argument)
 static bool open_file_store(struct output *output, struct error *error)
 {
 	const struct output_config *config = &output->config;
-	if (!config->settings->file_store)
+	if (!config->settings->file_store || config->discards)
 		return true;
 	output->files = file_store_create(config->settings, config->workers, config->lossless,
 					  &output->counters, error);
@@ -264,6 +258,7 @@ struct logs *output_open_logs(struct output *output, const struct settings *sett
 	}
 	return logs_open(settings,
 			 &(struct outlet_config){ .counters = &output->counters,
+						  .discards = output->config.discards,
 						  .is_patient = output->config.lossless,
 						  .is_stopping = &output->stopping },
 			 error);
@@ -291,7 +286,7 @@ void output_stats(struct output *output, const struct counters *total)
 {
 	struct timeval now;
 	gettimeofday(&now, NULL);
-	const struct stats stats = { *total, (uint64_t)now.tv_sec * MICROSECONDS + (uint64_t)now.tv_usec,
+	const struct stats stats = { *total, (uint64_t)now.tv_sec * US_PER_S + (uint64_t)now.tv_usec,
 				     max_u64(now.tv_sec, output->started_at) - output->started_at,
 				     output->config.is_inline, &output->counts };
 	free(atomic_exchange(&output->stats, heap_copy(&stats, sizeof stats)));

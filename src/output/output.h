@@ -10,6 +10,7 @@ struct output_config {
 	unsigned workers;
 	bool is_inline;
 	bool lossless; /* a worker waits at a full queue; otherwise the event is lost, and counted */
+	bool discards; /* events are formatted, for their cost, and go nowhere */
 	const char *const *port_names; /* by packet_port_index(); NULL for a capture */
 };
 

@@ -124,6 +124,7 @@ static enum tcp_state tcp_state_of(const struct stream *stream)
 
 static void note_end(struct queued *queued, const struct flow *flow, const struct flow_history *history)
 {
+	assert(flow);
 	if (flow->ip_proto == IPPROTO_TCP) {
 		queued->tcp_state = tcp_state_of(&flow->stream);
 		queued->flow_state = queued->tcp_state >= TCP_STATE_LAST_ACK	  ? FLOW_STATE_CLOSED

@@ -6,7 +6,7 @@
 
 #include "base/heap.h"
 
-enum { MICROSECONDS = 1000000, MINUTE_S = 60, HOUR_S = 60 * MINUTE_S, DAY_S = 24 * HOUR_S };
+enum { MINUTE_S = 60, HOUR_S = 60 * MINUTE_S, DAY_S = 24 * HOUR_S };
 
 #define RULE "------------------------------------------------------------------------------------\n"
 #define ROW "%-45s | %-25s | "
@@ -39,7 +39,7 @@ void stats_log_format(struct text *text, const struct stats *stats)
 	char *table, date[sizeof "12/31/2000 -- 23:59:59"];
 	size_t len;
 	FILE *out = heap_stream(&table, &len);
-	const time_t now = (time_t)(stats->time_us / MICROSECONDS);
+	const time_t now = (time_t)(stats->time_us / US_PER_S);
 	const unsigned up = (unsigned)stats->uptime_s;
 	strftime(date, sizeof date, "%m/%d/%Y -- %T", localtime_r(&now, &(struct tm){ 0 }));
 	fprintf(out, RULE "Date: %s (uptime: %ud, %02uh %02um %02us)\n" RULE ROW "Value\n" RULE, date,

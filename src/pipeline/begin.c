@@ -48,6 +48,7 @@ ALWAYS_INLINE void begin_inspection(struct engine *engine, struct packet *packet
 {
 	struct match *match = &engine->match;
 	const struct flow_storage *storage = flow ? flow->storage : NULL;
+	assert(packet || flow);
 	match->packet = packet;
 	match->flow = flow;
 	match->time_us = packet ? packet->time_us : flow->last_us;

@@ -11,6 +11,8 @@ static bool keeps_idle(void *user, struct flow *flow)
 	bool is_diverted = flow->place != PLACE_HOME && flow->place != PLACE_SHED;
 	bool is_open = stream_handshaken(stream) && !stream_closed(stream) &&
 		       (flow_is_answered(flow) || (flow->last_speaker && !stream_has_fin(stream)));
+	struct graph_hooks *graph = engine->verdict.graph;
+	is_open |= graph && graph->knows_open(graph, flow_index(engine->flows, flow));
 	if (flow->flags & FLOW_BLOCKED || !(is_open || (is_diverted && flow_is_answered(flow))) ||
 	    flow_coverage(&engine->verdict, flow) == COVERS_NOTHING)
 		return false;

@@ -32,17 +32,36 @@ static bool test(const struct node *node, const struct visit *visit)
 			     : expression_fits(&filter->expression, visit);
 }
 
-const struct lists *filter_own_lists(const struct node *node)
+static const struct lists *own_lists(const struct node *node)
 {
 	return node->kind == &filter_kind ? ((const struct filter_node *)node->data)->lists : NULL;
 }
 
 const struct header_lists *filter_lists(const struct node *node)
 {
-	const struct lists *lists = filter_own_lists(node);
+	const struct lists *lists = own_lists(node);
 	return lists ? lists_sets(lists) : NULL;
 }
 
-const struct node_kind filter_kind = {
-	.key = "filter", .parse = parse, .destroy = destroy, .test = test, .is_pure = true
-};
+static bool has_files(const struct node *node)
+{
+	return own_lists(node) && lists_file_items(own_lists(node));
+}
+
+static bool files_differ(const struct node *old, const struct node *node, const char *name, FILE *report)
+{
+	const struct lists *before = own_lists(old), *now = own_lists(node);
+	if (lists_equal(before, now))
+		return false;
+	fprintf(report, "changed: the lists of %s, from %zu lines to %zu\n", name, lists_file_items(before),
+		lists_file_items(now));
+	return true;
+}
+
+const struct node_kind filter_kind = { .key = "filter",
+				       .parse = parse,
+				       .destroy = destroy,
+				       .test = test,
+				       .is_pure = true,
+				       .has_files = has_files,
+				       .files_differ = files_differ };

@@ -25,5 +25,4 @@ size_t lists_file_items(const struct lists *lists);
 bool lists_equal(const struct lists *a, const struct lists *b);
 
 /* filter.c: a filter node's lists, or NULL if it is any other node. */
-const struct lists *filter_own_lists(const struct node *node);
 const struct header_lists *filter_lists(const struct node *node);

@@ -179,18 +179,17 @@ struct policy *policy_remove_node(const struct policy *policy, unsigned id, stru
 	return NULL;
 }
 
-/* Replaces a filter that has list files by one that is read afresh from its definition. */
-static bool lists_reread(const struct policy *policy, struct node **place, const char *name, FILE *report,
+/* Replaces a node that has files by one that is read afresh from its definition. */
+static bool files_reread(const struct policy *policy, struct node **place, const char *name, FILE *report,
 			 struct error *error)
 {
 	struct node *old = *place;
-	const struct lists *before = old ? filter_own_lists(old) : NULL;
-	if (!before || !lists_file_items(before))
+	if (!old->kind || !old->kind->has_files || !old->kind->has_files(old))
 		return true;
 	char *entry;
-	if (asprintf(&entry, "{id: out, %s}", old->definition) < 0)
+	if (asprintf(&entry, "{id: 1, match: out, mismatch: out, %s}", old->definition) < 0)
 		heap_exhausted();
-	struct node *node = read_entry(policy, entry, initial_read, error);
+	struct node *node = read_entry(policy, entry, node_read, error);
 	free(entry);
 	if (!node) {
 		/* The entry's own place means nothing to the reader of the message. */
@@ -198,13 +197,10 @@ static bool lists_reread(const struct policy *policy, struct node **place, const
 		const char *reason = strstr(cause.text, ": ");
 		return error_set(error, "%s: %s", name, reason ? reason + strlen(": ") : cause.text);
 	}
-	const struct lists *now = filter_own_lists(node);
-	if (lists_equal(before, now)) {
+	if (!old->kind->files_differ(old, node, name, report)) {
 		node_release(node);
 		return true;
 	}
-	fprintf(report, "changed: the lists of %s, from %zu lines to %zu\n", name, lists_file_items(before),
-		lists_file_items(now));
 	memcpy(node->next, old->next, sizeof node->next);
 	node->id = old->id;
 	node->is_urgent = old->is_urgent;
@@ -223,14 +219,14 @@ bool policy_reread_lists(const struct policy *policy, struct policy **reread, FI
 	bool good = true, differs = false;
 	for (size_t i = 0; good && i < policy->initial_count; i++) {
 		snprintf(name, sizeof name, "initial entry %zu", i + 1);
-		good = lists_reread(policy, &copy->initial[i], name, report, error);
+		good = files_reread(policy, &copy->initial[i], name, report, error);
 		differs |= copy->initial[i] != policy->initial[i];
 	}
 	for (unsigned id = 1; good && id <= MAX_POLICY_NODES; id++) {
 		if (!policy->nodes[id])
 			continue;
 		snprintf(name, sizeof name, "node %u", id);
-		good = lists_reread(policy, &copy->nodes[id], name, report, error);
+		good = files_reread(policy, &copy->nodes[id], name, report, error);
 		differs |= copy->nodes[id] != policy->nodes[id];
 	}
 	*reread = good && differs ? copy : NULL;

@@ -34,6 +34,7 @@ struct visit {
 enum { VISIT_SCRATCH_BYTES = 64 * 1024 };
 
 struct node;
+struct ticket;
 
 struct node_kind {
 	const char *key;
@@ -43,16 +44,23 @@ struct node_kind {
 		      yaml_node_t *variables);
 	void (*destroy)(void *data);
 
-	/* A kind has either `test` or `load`. */
+	/* Optional: whether a reload reads the node again, and then whether that changed it, with a line to
+	 * say so. */
+	bool (*has_files)(const struct node *node);
+	bool (*files_differ)(const struct node *old, const struct node *node, const char *name, FILE *report);
+
+	/* A kind has one of `test`, `pass` and `load`. */
 	bool (*test)(const struct node *node, const struct visit *visit);
 	bool is_pure; /* `test` changes nothing, so it may be asked ahead of time */
+	/* As `test`, for a kind that changes the packet. */
+	bool (*pass)(const struct node *node, struct walker *walker, struct ticket *ticket);
 	/* A stream node is made of rules, and matches when one of them alerts. */
 	bool (*load)(const struct node *node, struct rule_loader *loader, struct rule_finder *finder,
 		     struct error *error);
 	bool reads_payload;
 };
 
-extern const struct node_kind filter_kind, rules_kind, fields_kind, rate_kind;
+extern const struct node_kind filter_kind, rules_kind, fields_kind, rate_kind, token_kind;
 
 /* An entry of the initial table is a node too: a filter, or of no kind, with only a match edge. */
 struct node {

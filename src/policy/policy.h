@@ -27,10 +27,12 @@ struct policy *policy_set_initial(const struct policy *policy, size_t index, con
 				  struct error *error);
 struct policy *policy_set_node(const struct policy *policy, const char *entry, struct error *error);
 struct policy *policy_remove_node(const struct policy *policy, unsigned id, struct error *error);
-/* Reads the filters' list files again. Gives NULL if no list has changed, and else a line for each in
+/* Reads the nodes' files of lists and keys again. Gives NULL if none has changed, and else a line for each in
  * `report`. */
 bool policy_reread_lists(const struct policy *policy, struct policy **reread, FILE *report,
 			 struct error *error);
+/* Whether it has a `token` node that signs. */
+bool policy_signs(const struct policy *policy);
 /* Whether a rule set that was loaded for one graph serves the other. */
 bool policy_same_rules(const struct policy *a, const struct policy *b);
 
@@ -75,6 +77,9 @@ struct walker_config {
 	/* Optional: told of each pass. */
 	void (*trace)(void *user, void *frame, unsigned node, bool matched);
 	void *user;
+	unsigned index; /* of the worker */
+	/* Optional: lengthens or shortens the packet's frame at its front. False if that cannot be done. */
+	bool (*resize)(struct packet *packet, int by);
 };
 
 /* The engine is the walker's to drive until walker_destroy(), which ends its flows. */

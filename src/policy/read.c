@@ -3,7 +3,8 @@
 #include "base/syntax.h"
 #include "policy/graph.h"
 
-static const struct node_kind *const kinds[] = { &filter_kind, &rules_kind, &fields_kind, &rate_kind };
+static const struct node_kind *const kinds[] = { &filter_kind, &rules_kind, &fields_kind, &rate_kind,
+						 &token_kind };
 
 enum { KEYS_BYTES = 128 };
 

@@ -5,7 +5,7 @@
  * so within a flow everything happens as if packets went through the graph one at a time.
  */
 #include "base/heap.h"
-#include "policy/walker.h"
+#include "policy/token.h"
 
 enum {
 	LANES_PER_TICKET = 16,
@@ -39,6 +39,8 @@ static void leave(struct walker *walker, struct ticket *ticket)
 	lane_of(walker, ticket->hash)->first = ticket->behind;
 	if (ticket->behind)
 		ring_push(walker, ticket->behind, ticket->is_urgent);
+	if (UNLIKELY(ticket->signer))
+		token_sign(walker, ticket);
 	walker->config.done(walker->config.user, ticket->frame, &ticket->packet);
 	ticket->behind = walker->free_tickets;
 	walker->free_tickets = ticket;
@@ -135,18 +137,27 @@ static void flow_ends(struct graph_hooks *hooks, struct flow *flow, uint32_t ind
 	reach_turn_to(walker, &walker->ending);
 }
 
-/* Each stream node that has seen the flow: its id, high byte first, and whether it has passed the flow. */
-enum { SAVED_MEMBER_BYTES = 3 };
+static bool knows_open(struct graph_hooks *hooks, uint32_t index)
+{
+	const struct flow_policy *state = &CONTAINER_OF(hooks, struct walker, hooks)->flows[index];
+	return state->signed_sides && !state->has_signed_end;
+}
+
+/* Each stream node that has seen the flow: its id, high byte first, and whether it has passed the flow. Then
+ * what tokens have shown. */
+enum { SAVED_MEMBER_BYTES = 3, SAVED_TOKEN_BYTES = 2 };
 
 static void save_flow(struct graph_hooks *hooks, uint32_t index, struct saver *saver)
 {
 	const struct flow_policy *state = &CONTAINER_OF(hooks, struct walker, hooks)->flows[index];
-	uint8_t bytes[MAX_MEMBERS * SAVED_MEMBER_BYTES], *at = bytes;
+	uint8_t bytes[MAX_MEMBERS * SAVED_MEMBER_BYTES + SAVED_TOKEN_BYTES], *at = bytes;
 	for (unsigned place = 0; place < state->member_count; place++) {
 		*at++ = (uint8_t)(state->members[place] >> 8);
 		*at++ = (uint8_t)state->members[place];
 		*at++ = state->passed >> place & 1;
 	}
+	*at++ = state->signed_sides;
+	*at++ = state->has_unseen_payload;
 	save_bytes(saver, (struct span){ bytes, (size_t)(at - bytes) });
 }
 
@@ -158,6 +169,10 @@ static void restore_flow(struct graph_hooks *hooks, uint32_t index, struct span 
 		const uint8_t *member = span_take(&saved, SAVED_MEMBER_BYTES);
 		state->passed |= member[2] ? BIT(state->member_count) : 0;
 		state->members[state->member_count++] = load_be16(member);
+	}
+	if (saved.len == SAVED_TOKEN_BYTES) {
+		state->signed_sides = saved.data[0];
+		state->has_unseen_payload = saved.data[1];
 	}
 	/* The engine is about to inspect the flow's last bytes again, with no packet. */
 	walker->ending.lone = *state;
@@ -172,8 +187,8 @@ struct walker *walker_create(const struct walker_config *config)
 	while (slots < settings->policy_ring)
 		slots *= 2;
 	walker->config = *config;
-	walker->hooks = (struct graph_hooks){ reach_stance, flow_ends, policy_can_drop(config->policy),
-					      save_flow, restore_flow };
+	walker->hooks = (struct graph_hooks){ reach_stance, flow_ends,	  policy_can_drop(config->policy),
+					      save_flow,    restore_flow, knows_open };
 	walker->flows = heap_zalloc(settings->flow_capacity + 1, sizeof *walker->flows);
 	walker->ending.state = &walker->ending.lone;
 	walker->ring_mask = slots - 1;

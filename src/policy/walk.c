@@ -1,8 +1,7 @@
 /* One packet's passes, from the initial table to its verdict. */
-#include "policy/walker.h"
+#include "policy/token.h"
 
 enum { BUDGET_FIXED, BUDGET_ADAPTIVE };
-enum { US_PER_S = 1000000 };
 
 void ticket_init(struct ticket *ticket, const struct packet *packet, void *frame, uint32_t hash)
 {
@@ -13,7 +12,9 @@ void ticket_init(struct ticket *ticket, const struct packet *packet, void *frame
 	ticket->hash = hash;
 	ticket->next = NEXT_OUT;
 	ticket->visited = 0;
-	ticket->is_started = ticket->is_examined = ticket->is_urgent = ticket->is_over_budget = false;
+	ticket->is_started = ticket->is_examined = ticket->is_urgent = ticket->is_over_budget =
+		ticket->lacks_token = false;
+	ticket->signer = NULL;
 }
 
 /* An adaptive budget is whole while the ring is at most half full, and shrinks evenly from there. */
@@ -81,8 +82,10 @@ static void follow(struct walker *walker, struct ticket *ticket, uint32_t next)
 				 is_node(ticket->next) ? (uint16_t)ticket->next : 0))
 		next = NEXT_OUT;
 	ticket->next = next == NEXT_OUT ? missed_member(walker, ticket) : next;
-	if (ticket->next == NEXT_OUT && !ticket->packet.drop)
+	if (ticket->next == NEXT_OUT && !ticket->packet.drop) {
 		ticket->state->has_gone_out = true;
+		ticket->state->has_unseen_payload |= ticket->packet.payload_len && !ticket->is_examined;
+	}
 }
 
 /* A fragment lacks what filters go by, so its datagram gets the verdict. Only a rule can drop it alone. */
@@ -172,6 +175,9 @@ static void take_pass(struct walker *walker, struct ticket *ticket)
 		struct visit visit = visit_of(walker, ticket);
 		matched = node->kind->test(node, &visit);
 		next = unless_fragment(ticket, node->next[matched]);
+	} else if (node->kind->pass) {
+		matched = node->kind->pass(node, walker, ticket);
+		next = unless_fragment(ticket, node->next[matched]);
 	} else {
 		next = pass_stream_node(walker, ticket, node, &matched);
 	}
@@ -199,6 +205,9 @@ void walk_step(struct walker *walker, struct ticket *ticket)
 		walker->has_matches = false;
 		engine_conclude(walker->config.engine, ticket->next == NEXT_DROP);
 	}
+	if (UNLIKELY(ticket->lacks_token) && ticket->next == NEXT_OUT && !ticket->packet.drop &&
+	    token_is_wanting(ticket))
+		ticket->next = give_up(walker, ticket, LIMIT_policy_token);
 }
 
 void walk_to_end(struct walker *walker, struct ticket *ticket)

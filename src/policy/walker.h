@@ -21,6 +21,9 @@ enum { MAX_MEMBERS = 32, PRIORITIES = 2 };
 struct flow_policy {
 	struct meter meter;
 	bool has_priority, is_urgent, has_gone_out;
+	bool has_unseen_payload; /* some went out that no stream node saw */
+	bool has_signed_end;	 /* a FIN or RST had a good token */
+	uint8_t signed_sides;	 /* as ON_ bits: those whose SYN had a good token */
 	uint8_t member_count;
 	uint32_t passed;	       /* bits of the members in which a pass rule has fired */
 	uint16_t members[MAX_MEMBERS]; /* the stream nodes that have seen the flow, and so must see all of it
@@ -38,7 +41,9 @@ struct ticket {
 	uint32_t visited; /* bits of the flow's members */
 	uint32_t passes_left;
 	bool is_started, is_examined, is_urgent, is_over_budget;
-	struct flow_policy lone; /* stands in when there is no flow */
+	bool lacks_token;		 /* though its side of the connection is signed */
+	const struct token_node *signer; /* or NULL */
+	struct flow_policy lone;	 /* stands in when there is no flow */
 };
 
 /* The tickets whose flow hashes end alike, in the order they came. Only the first is on the ring. */

@@ -10,8 +10,6 @@
 #include "port/capture_map.h"
 #include "port/port.h"
 
-enum { MICROSECONDS = 1000000 };
-
 struct capture {
 	struct port port;
 	struct rte_mempool *pool;
@@ -125,8 +123,7 @@ static void write_frame(struct capture *capture, struct rte_mbuf *frame)
 		return;
 	}
 	struct pcap_pkthdr header = {
-		.ts = { (time_t)(notes->time_us / MICROSECONDS),
-			(suseconds_t)(notes->time_us % MICROSECONDS) },
+		.ts = { (time_t)(notes->time_us / US_PER_S), (suseconds_t)(notes->time_us % US_PER_S) },
 		.caplen = frame->pkt_len,
 		.len = notes->wire_len,
 	};

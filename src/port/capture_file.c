@@ -12,7 +12,7 @@
 #include "port/pcapng.h"
 
 /* Large enough to make system calls rare, small enough to stay in the L2 cache. */
-enum { READ_BUFFER_BYTES = 64 * KIB, MICROSECONDS = 1000000 };
+enum { READ_BUFFER_BYTES = 64 * KIB };
 
 struct capture_file {
 	const char *path;
@@ -103,7 +103,7 @@ bool capture_file_read(struct capture_file *file, struct captured *frame)
 		}
 		*frame = (struct captured){
 			.bytes = { bytes, header->caplen },
-			.time_us = (uint64_t)header->ts.tv_sec * MICROSECONDS + (uint64_t)header->ts.tv_usec,
+			.time_us = (uint64_t)header->ts.tv_sec * US_PER_S + (uint64_t)header->ts.tv_usec,
 			.wire_len = header->len,
 			.format = (uint8_t)format,
 		};

@@ -12,7 +12,7 @@
 #define MAGIC_MICROSECONDS 0xa1b2c3d4U
 #define VERSION_2_4 0x00040002U
 
-enum { MICROSECONDS = 1000000, LINES_GUESSED = 4 };
+enum { LINES_GUESSED = 4 };
 /* Pages are mapped a stretch at a time, and given back some way behind, so resident memory stays flat. */
 enum { STRETCH = 2 * MIB, KEPT_BEHIND = 32 * MIB, SWEEP_EVERY = 8 * MIB, SWEEP_FACTOR = 16 };
 /* A NIC puts frames into the cache. Fetching ahead does that for a file, and saves 10 to 18% of a run. */
@@ -96,7 +96,7 @@ ALWAYS_INLINE unsigned capture_map_read(struct capture_map *map, uint8_t format,
 		take(user, count,
 		     &(struct captured){
 			     .bytes = { next + sizeof record, record.len },
-			     .time_us = (uint64_t)record.seconds * MICROSECONDS + record.microseconds,
+			     .time_us = (uint64_t)record.seconds * US_PER_S + record.microseconds,
 			     .wire_len = record.wire_len,
 			     .format = format,
 		     });

@@ -42,6 +42,8 @@ struct frame_notes {
 	bool has_verdict;      /* it only needs sending */
 	bool is_reply;	       /* made by weir, so neither received nor forwarded */
 	bool is_rewritten;     /* weir has changed its bytes */
+	bool is_placed;	       /* it is at, or on its way to, the worker of its flow */
+	bool is_copy;	       /* of a packet out of a tunnel or fragments, only to be inspected */
 	struct packet decoded; /* only while it crosses to another worker */
 };
 

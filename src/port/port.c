@@ -4,7 +4,7 @@
 
 #include "port/interface.h"
 
-enum { MICROSECONDS = 1000000, NANOSECONDS_IN_US = 1000 };
+enum { NANOSECONDS_IN_US = 1000 };
 
 bool port_has_link(struct port *port)
 {
@@ -24,5 +24,5 @@ uint64_t port_clock_us(void)
 {
 	struct timespec now;
 	clock_gettime(CLOCK_REALTIME, &now);
-	return (uint64_t)now.tv_sec * MICROSECONDS + (uint64_t)now.tv_nsec / NANOSECONDS_IN_US;
+	return (uint64_t)now.tv_sec * US_PER_S + (uint64_t)now.tv_nsec / NANOSECONDS_IN_US;
 }

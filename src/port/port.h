@@ -6,8 +6,6 @@
 #include "port/frame.h"
 #include "port/pair.h"
 
-enum { PERCENT = 100 };
-
 struct port;
 
 struct port_ops {

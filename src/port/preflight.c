@@ -2,7 +2,6 @@
 #include "port/preflight.h"
 
 #include <limits.h>
-#include <rte_pci.h>
 #include <stdarg.h>
 #include <unistd.h>
 
@@ -14,6 +13,7 @@
 #include "port/nfqueue/table.h"
 #include "port/plugins.h"
 #include "port/runtime.h"
+#include "port/sysfs.h"
 
 enum { MAX_LINE_BYTES = 1024, NO_NODE = -1, SMALL_PAGE_KIB = 2048, LARGE_PAGE_KIB = 1048576 };
 
@@ -39,40 +39,6 @@ __attribute__((format(printf, 2, 3))) static void fails(struct preflight *check,
 	const char *fault = strsep(&command, "\n");
 	fprintf(check->out, "FAULT  %s\n         %s\n", fault, command);
 	check->faults++;
-}
-
-/* A folder of sysfs. */
-struct place {
-	char path[PATH_MAX / 2];
-};
-
-/* The first line of a file, or the last part of where a link points; empty if there is neither. */
-struct fact {
-	char text[MAX_LINE_BYTES];
-};
-
-static struct fact fact_at(const struct place *place, const char *name)
-{
-	struct fact fact = { "" };
-	char path[PATH_MAX], target[MAX_LINE_BYTES] = "";
-	snprintf(path, sizeof path, "%s/%s", place->path, name);
-	if (readlink(path, target, sizeof target - 1) > 0) {
-		snprintf(fact.text, sizeof fact.text, "%s", basename(target));
-		return fact;
-	}
-	FILE *file = fopen(path, "re");
-	if (!file)
-		return fact;
-	if (fgets(fact.text, sizeof fact.text, file))
-		fact.text[strcspn(fact.text, "\n")] = '\0';
-	fclose(file);
-	return fact;
-}
-
-static long number_at(const struct place *place, const char *name, long otherwise)
-{
-	struct fact fact = fact_at(place, name);
-	return *fact.text ? strtol(fact.text, NULL, 0) : otherwise;
 }
 
 static struct place hugepage_place(const char *sysfs, long node, int page_kib)
@@ -162,13 +128,8 @@ static void check_cpus(struct preflight *check, const struct place *device, cons
 /* Returns whether the device exists. */
 static bool check_nic(struct preflight *check, const char *port, long *node)
 {
-	char address[PCI_PRI_STR_SIZE + 1];
-	struct rte_pci_addr parsed;
-	snprintf(address, sizeof address, "%.*s", (int)strcspn(port, ","), port);
-	rte_pci_addr_parse(address, &parsed);
-	rte_pci_device_name(&parsed, address, sizeof address);
-	struct place device;
-	snprintf(device.path, sizeof device.path, "%s/bus/pci/devices/%s", check->sysfs, address);
+	const struct place device = pci_place(check->sysfs, port);
+	const char *address = basename(device.path);
 	if (access(device.path, F_OK) != 0) {
 		fails(check,
 		      "there is no PCI device %s; this lists the NICs\ndpdk-devbind.py --status-dev net",

@@ -22,3 +22,9 @@ uint32_t spread_hash(const struct packet *packet)
 		hash ^= (uint32_t)(key >> (bit + 1)) & -(uint32_t)(folded >> bit & 1);
 	return hash;
 }
+
+uint32_t spread_ports_hash(const struct packet *packet)
+{
+	/* Hosts choose even ports, or ports in a row, so the high bits of a product are used. */
+	return (spread_hash(packet) + packet->source_port + packet->destination_port) * 0x9e3779b1U;
+}

@@ -7,7 +7,7 @@ void prefilter_scratch_init(struct prefilter_scratch *scratch, const struct rule
 void prefilter_scratch_fini(struct prefilter_scratch *scratch);
 
 /* Adds a rule, if its header fits. */
-void candidates_consider(struct prefilter *prefilter, uint32_t rule);
+void candidates_consider(struct prefilter *prefilter, uint32_t id);
 /* False if no rule can fit these addresses, so that the other direction has none to find. */
 bool candidates_from_addresses(struct prefilter *prefilter);
 void candidates_from_prechecks(struct prefilter *prefilter, const struct prechecks *prechecks);

@@ -22,6 +22,8 @@ struct graph_hooks {
 	/* What the graph keeps for the flow of this index, as counted bytes for the next process. */
 	void (*save_flow)(struct graph_hooks *hooks, uint32_t index, struct saver *saver);
 	void (*restore_flow)(struct graph_hooks *hooks, uint32_t index, struct span saved);
+	/* Whether tokens show the connection to be open, of which the stream may have seen nothing. */
+	bool (*knows_open)(struct graph_hooks *hooks, uint32_t index);
 };
 
 /* `graph` is NULL without a policy. */

@@ -161,6 +161,7 @@ ALWAYS_INLINE void prefilter_chunk(struct prefilter *prefilter, struct span byte
 
 	uint8_t scratch[MAX_PATTERN];
 	const struct span overlap = window_before(window, bytes.len, MAX_PATTERN, scratch);
+	assert(groups.count); /* every flow has the payload rules for any port */
 	prefilter->chunk_matcher = groups.items[0]->payload.floating;
 	for (unsigned i = 0; i < groups.count; i++) {
 		const struct filter *filter = &groups.items[i]->payload;

@@ -22,7 +22,7 @@ static bool extend(struct parse *parse, struct file_parts *parts, struct file_pa
 	    !file_parts_have_room(parse, bytes.len) || (!part && parts->count == MAX_PARTS))
 		return false;
 	const size_t room = len <= before.room ? before.room : min_u64(before.len + len, MAX_PART_BYTES);
-	if (room > before.room && !(part = arena_resize(parse->arena, part, sizeof *part + room)))
+	if ((!part || room > before.room) && !(part = arena_resize(parse->arena, part, sizeof *part + room)))
 		return false;
 	*part = (struct file_part){ before.next, before.offset, (uint32_t)len, (uint32_t)room };
 	memcpy(part->bytes + before.len, bytes.data, bytes.len);

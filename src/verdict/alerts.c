@@ -3,8 +3,6 @@
 #include "base/heap.h"
 #include "verdict/limit.h"
 
-enum { MICROSECONDS = 1000000 };
-
 struct alert *alerts_create(const struct ruleset *ruleset)
 {
 	return heap_zalloc(MAX_ALERTS + ALERT_KINDS * ruleset->list->count, sizeof(struct alert));
@@ -89,7 +87,7 @@ static void start_tag(struct verdict *verdict, const struct rule *rule)
 	storage->tag_rule = (uint32_t)(rule - verdict->ruleset->rules);
 	storage->tag_packets = rule->tag_packets ? rule->tag_packets : UINT32_MAX;
 	storage->tag_until_us = rule->tag_seconds
-					? verdict->match->time_us + (uint64_t)rule->tag_seconds * MICROSECONDS
+					? verdict->match->time_us + (uint64_t)rule->tag_seconds * US_PER_S
 					: UINT64_MAX;
 }
 

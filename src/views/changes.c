@@ -7,7 +7,7 @@
 #include "base/heap.h"
 #include "base/syntax.h"
 
-enum { MAX_LISTED = 20, PERCENT = 100, US_PER_S = 1000000, EVIDENCE_MODE = 0600 };
+enum { MAX_LISTED = 20, EVIDENCE_MODE = 0600 };
 
 static void print_rule(const json_t *rule, FILE *out)
 {

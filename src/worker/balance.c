@@ -2,7 +2,6 @@
 #include "port/spread.h"
 #include "worker/worker.h"
 
-enum { SPREAD_OUTER, SPREAD_INNER };
 /* Asking a NIC for its backlog walks the descriptors, so it is asked only now and then. */
 enum { FRAMES_BETWEEN_QUERIES = 4 * MAX_BURST };
 /* A frame leaves with its burst, so bursts are short until a worker lags: long ones are cheaper. */
@@ -20,13 +19,35 @@ static uint32_t innermost_hash(const struct worker *worker, struct packet packet
 	return spread_hash(&packet);
 }
 
-unsigned balance_owner(const struct worker *worker, const struct packet *packet)
+/* Who sees all frames between these hosts, in order. */
+static unsigned owner_of_hosts(const struct worker *worker, const struct packet *packet)
 {
-	if (!packet->ip_version)
-		return worker->index;
-	bool by_inner = worker->settings->worker_spread == SPREAD_INNER;
+	const bool by_inner = worker->settings->worker_spread == SPREAD_INNER;
+	if (worker->spreads_by_ports && worker->team->has_one_receiver)
+		return 0;
 	return spread_worker(by_inner ? innermost_hash(worker, *packet) : spread_hash(packet),
 			     (unsigned)worker->settings->worker_count);
+}
+
+unsigned balance_owner_of_flow(const struct worker *worker, const struct packet *packet)
+{
+	return worker->spreads_by_ports && !spread_keeps(packet)
+		       ? spread_ports_worker(spread_ports_hash(packet),
+					     (unsigned)worker->settings->worker_count)
+		       : owner_of_hosts(worker, packet);
+}
+
+unsigned balance_owner(const struct worker *worker, const struct packet *packet, bool *is_placed)
+{
+	*is_placed = !worker->spreads_by_ports;
+	if (!packet->ip_version)
+		return worker->index;
+	const unsigned owner = owner_of_hosts(worker, packet);
+	/* Ports in a tunnel or a fragment come to light only as it is inspected. */
+	if (*is_placed || owner != worker->index || defrag_wants(packet))
+		return owner;
+	*is_placed = true;
+	return balance_owner_of_flow(worker, packet);
 }
 
 unsigned balance_burst(const struct worker *worker, unsigned index)

@@ -39,6 +39,11 @@ void egress_drop(struct worker *worker, struct rte_mbuf *frame, enum drop_reason
 #include "base/drops.def"
 #undef DROP
 	};
+	if (frame_notes(frame)->is_copy) {
+		COUNT(&worker->counters, copies_lost);
+		frame_free(frame);
+		return;
+	}
 	counter_add(&worker->counters, frame_notes(frame)->is_reply ? COUNTER_rejects_lost : counters[reason],
 		    1);
 	count_up(&worker->traffic[way_in(worker, frame)].dropped, !frame_notes(frame)->is_reply);
@@ -78,10 +83,11 @@ static void flush_to_worker(struct worker *worker, unsigned to)
 	for (unsigned next = 0; next < outbox->count;) {
 		next += rte_ring_sp_enqueue_burst(ring, (void **)outbox->frames + next, outbox->count - next,
 						  NULL);
-		if (next < outbox->count && worker->team->on_capture)
-			usleep(FULL_RING_NAP_US);
-		else if (next < outbox->count)
+		if (next < outbox->count && !worker->team->on_capture)
 			egress_drop(worker, outbox->frames[next++], DROP_queue_full);
+		/* The other may itself be waiting, to give the reader of the capture frames to write. */
+		else if (next < outbox->count && (worker->index || !worker_poll_worker(worker, to)))
+			usleep(FULL_RING_NAP_US);
 	}
 	outbox->count = 0;
 }

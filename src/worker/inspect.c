@@ -4,10 +4,14 @@
  *
  * Of a diverted flow, the home worker still inspects the wrappers: fragments and the tunnel's own packets. It
  * must open them anyway to learn the flow. The overflow worker opens them again and inspects what is inside.
+ * So does the worker that the ports inside choose, with `workers.spread: ports`.
  */
 #include "port/checksums.h"
 #include "verdict/effort.h"
 #include "worker/worker.h"
+
+/* A place, beside those of decode/packet.h: this plus the index of the worker that the ports choose. */
+enum { PLACE_BY_PORTS = PLACE_SHED + 1 };
 
 static inline void verify(struct worker *worker, struct packet *packet)
 {
@@ -52,8 +56,10 @@ static ALWAYS_INLINE bool takes_aside(struct worker *worker, struct rte_mbuf *fr
 	    !(drop_is_for_fragments(drop) && worker->is_inline && !engine_can_drop(worker->engine))) {
 		egress_drop(worker, frame, drop);
 	} else if (UNLIKELY(is_diverted(place))) {
-		COUNT(&worker->counters, diverted);
-		egress_hand_over(worker, frame, place);
+		counter_add(&worker->counters,
+			    place < PLACE_BY_PORTS ? COUNTER_diverted : COUNTER_handed_over, 1);
+		frame_notes(frame)->is_placed = true;
+		egress_hand_over(worker, frame, place % PLACE_BY_PORTS);
 	} else if (UNLIKELY(worker->lane) && offload_lane_holds(worker->lane)) {
 		egress_delay(worker, frame);
 	} else {
@@ -95,10 +101,39 @@ static void examine_mirrored(struct worker *worker, struct packet *packet)
 	packet->flags &= ~(PACKET_REJECT | PACKET_REJECT_PEER);
 }
 
+static bool holds_fragments(const struct worker *worker)
+{
+	/* Even a passive run must, if their datagram may be diverted. */
+	return worker->is_inline || worker->settings->overflow_workers;
+}
+
+/* False if the packet is this worker's. Where its frames are not held, a copy of it goes instead. */
+static bool hands_on(struct worker *worker, const struct packet *packet)
+{
+	const unsigned owner = packet->ip_version ? balance_owner_of_flow(worker, packet) : worker->index;
+	if (owner == worker->index)
+		return false;
+	if (holds_fragments(worker)) {
+		worker->layered_place = (uint8_t)(PLACE_BY_PORTS + owner);
+		return true;
+	}
+	struct rte_mbuf *copy =
+		frame_create(worker->team->config.pool, (struct span){ packet->data, packet->len });
+	counter_add(&worker->counters, copy ? COUNTER_handed_over : COUNTER_copies_lost, 1);
+	if (copy) {
+		keep_decoded(copy, packet);
+		frame_notes(copy)->time_us = packet->time_us;
+		frame_notes(copy)->is_copy = true;
+		egress_hand_over(worker, copy, owner);
+	}
+	return true;
+}
+
 static void inspect_layer(void *user, struct packet *packet)
 {
 	struct worker *worker = user;
-	if (worker->is_overflow && defrag_wants(packet))
+	if (defrag_wants(packet) ? worker->is_reopening
+				 : worker->spreads_by_ports && hands_on(worker, packet))
 		return;
 	/* The store may refer only to bytes that lie in their frame. */
 	struct rte_mbuf *frame = packet->frame;
@@ -115,6 +150,14 @@ static void inspect_layer(void *user, struct packet *packet)
 		frame_notes(frame)->is_rewritten = true;
 	conclude(worker, packet);
 	worker->layered_place = packet->place;
+}
+
+void inspect_copy(struct worker *worker, struct rte_mbuf *frame, struct packet *packet)
+{
+	packet->frame = frame;
+	inspect_flush(worker);
+	inspect_layer(worker, packet);
+	frame_free(frame);
 }
 
 static enum drop_reason meet_limit(void *user, const struct packet *packet, enum limit limit)
@@ -135,9 +178,13 @@ static NEVER_INLINE void inspect_layers(struct worker *worker, struct rte_mbuf *
 {
 	keep_decoded(frame, packet);
 	packet->frame = frame;
+	worker->is_reopening =
+		worker->is_overflow || (worker->spreads_by_ports && frame_notes(frame)->is_placed);
+	worker->opener = worker->is_reopening ? worker->recoder : worker->decoder;
 	defrag_audit(worker->defrag, engine_audits(worker->engine));
-	defrag_let_by(worker->defrag,
-		      !engine_can_drop(worker->engine) && !worker->settings->overflow_workers);
+	defrag_let_by(worker->defrag, !engine_can_drop(worker->engine) &&
+					      !worker->settings->overflow_workers &&
+					      !worker->spreads_by_ports);
 	if (defrag_inspect(worker->defrag, packet)) {
 		COUNT(&worker->counters, held);
 		/* Defragmentation limits frames; chains of many segments must not drain the pool within that
@@ -229,6 +276,19 @@ ALWAYS_INLINE void inspect_frame(struct worker *worker, struct rte_mbuf *frame, 
 		inspect_flush(worker);
 }
 
+static bool resize(struct packet *packet, int by)
+{
+	struct rte_mbuf *frame = packet->frame;
+	if (!(by > 0 ? rte_pktmbuf_prepend(frame, (uint16_t)by) : rte_pktmbuf_adj(frame, (uint16_t)-by)))
+		return false;
+	frame_notes(frame)->wire_len += (uint32_t)by;
+	frame_notes(frame)->is_rewritten = true;
+	/* The kernel finishes no checksum of a packet that comes back changed. */
+	if (frame_has_pending_checksum(frame))
+		packet->flags |= PACKET_REWRITTEN;
+	return true;
+}
+
 static struct walker *create_walker(struct worker *worker)
 {
 	return walker_create(&(struct walker_config){
@@ -240,6 +300,8 @@ static struct walker *create_walker(struct worker *worker)
 		.is_inline = worker->is_inline,
 		.done = finish_walked,
 		.user = worker,
+		.index = worker->index,
+		.resize = resize,
 	});
 }
 
@@ -277,11 +339,11 @@ bool inspect_init(struct worker *worker)
 		explanation_attach(team->config.explanation, worker->engine);
 	if (worker->engine && team->config.policy)
 		worker->walker = create_walker(worker);
+	worker->opener = worker->decoder;
 	worker->defrag = defrag_create(&(struct defrag_config){
-		.decoder = worker->is_overflow ? &worker->recoder : &worker->decoder,
+		.decoder = &worker->opener,
 		.arena = worker->arena,
-		/* Even a passive run must hold fragments, if their datagram may be diverted. */
-		.is_inline = worker->is_inline || worker->settings->overflow_workers,
+		.is_inline = holds_fragments(worker),
 		.user = worker,
 		.inspect = inspect_layer,
 		.settle = settle_held,

@@ -1,13 +1,13 @@
 #include "worker/saved_state.h"
 
 #include "pipeline/saved_flows.h"
-#include "port/spread.h"
 
 void worker_save(struct worker *worker)
 {
 	save_begin(&worker->saved, SAVED_WORKER);
 	save_number(&worker->saved, worker->index);
 	save_number(&worker->saved, worker->settings->worker_count);
+	save_number(&worker->saved, worker->settings->worker_spread);
 	save_end(&worker->saved);
 	engine_save_flows(worker->engine, &worker->saved);
 }
@@ -22,13 +22,14 @@ void worker_restore(struct worker *worker, struct span records)
 	for (struct span fields; saved_record(&records, &kind, &fields);) {
 		if (kind == SAVED_WORKER) {
 			last_owner = saved_number(&fields);
-			keeps_owner = saved_number(&fields) == workers && last_owner < workers;
+			keeps_owner = saved_number(&fields) == workers && last_owner < workers &&
+				      saved_number(&fields) == worker->settings->worker_spread;
 		}
 		struct flow_probe probe;
 		if (kind != SAVED_FLOW || (keeps_owner && last_owner != worker->index) ||
 		    !flow_probe_read(&probe, &fields))
 			continue;
-		if ((keeps_owner || spread_worker(spread_hash(&probe.packet), workers) == worker->index) &&
+		if ((keeps_owner || balance_owner_of_flow(worker, &probe.packet) == worker->index) &&
 		    engine_restore_flow(worker->engine, &probe, fields))
 			COUNT(&worker->counters, flow_restored);
 	}

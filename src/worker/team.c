@@ -44,6 +44,14 @@ static bool should_sleep(const struct team_config *config)
 	return false;
 }
 
+static bool has_one_receiver(const struct team_config *config)
+{
+	for (unsigned i = 0; i < config->port_count; i++)
+		if (config->ports[i]->rx_queues > 1)
+			return false;
+	return true;
+}
+
 static bool all_prepared(const struct team *team)
 {
 	for (unsigned i = 0; i < team->size; i++)
@@ -121,6 +129,7 @@ struct team *team_start(const struct team_config *config, struct error *error)
 		.shared = match_shared_create(config->settings),
 		.size = team_size(config->settings),
 		.on_capture = config->ports[0]->is_capture,
+		.has_one_receiver = has_one_receiver(config),
 		.sleeps = should_sleep(config),
 		.finished = finished,
 	};

@@ -5,6 +5,7 @@
 #include <rte_cycles.h>
 
 #include "base/heap.h"
+#include "port/spread.h"
 
 enum { FIRST_NAP_US = 8, NANOSECONDS_IN_US = 1000 };
 
@@ -41,6 +42,23 @@ static bool selected(struct worker *worker, struct rte_mbuf *frame)
 	return filter_selects(worker->team->config.filter, notes->format, bytes, notes->wire_len);
 }
 
+/* Inspects the frame, or hands it to the worker whose it is. */
+static void place(struct worker *worker, struct rte_mbuf *frame, struct packet *packet)
+{
+	struct frame_notes *notes = frame_notes(frame);
+	const unsigned owner = balance_owner(worker, packet, &notes->is_placed);
+	if (owner != worker->index) {
+		COUNT(&worker->counters, handed_over);
+		notes->decoded = *packet;
+		egress_hand_over(worker, frame, owner);
+		return;
+	}
+	const bool must_go_first = worker->spreads_by_ports && spread_keeps(packet);
+	inspect_frame(worker, frame, packet);
+	if (must_go_first)
+		inspect_flush(worker);
+}
+
 static NEVER_INLINE void admit_any(struct worker *worker, struct rte_mbuf *frame, unsigned port)
 {
 	const struct team_config *config = &worker->team->config;
@@ -56,14 +74,10 @@ static NEVER_INLINE void admit_any(struct worker *worker, struct rte_mbuf *frame
 	decode_frame(worker, frame, packet);
 	if (UNLIKELY(config->ports[port]->is_sparse))
 		packet->flags |= PACKET_SPARSE | (notes->is_from_server ? PACKET_FROM_SERVER : 0);
-	unsigned owner = worker->settings->worker_count > 1 ? balance_owner(worker, packet) : worker->index;
-	if (owner == worker->index) {
+	if (worker->settings->worker_count > 1)
+		place(worker, frame, packet);
+	else
 		inspect_frame(worker, frame, packet);
-	} else {
-		COUNT(&worker->counters, handed_over);
-		notes->decoded = *packet;
-		egress_hand_over(worker, frame, owner);
-	}
 }
 
 /* The same for a whole burst, where every frame is this worker's. */
@@ -108,7 +122,8 @@ static NEVER_INLINE void admit(struct worker *worker, struct rte_mbuf **frames, 
 	for (unsigned i = 0; i < count; i++) {
 		struct frame_notes *notes = frame_notes(frames[i]);
 		notes->way_out = way_out;
-		notes->has_verdict = notes->is_reply = notes->is_rewritten = false;
+		notes->has_verdict = notes->is_reply = notes->is_rewritten = notes->is_placed =
+			notes->is_copy = false;
 		bytes += frames[i]->pkt_len;
 	}
 	if (LIKELY(takes_all))
@@ -133,7 +148,12 @@ static void take_over(struct worker *worker, struct rte_mbuf *frame)
 	struct packet *packet = inspect_slot(worker);
 	*packet = notes->decoded;
 	packet->data = frame_bytes(frame, worker->scratch);
-	inspect_frame(worker, frame, packet);
+	if (notes->is_copy)
+		inspect_copy(worker, frame, packet);
+	else if (notes->is_placed || worker->is_overflow)
+		inspect_frame(worker, frame, packet);
+	else
+		place(worker, frame, packet);
 }
 
 /* The reader of a capture waits here, and never at a full ring, whose consumer may be waiting for it. */
@@ -169,7 +189,7 @@ static unsigned poll_port(struct worker *worker, unsigned index)
 	return count;
 }
 
-static unsigned poll_worker(struct worker *worker, unsigned from)
+unsigned worker_poll_worker(struct worker *worker, unsigned from)
 {
 	struct rte_mbuf *frames[MAX_BURST];
 	unsigned count = rte_ring_sc_dequeue_burst(team_ring(worker->team, from, worker->index),
@@ -190,7 +210,7 @@ static unsigned turn(struct worker *worker, enum phase phase)
 		count += poll_port(worker, i);
 	for (unsigned i = 0; i < team->size; i++)
 		if (i != worker->index)
-			count += poll_worker(worker, i);
+			count += worker_poll_worker(worker, i);
 	inspect_flush(worker);
 	if (worker->walker)
 		count += inspect_recirculate(worker, count);
@@ -283,6 +303,8 @@ struct worker *worker_create(struct team *team, unsigned index)
 	worker->ns_a_cycle = (double)NS_PER_S / (double)rte_get_tsc_hz();
 	worker->is_inline = team->config.is_inline;
 	worker->is_overflow = index >= settings->worker_count;
+	worker->spreads_by_ports =
+		settings->worker_spread == SPREAD_PORTS && settings->worker_count > 1 && !worker->is_overflow;
 	worker->decoder = (struct decoder){ settings, &worker->counters };
 	worker->recoder = (struct decoder){ settings, &worker->uncounted };
 	worker->to_worker = heap_zalloc(team->size, sizeof *worker->to_worker);

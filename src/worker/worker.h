@@ -5,9 +5,9 @@
  *              decode, spread   verdict       send, drop, reject
  *
  * Workers share only the rings between them, each with one producer and one consumer. A frame crosses at most
- * three: to the worker that owns its addresses, on to an overflow worker, and to the worker that owns a
- * transmit queue. All frames of a flow take the same way, so they stay in order. With a queue for each worker
- * and no overload, none crosses any.
+ * four: to the worker that owns its addresses, to the one that owns its ports, on to an overflow worker, and
+ * to the worker that owns a transmit queue. All frames of a flow take the same way, so they stay in order.
+ * With a queue for each worker and no overload, none crosses any.
  */
 #pragma once
 
@@ -20,7 +20,7 @@
 #include "worker/team_config.h"
 
 /* At the end, a phase begins once every worker has left the one before, so no frame is left in a ring. */
-enum phase { PHASE_RECEIVE, PHASE_SPREAD, PHASE_DIVERT, PHASE_SEND, PHASES };
+enum phase { PHASE_RECEIVE, PHASE_SPREAD, PHASE_SPREAD_BY_PORTS, PHASE_DIVERT, PHASE_SEND, PHASES };
 
 struct team {
 	struct team_config config;
@@ -29,7 +29,7 @@ struct team {
 	struct worker **workers;
 	struct rte_ring **rings; /* [to * size + from] */
 	bool on_capture;	 /* nothing may be lost, and time is the packets' */
-	bool sleeps, may_run, has_ended;
+	bool has_one_receiver, sleeps, may_run, has_ended;
 	struct span state; /* that the workers begin with */
 	atomic_bool stopping;
 	atomic_uint left[PHASES];
@@ -61,7 +61,7 @@ struct worker {
 	struct team *team;
 	const struct settings *settings;
 	unsigned index;
-	bool is_inline, is_overflow;
+	bool is_inline, is_overflow, spreads_by_ports;
 	uint64_t now_us;
 
 	struct profile *profile; /* or NULL */
@@ -74,6 +74,8 @@ struct worker {
 	struct defrag *defrag;
 	struct decoder decoder;
 	struct decoder recoder; /* for a second look at a packet, which must not count again */
+	struct decoder opener;	/* whichever of the two suits the frame whose layers are being opened */
+	bool is_reopening;	/* another worker has inspected that frame's wrappers */
 	uint8_t layered_place;	/* of the innermost packet of the frame being inspected */
 	unsigned held_segments;
 
@@ -98,6 +100,8 @@ struct worker {
 struct worker *worker_create(struct team *team, unsigned index);
 void worker_run(struct worker *worker);
 void worker_destroy(struct worker *worker);
+/* Takes the frames that another worker has for this one. Returns how many. */
+unsigned worker_poll_worker(struct worker *worker, unsigned from);
 
 /* housekeeping.c */
 static inline bool housekeeping_waits(const struct worker *worker)
@@ -118,6 +122,8 @@ static inline struct packet *inspect_slot(struct worker *worker)
  * inspect_flush(). */
 void inspect_frame(struct worker *worker, struct rte_mbuf *frame, struct packet *slot);
 void inspect_flush(struct worker *worker);
+/* Takes a frame that `is_copy`. */
+void inspect_copy(struct worker *worker, struct rte_mbuf *frame, struct packet *packet);
 /* Gives the policy graph's ring its share of a turn. Returns how many passes it made. */
 unsigned inspect_recirculate(struct worker *worker, unsigned arrivals);
 
@@ -135,7 +141,10 @@ void egress_release(void *user, void *frame);
 void egress_flush(struct worker *worker);
 
 /* balance.c: which worker inspects what. */
-unsigned balance_owner(const struct worker *worker, const struct packet *packet);
+/* Where a frame goes next. Unless `is_placed`, that worker may yet hand it on. */
+unsigned balance_owner(const struct worker *worker, const struct packet *packet, bool *is_placed);
+/* Where it ends up, for a packet that is no tunnel or fragment. */
+unsigned balance_owner_of_flow(const struct worker *worker, const struct packet *packet);
 /* How many frames to ask a live port for. */
 unsigned balance_burst(const struct worker *worker, unsigned index);
 /* Call after each burst from a port, and balance_observe() before inspecting. */

@@ -6,7 +6,7 @@
 #include "rules/load.h"
 
 enum { ENGINES = 4, ENGINE_IS_PASSIVE = 1, ENGINE_IS_TINY = 2, FLOWS = 64, MAX_RULE_BYTES = 256 };
-enum { CLIENT_PORT = 49152, HTTP_PORT = 80, US_PER_S = 1000000, LINK_TYPES = LINK_CISCO_HDLC + 1 };
+enum { CLIENT_PORT = 49152, HTTP_PORT = 80, LINK_TYPES = LINK_CISCO_HDLC + 1 };
 enum { MAX_TRICKLE_BYTES = 256 };
 
 /* NOLINTBEGIN(*-reserved-identifier,cert-dcl*,readability-identifier-naming) */

@@ -81,7 +81,9 @@ def test_the_nearest_flows_come_first_and_no_alert_changes(weir):
     rules = 'alert ip any any -> any 80 (content:"Admin/login"; flowbits:isnotset,a; sid:1;)\n'
     rules += f'alert {ANY} (file.data; content:"welcome"; flowbits:set,a; sid:2;)'
     frames = [ethernet(udp(b"\x1b[2J", sport=port, dport=80)) for port in range(1000, 1012)] + visit()
-    stops, text = explain(weir, rules, frames)
+    assert explain(weir, rules, frames)[0] == ["fired", "fast pattern"]
+    assert explain(weir, rules, frames, "--flow", f"{CLIENT}:1003")[0] == ["fast pattern"]
+    stops, text = explain(weir, rules, frames, "--flow", "all")
     assert stops == ["fired"] + ["fast pattern"] * 12
     assert f"flow 13, TCP {CLIENT}:40000 -> {SERVER}:80 (http): fired" in text and "is set by sid 2" in text
     assert text.count("1b 5b 32 4a .[2J") == 10 and text.endswith("sid 1, flows: 13 fired 1 fast pattern 12")
@@ -98,3 +100,9 @@ def test_the_nearest_flows_come_first_and_no_alert_changes(weir):
 )
 def test_a_rule_that_is_not_in_force(weir, rules, flags, expected):
     assert expected in explain(weir, rules, visit(), *flags, strict=False, status=1)[1]
+
+
+def test_a_rule_that_sets_its_own_flowbit_shows_no_failure(weir):
+    rule = f'alert {ANY} (flowbits:isnotset,a; file.data; content:"welcome"; flowbits:set,a; sid:1;)'
+    stops, text = explain(weir, rule, visit())
+    assert stops == ["fired"] and "ok flowbits:isnotset,a" in text and "FAIL" not in text

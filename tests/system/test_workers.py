@@ -36,10 +36,13 @@ def interleaved(talks):
     return [next(remaining[number]) for number in turns]
 
 
-@pytest.mark.parametrize("workers", [1, 2, 4])
-def test_fragments_and_whole_packets_meet_on_one_worker(weir, workers):
+@pytest.mark.parametrize(("workers", "spread"), [(1, "outer"), (2, "outer"), (4, "outer"), (2, "ports"), (4, "ports")])
+def test_fragments_and_whole_packets_meet_on_one_worker(weir, workers, spread):
     talks = [conversation(number) for number in range(FLOWS)]
-    run = weir(RULE, interleaved(talks), "--workers", str(workers), "--set", "workers.ring=256", inline=True)
+    flags = ["--workers", str(workers), "--set", "workers.ring=256", "--set", f"workers.spread={spread}"]
+    assert weir(RULE, interleaved(talks), *flags).sids == [1] * (FLOWS // 2)
+    run = weir(RULE, interleaved(talks), *flags, inline=True)
+    assert run.counters["defrag.rebuilt"] == FLOWS
     assert run.sids == [1] * (FLOWS // 2)
     assert all(worker["flow.opened"] for worker in run.counters["workers"])
     forwarded = run.forwarded
@@ -47,12 +50,37 @@ def test_fragments_and_whole_packets_meet_on_one_worker(weir, workers):
         assert [frame for frame in forwarded if frame in talk] == (talk[:6] if number % 2 else talk)
 
 
-def test_spreading_by_inner_addresses_joins_a_flow_from_two_tunnels(weir):
+@pytest.mark.parametrize("spread", ["inner", "ports"])
+def test_spreading_by_what_is_inside_joins_a_flow_from_two_tunnels(weir, spread):
     frames = []
     for number in range(FLOWS):
         packets = Conversation(f"10.1.0.{number}", server_port=9).open().send(b"an attack", size=5).packets
         frames += [ethernet(tunnels.ip_in_ip(packet, f"172.16.0.{at}")) for at, packet in enumerate(packets)]
-    assert weir(RULE, frames, "--workers", "4", "--set", "workers.spread=inner").sids == [1] * FLOWS
+    assert weir(RULE, frames, "--workers", "4", "--set", f"workers.spread={spread}").sids == [1] * FLOWS
+
+
+BY_PORTS = ["--workers", "4", "--set", "workers.spread=ports", "--set", "workers.ring=256"]
+
+
+@pytest.mark.parametrize("inline", [False, True])
+def test_one_pair_of_hosts_is_spread_with_its_ftp_transfers(weir, inline):
+    frames = []
+    for number in range(FLOWS):
+        control = Conversation(client_port=40000 + 2 * number, server_port=21).open().reply(b"220 ready\r\n")
+        control.send(b"USER a\r\n").reply(b"230 ok\r\n").send(b"EPSV\r\n").reply(b"229 (|||%d|)\r\n" % (5000 + number))
+        data = Conversation(client_port=50000 + number, server_port=5000 + number).open().reply(b"bytes").close()
+        frames += control.send(b"RETR secret.txt\r\n").frames + data.frames
+    rule = 'alert ftp-data any any -> any any (file.name; content:"secret"; sid:1;)'
+    run = weir(rule, frames, *BY_PORTS, inline=inline)
+    assert run.sids == [1] * FLOWS
+    assert all(worker["flow.opened"] > FLOWS // 8 for worker in run.counters["workers"])
+
+
+def test_more_fragments_than_a_ring_holds_are_handed_on_in_any_order(weir):
+    talks = [fragments(udp(b"x" * 9000 + b"%d" % (port % 2), sport=port), 8, ident=port) for port in range(1000, 1008)]
+    frames = [ethernet(piece) for talk in talks for piece in reversed(talk)]
+    run = weir('drop udp any any -> any any (content:"x1"; sid:1;)', frames, *BY_PORTS, inline=True)
+    assert run.sids == [1] * 4 and len(run.forwarded) == len(frames) // 2
 
 
 @pytest.mark.parametrize(

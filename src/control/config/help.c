@@ -9,6 +9,8 @@ void help_print(FILE *out)
 	      "  weir -r CAPTURE -S RULES -Q -w OUT.pcap  the same with inline verdicts\n"
 	      "  weir -i PORT -i PORT -S RULES            run inline; with one -i, as a passive sensor\n"
 	      "  weir -q 0 -S RULES                       run inline on a Linux router, behind NFQUEUE\n"
+	      "  weir --plan 40gbit -r SAMPLE -S RULES    print a configuration for that rate of such "
+	      "traffic\n"
 	      "  weir -T -S RULES                         check the configuration and the rules\n"
 	      "  weir -i PORT -i PORT --preflight         check the machine, and say how to mend it\n"
 	      "\n"

@@ -33,6 +33,7 @@ enum {
 	OPTION_WHY,
 	OPTION_EVIDENCE,
 	OPTION_JSON,
+	OPTION_PLAN,
 	OPTION_POLICY_GRAPH,
 	OPTION_PROBE_OFFLOAD,
 	OPTION_LIST_KEYWORDS,
@@ -71,6 +72,7 @@ static const struct option long_options[] = {
 	{ "why", required_argument, NULL, OPTION_WHY },
 	{ "evidence", required_argument, NULL, OPTION_EVIDENCE },
 	{ "json", no_argument, NULL, OPTION_JSON },
+	{ "plan", required_argument, NULL, OPTION_PLAN },
 	{ "profile", no_argument, NULL, OPTION_PROFILE },
 	{ "simulate-ips", no_argument, NULL, 'Q' },
 	{ "policy-graph", no_argument, NULL, OPTION_POLICY_GRAPH },
@@ -181,6 +183,7 @@ static enum task task_of(int option, enum task otherwise)
 	static const int flags[] = {
 		[TASK_CHECK] = 'T',
 		[TASK_PREFLIGHT] = OPTION_PREFLIGHT,
+		[TASK_PLAN] = OPTION_PLAN,
 		[TASK_POLICY_GRAPH] = OPTION_POLICY_GRAPH,
 		[TASK_PROBE_OFFLOAD] = OPTION_PROBE_OFFLOAD,
 		[TASK_HELP] = 'h',
@@ -236,6 +239,8 @@ static void take_report_option(struct options *options, int option, const char *
 		&options->explain, &options->explained_flows, NULL, &options->max_new_blocks,
 		&options->why,	   &options->evidence
 	};
+	if (option == OPTION_PLAN)
+		options->planned_rate = argument;
 	options->profile |= option == OPTION_PROFILE;
 	options->wants_json |= option == OPTION_JSON;
 	if (option == OPTION_TRY)
@@ -293,7 +298,8 @@ static bool take_option(struct options *options, int option, const char *argumen
 
 static bool take_file(struct options *options, int option, const char *argument, struct error *error)
 {
-	options->has_config_file |= option == 'c';
+	if (option == 'c')
+		*APPEND(options->config_paths, options->config_path_count) = argument;
 	options->needs_config_file |=
 		option == 's' || (option >= OPTION_AF_PACKET && option <= OPTION_DPDK && !argument);
 	return option != 'c' || config_load(&options->config, argument, error);
@@ -388,7 +394,11 @@ static bool check(const struct options *options, struct error *error)
 	if (options->task == TASK_PREFLIGHT)
 		return options->port_count ? check_traffic(options, error)
 					   : error_set(error, "--preflight checks ports; name them with -i");
-	if (options->task != TASK_RUN && options->task != TASK_CHECK)
+	if (options->task == TASK_PLAN && (!options->capture || strcmp(options->capture, "-") == 0))
+		return error_set(error, "--plan needs a sample of the traffic; name its file with -r");
+	if (options->task == TASK_PLAN && !check_pairs(options, error))
+		return false;
+	if (options->task != TASK_RUN && options->task != TASK_CHECK && options->task != TASK_PLAN)
 		return true;
 	if (options->task == TASK_RUN && !check_traffic(options, error))
 		return false;
@@ -455,7 +465,8 @@ static bool choose_ports(struct options *options, struct error *error)
 	bool is_unset = !options->capture && !options->port_count;
 	if (options->queues || (is_unset && *options->config.settings.nfq_queues))
 		return take_queues(options, error);
-	if (is_unset && !take_configured_ports(options, error))
+	if ((is_unset || (options->task == TASK_PLAN && !options->port_count)) &&
+	    !take_configured_ports(options, error))
 		return false;
 	options->is_inline |= options->port_count >= PAIR_PORTS;
 	return true;
@@ -488,7 +499,7 @@ static bool translate(struct options *options, struct error *error)
 /* Flags that mean nothing without a suricata.yaml find it where Suricata would. */
 static bool take_usual_file(struct options *options, struct error *error)
 {
-	return options->has_config_file || !options->needs_config_file ||
+	return options->config_path_count || !options->needs_config_file ||
 	       config_load(&options->config, SURICATA_YAML, error);
 }
 
@@ -516,6 +527,7 @@ void options_fini(struct options *options)
 	free(options->sides[0]);
 	free(options->sides[1]);
 	free(options->rule_paths);
+	free(options->config_paths);
 	free(options->candidate_paths);
 	free(options->extra_rule_paths);
 	free(options->filter);

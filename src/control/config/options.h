@@ -8,6 +8,7 @@ enum task {
 	TASK_RUN,
 	TASK_CHECK,
 	TASK_PREFLIGHT,
+	TASK_PLAN,
 	TASK_POLICY_GRAPH,
 	TASK_PROBE_OFFLOAD,
 	TASK_HELP,
@@ -30,6 +31,7 @@ struct options {
 	char **candidate_paths;	     /* from --try */
 	size_t candidate_path_count;
 	const char *max_new_blocks, *why, *evidence; /* each may be NULL */
+	const char *planned_rate;
 	bool wants_json;
 	const char **ports;
 	size_t port_count;
@@ -40,7 +42,9 @@ struct options {
 	const char **extra_rule_paths; /* from -s, which adds to `rule-files` where -S replaces them */
 	size_t extra_rule_path_count;
 	bool has_no_detection, is_verbose, is_daemon;
-	bool has_config_file, needs_config_file;
+	const char **config_paths; /* from -c */
+	size_t config_path_count;
+	bool needs_config_file;
 	const char *capture_section; /* of suricata.yaml, as --af-packet and its kin name it; or NULL */
 	enum dialect dialect;	     /* DIALECTS to recognise each file's */
 	bool is_inline, reads_queues, strict, skips_unsupported, profile;

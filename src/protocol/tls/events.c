@@ -94,7 +94,8 @@ uint64_t tls_audit_chain(struct span chain)
 	if (!chain.len)
 		return 0;
 	if (!span_take_vector(&chain, CERTIFICATE_PREFIX_LEN, &der))
-		return BIT(TLS_INVALID_CERTIFICATE) | BIT(TLS_CERTIFICATE_INVALID_LENGTH) | BIT(TLS_INVALID_HANDSHAKE_MESSAGE);
+		return BIT(TLS_INVALID_CERTIFICATE) | BIT(TLS_CERTIFICATE_INVALID_LENGTH) |
+		       BIT(TLS_INVALID_HANDSHAKE_MESSAGE);
 	const enum tls_event fault = certificate_fault(der);
 	return fault == TLS_EVENT_COUNT ? 0 : BIT(TLS_INVALID_CERTIFICATE) | BIT(fault);
 }

@@ -2,7 +2,8 @@
 
 #include "protocol/gather.h"
 
-/* Drafts of TLS 1.3 up to 21 left the session and the compression method out of the ServerHello. The earliest had no number. */
+/* Drafts of TLS 1.3 up to 21 left the session and the compression method out of the ServerHello. The earliest
+ * had no number. */
 enum { FIRST_SHORT_DRAFT = 0x7f00, LAST_SHORT_DRAFT = 0x7f15 };
 
 static bool take_choices(struct span *body, struct hello *hello)

@@ -346,7 +346,7 @@ static uint64_t audit_heartbeat(struct tls *tls, struct side *side, struct span 
 	enum { REQUEST = 1, RESPONSE = 2, MIN_PADDING = 16 };
 	struct side *peer = &tls->side[side == tls->side];
 	const uint16_t len = load_be16(record.data + 3), asked = peer->heartbeat_len;
-	const uint8_t *head = span_from(record, RECORD_HEADER_LEN).data;
+	const uint8_t *head = record.data + RECORD_HEADER_LEN;
 
 	if (side->encrypting) {
 		side->heartbeat_len = asked ? 0 : len;

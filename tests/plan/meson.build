@@ -1,0 +1,1 @@
+edge_tests += ['plan/solve']
