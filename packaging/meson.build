@@ -12,6 +12,7 @@ foreach program : ['weir', 'weirctl']
   install_data('completion.bash', rename: program, install_dir: share / 'bash-completion/completions')
 endforeach
 install_data('../configs/demo.rules', '../configs/weir.yaml', install_dir: share / 'weir')
+install_subdir('../fleet', install_dir: share / 'weir')
 install_subdir('../docs', strip_directory: true, install_dir: share / 'doc/weir')
 install_data('../LICENSE', rename: 'copyright', install_dir: share / 'doc/weir')
 meson.add_install_script('install-config', meson.project_source_root() / 'configs/weir.yaml', etc / 'weir')

@@ -134,8 +134,8 @@ void token_sign(struct walker *walker, struct ticket *ticket)
 	uint8_t token[TOKEN_BYTES];
 	if (packet->drop || !walker->config.is_inline)
 		return;
-	const bool is_signed = token_make(ticket->signer->keys, walker->config.index, packet, token) &&
-			       resize(walker, packet, TOKEN_OPTION_BYTES);
+	token_make(ticket->signer->keys, walker->config.index, packet, token);
+	const bool is_signed = resize(walker, packet, TOKEN_OPTION_BYTES);
 	counter_add(walker->config.counters, is_signed ? COUNTER_token_signed : COUNTER_token_unsigned, 1);
 	if (is_signed)
 		token_insert(packet, token);

@@ -5,6 +5,7 @@
 #include "policy/token_keys.h"
 
 #include <openssl/evp.h>
+#include <openssl/modes.h>
 #include <openssl/rand.h>
 #include <sys/stat.h>
 
@@ -19,7 +20,8 @@ static_assert(TAG_AT + TAG_BYTES == TOKEN_BYTES, "they fill it");
 enum { KEY_BYTES = 32, MAX_KEYS = 8, MAX_SIGNERS = 64 + 32, MAX_TRANSPORT_HEADER = 60 };
 
 struct signer {
-	EVP_CIPHER_CTX *contexts[MAX_KEYS];
+	EVP_CIPHER_CTX *ciphers[MAX_KEYS];
+	GCM128_CONTEXT *contexts[MAX_KEYS];
 	uint64_t nonce[2];
 	uint8_t apart[CACHE_LINE]; /* from the next worker's */
 };
@@ -73,12 +75,23 @@ static bool read_keys(struct token_keys *keys, const char *path, char *rest, str
 	return keys->count || error_set(error, "%s holds no key", path);
 }
 
+static void encrypt_block(const uint8_t in[TAG_BYTES], uint8_t out[TAG_BYTES], const void *cipher)
+{
+	int len;
+	if (!EVP_EncryptUpdate((EVP_CIPHER_CTX *)cipher, out, &len, in, TAG_BYTES))
+		abort(); /* one block under a key that is set cannot fail, and no tag may be made without it
+			  */
+}
+
+/* EVP's own GCM looks parameters up by name at each step, which takes longer than the MAC of a full packet.
+ */
 static bool prepare(const struct token_keys *keys, struct signer *signer)
 {
 	for (unsigned key = 0; key < keys->count; key++) {
-		signer->contexts[key] = EVP_CIPHER_CTX_new();
-		if (!signer->contexts[key] || !EVP_EncryptInit_ex2(signer->contexts[key], EVP_aes_256_gcm(),
-								   keys->secrets[key], NULL, NULL))
+		EVP_CIPHER_CTX *cipher = signer->ciphers[key] = EVP_CIPHER_CTX_new();
+		if (!cipher ||
+		    !EVP_EncryptInit_ex2(cipher, EVP_aes_256_ecb(), keys->secrets[key], NULL, NULL) ||
+		    !(signer->contexts[key] = CRYPTO_gcm128_new(cipher, encrypt_block)))
 			return false;
 	}
 	return RAND_bytes((uint8_t *)signer->nonce, sizeof signer->nonce) == 1;
@@ -110,8 +123,10 @@ void token_keys_destroy(struct token_keys *keys)
 	if (!keys)
 		return;
 	for (unsigned i = 0; i < MAX_SIGNERS; i++)
-		for (unsigned key = 0; key < keys->count; key++)
-			EVP_CIPHER_CTX_free(keys->signers[i].contexts[key]);
+		for (unsigned key = 0; key < keys->count; key++) {
+			CRYPTO_gcm128_release(keys->signers[i].contexts[key]);
+			EVP_CIPHER_CTX_free(keys->signers[i].ciphers[key]);
+		}
 	explicit_bzero(keys, sizeof *keys);
 	free(keys);
 }
@@ -124,7 +139,7 @@ bool token_keys_equal(const struct token_keys *a, const struct token_keys *b)
 
 /* It covers what no router changes. The transport checksum is left out, since a card may fill that in later.
  */
-static bool compute_tag(EVP_CIPHER_CTX *context, const struct packet *packet, const uint8_t *token,
+static void compute_tag(GCM128_CONTEXT *context, const struct packet *packet, const uint8_t *token,
 			uint8_t *tag)
 {
 	struct {
@@ -137,17 +152,13 @@ static bool compute_tag(EVP_CIPHER_CTX *context, const struct packet *packet, co
 	       2 * ip_address_len(packet));
 	memcpy(head.transport, packet->data + packet->l4, header_len);
 	wire_put16(head.transport + (packet->ip_proto == IPPROTO_TCP ? TCP_CHECKSUM : UDP_CHECKSUM), 0);
-	int len;
-	return EVP_EncryptInit_ex2(context, NULL, NULL, token + NONCE_AT, NULL) &&
-	       EVP_EncryptUpdate(context, NULL, &len, (const uint8_t *)&head,
-				 (int)(sizeof head - sizeof head.transport + header_len)) &&
-	       EVP_EncryptUpdate(context, NULL, &len, packet_payload(packet).data,
-				 (int)packet->payload_len) &&
-	       EVP_EncryptFinal_ex(context, tag, &len) &&
-	       EVP_CIPHER_CTX_ctrl(context, EVP_CTRL_AEAD_GET_TAG, TAG_BYTES, tag);
+	CRYPTO_gcm128_setiv(context, token + NONCE_AT, NONCE_BYTES);
+	CRYPTO_gcm128_aad(context, (const uint8_t *)&head, sizeof head - sizeof head.transport + header_len);
+	CRYPTO_gcm128_aad(context, packet_payload(packet).data, packet->payload_len);
+	CRYPTO_gcm128_tag(context, tag, TAG_BYTES);
 }
 
-bool token_make(struct token_keys *keys, unsigned worker, const struct packet *packet,
+void token_make(struct token_keys *keys, unsigned worker, const struct packet *packet,
 		uint8_t token[TOKEN_BYTES])
 {
 	assert(worker < MAX_SIGNERS);
@@ -156,7 +167,7 @@ bool token_make(struct token_keys *keys, unsigned worker, const struct packet *p
 	wire_put32(token + KEY_ID_AT, keys->ids[0]);
 	wire_put32(token + TIME_AT, (uint32_t)(packet->time_us / US_PER_S));
 	memcpy(token + NONCE_AT, signer->nonce, NONCE_BYTES);
-	return compute_tag(signer->contexts[0], packet, token, token + TAG_AT);
+	compute_tag(signer->contexts[0], packet, token, token + TAG_AT);
 }
 
 enum token_state token_check(struct token_keys *keys, unsigned worker, const struct packet *packet,
@@ -167,8 +178,8 @@ enum token_state token_check(struct token_keys *keys, unsigned worker, const str
 	if (key == keys->count)
 		return TOKEN_UNKNOWN_KEY;
 	uint8_t tag[TAG_BYTES];
-	if (!compute_tag(keys->signers[worker].contexts[key], packet, token, tag) ||
-	    CRYPTO_memcmp(tag, token + TAG_AT, TAG_BYTES) != 0)
+	compute_tag(keys->signers[worker].contexts[key], packet, token, tag);
+	if (CRYPTO_memcmp(tag, token + TAG_AT, TAG_BYTES) != 0)
 		return TOKEN_FORGED;
 	/* The signer's clock may be ahead. */
 	const uint32_t age_s = (uint32_t)(packet->time_us / US_PER_S) - load_be32(token + TIME_AT);

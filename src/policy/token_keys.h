@@ -11,7 +11,7 @@ void token_keys_destroy(struct token_keys *keys);
 bool token_keys_equal(const struct token_keys *a, const struct token_keys *b);
 
 /* Each worker gives its own index, and shares nothing with the others. The first key signs. */
-bool token_make(struct token_keys *keys, unsigned worker, const struct packet *packet,
+void token_make(struct token_keys *keys, unsigned worker, const struct packet *packet,
 		uint8_t token[TOKEN_BYTES]);
 
 enum token_state { TOKEN_GOOD, TOKEN_UNKNOWN_KEY, TOKEN_STALE, TOKEN_FORGED };

@@ -1,10 +1,12 @@
 """One weir signs what it has inspected, and the next takes nothing else on trust."""
 
 import socket
+import subprocess
 from random import Random
 
 import pytest
 
+from conftest import need
 from lab import CLIENT, PAGES, SERVER, Lab, request, wait_until
 from traffic import Conversation, Flag, Record, ethernet, udp
 
@@ -158,3 +160,15 @@ def test_two_weirs_in_a_row(program, tmp_path, weir):
             intruder.sendto(forged, ("f0", 0))
         wait_until(lambda: second.alerts, "the forged packet")
         assert second.alerts[0]["alert"]["action"] == "blocked" and second.ask("counters")["policy.token.forged"] == 1
+
+
+def test_the_token_is_the_gmac_that_the_manual_describes(weir):
+    need("openssl")
+    frame = signed(weir, [ethernet(udp(b"a picnic" * 9))])[0]
+    token, transport = frame[OPTION][4:], frame[OPTION.stop :]
+    covered = token[:8] + bytes([4, 17]) + frame[26:34].ljust(32, b"\0") + transport[:6] + bytes(2) + transport[8:]
+    options = ["-macopt", f"hexkey:{KEY[2:]}", "-macopt", f"hexiv:{token[8:20].hex()}", "-cipher", "AES-256-GCM"]
+    tag = subprocess.run(
+        ["openssl", "mac", "-binary", *options, "GMAC"], input=covered, capture_output=True, check=True
+    )
+    assert token[:4] == (7).to_bytes(4) and token[20:] == tag.stdout
