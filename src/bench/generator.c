@@ -4,7 +4,6 @@
  */
 #include <float.h>
 #include <rte_cycles.h>
-#include <signal.h>
 #include <unistd.h>
 
 #include "base/heap.h"
@@ -116,26 +115,17 @@ static bool generate(struct port *const *ports, const struct playback *playback,
 	return true;
 }
 
-static volatile sig_atomic_t is_stopping;
-
-static void note_stop(int number)
-{
-	is_stopping = true;
-}
-
-/* The baseline, in the sensor's place. */
+/* The baseline, in the sensor's place. A signal ends it outright, since closing a memif port can hang. */
 static bool forward(struct port *const *ports)
 {
-	signal(SIGTERM, note_stop);
 	puts("ready: forwarding");
 	fflush(stdout);
-	while (!is_stopping) {
+	for (;;) {
 		struct rte_mbuf *frames[MAX_BURST];
 		const unsigned count = ports[0]->ops->receive(ports[0], 0, frames, MAX_BURST);
 		const unsigned sent = count ? ports[1]->ops->send(ports[1], 0, frames, count) : 0;
 		frames_free(frames + sent, count - sent);
 	}
-	return true;
 }
 
 /* With no playback, it forwards. */

@@ -1,2 +1,2 @@
 support_sources += files('random.c')
-unit_tests += ['base/arena']
+unit_tests += ['base/arena', 'base/ring']

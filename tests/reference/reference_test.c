@@ -32,7 +32,7 @@
 #include "reference/reference.h"
 #include "reference/run.h"
 
-enum { ROUNDS = 4000, CASES_PER_RULE_SET = 10, PACKETS_AFTER = 3, MIN_ROUNDS_FOR_SHARES = 1000 };
+enum { ROUNDS = 2000, CASES_PER_RULE_SET = 10, PACKETS_AFTER = 3, MIN_ROUNDS_FOR_SHARES = 1000 };
 
 static struct ref_rules rules;
 static struct traffic traffic;

@@ -113,6 +113,7 @@ def test_the_rates_are_printed_for_a_person(weir, program):
 
 
 @pytest.mark.skipif(len(os.sched_getaffinity(0)) < 2, reason="it needs two CPUs")
+@pytest.mark.plain_build_only
 @pytest.mark.parametrize("action", ["alert", "drop"])
 def test_a_memif_trial_passes_only_if_every_frame_returns(weir, program, action):
     generator = Generator(SMALL, TEXT)

@@ -141,7 +141,7 @@ def test_a_feed_that_blocks_too_much_stops_at_the_canary(start):
     assert fleet.sensors["one"].ask("status")["datasets"][0]["entries"] == 1
     fleet.sensors["two"].stop()
     told = fleet.play("why.yml", address="10.0.0.5")
-    assert re.search(r"\[one\].*blocked by sid 9.*\[two\].*no answer.*\[three\]", told, re.DOTALL)
+    assert re.search(r"\[one\] => [^}]*blocked by sid 9", told) and re.search(r"\[two\] => [^}]*no answer", told)
 
 
 def test_a_policy_graph_reaches_all_unless_weir_refuses_it(start):

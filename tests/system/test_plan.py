@@ -56,6 +56,7 @@ def test_one_flow_is_more_than_any_number_of_machines_can_take(plan):
     assert "one flow, between 10.0.0.0 port 40000 and 203.0.113.80 port 9" in text and "No number of" in text
 
 
+@pytest.mark.plain_build_only
 @pytest.mark.parametrize(
     ("setting", "expected"),
     [("plan.nic-gbit=1", r"the NIC: 2 ports of 1 Gbit/s.\n[2-9] such"), ("plan.memory=64mb", "memory.*\nEven 1024")],

@@ -1,6 +1,6 @@
 weir_kind: "{{ 'rules' if rules is defined else 'feed' if feed is defined else 'policy' }}"
 weir_method: "{{ 'rules' if weir_kind == 'rules' else 'file' }}"
-weir_up: "{{ groups.weir_up | default([]) }}"
+weir_up: "{{ groups.sensors | select('in', groups.weir_up | default([])) | list }}" # in the inventory's order
 weir_down: "{{ groups.sensors | difference(weir_up) | sort }}"
 # A sensor that has left the play could no longer be reached.
 weir_faults: >-
