@@ -116,7 +116,7 @@ static bool generate(struct port *const *ports, const struct playback *playback,
 }
 
 /* The baseline, in the sensor's place. A signal ends it outright, since closing a memif port can hang. */
-static bool forward(struct port *const *ports)
+static _Noreturn bool forward(struct port *const *ports)
 {
 	puts("ready: forwarding");
 	fflush(stdout);

@@ -162,9 +162,9 @@ def test_the_trial_gives_way_when_memory_is_short_and_says_so(weir):
     head = b"HTTP/1.1 200 OK\r\nContent-Length: 99999\r\n\r\n"
     talks = [Conversation(client_port=port).open().send(b"GET / HTTP/1.1\r\n\r\n") for port in range(2000, 2800)]
     frames = [frame for talk in talks for frame in talk.reply(head + b"text " * 1200).frames]
-    old, flags = 'drop http any any -> any any (file.data; content:"attack"; sid:1;)\n', ["--set", "memory=4mb"]
+    old, flags = 'alert http any any -> any any (file.data; content:"attack"; sid:1;)\n', ["--set", "memory=4mb"]
     new = weir.file("new.rules", old + on_uri("drop", "x", 2))
     tried = weir(old, frames, *flags, "--json", "--try", new, inline=True)
     seen = report_of(tried)["seen"]
     assert 0 < seen["packets_tried"] < seen["packets"]
-    assert tried.forwarded == weir(old, frames, *flags, inline=True).forwarded
+    assert tried.forwarded == frames
