@@ -42,7 +42,7 @@ def make(folder: Path, count: int, base_rules: str) -> None:
     (folder / "weir.rules").write_text(base_rules + RULES.format(domains="type domain,load domains.txt", sizes=""))
     strings = "type string,load domains.base64" + sizes
     (folder / "suricata.rules").write_text(base_rules + RULES.format(domains=strings, sizes=sizes))
-    (folder / "empty.pcap").write_bytes(pcap([]))
+    (folder / "empty.pcap").write_bytes(pcap([bytes(60)]))  # Suricata refuses a capture with no frame
 
 
 def start(name: str, words: list[str | Path], folder: Path) -> None:

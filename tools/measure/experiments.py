@@ -66,7 +66,7 @@ def matching(bench: Bench) -> Points:
 
 
 def loss(bench: Bench) -> Points:
-    room = ("--set", "stream.reorder-memory=256mb", "--set", "memory=2gb")
+    room = ("--set", "stream.reorder-memory=256mb")
     for distance in (3, 100):
         for percent in (0.3, 3, 30):
             load = replace(LONG, loss=percent / 100, distance=distance)

@@ -24,7 +24,6 @@ MIN_TIMED_FRAMES = 400_000
 SURICATA_FRAMES = 30_000
 MIN_FLOWS = 100
 TABLE_ROOM = 1.1
-MEMORY_MIB, FLOW_MEMORY_KIB = 512, 4
 CPU_CLOCK = "cpu_seconds"
 KEPT_COUNTERS = ("drop.", "uninspected.", "overflow.", "funnel.", "capture.", "detect.", "stream.", "flow.")
 
@@ -97,7 +96,7 @@ class Bench(ExitStack):
         counters = self.folder / "counters.json"
         words = [self.arguments.build / "weir-bench", "--json", sample.laps, sample.copies, f"{mpps * 1e6:.0f}", "-Q"]
         words += ["-r", sample.path, "-S", rules, "-l", self.folder, "--set", f"output.counters={counters}"]
-        words += ["--set", f"memory={MEMORY_MIB + sample.flows * FLOW_MEMORY_KIB // 1024}mb", *flags]
+        words += flags
         # As on NICs, each worker has a CPU of its own.
         words += ["--set", f"workers.cpus={','.join(map(str, sorted(os.sched_getaffinity(0))))}"]
         output = execute(*words, *(word for setting in self.arguments.set for word in ("--set", setting)))
