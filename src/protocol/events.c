@@ -113,6 +113,16 @@ bool event_field_parse(const char *text, enum dialect dialect, void *argument, s
 	return wanted->events || error_set(error, "no parser reports the event \"%s\"", text);
 }
 
+bool event_is_of_silent_protocol(struct span name)
+{
+	name = text_trim(name);
+	const struct span prefix = span_take_until(&name, '.');
+	for (unsigned service = 1; service < protocol_count; service++)
+		if (span_equal_nocase(prefix, text_of_string(protocols[service]->name)))
+			return !protocols[service]->event_count;
+	return false;
+}
+
 bool event_field_test(const void *argument, struct span value)
 {
 	const struct event_set *wanted = argument;

@@ -39,5 +39,7 @@ bool parse_tests_events(const struct parse *parse, unsigned service);
 void parse_detection_event(struct parse *parse, unsigned event);
 
 bool event_field_get(struct parse *parse, const struct message *message, struct span *value);
+/* Whether it is an event, such as mqtt.invalid_qos_level, of a protocol whose parser reports none. */
+bool event_is_of_silent_protocol(struct span name);
 bool event_field_parse(const char *text, enum dialect dialect, void *argument, struct error *error);
 bool event_field_test(const void *argument, struct span value);

@@ -9,6 +9,7 @@
 #include "keywords/parts.h"
 #include "keywords/regex/regex.h"
 #include "keywords/table.h"
+#include "protocol/events.h"
 #include "rules/classes.h"
 #include "rules/dialect.h"
 #include "rules/punctuation.h"
@@ -263,6 +264,14 @@ static bool rule_read(struct rule_loader *loader, const struct statement *statem
 	struct rule *second = NULL;
 
 	if (!rule_build(loader, statement, rule, error)) {
+		/* suricata-update adds Suricata's own rules for these to every set, and gives up if one is
+		 * refused. */
+		const struct span event = statement_value(statement, "app-layer-event");
+		if (rule->action == ACTION_ALERT && event.data && event_is_of_silent_protocol(event)) {
+			loader_note_off(loader, rule,
+					"turned off, since weir reports no events of its protocol");
+			return true;
+		}
 		loader->unsupported += builder->is_unsupported;
 		return false;
 	}

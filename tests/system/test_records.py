@@ -244,3 +244,16 @@ def test_only_a_passive_run_parses_a_datagram_with_a_bad_checksum(weir):
     damaged = [ethernet(udp(QUERY))[:-1] + b"\x02"]
     assert len(logged(weir, "dns", damaged)) == 1
     assert logged(weir, "dns", damaged, inline=True) == []
+
+
+@pytest.mark.parametrize(
+    ("rule", "status", "expected"),
+    [
+        ("alert mqtt any any -> any any (app-layer-event:mqtt.missing_publish;", 0, "0 refused, 1 disabled"),
+        ("drop mqtt any any -> any any (app-layer-event:mqtt.missing_publish;", 1, "no parser reports"),
+        ("alert http any any -> any any (app-layer-event:http.misspelt;", 1, "no parser reports"),
+    ],
+)
+def test_an_alert_on_an_event_that_is_never_reported_stops_no_update(weir, rule, status, expected):
+    rules = weir.file("a.rules", f"{rule} sid:1;)\nalert ip any any -> any any (sid:2;)")
+    assert expected in weir.command("-T", "-S", rules, status=status).output
