@@ -85,9 +85,11 @@ def main() -> None:
     start("weir", [arguments.weir], folder)
     replace(arguments.weir, folder)
     if arguments.suricata:
-        start(
-            "suricata", [arguments.suricata, "-c", ROOT / "configs/suricata-peer.yaml", "--runmode", "single"], folder
-        )
+        limits = [
+            f"--set=datasets.limits.{name}={2 * arguments.count}" for name in ("single-hashsize", "total-hashsizes")
+        ]
+        config = ["-c", str(ROOT / "configs/suricata-peer.yaml"), "--runmode", "single"]
+        start("suricata", [arguments.suricata, *config, *limits], folder)
 
 
 if __name__ == "__main__":
