@@ -61,6 +61,7 @@ def drivers(package):
     return [file for file in files if file.parent.name.startswith("pmds-")]
 
 
+@pytest.mark.plain_build_only
 def test_the_package_depends_on_the_drivers_of_common_ports(drivers):
     names = {driver.name.split(".")[0].removeprefix("librte_") for driver in drivers}
     ports = ["af_xdp", "af_packet", "tap", "memif", "virtio", "vmxnet3", "e1000", "ixgbe", "i40e", "ice", "mlx5"]

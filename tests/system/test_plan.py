@@ -44,6 +44,7 @@ def test_the_configuration_runs_the_sample_and_planning_leaves_no_trace(weir, pl
     assert run.sids == [1] and run.counters["uninspected.packets"] == 0 and len(run.counters["workers"]) == 1
 
 
+@pytest.mark.plain_build_only
 def test_a_described_machine_with_its_ports_and_card(weir, plan):
     card = ["-i", "3b:00.0", "-i", "3b:00.1", "--set", "plan.nic-driver=mlx5_core"]
     text = plan("1mbit", traffic(8), *BIG, *card)
