@@ -26,11 +26,9 @@ def check_demo(prefix, folder):
 
 
 @pytest.fixture(scope="module")
-def package(program):
+def package(program, tmp_path_factory):
     need("dpkg-shlibdeps")
-    path = output_of(ROOT / "tools/package", program.parent).strip()
-    yield path
-    os.unlink(path)
+    return output_of(ROOT / "tools/package", program.parent, tmp_path_factory.mktemp("package")).strip()
 
 
 def files_brought_by(depends):
