@@ -26,7 +26,7 @@ enum {
 };
 enum { LOOK_EVERY_MS = 20 };
 
-enum trial_kind { ONE_WORKER, TWO_WORKERS, PROFILED };
+enum run_kind { ONE_WORKER, TWO_WORKERS, PROFILED };
 
 struct shared {
 	struct measured measured;
@@ -74,7 +74,7 @@ static void note_profile(const struct profile *profile, const struct rule_list *
 }
 
 /* It leaves out what run_traffic() writes: logs, sets and state. */
-static bool play(struct run *run, enum trial_kind kind, struct measured *measured, struct error *error)
+static bool play(struct run *run, enum run_kind kind, struct measured *measured, struct error *error)
 {
 	struct port *port = run->team.ports[0];
 	struct meter *meters = heap_zalloc(port->rx_queues, sizeof *meters);
@@ -109,7 +109,7 @@ static bool play(struct run *run, enum trial_kind kind, struct measured *measure
 }
 
 static struct playback playback_for(const struct options *options, const struct sample *sample,
-				    enum trial_kind kind)
+				    enum run_kind kind)
 {
 	const uint64_t copies =
 		kind == PROFILED ? 1 : min_u64(FRAMES_AT_ONCE / sample->frames + 1, MAX_COPIES);
@@ -118,7 +118,7 @@ static struct playback playback_for(const struct options *options, const struct 
 	return (struct playback){ options->capture, (unsigned)min_u64(laps, MAX_LAPS), (unsigned)copies };
 }
 
-static bool run_in_child(struct options options, const struct sample *sample, enum trial_kind kind,
+static bool run_in_child(struct options options, const struct sample *sample, enum run_kind kind,
 			 struct shared *shared)
 {
 	struct settings *settings = &options.config.settings;
@@ -145,7 +145,7 @@ static bool run_in_child(struct options options, const struct sample *sample, en
 	       play(&run, kind, &shared->measured, &shared->error);
 }
 
-static bool run_once(const struct options *options, const struct sample *sample, enum trial_kind kind,
+static bool run_once(const struct options *options, const struct sample *sample, enum run_kind kind,
 		     struct shared *shared)
 {
 	int status;

@@ -1,5 +1,6 @@
 #include "policy/document.h"
 
+#include <limits.h>
 #include <stdarg.h>
 #include <strings.h>
 
@@ -25,6 +26,11 @@ bool document_refuse(struct document *document, const yaml_node_t *at, const cha
 	va_end(arguments);
 	return error_set(document->error, "%s:%zu: %s", document_file(document, at), line_of(at),
 			 reason.text);
+}
+
+void document_path(const struct document *document, const char *name, char *path)
+{
+	snprintf(path, PATH_MAX, "%s/%s", *name == '/' ? "" : document->folder, name + (*name == '/'));
 }
 
 char *document_origin(const struct document *document, const yaml_node_t *at)

@@ -26,6 +26,8 @@ void document_close(struct document *document);
 __attribute__((format(printf, 3, 4))) bool document_refuse(struct document *document, const yaml_node_t *at,
 							   const char *format, ...);
 const char *document_file(const struct document *document, const yaml_node_t *at);
+/* A file that the document names: in its folder, unless `name` is absolute. `path` has PATH_MAX bytes. */
+void document_path(const struct document *document, const char *name, char *path);
 /* "file:line"; the caller frees it. */
 char *document_origin(const struct document *document, const yaml_node_t *at);
 

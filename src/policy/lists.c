@@ -65,8 +65,7 @@ static bool read_lines(struct reading *reading, const char *path, char *rest, FI
 static bool evaluate_file(struct reading *reading, const char *name)
 {
 	char path[PATH_MAX], *items;
-	snprintf(path, sizeof path, "%s/%s", *name == '/' ? "" : reading->document->folder,
-		 name + (*name == '/'));
+	document_path(reading->document, name, path);
 	struct error *error = reading->document->error;
 	size_t len, items_len;
 	char *text = text_read(path, &len, error);

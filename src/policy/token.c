@@ -36,7 +36,7 @@ static bool parse(struct node *node, struct document *document, yaml_node_t *val
 			     &token->max_age_s))
 		return false;
 	char path[PATH_MAX];
-	snprintf(path, sizeof path, "%s/%s", *name == '/' ? "" : document->folder, name + (*name == '/'));
+	document_path(document, name, path);
 	token->keys = token_keys_read(path, document->error);
 	return token->keys || document_refuse(document, value, "%s", document->error->text);
 }

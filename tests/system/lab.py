@@ -182,6 +182,15 @@ class Lab(ExitStack):
         for space, name in ((a, a_name), (b, b_name)):
             space.run("ip", "link", "set", name, "mtu", str(mtu), "up")
 
+    def hosts_in_a_row(self) -> tuple[Namespace, Namespace, Namespace]:
+        """A client, a place for weir between m0 and m1, and a server."""
+        client, middle, server = (self.namespace(role) for role in ("client", "middle", "server"))
+        self.cable(client, "c0", middle, "m0")
+        self.cable(server, "s0", middle, "m1")
+        client.host("c0", CLIENT)
+        server.host("s0", SERVER)
+        return client, middle, server
+
     def spawn(self, space: Namespace, *words: str | Path, **options: Any) -> subprocess.Popen:
         process = self.enter_context(subprocess.Popen(space.command(*words), **options))
         self.callback(process.kill)

@@ -4,7 +4,7 @@ import signal
 
 import pytest
 
-from lab import CLIENT, SERVER, Lab, fetch, request, wait_until
+from lab import CLIENT, Lab, fetch, request, wait_until
 from traffic import ethernet, udp
 from wire import wire as wire
 
@@ -22,11 +22,7 @@ def blocked(wire):
 
 def test_the_walk_through_of_the_manual(program, tmp_path, weir):
     with Lab(program, tmp_path) as lab:
-        client, middle, server = (lab.namespace(role) for role in ("client", "middle", "server"))
-        lab.cable(client, "c0", middle, "m0")
-        lab.cable(server, "s0", middle, "m1")
-        client.host("c0", CLIENT)
-        server.host("s0", SERVER)
+        client, middle, server = lab.hosts_in_a_row()
         lab.serve(server)
         sensor = lab.weir(middle, GOOD, "-i", "m0", "-i", "m1")
         (sensor.folder / "update.rules").write_text(BAD)

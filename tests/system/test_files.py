@@ -9,7 +9,7 @@ from random import Random
 import pytest
 
 from conftest import need
-from lab import CLIENT, SERVER, Lab
+from lab import SERVER, Lab
 from traffic import Conversation
 
 LISTED = b"%PDF-1.4\n" + Random(1).randbytes(20_000)
@@ -125,11 +125,7 @@ def test_the_quota_costs_files_and_no_traffic(weir):
 def test_a_listed_file_does_not_reach_a_real_client(program, tmp_path, framing):
     need("curl")
     with Lab(program, tmp_path) as lab:
-        client, middle, server = (lab.namespace(role) for role in ("client", "middle", "server"))
-        lab.cable(client, "c0", middle, "m0")
-        lab.cable(server, "s0", middle, "m1")
-        client.host("c0", CLIENT)
-        server.host("s0", SERVER)
+        client, middle, server = lab.hosts_in_a_row()
         web = lab.serve(server)
 
         class Files(web.RequestHandlerClass):
