@@ -25,6 +25,7 @@ void engine_prefetch(struct engine *engine, const struct packet *packets, unsign
 bool engine_admit(struct engine *engine, struct packet *packet, uint32_t hash, struct flow **found)
 {
 	enum direction direction = TO_SERVER;
+	prefetch_mapped(packet);
 	struct flow *flow = *found = flow_tracks(packet)
 					     ? flow_get(engine->flows, packet, hash,
 							flow_prefetch(engine->flows, hash), &direction)

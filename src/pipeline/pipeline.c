@@ -50,6 +50,7 @@ void engine_inspect(struct engine *engine, struct packet *packets, unsigned coun
 		struct packet *packet = &packets[i];
 		struct flow *flow = lookups.flows[i];
 		enum direction direction = TO_SERVER;
+		prefetch_mapped(packet);
 		if (LIKELY(flow) || flow_tracks(packet))
 			flow = flow_get(engine->flows, packet, lookups.hashes[i], flow, &direction);
 		if (!(flow && fast_lane_takes(engine, packet, flow, direction)))

@@ -235,5 +235,6 @@ struct port *capture_open(const char *path, const char *out_path, struct rte_mem
 	/* A map forgets changes to pages far behind, and a written capture must not. */
 	if (capture->path_count == 1 && !out_path)
 		capture->map = capture_file_map(capture->file);
+	capture->port.is_mapped = capture->map;
 	return &capture->port;
 }

@@ -15,8 +15,7 @@
 enum { LINES_GUESSED = 4 };
 /* Pages are mapped a stretch at a time, and given back some way behind, so resident memory stays flat. */
 enum { STRETCH = 2 * MIB, KEPT_BEHIND = 32 * MIB, SWEEP_EVERY = 8 * MIB, SWEEP_FACTOR = 16 };
-/* A NIC puts frames into the cache. Fetching ahead does that for a file, and saves 10 to 18% of a run. */
-enum { MAPPED_AHEAD = 128 * KIB, FETCHED_AHEAD = 64 * KIB, FETCH_STEP = 8 * CACHE_LINE };
+enum { MAPPED_AHEAD = 128 * KIB };
 
 /* What Linux maps at each fault. Taking the faults costs less than MADV_POPULATE_READ, which walks every
  * page. */
@@ -29,7 +28,7 @@ struct record {
 struct capture_map {
 	FILE *stream;
 	uint8_t *bytes;
-	size_t size, next, mapped, fetched;
+	size_t size, next, mapped;
 	uint32_t longest;
 };
 
@@ -82,7 +81,6 @@ ALWAYS_INLINE unsigned capture_map_read(struct capture_map *map, uint8_t format,
 	while (UNLIKELY(min_u64(map->next + MAPPED_AHEAD, map->size) > map->mapped))
 		map_stretch(map);
 	const uint8_t *next = map->bytes + map->next, *end = map->bytes + map->size;
-	const uint8_t *fetched = map->bytes + map->fetched;
 	const uint32_t longest = map->longest;
 	unsigned count = 0;
 	for (struct record record; count < most && LIKELY((size_t)(end - next) >= sizeof record); count++) {
@@ -101,12 +99,7 @@ ALWAYS_INLINE unsigned capture_map_read(struct capture_map *map, uint8_t format,
 			     .format = format,
 		     });
 		next += sizeof record + record.len;
-		for (; fetched < next; fetched += FETCH_STEP)
-#pragma GCC unroll 8
-			for (size_t at = 0; at < FETCH_STEP; at += CACHE_LINE)
-				prefetch_far(fetched + FETCHED_AHEAD + at);
 	}
-	map->fetched = (size_t)(fetched - map->bytes);
 	map->next = (size_t)(next - map->bytes);
 	if (UNLIKELY(count < most))
 		fseeko(map->stream, (off_t)map->next, SEEK_SET);

@@ -9,12 +9,27 @@ static void hold(void *frame)
 	rte_mbuf_refcnt_update(frame, 1);
 }
 
-static void release(void *frame)
+/* A frame that was held is seldom in the cache. It has come by the time that the batch is freed. */
+static void release(void *user, void *frame)
 {
-	frame_free(frame);
+	struct released_frames *released = user;
+	if (released->count == COUNT_OF(released->frames))
+		frames_free_released(released);
+	prefetch(frame);
+	prefetch(frame_notes(frame));
+	released->frames[released->count++] = frame;
 }
 
-const struct frame_ops frame_references = { .hold = hold, .release = release };
+struct frame_ops frame_references(struct released_frames *released)
+{
+	return (struct frame_ops){ hold, release, released };
+}
+
+void frames_free_released(struct released_frames *released)
+{
+	frames_free(released->frames, released->count);
+	released->count = 0;
+}
 
 static bool populate(struct rte_mempool *pool, struct error *error)
 {

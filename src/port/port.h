@@ -48,6 +48,7 @@ struct port {
 	int descriptor;		  /* readable when frames wait, or -1 */
 	const int *queue_sockets; /* or NULL; else one such descriptor for each receive queue */
 	bool is_capture;	  /* it has its own clock, and waits for the workers */
+	bool is_mapped; /* its frames lie one after another in a file, and nothing puts them into the cache */
 	bool is_kernel;		  /* the kernel needs CPU time to feed it */
 	bool is_shareable;	  /* the weir that replaces this one can open it meanwhile */
 	bool is_sparse;		  /* it gives only the frames that a card finds suspicious */

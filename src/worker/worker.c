@@ -10,9 +10,9 @@
 enum { FIRST_NAP_US = 8, NANOSECONDS_IN_US = 1000 };
 
 /* What the packets of one port and link type have in common. */
-static struct packet blank_packet(unsigned port, unsigned format)
+static struct packet blank_packet(const struct worker *worker, unsigned port, unsigned format)
 {
-	return (struct packet){ .link = link_formats[format].link,
+	return (struct packet){ .flags = worker->team->config.ports[port]->is_mapped ? PACKET_MAPPED : 0, .link = link_formats[format].link,
 				.port = (uint8_t)(port % PAIR_PORTS),
 				.pair = (uint8_t)(port / PAIR_PORTS) };
 }
@@ -70,7 +70,7 @@ static NEVER_INLINE void admit_any(struct worker *worker, struct rte_mbuf *frame
 		return;
 	}
 	struct packet *packet = inspect_slot(worker);
-	*packet = blank_packet(port, notes->format);
+	*packet = blank_packet(worker, port, notes->format);
 	decode_frame(worker, frame, packet);
 	if (UNLIKELY(config->ports[port]->is_sparse))
 		packet->flags |= PACKET_SPARSE | (notes->is_from_server ? PACKET_FROM_SERVER : 0);
@@ -86,14 +86,14 @@ static void admit_all(struct worker *worker, struct rte_mbuf **frames, unsigned 
 	if (worker->batch_count + count > MAX_BURST)
 		inspect_flush(worker);
 	const unsigned format = frame_notes(frames[0])->format;
-	const struct packet blank = blank_packet(port, format);
+	const struct packet blank = blank_packet(worker, port, format);
 	struct packet *packet = inspect_slot(worker);
 	struct rte_mbuf **batched = &worker->batch_frames[worker->batch_count];
 	for (struct rte_mbuf **next = frames; next != frames + count; next++) {
 		struct rte_mbuf *frame = *next;
 		*packet = blank;
 		if (UNLIKELY(frame_notes(frame)->format != format))
-			*packet = blank_packet(port, frame_notes(frame)->format);
+			*packet = blank_packet(worker, port, frame_notes(frame)->format);
 		decode_frame(worker, frame, packet);
 		if (LIKELY(packet->frame && !defrag_wants(packet))) {
 			*batched++ = frame;
@@ -224,6 +224,7 @@ static unsigned turn(struct worker *worker, enum phase phase)
 		offload_lane_poll(worker->lane, egress_release, worker);
 	egress_flush(worker);
 	engine_tick(worker->engine, worker->now_us);
+	frames_free_released(&worker->released);
 	return count;
 }
 
