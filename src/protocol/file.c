@@ -27,6 +27,7 @@ static NEVER_INLINE void begin_contents(struct parse *parse, struct file *file)
 		kinds = parse->records.file_sink ? kinds | DIGEST_SHA256 : kinds & ~CONTENTS_STORE;
 	arena_free(parse->arena, file->contents);
 	file->contents = kinds ? file_contents_create(parse, kinds) : NULL;
+	file->wants_bytes = file->contents;
 	if (!file->contents && parse_contents_in_force(parse) & ~CONTENTS_STORE)
 		parse_meet_limit(parse, LIMIT_parser_memory);
 }
@@ -51,7 +52,7 @@ static void add_contents(struct parse *parse, struct message *message, struct fi
 {
 	const bool fills_head = file->size >= MAGIC_HEAD_BYTES && file->size - bytes.len < MAGIC_HEAD_BYTES;
 	const uint64_t fields = (fills_head ? BIT(FILE_MAGIC) : 0) | (file->has_late_end ? DIGEST_FIELDS : 0);
-	file_contents_add(parse, file->contents, bytes);
+	file->wants_bytes = file_contents_add(parse, file->contents, bytes);
 	if (parse_wants(parse, fields))
 		message_fields(parse, message, fields);
 }
@@ -64,7 +65,7 @@ ALWAYS_INLINE void file_write_as_sent(struct parse *parse, struct message *messa
 	if (!file->open)
 		file_open(parse, message, file);
 	file->size += bytes.len;
-	if (file->contents)
+	if (file->wants_bytes)
 		add_contents(parse, message, file, bytes);
 	file_stream_field(parse, message, FILE_DATA, bytes);
 }
@@ -98,7 +99,7 @@ void file_close(struct parse *parse, struct message *message, struct file *file)
 		parse->sink->log_file(parse, message);
 	arena_free(parse->arena, file->contents);
 	file->contents = NULL;
-	file->has_gap = false;
+	file->wants_bytes = file->has_gap = false;
 }
 
 ALWAYS_INLINE void file_note_end(struct parse *parse, struct message *message, const struct file *file)

@@ -57,7 +57,7 @@ static void pass_on(struct parse *parse, struct file_contents *contents, struct 
 							       text_take(&bytes, MAX_PIECE_BYTES) });
 }
 
-void file_contents_add(struct parse *parse, struct file_contents *contents, struct span bytes)
+bool file_contents_add(struct parse *parse, struct file_contents *contents, struct span bytes)
 {
 	if (contents->kinds & DIGEST_MD5)
 		MD5_Update(&contents->md5, bytes.data, bytes.len);
@@ -71,6 +71,7 @@ void file_contents_add(struct parse *parse, struct file_contents *contents, stru
 	if (contents->kinds & CONTENTS_STORE)
 		pass_on(parse, contents, bytes);
 	contents->size += bytes.len;
+	return contents->kinds != CONTENTS_MAGIC || contents->size < MAGIC_HEAD_BYTES;
 }
 
 bool file_contents_store(struct parse *parse, struct file_contents *contents, bool is_kept)

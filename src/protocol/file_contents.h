@@ -27,7 +27,8 @@ struct file_contents;
 /* `kinds` are the bits above. NULL if there is no memory. Free it with arena_free(). */
 struct file_contents *file_contents_create(struct parse *parse, unsigned kinds);
 bool file_contents_has(const struct file_contents *contents, unsigned kind);
-void file_contents_add(struct parse *parse, struct file_contents *contents, struct span bytes);
+/* False once it has no use for further bytes. */
+bool file_contents_add(struct parse *parse, struct file_contents *contents, struct span bytes);
 /* Tells the file store of the end. Returns whether it was given all of a file that is to be kept. */
 bool file_contents_store(struct parse *parse, struct file_contents *contents, bool is_kept);
 
