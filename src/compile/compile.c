@@ -245,7 +245,22 @@ static uint16_t next_generation(void)
 	return (uint16_t)(1 + __atomic_fetch_add(&compiled, 1, __ATOMIC_RELAXED) % UINT16_MAX);
 }
 
+static void keep_choices(struct ruleset *ruleset, const struct ruleset *old)
+{
+	uint32_t *new_ids = rules_new_ids(old->list, ruleset->list);
+	for (size_t id = 0; id < old->list->count; id++)
+		if (new_ids[id] != NO_RULE)
+			ruleset->chosen[new_ids[id]] = old->chosen[id];
+	free(new_ids);
+}
+
 struct ruleset *ruleset_compile(struct rule_list *list, const struct settings *settings, struct error *error)
+{
+	return ruleset_compile_after(list, NULL, settings, error);
+}
+
+struct ruleset *ruleset_compile_after(struct rule_list *list, const struct ruleset *old,
+				      const struct settings *settings, struct error *error)
 {
 	static const enum mspm_kernel kernels[] = { MSPM_FASTEST, MSPM_FASTEST, MSPM_PORTABLE, MSPM_HYPERSCAN,
 						    MSPM_PORTABLE };
@@ -253,6 +268,7 @@ struct ruleset *ruleset_compile(struct rule_list *list, const struct settings *s
 	*ruleset = (struct ruleset){
 		.list = list,
 		.rules = list->rules,
+		.chosen = heap_zalloc(list->count, sizeof *ruleset->chosen),
 		.generation = next_generation(),
 		.unfiltered = settings->matcher == MATCHER_NONE,
 		.snort_services = snort_services(),
@@ -264,7 +280,10 @@ struct ruleset *ruleset_compile(struct rule_list *list, const struct settings *s
 	POOL_ARRAY(&ruleset->pool, ruleset->services, protocol_count);
 	coverage_build(&ruleset->coverage, &ruleset->pool, list);
 	list_long_rules(ruleset, settings);
-	struct compiler compiler = { ruleset, fast_patterns_choose(list, ruleset->unfiltered),
+	if (old)
+		keep_choices(ruleset, old);
+	struct compiler compiler = { ruleset,
+				     fast_patterns_choose(list, ruleset->unfiltered, ruleset->chosen),
 				     kernels[settings->matcher], error };
 	struct sorting sorting = { .by_buffer = heap_zalloc(list->buffer_count, sizeof *sorting.by_buffer) };
 	for (uint32_t id = 0; id < list->count; id++) {
@@ -315,6 +334,7 @@ void ruleset_destroy(struct ruleset *ruleset)
 	rule_list_destroy(ruleset->list);
 	pool_free(&ruleset->pool);
 	free(ruleset->matchers);
+	free(ruleset->chosen);
 	free(ruleset);
 }
 

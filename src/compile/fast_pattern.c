@@ -252,7 +252,25 @@ uint32_t quiet_literals_of(const struct fast_pattern *fast_pattern, const struct
 	return quiet;
 }
 
-struct fast_pattern *fast_patterns_choose(const struct rule_list *list, bool unfiltered)
+/* Of one rule's choices. */
+static const struct choice *choose(struct choice *first, size_t count, const uint16_t *popularity,
+				   struct chosen *chosen)
+{
+	if (chosen->number && chosen->number <= count) {
+		first[chosen->number - 1].score = chosen->score;
+		return &first[chosen->number - 1];
+	}
+	const struct choice *best = first;
+	for (struct choice *choice = first; choice < first + count; choice++) {
+		choice->score -= 1.5F * log2f(popularity[choice->popularity_slot]);
+		best = choice->score > best->score ? choice : best;
+	}
+	*chosen = (struct chosen){ (uint32_t)(best - first) + 1, best->score };
+	return best;
+}
+
+struct fast_pattern *fast_patterns_choose(const struct rule_list *list, bool unfiltered,
+					  struct chosen *chosen)
 {
 	struct fast_pattern *fast_patterns = heap_zalloc(list->count, sizeof *fast_patterns);
 	struct choices choices = { .popularity =
@@ -264,15 +282,14 @@ struct fast_pattern *fast_patterns_choose(const struct rule_list *list, bool unf
 			if (can_be_fast_pattern(rule, &rule->literals[i]))
 				offer_literal(&choices, id, &rule->literals[i]);
 	}
-	for (size_t i = 0; i < choices.count;) {
-		const struct choice *best = &choices.items[i];
-		for (; i < choices.count && choices.items[i].rule == best->rule; i++) {
-			struct choice *choice = &choices.items[i];
-			choice->score -= 1.5F * log2f(choices.popularity[choice->popularity_slot]);
-			best = choice->score > best->score ? choice : best;
-		}
-		const struct rule *rule = &list->rules[best->rule];
-		struct fast_pattern *fast_pattern = &fast_patterns[best->rule];
+	for (size_t start = 0, end = 0; start < choices.count; start = end) {
+		const uint32_t id = choices.items[start].rule;
+		while (end < choices.count && choices.items[end].rule == id)
+			end++;
+		const struct choice *best =
+			choose(&choices.items[start], end - start, choices.popularity, &chosen[id]);
+		const struct rule *rule = &list->rules[id];
+		struct fast_pattern *fast_pattern = &fast_patterns[id];
 		*fast_pattern = settle(rule, best);
 		if (fast_pattern->kind == FAST_PATTERN_FLOATING)
 			fast_pattern->secondary = secondary_choose(rule, best->literal, best->piece_end);

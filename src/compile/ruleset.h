@@ -106,6 +106,12 @@ struct rule_map {
 	uint32_t *new_ids; /* for each of its rules, the same rule in this set, or NO_RULE */
 };
 
+/* Which of a rule's possible fast patterns it has, so that the next rule set can choose the same. */
+struct chosen {
+	uint32_t number; /* from 1; 0 for none */
+	float score;
+};
+
 struct ruleset {
 	struct rule_list *list;
 	const struct rule *rules; /* the list's */
@@ -114,6 +120,7 @@ struct ruleset {
 	uint64_t snort_services; /* protocols that Snort recognises too */
 	uint64_t http_services;
 	uint32_t *quiet_literals; /* by rule */
+	struct chosen *chosen;	  /* by rule */
 	struct coverage coverage;
 	uint64_t verdicts_read;		/* `may_read` of the raw and header rules that do not just alert */
 	const struct rule **long_rules; /* raw ones that state more than `stream.window`, the longest first */

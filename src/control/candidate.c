@@ -36,7 +36,7 @@ struct candidate *candidate_load(const struct options *options, char *const *pat
 	struct candidate *candidate = heap_zalloc(1, sizeof *candidate);
 	candidate->name = join(paths, path_count);
 	if ((candidate->rules = ruleset_compile(list, settings, error)))
-		candidate->merged = ruleset_compile(merged, settings, error);
+		candidate->merged = ruleset_compile_after(merged, in_force, settings, error);
 	else
 		rule_list_destroy(merged);
 	if (!candidate->merged) {

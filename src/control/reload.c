@@ -127,7 +127,8 @@ static struct ruleset *compile_from(struct job *job, const struct rule_source *s
 		rule_list_destroy(list);
 		return NULL;
 	}
-	struct ruleset *ruleset = ruleset_compile(list, &job->options.config.settings, &job->error);
+	struct ruleset *ruleset =
+		ruleset_compile_after(list, job->old, &job->options.config.settings, &job->error);
 	const struct span previous =
 		job->change.kind == CHANGE_PROMOTE ? source->in_force->copy : (struct span){ 0 };
 	if (ruleset && job->change.kind &&

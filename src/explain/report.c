@@ -82,7 +82,7 @@ struct explanation *explanation_create(const struct ruleset *ruleset, const char
 		return NULL;
 	}
 	struct explanation *explanation = heap_zalloc(1, sizeof *explanation);
-	struct fast_pattern *fast_patterns = fast_patterns_choose(list, ruleset->unfiltered);
+	struct fast_pattern *fast_patterns = fast_patterns_choose(list, ruleset->unfiltered, ruleset->chosen);
 	*explanation = (struct explanation){ list, &list->rules[index], fast_patterns[index], flows, filter };
 	free(fast_patterns);
 	return explanation;

@@ -14,7 +14,8 @@ static void switch_to(struct rig *rig, const char *rules)
 	struct error error;
 	struct rule_loader *loader = rule_loader_create(NULL, NULL);
 	rule_loader_text(loader, "rules", span_of(rules));
-	struct ruleset *ruleset = ruleset_compile(rule_loader_finish(loader), &rig->settings, &error);
+	struct ruleset *ruleset =
+		ruleset_compile_after(rule_loader_finish(loader), rig->ruleset, &rig->settings, &error);
 	assert_non_null(ruleset);
 	assert_int_equal(ruleset_rules(ruleset)->refused, 0);
 	ruleset_map_from(ruleset, rig->ruleset, false);
@@ -72,6 +73,37 @@ static void test_a_half_match_in_a_body_goes_on(void **state)
 	rig_destroy(rig);
 }
 
+#define SHARED_BY_THREE(buffer, text)                                                                        \
+	RULE("alert", buffer "content:\"" text "\"; content:\"a\"; sid:11;")                                 \
+	RULE("alert", buffer "content:\"" text "\"; content:\"b\"; sid:12;")                                 \
+	RULE("alert", buffer "content:\"" text "\"; content:\"c\"; sid:13;")
+#define EARLY "qzx-early-kjv-1"
+#define LATE "vkq-later-xzj-2"
+#define SHARING(buffer, text)                                                                                \
+	RULE("drop", buffer "content:\"" EARLY "\"; content:\"" LATE "\"; sid:1;")                           \
+	SHARED_BY_THREE(buffer, text)
+
+/* A content that many rules have is a worse fast pattern, so other rules can change which is the best. */
+static void test_a_half_match_outlives_a_change_of_its_best_fast_pattern(void **state)
+{
+	static const char *const sets[][2] = { { SHARING("", EARLY), SHARING("", LATE) },
+					       { SHARING("file.data; ", EARLY),
+						 SHARING("file.data; ", LATE) } };
+	for (size_t i = 0; i < COUNT_OF(sets); i++) {
+		for (unsigned reloads = 1; reloads <= 2; reloads++) {
+			struct rig *rig = begin(sets[i][0], "GET / HTTP/1.1\r\nHost: h\r\n\r\n");
+			say(rig, TO_CLIENT,
+			    "HTTP/1.1 200 OK\r\nContent-Length: 99\r\n\r\n" EARLY " and some way on");
+			for (unsigned done = 0; done < reloads; done++)
+				switch_to(rig, sets[i][1]);
+			say(rig, TO_CLIENT, LATE);
+			assert_int_equal(rig->alerts[1], 1);
+			assert_true(rig->dropped);
+			rig_destroy(rig);
+		}
+	}
+}
+
 static void test_a_connection_from_before_any_rule_is_inspected(void **state)
 {
 	struct rig *rig = begin("", "GET / HTTP/1.1\r\nHost: h\r\n\r\n");
@@ -87,6 +119,7 @@ int main(void)
 		cmocka_unit_test(test_a_half_match_outlives_reloads_that_renumber_its_rule),
 		cmocka_unit_test(test_a_half_match_ends_with_its_rule),
 		cmocka_unit_test(test_a_half_match_in_a_body_goes_on),
+		cmocka_unit_test(test_a_half_match_outlives_a_change_of_its_best_fast_pattern),
 		cmocka_unit_test(test_a_connection_from_before_any_rule_is_inspected),
 	};
 	return cmocka_run_group_tests(tests, NULL, NULL);
