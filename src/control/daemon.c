@@ -51,13 +51,11 @@ static bool redirect(const char *path, int flags, int first, int last)
 
 void daemon_open_log(const struct settings *settings)
 {
-	const char *name = settings->daemon_log;
 	char path[PATH_MAX];
-	snprintf(path, sizeof path, "%s/%s", settings->log_folder, name);
-	if (redirect(*name == '/' ? name : path, O_WRONLY | O_CREAT | O_APPEND | O_NONBLOCK, STDOUT_FILENO,
-		     STDERR_FILENO))
+	settings_log_path(settings, settings->daemon_log, "", path);
+	if (redirect(path, O_WRONLY | O_CREAT | O_APPEND | O_NONBLOCK, STDOUT_FILENO, STDERR_FILENO))
 		return;
-	log_line("daemon.log: cannot write %s: %m; further messages are lost", name);
+	log_line("daemon.log: cannot write %s: %m; further messages are lost", settings->daemon_log);
 	redirect("/dev/null", O_WRONLY, STDOUT_FILENO, STDERR_FILENO);
 }
 

@@ -1,1 +1,1 @@
-core_sources += files('barred.c', 'history.c', 'index.c', 'state.c', 'table.c')
+core_sources += files('barred.c', 'expiry.c', 'history.c', 'index.c', 'lookup.c', 'state.c', 'sweep.c', 'table.c')

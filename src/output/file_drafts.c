@@ -81,9 +81,7 @@ struct file_drafts *file_drafts_create(const struct settings *settings, struct c
 				       struct error *error)
 {
 	struct file_drafts *drafts = heap_zalloc(1, sizeof *drafts);
-	const char *name = settings->file_store_folder;
-	snprintf(drafts->path, sizeof drafts->path, "%s%s%s", *name == '/' ? "" : settings->log_folder,
-		 *name == '/' ? "" : "/", name);
+	settings_log_path(settings, settings->file_store_folder, "", drafts->path);
 	mkdir(drafts->path, FOLDER_MODE);
 	drafts->folder = open(drafts->path, O_DIRECTORY | O_CLOEXEC);
 	drafts->quota = settings->file_store_quota;

@@ -56,7 +56,7 @@ static bool read_rules(const char *path, struct error *error)
 	struct rule_loader *loader = rule_loader_create(ignore, NULL);
 	bool read = rule_loader_path(loader, path, error);
 	struct ruleset *ruleset = ruleset_compile(rule_loader_finish(loader), &settings_default, error);
-	struct fast_pattern *fast_patterns = fast_patterns_choose(ruleset->list, false);
+	struct fast_pattern *fast_patterns = fast_patterns_choose(ruleset->list, false, ruleset->chosen);
 	const struct filter *raw = &ruleset->any[TRANSPORT_TCP][TO_CLIENT].payload;
 	add_patterns(raw, fast_patterns);
 	for (size_t id = 0; id < ruleset->list->buffer_count; id++)

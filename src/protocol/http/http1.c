@@ -1,6 +1,5 @@
 /*
- * HTTP/1 framing (RFC 9112). Each direction is a small state machine, and requests wait in a queue for their
- * responses, whose framing depends on them.
+ * HTTP/1 framing (RFC 9112). Each direction is a small state machine.
  *
  * No byte is skipped because it makes no sense. Bytes that begin no start line, also after a gap or a broken
  * chunk, are stray: they are inspected as a body until a line looks like a start line again.
@@ -9,239 +8,9 @@
  * request (RFC 9110 10.1.1), and servers differ. So bytes that could be either are read both ways, until one
  * reading fails, the two meet, or a response shows which the server took.
  */
-#include "protocol/http/message.h"
+#include "protocol/http/http1.h"
 #include "protocol/http/ranges.h"
-#include "protocol/http/start.h"
 #include "protocol/worker.h"
-
-/* Where no response is seen, requests would only pile up. */
-enum { MAX_ONE_SIDED_PIPELINE = 32 };
-
-enum step {
-	AT_START, /* of a line that may be a start line; the open message, if any, takes it if it is not */
-	IN_STRAY_LINE,
-	IN_HEAD,
-	IN_SIZED_BODY,
-	IN_OPEN_BODY, /* which the connection's end ends */
-	BEFORE_CHUNK_SIZE,
-	IN_CHUNK_SIZE,
-	AFTER_CHUNK_SIZE,
-	IN_CHUNK,
-	AFTER_CHUNK,
-	IN_TRAILERS,
-	BEFORE_EXPECTED_BODY,
-};
-
-struct side {
-	struct http_message *open;
-	uint64_t remaining; /* of a sized body or a chunk */
-	uint8_t step;
-	bool is_lost;	 /* after a gap, a message may begin with any segment */
-	bool was_peeked; /* the unfinished head has been inspected */
-	bool after_space;
-	uint8_t body_step;     /* what follows BEFORE_EXPECTED_BODY */
-	bool in_expected_body; /* which the other reading takes for requests */
-	bool is_doubted;       /* this reading queues nothing, and fails at what is no HTTP */
-	bool has_failed;
-	uint8_t start_len;
-	uint8_t start[MAX_START_BYTES];
-};
-
-struct http1 {
-	struct side sides[2];
-	struct http_message *first, *last; /* unanswered requests */
-	uint32_t queued;
-	uint32_t unqueued; /* later ones, for which there was no room */
-	uint32_t transactions;
-	bool has_seen_request, was_one_sided;
-	struct side *bodiless; /* the second reading of the client's bytes, if there is one */
-};
-
-static void end_message(struct parse *parse, struct side *side)
-{
-	if (side->open)
-		http_message_end(parse, side->open);
-	side->open = NULL;
-	side->step = AT_START;
-	side->was_peeked = side->in_expected_body = false;
-}
-
-static void keep_one_reading(struct parse *parse, bool is_bodiless)
-{
-	struct http1 *http = parse->state;
-	struct side *client = &http->sides[TO_SERVER];
-	end_message(parse, is_bodiless ? client : http->bodiless);
-	if (is_bodiless)
-		*client = *http->bodiless;
-	client->is_doubted = client->in_expected_body = false;
-	arena_free(parse->arena, http->bodiless);
-	http->bodiless = NULL;
-}
-
-/* Fields that were only peeked at may have grown since, so they are announced again. */
-static void announce_head(struct parse *parse, struct side *side, uint64_t fields)
-{
-	uint64_t final = side->was_peeked ? 0 : side->open->base.ready;
-	http_message_announce(parse, side->open, fields & ~final);
-}
-
-static uint64_t head_fields(const struct http_message *message)
-{
-	return http_is_request(message) ? REQUEST_FIELDS : RESPONSE_FIELDS;
-}
-
-static void queue_request(struct parse *parse, struct http_message *request)
-{
-	struct http1 *http = parse->state;
-	http->has_seen_request = true;
-	if (UNLIKELY(http->queued >= MAX_ONE_SIDED_PIPELINE) && !parse_sees_both_sides(parse))
-		http->was_one_sided = true;
-	if (http->unqueued || http->queued >= parse->settings->http_pipeline ||
-	    (http->was_one_sided && http->queued >= MAX_ONE_SIDED_PIPELINE)) {
-		counter_add(parse->counters, COUNTER_http_pipeline_full, http->was_one_sided);
-		http->unqueued++;
-		return;
-	}
-	*(http->queued++ ? &http->last->next : &http->first) = http_message_share(request);
-	http->last = request;
-}
-
-static void dequeue_request(struct parse *parse)
-{
-	struct http1 *http = parse->state;
-	struct http_message *request = http->first;
-	if (!request) {
-		if (http->unqueued && !http->was_one_sided)
-			parse_meet_limit(parse, LIMIT_http_pipeline);
-		http->unqueued -= http->unqueued > 0;
-		return;
-	}
-	http->first = request->next;
-	http->queued--;
-	http_message_release(parse, request);
-}
-
-/* Transfer-Encoding overrides Content-Length (RFC 9112 6.3). */
-static void frame_body(struct parse *parse, struct side *side)
-{
-	if (http_is_chunked(side->open)) {
-		side->step = BEFORE_CHUNK_SIZE;
-	} else if (http_content_length(side->open, &side->remaining)) {
-		side->step = IN_SIZED_BODY;
-		if (UNLIKELY(http_has_other_length(side->open, side->remaining)))
-			parse_meet_limit(parse, LIMIT_http_length);
-		if (!side->remaining)
-			end_message(parse, side);
-	} else if (!http_is_request(side->open)) {
-		side->step = IN_OPEN_BODY;
-	} else if (http_is_upload(side->open)) {
-		side->step = AT_START; /* old servers read a body all the same */
-	} else {
-		end_message(parse, side);
-	}
-}
-
-static void finish_request_head(struct parse *parse, struct side *side)
-{
-	COUNT(parse->counters, http_requests);
-	announce_head(parse, side, REQUEST_FIELDS);
-	if (LIKELY(!side->is_doubted))
-		queue_request(parse, side->open);
-	frame_body(parse, side);
-	if (side->step != AT_START && http_expects_continue(side->open)) {
-		side->body_step = side->step;
-		side->step = BEFORE_EXPECTED_BODY;
-	}
-}
-
-/* The server shows its reading by asking for the body, or by answering a request that would lie within it. */
-static void follow_server(struct parse *parse, const struct http_message *request, unsigned status)
-{
-	struct http1 *http = parse->state;
-	struct side *client = &http->sides[TO_SERVER];
-	if (request && client->in_expected_body && client->open->users == 1)
-		keep_one_reading(parse, true);
-	if (status != STATUS_CONTINUE || request != client->open)
-		return;
-	if (client->step == BEFORE_EXPECTED_BODY)
-		client->step = client->body_step;
-	else if (client->in_expected_body)
-		keep_one_reading(parse, false);
-}
-
-/* Only the server can agree to leave HTTP, and only if it was asked to. */
-static bool leaves_http(const struct http1 *http, const struct http_message *response, unsigned status)
-{
-	if (status == STATUS_SWITCHING)
-		return response->request ? head_find(&response->request->head, HEADER_UPGRADE) != NULL
-					 : !http->has_seen_request || http->unqueued;
-	return status >= STATUS_OK && status < STATUS_REDIRECTION &&
-	       http_method_is(response->request, SPAN("CONNECT"));
-}
-
-static void finish_response_head(struct parse *parse, struct side *side)
-{
-	struct http1 *http = parse->state;
-	struct http_message *response = side->open;
-	unsigned status = http_status(response);
-	bool is_interim = status >= STATUS_CONTINUE && status < STATUS_OK;
-
-	COUNT(parse->counters, http_responses);
-	follow_server(parse, response->request, status);
-	/* Suricata's rules never see a 100 Continue. A long request is not read again for each interim
-	 * answer. */
-	uint64_t fields = status == STATUS_CONTINUE ? SNORT_RESPONSE_FIELDS : RESPONSE_FIELDS;
-	announce_head(parse, side, is_interim ? fields & ~SNORT_LINE_FIELDS : fields);
-	if (!response->request && !http->unqueued)
-		http_message_report(parse, response, EVENT_BIT(http_UNABLE_TO_MATCH_RESPONSE_TO_REQUEST));
-	if (UNLIKELY(status == STATUS_CONTINUE) && response->request) {
-		if (response->request->was_continued)
-			http_message_report(parse, response, EVENT_BIT(http_100_CONTINUE_ALREADY_SEEN));
-		response->request->was_continued = true;
-	}
-	if (leaves_http(http, response, status)) {
-		parse->hand_over = true;
-		if (is_interim &&
-		    span_equal_nocase(head_first_value(&response->head, HEADER_UPGRADE), SPAN("h2c"))) {
-			parse->next_protocol = "http2";
-			parse->legacy = http_message_share(response->request);
-		}
-	}
-	if (!is_interim)
-		dequeue_request(parse);
-	if (is_interim || parse->hand_over || status == STATUS_NO_CONTENT || status == STATUS_NOT_MODIFIED ||
-	    http_method_is(response->request, SPAN("HEAD")))
-		end_message(parse, side);
-	else
-		frame_body(parse, side);
-}
-
-/* An answer shows that a request with no marked end, such as one of HTTP/0.9, is over. */
-static void settle_request(struct parse *parse)
-{
-	struct side *client = &((struct http1 *)parse->state)->sides[TO_SERVER];
-	if (!client->open || client->is_doubted)
-		return;
-	if (client->step == IN_HEAD && client->open->head.index.headers_at && !http_version(client->open).len)
-		finish_request_head(parse, client);
-	if (client->step == AT_START && !client->is_lost)
-		end_message(parse, client);
-}
-
-static bool begin_message(struct parse *parse, struct side *side)
-{
-	struct http1 *http = parse->state;
-	enum direction direction = side == &http->sides[TO_CLIENT] ? TO_CLIENT : TO_SERVER;
-
-	if (direction == TO_CLIENT)
-		settle_request(parse);
-	side->open = http_message_begin(parse, direction);
-	if (side->open && direction == TO_CLIENT)
-		side->open->request = http_message_share(http->first);
-	if (side->open && !side->open->request)
-		side->open->number = http->transactions++;
-	return side->open;
-}
 
 static void write_stray(struct parse *parse, struct side *side, struct span bytes)
 {
@@ -250,7 +19,7 @@ static void write_stray(struct parse *parse, struct side *side, struct span byte
 		return;
 	if (!side->open) {
 		COUNT(parse->counters, http_stray);
-		if (!begin_message(parse, side))
+		if (!http1_begin_message(parse, side))
 			return;
 		if (!http_is_request(side->open))
 			message_fields(parse, &side->open->base, SNORT_LINE_FIELDS);
@@ -284,11 +53,11 @@ static void begin_head(struct parse *parse, struct side *side)
 	struct span held = take_held_start(side);
 	bool after_space = side->after_space;
 
-	end_message(parse, side);
+	http1_end_message(parse, side);
 	side->is_lost = side->after_space = false;
 	if (UNLIKELY(side == ((struct http1 *)parse->state)->bodiless))
 		side->is_doubted = false;
-	side->step = begin_message(parse, side) ? IN_HEAD : IN_STRAY_LINE;
+	side->step = http1_begin_message(parse, side) ? IN_HEAD : IN_STRAY_LINE;
 	if (side->open && held.len) {
 		head_read(parse, &side->open->head, &held);
 		head_keep(parse, &side->open->head);
@@ -350,10 +119,10 @@ static void read_head(struct parse *parse, struct side *side, struct span *input
 	bool is_request = http_is_request(message);
 
 	if (head_read(parse, &message->head, input)) {
-		(is_request ? finish_request_head : finish_response_head)(parse, side);
+		(is_request ? http1_finish_request_head : http1_finish_response_head)(parse, side);
 	} else if (message->head.index.oddities & HEAD_TOO_LONG) {
 		if (!(message->base.ready & BIT(HTTP_HEADER)))
-			announce_head(parse, side, head_fields(message));
+			http1_announce_head(parse, side, head_fields(message));
 	} else if (is_request && message->head.index.headers_at && !(message->base.ready & BIT(HTTP_URI))) {
 		message_fields(parse, &message->base, REQUEST_LINE_FIELDS);
 	}
@@ -401,7 +170,7 @@ static void count_down(struct parse *parse, struct side *side, uint64_t len)
 	if (side->step == IN_CHUNK)
 		side->step = AFTER_CHUNK;
 	else
-		end_message(parse, side);
+		http1_end_message(parse, side);
 }
 
 static void read_counted(struct parse *parse, struct side *side, struct span *input)
@@ -466,7 +235,7 @@ static void read_some(struct parse *parse, struct side *side, struct span *input
 	default:
 		if (head_read(parse, &side->open->head, input)) {
 			http_message_announce_trailers(parse, side->open);
-			end_message(parse, side);
+			http1_end_message(parse, side);
 		}
 	}
 }
@@ -486,13 +255,13 @@ static NEVER_INLINE void read_both_ways(struct parse *parse, struct span *input)
 	read_some(parse, bodiless, input);
 	if (bodiless->has_failed) {
 		*input = taken;
-		keep_one_reading(parse, false);
+		http1_keep_one_reading(parse, false);
 		return;
 	}
 	for (taken.len -= input->len; taken.len && !with_body->has_failed;)
 		read_some(parse, with_body, &taken);
 	if (with_body->has_failed || (is_between_messages(with_body) && is_between_messages(bodiless)))
-		keep_one_reading(parse, true);
+		http1_keep_one_reading(parse, true);
 }
 
 static NEVER_INLINE size_t parse_any(struct parse *parse, struct span bytes)
@@ -545,7 +314,7 @@ static void peek_head(struct parse *parse, struct side *side)
 	if (side->step == IN_TRAILERS)
 		http_message_announce_trailers(parse, message);
 	else
-		announce_head(parse, side, head_fields(message));
+		http1_announce_head(parse, side, head_fields(message));
 	if (is_line_cut && http_is_request(message))
 		http_message_report(parse, message, EVENT_BIT(http_REQUEST_LINE_INCOMPLETE));
 	head_reindex(parse, &message->head, false);
@@ -567,7 +336,7 @@ static void abandon(struct parse *parse, struct side *side)
 		if (record_is_logged(parse))
 			head_reindex(parse, &side->open->head, true);
 	}
-	end_message(parse, side);
+	http1_end_message(parse, side);
 }
 
 /* With no more to go by, the likelier reading stays. */
@@ -575,7 +344,7 @@ static void end_doubt(struct parse *parse)
 {
 	const struct side *bodiless = ((struct http1 *)parse->state)->bodiless;
 	if (bodiless)
-		keep_one_reading(parse, !bodiless->is_doubted);
+		http1_keep_one_reading(parse, !bodiless->is_doubted);
 }
 
 static void http1_gap(struct parse *parse, uint64_t len)
@@ -596,7 +365,7 @@ static void http1_gap(struct parse *parse, uint64_t len)
 		return;
 	}
 	if (side->open && side->step == IN_HEAD && parse->direction == TO_SERVER)
-		queue_request(parse, side->open);
+		http1_queue_request(parse, side->open);
 	if (side->step <= IN_SIZED_BODY || side->step == IN_TRAILERS)
 		abandon(parse, side);
 	side->step = AT_START;
@@ -624,7 +393,7 @@ static void http1_finish(struct parse *parse)
 	abandon(parse, &http->sides[TO_SERVER]);
 	abandon(parse, &http->sides[TO_CLIENT]);
 	while (http->first)
-		dequeue_request(parse);
+		http1_dequeue_request(parse);
 }
 
 static struct message *http1_open_message(void *state, enum direction direction)
