@@ -14,13 +14,27 @@ from math import ceil
 from pathlib import Path
 
 from measure import GIGABITS_A_BYTE, ROOT, Failure, Json, run_main
+from measure.suricata import command
 from measure.wire import search
 from traffic import read_pcap
 
 PATIENCE_S, RESOLUTION = 300, 0.05
 # The ring of the way back is the longer, so that it is never the one to overflow.
 RINGS_LOG2 = (10, 13)
-MAX_VARIANTS = 65535
+MAX_VARIANTS, MAX_METERED_US = 65535, 20000
+SURICATA_PORT = {
+    "threads": 1,
+    "promisc": True,
+    "multicast": False,
+    "mtu": 1500,
+    "copy-mode": "ips",
+    "checksum-checks": False,
+    "checksum-checks-offload": False,
+    "mempool-size": 16383,
+    "mempool-cache-size": 256,
+    "rx-descriptors": 1024,
+    "tx-descriptors": 1024,
+}
 
 
 def parse_arguments() -> argparse.Namespace:
@@ -29,6 +43,7 @@ def parse_arguments() -> argparse.Namespace:
     add("capture", type=Path, help="classic pcap, with Ethernet frames")
     add("--rules", type=Path, default=ROOT / "configs" / "demo.rules", help="they must block none of the traffic")
     add("--build", type=Path, default=ROOT / "build", metavar="DIR", help="where weir and weir-generator are")
+    add("--suricata", nargs="?", const="suricata", metavar="PROGRAM", help="measure its DPDK mode too")
     add("--copies", type=int, default=32, help="of the capture, played at once (default: 32)")
     add("--seconds", type=float, default=2, help="of each trial, but at least two laps (default: 2)")
     add("--most", type=float, default=40, metavar="GBITS", help="the first rate to try (default: 40)")
@@ -70,6 +85,28 @@ class Rig:
             *(word for each in (*settings, "state.file=") for word in ("--set", each)),
         ], "ready"
 
+    def suricata(self) -> tuple[list[object], str]:
+        eal = dict.fromkeys(("no-huge", "no-pci", "no-shconf", "no-telemetry"), "")
+        ports = [
+            SURICATA_PORT | {"interface": f"net_memif{side}", "copy-iface": f"net_memif{1 - side}"} for side in (0, 1)
+        ]
+        # It refuses to start unless each port's worker has a CPU that no other thread is given.
+        cpus = [{"management-cpu-set": {"cpu": []}}, {"worker-cpu-set": {"cpu": self.cpus[-2:], "mode": "exclusive"}}]
+        settings = {
+            "dpdk": {"eal-params": eal | {"m": 1024, "vdev": self.ports("server")}, "interfaces": ports},
+            "threading": {"set-cpu-affinity": True, "cpu-affinity": cpus},
+        }
+        (path := self.folder / "dpdk.yaml").write_text(f"%YAML 1.1\n---\n{json.dumps(settings)}\n")
+        words = command(self.arguments.suricata, self.arguments.rules.resolve(), self.folder)
+        return [*words, "--include", path, "--dpdk", "-k", "none"], "Engine started"
+
+    def confine_suricata(self, process: subprocess.Popen[bytes]) -> None:
+        """To the sensor's CPU. No frame comes to its second port, whose worker must not poll the time away."""
+        for thread in Path(f"/proc/{process.pid}/task").iterdir():
+            os.sched_setaffinity(int(thread.name), self.cpus[-1:])
+            if "net_memif1" in (thread / "comm").read_text():
+                os.sched_setscheduler(int(thread.name), os.SCHED_IDLE, os.sched_param(0))
+
     @contextmanager
     def running(self, words: list[object], sign: str) -> Iterator[subprocess.Popen[bytes]]:
         log = self.folder / "output"
@@ -102,14 +139,14 @@ class Rig:
         copies = self.arguments.copies
         laps = min(max(2, ceil(rate * self.arguments.seconds / self.frames / copies)), MAX_VARIANTS // copies)
         words = [*self.generator(self.cpus[0], "client"), laps, copies, f"{rate:.0f}", self.arguments.capture]
-        with (
-            self.running(*sensor()) as process,
-            subprocess.Popen(list(map(str, words)), stdin=subprocess.PIPE, stdout=subprocess.PIPE) as generator,
-        ):
-            assert generator.stdout
-            line = generator.stdout.readline()
-            process.terminate()
-            process.wait(PATIENCE_S)
+        with self.running(*sensor()) as process:
+            if sensor == self.suricata:
+                self.confine_suricata(process)
+            with subprocess.Popen(list(map(str, words)), stdin=subprocess.PIPE, stdout=subprocess.PIPE) as generator:
+                assert generator.stdout
+                line = generator.stdout.readline()
+                process.terminate()
+                process.wait(PATIENCE_S)
         if not line:
             raise Failure("weir-generator failed")
         result: Json = json.loads(line)
@@ -129,7 +166,8 @@ def describe(name: str, best: Json | None, half: Json | None) -> str:
     text = f"{name:17} {best['gbps']:6.2f} Gbit/s {best['mpps']:6.3f} Mpps without loss"
     if half["faults"]:
         return f"{text}; at half of that, {half['faults'][0]}"
-    return f"{text}; at half of that, latency {latency['50']:.1f} us, and {latency['99']:.0f} us at the 99th percentile"
+    tail = f"{'at least ' * (latency['99'] >= MAX_METERED_US)}{latency['99']:.0f}"
+    return f"{text}; at half of that, latency {latency['50']:.1f} us, and {tail} us at the 99th percentile"
 
 
 def main() -> int:
@@ -137,6 +175,7 @@ def main() -> int:
     with tempfile.TemporaryDirectory() as folder:
         rig = Rig(arguments, Path(folder))
         sensors = {"plain forwarding": rig.forwarding, "weir": rig.weir}
+        sensors |= {"Suricata": rig.suricata} if arguments.suricata else {}
         for name, sensor in sensors.items():
             trials = search(partial(rig.trial, sensor), arguments.most, RESOLUTION, arguments.trials)
             best = max((each for each in trials if not each["faults"]), key=lambda each: each["gbps"], default=None)

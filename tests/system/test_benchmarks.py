@@ -11,7 +11,7 @@ from xml.etree import ElementTree
 
 import pytest
 
-from conftest import ROOT
+from conftest import ROOT, need
 from measure import Failure
 from measure.charts import Chart, svg
 from measure.rules import CANARY_RULE, CANARY_SID, CONTENT, content_bytes, find_triggers, read_rules, resized
@@ -124,6 +124,16 @@ def test_a_memif_trial_passes_only_if_every_frame_returns(weir, program, action)
     plain, inspected = (json.loads(line)["trials"][0] for line in done.stdout.splitlines())
     assert plain["returned"] == plain["sent"] == inspected["sent"] == 4 * generator.tally.frames
     assert not plain["faults"] and bool(inspected["faults"]) == (action == "drop")
+
+
+@pytest.mark.plain_build_only
+def test_suricata_forwards_between_memif_ports(weir, program):
+    need("suricata")
+    generator = Generator(SMALL, TEXT)
+    words = [weir.file("a.pcap", generator.capture()), "--build", program.parent, "--json", "--suricata"]
+    done = tool("memif.py", *words, "--most", "0.05", "--trials", "1", "--copies", "2", "--seconds", "0")
+    report = json.loads(done.stdout.splitlines()[-1])
+    assert report["sensor"] == "Suricata" and report["trials"][0]["returned"] == 4 * generator.tally.frames
 
 
 def test_every_copy_and_lap_is_fresh_and_only_the_steady_part_is_timed(weir, program):
