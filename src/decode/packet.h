@@ -42,7 +42,7 @@ enum packet_flag {
 	PACKET_REJECT = 1 << 8,	      /* verdict: tell the sender */
 	PACKET_REJECT_PEER = 1 << 9,  /* verdict: tell the receiver */
 	PACKET_REWRITTEN = 1 << 10,   /* verdict: bytes were changed, so checksums need mending */
-	PACKET_MAPPED = 1 << 11, /* it lies in a mapped file, and the packets to come lie after it */
+	PACKET_MAPPED = 1 << 11,      /* it lies in a mapped file, and the packets to come lie after it */
 	PACKET_MIRRORED = 1 << 12,    /* a copy out of ERSPAN: only a rule or a policy may drop its carrier */
 	PACKET_GUESSED = 1 << 13,     /* out of a UDP payload that may only look like a tunnel */
 	PACKET_SPARSE = 1 << 14,      /* a card picked it; the segments around it will not come */

@@ -18,8 +18,9 @@ void prefetch_burst(const struct engine *engine, const struct packet *packets, u
 		    struct lookups *lookups);
 
 /*
- * A NIC puts frames into the cache. For a mapped file, each packet fetches as many bytes as it has from further
- * on. A whole burst's at once would only wait for memory, while these come during the packet's inspection.
+ * A NIC puts frames into the cache. For a mapped file, each packet fetches as many bytes as it has from
+ * further on. A whole burst's at once would only wait for memory, while these come during the packet's
+ * inspection.
  */
 static ALWAYS_INLINE void prefetch_mapped(const struct packet *packet)
 {

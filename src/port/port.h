@@ -49,12 +49,12 @@ struct port {
 	const int *queue_sockets; /* or NULL; else one such descriptor for each receive queue */
 	bool is_capture;	  /* it has its own clock, and waits for the workers */
 	bool is_mapped; /* its frames lie one after another in a file, and nothing puts them into the cache */
-	bool is_kernel;		  /* the kernel needs CPU time to feed it */
-	bool is_shareable;	  /* the weir that replaces this one can open it meanwhile */
-	bool is_sparse;		  /* it gives only the frames that a card finds suspicious */
-	bool keeps_frames;	  /* its driver does not give all its buffers back when it is closed */
-	atomic_bool ended;	  /* it has given its last frame */
-	uint64_t size;		  /* of a capture's files; 0 if unknown */
+	bool is_kernel; /* the kernel needs CPU time to feed it */
+	bool is_shareable; /* the weir that replaces this one can open it meanwhile */
+	bool is_sparse;	   /* it gives only the frames that a card finds suspicious */
+	bool keeps_frames; /* its driver does not give all its buffers back when it is closed */
+	atomic_bool ended; /* it has given its last frame */
+	uint64_t size;	   /* of a capture's files; 0 if unknown */
 };
 
 struct port_config {

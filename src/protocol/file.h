@@ -54,7 +54,7 @@ struct file {
 	bool is_hidden;	   /* from logs; its parser sets this if only a candidate's rules want it */
 	bool has_late_end; /* its parser sets this if the end may show only after the last bytes have passed
 			    */
-	bool wants_bytes; /* `contents` do. They are seldom in the cache, and most want only the first KiB */
+	bool wants_bytes;  /* `contents` do. They are seldom in the cache, and most want only the first KiB */
 	bool open;
 	bool has_gap;
 };

@@ -12,7 +12,8 @@ enum { FIRST_NAP_US = 8, NANOSECONDS_IN_US = 1000 };
 /* What the packets of one port and link type have in common. */
 static struct packet blank_packet(const struct worker *worker, unsigned port, unsigned format)
 {
-	return (struct packet){ .flags = worker->team->config.ports[port]->is_mapped ? PACKET_MAPPED : 0, .link = link_formats[format].link,
+	return (struct packet){ .flags = worker->team->config.ports[port]->is_mapped ? PACKET_MAPPED : 0,
+				.link = link_formats[format].link,
 				.port = (uint8_t)(port % PAIR_PORTS),
 				.pair = (uint8_t)(port / PAIR_PORTS) };
 }
