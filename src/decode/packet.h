@@ -55,8 +55,7 @@ enum { PLACE_HOME = 0, PLACE_SHED = INT8_MAX /* nowhere, and asked again at its 
 /* How a frame is kept alive past its packet's verdict. */
 struct frame_ops {
 	void (*hold)(void *frame);
-	void (*release)(void *user, void *frame);
-	void *user;
+	void (*release)(void *frame);
 };
 
 struct packet {

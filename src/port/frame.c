@@ -9,27 +9,12 @@ static void hold(void *frame)
 	rte_mbuf_refcnt_update(frame, 1);
 }
 
-/* A frame that was held is seldom in the cache. It has come by the time that the batch is freed. */
-static void release(void *user, void *frame)
+static void release(void *frame)
 {
-	struct released_frames *released = user;
-	if (released->count == COUNT_OF(released->frames))
-		frames_free_released(released);
-	prefetch(frame);
-	prefetch(frame_notes(frame));
-	released->frames[released->count++] = frame;
+	frame_free(frame);
 }
 
-struct frame_ops frame_references(struct released_frames *released)
-{
-	return (struct frame_ops){ hold, release, released };
-}
-
-void frames_free_released(struct released_frames *released)
-{
-	frames_free(released->frames, released->count);
-	released->count = 0;
-}
+const struct frame_ops frame_references = { .hold = hold, .release = release };
 
 static bool populate(struct rte_mempool *pool, struct error *error)
 {

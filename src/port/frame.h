@@ -8,7 +8,6 @@
 
 enum { MAX_FRAME_BYTES = 256 * 1024, SEGMENT_BYTES = RTE_MBUF_DEFAULT_DATAROOM };
 enum { MAX_FRAME_SEGMENTS = MAX_FRAME_BYTES / SEGMENT_BYTES, POOL_CACHE_FRAMES = 256 };
-enum { MAX_RELEASED_FRAMES = 2 * MAX_BURST };
 
 /*
  * DPDK's rings and pools order memory in ways that ThreadSanitizer cannot see. These two mark where a frame
@@ -53,14 +52,7 @@ static inline struct frame_notes *frame_notes(struct rte_mbuf *frame)
 	return rte_mbuf_to_priv(frame);
 }
 
-/* Frames that windows have let go of, and that wait to be freed together. */
-struct released_frames {
-	unsigned count;
-	struct rte_mbuf *frames[MAX_RELEASED_FRAMES];
-};
-
-struct frame_ops frame_references(struct released_frames *released);
-void frames_free_released(struct released_frames *released);
+extern const struct frame_ops frame_references;
 
 /* On the calling lcore's NUMA node. */
 struct rte_mempool *frame_pool_create(unsigned frames, struct error *error);

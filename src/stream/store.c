@@ -64,7 +64,7 @@ ALWAYS_INLINE void store_free_piece(struct store *store, struct piece *piece)
 		return;
 	}
 	struct references *pool = &store->held;
-	store->frames.release(store->frames.user, piece->frame);
+	store->frames.release(piece->frame);
 	pool->copied_late -= pool->copied_late > 0;
 	piece->next = pool->spare;
 	pool->spare = piece;

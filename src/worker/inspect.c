@@ -319,7 +319,6 @@ bool inspect_init(struct worker *worker)
 		worker->profile->tracer.next = worker->tracer;
 		worker->tracer = &worker->profile->tracer;
 	}
-	worker->frame_ops = frame_references(&worker->released);
 	worker->engine = engine_create(&(struct engine_config){
 		.settings = worker->settings,
 		.ruleset = team->config.ruleset,
@@ -327,7 +326,7 @@ bool inspect_init(struct worker *worker)
 		.arena = worker->arena,
 		.counters = &worker->counters,
 		.events = worker->events,
-		.frames = &worker->frame_ops,
+		.frames = &frame_references,
 		.tracer = worker->tracer,
 		.lane = worker->lane,
 		.is_inline = worker->is_inline,
@@ -360,6 +359,5 @@ void inspect_fini(struct worker *worker)
 	walker_destroy(worker->walker);
 	if (worker->engine)
 		engine_destroy(worker->engine);
-	frames_free_released(&worker->released);
 	arena_destroy(worker->arena);
 }

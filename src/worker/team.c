@@ -16,8 +16,7 @@ unsigned team_frames(const struct settings *settings, unsigned live_ports)
 	 * batch. */
 	uint64_t size = team_size(settings);
 	uint64_t each = settings->stream_frames + settings->defrag_frames + settings->policy_ring +
-			2 * POOL_CACHE_FRAMES + 2 * MAX_FRAME_SEGMENTS + MAX_RELEASED_FRAMES +
-			(size + live_ports + 2) * MAX_BURST;
+			2 * POOL_CACHE_FRAMES + 2 * MAX_FRAME_SEGMENTS + (size + live_ports + 2) * MAX_BURST;
 	if (live_ports)
 		each += MAX_OFFLOAD_DELAYED;
 	if (size > 1)

@@ -225,7 +225,6 @@ static unsigned turn(struct worker *worker, enum phase phase)
 		offload_lane_poll(worker->lane, egress_release, worker);
 	egress_flush(worker);
 	engine_tick(worker->engine, worker->now_us);
-	frames_free_released(&worker->released);
 	return count;
 }
 

@@ -89,8 +89,6 @@ struct worker {
 	struct saver saved;
 	struct port_traffic traffic[MAX_PORTS];
 
-	struct frame_ops frame_ops;
-	struct released_frames released;
 	struct outbox to_port[MAX_PORTS];
 	struct outbox *to_worker;
 

@@ -37,7 +37,7 @@ static void window_hold(void *frame)
 	((struct gate_frame *)frame)->references++;
 }
 
-static void window_release(void *user, void *frame)
+static void window_release(void *frame)
 {
 	frames_in_windows--;
 	gate_frame_release(frame);

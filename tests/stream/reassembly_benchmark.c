@@ -41,7 +41,7 @@ static void hold(void *frame)
 	((struct frame *)frame)->references++;
 }
 
-static void release(void *user, void *held)
+static void release(void *held)
 {
 	struct frame *frame = held;
 	if (--frame->references)
@@ -75,7 +75,7 @@ static void start(uint64_t frames)
 	rig.frames = heap_zalloc(frames + 1, sizeof *rig.frames);
 	for (size_t i = 0; i <= frames; i++) {
 		hold(&rig.frames[i]);
-		release(NULL, &rig.frames[i]);
+		release(&rig.frames[i]);
 	}
 }
 
@@ -105,7 +105,7 @@ static struct flow *send_tcp(uint32_t client, enum direction direction, uint8_t 
 		stream_take_next(&rig.context, &flow->stream, &packet, direction);
 	else if (flow)
 		stream_segment(&rig.context, &flow->stream, &packet, direction);
-	release(NULL, frame);
+	release(frame);
 	return flow;
 }
 

@@ -16,7 +16,7 @@ static bool append(struct wire *wire, struct window *window, size_t name, size_t
 	void *frame = wire_frame((struct span){ bytes, len }, &data);
 	bool kept = window_append(wire->context.store, window, (struct span){ data, len },
 				  in_frame ? frame : NULL);
-	wire_frames.release(NULL, frame);
+	wire_frames.release(frame);
 	return kept;
 }
 

@@ -18,7 +18,7 @@ static void hold(void *frame)
 	((struct frame *)frame)->references++;
 }
 
-static void release(void *user, void *frame)
+static void release(void *frame)
 {
 	if (--((struct frame *)frame)->references)
 		return;
@@ -165,7 +165,7 @@ enum drop_reason wire_send_on(struct wire *wire, struct stream *stream, struct t
 	}
 	memcpy(wire->sent, packet.data, packet.len);
 	wire->sent_flags = packet.flags;
-	release(NULL, packet.frame);
+	release(packet.frame);
 	return reason;
 }
 
