@@ -106,6 +106,23 @@ def test_flows_and_flowbits_survive(wire):
     assert sensor.stop().sids == [2]
 
 
+@pytest.mark.parametrize("command", [["reload"], ["try", "test.rules"]], ids=["reload", "try"])
+def test_a_match_goes_on_when_other_rules_come_to_share_its_fast_pattern(wire, command):
+    early, late = "qzx-early-kjv-1", "vkq-later-xzj-2"
+
+    def sharing(word, count):
+        others = (f'alert tcp any any -> any 9 (content:"{word}"; sid:{sid};)\n' for sid in range(10, 10 + count))
+        return f'drop tcp any any -> any any (content:"{early}"; content:"{late}"; sid:1;)\n' + "".join(others)
+
+    sensor = wire.weir(sharing(early, 3))
+    talk = Conversation().open().send(f"{early} and some way on".encode())
+    before = len(wire.cross(*talk.frames))
+    (sensor.folder / "test.rules").write_text(sharing(late, 30))
+    sensor.weirctl(*command)
+    assert wire.cross(*talk.send(late.encode()).frames[before:]) == []
+    assert sensor.stop().sids == [1]
+
+
 def test_a_new_address_rule_stops_an_open_flow(wire):
     sensor = wire.weir(drop("evil"), "--set", "vars.BAD=10.1.2.3")
     assert wire.passes(b"one", src="10.1.2.3")
