@@ -247,19 +247,18 @@ static uint16_t next_generation(void)
 
 static void keep_choices(struct ruleset *ruleset, const struct ruleset *old)
 {
-	uint32_t *new_ids = rules_new_ids(old->list, ruleset->list);
+	const uint32_t *new_ids = ruleset_rule_map(ruleset, old->generation)->new_ids;
 	for (size_t id = 0; id < old->list->count; id++)
 		if (new_ids[id] != NO_RULE)
 			ruleset->chosen[new_ids[id]] = old->chosen[id];
-	free(new_ids);
 }
 
 struct ruleset *ruleset_compile(struct rule_list *list, const struct settings *settings, struct error *error)
 {
-	return ruleset_compile_after(list, NULL, settings, error);
+	return ruleset_compile_after(list, NULL, false, settings, error);
 }
 
-struct ruleset *ruleset_compile_after(struct rule_list *list, const struct ruleset *old,
+struct ruleset *ruleset_compile_after(struct rule_list *list, const struct ruleset *old, bool has_same_rules,
 				      const struct settings *settings, struct error *error)
 {
 	static const enum mspm_kernel kernels[] = { MSPM_FASTEST, MSPM_FASTEST, MSPM_PORTABLE, MSPM_HYPERSCAN,
@@ -280,8 +279,10 @@ struct ruleset *ruleset_compile_after(struct rule_list *list, const struct rules
 	POOL_ARRAY(&ruleset->pool, ruleset->services, protocol_count);
 	coverage_build(&ruleset->coverage, &ruleset->pool, list);
 	list_long_rules(ruleset, settings);
-	if (old)
+	if (old) {
+		ruleset_map_from(ruleset, old, has_same_rules);
 		keep_choices(ruleset, old);
+	}
 	struct compiler compiler = { ruleset,
 				     fast_patterns_choose(list, ruleset->unfiltered, ruleset->chosen),
 				     kernels[settings->matcher], error };

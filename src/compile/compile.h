@@ -8,10 +8,10 @@ struct ruleset;
 /* Takes the list, also on failure. */
 struct ruleset *ruleset_compile(struct rule_list *list, const struct settings *settings, struct error *error);
 /*
- * The same, for rules that are to take the place of `old` under open flows. Unchanged ones keep their fast
- * patterns: another might have gone by unnoticed already.
+ * The same and ruleset_map_from(), for rules that are to take the place of `old` under open flows. Unchanged
+ * ones keep their fast patterns: another might have gone by unnoticed already.
  */
-struct ruleset *ruleset_compile_after(struct rule_list *list, const struct ruleset *old,
+struct ruleset *ruleset_compile_after(struct rule_list *list, const struct ruleset *old, bool has_same_rules,
 				      const struct settings *settings, struct error *error);
 void ruleset_destroy(struct ruleset *ruleset);
 const struct rule_list *ruleset_rules(const struct ruleset *ruleset);

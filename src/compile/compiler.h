@@ -41,8 +41,6 @@ struct draft {
 /* Follows `chosen` for the rules that have a choice there, and fills it in for the others. */
 struct fast_pattern *fast_patterns_choose(const struct rule_list *list, bool unfiltered,
 					  struct chosen *chosen);
-/* For each rule of `old`, the same rule in `list`, or NO_RULE. The caller frees it. */
-uint32_t *rules_new_ids(const struct rule_list *old, const struct rule_list *list);
 
 /*
  * Which of a rule's first literals need not be looked for while it waits for any of them: a match that uses a

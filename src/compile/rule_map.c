@@ -3,7 +3,7 @@
 
 #include "base/heap.h"
 #include "compile/compile.h"
-#include "compile/compiler.h"
+#include "compile/ruleset.h"
 
 static int by_identity(const void *a, const void *b)
 {
@@ -27,7 +27,7 @@ static bool tests_the_same(const struct rule *a, const struct rule *b)
 	       strcmp(a->text + strcspn(a->text, " \t"), b->text + strcspn(b->text, " \t")) == 0;
 }
 
-uint32_t *rules_new_ids(const struct rule_list *old, const struct rule_list *list)
+static uint32_t *find_new_ids(const struct rule_list *old, const struct rule_list *list)
 {
 	const struct rule **sorted = heap_zalloc(list->count, sizeof(const struct rule *));
 	for (size_t i = 0; i < list->count; i++)
@@ -50,7 +50,7 @@ void ruleset_map_from(struct ruleset *ruleset, const struct ruleset *old, bool h
 	for (size_t age = 0; age < MAX_RULE_MAPS; age++)
 		free(ruleset->rule_maps[age].new_ids);
 	memset(ruleset->rule_maps, 0, sizeof ruleset->rule_maps);
-	uint32_t *new_ids = rules_new_ids(old->list, ruleset->list);
+	uint32_t *new_ids = find_new_ids(old->list, ruleset->list);
 	ruleset->rule_maps[0] =
 		(struct rule_map){ old->generation, has_same_rules, old->list->count, new_ids };
 	for (size_t age = 1; age < MAX_RULE_MAPS && old->rule_maps[age - 1].new_ids; age++) {

@@ -36,14 +36,13 @@ struct candidate *candidate_load(const struct options *options, char *const *pat
 	struct candidate *candidate = heap_zalloc(1, sizeof *candidate);
 	candidate->name = join(paths, path_count);
 	if ((candidate->rules = ruleset_compile(list, settings, error)))
-		candidate->merged = ruleset_compile_after(merged, in_force, settings, error);
+		candidate->merged = ruleset_compile_after(merged, in_force, true, settings, error);
 	else
 		rule_list_destroy(merged);
 	if (!candidate->merged) {
 		candidate_destroy(candidate);
 		return NULL;
 	}
-	ruleset_map_from(candidate->merged, in_force, true);
 	candidate->config =
 		(struct trial_config){ candidate->merged, candidate->rules, match_shared_create(settings) };
 	return candidate;

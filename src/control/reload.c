@@ -128,7 +128,7 @@ static struct ruleset *compile_from(struct job *job, const struct rule_source *s
 		return NULL;
 	}
 	struct ruleset *ruleset =
-		ruleset_compile_after(list, job->old, &job->options.config.settings, &job->error);
+		ruleset_compile_after(list, job->old, false, &job->options.config.settings, &job->error);
 	const struct span previous =
 		job->change.kind == CHANGE_PROMOTE ? source->in_force->copy : (struct span){ 0 };
 	if (ruleset && job->change.kind &&
@@ -136,8 +136,6 @@ static struct ruleset *compile_from(struct job *job, const struct rule_source *s
 		ruleset_destroy(ruleset);
 		return NULL;
 	}
-	if (ruleset)
-		ruleset_map_from(ruleset, job->old, false);
 	return ruleset;
 }
 

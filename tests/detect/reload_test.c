@@ -14,11 +14,10 @@ static void switch_to(struct rig *rig, const char *rules)
 	struct error error;
 	struct rule_loader *loader = rule_loader_create(NULL, NULL);
 	rule_loader_text(loader, "rules", span_of(rules));
-	struct ruleset *ruleset =
-		ruleset_compile_after(rule_loader_finish(loader), rig->ruleset, &rig->settings, &error);
+	struct ruleset *ruleset = ruleset_compile_after(rule_loader_finish(loader), rig->ruleset, false,
+							&rig->settings, &error);
 	assert_non_null(ruleset);
 	assert_int_equal(ruleset_rules(ruleset)->refused, 0);
-	ruleset_map_from(ruleset, rig->ruleset, false);
 	struct worker_rules *worker_rules = worker_rules_create(ruleset);
 	engine_swap_rules(rig->engine, worker_rules);
 	worker_rules_destroy(worker_rules);
